@@ -1,0 +1,72 @@
+package ebm
+
+import (
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// Progress tells an observer how far long work has come.
+type Progress struct {
+	Done, Total int
+}
+
+// Report is what a trainer tells its observer about the latest update. Its
+// Progress counts updates. A field that a method does not measure is 0.
+type Report struct {
+	Progress
+	// Epoch counts the completed passes over the data.
+	Epoch int
+	// Rate and Temperature are those that the update used.
+	Rate, Temperature float64
+	// Flip and HiddenFlip are the fractions of the chains' visible and hidden
+	// units that the update's sweeps changed.
+	Flip, HiddenFlip float64
+	// Gap is the mean dimensionless free energy of the batch minus that of the
+	// chains, after the update.
+	Gap float64
+	// Loss is the batch's loss, for methods that minimise one.
+	Loss float64
+	// Unconverged counts the batch's rows on which an inner solver stopped
+	// short of its tolerance.
+	Unconverged int
+	// WeightNorm is the Frobenius norm of the weights, not divided by the
+	// temperature.
+	WeightNorm float64
+}
+
+// Redrawer is training data that changes with every epoch, such as a
+// stochastic binarisation. The trainers of this module look for it.
+type Redrawer interface {
+	mat.Matrix
+	// Redraw returns the data of an epoch, counted from 0. The result has the
+	// receiver's shape and depends on nothing but the receiver and epoch.
+	Redraw(epoch int) mat.Matrix
+}
+
+// DataError reports a value that a model cannot take. Rows and columns count
+// from 0.
+type DataError struct {
+	Row, Column int
+	Value       float64
+	// Remedy says what is allowed there and how to get it.
+	Remedy string
+}
+
+func (e *DataError) Error() string {
+	return fmt.Sprintf("row %d, column %d holds %g: %s", e.Row, e.Column, e.Value, e.Remedy)
+}
+
+// DivergenceError reports that training left the range of floating-point
+// numbers. The trainer keeps the model from before the failed update.
+type DivergenceError struct {
+	// Update is the failed update, counted from 1.
+	Update int
+	// Quantity names what overflowed or became NaN.
+	Quantity string
+}
+
+func (e *DivergenceError) Error() string {
+	return fmt.Sprintf("training diverged at update %d, in the %s: lower the learning rate, or standardise continuous data",
+		e.Update, e.Quantity)
+}

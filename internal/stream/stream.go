@@ -1,0 +1,42 @@
+// Package stream derives independent random streams from one seed, so that a
+// run depends neither on scheduling nor on saved generator state.
+package stream
+
+import "math/rand/v2"
+
+// Key names a stream.
+type Key uint64
+
+// New returns the key for one purpose within the run with the given seed.
+func New(seed uint64, purpose string) Key {
+	k := Key(mix(seed))
+	for i := range len(purpose) {
+		k = k.At(int(purpose[i]))
+	}
+	return k
+}
+
+// At returns the i-th key below k: that of a chain, say, and below it of a sweep.
+func (k Key) At(i int) Key {
+	return Key(mix(uint64(k) ^ mix(uint64(i))))
+}
+
+// Seed restarts src on the stream, without allocating.
+func (k Key) Seed(src *rand.PCG) {
+	src.Seed(uint64(k), mix(uint64(k)))
+}
+
+// Rand returns a generator at the start of the stream.
+func (k Key) Rand() *rand.Rand {
+	src := new(rand.PCG)
+	k.Seed(src)
+	return rand.New(src)
+}
+
+// mix is one step of SplitMix64 (Steele, Lea and Flood, 2014), a bijection.
+func mix(z uint64) uint64 {
+	z += 0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}

@@ -1,0 +1,30 @@
+package tempering
+
+import "github.com/boltzmann/boltzmann/ebm"
+
+// Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
+// space, from an easy one to the one of interest. Temperatures, an RBM's path
+// from its base rate and a training trajectory are all ladders.
+type Ladder interface {
+	// Rungs returns the number of distributions, K+1.
+	Rungs() int
+	// NewReplicas returns a population that can move on any rung.
+	NewReplicas(ebm.Streams) (Replicas, error)
+}
+
+// Replicas is a population on a ladder. The caller keeps track of the rung
+// that each replica is on, so an exchange swaps labels and moves no state. It
+// is not safe for concurrent use.
+type Replicas interface {
+	ebm.States
+	// DrawFirst replaces every state with an exact draw from rung 0 and returns
+	// that rung's log Z. It may return errors.ErrUnsupported.
+	DrawFirst() (logZ float64, err error)
+	// Sweep advances replica i by n sweeps that leave rung[i] invariant, and
+	// describes the result in moves[i] unless moves is nil.
+	Sweep(moves []ebm.Move, rung []int, n int) error
+	// LogRatio stores log p*_to[i] − log p*_from[i] at state i in dst[i]. A
+	// ladder may sum out coordinates that its Sweep draws afresh, so states
+	// are to be observed after a sweep, never straight after a change of rung.
+	LogRatio(dst []float64, from, to []int) error
+}
