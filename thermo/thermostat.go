@@ -1,5 +1,10 @@
 package thermo
 
+import (
+	"fmt"
+	"math"
+)
+
 // Thermostat sets a temperature from what it observes of a sampler. It knows
 // nothing of the model. To be saved in a checkpoint it must also implement
 // encoding.BinaryMarshaler and encoding.BinaryUnmarshaler.
@@ -18,3 +23,30 @@ type Observation struct {
 	// chains. It exists only in training, and is 0 elsewhere.
 	Gap float64
 }
+
+func (o Observation) check() error {
+	if !(o.Flip >= 0 && o.Flip <= 1) {
+		return fmt.Errorf("thermo: the flip rate is %g; it must be a fraction in [0, 1]", o.Flip)
+	}
+	if !finite(o.Gap) {
+		return fmt.Errorf("thermo: the free-energy gap is %g; it must be finite", o.Gap)
+	}
+	return nil
+}
+
+// Fixed is a constant temperature, which must be positive and finite. It has
+// no state, so a checkpoint needs nothing from it.
+type Fixed float64
+
+// Temperature returns f.
+func (f Fixed) Temperature() float64 { return float64(f) }
+
+// Update changes nothing. It reports an invalid observation or temperature.
+func (f Fixed) Update(o Observation) error {
+	if !(f > 0 && finite(float64(f))) {
+		return fmt.Errorf("thermo: the fixed temperature is %g; it must be positive and finite", float64(f))
+	}
+	return o.check()
+}
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
