@@ -1,10 +1,23 @@
 package tempering
 
-import "github.com/boltzmann/boltzmann/ebm"
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
 
 // Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
 // space, from an easy one to the one of interest. Temperatures, an RBM's path
 // from its base rate and a training trajectory are all ladders.
+//
+// A ladder should also have a method Dim() int that returns the length of a
+// state. Recording states or observables needs it, and errors then show the
+// state at fault.
 type Ladder interface {
 	// Rungs returns the number of distributions, K+1.
 	Rungs() int
@@ -27,4 +40,92 @@ type Replicas interface {
 	// ladder may sum out coordinates that its Sweep draws afresh, so states
 	// are to be observed after a sweep, never straight after a change of rung.
 	LogRatio(dst []float64, from, to []int) error
+}
+
+// Redrawer is a [Replicas] that can replace one state with an exact draw from
+// rung 0. [ExchangeSettings.Redraw] needs it. A ladder whose sweep at rung 0 is
+// already an exact draw, as for an RBM without weights, gains nothing from it.
+type Redrawer interface {
+	// Redraw replaces state i, taking every random number from src. It may
+	// return errors.ErrUnsupported.
+	Redraw(i int, src rand.Source) error
+}
+
+// rungsOf returns the number of rungs of a ladder that can be climbed.
+func rungsOf(l Ladder) (int, error) {
+	if l == nil {
+		return 0, errors.New("tempering: the ladder is nil")
+	}
+	rungs := l.Rungs()
+	if rungs < 2 {
+		return 0, fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", rungs)
+	}
+	return rungs, nil
+}
+
+// newReplicas holds a ladder to the size of population that was asked for.
+func newReplicas(l Ladder, s ebm.Streams) (Replicas, error) {
+	r, err := l.NewReplicas(s)
+	if err != nil {
+		return nil, err
+	}
+	if r.Len() != s.N {
+		return nil, fmt.Errorf("tempering: %T made %d replicas when asked for %d", l, r.Len(), s.N)
+	}
+	return r, nil
+}
+
+// counts names the integer settings of a call.
+type counts map[string]int
+
+func (c counts) check() error {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		if c[name] < 0 {
+			return fmt.Errorf("tempering: %s is %d; it must be positive, or 0 for the default", name, c[name])
+		}
+	}
+	return nil
+}
+
+func notify(observer func(ebm.Progress), done, total int) {
+	if observer != nil {
+		observer(ebm.Progress{Done: done, Total: total})
+	}
+}
+
+func fill[T any](dst []T, v T) {
+	for i := range dst {
+		dst[i] = v
+	}
+}
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// dimOf returns the length of a state, if the ladder tells it.
+func dimOf(l Ladder) (int, bool) {
+	d, ok := l.(interface{ Dim() int })
+	if !ok {
+		return 0, false
+	}
+	return d.Dim(), true
+}
+
+// describeState prints state i for an error message, cut short if it is long.
+func describeState(s ebm.States, i, dim int) string {
+	const shown = 16
+	x := make([]float64, dim)
+	s.State(x, i)
+	if dim > shown {
+		return fmt.Sprintf("state %v… (%d values)", x[:shown], dim)
+	}
+	return fmt.Sprintf("state %v", x)
+}
+
+func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {
+	where := fmt.Sprintf("replica %d", i)
+	if dim, ok := dimOf(l); ok {
+		where += ", in " + describeState(r, i, dim)
+	}
+	return fmt.Errorf("tempering: the log density ratio from rung %d to rung %d is %g for %s; "+
+		"the model must give every state that it visits a finite log density", from, to, ratio, where)
 }

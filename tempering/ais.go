@@ -1,0 +1,235 @@
+package tempering
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+)
+
+const defaultAISChains = 128
+
+// AISSettings configures [AIS] and [ReverseAIS]. The zero value works.
+type AISSettings struct {
+	// Chains is the number of annealing runs; 0 means 128. ReverseAIS makes one
+	// for each start state.
+	Chains int
+	// First numbers the first of them, for a run that is split over processes.
+	First int
+	// Sweeps is the number of sweeps on each rung; 0 means 1.
+	Sweeps int
+	Seed   uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after every rung.
+	Observer func(ebm.Progress)
+}
+
+// AISResult is the outcome of annealing along a ladder.
+type AISResult struct {
+	// LogZ estimates log Z of the last rung. Its ESS is (Σw)²/Σw², and its
+	// standard error, √(1/ESS − 1/chains), is too small when the ESS is only
+	// a few. One chain gives an infinite error.
+	LogZ ebm.Estimate
+	// LogZ0 is the exact log Z of rung 0.
+	LogZ0 float64
+	// LogWeights holds each chain's sum of log ratios, without LogZ0.
+	LogWeights []float64
+	// VarLogWeight is the variance of LogWeights. Well above 1, it calls for
+	// more rungs rather than more chains.
+	VarLogWeight float64
+
+	reverse bool
+	origin  origin
+}
+
+// AIS estimates log Z of the last rung of l by annealed importance sampling
+// (Neal, 2001). Each chain starts from an exact draw from rung 0 and, for
+// k = 1 … K, adds log p*_k − log p*_{k−1} to its log weight and then sweeps at
+// rung k. Z_0 times the mean weight is unbiased for Z_K, so its logarithm is
+// low on average, and a log-likelihood computed from it is optimistic.
+//
+// A cancelled run returns only the context's error, as its weights belong to
+// no rung that was asked for.
+func AIS(ctx context.Context, l Ladder, s AISSettings) (*AISResult, error) {
+	a, err := newAnnealer(l, s)
+	if err != nil {
+		return nil, err
+	}
+	last := l.Rungs() - 1
+	for k := 1; k <= last; k++ {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := a.weigh(k-1, k); err != nil {
+			return nil, err
+		}
+		if k < last { // no weight depends on a sweep at the last rung
+			if err := a.sweep(k); err != nil {
+				return nil, err
+			}
+		}
+		notify(s.Observer, k, last)
+	}
+	return a.result.summarize(), nil
+}
+
+// ReverseAIS anneals down the ladder, one chain from each row of start: for
+// k = K … 1 it sweeps at rung k and adds log p*_{k−1} − log p*_k to the log
+// weight. LogZ is log Z_0 − log mean w. If the rows are exact samples of the
+// last rung, it is high on average and brackets log Z together with [AIS].
+//
+// From a data vector x, log p*_K(x) − log Z_0 + log w is the conservative
+// estimate of log p(x) of Burda, Grosse and Salakhutdinov (2015).
+func ReverseAIS(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) (*AISResult, error) {
+	if start == nil {
+		return nil, errors.New("tempering: reverse AIS needs start states, one a row")
+	}
+	n, dim := start.Dims()
+	if n == 0 {
+		return nil, errors.New("tempering: reverse AIS needs at least one start state")
+	}
+	if s.Chains != 0 && s.Chains != n {
+		return nil, fmt.Errorf("tempering: Chains is %d but there are %d start states; leave it at 0", s.Chains, n)
+	}
+	if want, ok := dimOf(l); ok && want != dim {
+		return nil, fmt.Errorf("tempering: the start states have %d columns, and the ladder's states have %d", dim, want)
+	}
+	s.Chains = n
+	a, err := newAnnealer(l, s)
+	if err != nil {
+		return nil, err
+	}
+	a.result.reverse = true
+	x := make([]float64, dim)
+	for i := range n {
+		rows.Copy(x, start, i)
+		if err := a.replicas.SetState(i, x); err != nil {
+			return nil, fmt.Errorf("tempering: start state %d: %w", i, err)
+		}
+	}
+	last := l.Rungs() - 1
+	for k := last; k >= 1; k-- {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := a.sweep(k); err != nil {
+			return nil, err
+		}
+		if err := a.weigh(k, k-1); err != nil {
+			return nil, err
+		}
+		notify(s.Observer, last-k+1, last)
+	}
+	return a.result.summarize(), nil
+}
+
+// annealer holds chains that all stand on one rung, and their weights.
+type annealer struct {
+	replicas Replicas
+	result   *AISResult
+	from, to []int
+	ratio    []float64
+}
+
+func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
+	if _, err := rungsOf(l); err != nil {
+		return nil, err
+	}
+	if err := (counts{"Chains": s.Chains, "First": s.First, "Sweeps": s.Sweeps, "Workers": s.Workers}).check(); err != nil {
+		return nil, err
+	}
+	n := cmp.Or(s.Chains, defaultAISChains)
+	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First, N: n, Workers: s.Workers})
+	if err != nil {
+		return nil, err
+	}
+	logZ0, err := replicas.DrawFirst()
+	if err != nil {
+		return nil, fmt.Errorf("tempering: AIS needs exact draws from rung 0: %w", err)
+	}
+	if !finite(logZ0) {
+		return nil, fmt.Errorf("tempering: log Z of rung 0 is %g; that rung must be a proper distribution", logZ0)
+	}
+	return &annealer{
+		replicas: replicas,
+		result: &AISResult{
+			LogZ0:      logZ0,
+			LogWeights: make([]float64, n),
+			origin:     origin{Seed: s.Seed, First: s.First, Chains: n, Sweeps: cmp.Or(s.Sweeps, 1), ladder: l},
+		},
+		from:  make([]int, n),
+		to:    make([]int, n),
+		ratio: make([]float64, n),
+	}, nil
+}
+
+func (a *annealer) sweep(rung int) error {
+	fill(a.to, rung)
+	if err := a.replicas.Sweep(nil, a.to, a.result.origin.Sweeps); err != nil {
+		return fmt.Errorf("tempering: annealing at rung %d: %w", rung, err)
+	}
+	return nil
+}
+
+func (a *annealer) weigh(from, to int) error {
+	fill(a.from, from)
+	fill(a.to, to)
+	if err := a.replicas.LogRatio(a.ratio, a.from, a.to); err != nil {
+		return err
+	}
+	logW := a.result.LogWeights
+	for i, r := range a.ratio {
+		if math.IsInf(logW[i], -1) {
+			continue // a weight of 0 stays 0, wherever the chain goes next
+		}
+		if math.IsNaN(r) || math.IsInf(r, 1) {
+			return ratioError(a.result.origin.ladder, a.replicas, i, from, to, r)
+		}
+		logW[i] += r
+	}
+	return nil
+}
+
+// summarize fills in everything that follows from the weights.
+func (r *AISResult) summarize() *AISResult {
+	r.LogZ = logMeanWeight(r.LogWeights)
+	if r.reverse {
+		r.LogZ.Value = -r.LogZ.Value
+	}
+	r.LogZ.Value += r.LogZ0
+	r.VarLogWeight = stat.Variance(r.LogWeights, nil)
+	if math.IsNaN(r.VarLogWeight) { // one chain, or a weight of 0
+		r.VarLogWeight = math.Inf(1)
+	}
+	return r
+}
+
+// logMeanWeight returns the log of the mean of independent weights, given their logs.
+func logMeanWeight(logW []float64) ebm.Estimate {
+	peak := floats.Max(logW)
+	if math.IsInf(peak, -1) {
+		return ebm.Estimate{Value: peak, StdErr: math.Inf(1)}
+	}
+	var sum, squares float64
+	for _, l := range logW {
+		w := math.Exp(l - peak)
+		sum += w
+		squares += w * w
+	}
+	n := float64(len(logW))
+	e := ebm.Estimate{Value: peak + math.Log(sum/n), StdErr: math.Inf(1), ESS: sum * sum / squares}
+	if n > 1 {
+		e.StdErr = math.Sqrt(max(1/e.ESS-1/n, 0))
+	}
+	return e
+}

@@ -1,0 +1,2 @@
+// Package tempering samples ladders of distributions.
+package tempering
