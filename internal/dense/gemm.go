@@ -1,9 +1,14 @@
 // Package dense holds the float32 kernels for real-valued layers: a matrix
-// product and a softmax. They run on the calling goroutine, do not allocate in
-// steady use, and are safe for concurrent calls.
+// product, a softmax and a sigmoid. They run on the calling goroutine, do not
+// allocate in steady use, and are safe for concurrent calls. A slice that is
+// too short for its shape panics before any assembly runs.
 package dense
 
-import "github.com/boltzmann/boltzmann/internal/isa"
+import (
+	"fmt"
+
+	"github.com/boltzmann/boltzmann/internal/isa"
+)
 
 // Gemm sets the m×n matrix C to op(A)·op(B), or with add adds that product to
 // it. op(A) is m×k and op(B) is k×n; op transposes where transA or transB is
@@ -14,23 +19,68 @@ import "github.com/boltzmann/boltzmann/internal/isa"
 // k products in order. So it depends on the level, but never on m, n or its
 // position, and callers may split the work freely.
 func Gemm(level isa.Level, transA, transB bool, m, n, k int, a []float32, lda int, b []float32, ldb int, add bool, c []float32, ldc int) {
-	aRow, aCol, bRow, bCol := lda, 1, ldb, 1
-	if transA {
-		aRow, aCol = 1, lda
-	}
-	if transB {
-		bRow, bCol = 1, ldb
-	}
-	for i := range m {
-		row := c[i*ldc:][:n]
-		if !add {
-			clear(row)
+	left, right, out := newView("A", a, m, k, lda, transA), newView("B", b, k, n, ldb, transB), newView("C", c, m, n, ldc, false)
+	switch {
+	case m == 0 || n == 0:
+	case k > 0:
+		gemm(level, m, n, k, left, right, add, out)
+	case !add:
+		for i := range m {
+			clear(c[i*ldc:][:n])
 		}
-		for p := range k {
-			x := a[i*aRow+p*aCol]
-			for j := range row {
-				row[j] += float32(x * b[p*bRow+j*bCol])
+	}
+}
+
+// view is a matrix whose element (i, j) is data[i*row + j*col].
+type view struct {
+	data     []float32
+	row, col int
+}
+
+// newView checks that data holds a rows×cols matrix, or with trans its transpose.
+func newView(name string, data []float32, rows, cols, stride int, trans bool) view {
+	v := view{data, stride, 1}
+	if trans {
+		v.row, v.col = 1, stride
+	}
+	if rows < 0 || cols < 0 || stride < 0 || rows > 0 && cols > 0 && (rows-1)*v.row+(cols-1)*v.col >= len(data) {
+		panic(fmt.Sprintf("dense: %s has %d elements, which cannot hold %d×%d at stride %d", name, len(data), rows, cols, stride))
+	}
+	return v
+}
+
+// from returns the part of v that starts at element (i, j).
+func (v view) from(i, j int) view {
+	return view{v.data[i*v.row+j*v.col:], v.row, v.col}
+}
+
+// gemmPortable takes four columns of two rows at a time, which keeps eight
+// independent sums in registers. At an edge it repeats the last row or column.
+// The conversions forbid fusing, so every architecture rounds alike.
+func gemmPortable(m, n, k int, a, b view, add bool, c view) {
+	for j := 0; j < n; j += 4 {
+		j1, j2, j3 := min(j+1, n-1), min(j+2, n-1), min(j+3, n-1)
+		b0, b1, b2, b3 := b.from(0, j).data, b.from(0, j1).data, b.from(0, j2).data, b.from(0, j3).data
+		b0, b1, b2 = b0[:len(b3)], b1[:len(b3)], b2[:len(b3)]
+		for i := 0; i < m; i += 2 {
+			below := min(i+1, m-1)
+			a0, a1 := a.from(i, 0).data, a.from(below, 0).data
+			a0 = a0[:len(a1)]
+			c0, c1 := c.from(i, 0).data, c.from(below, 0).data
+			var s0, s1, s2, s3, t0, t1, t2, t3 float32
+			if add {
+				s0, s1, s2, s3 = c0[j], c0[j1], c0[j2], c0[j3]
+				t0, t1, t2, t3 = c1[j], c1[j1], c1[j2], c1[j3]
 			}
+			for left, p, q := k, 0, 0; left > 0; left, p, q = left-1, p+a.col, q+b.row {
+				x, y := a0[p], a1[p]
+				s0, t0 = s0+float32(x*b0[q]), t0+float32(y*b0[q])
+				s1, t1 = s1+float32(x*b1[q]), t1+float32(y*b1[q])
+				s2, t2 = s2+float32(x*b2[q]), t2+float32(y*b2[q])
+				s3, t3 = s3+float32(x*b3[q]), t3+float32(y*b3[q])
+			}
+			c0[j], c0[j1], c0[j2], c0[j3] = s0, s1, s2, s3
+			c1[j], c1[j1], c1[j2], c1[j3] = t0, t1, t2, t3
 		}
 	}
 }
