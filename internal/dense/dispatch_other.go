@@ -4,7 +4,7 @@ package dense
 
 import "github.com/boltzmann/boltzmann/internal/isa"
 
-func gemm(_ isa.Level, m, n, k int, a, b view, add bool, c view) {
+func gemm(_ isa.Level, m, n, k int, a, b *view, add bool, c *view) {
 	gemmPortable(m, n, k, a, b, add, c)
 }
 

@@ -19,7 +19,11 @@ import (
 // k products in order. So it depends on the level, but never on m, n or its
 // position, and callers may split the work freely.
 func Gemm(level isa.Level, transA, transB bool, m, n, k int, a []float32, lda int, b []float32, ldb int, add bool, c []float32, ldc int) {
-	left, right, out := newView("A", a, m, k, lda, transA), newView("B", b, k, n, ldb, transB), newView("C", c, m, n, ldc, false)
+	left, right, out := newView(a, lda, transA), newView(b, ldb, transB), newView(c, ldc, false)
+	if min(m, n, k, lda, ldb, ldc) < 0 || !left.holds(m, k) || !right.holds(k, n) || !out.holds(m, n) {
+		panic(fmt.Sprintf("dense: lengths %d, %d and %d at strides %d, %d and %d do not fit a product of %d×%d and %d×%d",
+			len(a), len(b), len(c), lda, ldb, ldc, m, k, k, n))
+	}
 	switch {
 	case m == 0 || n == 0:
 	case k > 0:
@@ -37,36 +41,34 @@ type view struct {
 	row, col int
 }
 
-// newView checks that data holds a rows×cols matrix, or with trans its transpose.
-func newView(name string, data []float32, rows, cols, stride int, trans bool) view {
-	v := view{data, stride, 1}
+func newView(data []float32, stride int, trans bool) *view {
+	v := &view{data, stride, 1}
 	if trans {
 		v.row, v.col = 1, stride
-	}
-	if rows < 0 || cols < 0 || stride < 0 || rows > 0 && cols > 0 && (rows-1)*v.row+(cols-1)*v.col >= len(data) {
-		panic(fmt.Sprintf("dense: %s has %d elements, which cannot hold %d×%d at stride %d", name, len(data), rows, cols, stride))
 	}
 	return v
 }
 
-// from returns the part of v that starts at element (i, j).
-func (v view) from(i, j int) view {
-	return view{v.data[i*v.row+j*v.col:], v.row, v.col}
+func (v *view) holds(rows, cols int) bool {
+	return rows == 0 || cols == 0 || (rows-1)*v.row+(cols-1)*v.col < len(v.data)
 }
+
+// from returns the data from element (i, j) on.
+func (v *view) from(i, j int) []float32 { return v.data[i*v.row+j*v.col:] }
 
 // gemmPortable takes four columns of two rows at a time, which keeps eight
 // independent sums in registers. At an edge it repeats the last row or column.
 // The conversions forbid fusing, so every architecture rounds alike.
-func gemmPortable(m, n, k int, a, b view, add bool, c view) {
+func gemmPortable(m, n, k int, a, b *view, add bool, c *view) {
 	for j := 0; j < n; j += 4 {
 		j1, j2, j3 := min(j+1, n-1), min(j+2, n-1), min(j+3, n-1)
-		b0, b1, b2, b3 := b.from(0, j).data, b.from(0, j1).data, b.from(0, j2).data, b.from(0, j3).data
+		b0, b1, b2, b3 := b.from(0, j), b.from(0, j1), b.from(0, j2), b.from(0, j3)
 		b0, b1, b2 = b0[:len(b3)], b1[:len(b3)], b2[:len(b3)]
 		for i := 0; i < m; i += 2 {
 			below := min(i+1, m-1)
-			a0, a1 := a.from(i, 0).data, a.from(below, 0).data
+			a0, a1 := a.from(i, 0), a.from(below, 0)
 			a0 = a0[:len(a1)]
-			c0, c1 := c.from(i, 0).data, c.from(below, 0).data
+			c0, c1 := c.from(i, 0), c.from(below, 0)
 			var s0, s1, s2, s3, t0, t1, t2, t3 float32
 			if add {
 				s0, s1, s2, s3 = c0[j], c0[j1], c0[j2], c0[j3]

@@ -3,6 +3,7 @@
 package dense
 
 import (
+	"math/bits"
 	"sync"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
@@ -12,38 +13,36 @@ import (
 // rows of B. live is the number of columns in a row's last vector.
 type tileKernel func(count, k int, a *float32, aRow, aCol int, b *float32, ldb int, add bool, c *float32, ldc, live int)
 
-// strip holds the kernels for one number of vectors: tiles of tall rows, then
-// those of 4, 2 and 1.
+// strip holds the kernels for one number of vectors, tallest first.
 type strip struct {
-	tall    int
+	depth   int // rows of B that fit in a panel
+	rows    [4]int
 	kernels [4]tileKernel
 }
 
 // The strips of each level, by their number of vectors.
 var (
 	stripsAVX2 = []strip{
-		{8, [...]tileKernel{tile8x8AVX2, tile4x8AVX2, tile2x8AVX2, tile1x8AVX2}},
-		{6, [...]tileKernel{tile6x16AVX2, tile4x16AVX2, tile2x16AVX2, tile1x16AVX2}},
+		{panelSize / 8, [...]int{8, 4, 2, 1}, [...]tileKernel{tile8x8AVX2, tile4x8AVX2, tile2x8AVX2, tile1x8AVX2}},
+		{panelSize / 16, [...]int{6, 4, 2, 1}, [...]tileKernel{tile6x16AVX2, tile4x16AVX2, tile2x16AVX2, tile1x16AVX2}},
 	}
 	stripsAVX512 = []strip{
-		{8, [...]tileKernel{tile8x16AVX512, tile4x16AVX512, tile2x16AVX512, tile1x16AVX512}},
-		{8, [...]tileKernel{tile8x32AVX512, tile4x32AVX512, tile2x32AVX512, tile1x32AVX512}},
-		{8, [...]tileKernel{tile8x48AVX512, tile4x48AVX512, tile2x48AVX512, tile1x48AVX512}},
-		{6, [...]tileKernel{tile6x64AVX512, tile4x64AVX512, tile2x64AVX512, tile1x64AVX512}},
+		{panelSize / 16, [...]int{8, 4, 2, 1}, [...]tileKernel{tile8x16AVX512, tile4x16AVX512, tile2x16AVX512, tile1x16AVX512}},
+		{panelSize / 32, [...]int{8, 4, 2, 1}, [...]tileKernel{tile8x32AVX512, tile4x32AVX512, tile2x32AVX512, tile1x32AVX512}},
+		{panelSize / 48, [...]int{8, 4, 2, 1}, [...]tileKernel{tile8x48AVX512, tile4x48AVX512, tile2x48AVX512, tile1x48AVX512}},
+		{panelSize / 64, [...]int{6, 4, 2, 1}, [...]tileKernel{tile6x64AVX512, tile4x64AVX512, tile2x64AVX512, tile1x64AVX512}},
 	}
 )
 
-// panel is the block of B that all rows of A pass over; it fits the level 1
-// cache. The allocator aligns an object of this size to a page.
-type panel [8192]float32
+// panel holds the block of a transposed B that all rows of A pass over. It fits
+// the level 1 cache, and the allocator aligns an object of its size to a page.
+type panel [panelSize]float32
+
+const panelSize = 8192
 
 var panels = sync.Pool{New: func() any { return new(panel) }}
 
-// copyRows is the number of rows of A from which it pays to copy a scattered
-// block of B into a panel.
-const copyRows = 48
-
-func gemm(level isa.Level, m, n, k int, a, b view, add bool, c view) {
+func gemm(level isa.Level, m, n, k int, a, b *view, add bool, c *view) {
 	strips, lanes := stripsAVX2, 8
 	switch level {
 	case isa.AVX2:
@@ -54,7 +53,7 @@ func gemm(level isa.Level, m, n, k int, a, b view, add bool, c view) {
 		return
 	}
 	var packed *panel
-	if b.col != 1 || m >= copyRows && b.row > len(strips)*lanes {
+	if b.col != 1 { // otherwise B is read in place, which is faster than copying it
 		packed = panels.Get().(*panel)
 		defer panels.Put(packed)
 	}
@@ -63,38 +62,31 @@ func gemm(level isa.Level, m, n, k int, a, b view, add bool, c view) {
 		if level == isa.AVX2 && columns < 2*lanes {
 			columns = min(columns, lanes) // only its narrow tiles can be partial
 		}
-		vectors := (columns + lanes - 1) / lanes
-		width := vectors * lanes
-		maxDepth := len(packed) / width
-		for p := 0; p < k; p += maxDepth {
-			depth, block := min(maxDepth, k-p), b.from(p, j)
+		vectors := (columns + lanes - 1) >> bits.TrailingZeros(uint(lanes))
+		s, width := &strips[vectors-1], vectors*lanes
+		for p := 0; p < k; p += s.depth {
+			depth, block, ldb := min(s.depth, k-p), b.from(p, j), b.row
 			if packed != nil {
-				block = packed.fill(block, depth, columns, width)
+				packed.fill(&view{block, b.row, b.col}, depth, columns, width)
+				block, ldb = packed[:], width
 			}
-			strips[vectors-1].multiply(m, depth, a.from(0, p), block, add || p > 0, c.from(0, j), columns-width+lanes)
+			i := 0
+			for which := 0; i < m; which++ {
+				if rows := s.rows[which]; m-i >= rows {
+					count := (m - i) / rows
+					s.kernels[which](count, depth, &a.from(i, p)[0], a.row, a.col, &block[0], ldb,
+						add || p > 0, &c.from(i, j)[0], c.row, columns-width+lanes)
+					i += count * rows
+				}
+			}
 		}
 		j += columns
 	}
 }
 
-func (s *strip) multiply(m, k int, a, b view, add bool, c view, live int) {
-	i := 0
-	for which, rows := range [...]int{s.tall, 4, 2, 1} {
-		if m-i >= rows {
-			count := (m - i) / rows
-			s.kernels[which](count, k, &a.data[i*a.row], a.row, a.col, &b.data[0], b.row, add, &c.data[i*c.row], c.row, live)
-			i += count * rows
-		}
-	}
-}
-
-// fill copies depth×columns of b into the panel, in rows of the given width.
-func (dst *panel) fill(b view, depth, columns, width int) view {
+// fill copies depth×columns of a transposed b into the panel, in rows of the given width.
+func (dst *panel) fill(b *view, depth, columns, width int) {
 	switch {
-	case b.col == 1:
-		for p := range depth {
-			copy(dst[p*width:][:columns], b.data[p*b.row:])
-		}
 	case columns >= 8 && depth >= 4:
 		// A ragged edge is covered by one more block, which overlaps the last.
 		for next := 0; next < columns; next += 8 {
@@ -111,5 +103,4 @@ func (dst *panel) fill(b view, depth, columns, width int) view {
 			}
 		}
 	}
-	return view{dst[:], width, 1}
 }

@@ -103,10 +103,10 @@ func TestGemmElementsIgnoreTheirPosition(t *testing.T) {
 		for flags := range 8 {
 			p := newProduct(rng, 53, 91, 270, flags)
 			whole := p.run(level)
-			a, b := newView("A", p.a, p.m, p.k, p.lda, p.transA), newView("B", p.b, p.k, p.n, p.ldb, p.transB)
+			a, b := newView(p.a, p.lda, p.transA), newView(p.b, p.ldb, p.transB)
 			for i, m := 0, 1; i < p.m; i, m = i+m, min(2*m+1, p.m-i-m) {
 				for j, n := 0, 1; j < p.n; j, n = j+n, min(3*n, p.n-j-n) {
-					Gemm(level, p.transA, p.transB, m, n, p.k, a.from(i, 0).data, p.lda, b.from(0, j).data, p.ldb, p.add, p.c[i*p.ldc+j:], p.ldc)
+					Gemm(level, p.transA, p.transB, m, n, p.k, a.from(i, 0), p.lda, b.from(0, j), p.ldb, p.add, p.c[i*p.ldc+j:], p.ldc)
 				}
 			}
 			assert.True(t, slices.Equal(whole, p.c), "%v", p)
