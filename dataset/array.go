@@ -1,0 +1,194 @@
+package dataset
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+)
+
+// element is the type of the values of a binary array.
+type element struct {
+	kind  byte // as in NumPy: 'b' for bool, 'u', 'i' or 'f'
+	size  int
+	order binary.ByteOrder
+}
+
+// decode converts len(dst) values.
+func (e element) decode(dst []float64, src []byte) {
+	if e.kind == 'u' && e.size == 1 {
+		for j, b := range src {
+			dst[j] = float64(b)
+		}
+		return
+	}
+	for j := range dst {
+		var raw uint64
+		switch e.size {
+		case 1:
+			raw = uint64(src[j])
+		case 2:
+			raw = uint64(e.order.Uint16(src[2*j:]))
+		case 4:
+			raw = uint64(e.order.Uint32(src[4*j:]))
+		default:
+			raw = e.order.Uint64(src[8*j:])
+		}
+		switch unused := 64 - 8*e.size; {
+		case e.kind == 'b':
+			dst[j] = float64(bit(raw != 0))
+		case e.kind == 'u':
+			dst[j] = float64(raw)
+		case e.kind == 'i':
+			dst[j] = float64(int64(raw<<unused) >> unused)
+		case e.size == 2:
+			dst[j] = fromHalf(uint16(raw))
+		case e.size == 4:
+			dst[j] = float64(math.Float32frombits(uint32(raw)))
+		default:
+			dst[j] = math.Float64frombits(raw)
+		}
+	}
+}
+
+// fromHalf converts an IEEE 754 binary16 number.
+func fromHalf(h uint16) float64 {
+	sign := 1 - 2*float64(h>>15)
+	switch exponent, fraction := int(h>>10&31), float64(h&1023); {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	}
+	return math.NaN()
+}
+
+// array is what the header of an IDX or NumPy file says about the rest.
+type array struct {
+	format  string
+	element element
+	shape   []int64
+	fortran bool // the first axis varies fastest
+}
+
+// size checks the shape against the limits.
+func (a array) size(limit int64) (r, c int, err error) {
+	if len(a.shape) == 0 {
+		return 0, 0, errors.New("header: the array is a single number, not a table")
+	}
+	if slices.Contains(a.shape, 0) {
+		return 0, 0, fmt.Errorf("header: the array is empty, with shape %v", a.shape)
+	}
+	values := int64(1)
+	for _, n := range a.shape {
+		if n > limit/int64(a.element.size)/values || n > math.MaxInt32 {
+			return 0, 0, fmt.Errorf("header: shape %v claims more than %d bytes or 2³¹−1 rows; "+
+				"the file is damaged, or MaxBytes must be raised", a.shape, limit)
+		}
+		values *= n
+	}
+	columns := values / a.shape[0]
+	if columns > maxColumns {
+		return 0, 0, fmt.Errorf("header: shape %v claims %d columns, and the limit is %d", a.shape, columns, maxColumns)
+	}
+	return int(a.shape[0]), int(columns), nil
+}
+
+// read reads the values that follow the header.
+func (a array) read(in *input, s ReadSettings) (*Table, error) {
+	r, c, err := a.size(in.limit)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{Format: a.format}
+	for _, n := range a.shape[1:] {
+		t.Shape = append(t.Shape, int(n))
+	}
+	if len(t.Shape) == 0 {
+		t.Shape = []int{1}
+	}
+	b := builder{limit: in.limit}
+	add := func(row []float64) error {
+		for j, v := range row {
+			// Only NaN and ±Inf have a difference from themselves.
+			if a.element.kind == 'f' && math.IsNaN(v-row[j]) && !(s.AllowMissing && math.IsNaN(v)) {
+				return fmt.Errorf("row %d, column %d (counted from 0) holds %g; %s", b.rows, j, v, finiteRemedy)
+			}
+		}
+		return b.add(row)
+	}
+	if a.fortran && r > 1 || a.fortran && len(t.Shape) > 1 {
+		err = a.readColumns(in, r, c, t.Shape, add)
+	} else {
+		err = a.readRuns(in, r, c, "row", add)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Reading to the end also makes gzip and zip verify their checksums.
+	if _, err := in.ReadByte(); err == nil {
+		return nil, fmt.Errorf("after row %d: more data follows than the header's shape %v accounts for", r, a.shape)
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	t.Data = b.store
+	return t, nil
+}
+
+const finiteRemedy = "values must be finite, though AllowMissing admits missing ones as NaN"
+
+// readRuns passes count runs of length values to use.
+func (a array) readRuns(in *input, count, length int, unit string, use func([]float64) error) error {
+	var run []float64 // grows as data arrives, since the header may be wrong
+	for i := range count {
+		for run = run[:0]; len(run) < length; {
+			n := min(length-len(run), bufferSize/a.element.size)
+			raw, err := in.Peek(n * a.element.size)
+			if errors.Is(err, io.EOF) {
+				return fmt.Errorf("%s %d of %d: the file is cut short of the header's shape %v", unit, i+1, count, a.shape)
+			} else if err != nil {
+				return fmt.Errorf("%s %d of %d: %w", unit, i+1, count, err)
+			}
+			run = slices.Grow(run, n)[:len(run)+n]
+			a.element.decode(run[len(run)-n:], raw)
+			_, _ = in.Discard(len(raw)) // buffered by Peek
+		}
+		if err := use(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readColumns reads an array in Fortran order and passes its rows to use.
+func (a array) readColumns(in *input, r, c int, sample []int, use func([]float64) error) error {
+	stored := builder{limit: in.limit}
+	if err := a.readRuns(in, c, r, "column", stored.add); err != nil {
+		return err
+	}
+	// source[j] is the place in the file of a sample's j-th value in C order.
+	source, stride := []int{0}, 1
+	for _, n := range sample {
+		next := make([]int, 0, len(source)*n)
+		for _, base := range source {
+			for k := range n {
+				next = append(next, base+k*stride)
+			}
+		}
+		source, stride = next, stride*n
+	}
+	row := make([]float64, c)
+	for i := range r {
+		for j, from := range source {
+			row[j] = stored.store.At(from, i)
+		}
+		if err := use(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,236 @@
+package dataset
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/rows"
+)
+
+// grid is the storage of every compact matrix. Each row is a slice of its own,
+// so a reader never moves what it has stored and a view copies no values.
+type grid[T any] struct {
+	rows    [][]T
+	columns int
+	spare   []T // room for the next rows
+}
+
+// Dims returns the numbers of rows and columns.
+func (g *grid[T]) Dims() (r, c int) { return len(g.rows), g.columns }
+
+func newGrid[T any](data []T, r, c, width int) grid[T] {
+	g := grid[T]{rows: make([][]T, r), columns: c}
+	for i := range g.rows {
+		g.rows[i] = data[i*width : (i+1)*width : (i+1)*width]
+	}
+	return g
+}
+
+// grow adds a zeroed row of the given width and returns it.
+func (g *grid[T]) grow(width int) []T {
+	if len(g.spare) < width {
+		const slab = 1 << 16 // elements
+		count := max(1, min(len(g.rows), slab/width))
+		g.spare = make([]T, count*width)
+	}
+	row := g.spare[:width:width]
+	g.spare = g.spare[width:]
+	g.rows = append(g.rows, row)
+	return row
+}
+
+func (g *grid[T]) pick(index []int) grid[T] {
+	picked := grid[T]{rows: make([][]T, len(index)), columns: g.columns}
+	for k, i := range index {
+		picked.rows[k] = g.rows[i]
+	}
+	return picked
+}
+
+func checkElement(m mat.Matrix, i, j int) {
+	r, c := m.Dims()
+	if i < 0 || i >= r {
+		panic(mat.ErrRowAccess)
+	}
+	if j < 0 || j >= c {
+		panic(mat.ErrColAccess)
+	}
+}
+
+func checkLength(got, want int) {
+	if got != want {
+		panic(mat.ErrRowLength)
+	}
+}
+
+// Bits is a matrix of zeros and ones that takes one bit a value. The binary
+// models of this module read its rows without conversion.
+type Bits struct{ grid[uint64] }
+
+// NewBits returns an r × c matrix of zeros. It panics if r or c is negative.
+func NewBits(r, c int) *Bits {
+	if r < 0 || c < 0 {
+		panic(mat.ErrNegativeDimension)
+	}
+	words := rows.Words(c)
+	return &Bits{newGrid(make([]uint64, r*words), r, c, words)}
+}
+
+// At returns the value in row i and column j.
+func (m *Bits) At(i, j int) float64 {
+	checkElement(m, i, j)
+	return float64(m.rows[i][j/64] >> (j % 64) & 1)
+}
+
+// Set makes the value in row i and column j one or zero.
+func (m *Bits) Set(i, j int, one bool) {
+	checkElement(m, i, j)
+	m.rows[i][j/64] &^= 1 << (j % 64)
+	m.rows[i][j/64] |= bit(one) << (j % 64)
+}
+
+// T returns the transpose, which shares m's storage.
+func (m *Bits) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+// RowTo stores row i in dst, which must have one element a column.
+func (m *Bits) RowTo(dst []float64, i int) {
+	checkLength(len(dst), m.columns)
+	unpack(dst, m.rows[i], [2]float64{0, 1})
+}
+
+// RowBits stores row i in dst, which must have ⌈columns/64⌉ elements. Column j
+// is bit j%64 of dst[j/64], and the spare bits are 0.
+func (m *Bits) RowBits(dst []uint64, i int) {
+	checkLength(len(dst), rows.Words(m.columns))
+	copy(dst, m.rows[i])
+}
+
+func bit(one bool) uint64 {
+	if one {
+		return 1
+	}
+	return 0
+}
+
+func unpack(dst []float64, words []uint64, values [2]float64) {
+	for j := range dst {
+		dst[j] = values[words[j>>6]>>(j&63)&1]
+	}
+}
+
+// Bytes is a matrix of whole numbers from 0 to 255, such as grey levels or
+// categories, that takes one byte a value.
+type Bytes struct{ grid[uint8] }
+
+// NewBytes returns an r × c matrix that keeps its values in data, row after
+// row. If data is nil, the matrix is a new one of zeros. NewBytes panics if r
+// or c is negative or data has the wrong length.
+func NewBytes(r, c int, data []uint8) *Bytes {
+	if r < 0 || c < 0 {
+		panic(mat.ErrNegativeDimension)
+	}
+	if data == nil {
+		data = make([]uint8, r*c)
+	}
+	if len(data) != r*c {
+		panic(mat.ErrShape)
+	}
+	return &Bytes{newGrid(data, r, c, c)}
+}
+
+// At returns the value in row i and column j.
+func (m *Bytes) At(i, j int) float64 {
+	checkElement(m, i, j)
+	return float64(m.rows[i][j])
+}
+
+// T returns the transpose, which shares m's storage.
+func (m *Bytes) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+// RawRow returns row i itself: writing to it changes the matrix.
+func (m *Bytes) RawRow(i int) []uint8 { return m.rows[i] }
+
+// RowTo stores row i in dst, which must have one element a column.
+func (m *Bytes) RowTo(dst []float64, i int) {
+	checkLength(len(dst), m.columns)
+	for j, b := range m.rows[i] {
+		dst[j] = float64(b)
+	}
+}
+
+// spins is a matrix of ±1 that takes one bit a value.
+type spins struct{ grid[uint64] }
+
+func (m *spins) At(i, j int) float64 {
+	checkElement(m, i, j)
+	return 2*float64(m.rows[i][j/64]>>(j%64)&1) - 1
+}
+
+func (m *spins) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+func (m *spins) RowTo(dst []float64, i int) {
+	checkLength(len(dst), m.columns)
+	unpack(dst, m.rows[i], [2]float64{-1, 1})
+}
+
+// coded is a matrix of at most 256 distinct values, such as grey levels divided
+// by 255, that takes one byte a value.
+type coded struct {
+	grid[uint8]
+	values [256]float64
+	used   int
+	slots  [1 << slotBits]uint16 // an open-addressed hash table of code+1
+}
+
+const slotBits = 11
+
+// code returns the code of v, assigning one if any is left.
+func (m *coded) code(v float64) (uint8, bool) {
+	key := math.Float64bits(v)
+	for slot := key * 0x9e3779b97f4a7c15 >> (64 - slotBits); ; slot++ {
+		entry := &m.slots[slot%(1<<slotBits)]
+		if *entry == 0 {
+			if m.used == len(m.values) {
+				return 0, false
+			}
+			m.values[m.used] = v
+			m.used++
+			*entry = uint16(m.used)
+		}
+		if c := uint8(*entry - 1); math.Float64bits(m.values[c]) == key {
+			return c, true
+		}
+	}
+}
+
+func (m *coded) At(i, j int) float64 {
+	checkElement(m, i, j)
+	return m.values[m.rows[i][j]]
+}
+
+func (m *coded) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+func (m *coded) RowTo(dst []float64, i int) {
+	checkLength(len(dst), m.columns)
+	for j, c := range m.rows[i] {
+		dst[j] = m.values[c]
+	}
+}
+
+// floats is a matrix of any values that T holds exactly.
+type floats[T float32 | float64] struct{ grid[T] }
+
+func (m *floats[T]) At(i, j int) float64 {
+	checkElement(m, i, j)
+	return float64(m.rows[i][j])
+}
+
+func (m *floats[T]) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+func (m *floats[T]) RowTo(dst []float64, i int) {
+	checkLength(len(dst), m.columns)
+	for j, v := range m.rows[i] {
+		dst[j] = float64(v)
+	}
+}

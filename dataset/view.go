@@ -1,0 +1,111 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/stream"
+)
+
+// Select returns a view of the listed rows of m, in the order given and with
+// repeats if there are any. It copies no values, and the view is as fast to
+// train on as m: that of a [*Bits], a [*Bytes] or an [ebm.Redrawer] is one too.
+// Select panics if a row does not exist.
+func Select(m mat.Matrix, index []int) mat.Matrix {
+	r, _ := m.Dims()
+	for _, i := range index {
+		if i < 0 || i >= r {
+			panic(mat.ErrRowAccess)
+		}
+	}
+	switch m := m.(type) {
+	case *Bits:
+		return &Bits{m.pick(index)}
+	case *Bytes:
+		return &Bytes{m.pick(index)}
+	}
+	return newView(m, slices.Clone(index))
+}
+
+// Slice returns a view of the rows of m in [from, to), as [Select] does.
+func Slice(m mat.Matrix, from, to int) mat.Matrix {
+	if r, _ := m.Dims(); from < 0 || to < from || to > r {
+		panic(mat.ErrRowAccess)
+	}
+	index := make([]int, to-from)
+	for k := range index {
+		index[k] = from + k
+	}
+	return Select(m, index)
+}
+
+// Split deals the row numbers from 0 to n−1 at random into a training set and a
+// held-out set with the given fraction of them, to the nearest row. Both lists
+// ascend. Pass them to [Select], and use them to pick labels or weights.
+func Split(n int, fraction float64, seed uint64) (train, heldOut []int, err error) {
+	held := math.Round(fraction * float64(n))
+	if n < 2 || !(held >= 1 && held < float64(n)) {
+		return nil, nil, fmt.Errorf("dataset: holding out the fraction %g of %d rows leaves one side empty", fraction, n)
+	}
+	order := stream.New(seed, "dataset split").Rand().Perm(n)
+	heldOut, train = slices.Clip(order[:int(held)]), order[int(held):]
+	slices.Sort(train)
+	slices.Sort(heldOut)
+	return train, heldOut, nil
+}
+
+// newView returns the view type that has the same optional methods as m.
+func newView(m mat.Matrix, index []int) mat.Matrix {
+	v := view{m, index}
+	_, packs := m.(rows.Packer)
+	_, redraws := m.(ebm.Redrawer)
+	switch {
+	case packs && redraws:
+		return &packedRedrawnView{packedView{v}}
+	case packs:
+		return &packedView{v}
+	case redraws:
+		return &redrawnView{v}
+	}
+	return &v
+}
+
+type view struct {
+	source mat.Matrix
+	index  []int
+}
+
+func (v *view) Dims() (r, c int) {
+	_, c = v.source.Dims()
+	return len(v.index), c
+}
+
+func (v *view) At(i, j int) float64 {
+	checkElement(v, i, j)
+	return v.source.At(v.index[i], j)
+}
+
+func (v *view) T() mat.Matrix { return mat.Transpose{Matrix: v} }
+
+func (v *view) RowTo(dst []float64, i int) { rows.Copy(dst, v.source, v.index[i]) }
+
+func (v *view) redraw(epoch int) mat.Matrix {
+	return newView(v.source.(ebm.Redrawer).Redraw(epoch), v.index)
+}
+
+type packedView struct{ view }
+
+func (v *packedView) RowBits(dst []uint64, i int) { v.source.(rows.Packer).RowBits(dst, v.index[i]) }
+
+type redrawnView struct{ view }
+
+func (v *redrawnView) Redraw(epoch int) mat.Matrix { return v.redraw(epoch) }
+
+type packedRedrawnView struct{ packedView }
+
+func (v *packedRedrawnView) Redraw(epoch int) mat.Matrix { return v.redraw(epoch) }
