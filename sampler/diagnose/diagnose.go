@@ -1,0 +1,169 @@
+package diagnose
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// MinDraws is the shortest chain that can be diagnosed.
+const MinDraws = 12
+
+// The customary limits, from Vehtari et al.
+const (
+	maxRHat        = 1.01
+	minESSPerChain = 100
+	tailLevel      = 0.05
+)
+
+// ErrFrozen reports that no chain changed its value. The draws then say nothing
+// about their own error: the sampler is stuck, or the quantity is a constant.
+var ErrFrozen = errors.New("diagnose: the chains are frozen: none changes its value")
+
+// Summary describes the draws of one quantity.
+type Summary struct {
+	// Mean and SD are those of the distribution, each with its Monte Carlo
+	// standard error (MCSE) and the ESS behind that.
+	Mean, SD ebm.Estimate
+	// RHat is the larger of the rank-normalised R-hat and that of the distances
+	// from the median, which sees chains that differ only in spread.
+	RHat float64
+	// SplitRHat is the classical split R-hat of the draws themselves.
+	SplitRHat float64
+	// BulkESS is the ESS of the normal scores. It may exceed the number of
+	// draws, if successive ones are anticorrelated.
+	BulkESS float64
+	// TailESS is the smaller ESS of the 5% and 95% quantiles.
+	TailESS float64
+	// AutocorrelationTime is the number of draws worth one independent draw in
+	// the mean: τ = 1 + 2 Σₜ ρₜ. Some physics texts call τ/2 by this name.
+	AutocorrelationTime float64
+	// Warnings is empty if R-hat is at most 1.01, the bulk and tail ESS are at
+	// least 100 a chain, and no chain is frozen.
+	Warnings []string
+}
+
+// Mean returns the mean of the draws, with its standard error and ESS. There must
+// be at least one chain, and all must hold the same number of finite draws, at
+// least [MinDraws]. With [ErrFrozen] the estimate still holds the mean, but its
+// error is +Inf and its ESS is 0.
+func Mean(chains [][]float64) (ebm.Estimate, error) {
+	if err := validate(chains); err != nil {
+		return ebm.Estimate{}, err
+	}
+	if frozen(split(chains)) {
+		return ebm.Estimate{Value: stat.Mean(slices.Concat(chains...), nil), StdErr: math.Inf(1)}, ErrFrozen
+	}
+	return mean(chains), nil
+}
+
+// Summarize diagnoses the draws, which must be as for [Mean].
+func Summarize(chains [][]float64) (*Summary, error) {
+	m, err := Mean(chains)
+	if err != nil {
+		return nil, err
+	}
+	halves := split(chains)
+	normal := scores(halves)
+	s := &Summary{
+		Mean:                m,
+		SD:                  deviation(chains, m),
+		RHat:                rHat(normal),
+		SplitRHat:           rHat(halves),
+		BulkESS:             ess(normal),
+		TailESS:             tailESS(chains),
+		AutocorrelationTime: float64(len(halves)*len(halves[0])) / m.ESS,
+	}
+	centre := median(sorted(halves))
+	folded := apply(halves, func(v float64) float64 { return math.Abs(v - centre) })
+	// Two values about their midpoint fold into one, which has no R-hat.
+	if !constant(slices.Concat(folded...)) {
+		s.RHat = max(s.RHat, rHat(scores(folded)))
+	}
+	s.warn(chains)
+	return s, nil
+}
+
+func (s *Summary) warn(chains [][]float64) {
+	if i := slices.IndexFunc(chains, constant); i >= 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("chain %d is frozen at %g", i, chains[i][0]))
+	}
+	if s.RHat > maxRHat {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("R-hat is %.3f, above %g: the chains disagree; warm up for longer, or temper", s.RHat, maxRHat))
+	}
+	if least, want := min(s.BulkESS, s.TailESS), minESSPerChain*len(chains); least < float64(want) {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the bulk or tail ESS is %.0f, below %d: run for longer", math.Floor(least), want))
+	}
+}
+
+func validate(chains [][]float64) error {
+	if len(chains) == 0 {
+		return errors.New("diagnose: there are no chains")
+	}
+	for c, chain := range chains {
+		if len(chain) != len(chains[0]) {
+			return fmt.Errorf("diagnose: chain %d has %d draws and chain 0 has %d; cut them to one length", c, len(chain), len(chains[0]))
+		}
+		if len(chain) < MinDraws {
+			return fmt.Errorf("diagnose: chain %d has %d draws; at least %d are needed", c, len(chain), MinDraws)
+		}
+		for i, v := range chain {
+			if math.IsNaN(v) || math.IsInf(v, 0) {
+				return fmt.Errorf("diagnose: draw %d of chain %d is %g; draws must be finite", i, c, v)
+			}
+		}
+	}
+	return nil
+}
+
+func mean(chains [][]float64) ebm.Estimate {
+	all := slices.Concat(chains...)
+	unit := magnitude(all)
+	for i := range all {
+		all[i] /= unit
+	}
+	value, variance := stat.MeanVariance(all, nil)
+	size := ess(split(chains))
+	return ebm.Estimate{Value: unit * value, StdErr: unit * math.Sqrt(variance/size), ESS: size}
+}
+
+// deviation carries the error of the mean squared deviation through the root.
+func deviation(chains [][]float64, m ebm.Estimate) ebm.Estimate {
+	unit := magnitude(slices.Concat(chains...))
+	squares := apply(chains, func(v float64) float64 {
+		d := v/unit - m.Value/unit
+		return d * d
+	})
+	all := slices.Concat(squares...)
+	n := float64(len(all))
+	variance, spread := stat.PopMeanVariance(all, nil)
+	size := m.ESS
+	if halves := split(squares); !constant(slices.Concat(halves...)) {
+		size = ess(halves)
+	}
+	return ebm.Estimate{Value: unit * math.Sqrt(variance*n/(n-1)), StdErr: unit * math.Sqrt(spread/size/(4*variance)), ESS: size}
+}
+
+func tailESS(chains [][]float64) float64 {
+	ordered, halves := sorted(chains), split(chains)
+	top := slices.Max(slices.Concat(halves...))
+	least := math.Inf(1)
+	for _, level := range []float64{tailLevel, 1 - tailLevel} {
+		q := quantile(ordered, level)
+		// Where the quantile is the largest value, as it is for binary draws, the
+		// tail is that value itself.
+		inside := apply(halves, func(v float64) float64 {
+			if v <= q && v < top {
+				return 1
+			}
+			return 0
+		})
+		least = min(least, ess(inside))
+	}
+	return least
+}
