@@ -1,0 +1,174 @@
+package train
+
+import (
+	"encoding"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/thermo"
+)
+
+// Settings are those settings of a trainer, by name and as text, that a
+// resumed run must share with the saved one. Their text is part of the file
+// format. A setting that a checkpoint does not mention is not compared, so
+// later releases can add some.
+type Settings map[string]string
+
+// Save adds the loop's state to f: the position, every Param with its
+// optimiser's state, and the thermostat with its part-filled observation.
+func (l *Loop) Save(f *tensorfile.File, own Settings) error {
+	for name, value := range l.settings(own) {
+		f.Meta["setting."+name] = value
+	}
+	f.Meta["temperature"] = strconv.FormatFloat(l.Temperature(), 'g', -1, 64)
+	f.PutInts("loop.position", []int{l.done, l.observed})
+	f.PutFloats("loop.observation", []float64{l.sum.Flip, l.sum.Gap})
+	for name, values := range l.arrays() {
+		if i := slices.IndexFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
+			return fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i])
+		}
+		f.PutFloats(name, values)
+	}
+	if l.Regulated() {
+		return SaveValue(f, "loop.thermostat", l.config.Thermostat)
+	}
+	return nil
+}
+
+// Restore reverses Save. After an error the loop is unchanged, so a trainer
+// decodes its own state first, then calls Restore, then installs that state.
+// The planned length and the rate schedule may differ from the saved run's.
+func (l *Loop) Restore(f *tensorfile.File, own Settings) error {
+	settings := l.settings(own)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if saved, ok := f.Meta["setting."+name]; ok && saved != settings[name] {
+			return fmt.Errorf("the checkpoint has %s = %s, and this trainer has %s; resume with the data and settings of the saved run",
+				name, saved, settings[name])
+		}
+	}
+	position, err := f.Ints("loop.position", 2)
+	if err != nil {
+		return err
+	}
+	if done, observed := position[0], position[1]; observed < 0 || observed > done {
+		return fmt.Errorf("the checkpoint's position %v is impossible", position)
+	}
+	sum, err := f.Floats("loop.observation", 2)
+	if err != nil {
+		return err
+	}
+	arrays, saved := l.arrays(), map[string][]float64{}
+	for name, values := range arrays {
+		if saved[name], err = f.Floats(name, len(values)); err != nil {
+			return err
+		}
+	}
+	if l.Regulated() {
+		if err := RestoreValue(f, "loop.thermostat", l.config.Thermostat); err != nil {
+			return err
+		}
+	}
+	for name, values := range arrays {
+		copy(values, saved[name])
+	}
+	l.done, l.observed, l.sum = position[0], position[1], thermo.Observation{Flip: sum[0], Gap: sum[1]}
+	return nil
+}
+
+// SaveValue stores run state that the caller built, such as a thermostat or a hook.
+func SaveValue(f *tensorfile.File, name string, value any) error {
+	m, saves := value.(encoding.BinaryMarshaler)
+	if _, restores := value.(encoding.BinaryUnmarshaler); !saves || !restores {
+		return fmt.Errorf("%T cannot be saved in a checkpoint: it must implement encoding.BinaryMarshaler and encoding.BinaryUnmarshaler", value)
+	}
+	data, err := m.MarshalBinary()
+	if err != nil {
+		return fmt.Errorf("saving %T: %w", value, err)
+	}
+	f.PutBytes(name, data)
+	return nil
+}
+
+// RestoreValue reverses SaveValue.
+func RestoreValue(f *tensorfile.File, name string, value any) error {
+	u, ok := value.(encoding.BinaryUnmarshaler)
+	if !ok {
+		return fmt.Errorf("%T cannot be restored from a checkpoint: it must implement encoding.BinaryUnmarshaler", value)
+	}
+	data, err := f.Bytes(name)
+	if err != nil {
+		return err
+	}
+	if err := u.UnmarshalBinary(data); err != nil {
+		return fmt.Errorf("restoring %T: %w", value, err)
+	}
+	return nil
+}
+
+func (l *Loop) arrays() map[string][]float64 {
+	arrays := map[string][]float64{}
+	for _, p := range l.params {
+		arrays["param."+p.name] = p.Values
+		for i, moment := range p.moments {
+			arrays[fmt.Sprintf("moment%d.%s", i+1, p.name)] = moment
+		}
+	}
+	return arrays
+}
+
+func (l *Loop) settings(own Settings) Settings {
+	s := Settings{
+		"data":       l.dataChecksum(),
+		"Seed":       strconv.FormatUint(l.config.Seed, 10),
+		"BatchSize":  strconv.Itoa(l.config.BatchSize),
+		"DropLast":   strconv.FormatBool(l.config.DropLast),
+		"Optimizer":  "custom",
+		"Thermostat": fmt.Sprintf("fixed at %g", l.Temperature()),
+	}
+	switch o := l.config.Optimizer.(type) {
+	case optim.SGD:
+		s["Optimizer"] = fmt.Sprintf("SGD(%g)", o.Momentum)
+	case optim.Adam:
+		s["Optimizer"] = fmt.Sprintf("Adam(%g, %g, %g)", o.Beta1, o.Beta2, o.Epsilon)
+	}
+	if l.Regulated() {
+		s["Thermostat"] = fmt.Sprintf("updated every %d", l.config.ThermostatEvery)
+	}
+	maps.Copy(s, own)
+	return s
+}
+
+// dataChecksum describes the data well enough to notice other data.
+func (l *Loop) dataChecksum() string {
+	if l.checksum == "" {
+		n, columns := l.data.Dims()
+		row := make([]float64, columns)
+		var sum uint32
+		for i := range n {
+			rows.Copy(row, l.data, i)
+			sum = Checksum(sum, row)
+		}
+		l.checksum = fmt.Sprintf("%d × %d with checksum %08x", n, columns, sum)
+	}
+	return l.checksum
+}
+
+// Checksum extends the CRC-32 sum, which starts at 0, with values.
+func Checksum(sum uint32, values []float64) uint32 {
+	var buffer [512]byte
+	for chunk := range slices.Chunk(values, len(buffer)/8) {
+		for i, v := range chunk {
+			binary.LittleEndian.PutUint64(buffer[8*i:], math.Float64bits(v))
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, buffer[:8*len(chunk)])
+	}
+	return sum
+}

@@ -1,0 +1,237 @@
+// Package train is the part of training that no model owns: batches, epochs,
+// the optimiser's state, the thermostat's cadence, the observer, and saving
+// all of them.
+//
+// A trainer's Step reads
+//
+//	rate, err := loop.Rate()
+//	batch := loop.Batch()
+//	… gradient of the batch at loop.Temperature(), and loop.Step on each parameter …
+//	err = loop.Finish(observation)
+//	if loop.Reporting() { loop.Report(…) }
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/thermo"
+)
+
+// Config holds the settings that all trainers share. The trainer fills in its
+// own defaults for BatchSize, Optimizer, Rate, and Epochs or Updates.
+type Config struct {
+	// Epochs or Updates, not both, gives the planned length of the run.
+	Epochs, Updates int
+	// BatchSize is cut down to the number of rows.
+	BatchSize int
+	// DropLast leaves out a short last batch.
+	DropLast  bool
+	Optimizer optim.Optimizer
+	Rate      optim.Schedule
+	// Thermostat is nil for T = 1.
+	Thermostat thermo.Thermostat
+	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch. The
+	// observer also gets the last update.
+	ThermostatEvery, ObserveEvery int
+	Observer                      func(ebm.Report)
+	Seed                          uint64
+}
+
+// Loop is the position of a training run.
+type Loop struct {
+	config   Config
+	data     mat.Matrix
+	perEpoch int
+	moments  int
+	params   []*Param
+
+	done int
+	// The thermostat's part-filled observation.
+	sum      thermo.Observation
+	observed int
+	// The latest update's rate and temperature, for its report.
+	rate, temperature float64
+
+	epoch     int // of order and epochData
+	order     []int
+	epochData mat.Matrix
+	checksum  string
+}
+
+// New checks c and returns a loop at the start of a run over data.
+func New(data mat.Matrix, c Config) (*Loop, error) {
+	if data == nil {
+		return nil, errors.New("the data are nil")
+	}
+	rows, columns := data.Dims()
+	if rows == 0 || columns == 0 {
+		return nil, fmt.Errorf("the data have %d rows and %d columns", rows, columns)
+	}
+	if err := cmp.Or(
+		NotNegative("Epochs", c.Epochs), NotNegative("Updates", c.Updates), NotNegative("BatchSize", c.BatchSize),
+		NotNegative("ThermostatEvery", c.ThermostatEvery), NotNegative("ObserveEvery", c.ObserveEvery),
+	); err != nil {
+		return nil, err
+	}
+	if c.Epochs > 0 && c.Updates > 0 {
+		return nil, fmt.Errorf("both Epochs (%d) and Updates (%d) are set; choose one", c.Epochs, c.Updates)
+	}
+	moments, err := c.Optimizer.Moments()
+	if err != nil {
+		return nil, err
+	}
+	if moments < 0 || moments > 2 {
+		return nil, fmt.Errorf("the optimiser %T asks for %d moments; it may have 0, 1 or 2", c.Optimizer, moments)
+	}
+	c.BatchSize = min(cmp.Or(c.BatchSize, rows), rows)
+	perEpoch := (rows + c.BatchSize - 1) / c.BatchSize
+	if c.DropLast {
+		perEpoch = rows / c.BatchSize
+	}
+	c.Updates = cmp.Or(c.Updates, min(c.Epochs, math.MaxInt/perEpoch)*perEpoch)
+	c.ThermostatEvery, c.ObserveEvery = cmp.Or(c.ThermostatEvery, perEpoch), cmp.Or(c.ObserveEvery, perEpoch)
+	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, epoch: -1, order: make([]int, rows)}
+	if _, err := l.Rate(); err != nil {
+		return nil, err
+	}
+	return l, l.checkTemperature()
+}
+
+// NotNegative returns an error that names a setting unless its value is finite
+// and at least 0.
+func NotNegative[T int | float64](name string, value T) error {
+	if v := float64(value); v >= 0 && !math.IsInf(v, 1) {
+		return nil
+	}
+	return fmt.Errorf("the setting %s is %v; it must be finite and not negative", name, value)
+}
+
+// Progress returns the updates made and planned.
+func (l *Loop) Progress() ebm.Progress {
+	return ebm.Progress{Done: l.done, Total: l.config.Updates}
+}
+
+// BatchSize returns the number of rows of a full batch.
+func (l *Loop) BatchSize() int { return l.config.BatchSize }
+
+// Key returns the random stream of the coming update for one purpose.
+func (l *Loop) Key(purpose string) stream.Key {
+	return stream.New(l.config.Seed, purpose).At(l.done)
+}
+
+// Batch is some rows of a matrix.
+type Batch struct {
+	Data mat.Matrix
+	Rows []int
+}
+
+// Batch returns the batch of the coming update, valid until the next call.
+// It is a function of the seed and the number of updates made.
+func (l *Loop) Batch() Batch {
+	if epoch := l.done / l.perEpoch; epoch != l.epoch {
+		for i := range l.order {
+			l.order[i] = i
+		}
+		stream.New(l.config.Seed, "shuffle").At(epoch).Rand().Shuffle(len(l.order), func(i, j int) {
+			l.order[i], l.order[j] = l.order[j], l.order[i]
+		})
+		l.epoch, l.epochData = epoch, l.data
+		if r, ok := l.data.(ebm.Redrawer); ok {
+			l.epochData = r.Redraw(epoch)
+		}
+	}
+	first := l.done % l.perEpoch * l.config.BatchSize
+	return Batch{l.epochData, l.order[first:min(first+l.config.BatchSize, len(l.order))]}
+}
+
+// Rate returns the learning rate of the coming update.
+func (l *Loop) Rate() (float64, error) {
+	l.rate = l.config.Rate(l.done, l.config.Updates)
+	if !(l.rate >= 0) || math.IsInf(l.rate, 1) {
+		return 0, fmt.Errorf("the schedule gives the learning rate %g for update %d; it must be finite and not negative", l.rate, l.done+1)
+	}
+	return l.rate, nil
+}
+
+// Temperature returns the thermostat's present temperature.
+func (l *Loop) Temperature() float64 {
+	if l.config.Thermostat == nil {
+		return 1
+	}
+	return l.config.Thermostat.Temperature()
+}
+
+func (l *Loop) checkTemperature() error {
+	if t := l.Temperature(); !(t > 0) || math.IsInf(t, 1) {
+		return fmt.Errorf("the thermostat %T gives the temperature %g; it must be positive and finite", l.config.Thermostat, t)
+	}
+	return nil
+}
+
+// Regulated reports whether there is a thermostat that reads observations.
+func (l *Loop) Regulated() bool {
+	_, fixed := l.config.Thermostat.(thermo.Fixed)
+	return l.config.Thermostat != nil && !fixed
+}
+
+// WillReport reports whether the coming update goes to the observer.
+func (l *Loop) WillReport() bool { return l.reports(l.done + 1) }
+
+// Reporting reports whether the update just finished goes to the observer.
+func (l *Loop) Reporting() bool { return l.reports(l.done) }
+
+func (l *Loop) reports(update int) bool {
+	return l.config.Observer != nil && (update%l.config.ObserveEvery == 0 || update == l.config.Updates)
+}
+
+// Finish counts an update. When its turn has come, the thermostat gets the
+// mean of the observations since its last.
+func (l *Loop) Finish(o thermo.Observation) error {
+	l.done++
+	l.temperature = l.Temperature()
+	if !l.Regulated() {
+		return nil
+	}
+	l.sum.Flip += o.Flip
+	l.sum.Gap += o.Gap
+	if l.observed++; l.observed < l.config.ThermostatEvery {
+		return nil
+	}
+	n := float64(l.observed)
+	mean := thermo.Observation{Flip: min(l.sum.Flip/n, 1), Gap: l.sum.Gap / n}
+	l.sum, l.observed = thermo.Observation{}, 0
+	if err := l.config.Thermostat.Update(mean); err != nil {
+		return fmt.Errorf("after update %d: %w", l.done, err)
+	}
+	return l.checkTemperature()
+}
+
+// Report fills in the progress, epoch, rate and temperature of r, and hands it
+// to the observer.
+func (l *Loop) Report(r ebm.Report) {
+	r.Progress, r.Epoch, r.Rate, r.Temperature = l.Progress(), l.done/l.perEpoch, l.rate, l.temperature
+	l.config.Observer(r)
+}
+
+// Run calls step until the planned updates are made. It stops only between
+// updates, where a checkpoint can be saved.
+func (l *Loop) Run(ctx context.Context, step func() error) error {
+	for l.done < l.config.Updates {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+package train
+
+import "github.com/boltzmann/boltzmann/ebm/optim"
+
+// Param is an array of parameters with the optimiser's memory of it.
+type Param struct {
+	// Values are saved in checkpoints and restored in place. The trainer may
+	// replace the slice with another of its length.
+	Values []float64
+
+	name    string
+	moments [][]float64
+}
+
+// NewParam adds values, without copying them, to the run under a name.
+func (l *Loop) NewParam(name string, values []float64) *Param {
+	p := &Param{Values: values, name: name, moments: make([][]float64, l.moments)}
+	for i := range p.moments {
+		p.moments[i] = make([]float64, len(values))
+	}
+	l.params = append(l.params, p)
+	return p
+}
+
+// Step stores in dst the len(grad) values of p from first on, after a step
+// against grad, the gradient of the loss. dst may be those values themselves.
+// Calls on separate ranges may run concurrently.
+func (l *Loop) Step(dst []float64, p *Param, first int, grad []float64, rate float64) {
+	last := first + len(grad)
+	s := optim.State{Steps: l.done + 1}
+	if len(p.moments) > 0 {
+		s.First = p.moments[0][first:last]
+	}
+	if len(p.moments) > 1 {
+		s.Second = p.moments[1][first:last]
+	}
+	l.config.Optimizer.Step(dst, p.Values[first:last], grad, s, rate)
+}
+
+// ClearMomentum forgets the optimiser's first moments.
+func (l *Loop) ClearMomentum() {
+	for _, p := range l.params {
+		if len(p.moments) > 0 {
+			clear(p.moments[0])
+		}
+	}
+}
