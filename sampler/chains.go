@@ -1,0 +1,289 @@
+package sampler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/stream"
+)
+
+const (
+	// refreshEvery is the number of sweeps for which an energy may be kept as
+	// a running sum of Deltas.
+	refreshEvery = 64
+	// worthSharing is the least work that repays waking other cores.
+	worthSharing = 40 * time.Microsecond
+)
+
+// chain is one Markov chain.
+type chain struct {
+	x []float64
+	level
+	// stale says that level is not that of x, because the method had no use for it.
+	stale bool
+	// peak is the size of the largest level that Delta has led to since the
+	// last refresh, which sets the rounding error of the running sum.
+	peak float64
+
+	key    stream.Key
+	sweeps int
+
+	// table is the tuning by β, and tuning its entry for β = tunedAt.
+	table table
+	tuning
+	tunedAt float64
+
+	// grad is the gradient of the log density at x and β = gradAt.
+	grad   []float64
+	gradAt float64
+
+	divergences, capped int
+}
+
+// none stands for the β of an empty cache: it equals no β.
+var none = math.NaN()
+
+// worker is the scratch space of one goroutine.
+type worker struct {
+	*target
+	src    rand.PCG
+	rng    *rand.Rand
+	before []float64
+
+	gibbsScratch
+	hamiltonScratch
+	rows []int
+}
+
+// method is the moves of one kernel.
+type method interface {
+	// sweep advances c once and returns the mean acceptance rate.
+	sweep(w *worker, c *chain, beta float64) (accept float64, err error)
+}
+
+// population is the ebm.Chains of every kernel of this package.
+type population struct {
+	*target
+	method  method
+	chains  []*chain
+	workers []*worker
+	// sweepTime is how long one chain last took over a sweep.
+	sweepTime time.Duration
+}
+
+// padded returns a vector that shares no cache line with another.
+func padded(n int) []float64 { return make([]float64, n, (n+7)&^7) }
+
+func newPopulation(t *target, m method, tuned table, s ebm.Streams) (*population, error) {
+	if err := cmp.Or(checkSetting("First", s.First), checkSetting("N", s.N), checkSetting("Workers", s.Workers)); err != nil {
+		return nil, err
+	}
+	if len(tuned) > 0 && len(tuned[0].scale) != t.dim() {
+		return nil, fmt.Errorf("sampler: the kernel was tuned for %d coordinates, and %T has %d; tune it for this model",
+			len(tuned[0].scale), t.model, t.dim())
+	}
+	p := &population{target: t, method: m, chains: make([]*chain, s.N), sweepTime: worthSharing}
+	for range max(1, min(parallel.Workers(s.Workers), s.N)) {
+		w := &worker{target: t, before: padded(t.dim())}
+		w.rng = rand.New(&w.src)
+		p.workers = append(p.workers, w)
+	}
+	starts, sweeps := stream.New(s.Seed, "sampler start"), stream.New(s.Seed, "sampler sweep")
+	err := p.each(len(p.workers), func(w *worker, i int) (err error) {
+		c := &chain{x: padded(t.dim()), key: sweeps.At(s.First + i), table: tuned, tunedAt: none, gradAt: none}
+		p.chains[i] = c
+		starts.At(s.First + i).Seed(&w.src)
+		if c.level, err = t.findStart(c.x, w.rng); err != nil || i > 0 {
+			return err
+		}
+		return t.checkDelta(c.x, c.level, w.rng)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// asChains keeps a failed population from becoming a non-nil interface.
+func asChains(p *population, err error) (ebm.Chains, error) {
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *population) each(workers int, body func(w *worker, i int) error) error {
+	return parallel.For(workers, len(p.chains), func(worker, i int) error {
+		return inChain(i, body(p.workers[worker], i))
+	})
+}
+
+func (p *population) Len() int { return len(p.chains) }
+
+func (p *population) State(dst []float64, i int) {
+	if len(dst) != p.dim() {
+		panic("sampler: dst does not have the length of a state")
+	}
+	copy(dst, p.chains[i].x)
+}
+
+func (p *population) SetState(i int, x []float64) error {
+	c, candidate := p.chains[i], p.workers[0].before
+	if err := p.admit(candidate, x); err != nil {
+		return inChain(i, err)
+	}
+	l, err := p.evaluate(candidate)
+	if err == nil && l == outside {
+		err = errors.New("the base measure excludes the state: its LogBase is −Inf")
+	}
+	if err != nil {
+		return inChain(i, err)
+	}
+	copy(c.x, candidate)
+	c.level, c.stale, c.peak, c.gradAt = l, false, 0, none
+	return nil
+}
+
+func (p *population) Energies(dst []float64) {
+	if len(dst) != len(p.chains) {
+		panic("sampler: dst needs one element for each chain")
+	}
+	workers := 1
+	if len(dst) > 0 && p.chains[0].stale {
+		workers = len(p.workers)
+	}
+	_ = p.each(workers, func(_ *worker, i int) error { // the body cannot fail
+		c := p.chains[i]
+		if c.stale {
+			c.energy, c.stale = p.model.Energy(c.x), false
+		}
+		dst[i] = c.energy
+		return nil
+	})
+}
+
+func (p *population) Sweep(moves []ebm.Move, beta []float64, n int) error {
+	if len(beta) != len(p.chains) || moves != nil && len(moves) != len(p.chains) {
+		panic("sampler: beta and moves need one element for each chain")
+	}
+	if err := checkSetting("the number of sweeps", n); err != nil {
+		return err
+	}
+	for _, b := range beta {
+		if err := p.checkBeta(b); err != nil {
+			return err
+		}
+	}
+	if n == 0 {
+		clear(moves)
+		return nil
+	}
+	workers := len(p.workers)
+	if p.sweepTime*time.Duration(n*len(p.chains)) < worthSharing {
+		workers = 1
+	}
+	return p.each(workers, func(w *worker, i int) error {
+		if i == 0 && len(p.workers) > 1 {
+			defer func(start time.Time) { p.sweepTime = time.Since(start) / time.Duration(n) }(time.Now())
+		}
+		c := p.chains[i]
+		if c.tunedAt != beta[i] {
+			c.table.lookUp(&c.tuning, beta[i])
+			c.tunedAt = beta[i]
+		}
+		copy(w.before, c.x)
+		var accepted float64
+		for range n {
+			accept, err := w.advance(p.method, c, beta[i])
+			if err != nil {
+				return err
+			}
+			accepted += accept
+		}
+		if moves != nil {
+			moves[i] = w.describe(c, accepted/float64(n))
+		}
+		return nil
+	})
+}
+
+var errNoStart = errors.New("found no state that the base measure allows; give a starting state, or implement ebm.BaseDrawer")
+
+// advance makes the chain's next sweep, on that sweep's own random stream.
+func (w *worker) advance(m method, c *chain, beta float64) (accept float64, err error) {
+	c.key.At(c.sweeps).Seed(&w.src)
+	c.sweeps++
+	if accept, err = m.sweep(w, c, beta); err != nil {
+		return 0, err
+	}
+	if c.level == outside {
+		return 0, errNoStart
+	}
+	// A fall from a great height leaves a running sum with few correct digits.
+	if c.peak > 0 && (c.sweeps%refreshEvery == 0 || c.peak > 1e6*(1+math.Abs(c.energy))) {
+		err = w.refresh(c)
+	}
+	return accept, err
+}
+
+// refresh replaces a running sum of Deltas by a fresh evaluation. Comparing
+// the two checks Delta on the states that the chain really visits.
+func (w *worker) refresh(c *chain) error {
+	fresh, err := w.evaluate(c.x)
+	if err != nil {
+		return err
+	}
+	if c.finite() && !c.agrees(fresh, 10*c.peak) {
+		return fmt.Errorf("the Deltas of %T add up to (%g, %g), but its Energy and LogBase are (%g, %g); %s",
+			w.model, c.energy, c.logBase, fresh.energy, fresh.logBase, deltaRemedy)
+	}
+	c.level, c.peak = fresh, 0
+	return nil
+}
+
+func (w *worker) describe(c *chain, accept float64) ebm.Move {
+	if len(w.discrete) == 0 {
+		return ebm.Move{Flip: accept, Accept: accept}
+	}
+	var flips uint64
+	for _, i := range w.discrete {
+		differs := math.Float64bits(c.x[i]) ^ math.Float64bits(w.before[i])
+		flips += (differs | -differs) >> 63 // a branch here would be unpredictable
+	}
+	return ebm.Move{Flip: float64(flips) / float64(len(w.discrete)), Accept: accept}
+}
+
+// propose returns the level that c would have with x[i] = v. Infinities defeat
+// differences, so they take the slow way, which also reports NaN.
+func (w *worker) propose(c *chain, i int, v float64) (level, error) {
+	if w.differ != nil && c.finite() {
+		energy, logBase := w.differ.Delta(c.x, i, v)
+		switch to := (level{c.energy + energy, c.logBase + logBase}); {
+		case to.finite(), math.IsInf(energy, 1) && finite(logBase):
+			return to, nil
+		case math.IsInf(logBase, -1):
+			return outside, nil
+		}
+	}
+	return w.evaluateAt(c.x, i, v)
+}
+
+// accept sets x[i] = v, whose level propose returned.
+func (w *worker) accept(c *chain, i int, v float64, to level) {
+	if w.differ != nil {
+		c.notePeak()
+	}
+	c.x[i], c.level, c.gradAt = v, to, none
+}
+
+func (c *chain) notePeak() {
+	if size := 1 + math.Abs(c.energy) + math.Abs(c.logBase); size > c.peak && finite(size) {
+		c.peak = size
+	}
+}

@@ -1,0 +1,177 @@
+package sampler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// NUTS is the No-U-Turn sampler, for an [ebm.Grader]: [HMC] that doubles its
+// trajectory, forwards or backwards at random, until the ends start to approach
+// each other, and then draws a point of it with weight exp(−H). Discrete
+// coordinates, if any, get a [Gibbs] sweep first.
+//
+// A trajectory whose H rises by more than 1000 has diverged: the step is too
+// long for some region, which the draws then under-represent. [Sample] counts
+// divergences. A wall of zero density causes harmless ones, but it is better to
+// transform a bounded coordinate to the whole line.
+//
+// See Hoffman and Gelman, "The No-U-Turn Sampler" (2014), and for the
+// multinomial form used here and in Stan, Betancourt, "A Conceptual
+// Introduction to Hamiltonian Monte Carlo" (2017).
+type NUTS struct {
+	// Step is the leapfrog step size. If it is 0, [Tune] and [Sample] find it
+	// and the metric for each β; without them it is 0.1.
+	Step float64
+	// MaxDepth caps the number of doublings, at most 30; 0 means 10.
+	MaxDepth int
+	// Accept is the mean acceptance statistic at which tuning aims, below 1;
+	// 0 means 0.8. Raise it against divergences.
+	Accept float64
+
+	table *table
+}
+
+// NewChains implements [ebm.Kernel].
+func (k NUTS) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
+	if k.MaxDepth < 0 || k.MaxDepth > 30 {
+		return nil, fmt.Errorf("sampler: MaxDepth is %d; it must be from 0 to 30", k.MaxDepth)
+	}
+	return asChains(newHamiltonian("NUTS", e, k, k.table, k.Step, k.Accept, s))
+}
+
+func (k NUTS) tunable() (bool, *table)  { return k.Step == 0, k.table }
+func (k NUTS) with(t *table) ebm.Kernel { k.table = t; return k }
+func (k NUTS) targetAccept() float64    { return cmp.Or(k.Accept, defaultAccept) }
+
+func (k NUTS) warmUp(ctx context.Context, w *worker, c *chain, beta float64, sweeps int) error {
+	return w.adaptMetric(ctx, k, k.targetAccept(), c, beta, sweeps)
+}
+
+func (k NUTS) sweep(w *worker, c *chain, beta float64) (float64, error) {
+	return w.hamiltonianSweep(c, beta, func() (float64, error) { return w.noUTurn(c, beta, cmp.Or(k.MaxDepth, 10)) })
+}
+
+// stretch is a run of consecutive points of a trajectory.
+type stretch struct {
+	// first and last are the momenta at the ends, in the order of building.
+	first, last, sum []float64
+	logWeight        float64
+	candidate        position
+}
+
+func newStretch(dim int) *stretch {
+	return &stretch{first: padded(dim), last: padded(dim), sum: padded(dim), candidate: newPosition(dim)}
+}
+
+func (s *stretch) startAt(z *point, logWeight float64) {
+	copy(s.first, z.momentum)
+	copy(s.last, z.momentum)
+	copy(s.sum, z.momentum)
+	s.logWeight = logWeight
+	s.candidate.set(&z.position)
+}
+
+// join appends next to s, leaving next as scratch, and reports whether the
+// result has a U-turn. Each part is also tested with the adjacent point of the
+// other, which catches a turn that falls between them.
+func (s *stretch) join(next *stretch) (turned bool) {
+	turned = turns(s.first, next.last, s.sum, next.sum) ||
+		turns(s.first, next.first, s.sum, next.first) ||
+		turns(s.last, next.last, s.last, next.sum)
+	for i, p := range next.sum {
+		s.sum[i] += p
+	}
+	s.last, next.last = next.last, s.last
+	s.logWeight = max(s.logWeight, next.logWeight) + math.Log1p(math.Exp(-math.Abs(s.logWeight-next.logWeight)))
+	return turned
+}
+
+// turns tests a stretch with the given end momenta and momentum sum a + b.
+func turns(first, last, a, b []float64) bool {
+	var atFirst, atLast float64
+	for i := range first {
+		sum := a[i] + b[i]
+		atFirst += first[i] * sum
+		atLast += last[i] * sum
+	}
+	return !(atFirst > 0 && atLast > 0)
+}
+
+// tree is the scratch space of NUTS.
+type tree struct {
+	// stretches holds the trajectory, its extension, and a second half for each depth.
+	stretches        []*stretch
+	accepted, points float64
+}
+
+func (w *worker) stretch(i int) *stretch {
+	for len(w.stretches) <= i {
+		w.stretches = append(w.stretches, newStretch(w.dim()))
+	}
+	return w.stretches[i]
+}
+
+// noUTurn makes one transition and returns its acceptance statistic.
+func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) {
+	w.launch(&w.ends[0], c, beta)
+	w.ends[1].set(&w.ends[0].position)
+	copy(w.ends[1].momentum, w.ends[0].momentum)
+	whole, extension := w.stretch(0), w.stretch(1)
+	whole.startAt(&w.ends[0], 0)
+	w.accepted, w.points = 0, 0
+
+	depth, facing := 0, 0
+	for ; depth < maxDepth; depth++ {
+		if side := w.rng.IntN(2); side != facing {
+			whole.first, whole.last, facing = whole.last, whole.first, side
+		}
+		valid, err := w.build(extension, &w.ends[facing], c.step*float64(1-2*facing), depth)
+		if err != nil {
+			return 0, err
+		}
+		if !valid {
+			break
+		}
+		// Favouring the extension carries the chain further, and keeps detailed balance.
+		if w.rng.Float64() < acceptance(extension.logWeight-whole.logWeight) {
+			whole.candidate, extension.candidate = extension.candidate, whole.candidate
+		}
+		if whole.join(extension) {
+			break
+		}
+	}
+	if w.diverged {
+		c.divergences++
+	}
+	if depth == maxDepth {
+		c.capped++
+	}
+	return w.accepted / w.points, w.land(c, &whole.candidate)
+}
+
+// build advances z by 2^depth steps, describes them in dst, and reports
+// whether they are free of divergences and U-turns.
+func (w *worker) build(dst *stretch, z *point, step float64, depth int) (valid bool, err error) {
+	if depth == 0 {
+		logWeight, err := w.leapfrog(z, step, true)
+		w.accepted += acceptance(logWeight)
+		w.points++
+		dst.startAt(z, logWeight)
+		return !w.diverged, err
+	}
+	second := w.stretch(1 + depth)
+	for _, half := range [...]*stretch{dst, second} {
+		if valid, err := w.build(half, z, step, depth-1); !valid || err != nil {
+			return false, err
+		}
+	}
+	turned := dst.join(second)
+	if w.rng.Float64() < math.Exp(second.logWeight-dst.logWeight) {
+		dst.candidate, second.candidate = second.candidate, dst.candidate
+	}
+	return !turned, nil
+}

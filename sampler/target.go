@@ -1,0 +1,313 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// NaNError reports a state at which the model gave NaN, or an infinity that
+// would make the density infinite. The chain stays at its last good state.
+type NaNError struct {
+	// Chain is the chain's index in its population, as in Sweep and State.
+	// From Tune it is an index into betas.
+	Chain int
+	// State is where the value arose, which may be a proposal.
+	State []float64
+	// Quantity names what was evaluated, and Value is the result.
+	Quantity string
+	Value    float64
+}
+
+func (e *NaNError) Error() string {
+	const shown = 16
+	state := fmt.Sprint(e.State)
+	if len(e.State) > shown {
+		state = fmt.Sprintf("%v and %d more", e.State[:shown], len(e.State)-shown)
+	}
+	return fmt.Sprintf("sampler: chain %d: the %s is %g at state %s; mark an impossible state by an energy of +Inf or a log base of −Inf",
+		e.Chain, e.Quantity, e.Value, state)
+}
+
+func nanError(quantity string, value float64, x []float64) error {
+	return &NaNError{State: slices.Clone(x), Quantity: quantity, Value: value}
+}
+
+// inChain adds the chain's index to an error from one of its moves.
+func inChain(i int, err error) error {
+	if err == nil {
+		return nil
+	}
+	if nan, ok := errors.AsType[*NaNError](err); ok {
+		nan.Chain = i
+		return err
+	}
+	return fmt.Errorf("sampler: chain %d: %w", i, err)
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// level holds the two parts of a log density, or a change in them.
+type level struct{ energy, logBase float64 }
+
+// outside is the level of a state that the base measure excludes.
+var outside = level{math.Inf(1), math.Inf(-1)}
+
+func (l level) finite() bool { return finite(l.energy) && finite(l.logBase) }
+
+func (l level) logDensity(beta float64) float64 {
+	if beta == 0 {
+		return l.logBase
+	}
+	return l.logBase - beta*l.energy
+}
+
+// logRatio returns log p(to) − log p(l). A chain in an impossible state takes
+// any way out, and until it finds one wanders as if the energy were flat.
+func (l level) logRatio(to level, beta float64) float64 {
+	switch {
+	case l == outside && to == outside:
+		return 0
+	case beta == 0, math.IsInf(l.energy, 1) && math.IsInf(to.energy, 1):
+		return to.logBase - l.logBase
+	}
+	return to.logBase - l.logBase - beta*(to.energy-l.energy)
+}
+
+// target is an Energy with its abilities looked up once.
+type target struct {
+	model  ebm.Energy
+	based  ebm.Based  // or nil
+	differ ebm.Differ // or nil
+
+	values               [][]float64
+	discrete, continuous []int
+	// toggle is the XOR of the bits of a coordinate's values if it has two, else 0.
+	toggle []uint64
+}
+
+func newTarget(e ebm.Energy) (*target, error) {
+	if e == nil {
+		return nil, errors.New("sampler: the Energy is nil")
+	}
+	dim := e.Dim()
+	if dim < 1 {
+		return nil, fmt.Errorf("sampler: %T has Dim %d; it must be at least 1", e, dim)
+	}
+	t := &target{model: e, values: make([][]float64, dim), toggle: make([]uint64, dim)}
+	t.based, _ = e.(ebm.Based)
+	t.differ, _ = e.(ebm.Differ)
+	d, _ := e.(ebm.Discrete)
+	for i := range dim {
+		if d != nil {
+			t.values[i] = d.Values(i)
+		}
+		values := t.values[i]
+		if len(values) == 0 {
+			t.continuous = append(t.continuous, i)
+			continue
+		}
+		if (i == 0 || !slices.Equal(values, t.values[i-1])) && !distinctAndFinite(values) {
+			return nil, fmt.Errorf("sampler: the Values of coordinate %d are %v; they must be finite and distinct", i, values)
+		}
+		t.discrete = append(t.discrete, i)
+		if len(values) == 2 {
+			t.toggle[i] = math.Float64bits(values[0]) ^ math.Float64bits(values[1])
+		}
+	}
+	return t, nil
+}
+
+func distinctAndFinite(values []float64) bool {
+	sorted := slices.Sorted(slices.Values(values)) // NaN sorts first
+	return finite(sorted[0]) && finite(sorted[len(sorted)-1]) && len(slices.Compact(sorted)) == len(values)
+}
+
+func (t *target) dim() int { return len(t.values) }
+
+func (t *target) logBase(x []float64) (float64, error) {
+	if t.based == nil {
+		return 0, nil
+	}
+	logBase := t.based.LogBase(x)
+	if !(logBase <= math.MaxFloat64) {
+		return 0, nanError("log base measure", logBase, x)
+	}
+	return logBase, nil
+}
+
+// evaluate returns the level of x. It never asks for the energy of a state
+// that the base measure excludes.
+func (t *target) evaluate(x []float64) (level, error) {
+	logBase, err := t.logBase(x)
+	if err != nil || math.IsInf(logBase, -1) {
+		return outside, err
+	}
+	energy := t.model.Energy(x)
+	if !(energy >= -math.MaxFloat64) {
+		return outside, nanError("energy", energy, x)
+	}
+	return level{energy, logBase}, nil
+}
+
+// evaluateAt returns the level that x would have with x[i] = v.
+func (t *target) evaluateAt(x []float64, i int, v float64) (level, error) {
+	old := x[i]
+	x[i] = v
+	l, err := t.evaluate(x)
+	x[i] = old
+	return l, err
+}
+
+// admit checks that x is a state and copies it into dst, with each discrete
+// value spelled as the model does, since −0 and 0 differ in their bits.
+func (t *target) admit(dst, x []float64) error {
+	if len(x) != t.dim() {
+		return fmt.Errorf("the state has %d coordinates, and the model %d", len(x), t.dim())
+	}
+	for i, v := range x {
+		values := t.values[i]
+		switch j := slices.Index(values, v); {
+		case j >= 0:
+			dst[i] = values[j]
+		case len(values) > 0:
+			return fmt.Errorf("coordinate %d of the state is %g; it must be one of %v", i, v, values)
+		case !finite(v):
+			return fmt.Errorf("coordinate %d of the state is %g; it must be finite", i, v)
+		default:
+			dst[i] = v
+		}
+	}
+	return nil
+}
+
+func (t *target) checkBeta(beta float64) error {
+	if err := checkSetting("β", beta); err != nil {
+		return err
+	}
+	if beta == 0 && t.based == nil && len(t.continuous) > 0 {
+		return fmt.Errorf("sampler: %T is improper at β = 0, since coordinate %d is continuous and the base is flat; use β > 0 or implement ebm.Based",
+			t.model, t.continuous[0])
+	}
+	return nil
+}
+
+// findStart looks for a possible state: among random ones, then among the
+// constant ones that often satisfy hard constraints. Failing that it returns
+// an impossible one, which the caller may yet replace.
+func (t *target) findStart(x []float64, rng *rand.Rand) (l level, err error) {
+	const randomTries = 50
+	constants := []float64{0, 1, -1, 0.5}
+	for try := range randomTries + len(constants) + 1 {
+		if c := try - randomTries; c >= 0 && c < len(constants) {
+			t.fill(x, constants[c])
+		} else if err := t.draw(x, rng); err != nil {
+			return l, err
+		}
+		if l, err = t.evaluate(x); err != nil || l.finite() {
+			break
+		}
+	}
+	return l, err
+}
+
+// draw fills x from the base measure if it can, and else uniformly, with
+// continuous coordinates in (−2, 2).
+func (t *target) draw(x []float64, rng *rand.Rand) error {
+	if drawer, ok := t.model.(ebm.BaseDrawer); ok {
+		_, err := drawer.DrawBase(x, rng)
+		if err == nil {
+			err = t.admit(x, x)
+		}
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return fmt.Errorf("DrawBase: %w", err)
+		}
+	}
+	for i, values := range t.values {
+		if len(values) > 0 {
+			x[i] = values[rng.IntN(len(values))]
+		} else {
+			x[i] = 4*rng.Float64() - 2
+		}
+	}
+	return nil
+}
+
+// fill sets each coordinate to the nearest value to v that it can take.
+func (t *target) fill(x []float64, v float64) {
+	for i, values := range t.values {
+		x[i] = v
+		for j, value := range values {
+			if j == 0 || math.Abs(value-v) < math.Abs(x[i]-v) {
+				x[i] = value
+			}
+		}
+	}
+}
+
+// agrees reports whether two ways of reaching a level differ by no more than
+// rounding, even in float32, among numbers of the given size.
+func (l level) agrees(other level, size float64) bool {
+	tolerance := 1e-5 * (1 + size + math.Abs(l.energy) + math.Abs(l.logBase))
+	return math.Abs(l.energy-other.energy) <= tolerance && math.Abs(l.logBase-other.logBase) <= tolerance
+}
+
+const deltaRemedy = "correct Delta, or override it too if the type embeds another model"
+
+// checkDelta compares Delta with the Energy and LogBase along a short walk
+// from x. A type that embeds a model and overrides Energy inherits a Delta
+// that would silently sample the wrong distribution.
+func (t *target) checkDelta(x []float64, at level, rng *rand.Rand) error {
+	const checks = 16
+	if t.differ == nil || !at.finite() {
+		return nil
+	}
+	x = slices.Clone(x)
+	order := rng.Perm(len(x))
+	for check := range checks {
+		i := order[check%len(x)]
+		v := x[i] + 0.1*rng.NormFloat64()
+		if len(t.values[i]) > 0 {
+			v = otherValue(t.values[i], x[i], rng)
+		}
+		to, err := t.evaluateAt(x, i, v)
+		if err != nil {
+			return err
+		}
+		energy, logBase := t.differ.Delta(x, i, v)
+		claimed := level{at.energy + energy, at.logBase + logBase}
+		if claimed.finite() && !claimed.agrees(to, math.Abs(at.energy)+math.Abs(at.logBase)) {
+			return fmt.Errorf("%T's Delta gives (%g, %g) for setting coordinate %d from %g to %g, but its Energy and LogBase change by (%g, %g); %s",
+				t.model, energy, logBase, i, x[i], v, to.energy-at.energy, to.logBase-at.logBase, deltaRemedy)
+		}
+		if to.finite() {
+			x[i], at = v, to
+		}
+	}
+	return nil
+}
+
+// otherValue draws uniformly from the values other than current, if there are any.
+func otherValue(values []float64, current float64, rng *rand.Rand) float64 {
+	last := len(values) - 1
+	if last > 0 {
+		if v := values[rng.IntN(last)]; v != current {
+			return v
+		}
+	}
+	return values[last]
+}
+
+func checkSetting[T int | float64](name string, value T) error {
+	if value < 0 || !finite(float64(value)) {
+		return fmt.Errorf("sampler: %s is %v; it must be finite and not negative", name, value)
+	}
+	return nil
+}
