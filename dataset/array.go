@@ -7,6 +7,8 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
 )
 
 // element is the type of the values of a binary array.
@@ -111,17 +113,24 @@ func (a array) read(in *input, s ReadSettings) (*Table, error) {
 	if len(t.Shape) == 0 {
 		t.Shape = []int{1}
 	}
+	if s.Transpose && len(t.Shape) != 2 {
+		return nil, fmt.Errorf("ReadSettings.Transpose needs an array of images, and the shape is %v", a.shape)
+	}
 	b := builder{limit: in.limit}
+	var mirrored []float64
 	add := func(row []float64) error {
-		for j, v := range row {
-			// Only NaN and ±Inf have a difference from themselves.
-			if a.element.kind == 'f' && math.IsNaN(v-row[j]) && !(s.AllowMissing && math.IsNaN(v)) {
-				return fmt.Errorf("row %d, column %d (counted from 0) holds %g; %s", b.rows, j, v, finiteRemedy)
+		if a.element.kind == 'f' {
+			if err := checkFinite(row, b.rows, s.AllowMissing); err != nil {
+				return err
 			}
+		}
+		if s.Transpose {
+			mirrored = transpose(mirrored[:0], row, t.Shape[1])
+			row = mirrored
 		}
 		return b.add(row)
 	}
-	if a.fortran && r > 1 || a.fortran && len(t.Shape) > 1 {
+	if a.fortran && c > 1 {
 		err = a.readColumns(in, r, c, t.Shape, add)
 	} else {
 		err = a.readRuns(in, r, c, "row", add)
@@ -135,11 +144,38 @@ func (a array) read(in *input, s ReadSettings) (*Table, error) {
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	t.Data = b.store
+	if t.Data = b.store; s.Transpose {
+		slices.Reverse(t.Shape)
+	}
+	roles := columns{roles: make([]role, c)}
+	if err := roles.apply(s); err != nil {
+		return nil, err
+	}
+	if err := roles.extract(t, in.limit); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
-const finiteRemedy = "values must be finite, though AllowMissing admits missing ones as NaN"
+func checkFinite(row []float64, i int, allowMissing bool) error {
+	for j, v := range row {
+		if math.IsInf(v, 0) || math.IsNaN(v) && !allowMissing {
+			return &ebm.DataError{Row: i, Column: j, Value: v,
+				Remedy: "values must be finite, though ReadSettings.AllowMissing admits NaN for a missing one"}
+		}
+	}
+	return nil
+}
+
+// transpose appends an image of the given width to dst, column after column.
+func transpose(dst, image []float64, width int) []float64 {
+	for x := range width {
+		for k := x; k < len(image); k += width {
+			dst = append(dst, image[k])
+		}
+	}
+	return dst
+}
 
 // readRuns passes count runs of length values to use.
 func (a array) readRuns(in *input, count, length int, unit string, use func([]float64) error) error {
@@ -173,6 +209,9 @@ func (a array) readColumns(in *input, r, c int, sample []int, use func([]float64
 	// source[j] is the place in the file of a sample's j-th value in C order.
 	source, stride := []int{0}, 1
 	for _, n := range sample {
+		if n == 1 {
+			continue
+		}
 		next := make([]int, 0, len(source)*n)
 		for _, base := range source {
 			for k := range n {

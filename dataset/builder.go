@@ -16,6 +16,8 @@ type store interface {
 	// push adds a row. If the matrix cannot hold it exactly, push returns
 	// false and leaves a last row that means nothing.
 	push(row []float64) bool
+	// release gives up row i, which must not be read again.
+	release(i int)
 }
 
 // storeKinds lists the forms of storage, smallest first. The last holds anything.

@@ -1,2 +1,49 @@
-// Package dataset reads data files into compact matrices, one sample a row.
+// Package dataset reads data files into compact matrices, one sample a row, and
+// prepares them for training.
+//
+// [Read] recognises a file by its content, gzipped or not:
+//
+//   - text tables: CSV and TSV, Kaggle's MNIST, .amat, .dat and genome .hapt files;
+//   - NumPy .npy and .npz files of bools, integers or floats;
+//   - IDX files, the format of MNIST.
+//
+// [ReadFASTA] reads aligned sequences, and [SequenceWeights] weights them.
+// [WriteNPY] and [WriteFASTA] write results. [Threshold], [Stochastic] and
+// [Redrawn] make data binary, and [Split], [Select] and [Slice] hold rows out.
+//
+// # Text tables
+//
+// A table gives the same matrix however it was saved: with commas, semicolons and
+// decimal commas, tabs or spaces; in UTF-8, UTF-16 or Windows-1252; with quotes,
+// blank rows, comments, titles, a header, an index column or a trailing
+// separator; with True and False, or 1.0e+00. Columns of text at the start of a
+// row become [Table.Names]. A column becomes [Table.Labels] if the header calls
+// it "label" or the like, if it is a last column of text, or if it is plainly the
+// class at one end of a square image. [Table.Notes] lists what was set aside.
+//
+// Where the file allows two readings, as when a column of small whole numbers
+// stands beside binary ones, Read fails and names the field of [ReadSettings]
+// that settles it. An empty cell is an error or, on request, NaN; it is never 0.
+//
+// # Storage
+//
+// Every matrix is a gonum [mat.Matrix] in the smallest form that holds its values
+// exactly:
+//
+//	0 and 1                        1 bit, as *Bits
+//	−1 and 1                       1 bit
+//	whole numbers from 0 to 255    1 byte, as *Bytes
+//	any 256 distinct values        1 byte
+//	values exact in float32        4 bytes
+//	anything else                  8 bytes
+//
+// Each row costs 24 bytes more. The models of this module read these matrices a
+// row at a time and never expand them. Use [mat.DenseCopyOf] for linear algebra.
+//
+// # Limits
+//
+// Memory follows the data that has been read, never a size that a header claims.
+// The content of a file, after decompression, and the matrix may each take 4 GiB,
+// which [ReadSettings.MaxBytes] changes. A row has at most 2²⁰ columns, and a line
+// of text at most 64 MiB. Integers beyond 2⁵³ are rounded to float64.
 package dataset

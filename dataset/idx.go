@@ -43,9 +43,9 @@ func decodeIDX(in *input, s ReadSettings) (*Table, error) {
 	return a.read(in, s)
 }
 
-func readHeader(in *input, n int) ([]byte, error) {
+func readHeader(r io.Reader, n int) ([]byte, error) {
 	header := make([]byte, n)
-	_, err := io.ReadFull(in, header)
+	_, err := io.ReadFull(r, header)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("header: the file is cut short")
 	} else if err != nil {

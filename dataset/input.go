@@ -9,11 +9,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/boltzmann/boltzmann/internal/atomicfile"
 )
 
 const (
 	defaultMaxBytes = 4 << 30
-	maxColumns      = 1 << 24
+	maxColumns      = 1 << 20
 	bufferSize      = 64 << 10
 	maxGzipLayers   = 2 // a server may compress a .gz file again
 )
@@ -42,6 +44,13 @@ func readFile[T any](path string, decode func(io.Reader) (*T, error)) (*T, error
 		return nil, fmt.Errorf("dataset: %s: %w", path, err)
 	}
 	return result, nil
+}
+
+func writeFile(path string, encode func(io.Writer) error) error {
+	if err := atomicfile.Write(path, encode); err != nil {
+		return fmt.Errorf("dataset: %w", err)
+	}
+	return nil
 }
 
 func newInput(r io.Reader, maxBytes int64) (*input, error) {

@@ -40,6 +40,8 @@ func (g *grid[T]) grow(width int) []T {
 	return row
 }
 
+func (g *grid[T]) release(i int) { g.rows[i] = nil }
+
 func (g *grid[T]) pick(index []int) grid[T] {
 	picked := grid[T]{rows: make([][]T, len(index)), columns: g.columns}
 	for k, i := range index {

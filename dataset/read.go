@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"gonum.org/v1/gonum/mat"
 )
@@ -13,46 +14,125 @@ import (
 type Table struct {
 	// Data has one sample a row, in the smallest form that holds it exactly.
 	Data mat.Matrix
-	// Shape is the shape of one sample, such as [28 28].
+	// Shape is the shape of one sample: [28 28] for an array of such images,
+	// which a row holds line after line, and otherwise the number of columns.
 	Shape []int
 	// Format is "text", "npy", "npz" or "idx".
 	Format string
+	// Columns has the header's name for each column of Data, or is nil.
+	Columns []string
+	// Labels has each row's cell of the label column, or is nil. Numbers are
+	// in their shortest form, so "5.0e+00" becomes "5".
+	Labels []string
+	// Names has each row's leading text cells, joined by spaces, or is nil.
+	Names []string
+	// Notes says, in words for the user, what was taken not to be data: titles,
+	// a header, and index, text and label columns.
+	Notes []string
 }
 
+// Presence says whether a file has some part.
+type Presence int
+
+// The zero Presence leaves it to the reader, which fails if it cannot tell.
+const (
+	Detect Presence = iota
+	Present
+	Absent
+)
+
 // ReadSettings settles what a file leaves open. The zero value reads any file
-// that is not ambiguous.
+// that is not ambiguous, and the error for one that is names the field to set.
+//
+// A column is given as "first", "last", its name in the header, or its number,
+// counted from 1 as a spreadsheet would. "first" and "last" pass over index and
+// text columns at the start of a row.
 type ReadSettings struct {
-	// AllowMissing reads missing values as NaN. Otherwise they are errors.
+	// Label is the column that goes to [Table.Labels] instead of the data, or
+	// "none" if every column of numbers is data. By default it is detected in
+	// text, and arrays have none.
+	Label string
+	// Drop lists further columns to leave out.
+	Drop []string
+	// AllowMissing reads empty cells, NA, NaN and the like as NaN. Otherwise
+	// they are errors.
 	AllowMissing bool
+
+	// Header says whether a row of column names comes before the data of a text
+	// table. If Present, it is the first row as wide as the data.
+	Header Presence
+	// SkipLines is the number of lines to ignore at the start of a text table.
+	SkipLines int
+	// Separator is the ASCII character between cells, where a space stands for
+	// any run of spaces and tabs. By default it is detected.
+	Separator rune
+	// DecimalComma says that 1,234 is a number between 1 and 2.
+	DecimalComma bool
+
+	// Array names the array to read from an .npz file, or the file to read from
+	// any other zip archive. It is needed if there are several candidates.
+	Array string
+	// Transpose mirrors every image of an N × height × width array in its
+	// diagonal, which turns those of EMNIST upright.
+	Transpose bool
+
 	// MaxBytes limits both the length of the content, after decompression, and
 	// the memory of the matrix. The default is 4 GiB.
 	MaxBytes int64
 }
 
-// Read reads a data file.
+func (s ReadSettings) check() error {
+	switch {
+	case s.Header < Detect || s.Header > Absent:
+		return fmt.Errorf("ReadSettings.Header is %d, and must be Detect, Present or Absent", s.Header)
+	case s.SkipLines < 0:
+		return fmt.Errorf("ReadSettings.SkipLines is %d, and must not be negative", s.SkipLines)
+	case s.Separator < 0 || s.Separator > '~' || strings.ContainsRune("\r\n\".+-0123456789", s.Separator):
+		return fmt.Errorf("ReadSettings.Separator is %q, and must be an ASCII character that is no part of a number, a quote or a line end", s.Separator)
+	}
+	return nil
+}
+
+// Read reads a text table, a NumPy .npy or .npz file or an IDX file, gzipped or
+// not. It goes by the content and ignores the name. An error names the file, the
+// place and the cause; lines and the columns of text count from 1.
 func Read(path string, s ReadSettings) (*Table, error) {
-	return readFile(path, func(r io.Reader) (*Table, error) { return decode(r, s) })
+	return readFile(path, func(r io.Reader) (*Table, error) { return decode(r, s, true) })
 }
 
 // Decode is like [Read] for a stream.
 func Decode(r io.Reader, s ReadSettings) (*Table, error) {
-	t, err := decode(r, s)
+	t, err := decode(r, s, true)
 	if err != nil {
 		return nil, fmt.Errorf("dataset: %w", err)
 	}
 	return t, nil
 }
 
-func decode(r io.Reader, s ReadSettings) (*Table, error) {
+func decode(r io.Reader, s ReadSettings, allowZip bool) (*Table, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
 	in, err := newInput(r, s.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(in.head(), []byte{0, 0}) {
+	head := in.head()
+	switch {
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
+		if !allowZip {
+			return nil, errors.New("this is an archive within an archive; unpack it first")
+		}
+		return decodeZip(in, s)
+	case s.Array != "":
+		return nil, fmt.Errorf("ReadSettings.Array is %q, but the file is not an .npz or zip archive", s.Array)
+	case bytes.HasPrefix(head, []byte(npyMagic[:2])):
+		return decodeNPY(in, s)
+	case bytes.HasPrefix(head, []byte{0, 0}):
 		return decodeIDX(in, s)
 	}
-	if err := refuseForeign(in.head()); err != nil {
+	if err := refuseForeign(head); err != nil {
 		return nil, err
 	}
-	return nil, errors.New("the format is unknown")
+	return decodeText(in, s)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/atomicfile"
 )
 
 // DownloadSettings configures [Download]. The zero value works.
@@ -120,7 +121,10 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 		url := strings.TrimSuffix(mirror, "/") + "/" + f.name
 		content, err := f.fetch(ctx, url, s, report)
 		if err == nil {
-			return writeAtomically(path, content)
+			return atomicfile.Write(path, func(w io.Writer) error {
+				_, err := w.Write(content)
+				return err
+			})
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -182,17 +186,4 @@ func (f original) verified(r io.Reader, report func(int)) ([]byte, error) {
 		return nil, fmt.Errorf("its SHA-256 checksum is %x, not %s", sum, f.sha256)
 	}
 	return content[:n], nil
-}
-
-func writeAtomically(path string, content []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".download-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Chmod(0o644), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }
