@@ -58,7 +58,7 @@ type worker struct {
 
 	gibbsScratch
 	hamiltonScratch
-	rows []int
+	terms []int
 }
 
 // method is the moves of one kernel.

@@ -186,8 +186,13 @@ func (w *worker) cacheGradient(c *chain, beta float64) error {
 // gradient stores that of the log density in the continuous coordinates of dst.
 func (w *worker) gradient(dst, x []float64, beta float64) error {
 	if err := w.grader.Grad(w.energyGrad, w.baseGrad, x); err != nil {
-		return fmt.Errorf("Grad: %w", err)
+		return fmt.Errorf("the gradient failed: %w", err)
 	}
+	return w.combine(dst, x, beta)
+}
+
+// combine makes the gradient of the log density from the worker's two, taken at x.
+func (w *worker) combine(dst, x []float64, beta float64) error {
 	for _, i := range w.continuous {
 		var g float64
 		if w.based != nil {

@@ -15,7 +15,8 @@ import (
 //
 // A continuous coordinate takes a normal step. A discrete one is offered
 // another of its values, but is passed over one time in eight: otherwise a hot
-// chain would flip every spin in every sweep and visit only two states.
+// chain would flip every spin in every sweep and visit only two states. If the
+// model has both kinds, the acceptance rate is that of the continuous ones.
 type Metropolis struct {
 	// Step is the standard deviation of the normal steps. If it is 0, [Tune]
 	// and [Sample] find one for each coordinate and β that is accepted 44% of
@@ -76,8 +77,10 @@ func (s siteWalk) sweep(w *worker, c *chain, beta float64) (float64, error) {
 		if chance == 1 || w.rng.Float64() < chance {
 			w.accept(c, i, v, to)
 		}
-		accepted += chance
-		proposed++
+		if len(values) == 0 || len(w.continuous) == 0 {
+			accepted += chance
+			proposed++
+		}
 	}
 	if proposed == 0 {
 		return 1, nil

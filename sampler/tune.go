@@ -8,7 +8,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
 )
 
@@ -16,8 +19,9 @@ import (
 type TuneSettings struct {
 	// Warmup is the length of the pilot run at each β; 0 means 500 sweeps.
 	Warmup int
-	// Start is the state from which the pilot runs begin; nil means a random one.
-	Start []float64
+	// Start holds the first states of the pilot runs, in one row or one for
+	// each β; nil means random ones.
+	Start mat.Matrix
 	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes the result.
@@ -67,10 +71,8 @@ func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s Tu
 	if p == nil {
 		return k, nil
 	}
-	for i := 0; s.Start != nil && i < len(betas); i++ {
-		if err := p.SetState(i, s.Start); err != nil {
-			return nil, err
-		}
+	if err := setStart(p, e.Dim(), s.Start); err != nil {
+		return nil, err
 	}
 	if err := p.warmUp(ctx, a, betas, cmp.Or(s.Warmup, defaultWarmup)); err != nil {
 		return nil, err
@@ -108,6 +110,25 @@ func choose(e ebm.Energy, k ebm.Kernel) (ebm.Kernel, error) {
 		}
 	}
 	return fallback, nil
+}
+
+// setStart moves the chains to the rows of start, unless it is nil.
+func setStart(chains ebm.States, dim int, start mat.Matrix) error {
+	if start == nil {
+		return nil
+	}
+	n, columns := start.Dims()
+	if columns != dim || n != 1 && n != chains.Len() {
+		return fmt.Errorf("sampler: Start is %d × %d; it needs %d columns, and one row or %d", n, columns, dim, chains.Len())
+	}
+	x := make([]float64, dim)
+	for i := range chains.Len() {
+		rows.Copy(x, start, i%n)
+		if err := chains.SetState(i, x); err != nil {
+			return fmt.Errorf("%w (row %d of Start)", err, i%n)
+		}
+	}
+	return nil
 }
 
 // adaptive is a kernel whose moves depend on a chain's tuning.
