@@ -48,8 +48,7 @@ type AISResult struct {
 	// more rungs rather than more chains.
 	VarLogWeight float64
 
-	reverse bool
-	origin  origin
+	origin origin
 }
 
 // AIS estimates log Z of the last rung of l by annealed importance sampling
@@ -109,7 +108,7 @@ func ReverseAIS(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) 
 	if err != nil {
 		return nil, err
 	}
-	a.result.reverse = true
+	a.result.origin.Reverse = true
 	x := make([]float64, dim)
 	for i := range n {
 		rows.Copy(x, start, i)
@@ -203,7 +202,7 @@ func (a *annealer) weigh(from, to int) error {
 // summarize fills in everything that follows from the weights.
 func (r *AISResult) summarize() *AISResult {
 	r.LogZ = logMeanWeight(r.LogWeights)
-	if r.reverse {
+	if r.origin.Reverse {
 		r.LogZ.Value = -r.LogZ.Value
 	}
 	r.LogZ.Value += r.LogZ0

@@ -110,13 +110,17 @@ func dimOf(l Ladder) (int, bool) {
 	return d.Dim(), true
 }
 
-// describeState prints state i for an error message, cut short if it is long.
 func describeState(s ebm.States, i, dim int) string {
-	const shown = 16
 	x := make([]float64, dim)
 	s.State(x, i)
-	if dim > shown {
-		return fmt.Sprintf("state %v… (%d values)", x[:shown], dim)
+	return formatState(x)
+}
+
+// formatState prints a state for an error message, cut short if it is long.
+func formatState(x []float64) string {
+	const shown = 16
+	if len(x) > shown {
+		return fmt.Sprintf("state %v… (%d values)", x[:shown], len(x))
 	}
 	return fmt.Sprintf("state %v", x)
 }

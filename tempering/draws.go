@@ -1,0 +1,97 @@
+package tempering
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// Draws holds samples from every rung of a ladder of temperatures. [Sample]
+// fills one in, and so can anyone with draws from elsewhere: for a posterior,
+// the energy is minus the log likelihood.
+//
+// A rung lists its draws chain after chain, each chain in the order of time.
+// Rungs may differ in length.
+type Draws struct {
+	// Betas holds the increasing inverse temperatures of the rungs.
+	Betas []float64
+	// Energy[k][s] is the energy of draw s of rung k. It may be +Inf at β = 0.
+	Energy [][]float64
+	// Values[j][k][s] is observable j at that draw.
+	Values [][][]float64
+	// States is nil, or has a matrix for each rung with one draw a row.
+	States []*mat.Dense
+	// Chains is the number of independent chains, of equal length, that make up
+	// each rung; 0 means 1. Jackknife blocks respect their boundaries.
+	Chains int
+}
+
+// LogZ estimates log Z(β_k) − log Z(β_0) for every rung k. On a ladder from 0
+// to 1 with a normalised base, the last entry is the log evidence. The errors
+// come from a jackknife that deletes a block of draws from all rungs at once.
+func (d Draws) LogZ(method Estimator) ([]ebm.Estimate, error) {
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	return method.accumulate(len(d.Betas), d.Chains, d.ratios)
+}
+
+// ratios returns the log ratios between rungs k and k+1, at the draws of each.
+func (d Draws) ratios(k int) (forward, backward []float64) {
+	step := d.Betas[k+1] - d.Betas[k]
+	return floats.ScaleTo(make([]float64, len(d.Energy[k])), -step, d.Energy[k]),
+		floats.ScaleTo(make([]float64, len(d.Energy[k+1])), step, d.Energy[k+1])
+}
+
+func (d Draws) check() error {
+	if d.Betas == nil {
+		return errors.New("tempering: the draws have no Betas; they must come from a ladder of temperatures")
+	}
+	if err := checkBetas(d.Betas); err != nil {
+		return err
+	}
+	if err := (counts{"Chains": d.Chains}).check(); err != nil {
+		return err
+	}
+	if len(d.Energy) != len(d.Betas) {
+		return fmt.Errorf("tempering: there are energies for %d rungs and %d values of β", len(d.Energy), len(d.Betas))
+	}
+	for k, energy := range d.Energy {
+		if len(energy) < 2 {
+			return fmt.Errorf("tempering: rung %d has %d draws; it needs at least 2", k, len(energy))
+		}
+		for s, e := range energy {
+			if allowed := finite(e) || math.IsInf(e, 1) && d.Betas[k] == 0; !allowed {
+				return fmt.Errorf("tempering: rung %d (β = %g), draw %d has energy %g; it must be finite, or +Inf at β = 0", k, d.Betas[k], s, e)
+			}
+		}
+	}
+	for j := range d.Values {
+		if err := d.checkObservable(j); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d Draws) checkObservable(j int) error {
+	if len(d.Values[j]) != len(d.Betas) {
+		return fmt.Errorf("tempering: observable %d has values for %d rungs, not %d", j, len(d.Values[j]), len(d.Betas))
+	}
+	for k, values := range d.Values[j] {
+		if len(values) != len(d.Energy[k]) {
+			return fmt.Errorf("tempering: rung %d has %d values of observable %d and %d energies", k, len(values), j, len(d.Energy[k]))
+		}
+		for s, v := range values {
+			if !finite(v) {
+				return fmt.Errorf("tempering: rung %d, draw %d has observable %d = %g; it must be finite", k, s, j, v)
+			}
+		}
+	}
+	return nil
+}

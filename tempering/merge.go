@@ -1,0 +1,104 @@
+package tempering
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// MergeAIS joins the parts of an annealing run of the given number of chains,
+// in any order, into exactly the result that one process would have returned.
+// Each part comes from the same call with a First and Chains of its own.
+//
+// It is an error if a chain is missing or repeated, or if the parts differ in
+// their settings, ladder or model. The last two are compared by a fingerprint
+// of their behaviour, taken when a part is saved or merged: do not change the
+// model before then.
+func MergeAIS(chains int, parts ...*AISResult) (*AISResult, error) {
+	parts, whole, err := arrange(chains, parts, func(r *AISResult) origin { return r.origin })
+	if err != nil {
+		return nil, err
+	}
+	merged := &AISResult{LogZ0: parts[0].LogZ0, origin: whole}
+	for _, part := range parts {
+		merged.LogWeights = append(merged.LogWeights, part.LogWeights...)
+	}
+	return merged.summarize(), nil
+}
+
+// MergeRuns is [MergeAIS] for the results of [Sample]. Parts must also agree in
+// their observables and their number of scans, so a cancelled one is refused.
+func MergeRuns(chains int, parts ...*Run) (*Run, error) {
+	parts, whole, err := arrange(chains, parts, func(r *Run) origin { return r.origin })
+	if err != nil {
+		return nil, err
+	}
+	first := parts[0]
+	merged := &Run{
+		Draws: Draws{Betas: slices.Clone(first.Betas), Chains: chains},
+		Scans: first.Scans, rungs: first.rungs, origin: whole,
+		tally: tally{Sweeps: first.tally.Sweeps, Swaps: first.tally.Swaps},
+	}
+	tables := make([][][]float64, len(first.tables()))
+	for i := range tables {
+		tables[i] = make([][]float64, first.rungs)
+	}
+	states := make([][]float64, len(first.States))
+	for _, part := range parts {
+		if err := first.mismatch(part); err != nil {
+			return nil, err
+		}
+		for i, table := range part.tables() {
+			for k, draws := range table {
+				tables[i][k] = append(tables[i][k], draws...)
+			}
+		}
+		for k, m := range part.States {
+			states[k] = append(states[k], m.RawMatrix().Data...)
+		}
+		merged.tally.extend(part.tally)
+	}
+	merged.setTables(tables)
+	for _, data := range states {
+		merged.States = append(merged.States, mat.NewDense(chains*first.Scans, first.stateDim(), data))
+	}
+	merged.Stats = merged.tally.stats(merged.rungs)
+	return merged, nil
+}
+
+func (r *Run) mismatch(other *Run) error {
+	a, b := r.origin, other.origin
+	return cmp.Or(
+		differ(a, b, "Scans", r.Scans, other.Scans),
+		differ(a, b, "the number of rungs", r.rungs, other.rungs),
+		differ(a, b, "the number of observables", len(r.Values), len(other.Values)),
+		differ(a, b, "the length of the kept states", r.stateDim(), other.stateDim()),
+	)
+}
+
+// stateDim returns the length of the kept states, or 0 if there are none.
+func (r *Run) stateDim() int {
+	if len(r.States) == 0 {
+		return 0
+	}
+	return r.States[0].RawMatrix().Cols
+}
+
+// setTables is the inverse of tables, for a run whose Betas are set.
+func (r *Run) setTables(tables [][][]float64) {
+	if r.Betas != nil {
+		r.Energy = tables[0]
+	} else {
+		r.ratio = tables[0]
+	}
+	r.Values = append(r.Values, tables[1:]...)
+}
+
+// extend appends the chains of another part of the same run.
+func (t *tally) extend(part tally) {
+	t.RoundTrips += part.RoundTrips
+	t.Rejection = append(t.Rejection, part.Rejection...)
+	t.Flip = append(t.Flip, part.Flip...)
+	t.Accept = append(t.Accept, part.Accept...)
+}

@@ -1,0 +1,176 @@
+package tempering
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/parallel"
+)
+
+// recorder writes the scans of an exchange into a Run.
+type recorder struct {
+	x           *Exchange
+	observables []Observable
+	run         *Run
+	done        int
+
+	thermal *thermalReplicas // nil on other ladders
+	placed  []int            // the replica in each slot before the swaps
+	states  [][]float64      // one for each worker
+	reading sync.Mutex       // a population is not safe for concurrent use
+}
+
+func newRecorder(x *Exchange, observables []Observable, s SampleSettings) (*recorder, error) {
+	dim, ok := dimOf(x.ladder)
+	if !ok && (len(observables) > 0 || s.KeepStates) {
+		return nil, fmt.Errorf("tempering: recording states or observables needs %T to have a method Dim() int: %w",
+			x.ladder, errors.ErrUnsupported)
+	}
+	draws := s.Chains * s.Scans
+	run := &Run{
+		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs,
+		origin: origin{
+			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.Sweeps, Warmup: s.Warmup,
+			ladder: x.ladder, observables: observables, start: s.Start,
+		},
+	}
+	r := &recorder{x: x, observables: observables, run: run, placed: make([]int, len(x.replica))}
+	if r.thermal, ok = x.replicas.(*thermalReplicas); ok {
+		run.Betas, run.Energy = r.thermal.ladder.Betas(), newTable(x.rungs, draws)
+	} else {
+		run.ratio = newTable(x.rungs, draws)
+	}
+	for range observables {
+		run.Values = append(run.Values, newTable(x.rungs, draws))
+	}
+	if s.KeepStates {
+		for range x.rungs {
+			run.States = append(run.States, mat.NewDense(draws, dim, nil))
+		}
+	}
+	r.states = newTable(parallel.Workers(s.Workers), dim)
+	return r, nil
+}
+
+func newTable(rows, columns int) [][]float64 {
+	table := make([][]float64, rows)
+	for i := range table {
+		table[i] = make([]float64, columns)
+	}
+	return table
+}
+
+// place returns where the present scan's record of a slot goes.
+func (r *recorder) place(slot int) (rung, draw int) {
+	return slot % r.x.rungs, slot/r.x.rungs*r.run.Scans + r.done
+}
+
+// observe records the states between a sweep and the swaps.
+func (r *recorder) observe() error {
+	copy(r.placed, r.x.replica)
+	if r.thermal != nil {
+		if err := r.observeEnergies(); err != nil {
+			return err
+		}
+	}
+	if len(r.observables) == 0 && r.run.States == nil {
+		return nil
+	}
+	return parallel.For(len(r.states), r.run.Chains, func(worker, chain int) error {
+		for k := range r.x.rungs {
+			if err := r.observeState(r.states[worker], chain*r.x.rungs+k); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *recorder) observeEnergies() error {
+	energy, err := r.thermal.energies(r.x.rung)
+	if err != nil {
+		return err
+	}
+	for slot, i := range r.placed {
+		k, draw := r.place(slot)
+		if beta := r.run.Betas[k]; beta > 0 && math.IsInf(energy[i], 1) {
+			return fmt.Errorf("tempering: rung %d (β = %g) is still in the impossible %s after the warm-up; lengthen it, or set Start",
+				k, beta, describeState(r.thermal, i, len(r.states[0])))
+		}
+		r.run.Energy[k][draw] = energy[i]
+	}
+	return nil
+}
+
+func (r *recorder) observeState(state []float64, slot int) error {
+	k, draw := r.place(slot)
+	if r.run.States != nil {
+		state = r.run.States[k].RawRowView(draw)
+	}
+	r.read(state, r.placed[slot])
+	for j, f := range r.observables {
+		v := f(state)
+		if !finite(v) {
+			return fmt.Errorf("tempering: rung %d: observable %d is %g in %s; it must be finite", k, j, v, formatState(state))
+		}
+		r.run.Values[j][k][draw] = v
+	}
+	return nil
+}
+
+func (r *recorder) read(state []float64, replica int) {
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	r.x.replicas.State(state, replica)
+}
+
+// endScan records the log ratios that the swaps used.
+func (r *recorder) endScan() {
+	if r.run.ratio != nil {
+		for slot, i := range r.placed {
+			k, draw := r.place(slot)
+			r.run.ratio[k][draw] = r.x.ratio[i]
+		}
+	}
+	r.done++
+}
+
+// finish returns the run, without the room of any scans that were not made.
+func (r *recorder) finish() *Run {
+	run := r.run
+	run.tally, run.Stats = r.x.tally, r.x.Stats()
+	if r.done == run.Scans {
+		return run
+	}
+	compact := func(data []float64, width int) []float64 {
+		for c := range run.Chains {
+			copy(data[c*r.done*width:], data[c*run.Scans*width:][:r.done*width])
+		}
+		return data[:run.Chains*r.done*width]
+	}
+	for _, table := range run.tables() {
+		for k := range table {
+			table[k] = compact(table[k], 1)
+		}
+	}
+	for k, states := range run.States {
+		raw := states.RawMatrix()
+		run.States[k] = mat.NewDense(run.Chains*r.done, raw.Cols, compact(raw.Data, raw.Cols))
+	}
+	run.Scans = r.done
+	return run
+}
+
+// tables lists what the run holds by rung and draw: the energies or the log
+// ratios, and then the observables.
+func (r *Run) tables() [][][]float64 {
+	first := r.Energy
+	if r.ratio != nil {
+		first = r.ratio
+	}
+	return append([][][]float64{first}, r.Values...)
+}

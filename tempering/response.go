@@ -1,0 +1,97 @@
+package tempering
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// ResponseSettings configures [Response]. The zero value works.
+type ResponseSettings struct {
+	// Betas is the ladder to start from, in increasing order; nil means one
+	// that ends at β = 1 (see [Tune]). Its ends stay, and the rungs between
+	// them are moved and added to unless FixedBetas is set.
+	Betas      []float64
+	FixedBetas bool
+	// Kernel is the sampler; nil picks the best that the model allows.
+	Kernel ebm.Kernel
+	// Chains is the number of independent copies of the ladder; 0 means 4.
+	Chains int
+	// Scans is the number of draws that each chain makes on each rung; 0 means
+	// 2000.
+	Scans int
+	// Warmup is the number of scans that are discarded before them, and the
+	// length of the tuning before those; 0 means 500.
+	Warmup int
+	// Sweeps is the number of sweeps in a scan; 0 means 1.
+	Sweeps int
+	// Start, unless nil, is the state that every replica starts from.
+	Start []float64
+	// KeepStates records every draw's state, at 8 bytes a coordinate.
+	KeepStates bool
+	Seed       uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after every scan.
+	Observer func(ebm.Progress)
+}
+
+// Curves is the thermodynamics of a model over a range of β.
+type Curves struct {
+	// Points samples the curves finely enough to plot them.
+	Points []Point
+	// MBAR evaluates them at any β, finds their peaks, and gives weights and
+	// error bars for statistics of the caller's own.
+	MBAR *MBAR
+	// Run holds the draws and the statistics of the exchange.
+	Run *Run
+	// Warnings lists reasons to distrust the curves. Read them.
+	Warnings []string
+}
+
+// Response takes a model and observables to their response curves, with error
+// bars. It is [Tune], [Sample] and [NewMBAR] in one call.
+//
+// A run cancelled after its warm-up returns the curves of the draws that it has
+// made, together with the context's error.
+func Response(ctx context.Context, e ebm.Energy, observables []Observable, s ResponseSettings) (*Curves, error) {
+	tuning := TuneSettings{
+		Kernel: s.Kernel, FixedBetas: s.FixedBetas, Warmup: s.Warmup, Sweeps: s.Sweeps,
+		Start: s.Start, Seed: s.Seed, Workers: s.Workers,
+	}
+	sampling := SampleSettings{
+		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, Sweeps: s.Sweeps,
+		Start: asRow(s.Start), KeepStates: s.KeepStates, Seed: s.Seed, Workers: s.Workers,
+	}
+	if err := sampling.check(observables); err != nil {
+		return nil, err
+	}
+	pilot := tuning.scans()
+	total := pilot + cmp.Or(s.Warmup, defaultWarmup) + cmp.Or(s.Scans, defaultScans)
+	tuning.Observer = func(p ebm.Progress) { notify(s.Observer, p.Done, total) }
+	sampling.Observer = func(p ebm.Progress) { notify(s.Observer, pilot+p.Done, total) }
+
+	ladder, err := Tune(ctx, e, s.Betas, tuning)
+	if err != nil {
+		return nil, err
+	}
+	run, stopped := Sample(ctx, ladder, observables, sampling)
+	if run == nil {
+		return nil, stopped
+	}
+	// The analysis is brief beside the sampling, and the draws are worth keeping.
+	mbar, err := NewMBAR(context.WithoutCancel(ctx), run.Draws, MBARSettings{Workers: s.Workers})
+	if err != nil {
+		return nil, errors.Join(stopped, err)
+	}
+	curves := &Curves{Points: mbar.Curve(), MBAR: mbar, Run: run, Warnings: run.Warnings()}
+	if !mbar.Converged {
+		curves.Warnings = append(curves.Warnings,
+			fmt.Sprintf("MBAR did not converge (residual %.2g), as neighbouring rungs barely overlap: add rungs", mbar.Residual))
+	}
+	return curves, stopped
+}

@@ -1,0 +1,185 @@
+package tempering
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+)
+
+const (
+	defaultChains = 4
+	defaultScans  = 2000
+	defaultWarmup = 500
+)
+
+// Observable is a function of a state, such as an order parameter. It must be
+// safe for concurrent use, and must neither keep nor modify x.
+type Observable func(x []float64) float64
+
+// SampleSettings configures [Sample]. The zero value works.
+type SampleSettings struct {
+	// Chains is the number of independent copies of the ladder; 0 means 4.
+	Chains int
+	// First numbers the first of them, for a run that is split over processes.
+	First int
+	// Scans is the number of draws that each chain makes on each rung; 0 means
+	// 2000. They follow Warmup scans that are discarded; 0 means 500.
+	Scans, Warmup int
+	// Sweeps is the number of sweeps in a scan; 0 means 1.
+	Sweeps int
+	// Start, unless nil, holds the state that every chain starts from: one row
+	// for all rungs, or one for each.
+	Start mat.Matrix
+	// KeepStates records every draw's state, at 8 bytes a coordinate.
+	KeepStates bool
+	Seed       uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after every scan.
+	Observer func(ebm.Progress)
+}
+
+// Run is the record of a replica exchange.
+type Run struct {
+	// Draws has Betas and Energy only if the ladder is a [Temperatures].
+	Draws
+	// Stats describes the scans after the warm-up.
+	Stats ExchangeStats
+	// Scans is the number of draws that each chain made on each rung.
+	Scans int
+
+	rungs int
+	// ratio holds, by rung and draw, the log ratio towards the rung that a swap
+	// was proposed with. Temperatures have their energies instead.
+	ratio  [][]float64
+	tally  tally
+	origin origin
+}
+
+// Sample runs an [Exchange] on l and records the observables on every rung.
+// Rung 0 is drawn afresh in every scan if the ladder can do that.
+//
+// A cancelled run returns the scans that it has recorded, or nil if there are
+// none, together with the context's error.
+func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSettings) (*Run, error) {
+	if err := s.check(observables); err != nil {
+		return nil, err
+	}
+	s.Chains, s.Scans, s.Warmup = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Scans, defaultScans), cmp.Or(s.Warmup, defaultWarmup)
+	x, err := newRedrawing(l, ExchangeSettings{Chains: s.Chains, First: s.First, Sweeps: s.Sweeps, Seed: s.Seed, Workers: s.Workers})
+	if err != nil {
+		return nil, err
+	}
+	if err := x.startFrom(s.Start); err != nil {
+		return nil, err
+	}
+	rec, err := newRecorder(x, observables, s)
+	if err != nil {
+		return nil, err
+	}
+	total := s.Warmup + s.Scans
+	for range s.Warmup {
+		if err := x.scan(ctx, nil); err != nil {
+			return nil, err
+		}
+		notify(s.Observer, x.scans, total)
+	}
+	x.ResetStats()
+	for range s.Scans {
+		if err := x.scan(ctx, rec.observe); err != nil {
+			if rec.done > 0 && errors.Is(err, ctx.Err()) {
+				return rec.finish(), err
+			}
+			return nil, err
+		}
+		rec.endScan()
+		notify(s.Observer, x.scans, total)
+	}
+	return rec.finish(), nil
+}
+
+func (s SampleSettings) check(observables []Observable) error {
+	for j, f := range observables {
+		if f == nil {
+			return fmt.Errorf("tempering: observable %d is nil", j)
+		}
+	}
+	return counts{"Chains": s.Chains, "First": s.First, "Scans": s.Scans, "Warmup": s.Warmup, "Sweeps": s.Sweeps, "Workers": s.Workers}.check()
+}
+
+// newRedrawing returns an exchange that redraws rung 0 if the ladder can.
+func newRedrawing(l Ladder, s ExchangeSettings) (*Exchange, error) {
+	x, err := NewExchange(l, s)
+	if err != nil {
+		return nil, err
+	}
+	if r, ok := x.replicas.(Redrawer); ok {
+		// The first scan replaces this trial draw, so it changes no result.
+		err := r.Redraw(0, &x.src)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return nil, err
+		}
+		x.settings.Redraw = err == nil
+	}
+	return x, nil
+}
+
+// scan makes one scan, calling observe, unless it is nil, before the swaps.
+func (x *Exchange) scan(ctx context.Context, observe func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := x.Sweep(); err != nil {
+		return err
+	}
+	if observe != nil {
+		if err := observe(); err != nil {
+			return err
+		}
+	}
+	return x.Swap()
+}
+
+func (x *Exchange) startFrom(start mat.Matrix) error {
+	if start == nil {
+		return nil
+	}
+	n, dim := start.Dims()
+	if n != 1 && n != x.rungs {
+		return fmt.Errorf("tempering: Start has %d rows; it needs 1, or one for each of the %d rungs", n, x.rungs)
+	}
+	if want, ok := dimOf(x.ladder); ok && want != dim {
+		return fmt.Errorf("tempering: Start has %d columns, and the ladder's states have %d", dim, want)
+	}
+	state := make([]float64, dim)
+	for i, k := range x.rung {
+		rows.Copy(state, start, k%n)
+		if err := x.replicas.SetState(i, state); err != nil {
+			return fmt.Errorf("tempering: row %d of Start: %w", k%n, err)
+		}
+	}
+	return nil
+}
+
+// LogZ estimates log Z_k − log Z_0 for every rung k of any ladder. The errors
+// come from a jackknife that deletes a block of scans from all rungs at once.
+func (r *Run) LogZ(method Estimator) ([]ebm.Estimate, error) {
+	if r.ratio == nil {
+		return r.Draws.LogZ(method)
+	}
+	return method.accumulate(r.rungs, r.Chains, func(k int) (forward, backward []float64) {
+		for draw := range r.ratio[k] {
+			if scan := r.origin.Warmup + draw%r.Scans; scan%2 == k%2 {
+				forward, backward = append(forward, r.ratio[k][draw]), append(backward, r.ratio[k+1][draw])
+			}
+		}
+		return forward, backward
+	})
+}

@@ -1,0 +1,227 @@
+package tempering
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/sampler"
+)
+
+// Temperatures is the [Ladder] of one model at increasing β:
+// p*_k(x) = base(x) · exp(−β_k · Energy(x)).
+type Temperatures struct {
+	energy ebm.Energy
+	kernel ebm.Kernel
+	betas  []float64
+}
+
+// NewTemperatures returns the ladder of e at betas, which must increase and
+// must start at 0 for [AIS]. Replicas move by k; nil means the model's own
+// chains if it has any, and otherwise single-site Gibbs sampling. [Tune] also
+// places the rungs and adapts a kernel, which continuous models need.
+func NewTemperatures(e ebm.Energy, k ebm.Kernel, betas []float64) (*Temperatures, error) {
+	if err := checkModel(e, betas); err != nil {
+		return nil, err
+	}
+	return &Temperatures{energy: e, kernel: k, betas: slices.Clone(betas)}, nil
+}
+
+func checkModel(e ebm.Energy, betas []float64) error {
+	if e == nil {
+		return errors.New("tempering: the model is nil")
+	}
+	if e.Dim() < 1 {
+		return fmt.Errorf("tempering: the model has %d coordinates; it needs at least 1", e.Dim())
+	}
+	if err := checkBetas(betas); err != nil {
+		return err
+	}
+	// A model with chains of its own refuses β = 0 itself, with better advice.
+	if _, own := e.(ebm.Kernel); betas[0] == 0 && !own && !properAtZero(e) {
+		return fmt.Errorf("tempering: %T has continuous coordinates and a flat base, so it is no distribution at β = 0; "+
+			"start the ladder above 0, or implement ebm.Based", e)
+	}
+	return nil
+}
+
+func checkBetas(betas []float64) error {
+	if len(betas) < 2 {
+		return fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", len(betas))
+	}
+	for k, beta := range betas {
+		if !finite(beta) || beta < 0 {
+			return fmt.Errorf("tempering: rung %d has β = %g; it must be finite and not negative", k, beta)
+		}
+		if k > 0 && beta <= betas[k-1] {
+			return fmt.Errorf("tempering: rung %d has β = %g after %g; sort the ladder by increasing β, without repeats",
+				k, beta, betas[k-1])
+		}
+	}
+	return nil
+}
+
+// properAtZero reports whether the base measure of e can have a finite mass.
+func properAtZero(e ebm.Energy) bool {
+	if _, ok := e.(ebm.Based); ok {
+		return true
+	}
+	d, ok := e.(ebm.Discrete)
+	for i := 0; ok && i < e.Dim(); i++ {
+		ok = len(d.Values(i)) > 0
+	}
+	return ok
+}
+
+// Betas returns a copy of the rungs' inverse temperatures.
+func (t *Temperatures) Betas() []float64 { return slices.Clone(t.betas) }
+
+// Rungs returns the number of temperatures.
+func (t *Temperatures) Rungs() int { return len(t.betas) }
+
+// Dim returns the length of a state.
+func (t *Temperatures) Dim() int { return t.energy.Dim() }
+
+// NewReplicas implements [Ladder]. The result is a [Redrawer].
+func (t *Temperatures) NewReplicas(s ebm.Streams) (Replicas, error) {
+	chains, err := t.newChains(s)
+	if err != nil {
+		return nil, t.nameRung(err, t.startingRung)
+	}
+	return &thermalReplicas{
+		ladder: t, chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"),
+		beta: make([]float64, s.N), energy: make([]float64, s.N), x: make([]float64, t.Dim()),
+	}, nil
+}
+
+func (t *Temperatures) newChains(s ebm.Streams) (ebm.Chains, error) {
+	if t.kernel != nil {
+		return t.kernel.NewChains(t.energy, s)
+	}
+	if own, ok := t.energy.(ebm.Kernel); ok {
+		if chains, err := own.NewChains(t.energy, s); !errors.Is(err, errors.ErrUnsupported) {
+			return chains, err
+		}
+	}
+	chains, err := sampler.Gibbs{}.NewChains(t.energy, s)
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = fmt.Errorf("tempering: give the ladder a kernel, or let tempering.Tune choose one: %w", err)
+	}
+	return chains, err
+}
+
+// thermalReplicas turns rungs into the β of each chain.
+type thermalReplicas struct {
+	ladder  *Temperatures
+	chains  ebm.Chains
+	first   int
+	drawKey stream.Key
+	draws   int
+
+	beta, x []float64
+	energy  []float64
+	current bool // energy belongs to the present states
+}
+
+func (r *thermalReplicas) Len() int { return r.chains.Len() }
+
+func (r *thermalReplicas) State(dst []float64, i int) { r.chains.State(dst, i) }
+
+func (r *thermalReplicas) SetState(i int, x []float64) error {
+	r.current = false
+	return r.chains.SetState(i, x)
+}
+
+func (r *thermalReplicas) DrawFirst() (logZ float64, err error) {
+	var src rand.PCG
+	for i := range r.Len() {
+		r.drawKey.At(r.first + i).At(r.draws).Seed(&src)
+		if logZ, err = r.draw(i, &src); err != nil {
+			return 0, err
+		}
+	}
+	r.draws++
+	return logZ, nil
+}
+
+func (r *thermalReplicas) Redraw(i int, src rand.Source) error {
+	_, err := r.draw(i, src)
+	return err
+}
+
+func (r *thermalReplicas) draw(i int, src rand.Source) (logZ float64, err error) {
+	if beta := r.ladder.betas[0]; beta != 0 {
+		return 0, fmt.Errorf("tempering: rung 0 has β = %g, and only β = 0 can be drawn exactly: %w", beta, errors.ErrUnsupported)
+	}
+	if logZ, err = ebm.DrawBase(r.ladder.energy, r.x, src); err != nil {
+		return 0, err
+	}
+	if err := r.SetState(i, r.x); err != nil {
+		return 0, fmt.Errorf("tempering: rung 0 (β = 0): %w", err)
+	}
+	return logZ, nil
+}
+
+func (r *thermalReplicas) Sweep(moves []ebm.Move, rung []int, n int) error {
+	for i, k := range rung {
+		r.beta[i] = r.ladder.betas[k]
+	}
+	r.current = false
+	if err := r.chains.Sweep(moves, r.beta, n); err != nil {
+		return r.ladder.nameRung(err, func(chain int) int { return rung[chain] })
+	}
+	return nil
+}
+
+// nameRung adds the rung to a sampler's report of a NaN, which knows only the chain.
+func (t *Temperatures) nameRung(err error, rungOf func(chain int) int) error {
+	nan, ok := errors.AsType[*sampler.NaNError](err)
+	if !ok {
+		return err
+	}
+	k := rungOf(nan.Chain)
+	return fmt.Errorf("tempering: rung %d (β = %g): %w", k, t.betas[k], err)
+}
+
+// startingRung is the rung of a chain that no swap has moved yet.
+func (t *Temperatures) startingRung(chain int) int { return chain % len(t.betas) }
+
+// energies returns the energy of every replica. It takes their rungs to name
+// the place of an energy that no density can have.
+func (r *thermalReplicas) energies(rung []int) ([]float64, error) {
+	if r.current {
+		return r.energy, nil
+	}
+	r.chains.Energies(r.energy)
+	for i, e := range r.energy {
+		if math.IsNaN(e) || math.IsInf(e, -1) {
+			return nil, fmt.Errorf("tempering: rung %d (β = %g): the energy of %s is %g; return +Inf for an impossible state",
+				rung[i], r.ladder.betas[rung[i]], describeState(r, i, len(r.x)), e)
+		}
+	}
+	r.current = true
+	return r.energy, nil
+}
+
+func (r *thermalReplicas) LogRatio(dst []float64, from, to []int) error {
+	energy, err := r.energies(from)
+	if err != nil {
+		return err
+	}
+	for i, e := range energy {
+		dst[i] = tilt(r.ladder.betas[to[i]]-r.ladder.betas[from[i]], e)
+	}
+	return nil
+}
+
+// tilt returns −β·energy, which is 0 at β = 0 even if the energy is infinite.
+func tilt(beta, energy float64) float64 {
+	if beta == 0 {
+		return 0
+	}
+	return -beta * energy
+}

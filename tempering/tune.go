@@ -1,0 +1,184 @@
+package tempering
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/sampler"
+)
+
+const (
+	pilotChains   = 4
+	pilotRounds   = 6
+	shortestRound = 8
+	// maxAddedRungs stops a ladder from growing without end across a
+	// first-order transition, or when the chains are frozen.
+	maxAddedRungs = 256
+)
+
+// TuneSettings configures [Tune]. The zero value works.
+type TuneSettings struct {
+	// Kernel is the sampler to adapt; nil picks the best that the model allows.
+	Kernel ebm.Kernel
+	// FixedBetas keeps the rungs as they are given, and adapts only the kernel.
+	FixedBetas bool
+	// Warmup is the length of the kernel's adaptation and, roughly, the number
+	// of scans that place the rungs; 0 means 500.
+	Warmup int
+	// Sweeps is the number of sweeps between swaps; 0 means 1.
+	Sweeps int
+	// Start, unless nil, is the state that every replica starts from.
+	Start []float64
+	Seed  uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after every scan.
+	Observer func(ebm.Progress)
+}
+
+// Tune returns a ladder for e with the same ends as betas, on which every swap
+// is refused about equally often, and with an adapted kernel. In rounds of
+// doubling length it measures the rejection rates r_k and moves the rungs to
+// equal steps of their cumulative sum, adding rungs until there are 2Λ + 1,
+// Λ = Σ r_k (Syed and others, arXiv:1905.02939).
+//
+// Nil betas mean 0 and then 10⁻⁵ … 1 in 16 geometric steps, or 0.01 … 1 for a
+// model that is no distribution at β = 0.
+//
+// The result is frozen and depends only on the arguments, so the processes of
+// a split run each tune the same ladder.
+func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*Temperatures, error) {
+	if err := (counts{"Warmup": s.Warmup, "Sweeps": s.Sweeps, "Workers": s.Workers}).check(); err != nil {
+		return nil, err
+	}
+	if betas == nil && e != nil {
+		betas = defaultBetas(e)
+	}
+	t, err := NewTemperatures(e, nil, betas)
+	if err != nil {
+		return nil, err
+	}
+	if s.Start != nil && len(s.Start) != e.Dim() {
+		return nil, fmt.Errorf("tempering: Start has %d values, and the model's states have %d", len(s.Start), e.Dim())
+	}
+	key := stream.New(s.Seed, "pilot")
+	t.kernel, err = sampler.Tune(ctx, e, s.Kernel, t.betas,
+		sampler.TuneSettings{Warmup: cmp.Or(s.Warmup, defaultWarmup), Start: s.Start, Seed: uint64(key), Workers: s.Workers})
+	if err != nil {
+		return nil, t.nameRung(err, t.startingRung)
+	}
+
+	var previous *Exchange
+	done, total := 0, s.scans()
+	for round, scans := range s.rounds() {
+		x, err := newRedrawing(t, ExchangeSettings{Chains: pilotChains, Sweeps: s.Sweeps, Seed: uint64(key.At(round)), Workers: s.Workers})
+		if err != nil {
+			return nil, err
+		}
+		if previous == nil {
+			err = x.startFrom(asRow(s.Start))
+		} else {
+			err = inherit(x, previous)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for range scans {
+			if err := x.scan(ctx, nil); err != nil {
+				return nil, err
+			}
+			done++
+			notify(s.Observer, done, total)
+		}
+		stats := x.Stats()
+		rungs := min(max(int(math.Ceil(2*stats.Barrier))+1, len(betas)), len(betas)+maxAddedRungs)
+		previous, t = x, &Temperatures{energy: e, kernel: t.kernel, betas: respace(t.betas, stats.Rejection, rungs)}
+	}
+	return t, nil
+}
+
+// asRow returns x as a matrix of one row, or nil if it is empty.
+func asRow(x []float64) mat.Matrix {
+	if len(x) == 0 {
+		return nil
+	}
+	return mat.NewDense(1, len(x), x)
+}
+
+// rounds returns the number of scans in each round of the pilot run.
+func (s TuneSettings) rounds() []int {
+	if s.FixedBetas {
+		return nil
+	}
+	rounds := make([]int, pilotRounds)
+	for j := range rounds {
+		rounds[j] = max(cmp.Or(s.Warmup, defaultWarmup)>>(pilotRounds-j), shortestRound)
+	}
+	return rounds
+}
+
+func (s TuneSettings) scans() (total int) {
+	for _, n := range s.rounds() {
+		total += n
+	}
+	return total
+}
+
+func defaultBetas(e ebm.Energy) []float64 {
+	betas := make([]float64, 17)
+	if properAtZero(e) {
+		floats.LogSpan(betas[1:], 1e-5, 1)
+	} else {
+		floats.LogSpan(betas, 0.01, 1)
+	}
+	betas[len(betas)-1] = 1
+	return betas
+}
+
+// inherit starts each replica of x from the nearest rung of the previous round
+// that is no hotter, whose state cannot be impossible on the new rung.
+func inherit(x, previous *Exchange) error {
+	ladder, old := x.ladder.(*Temperatures), previous.ladder.(*Temperatures)
+	state := make([]float64, ladder.Dim())
+	for k, beta := range ladder.betas {
+		from, _ := slices.BinarySearch(old.betas, beta)
+		for c := range x.settings.Chains {
+			previous.replicas.State(state, previous.Replica(c, from))
+			if err := x.replicas.SetState(x.Replica(c, k), state); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// respace places the given number of rungs at equal steps of the cumulative
+// rejection rate, interpolating β linearly. The ends stay.
+func respace(betas, rejection []float64, rungs int) []float64 {
+	rates := slices.Clone(rejection)
+	if floats.Min(rates) <= 0 {
+		floats.AddConst(1e-6, rates) // the cumulative sum must increase to be inverted
+	}
+	barrier := make([]float64, len(betas))
+	floats.CumSum(barrier[1:], rates)
+	last := len(betas) - 1
+
+	next := make([]float64, rungs)
+	next[0], next[rungs-1] = betas[0], betas[last]
+	for k := 1; k < rungs-1; k++ {
+		target := barrier[last] * float64(k) / float64(rungs-1)
+		above, _ := slices.BinarySearch(barrier, target)
+		share := (target - barrier[above-1]) / (barrier[above] - barrier[above-1])
+		next[k] = betas[above-1] + share*(betas[above]-betas[above-1])
+	}
+	return slices.Compact(next) // rungs can meet when they are a few ulps apart
+}
