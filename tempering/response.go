@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
@@ -28,8 +30,9 @@ type ResponseSettings struct {
 	Warmup int
 	// Sweeps is the number of sweeps in a scan; 0 means 1.
 	Sweeps int
-	// Start, unless nil, is the state that every replica starts from.
-	Start []float64
+	// Start, unless nil, holds the states to start from: one row for all rungs,
+	// or one for each β that was given.
+	Start mat.Matrix
 	// KeepStates records every draw's state, at 8 bytes a coordinate.
 	KeepStates bool
 	Seed       uint64
@@ -65,7 +68,7 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	}
 	sampling := SampleSettings{
 		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, Sweeps: s.Sweeps,
-		Start: asRow(s.Start), KeepStates: s.KeepStates, Seed: s.Seed, Workers: s.Workers,
+		KeepStates: s.KeepStates, Seed: s.Seed, Workers: s.Workers,
 	}
 	if err := sampling.check(observables); err != nil {
 		return nil, err
@@ -79,6 +82,7 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	if err != nil {
 		return nil, err
 	}
+	sampling.Start = carryStart(s.Start, s.Betas, ladder.betas)
 	run, stopped := Sample(ctx, ladder, observables, sampling)
 	if run == nil {
 		return nil, stopped

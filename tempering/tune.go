@@ -3,7 +3,6 @@ package tempering
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -35,8 +34,9 @@ type TuneSettings struct {
 	Warmup int
 	// Sweeps is the number of sweeps between swaps; 0 means 1.
 	Sweeps int
-	// Start, unless nil, is the state that every replica starts from.
-	Start []float64
+	// Start, unless nil, holds the states to start from: one row for all rungs,
+	// or one for each β that was given.
+	Start mat.Matrix
 	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
@@ -67,9 +67,6 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 	if err != nil {
 		return nil, err
 	}
-	if s.Start != nil && len(s.Start) != e.Dim() {
-		return nil, fmt.Errorf("tempering: Start has %d values, and the model's states have %d", len(s.Start), e.Dim())
-	}
 	key := stream.New(s.Seed, "pilot")
 	t.kernel, err = sampler.Tune(ctx, e, s.Kernel, t.betas,
 		sampler.TuneSettings{Warmup: cmp.Or(s.Warmup, defaultWarmup), Start: s.Start, Seed: uint64(key), Workers: s.Workers})
@@ -85,7 +82,7 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 			return nil, err
 		}
 		if previous == nil {
-			err = x.startFrom(asRow(s.Start))
+			err = x.startFrom(s.Start)
 		} else {
 			err = inherit(x, previous)
 		}
@@ -104,14 +101,6 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 		previous, t = x, &Temperatures{energy: e, kernel: t.kernel, betas: respace(t.betas, stats.Rejection, rungs)}
 	}
 	return t, nil
-}
-
-// asRow returns x as a matrix of one row, or nil if it is empty.
-func asRow(x []float64) mat.Matrix {
-	if len(x) == 0 {
-		return nil
-	}
-	return mat.NewDense(1, len(x), x)
 }
 
 // rounds returns the number of scans in each round of the pilot run.
@@ -144,13 +133,35 @@ func defaultBetas(e ebm.Energy) []float64 {
 	return betas
 }
 
-// inherit starts each replica of x from the nearest rung of the previous round
-// that is no hotter, whose state cannot be impossible on the new rung.
+// noHotter returns the nearest rung at or above beta. Unlike a hotter one, it
+// holds no state that is impossible at beta.
+func noHotter(betas []float64, beta float64) int {
+	k, _ := slices.BinarySearch(betas, beta)
+	return k
+}
+
+// carryStart turns start states for the rungs at old into ones for betas.
+func carryStart(start mat.Matrix, old, betas []float64) mat.Matrix {
+	if start == nil {
+		return nil
+	}
+	n, dim := start.Dims()
+	if n != len(old) {
+		return start
+	}
+	carried := mat.NewDense(len(betas), dim, nil)
+	for k, beta := range betas {
+		mat.Row(carried.RawRowView(k), noHotter(old, beta), start)
+	}
+	return carried
+}
+
+// inherit starts the replicas of x from those of the previous round.
 func inherit(x, previous *Exchange) error {
 	ladder, old := x.ladder.(*Temperatures), previous.ladder.(*Temperatures)
 	state := make([]float64, ladder.Dim())
 	for k, beta := range ladder.betas {
-		from, _ := slices.BinarySearch(old.betas, beta)
+		from := noHotter(old.betas, beta)
 		for c := range x.settings.Chains {
 			previous.replicas.State(state, previous.Replica(c, from))
 			if err := x.replicas.SetState(x.Replica(c, k), state); err != nil {
