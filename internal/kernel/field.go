@@ -1,0 +1,100 @@
+package kernel
+
+import (
+	"fmt"
+	"math"
+)
+
+// Field is t[unit][lane] = Base[unit] + Beta[lane]·X[unit][lane].
+type Field struct {
+	X *Floats
+	// Base may be nil, for zeros.
+	Base, Beta []float32
+	// States is 0 for independent binary units. If it is 2 or more, each run of
+	// so many units is one categorical variable, coded one-hot.
+	States int
+}
+
+// prepareField starts a columnJob on f, with the kernel that suits its States.
+func (m *Machine) prepareField(f Field, binary, categorical func(*column)) {
+	kernel := binary
+	if f.States != 0 {
+		if f.States < 2 || f.X.units%f.States != 0 {
+			panic(fmt.Sprintf("kernel: %d units in variables of %d states", f.X.units, f.States))
+		}
+		kernel = categorical
+	}
+	if f.Base == nil {
+		f.Base = m.allZero(f.X.units)
+	}
+	checkLen("units", len(f.Base), f.X.units)
+	m.beta = padded(m.beta, f.Beta, f.X.lanes)
+	m.columns = columnJob{kernel: kernel, x: f.X, base: f.Base, states: f.States}
+}
+
+// prepareMap starts a columnJob from f to dst.
+func (m *Machine) prepareMap(dst *Floats, f Field, binary, categorical func(*column)) {
+	dst.checkSame(f.X.shape)
+	m.prepareField(f, binary, categorical)
+	m.columns.y = dst
+}
+
+func (m *Machine) prepareDraw(dst *Bits, f Field, keys []uint64) {
+	dst.checkSame(f.X.shape)
+	m.prepareField(f, m.kernels.drawBinary, m.kernels.drawOneHot)
+	m.columns.bits, m.columns.draws = dst, true
+	m.setKeys(keys, dst.lanes)
+}
+
+func (m *Machine) setKeys(keys []uint64, lanes int) {
+	checkLen("keys", len(keys), lanes)
+	n := roundUp(lanes, lineFloats)
+	m.keyLow, m.keyHigh = sized(m.keyLow, n), sized(m.keyHigh, n)
+	for lane, key := range keys {
+		m.keyLow[lane], m.keyHigh[lane] = uint32(key), uint32(key>>32)
+	}
+}
+
+// Draw sets each unit with probability σ(t), or one unit of each variable with
+// probabilities softmax(t). keys holds a well-mixed key for each lane, fresh for
+// each call: a draw depends on its key, its unit and t alone.
+func (m *Machine) Draw(dst *Bits, f Field, keys []uint64) {
+	m.prepareDraw(dst, f, keys)
+	m.runColumns(dst.shape)
+}
+
+// DrawNormal draws with variance v = scale[unit]²/precision[lane] and mean v·t.
+// The keys are as for Draw.
+func (m *Machine) DrawNormal(dst *Floats, f Field, scale, precision []float32, keys []uint64) {
+	m.prepareMap(dst, f, m.kernels.drawNormal, m.kernels.drawNormal)
+	checkLen("units", len(scale), dst.units)
+	m.columns.gain = scale
+	m.setKeys(keys, dst.lanes)
+	m.spread = padded(m.spread, precision, dst.lanes)
+	for lane, p := range precision {
+		m.spread[lane] = float32(1 / math.Sqrt(float64(p)))
+	}
+	m.runColumns(dst.shape)
+}
+
+// Mean stores σ(t), or softmax(t). Values below about 1e-26 are stored as 0.
+// dst may be f.X.
+func (m *Machine) Mean(dst *Floats, f Field) {
+	m.prepareMap(dst, f, m.kernels.sigmoid, m.kernels.softmax)
+	m.runColumns(dst.shape)
+}
+
+// Linear stores gain[unit]·t. dst may be f.X.
+func (m *Machine) Linear(dst *Floats, f Field, gain []float32) {
+	m.prepareMap(dst, f, m.kernels.linear, m.kernels.linear)
+	checkLen("units", len(gain), dst.units)
+	m.columns.gain = gain
+	m.runColumns(dst.shape)
+}
+
+// Square stores the squares of src. dst may be src.
+func (m *Machine) Square(dst, src *Floats) {
+	dst.checkSame(src.shape)
+	m.columns = columnJob{kernel: m.kernels.square, x: src, y: dst}
+	m.runColumns(dst.shape)
+}

@@ -1,0 +1,140 @@
+package kernel
+
+import (
+	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+)
+
+// kernelSet is what a level supplies.
+type kernelSet struct {
+	width       int // lanes in a vector
+	group       int // inputs that share a table of subset sums
+	tileOutputs int // lookUp rounds its outputs up to a multiple of this
+	tileVectors int // the most vectors that lookUp takes
+	tileGroups  int // groups whose indices fit in the first-level cache
+
+	expand, lookUp func(*tile)
+	addRows        func(*rowSum)
+
+	drawBinary, drawOneHot, drawNormal func(*column)
+	sigmoid, softmax, linear, square   func(*column)
+	softplus, logSumExp                func(*column)
+	dotBits, dotFloats                 func(*column)
+	projectBits, projectFloats         func(*column)
+	sumBits, sumFloats                 func(*column)
+}
+
+// Machine holds the scratch space and the workers for one goroutine's calls.
+// It is cheap to make and needs no closing, since idle workers exit. Once its
+// scratch space has grown to size, its methods do not allocate.
+//
+// Slices that run over lanes or over units must have exactly that many elements.
+type Machine struct {
+	level   isa.Level
+	kernels *kernelSet
+	pool    pool
+	scratch []scratch // one for each worker
+
+	// The call in progress, as the workers see it.
+	call    uint64 // counts products, to tell a stale index from a fresh one
+	grid    grid
+	product productJob
+	columns columnJob
+	outer   outerJob
+
+	laneValues
+	partialSums     []float64 // [chunk][lane]
+	partialProducts []float32
+	zeros, ones     []float32
+}
+
+// scratch is one worker's own memory. The kernels' arguments live here because
+// they would escape from the stack.
+type scratch struct {
+	worker int
+	tile   tile
+	column column
+	rowSum rowSum
+
+	index     index
+	indexCall uint64
+	indexBand int
+
+	start, sums []float32
+	coef, rows  Floats
+	_           [64]byte // keeps workers off each other's cache lines
+}
+
+// New returns a Machine for a level that isa.Available lists. Fewer than one
+// worker means GOMAXPROCS.
+func New(level isa.Level, workers int) *Machine {
+	m := &Machine{level: level, kernels: kernelsFor(level), scratch: make([]scratch, parallel.Workers(workers))}
+	for worker := range m.scratch {
+		m.scratch[worker].worker = worker
+	}
+	return m
+}
+
+// Workers returns the number of workers.
+func (m *Machine) Workers() int { return len(m.scratch) }
+
+// span is the half-open range [from, to).
+type span struct{ from, to int }
+
+func (s span) len() int { return s.to - s.from }
+
+// piece returns the i-th span of the given size in [0, n).
+func piece(i, size, n int) span { return span{i * size, min((i+1)*size, n)} }
+
+// grid cuts an operand into tasks: bands of lanes, each in chunks of units.
+type grid struct {
+	shape
+	chunk, chunks int
+}
+
+func newGrid(s shape, chunk int) grid { return grid{s, chunk, ceilDiv(s.units, chunk)} }
+
+func (g grid) tasks() int { return g.chunks * ceilDiv(g.lanes, bandLanes) }
+
+func (g grid) task(i int) (units, lanes span) {
+	return piece(i%g.chunks, g.chunk, g.units), piece(i/g.chunks, bandLanes, g.lanes)
+}
+
+// A task is a share of the call in progress.
+type task func(m *Machine, s *scratch, i int)
+
+// Rough costs, counted in multiply-adds of the product.
+const (
+	elementCost = 64      // a draw or a mean, for one unit of one lane
+	forkCost    = 1 << 20 // a call too small to share out
+)
+
+// run does tasks 0 … n−1, whose total cost is given.
+func (m *Machine) run(do task, n int, cost float64) {
+	if n > 1 && m.Workers() > 1 && cost >= forkCost {
+		m.pool.run(m, do, n)
+		return
+	}
+	for i := range n {
+		do(m, &m.scratch[0], i)
+	}
+}
+
+// cost returns the cost of so much work for each element.
+func (s shape) cost(each int) float64 {
+	return float64(s.units) * float64(max(s.lanes, lineFloats)) * float64(each)
+}
+
+// allZero returns n zeros, not to be written.
+func (m *Machine) allZero(n int) []float32 {
+	m.zeros = sized(m.zeros, n)
+	return m.zeros
+}
+
+// allOne returns n ones, not to be written.
+func (m *Machine) allOne(n int) []float32 {
+	for len(m.ones) < n {
+		m.ones = append(m.ones, 1)
+	}
+	return m.ones[:n]
+}
