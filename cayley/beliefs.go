@@ -1,0 +1,214 @@
+package cayley
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// PropagateSettings controls [Propagate].
+type PropagateSettings struct {
+	// Observer, if given, is told now and then how many messages have been
+	// passed: two for each edge.
+	Observer func(ebm.Progress)
+}
+
+// Beliefs is the exact distribution of a [Tree] at one β. It is safe for
+// concurrent use.
+type Beliefs struct {
+	Beta float64
+	// LogZ is the log partition function. The probability of a tree's
+	// observations is its Z over that of the tree without them.
+	LogZ float64
+	// MeanEnergy and VarEnergy are the moments of H.
+	MeanEnergy, VarEnergy float64
+
+	tree   *Tree
+	shared *transfer // of every edge that has no observed t
+	// inside is the log weight of each vertex's subtree, given the vertex's
+	// state and up to a constant.
+	inside, marginals []float64
+}
+
+// Propagate runs belief propagation, from the leaves to the root and back. It
+// takes O(Nodes²) time and 32·Nodes bytes for each vertex, and does not
+// overflow however cold the tree is.
+func Propagate(ctx context.Context, t *Tree, beta float64, s PropagateSettings) (*Beliefs, error) {
+	if err := t.check(beta); err != nil {
+		return nil, err
+	}
+	size := len(t.vertices) * t.grid.nodes.states()
+	b := &Beliefs{Beta: beta, tree: t, shared: t.grid.edge.at(beta), inside: make([]float64, size), marginals: make([]float64, size)}
+	for v, at := range t.vertices {
+		copy(b.of(b.inside, v), at.logBase)
+	}
+	// Until the way down reaches a vertex, its marginals hold the mean energy
+	// of its subtree instead.
+	m, scratch := newMessage(t.grid.nodes.states()), make([]float64, t.grid.nodes.states())
+	edges := len(t.order) - 1
+	const checkEvery = 1024
+	for done := range 2*edges + 1 {
+		if done%checkEvery == 0 {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			report(s.Observer, done, 2*edges)
+		}
+		switch {
+		case done < edges:
+			b.passUp(m, t.order[edges-done])
+		case done == edges:
+			b.turn(t.order[0], scratch)
+		default:
+			b.passDown(m, t.order[done-edges], scratch)
+		}
+	}
+	report(s.Observer, 2*edges, 2*edges)
+	if !isFinite(b.LogZ + b.MeanEnergy + b.VarEnergy) {
+		return nil, fmt.Errorf("cayley: log Z or the energy's moments overflow at β = %g; scale down the kernel, the field or the biases", beta)
+	}
+	return b, nil
+}
+
+// check reports why the tree cannot be used at beta.
+func (t *Tree) check(beta float64) error {
+	if t == nil || t.grid == nil {
+		return errors.New("cayley: the tree is empty; make one with NewTree")
+	}
+	if err := checkBeta("β", beta); err != nil {
+		return err
+	}
+	if math.IsInf(4*beta*t.grid.peak*float64(len(t.vertices)), 0) {
+		return fmt.Errorf("cayley: β is %g, at which βH overflows; lower it or scale the kernel down", beta)
+	}
+	return nil
+}
+
+// of returns the part of a table that belongs to vertex v.
+func (b *Beliefs) of(table []float64, v int) []float64 {
+	return table[v*b.shared.columns:][:b.tree.vertices[v].support.states()]
+}
+
+// load prepares the message from v to its parent.
+func (b *Beliefs) load(m *message, v int) {
+	k := b.shared
+	if e := b.tree.vertices[v].edge; e != k.edge {
+		k = e.at(b.Beta)
+	}
+	m.load(k, b.of(b.inside, v))
+}
+
+// passUp adds the subtree of v to its parent. It first moves the constant parts
+// of the weight and the energy into the totals, so that a deep tree loses no
+// digits to them.
+func (b *Beliefs) passUp(m *message, v int) {
+	inside, energy := b.of(b.inside, v), b.of(b.marginals, v)
+	likeliest := floats.MaxIdx(inside)
+	b.LogZ += inside[likeliest]
+	b.MeanEnergy += energy[likeliest]
+	floats.AddConst(-inside[likeliest], inside)
+	floats.AddConst(-energy[likeliest], energy)
+
+	b.load(m, v)
+	parent := b.tree.parent[v]
+	parentInside, parentEnergy := b.of(b.inside, parent), b.of(b.marginals, parent)
+	for i := range parentInside {
+		p := m.from(i)
+		parentInside[i] += p.logM()
+		parentEnergy[i] += p.meanOfSum(m.row(i), energy)
+	}
+}
+
+// turn finishes the way up and starts the way down.
+func (b *Beliefs) turn(root int, scratch []float64) {
+	marginal := b.of(b.marginals, root)
+	energy := append(scratch[:0], marginal...)
+	b.LogZ += normalize(marginal, b.of(b.inside, root))
+	mean := floats.Dot(marginal, energy)
+	b.MeanEnergy += mean
+	for i, p := range marginal {
+		b.VarEnergy += p * (energy[i] - mean) * (energy[i] - mean)
+	}
+}
+
+// passDown finds the marginal of v from that of its parent. By the law of total
+// variance, it adds to Var H the part that the state of v explains and its
+// parent's does not.
+func (b *Beliefs) passDown(m *message, v int, scratch []float64) {
+	marginal := b.of(b.marginals, v)
+	energy := append(scratch[:0], marginal...)
+	clear(marginal)
+	b.load(m, v)
+	for i, weight := range b.of(b.marginals, b.tree.parent[v]) {
+		if weight > 0 {
+			b.VarEnergy += m.from(i).spread(marginal, weight, m.row(i), energy)
+		}
+	}
+}
+
+// meanOfSum returns the expectation of x + y under the row.
+func (p transition) meanOfSum(x, y []float64) float64 {
+	right, x, y := p.right[:len(p.left)], x[:len(p.left)], y[:len(p.left)]
+	var sum float64
+	for j, left := range p.left {
+		sum += left * right[j] * (x[j] + y[j])
+	}
+	return sum / p.sum
+}
+
+// spread adds weight times the row to dst, and returns weight times the
+// variance of x + y under the row.
+func (p transition) spread(dst []float64, weight float64, x, y []float64) float64 {
+	right, dst, x, y := p.right[:len(p.left)], dst[:len(p.left)], x[:len(p.left)], y[:len(p.left)]
+	mean, scale := p.meanOfSum(x, y), weight/p.sum
+	var variance float64
+	for j, left := range p.left {
+		share, deviation := scale*left*right[j], x[j]+y[j]-mean
+		dst[j] += share
+		variance += share * deviation * deviation
+	}
+	return variance
+}
+
+// Mean returns the expectation of f at vertex v.
+func (b *Beliefs) Mean(v int, f func(Spin) float64) float64 {
+	return b.tree.vertices[v].support.mean(b.of(b.marginals, v), f)
+}
+
+// ProbPlus returns the probability that vertex v has the label +1.
+func (b *Beliefs) ProbPlus(v int) float64 {
+	marginal := b.of(b.marginals, v)
+	return floats.Sum(marginal[:len(marginal)/2]) / floats.Sum(marginal)
+}
+
+// EdgeMean returns the expectation of f over the parent of v and v itself, or
+// NaN if v is the root.
+func (b *Beliefs) EdgeMean(v int, f func(parent, child Spin) float64) float64 {
+	parent := b.tree.parent[v]
+	if parent < 0 {
+		return math.NaN()
+	}
+	m := newMessage(b.shared.columns)
+	b.load(m, v)
+	return edgeMean(m, b.tree.vertices[parent].support, b.tree.vertices[v].support, b.of(b.marginals, parent), f)
+}
+
+// Draw overwrites x, a state of the tree, with an exact and independent sample.
+func (b *Beliefs) Draw(x []float64, src rand.Source) {
+	t := b.tree
+	rng, scratch := rand.New(src), make([]float64, 0, b.shared.columns)
+	for _, v := range t.order {
+		logs := append(scratch, b.of(b.inside, v)...)
+		if p := t.parent[v]; p >= 0 {
+			above, _ := t.stateOf(x, p)
+			floats.AddScaled(logs, -b.Beta, t.vertices[v].edge.row(above))
+		}
+		t.store(x, v, draw(logs, rng))
+	}
+}

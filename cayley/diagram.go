@@ -1,0 +1,264 @@
+package cayley
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// ContinueSettings controls [Continue].
+type ContinueSettings struct {
+	// Points is the least number of phases on a branch that spans the whole
+	// range of β. The default is 50; bends get more.
+	Points int
+	// Seed and Workers are passed to [Solve].
+	Seed    uint64
+	Workers int
+	// Observer, if given, is told how many stages of the work are done.
+	Observer func(ebm.Progress)
+}
+
+// Diagram is a phase diagram: the solutions as curves over β.
+type Diagram struct {
+	// Branches holds each curve's phases in order along it. The first starts
+	// at β = 0. Two flipped arms that meet in a pitchfork are one curve.
+	Branches [][]*Phase
+	// Transitions lists the changes in the number of unstable modes, by rising β.
+	Transitions []Transition
+	// Residual is the largest residual of a phase.
+	Residual float64
+	// Converged reports that every branch was followed to its ends and that
+	// every search for branches converged.
+	Converged bool
+}
+
+// Transition is a point at which a mode of a phase changes its stability.
+type Transition struct {
+	Kind TransitionKind
+	// Phase is the solution at that point. It is on one of the branches too.
+	Phase *Phase
+}
+
+// TransitionKind says what happens at a [Transition].
+type TransitionKind string
+
+// The kinds of transition, with the eigenvalue λ of the mode.
+const (
+	Fold           TransitionKind = "fold"            // kλ = 1, and the branch turns back in β
+	Branching      TransitionKind = "branching"       // kλ = 1, and another branch crosses
+	PeriodDoubling TransitionKind = "period doubling" // kλ = −1, and alternating phases branch off
+	Spiral         TransitionKind = "spiral"          // k|λ| = 1 for a complex pair, with no new solution
+)
+
+// Continue traces the phases of period one over 0 ≤ β ≤ maxBeta, stable or not.
+//
+// It follows the solution at β = 0, and each that [Solve] finds at maxBeta and
+// at three smaller values, through folds, by pseudo-arclength continuation. A
+// closed branch that lies wholly between those values is missed.
+//
+// If ctx is cancelled, Continue returns the branches so far with its error.
+func Continue(ctx context.Context, m *Model, maxBeta float64, s ContinueSettings) (*Diagram, error) {
+	if err := m.check("the largest β", maxBeta); err != nil {
+		return nil, err
+	}
+	if maxBeta == 0 {
+		return nil, errors.New("cayley: the largest β is 0; a diagram needs a positive one")
+	}
+	if s.Points < 0 || s.Points > 2000 {
+		return nil, fmt.Errorf("cayley: Points is %d; it must be from 1 to 2000, or 0 for 50", s.Points)
+	}
+	t := &tracer{Diagram: Diagram{Converged: true}, maxBeta: maxBeta, maxBetaStep: maxBeta / float64(cmp.Or(s.Points, 50))}
+	err := t.run(ctx, m, s)
+	t.Converged = t.Converged && err == nil
+	slices.SortStableFunc(t.Transitions, func(a, b Transition) int { return cmp.Compare(a.Phase.Beta, b.Phase.Beta) })
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	return &t.Diagram, err
+}
+
+// tracer builds a diagram.
+type tracer struct {
+	Diagram
+	maxBeta, maxBetaStep float64
+	stations             []*station
+}
+
+// station is a value of β with the phases there that no branch has yet reached.
+type station struct {
+	beta             float64
+	waiting, reached []*Phase
+}
+
+// arrive records that a branch has reached a phase, and reports whether it is
+// the first to do so.
+func (s *station) arrive(phase *Phase) bool {
+	same := func(p *Phase) bool { return distance(p.law, phase.law) < 10*sameLaw }
+	first := !slices.ContainsFunc(s.reached, same)
+	s.waiting, s.reached = slices.DeleteFunc(s.waiting, same), append(s.reached, phase)
+	return first
+}
+
+func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
+	// The shares are not round, lest a range of 2β_c put a station on β_c.
+	shares := []float64{1, 0.7853, 0.5413, 0.2917}
+	for i, share := range shares {
+		found, err := Solve(ctx, m, share*t.maxBeta, SolveSettings{Seed: s.Seed, Workers: s.Workers})
+		if err != nil {
+			return err
+		}
+		t.Converged = t.Converged && found.Converged
+		t.stations = append(t.stations, &station{beta: share * t.maxBeta, waiting: found.Phases})
+		report(s.Observer, i+1, 2*len(shares))
+	}
+	origin, err := originPath(m)
+	if err != nil {
+		return err
+	}
+	first, err := newPhase(origin.to.evaluation)
+	if err == nil {
+		err = t.addBranch(ctx, first, 1)
+	}
+	for i, at := range t.stations {
+		for err == nil && len(at.waiting) > 0 {
+			seed := at.waiting[0]
+			if at.arrive(seed); i == 0 {
+				err = t.addBranch(ctx, seed, -1)
+			} else {
+				err = t.addBranch(ctx, seed, -1, 1)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		report(s.Observer, len(shares)+i+1, 2*len(shares))
+	}
+	return nil
+}
+
+// addBranch follows the branch through seed in each of the directions.
+func (t *tracer) addBranch(ctx context.Context, seed *Phase, headings ...float64) error {
+	branch := []*Phase{seed}
+	defer func() { t.Branches = append(t.Branches, branch) }()
+	for _, heading := range headings {
+		slices.Reverse(branch)
+		arm, err := t.follow(ctx, seed, heading)
+		branch = append(branch, arm...)
+		for _, phase := range branch {
+			t.Residual = max(t.Residual, phase.Residual)
+		}
+		if errors.Is(err, errStalled) {
+			t.Converged = false
+		} else if err != nil {
+			return err
+		} else if distance(branch[len(branch)-1].law, seed.law) < 10*sameLaw {
+			break // The branch is a closed loop.
+		}
+	}
+	return nil
+}
+
+// stop is a point within a step that belongs in the diagram.
+type stop struct {
+	root
+	station *station
+	kind    TransitionKind
+}
+
+// follow returns the phases after seed, until the branch leaves the range or
+// meets a part of the diagram that is already traced.
+func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*Phase, error) {
+	p, err := newPath(seed.equation, seed.law, seed.Beta, heading)
+	if err != nil {
+		return nil, err
+	}
+	p.maxBetaStep = t.maxBetaStep
+	var arm []*Phase
+	for {
+		if err := p.advance(ctx); err != nil {
+			return arm, err
+		}
+		stops, err := t.stops(p)
+		if err != nil {
+			return arm, err
+		}
+		for _, s := range stops {
+			phase, err := newPhase(s.evaluation)
+			if err != nil {
+				return arm, err
+			}
+			arm = append(arm, phase)
+			if s.kind != "" {
+				t.addTransition(Transition{s.kind, phase})
+			}
+			if s.station != nil && (!s.station.arrive(phase) || s.station == t.stations[0]) {
+				return arm, nil
+			}
+		}
+	}
+}
+
+// stops returns the stations and transitions of the latest step, and its end.
+func (t *tracer) stops(p *path) ([]stop, error) {
+	stops, err := transitions(p)
+	for _, at := range t.stations {
+		if r, ok := p.passes(at.beta); ok {
+			stops = append(stops, stop{root: r, station: at})
+		}
+	}
+	stops = append(stops, stop{root: root{point: p.to, offset: p.length}})
+	slices.SortStableFunc(stops, func(a, b stop) int { return cmp.Compare(a.offset, b.offset) })
+	return stops, err
+}
+
+func transitions(p *path) ([]stop, error) {
+	if p.to.order == 1 {
+		return nil, nil // A cold chain's λ₂ rounds to 1, but never reaches it.
+	}
+	measure := func(at *point) ([]float64, error) {
+		values, err := at.spectrum()
+		return growth(values, 1), err
+	}
+	before, errBefore := measure(p.from)
+	after, errAfter := measure(p.to)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return nil, err
+	}
+	var stops []stop
+	for rank, end := crossingRanks(before, after); rank < end; rank++ {
+		r, err := p.crossing(measure, rank, before, after)
+		if err != nil {
+			return nil, err
+		}
+		values, err := r.spectrum()
+		if err != nil {
+			return nil, err
+		}
+		kind := Branching
+		switch v := values[rank]; {
+		case imag(v) != 0:
+			kind = Spiral
+			rank++ // Its conjugate crosses with it.
+		case real(v) < 0:
+			kind = PeriodDoubling
+		case p.from.heading()*p.to.heading() < 0 && math.Abs(r.heading()) < 1e-6:
+			kind = Fold
+		}
+		stops = append(stops, stop{root: r, kind: kind})
+	}
+	return stops, nil
+}
+
+// addTransition keeps one copy of a point that lies on two branches.
+func (t *tracer) addTransition(next Transition) {
+	if !slices.ContainsFunc(t.Transitions, func(known Transition) bool {
+		return math.Abs(known.Phase.Beta/next.Phase.Beta-1) < sameLaw && distance(known.Phase.law, next.Phase.law) < 1e-3
+	}) {
+		t.Transitions = append(t.Transitions, next)
+	}
+}

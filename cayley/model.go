@@ -1,0 +1,78 @@
+package cayley
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Settings describes a [Model] beyond its kernel and order.
+type Settings struct {
+	// Nodes is the number of Gauss–Legendre nodes for t: 32 by default and at
+	// most 1024. A kernel with kinks, or a large β, needs more; see
+	// [Phase.QuadratureError].
+	Nodes int
+	// Field gives every vertex the weight exp(Field·φ), at any β.
+	Field float64
+	// RootChildren is the number of children of the root: k+1 by default, as
+	// on the Cayley tree, or k for the half tree. It changes the marginals,
+	// but neither the boundary laws nor the thresholds.
+	RootChildren int
+}
+
+// Model is the infinite tree in which each vertex but the root has k children.
+// It is safe for concurrent use if its kernel is.
+type Model struct {
+	*grid
+	order, rootChildren float64
+}
+
+// New returns the model of order k ≥ 1 with the given kernel.
+func New(kernel Kernel, k int, s Settings) (*Model, error) {
+	if err := checkOrder(k); err != nil {
+		return nil, err
+	}
+	if s.RootChildren < 0 {
+		return nil, fmt.Errorf("cayley: RootChildren is %d; it must be positive, or 0 for k+1", s.RootChildren)
+	}
+	n, err := checkNodes(s.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	g, err := newGrid(kernel, n, s.Field)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{g, float64(k), cmp.Or(float64(s.RootChildren), float64(k)+1)}, nil
+}
+
+func checkOrder(k int) error {
+	if k < 1 {
+		return fmt.Errorf("cayley: the order k is %d; every vertex needs at least 1 child", k)
+	}
+	return nil
+}
+
+// refined returns the same model on twice the nodes.
+func (m *Model) refined() (*Model, error) {
+	g, err := newGrid(m.kernel, 2*len(m.nodes), m.field)
+	return &Model{g, m.order, m.rootChildren}, err
+}
+
+// betaUnit is the change of β that changes a log law by about 1.
+func (m *Model) betaUnit() float64 { return 1 / (m.order * cmp.Or(m.peak, 1)) }
+
+// check reports why the boundary laws cannot be computed at beta.
+func (m *Model) check(name string, beta float64) error {
+	if m == nil || m.grid == nil {
+		return errors.New("cayley: the model is empty; make one with New")
+	}
+	if err := checkBeta(name, beta); err != nil {
+		return err
+	}
+	// Beyond this, rounding a log law loses more than six of its digits.
+	if limit := 1e9 * m.betaUnit(); beta > limit {
+		return fmt.Errorf("cayley: %s is %g, and this kernel allows at most %.3g; lower it or scale the kernel down", name, beta, limit)
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package cayley
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// Phase is a solution of the boundary-law equation, and the Gibbs measure that
+// it defines. Its averages are those at the root. They hold at every vertex if
+// the kernel is symmetric, the root has k+1 children and the phase does not
+// alternate.
+type Phase struct {
+	Beta float64
+	// Residual is the largest error of the equation for log f and log g.
+	Residual float64
+	// Symmetric reports that f = g. Zero magnetisation does not imply it.
+	Symmetric bool
+	// Alternating reports that even and odd depths carry different laws.
+	Alternating bool
+
+	// Magnetization and MeanT are the means of φ and t, and Bond is that of
+	// ξφφ′ on an edge from the root.
+	Magnetization, MeanT, Bond float64
+	// Susceptibility is the derivative of the magnetisation by the field. It
+	// diverges at β_c and at folds. In an unstable phase it is only a slope,
+	// and can be negative.
+	Susceptibility float64
+
+	// Lambda2 is the second eigenvalue, by modulus, of the transition from
+	// parent to child; under a period of 2, the principal square root of that
+	// for two generations. If k|Lambda2|² > 1 the measure is not extremal.
+	Lambda2 complex128
+	// UnstableModes counts the directions in which the recursion moves away
+	// from the solution.
+	UnstableModes int
+	// Index is the sign of det(I − J), for the recursion's Jacobian J.
+	Index int
+	// LogEigenvalue is the constant c of the equation. For k = 1 it is the
+	// logarithm of the transfer operator's leading eigenvalue, which is log Z
+	// for each vertex of a long chain.
+	LogEigenvalue float64
+
+	equation equation
+	law      []float64 // of the root's children
+	root     []float64 // probabilities of the root's states
+	bethe    float64
+	// stiffness is the least distance from 1 of an eigenvalue of J.
+	stiffness float64
+}
+
+// sameLaw is the distance within which two log laws count as one.
+const sameLaw = 1e-6
+
+func newPhase(ev *evaluation) (*Phase, error) {
+	top := ev.levels[0]
+	p := &Phase{
+		Beta:          ev.beta,
+		Residual:      ev.residual(),
+		Symmetric:     ev.even,
+		Alternating:   ev.period == 2 && distance(top.law, top.image) > sameLaw,
+		LogEigenvalue: top.logNorm,
+		equation:      ev.equation,
+		law:           top.law,
+		root:          make([]float64, len(top.law)),
+	}
+	base := floats.AddScaledTo(make([]float64, len(p.law)), ev.logWeight, ev.field, ev.labels)
+	logVertex := floats.LogSumExp(floats.AddScaledTo(p.root, base, ev.order+1, top.logM))
+	logEdge := floats.LogSumExp(floats.AddTo(p.root, top.message.logWeights, top.logM))
+	p.bethe = logVertex - (ev.order+1)/2*logEdge
+
+	normalize(p.root, floats.AddScaledTo(p.root, base, ev.rootChildren, top.logM))
+	if !p.Symmetric {
+		p.Magnetization = floats.Dot(p.root, ev.labels)
+	}
+	p.MeanT = ev.nodes.mean(p.root, func(s Spin) float64 { return s.T })
+	p.measureResponse(ev)
+	return p, p.measureStability(ev)
+}
+
+// measureResponse finds the bond, and the susceptibility by differentiating
+// the equation with respect to the field.
+func (p *Phase) measureResponse(ev *evaluation) {
+	jacobian, _, byField := ev.linearize()
+	slope, row := slices.Clone(byField), make([]float64, len(p.law))
+	regular := solveLinear(identityMinus(jacobian, 0), slope) != 0
+	for i, weight := range p.root {
+		ev.levels[0].message.from(i).probabilities(row)
+		phi := ev.labels[i]
+		p.Bond -= weight * floats.Dot(row, ev.edge.row(i))
+		p.Susceptibility += weight * (phi - p.Magnetization) * (phi + ev.rootChildren*floats.Dot(row, slope))
+	}
+	// A chain's susceptibility is positive; any other value is 1/(1 − λ₂) lost to rounding.
+	if !regular || ev.order == 1 && p.Susceptibility < -1 {
+		p.Susceptibility = math.Inf(1)
+	}
+}
+
+func (p *Phase) measureStability(ev *evaluation) error {
+	values, err := ev.spectrum()
+	if err != nil {
+		return err
+	}
+	p.stiffness = 1
+	for _, v := range values {
+		p.stiffness = min(p.stiffness, cmplx.Abs(v-1))
+	}
+	leading := values[0]
+	if ev.period == 2 {
+		leading = cmplx.Sqrt(leading)
+	}
+	p.Lambda2 = leading / complex(ev.order, 0)
+	// A marginal mode counts as stable, whichever way it was rounded.
+	const margin = 1e-9
+	p.UnstableModes, p.Index = countAbove(growth(values, 1), margin), 1
+	for _, v := range values[:p.UnstableModes] {
+		if imag(v) == 0 && real(v) > 0 {
+			p.Index = -p.Index
+		}
+	}
+	return nil
+}
+
+// Stable reports whether the recursion converges to the phase from nearby.
+func (p *Phase) Stable() bool { return p.UnstableModes == 0 }
+
+// evaluation rebuilds the matrices of the phase, which are too large to keep.
+func (p *Phase) evaluation() *evaluation {
+	return p.equation.evaluate(p.equation.edge.at(p.Beta), p.equation.restrict(p.law))
+}
+
+// lawAt returns the log law at a depth, on the nodes.
+func (p *Phase) lawAt(depth int) []float64 {
+	if p.Alternating && depth%2 == 0 {
+		return p.evaluation().levels[0].image
+	}
+	return p.law
+}
+
+// logM returns log M at any state, given the children's log law on the nodes:
+// Nyström's interpolation.
+func (p *Phase) logM(s Spin, law []float64) float64 {
+	terms, n := floats.AddTo(make([]float64, len(law)), law, p.equation.logWeight), len(law)/2
+	for j, u := range p.equation.nodes {
+		coupling := p.Beta * p.equation.kernel(s.T, u) * s.Phi
+		terms[j] += coupling
+		terms[j+n] -= coupling
+	}
+	return floats.LogSumExp(terms)
+}
+
+// LogLaw returns the logarithms of the boundary law (f, g) at any t in [0, 1],
+// scaled so that ∫(f+g) = 1. If the phase alternates, it is the law at even
+// depths.
+func (p *Phase) LogLaw(t float64) (logF, logG float64) {
+	at := func(phi float64) float64 {
+		return p.equation.field*phi + p.equation.order*p.logM(Spin{t, phi}, p.law) - p.LogEigenvalue
+	}
+	return at(1), at(-1)
+}
+
+// Bethe returns B, the log partition function for each vertex of a large
+// (k+1)-regular graph that is locally a tree. The Bethe free energy is −B/β,
+// so of two phases the one with the larger B prevails.
+//
+// No such graph carries oriented edges, so the error wraps
+// [errors.ErrUnsupported] if k > 1 and the kernel is not symmetric, or if the
+// phase alternates.
+func (p *Phase) Bethe() (float64, error) {
+	if p.Alternating {
+		return 0, fmt.Errorf("cayley: the Bethe free energy needs a phase that does not alternate: %w", errors.ErrUnsupported)
+	}
+	if p.equation.order > 1 && !p.equation.symmetric() {
+		return 0, fmt.Errorf("cayley: the Bethe free energy needs ξ(t, u) = ξ(u, t); Kernel.Symmetrized gives such a model, though a different one: %w",
+			errors.ErrUnsupported)
+	}
+	return p.bethe, nil
+}
+
+// QuadratureError estimates the error that the grid causes: it solves again on
+// twice the nodes, and returns the largest change of log f or log g.
+func (p *Phase) QuadratureError() (float64, error) {
+	fine, err := p.equation.refined()
+	if err != nil {
+		return 0, err
+	}
+	start := make([]float64, fine.nodes.states())
+	for i, t := range fine.nodes {
+		start[i], start[i+len(fine.nodes)] = p.LogLaw(t)
+	}
+	eq := equation{fine, p.equation.period, p.equation.even}
+	ev, ok := eq.newton(fine.edge.at(p.Beta), start, nil)
+	if !ok {
+		return 0, fmt.Errorf("cayley: the phase has no counterpart on %d nodes; raise Nodes", len(fine.nodes))
+	}
+	return distance(ev.law(), start), nil
+}

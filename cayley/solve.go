@@ -1,0 +1,133 @@
+package cayley
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// SolveSettings controls [Solve].
+type SolveSettings struct {
+	// Period is 1, the default, for laws that all vertices share. With 2 the
+	// search also finds laws that alternate between even and odd depths, each
+	// twice: with either law at the root.
+	Period int
+	// Seed chooses the random starts, which are tried only while the indices
+	// do not sum to 1.
+	Seed uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, if given, is told how many stages of the search are done.
+	Observer func(ebm.Progress)
+}
+
+// Solutions is the phases found at one β.
+type Solutions struct {
+	// Phases holds stable and unstable ones, by rising magnetisation.
+	Phases []*Phase
+	// IndexSum is the sum of their indices. Away from bifurcations it is 1 for
+	// the complete list, so any other value shows that a phase is missing. A
+	// sum of 1 does not prove the opposite.
+	IndexSum int
+	// Residual is the largest of their residuals.
+	Residual float64
+	// Converged reports that the search ran to its end and IndexSum is 1.
+	Converged bool
+}
+
+// Solve searches for every solution of the boundary-law equation at beta.
+//
+// It runs Newton's method from a start concentrated on each node, then between
+// the stable solutions, where the saddles lie, and then from random starts,
+// deflated by the solutions already known, until the indices sum to 1. For
+// k = 1 the equation is linear, and its one solution is the leading
+// eigenfunction of the transfer operator.
+//
+// If ctx is cancelled, Solve returns the phases found so far with its error.
+func Solve(ctx context.Context, m *Model, beta float64, s SolveSettings) (*Solutions, error) {
+	if err := m.check("β", beta); err != nil {
+		return nil, err
+	}
+	if s.Period < 0 || s.Period > 2 {
+		return nil, fmt.Errorf("cayley: Period is %d; it must be 1 or 2", s.Period)
+	}
+	if s.Workers < 0 {
+		return nil, fmt.Errorf("cayley: Workers is %d; it must be positive, or 0 for all cores", s.Workers)
+	}
+	f := &finder{equation: equation{Model: m, period: max(s.Period, 1)}, transfer: m.edge.at(beta), settings: s}
+	stages := []func(context.Context) error{f.fromNodes, f.betweenAttractors, f.byDeflation}
+	if m.order == 1 {
+		f.period, stages = 1, []func(context.Context) error{f.fromEigenvector}
+	}
+	for i, stage := range stages {
+		if err := stage(ctx); err != nil {
+			return f.solutions(false), err
+		}
+		report(s.Observer, i+1, len(stages))
+	}
+	if len(f.found) == 0 {
+		return nil, fmt.Errorf("cayley: Newton's method found no solution at β = %g; try a smaller β or more nodes", beta)
+	}
+	return f.solutions(true), nil
+}
+
+func report(observer func(ebm.Progress), done, total int) {
+	if observer != nil {
+		observer(ebm.Progress{Done: done, Total: total})
+	}
+}
+
+func (f *finder) solutions(complete bool) *Solutions {
+	s := &Solutions{IndexSum: f.indexSum()}
+	s.Converged = complete && s.IndexSum == 1
+	for _, known := range f.found {
+		s.Phases, s.Residual = append(s.Phases, known.Phase), max(s.Residual, known.Residual)
+	}
+	slices.SortStableFunc(s.Phases, func(a, b *Phase) int {
+		return cmp.Or(cmp.Compare(a.Magnetization, b.Magnetization), cmp.Compare(a.MeanT, b.MeanT))
+	})
+	return s
+}
+
+// fromEigenvector solves the linear equation of a chain. Newton's method then
+// restores the entries that are too small for the eigenvector to hold.
+func (f *finder) fromEigenvector(ctx context.Context) error {
+	eq := equation{f.Model, 1, f.field == 0}
+	states := f.nodes.states()
+	logs := make([]float64, len(f.edge.energy))
+	for i := range states {
+		row := floats.AddScaledTo(logs[i*states:][:states], f.logWeight, -f.transfer.beta, f.edge.row(i))
+		floats.AddConst(f.field*f.labels[i], row)
+	}
+	expShifted(logs, logs)
+	operator := mat.NewDense(states, states, logs)
+	if eq.even {
+		operator = block(operator, evenBlock)
+	}
+	var eigen mat.Eigen
+	if !eigen.Factorize(operator, mat.EigenRight) {
+		return errEigen
+	}
+	values := eigen.Values(nil)
+	leading := slices.Index(values, slices.MaxFunc(values, func(a, b complex128) int { return cmp.Compare(real(a), real(b)) }))
+	var vectors mat.CDense
+	eigen.VectorsTo(&vectors)
+	// An entry that is mostly rounding error starts below any value that it can
+	// have, as the recursion raises it at once but lowers it only slowly.
+	const noise = 1e-8
+	law := slices.Repeat([]float64{math.Log(noise) - 2*(f.transfer.beta*f.peak+math.Abs(f.field))}, states)
+	for i := range law {
+		if entry := math.Abs(real(vectors.At(i%len(values), leading))); entry > noise {
+			law[i] = math.Log(entry)
+		}
+	}
+	return f.try(ctx, []start{{law: law, even: eq.even, plainSteps: plainSteps}})
+}

@@ -1,0 +1,122 @@
+package cayley
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// ErrNoTransition is wrapped by the error of a search that found no transition.
+var ErrNoTransition = errors.New("no transition")
+
+// ThresholdSettings controls [Critical] and [KestenStigum].
+type ThresholdSettings struct {
+	// MaxBeta ends the search. The default is 100/max|ξ|.
+	MaxBeta float64
+}
+
+// Threshold is a point on the branch of symmetric phases that starts at β = 0.
+type Threshold struct {
+	Beta float64
+	// Residual is the error in the threshold's condition, and Converged
+	// reports that it is below 10⁻⁹.
+	Residual  float64
+	Converged bool
+	// Phase is the symmetric phase at Beta.
+	Phase *Phase
+
+	measure gauge
+}
+
+// Critical returns β_c: the first point on the symmetric branch at which a pair
+// of flipped phases branches off, because k times a real eigenvalue of the
+// transition's odd part reaches 1. If the transition is of first order, ordered
+// phases exist below β_c too; [Continue] finds them.
+//
+// The model must have no field. The error wraps [ErrNoTransition] if there is
+// no such point up to MaxBeta, as for k = 1 or a negative kernel.
+func Critical(ctx context.Context, m *Model, s ThresholdSettings) (*Threshold, error) {
+	return firstCrossing(ctx, m, s, realOddModes)
+}
+
+// KestenStigum returns β_KS: the first point on the symmetric branch at which
+// k|λ₂|² = 1. Beyond it the symmetric measure is not extremal, and distant
+// vertices keep information about the root. Errors are as for [Critical].
+func KestenStigum(ctx context.Context, m *Model, s ThresholdSettings) (*Threshold, error) {
+	return firstCrossing(ctx, m, s, func(at *point) ([]float64, error) {
+		values, err := at.spectrum()
+		return growth(values, math.Sqrt(at.order)), err
+	})
+}
+
+func realOddModes(at *point) ([]float64, error) {
+	jacobian, _, _ := at.linearize()
+	values, err := eigenvalues(block(jacobian, oddBlock))
+	modes := make([]float64, len(values))
+	for i, v := range values {
+		if modes[i] = -1; imag(v) == 0 {
+			modes[i] += real(v)
+		}
+	}
+	slices.Sort(modes)
+	slices.Reverse(modes)
+	return modes, err
+}
+
+func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure gauge) (*Threshold, error) {
+	if err := m.check("MaxBeta", s.MaxBeta); err != nil {
+		return nil, err
+	}
+	if m.field != 0 {
+		return nil, fmt.Errorf("cayley: Field is %g, which leaves no symmetric branch; set it to 0, or look for folds with Continue", m.field)
+	}
+	if m.order == 1 {
+		return nil, fmt.Errorf("cayley: a chain (k = 1) has %w", ErrNoTransition)
+	}
+	maxBeta := cmp.Or(s.MaxBeta, 100*m.order*m.betaUnit())
+	p, err := originPath(m)
+	if err != nil {
+		return nil, err
+	}
+	// At β = 0 every eigenvalue is 0.
+	before := slices.Repeat([]float64{-1}, m.nodes.states())
+	for p.to.beta < maxBeta {
+		if err := p.advance(ctx); err != nil {
+			return nil, err
+		}
+		after, err := measure(p.to)
+		if err != nil {
+			return nil, err
+		}
+		if first, end := crossingRanks(before, after); first < end {
+			r, err := p.crossing(measure, first, before, after)
+			if err != nil {
+				return nil, err
+			}
+			// Two real eigenvalues that come out of a complex pair jump, and do not cross.
+			if r.residual < 1e-4 && r.beta <= maxBeta {
+				phase, err := newPhase(r.evaluation)
+				return &Threshold{r.beta, r.residual, r.residual < 1e-9, phase, measure}, err
+			}
+		}
+		before = after
+	}
+	return nil, fmt.Errorf("cayley: %w on the symmetric branch up to β = %.4g", ErrNoTransition, maxBeta)
+}
+
+// QuadratureError estimates the error that the grid causes: it searches again
+// on twice the nodes, and returns the absolute change of Beta.
+func (t *Threshold) QuadratureError(ctx context.Context) (float64, error) {
+	fine, err := t.Phase.equation.refined()
+	if err != nil {
+		return 0, err
+	}
+	again, err := firstCrossing(ctx, fine, ThresholdSettings{MaxBeta: 10 * t.Beta}, t.measure)
+	if err != nil {
+		return 0, err
+	}
+	return math.Abs(again.Beta - t.Beta), nil
+}

@@ -1,0 +1,270 @@
+package cayley
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// Observation fixes the label of a vertex, its parameter, or both.
+type Observation struct {
+	Vertex int
+	// Phi is −1 or +1, or 0 if the label is not observed.
+	Phi float64
+	// T counts only if HasT is set. It may lie anywhere in [0, 1], and Z
+	// becomes a density in it.
+	T    float64
+	HasT bool
+}
+
+// TreeSettings describes a [Tree] beyond its kernel and shape.
+type TreeSettings struct {
+	// Nodes is the number of Gauss–Legendre nodes that t ranges over: 32 by
+	// default and at most 1024.
+	Nodes int
+	// Field gives every vertex the weight exp(Field·φ), at any β.
+	Field float64
+	// LogBias, if given, is a further log weight for each state of each vertex,
+	// at any β; −Inf forbids a state. Only NewTree calls it.
+	LogBias func(v int, s Spin) float64
+	// Observed holds at most one observation of each vertex.
+	Observed []Observation
+}
+
+// Tree is the model on a finite tree, with t on quadrature nodes, as an
+// [ebm.Energy]. Vertex v has its t in x[2v] and its φ in x[2v+1].
+//
+// The energy is H = −Σ ξφφ′ alone. The quadrature weights, the field and the
+// biases make up the base measure, which β does not temper.
+type Tree struct {
+	*shape
+	grid     *grid
+	vertices []vertex
+}
+
+var _ interface {
+	ebm.Energy
+	ebm.Based
+	ebm.Discrete
+	ebm.Differ
+	ebm.BaseDrawer
+	ebm.Kernel
+} = (*Tree)(nil)
+
+// vertex shares its slices and its edge with the others that are like it.
+type vertex struct {
+	support support
+	labels  []float64
+	logBase []float64 // of each state
+	edge    *edge     // from the parent
+}
+
+// NewTree returns the model on the tree in which vertex v has the parent
+// parent[v], and the root −1. The vertices may come in any order. There may be
+// up to 2²³ of them, and up to 2²⁶/Nodes.
+func NewTree(kernel Kernel, parent []int, s TreeSettings) (*Tree, error) {
+	n, err := checkNodes(s.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	g, err := newGrid(kernel, n, s.Field)
+	if err != nil {
+		return nil, err
+	}
+	t, err := newTree(g, parent, s.Observed)
+	if err == nil && s.LogBias != nil {
+		err = t.addBias(s.LogBias)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func newTree(g *grid, parent []int, observed []Observation) (*Tree, error) {
+	if limit := min(maxVertices, maxVertexStates/g.nodes.states()); len(parent) > limit {
+		return nil, fmt.Errorf("cayley: a tree of %d vertices is too large; at %d nodes the limit is %d, so use fewer vertices or nodes",
+			len(parent), len(g.nodes), limit)
+	}
+	s, err := newShape(parent)
+	if err != nil {
+		return nil, err
+	}
+	free := vertex{g.nodes, []float64{-1, 1}, floats.AddScaledTo(make([]float64, len(g.labels)), g.logWeight, g.field, g.labels), g.edge}
+	t := &Tree{s, g, slices.Repeat([]vertex{free}, len(parent))}
+	seen, hasT := make([]bool, len(parent)), make([]bool, len(parent))
+	for i, o := range observed {
+		if err := o.check(seen); err != nil {
+			return nil, fmt.Errorf("cayley: observation %d: %w", i, err)
+		}
+		t.vertices[o.Vertex].observe(o, g.field)
+		seen[o.Vertex], hasT[o.Vertex] = true, o.HasT
+	}
+	for _, v := range t.order[1:] {
+		if p := parent[v]; hasT[v] || hasT[p] {
+			if t.vertices[v].edge, err = newEdge(g.kernel, t.vertices[p].support, t.vertices[v].support); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return t, nil
+}
+
+func (o Observation) check(seen []bool) error {
+	switch {
+	case o.Vertex < 0 || o.Vertex >= len(seen):
+		return fmt.Errorf("there is no vertex %d; the tree has vertices 0 to %d", o.Vertex, len(seen)-1)
+	case seen[o.Vertex]:
+		return fmt.Errorf("vertex %d is observed twice; give its label and its parameter together", o.Vertex)
+	case o.Phi != 0 && math.Abs(o.Phi) != 1:
+		return fmt.Errorf("its Phi is %g; it must be −1 or +1, or 0 if not observed", o.Phi)
+	case o.HasT && !(0 <= o.T && o.T <= 1):
+		return fmt.Errorf("its T is %g; it must be in [0, 1]", o.T)
+	case !o.HasT && o.T != 0:
+		return fmt.Errorf("its T is %g but HasT is not set; set it, or leave T out", o.T)
+	case !o.HasT && o.Phi == 0:
+		return fmt.Errorf("it fixes nothing at vertex %d; set Phi to −1 or +1, or set HasT", o.Vertex)
+	}
+	return nil
+}
+
+func (v *vertex) observe(o Observation, field float64) {
+	if o.HasT {
+		v.support, v.logBase = support{o.T}, []float64{field, -field}
+	}
+	if o.Phi != 0 {
+		v.labels, v.logBase = []float64{o.Phi}, slices.Clone(v.logBase)
+		for state := range v.logBase {
+			if v.support.spin(state).Phi != o.Phi {
+				v.logBase[state] = math.Inf(-1)
+			}
+		}
+	}
+}
+
+func (t *Tree) addBias(logBias func(v int, s Spin) float64) error {
+	var biased, previous []float64
+	for _, v := range t.order {
+		at := &t.vertices[v]
+		biased = append(biased[:0], at.logBase...)
+		for state := range biased {
+			s := at.support.spin(state)
+			bias := logBias(v, s)
+			if math.IsNaN(bias) || math.IsInf(bias, 1) {
+				return fmt.Errorf("cayley: the log bias of vertex %d is %g at t = %g, φ = %g; it must be finite or −Inf", v, bias, s.T, s.Phi)
+			}
+			biased[state] += bias
+		}
+		if math.IsInf(floats.Max(biased), -1) {
+			return fmt.Errorf("cayley: the bias and the observations forbid every state of vertex %d", v)
+		}
+		if !slices.Equal(biased, at.logBase) {
+			if !slices.Equal(biased, previous) {
+				previous = slices.Clone(biased)
+			}
+			at.logBase = previous
+		}
+	}
+	return nil
+}
+
+// Dim returns twice the number of vertices.
+func (t *Tree) Dim() int { return 2 * len(t.vertices) }
+
+// Values returns the quadrature nodes for an even i and the two labels for an
+// odd one, or the one value that was observed.
+func (t *Tree) Values(i int) []float64 {
+	if i%2 == 0 {
+		return t.vertices[i/2].support
+	}
+	return t.vertices[i/2].labels
+}
+
+// stateOf returns the state of vertex v in x, or false if it is off the grid.
+func (t *Tree) stateOf(x []float64, v int) (int, bool) {
+	return t.vertices[v].support.state(Spin{x[2*v], x[2*v+1]})
+}
+
+func (t *Tree) store(x []float64, v, state int) {
+	s := t.vertices[v].support.spin(state)
+	x[2*v], x[2*v+1] = s.T, s.Phi
+}
+
+// Energy returns H, or +Inf if x is off the grid.
+func (t *Tree) Energy(x []float64) float64 {
+	var energy float64
+	for v, p := range t.parent {
+		state, ok := t.stateOf(x, v)
+		if !ok {
+			return math.Inf(1)
+		}
+		if p >= 0 {
+			energy += t.energyAbove(x, v, state)
+		}
+	}
+	return energy
+}
+
+// energyAbove returns the energy of the edge to v when v has the given state.
+func (t *Tree) energyAbove(x []float64, v, state int) float64 {
+	above, ok := t.stateOf(x, t.parent[v])
+	if !ok {
+		return math.Inf(1)
+	}
+	return t.vertices[v].edge.row(above)[state]
+}
+
+// LogBase returns the logarithm of the base measure, or −Inf if x is off the
+// grid or contradicts an observation.
+func (t *Tree) LogBase(x []float64) float64 {
+	var logBase float64
+	for v := range t.vertices {
+		state, ok := t.stateOf(x, v)
+		if !ok {
+			return math.Inf(-1)
+		}
+		logBase += t.vertices[v].logBase[state]
+	}
+	return logBase
+}
+
+// Delta implements [ebm.Differ], at a cost in proportion to the vertex's degree.
+func (t *Tree) Delta(x []float64, i int, value float64) (energy, logBase float64) {
+	v := i / 2
+	pair := [2]float64{x[2*v], x[2*v+1]}
+	pair[i%2] = value
+	from, okFrom := t.stateOf(x, v)
+	to, okTo := t.vertices[v].support.state(Spin{pair[0], pair[1]})
+	if !okFrom || !okTo {
+		return math.Inf(1), math.Inf(-1)
+	}
+	if from == to {
+		return 0, 0
+	}
+	if t.parent[v] >= 0 {
+		energy = t.energyAbove(x, v, to) - t.energyAbove(x, v, from)
+	}
+	for _, c := range t.children(v) {
+		below, ok := t.stateOf(x, c)
+		if !ok {
+			return math.Inf(1), math.Inf(-1)
+		}
+		energy += t.vertices[c].edge.row(to)[below] - t.vertices[c].edge.row(from)[below]
+	}
+	return energy, t.vertices[v].logBase[to] - t.vertices[v].logBase[from]
+}
+
+// DrawBase implements [ebm.BaseDrawer]. At β = 0 the vertices are independent.
+func (t *Tree) DrawBase(x []float64, src rand.Source) (logMass float64, err error) {
+	rng, logs := rand.New(src), make([]float64, 0, t.grid.nodes.states())
+	for v, at := range t.vertices {
+		logMass += floats.LogSumExp(at.logBase)
+		t.store(x, v, draw(append(logs, at.logBase...), rng))
+	}
+	return logMass, nil
+}
