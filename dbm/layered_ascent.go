@@ -1,0 +1,184 @@
+package dbm
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/dense"
+	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/vec"
+)
+
+const (
+	// layeredBandRows is the number of rows of weights in one piece of work. It
+	// fixes the order of sums, so it must not depend on the number of workers.
+	layeredBandRows = 48
+	// layeredMeanRate is the weight of a batch in the units' running means.
+	layeredMeanRate = 0.05
+)
+
+// layeredAscent turns the two phases into an update of the parameters.
+//
+// Centring on c writes the energy with x − c for x, which leaves the weights
+// as they are and replaces b with b + Wc. The optimiser steps in those
+// coordinates, so the plain biases also move by −ΔW·c.
+type layeredAscent struct {
+	t *LayeredTrainer
+	// samples holds, for each layer, the batch's means and then the chains'
+	// states, centred; weighted is the same times −1/batch or 1/chains. The
+	// gradient of the loss for a weight matrix is then samplesᵀ·weighted.
+	samples, weighted [][]float32
+	center, biasGrad  []float64
+	bands             []layeredBand
+	work              []layeredBandWork
+	// The coming parameters, which replace the trainer's if they are finite.
+	weights     [][]float64
+	bias, means []float64
+}
+
+// layeredBand is the rows [from, to) of weight matrix l, and what their latest
+// step means for the biases of the layers below and above.
+type layeredBand struct {
+	l, from, to            int
+	shiftBelow, shiftAbove []float64
+	sumSquares             float64
+}
+
+// layeredBandWork is one worker's scratch space.
+type layeredBandWork struct {
+	product []float32
+	row     []float64
+}
+
+func newLayeredAscent(t *LayeredTrainer) *layeredAscent {
+	a := &layeredAscent{t: t}
+	for _, v := range []*[]float64{&a.center, &a.biasGrad, &a.bias, &a.means} {
+		*v = make([]float64, t.units())
+	}
+	samples := t.loop.BatchSize() + t.chains.Len()
+	for _, size := range t.sizes {
+		a.samples = append(a.samples, make([]float32, samples*size))
+		a.weighted = append(a.weighted, make([]float32, samples*size))
+	}
+	for l, p := range t.weights {
+		a.weights = append(a.weights, make([]float64, len(p.Values)))
+		for from := 0; from < t.sizes[l]; from += layeredBandRows {
+			to := min(from+layeredBandRows, t.sizes[l])
+			a.bands = append(a.bands, layeredBand{
+				l: l, from: from, to: to, shiftBelow: make([]float64, to-from), shiftAbove: make([]float64, t.sizes[l+1]),
+			})
+		}
+	}
+	widest := slices.Max(t.sizes[1:])
+	for range min(len(a.bands), parallel.Workers(t.settings.Workers)) {
+		a.work = append(a.work, layeredBandWork{make([]float32, layeredBandRows*widest), make([]float64, widest)})
+	}
+	return a
+}
+
+func (a *layeredAscent) sample(l, i int) []float32 {
+	return a.samples[l][i*a.t.sizes[l]:][:a.t.sizes[l]]
+}
+
+// step updates the trainer's parameters, given the means of a batch in the
+// first samples, and returns the norm of the weights.
+func (a *layeredAscent) step(batch int, rate float64) (norm float64, err error) {
+	t := a.t
+	// Neither body can fail.
+	_ = parallel.For(t.settings.Workers, len(t.sizes), func(_, l int) error {
+		a.gather(l, batch)
+		return nil
+	})
+	_ = parallel.For(len(a.work), len(a.bands), func(worker, i int) error {
+		a.stepBand(&a.bands[i], a.work[worker], batch+t.chains.Len(), rate)
+		return nil
+	})
+	t.loop.Step(a.bias, t.bias, 0, a.biasGrad, rate)
+	for _, band := range a.bands {
+		floats.Sub(layeredPart(&t.layeredShape, a.bias, band.l)[band.from:band.to], band.shiftBelow)
+		floats.Sub(layeredPart(&t.layeredShape, a.bias, band.l+1), band.shiftAbove)
+		norm += band.sumSquares
+	}
+	norm = math.Sqrt(norm)
+
+	limit := layeredLimit * min(1, t.loop.Temperature())
+	if !(norm <= limit) {
+		return 0, &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: "weights"}
+	}
+	if !(math.Sqrt(floats.Dot(a.bias, a.bias)) <= limit) {
+		return 0, &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: "biases"}
+	}
+	for l, p := range t.weights {
+		p.Values, a.weights[l] = a.weights[l], p.Values
+	}
+	t.bias.Values, a.bias = a.bias, t.bias.Values
+	t.means, a.means = a.means, t.means
+	return norm, nil
+}
+
+// gather prepares everything that concerns layer l alone: its running means,
+// its samples and the gradient of its biases.
+func (a *layeredAscent) gather(l, batch int) {
+	t, chains := a.t, a.t.chains.Len()
+	part := func(x []float64) []float64 { return layeredPart(&t.layeredShape, x, l) }
+	old, means, center, grad := part(t.means), part(a.means), part(a.center), part(a.biasGrad)
+	clear(means)
+	clear(grad)
+	for i := range batch {
+		for j, v := range a.sample(l, i) {
+			means[j] += float64(v)
+		}
+	}
+	for i := range chains {
+		b, r := t.chains.find(i)
+		copy(a.sample(l, batch+i), b.row(l, r))
+		for j, v := range b.row(l, r) {
+			grad[j] += float64(v)
+		}
+	}
+	for j, sum := range means {
+		mean := sum / float64(batch)
+		grad[j] = grad[j]/float64(chains) - mean
+		means[j] = old[j] + layeredMeanRate*(mean-old[j])
+	}
+	if !t.settings.Uncentered {
+		copy(center, means)
+	}
+	for i := range batch + chains {
+		weight := 1 / float32(chains)
+		if i < batch {
+			weight = -1 / float32(batch)
+		}
+		sample, weighted := a.sample(l, i), a.weighted[l][i*len(center):][:len(center)]
+		for j, c := range center {
+			sample[j] -= float32(c)
+			weighted[j] = weight * sample[j]
+		}
+	}
+}
+
+func (a *layeredAscent) stepBand(band *layeredBand, work layeredBandWork, samples int, rate float64) {
+	t, l := a.t, band.l
+	size := t.sizes[l+1]
+	dense.Gemm(isa.Best(), true, false, band.to-band.from, size, samples,
+		a.samples[l][band.from:], t.sizes[l], a.weighted[l+1], size, false, work.product, size)
+	below, above := layeredPart(&t.layeredShape, a.center, l), layeredPart(&t.layeredShape, a.center, l+1)
+	clear(band.shiftAbove)
+	band.sumSquares = 0
+	for i := band.from; i < band.to; i++ {
+		old, next := t.weights[l].Values[i*size:][:size], a.weights[l][i*size:][:size]
+		grad := work.row[:size]
+		vec.Combine(grad, 1, work.product[(i-band.from)*size:][:size], t.settings.L2, old, 0, old)
+		t.loop.Step(next, t.weights[l], i*size, grad, rate)
+		band.sumSquares += floats.Dot(next, next)
+
+		change := grad
+		vec.AddScaled(change, next, -1, old)
+		band.shiftBelow[i-band.from] = floats.Dot(change, above)
+		vec.AddScaled(band.shiftAbove, band.shiftAbove, below[i], change)
+	}
+}
