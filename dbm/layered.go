@@ -176,7 +176,10 @@ func newLayered(p LayeredParameters) (*Layered, error) {
 		p.Start = shape.uniform()
 	}
 	m := shape.model(weights, slices.Clone(p.Bias), slices.Clone(p.Start))
-	return m, m.check()
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
 // model wraps parameters without copying or checking them.
