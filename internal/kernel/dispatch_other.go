@@ -1,7 +1,9 @@
+//go:build purego || !(amd64 || arm64)
+
 package kernel
 
 import "github.com/boltzmann/boltzmann/internal/isa"
 
 func kernelsFor(isa.Level) *kernelSet { return &portableKernels }
 
-func narrow(dst []float32, src []float64, scale float64) bool { return narrowPortable(dst, src, scale) }
+func (n *narrowing) run(isa.Level) { narrowPortable(n) }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/boltzmann/boltzmann/internal/isa"
 )
 
 // maxWeight is the largest size of a weight: sums of such stay finite in float32.
@@ -48,19 +50,36 @@ func (w *Matrix) SetRow(j int, src []float64, scale float64) (ok bool) {
 		w.mirrorWishes.Store(0)
 		w.mirrorFresh.Store(false)
 	}
-	return narrow(w.data[j*w.stride:][:w.cols], src, scale)
+	return narrow(isa.Best(), w.data[j*w.stride:][:w.cols], src, scale)
 }
 
-func narrowPortable(dst []float32, src []float64, scale float64) (ok bool) {
-	ok = true
-	for i, v := range src {
+// narrowing holds the arguments of SetRow's kernel, which gives the same results
+// on every level. It is called directly, so that they can stay on the stack.
+type narrowing struct {
+	dst     []float32
+	src     []float64 // whole vectors, for the assembly
+	scale   float64
+	refused float64 // counts the values out of range
+}
+
+func narrow(level isa.Level, dst []float32, src []float64, scale float64) (ok bool) {
+	whole := len(src) - len(src)%lineFloats
+	n := narrowing{dst: dst, src: src[:whole], scale: scale}
+	n.run(level)
+	n.dst, n.src = dst[whole:], src[whole:]
+	narrowPortable(&n)
+	return n.refused == 0
+}
+
+func narrowPortable(n *narrowing) {
+	dst, scale := n.dst[:len(n.src)], n.scale
+	for i, v := range n.src {
 		x := float32(scale * v)
 		dst[i] = x
 		if inRange := abs(x) <= maxWeight; !inRange {
-			ok = false
+			n.refused++
 		}
 	}
-	return ok
 }
 
 // weights is a view of a matrix as a map from inputs to outputs.

@@ -182,12 +182,19 @@ func TestSetRow(t *testing.T) {
 	want := make([]float32, len(w.data))
 	copy(want[w.stride:], generate(cols, func(i int) float32 { return float32(0.3 * src[i]) }))
 	assert.Equal(t, want, w.data)
+	for _, level := range isa.Available() {
+		got := make([]float32, cols)
+		narrow(level, got, src, 0.3)
+		assert.Equal(t, want[w.stride:][:cols], got, level)
+	}
 
 	for value, ok := range map[float64]bool{4e29: true, -4e29: true, 6e29: false, -1e300: false, math.Inf(1): false, math.NaN(): false} {
 		for i := range cols {
 			row := make([]float64, cols)
 			row[i] = value
-			assert.Equal(t, ok, w.SetRow(0, row, 2), "%g in column %d", value, i)
+			for _, level := range isa.Available() {
+				assert.Equal(t, ok, narrow(level, make([]float32, cols), row, 2), "%g in column %d, %v", value, i, level)
+			}
 		}
 	}
 }

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Virtual registers, of whatever type the backend likes.
+type (
+	scalar any // 64 bits
+	vector any // level.width lanes of 32 bits, or half as many of 64
+	mask   any // a truth value for each lane
+)
+
+// address is base + index·scale + the offset of field + offset, in bytes.
+type address struct {
+	base, index scalar
+	scale       int
+	field       string
+	offset      int
+}
+
+func at(base scalar, offset int) address { return address{base: base, offset: offset} }
+
+// op is an operation on the lanes of two vectors.
+type op int
+
+const (
+	add op = iota
+	sub
+	mul
+	div
+	maximum // is NaN if its second operand is
+	minimum
+	addDouble
+	mulDouble
+	addInt
+	mulInt
+	and
+	or
+	xor
+)
+
+// backend emits instructions. Methods that return a register return a new one.
+type backend interface {
+	begin(name string) (args scalar)
+	end()
+	text() (string, error)
+
+	label(name string)
+	jump(label string)
+	jumpIfAbove(s scalar, limit int, label string) // signed
+
+	loadScalar(a address) scalar
+	loadInt32(a address) scalar
+	copyScalar(s scalar) scalar
+	addScalar(dst, s scalar)
+	subScalar(dst, s scalar)
+	mulScalar(dst, s scalar)
+	addNumber(dst scalar, n int)
+	shiftScalar(dst scalar, left int) // a negative count shifts right
+	prefetch(a address)
+
+	newVector() vector
+	move(dst, v vector)
+	load(a address) vector
+	store(a address, v vector)
+	broadcast(a address) vector
+	broadcastDouble(a address) vector
+	splat(bits uint32) vector
+	pattern(lane func(l int) uint32) vector
+
+	apply(o op, dst, a, b vector)
+	addProduct(dst, a, b vector)             // fused
+	addScaled(dst, v vector, factor address) // dst += v·factor, fused
+	scaled(v vector, factor address) vector  // v·factor
+	shift(v vector, left int) vector         // a negative count shifts right, unsigned
+	sqrt(v vector) vector
+	intToFloat(v vector) vector
+	widen(v vector) (low, high vector)
+	narrow(low, high vector) vector
+	addTotal(a address, v vector) // adds all lanes to a float64
+
+	less(a, b vector) mask
+	equal(a, b vector) mask
+	differ(a, b mask) mask
+	choose(m mask, yes, no vector) vector
+	keep(m mask, v vector) vector // 0 where m is false
+	loadMask(a address) mask      // from a bit for each lane
+	storeMask(a address, m mask)
+
+	// indexCoding gives the number that stands for entry i as origin + i·step.
+	indexCoding() (origin, step uint32)
+	// permute looks up each lane of index in a table of one or two vectors. It
+	// may overwrite index if that is its last use.
+	permute(table []vector, index vector, lastUse bool) vector
+}
+
+// constants is a read-only table in the assembly file.
+type constants struct{ words []uint32 }
+
+const constantsSymbol = "constants"
+
+// offset returns the place of the words in bytes, a multiple of their size.
+func (c *constants) offset(words ...uint32) int {
+	n := len(words)
+	for i := 0; i+n <= len(c.words); i += n {
+		if slices.Equal(c.words[i:i+n], words) {
+			return 4 * i
+		}
+	}
+	for len(c.words)%n != 0 {
+		c.words = append(c.words, 0)
+	}
+	c.words = append(c.words, words...)
+	return 4 * (len(c.words) - n)
+}
+
+// pattern returns the place of a word for each of n lanes.
+func (c *constants) pattern(n int, lane func(l int) uint32) int {
+	words := make([]uint32, n)
+	for l := range words {
+		words[l] = lane(l)
+	}
+	return c.offset(words...)
+}
+
+func (c *constants) text() string {
+	var b strings.Builder
+	for i, word := range c.words {
+		fmt.Fprintf(&b, "DATA %s<>+%d(SB)/4, $0x%08x\n", constantsSymbol, 4*i, word)
+	}
+	fmt.Fprintf(&b, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", constantsSymbol, 4*len(c.words))
+	return b.String()
+}
+
+func laneBit(l int) uint32 { return 1 << l }

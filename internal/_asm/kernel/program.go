@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// program is a routine being written.
+type program struct {
+	backend
+	level
+	args     scalar
+	argsType string
+	labels   int
+}
+
+// field returns the address of an argument.
+func (p *program) field(name string) address {
+	return address{base: p.args, field: p.argsType + "_" + name}
+}
+
+// arg loads an int, or the pointer of a slice.
+func (p *program) arg(name string) scalar { return p.loadScalar(p.field(name)) }
+
+// length loads the length of a slice.
+func (p *program) length(name string) scalar {
+	a := p.field(name)
+	a.offset = 8
+	return p.loadScalar(a)
+}
+
+// stride loads a number of floats, as bytes.
+func (p *program) stride(name string) scalar {
+	s := p.arg(name)
+	p.shiftScalar(s, 2)
+	return s
+}
+
+// bitsPointer returns the address of the byte in which bit number shift lies.
+func (p *program) bitsPointer() scalar {
+	s := p.arg("shift")
+	p.shiftScalar(s, -3)
+	p.addScalar(s, p.arg("bits"))
+	return s
+}
+
+func (p *program) vectorBytes() int { return 4 * p.width }
+
+func (p *program) newLabel(name string) string {
+	p.labels++
+	return fmt.Sprintf("%s%d", name, p.labels)
+}
+
+// while runs body, which lowers count, for as long as count is positive.
+func (p *program) while(count scalar, body func()) {
+	loop, test := p.newLabel("loop"), p.newLabel("test")
+	p.jump(test)
+	p.label(loop)
+	body()
+	p.label(test)
+	p.jumpIfAbove(count, 0, loop)
+}
+
+// repeat runs body once for every step items of count, which it uses up.
+func (p *program) repeat(count scalar, step int, body func()) {
+	p.while(count, func() {
+		body()
+		p.addNumber(count, -step)
+	})
+}
+
+// ifAbove runs yes if s is above the limit, and otherwise no.
+func (p *program) ifAbove(s scalar, limit int, yes, no func()) {
+	above, done := p.newLabel("above"), p.newLabel("done")
+	p.jumpIfAbove(s, limit, above)
+	no()
+	p.jump(done)
+	p.label(above)
+	yes()
+	p.label(done)
+}
+
+func (p *program) number(x float64) vector { return p.splat(math.Float32bits(float32(x))) }
+
+// do returns a o b.
+func (p *program) do(o op, a, b vector) vector {
+	dst := p.newVector()
+	p.apply(o, dst, a, b)
+	return dst
+}
+
+// update replaces dst with dst o v.
+func (p *program) update(o op, dst, v vector) { p.apply(o, dst, dst, v) }
+
+func (p *program) clone(v vector) vector {
+	dst := p.newVector()
+	p.move(dst, v)
+	return dst
+}
+
+// mulAdd returns c + a·b, in the register of c.
+func (p *program) mulAdd(a, b, c vector) vector {
+	p.addProduct(c, a, b)
+	return c
+}
+
+// doubles is a float64 for each lane.
+type doubles struct{ low, high vector }
+
+func (p *program) newDoubles() doubles { return doubles{p.splat(0), p.splat(0)} }
+
+func (p *program) accumulate(sum doubles, v vector) {
+	low, high := p.widen(v)
+	p.update(addDouble, sum.low, low)
+	p.update(addDouble, sum.high, high)
+}
+
+func (p *program) storeDoubles(dst scalar, d doubles) {
+	p.store(at(dst, 0), d.low)
+	p.store(at(dst, p.vectorBytes()), d.high)
+}
