@@ -2,7 +2,9 @@ package dataset
 
 import (
 	"bytes"
+	"errors"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -136,6 +138,19 @@ func parseFloat(cell []byte) (float64, bool) {
 	return v, err == nil
 }
 
+// groupedNumber matches numbers whose thousands separators cannot be decimal
+// marks, because a different mark follows.
+var groupedNumber = regexp.MustCompile(`^[-+]?\d{1,3}(([,' \x{a0}\x{202f}]\d{3})+\.|([.' \x{a0}\x{202f}]\d{3})+,)\d+$`)
+
+func ungroup(text string) string {
+	if !groupedNumber.MatchString(text) {
+		return text
+	}
+	mark := strings.LastIndexAny(text, ".,")
+	pieces := strings.FieldsFunc(text[:mark], func(r rune) bool { return r != '-' && !unicode.IsDigit(r) })
+	return strings.Join(pieces, "") + text[mark:]
+}
+
 // parseUnusual deals with words, and numbers as spreadsheets and Fortran write them.
 func parseUnusual(cell []byte) (value float64, mark byte, kind cellKind) {
 	text := strings.ToLower(strings.TrimFunc(toString(cell), func(r rune) bool {
@@ -152,6 +167,9 @@ func parseUnusual(cell []byte) (value float64, mark byte, kind cellKind) {
 		return math.NaN(), 0, missingCell
 	case "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
 		return 0, 0, malformedCell
+	}
+	if strings.ContainsAny(text, "' \u00a0\u202f") || strings.Contains(text, ".") && strings.Contains(text, ",") {
+		text = ungroup(text)
 	}
 	plain := strings.Map(func(r rune) rune {
 		switch r {
@@ -183,14 +201,14 @@ func meantAsNumber(text string) bool {
 	if isSpreadsheetError(text) {
 		return true
 	}
-	if first, rest, ok := strings.Cut(text, " "); ok && len(rest) <= 3 {
-		if _, ok := parseFloat([]byte(first)); ok {
+	const longestUnit = 3
+	if i := strings.IndexAny(text, " ,;\t"); i > 0 && (text[i] != ' ' || len(text)-i-1 <= longestUnit) {
+		if _, ok := parseFloat([]byte(text[:i])); ok {
 			return true
 		}
 	}
-	if strings.Trim(text, "0123456789.+-e") == "" && strings.Count(text, "e") == 1 {
-		_, err := strconv.ParseFloat(text, 64)
-		return err != nil && strings.Contains(err.Error(), "range")
+	if _, err := strconv.ParseFloat(text, 64); errors.Is(err, strconv.ErrRange) {
+		return true
 	}
 	if !strings.ContainsFunc(text, unicode.IsDigit) || strings.ContainsFunc(text, unicode.IsLetter) {
 		return false

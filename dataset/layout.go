@@ -12,15 +12,16 @@ import (
 // probe is one of the first lines of a text table, from which its layout is judged.
 type probe struct {
 	record
-	cells  [][]byte
-	kinds  []cellKind
-	values []float64
-	count  [cellKinds]int
-	filled int // cells up to the last that is not empty
+	separator byte
+	cells     [][]byte
+	kinds     []cellKind
+	values    []float64
+	count     [cellKinds]int
+	filled    int // cells up to the last that is not empty
 }
 
 func newProbe(r record, separator byte) probe {
-	p := probe{record: r, cells: splitCells(nil, r.text, separator)}
+	p := probe{record: r, separator: separator, cells: splitCells(nil, r.text, separator)}
 	p.kinds, p.values = make([]cellKind, len(p.cells)), make([]float64, len(p.cells))
 	for j, cell := range p.cells {
 		p.values[j], _, p.kinds[j] = parseCell(cell)
@@ -103,8 +104,13 @@ func detectLayout(probes []probe, comment *probe, s ReadSettings) (*layout, erro
 	switch {
 	case header >= 0:
 		err = l.setHeader(&probes[header], probes[l.first:])
-	case comment != nil && s.Header == Detect && comment.filled == l.width && comment.numeric() == 0 && l.width > 1:
+	case l.first > 0 && l.isMisfitHeader(&probes[l.first-1]):
+		err = l.misfit(&probes[l.first-1], &probes[l.first])
+	case s.Header == Detect && comment.filled == l.width && comment.numeric() == 0 && l.width > 1:
 		err = l.setHeader(comment, probes[l.first:]) // as numpy.savetxt writes it
+	}
+	if row := probes[l.first]; len(row.cells) > l.width {
+		l.notes = append(l.notes, fmt.Sprintf("the rows have empty cells after column %d, which are left out", l.width))
 	}
 	l.findTextColumns(probes[l.first:])
 	return l, err
@@ -191,7 +197,9 @@ func (l *layout) tally(p *probe) (numbers []float64, words int) {
 func (l *layout) isTitle(p *probe, s ReadSettings) bool {
 	numbers, words := l.tally(p)
 	if p.filled == l.width {
-		return len(numbers) == 0 && s.Header != Absent
+		// A row of units has words, and dashes where there are none.
+		dashes := !s.AllowMissing && len(bytes.Trim(p.text, "-,;|\t \"")) == 0
+		return (len(numbers) == 0 || dashes || words > 0 && p.count[numberCell] == 0) && s.Header != Absent
 	}
 	return p.numeric() == 0 || words > 0 && p.count[textCell] >= p.numeric()
 }
@@ -259,12 +267,15 @@ func (l *layout) isNumberedHeader(p *probe, rest []probe) (bool, error) {
 	if p.filled < l.width {
 		numbers = p.values
 	}
-	if !countsUp(numbers) || len(rest) == 0 || bytes.ContainsAny(p.text, ".") && p.count[textCell] == 0 {
+	if !countsUp(numbers) || len(rest) == 0 {
 		return false, nil
 	}
 	next, _ := l.tally(&rest[0])
 	if p.kinds[0] == emptyCell && rest[0].kinds[0] != emptyCell && (len(numbers) > 2 || len(next) > 0 && next[0] == 0) {
 		return true, nil
+	}
+	if bytes.ContainsAny(p.text, ".") && p.count[textCell] == 0 {
+		return false, nil // written as measurements
 	}
 	if len(next) > 1 && next[len(next)-1]-next[0] == float64(len(next)-1) && slices.IsSorted(next) {
 		return false, nil // the data itself counts
@@ -283,6 +294,16 @@ func (l *layout) isNumberedHeader(p *probe, rest []probe) (bool, error) {
 	return false, fmt.Errorf("line %d: %s could be data or the numbers of the columns; say which with ReadSettings.Header", p.number, excerpt(p.text))
 }
 
+// isMisfitHeader reports whether a line lists too many names to pass for a title.
+func (l *layout) isMisfitHeader(p *probe) bool {
+	return p.separator != ' ' && p.count[textCell] > max(2, l.width/2)
+}
+
+func (l *layout) misfit(header, row *probe) error {
+	return fmt.Errorf("line %d names %d columns, but line %d has %d; the file may be cut short, "+
+		"and if the first is only a title, set ReadSettings.SkipLines", header.number, header.filled, row.number, l.width)
+}
+
 func (l *layout) setHeader(p *probe, data []probe) error {
 	if p.filled < l.width {
 		first := make([]float64, 0, len(data))
@@ -290,8 +311,7 @@ func (l *layout) setHeader(p *probe, data []probe) error {
 			first = append(first, row.values[0])
 		}
 		if !l.isText[0] && !countsUp(first) && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
-			return fmt.Errorf("line %d names %d columns, but line %d has %d; if it is only a title, set ReadSettings.SkipLines",
-				p.number, p.filled, data[0].number, l.width)
+			return l.misfit(p, &data[0])
 		}
 		l.header = []string{""}
 	}

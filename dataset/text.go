@@ -121,7 +121,7 @@ func isComment(text []byte) bool {
 	case '%', '@': // '@' starts the declarations of ARFF
 		return true
 	}
-	return bytes.HasPrefix(text, []byte("//"))
+	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("```"))
 }
 
 // start works out the layout, and returns the rows of data that it had to read.
@@ -166,6 +166,7 @@ func (r *textReader) start() ([]probe, error) {
 
 func (r *textReader) assignRoles(l *layout, probes []probe) error {
 	r.columns = columns{roles: make([]role, l.width), header: l.header}
+	indexed := false // by a column without a name, of which a table has one
 	for j := range l.width - 1 {
 		used := slices.ContainsFunc(probes, func(p probe) bool { return j < len(p.cells) && len(p.cells[j]) > 0 })
 		switch {
@@ -173,8 +174,8 @@ func (r *textReader) assignRoles(l *layout, probes []probe) error {
 			r.roles[j] = marginColumn
 		case l.isText[j]:
 			r.roles[j] = nameColumn
-		case l.header != nil && isIndexName(l.header[j]) && (r.Label != "none" || l.header[j] == ""):
-			r.roles[j] = droppedColumn
+		case l.header != nil && !indexed && isIndexName(l.header[j]) && (r.Label != "none" || l.header[j] == ""):
+			r.roles[j], indexed = droppedColumn, l.header[j] == ""
 		}
 		if r.roles[j] == dataColumn && (l.header == nil || !isLabelName(l.header[j]) || !l.isText[j+1]) {
 			break
@@ -185,6 +186,11 @@ func (r *textReader) assignRoles(l *layout, probes []probe) error {
 	}
 	if r.Label == "" {
 		r.findLabel(l)
+	}
+	for j := l.width - 1; j >= 0 && (l.isText[j] || r.roles[j] != dataColumn); j-- {
+		if r.roles[j] == dataColumn {
+			r.roles[j] = droppedColumn // remarks
+		}
 	}
 	for j, role := range r.roles {
 		if role == dataColumn && l.isText[j] {

@@ -1,0 +1,99 @@
+package dataset_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/dataset"
+)
+
+func ExampleRead() {
+	table, err := dataset.Read("testdata/labelled.npz", dataset.ReadSettings{Array: "x"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	rows, columns := table.Data.Dims()
+	fmt.Println(rows, "rows of", columns, "values, shaped", table.Shape)
+	// Output: 2 rows of 12 values, shaped [3 4]
+}
+
+func ExampleDecode() {
+	const saved = "Trial 4\r\nlabel;x;y\r\ncat;0,5;1,25\r\ndog;-2;3,0E-01\r\n"
+	table, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(table.Columns, table.Labels)
+	fmt.Println(mat.Formatted(table.Data))
+	// Output:
+	// [x y] [cat dog]
+	// ⎡ 0.5  1.25⎤
+	// ⎣  -2   0.3⎦
+}
+
+func ExampleReadSettings() {
+	const saved = "7 0 1 1\n2 1 0 1\n"
+	_, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{})
+	fmt.Println(err)
+
+	table, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{Label: "first"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(table.Labels, table.Shape)
+	// Output:
+	// dataset: column 1 holds whole numbers unlike the other columns, and may be labels or an index; set ReadSettings.Label to first to leave it out of the data, or to none to keep it
+	// [7 2] [3]
+}
+
+func ExampleSplit() {
+	data := dataset.NewBits(1000, 784)
+	train, heldOut, err := dataset.Split(1000, 0.1, 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(dataset.Select(data, train).Dims())
+	fmt.Println(dataset.Select(data, heldOut).Dims())
+	// Output:
+	// 900 784
+	// 100 784
+}
+
+func ExampleThreshold() {
+	spins := mat.NewDense(1, 4, []float64{-1, 1, 1, -1})
+	bits, err := dataset.Threshold(spins, 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(mat.Formatted(bits))
+	// Output: [0  1  1  0]
+}
+
+func ExampleSequenceWeights() {
+	const fasta = ">a\nLPEGW\n>b\nLPEG-\n>c\nmaskw\n"
+	family, err := dataset.DecodeFASTA(strings.NewReader(fasta), dataset.FASTASettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	weights, err := dataset.SequenceWeights(context.Background(), family.Data, dataset.WeightSettings{Identity: 0.8})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(weights)
+	// Output: [0.5 0.5 1]
+}
+
+func ExampleEncodeFASTA() {
+	sequences := dataset.NewBytes(1, 5, []uint8{2, 0, 3, 4, 1})
+	if err := dataset.EncodeFASTA(os.Stdout, sequences, dataset.DNA, nil); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// >seq1
+	// GAT-C
+}
