@@ -134,15 +134,12 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 	return fmt.Errorf("no mirror gave %s; put it in %s by other means, or set Mirrors:\n%w", f.name, s.Dir, errors.Join(failures...))
 }
 
-func (f original) fetch(ctx context.Context, url string, s DownloadSettings, report func(int)) (content []byte, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := time.AfterFunc(s.Patience, cancel)
-	defer func() {
-		if !watchdog.Stop() && err != nil {
-			err = fmt.Errorf("nothing arrived for %v", s.Patience)
-		}
-	}()
+func (f original) fetch(ctx context.Context, url string, s DownloadSettings, report func(int)) ([]byte, error) {
+	// net/http reports the cause of a cancellation as its error.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(s.Patience, func() { cancel(fmt.Errorf("nothing arrived for %v", s.Patience)) })
+	defer watchdog.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
