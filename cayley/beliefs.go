@@ -166,14 +166,15 @@ func (p transition) meanOfSum(x, y []float64) float64 {
 // variance of x + y under the row.
 func (p transition) spread(dst []float64, weight float64, x, y []float64) float64 {
 	right, dst, x, y := p.right[:len(p.left)], dst[:len(p.left)], x[:len(p.left)], y[:len(p.left)]
-	mean, scale := p.meanOfSum(x, y), weight/p.sum
-	var variance float64
+	scale := weight / p.sum
+	var first, second float64
 	for j, left := range p.left {
-		share, deviation := scale*left*right[j], x[j]+y[j]-mean
+		share, value := scale*left*right[j], x[j]+y[j]
 		dst[j] += share
-		variance += share * deviation * deviation
+		first += share * value
+		second += share * value * value
 	}
-	return variance
+	return max(second-first*first/weight, 0)
 }
 
 // Mean returns the expectation of f at vertex v.

@@ -257,7 +257,8 @@ func transitions(p *path) ([]stop, error) {
 // addTransition keeps one copy of a point that lies on two branches.
 func (t *tracer) addTransition(next Transition) {
 	if !slices.ContainsFunc(t.Transitions, func(known Transition) bool {
-		return math.Abs(known.Phase.Beta/next.Phase.Beta-1) < sameLaw && distance(known.Phase.law, next.Phase.law) < 1e-3
+		return known.Kind == next.Kind && math.Abs(known.Phase.Beta/next.Phase.Beta-1) < sameLaw &&
+			distance(known.Phase.law, next.Phase.law) < 1e-3
 	}) {
 		t.Transitions = append(t.Transitions, next)
 	}

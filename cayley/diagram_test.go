@@ -3,6 +3,7 @@ package cayley_test
 import (
 	"math"
 	"math/cmplx"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -146,7 +147,44 @@ func TestNegativeKernelDoublesThePeriod(t *testing.T) {
 	assert.InDelta(t, 0.483216282492667, d.Transitions[0].Phase.Beta, 1e-11)
 }
 
-// At any β the branches must pass once through each phase that Solve finds.
+// checkBranchCounts checks that the branches pass each β as often as Solve
+// finds a phase there.
+func checkBranchCounts(t *testing.T, m *cayley.Model, d *cayley.Diagram, betas ...float64) {
+	for _, beta := range betas {
+		crossings := 0
+		for _, branch := range d.Branches {
+			for i, p := range branch[1:] {
+				if (p.Beta > beta) != (branch[i].Beta > beta) {
+					crossings++
+				}
+			}
+		}
+		assert.Len(t, solve(t, m, beta, 1), crossings, "β = %g", beta)
+	}
+}
+
+func TestDiagramsOfRandomKernels(t *testing.T) {
+	skipIfShort(t)
+	rng := rand.New(rand.NewPCG(1, 1))
+	for trial := range 24 {
+		var amplitudes [9]float64
+		for i := range amplitudes {
+			amplitudes[i] = rng.NormFloat64() / float64(1+i/3+i%3)
+		}
+		kernel := cayley.Kernel(func(t, u float64) (sum float64) {
+			for i, a := range amplitudes {
+				sum += a * math.Cos(math.Pi*t*float64(i/3)) * math.Cos(math.Pi*u*float64(i%3))
+			}
+			return sum
+		})
+		if trial%2 == 0 {
+			kernel = kernel.Symmetrized()
+		}
+		m := newModel(t, kernel, 1+rng.IntN(4), cayley.Settings{Nodes: 8, Field: []float64{0.05, 0, 0}[trial%3]})
+		checkBranchCounts(t, m, diagram(t, m, 3), 0.6, 1.35, 2.1, 2.97)
+	}
+}
+
 func TestDiagramWithFifteenPhases(t *testing.T) {
 	skipIfShort(t)
 	forCases(t, func(t *testing.T, c referenceCase) {
@@ -155,17 +193,7 @@ func TestDiagramWithFifteenPhases(t *testing.T) {
 		even := slices.IndexFunc(d.Transitions, func(at cayley.Transition) bool { return math.Abs(at.Phase.Beta-2.81) < 0.01 })
 		require.NotEqual(t, -1, even)
 		c.check(t, c.tolerance, map[string]any{"beta_c": d.Transitions[0].Phase.Beta, "beta_even": d.Transitions[even].Phase.Beta})
-		for _, beta := range []float64{1, 2.3, 2.7, 3, 3.5, 3.99} {
-			crossings := 0
-			for _, branch := range d.Branches {
-				for i, p := range branch[1:] {
-					if (p.Beta > beta) != (branch[i].Beta > beta) {
-						crossings++
-					}
-				}
-			}
-			assert.Len(t, solve(t, m, beta, 1), crossings, "β = %g", beta)
-		}
+		checkBranchCounts(t, m, d, 1, 2.3, 2.7, 3, 3.5, 3.99)
 	}, "critical-11")
 }
 

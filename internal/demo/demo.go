@@ -28,6 +28,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -103,7 +104,7 @@ func execute(ctx context.Context, name string, flags *flag.FlagSet, args []strin
 		fmt.Fprintf(stderr, "\n%s: interrupted\n", name)
 		return statusInterrupted
 	default:
-		fmt.Fprintf(stderr, "%s: %v\n", name, err)
+		fmt.Fprintf(stderr, "%s: %s\n", name, strings.TrimPrefix(err.Error(), name+": "))
 		return statusFailed
 	}
 }

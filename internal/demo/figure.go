@@ -63,10 +63,10 @@ func Color(i int) color.Color {
 
 // Lengths are in points.
 const (
-	panelWidth, panelHeight = 350, 255
-	margin                  = 14
-	titleHeight             = 26
-	dotsPerInch             = 144
+	panelWidth, panelHeight    = 350, 235
+	margin                     = 14
+	titleHeight, headingHeight = 26, 20
+	dotsPerInch                = 144
 )
 
 // Plot draws f into the named PNG file of the output folder.
@@ -111,13 +111,13 @@ func (f Figure) render() (image.Image, error) {
 	tiles := draw.Tiles{
 		Rows: rows, Cols: columns,
 		PadLeft: margin, PadRight: margin, PadX: margin,
-		PadTop: margin, PadBottom: margin + legendHeight, PadY: margin + legendHeight,
+		PadTop: margin + headingHeight, PadBottom: margin + legendHeight, PadY: margin + headingHeight + legendHeight,
 	}
 	if f.Title != "" {
 		tiles.PadTop += titleHeight
 	}
 	width := margin + vg.Length(columns)*(panelWidth+margin)
-	height := tiles.PadTop + vg.Length(rows)*(panelHeight+tiles.PadY)
+	height := tiles.PadTop + vg.Length(rows)*(panelHeight+tiles.PadY) - headingHeight
 	canvas := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dotsPerInch))
 	page := draw.New(canvas)
 	title := textStyle(14)
@@ -125,10 +125,14 @@ func (f Figure) render() (image.Image, error) {
 	page.FillText(title, vg.Point{X: width / 2, Y: height - margin}, f.Title)
 
 	cells := plot.Align(plots, tiles, page)
-	for i := range f.Panels {
+	heading := textStyle(12)
+	heading.XAlign = draw.XCenter
+	for i, panel := range f.Panels {
 		p, cell := plots[i/columns][i%columns], cells[i/columns][i%columns]
 		p.Draw(cell)
-		legends[i].draw(cell, vg.Point{X: p.DataCanvas(cell).Min.X, Y: cell.Min.Y})
+		data := p.DataCanvas(cell)
+		page.FillText(heading, vg.Point{X: data.Center().X, Y: data.Max.Y + legendGap}, panel.Title)
+		legends[i].draw(cell, vg.Point{X: data.Min.X, Y: cell.Min.Y})
 	}
 	return canvas.Image(), nil
 }
@@ -136,7 +140,6 @@ func (f Figure) render() (image.Image, error) {
 func (panel Panel) build() (*plot.Plot, legend, error) {
 	p := plot.New()
 	p.BackgroundColor = nil
-	p.Title.Text, p.Title.TextStyle.Font, p.Title.Padding = panel.Title, sans(12), 8
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xe4}, color.Gray{0xe4}
 	p.Add(grid)

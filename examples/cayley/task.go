@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/cayley"
+	"github.com/boltzmann/boltzmann/dataset"
+)
+
+// task is the learning problem that the flags describe.
+type task struct {
+	data      *mat.Dense // rows of x1, x2, y
+	predictor cayley.Predictor
+	loss      cayley.Kernel
+}
+
+func newTask(seed uint64) (*task, error) {
+	predictor, errPredictor := choose("predictor", *predictorName, map[string]cayley.Predictor{"linear": cayley.Linear, "affine": cayley.Affine})
+	loss, errLoss := choose("loss", *lossName, map[string]cayley.Loss{"squared": cayley.Squared, "logistic": cayley.Logistic})
+	err := cmp.Or(errPredictor, errLoss)
+	data := twoGaussians(100, seed)
+	if err == nil && *dataPath != "" {
+		data, err = readPoints(*dataPath)
+	}
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := cayley.EmpiricalLoss(data, predictor, loss)
+	if err != nil {
+		return nil, fmt.Errorf("%s, counting its data from 0: %w", *dataPath, err)
+	}
+	// The kernel reads every row, and is asked for the same pairs of nodes
+	// again and again.
+	known := map[[2]float64]float64{}
+	return &task{data, predictor, func(t, u float64) float64 {
+		if _, ok := known[[2]float64{t, u}]; !ok {
+			known[[2]float64{t, u}] = kernel(t, u)
+		}
+		return known[[2]float64{t, u}]
+	}}, nil
+}
+
+func (t *task) meanLoss(p *cayley.Phase) float64 {
+	return p.EdgeMean(func(parent, child cayley.Spin) float64 { return t.loss(parent.T, child.T) })
+}
+
+func choose[T any](flagName, name string, options map[string]T) (T, error) {
+	option, ok := options[name]
+	if !ok {
+		return option, fmt.Errorf("-%s is %q; it must be %s", flagName, name, strings.Join(slices.Sorted(maps.Keys(options)), " or "))
+	}
+	return option, nil
+}
+
+// twoGaussians draws points labelled ±1 around ±(1, 1), with σ = 0.5.
+func twoGaussians(n int, seed uint64) *mat.Dense {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	data := mat.NewDense(n, 3, nil)
+	for i := range n {
+		y := float64(1 - 2*(i%2))
+		data.SetRow(i, []float64{y + 0.5*rng.NormFloat64(), y + 0.5*rng.NormFloat64(), y})
+	}
+	return data
+}
+
+// readPoints takes the columns named x1, x2 and y, or else the three in order.
+func readPoints(path string) (*mat.Dense, error) {
+	table, err := dataset.Read(path, dataset.ReadSettings{Label: "none"})
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range table.Notes {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", path, note)
+	}
+	named := func(name string) int {
+		return slices.IndexFunc(table.Columns, func(column string) bool { return strings.EqualFold(column, name) })
+	}
+	n, width := table.Data.Dims()
+	columns := []int{named("x1"), named("x2"), named("y")}
+	if slices.Contains(columns, -1) {
+		if width != 3 {
+			return nil, fmt.Errorf("%s has %d columns of numbers; it needs three, x1, x2 and y, or a header that gives those names", path, width)
+		}
+		columns = []int{0, 1, 2}
+	}
+	data := mat.NewDense(n, 3, nil)
+	for j, column := range columns {
+		data.SetCol(j, mat.Col(nil, column, table.Data))
+	}
+	return data, nil
+}
