@@ -18,6 +18,8 @@ const (
 	pilotChains   = 4
 	pilotRounds   = 6
 	shortestRound = 8
+	saturated     = 0.8
+	maxRepeats    = 20
 	// maxAddedRungs stops a ladder from growing without end across a
 	// first-order transition, or when the chains are frozen.
 	maxAddedRungs = 256
@@ -74,33 +76,61 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 		return nil, t.nameRung(err, t.startingRung)
 	}
 
-	var previous *Exchange
+	p := &pilot{settings: s, ladder: t, fewestRungs: len(betas), key: key}
 	done, total := 0, s.scans()
-	for round, scans := range s.rounds() {
-		x, err := newRedrawing(t, ExchangeSettings{Chains: pilotChains, Sweeps: s.Sweeps, Seed: uint64(key.At(round)), Workers: s.Workers})
-		if err != nil {
-			return nil, err
-		}
-		if previous == nil {
-			err = x.startFrom(s.Start)
-		} else {
-			err = inherit(x, previous)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for range scans {
-			if err := x.scan(ctx, nil); err != nil {
-				return nil, err
-			}
-			done++
-			notify(s.Observer, done, total)
-		}
-		stats := x.Stats()
-		rungs := min(max(int(math.Ceil(2*stats.Barrier))+1, len(betas)), len(betas)+maxAddedRungs)
-		previous, t = x, &Temperatures{energy: e, kernel: t.kernel, betas: respace(t.betas, stats.Rejection, rungs)}
+	count := func() error {
+		done++
+		notify(s.Observer, done, total)
+		return nil
 	}
-	return t, nil
+	for round, scans := range s.rounds() {
+		worst, err := p.round(ctx, scans, count)
+		// A rate near 1 hides how wide its gap is, and a round only halves such
+		// a gap, so the first and cheapest round repeats until none is left.
+		for repeat := 0; round == 0 && err == nil && worst > saturated && repeat < maxRepeats; repeat++ {
+			worst, err = p.round(ctx, scans, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return p.ladder, nil
+}
+
+// pilot is the run that places the rungs.
+type pilot struct {
+	settings    TuneSettings
+	ladder      *Temperatures
+	fewestRungs int
+	key         stream.Key
+	previous    *Exchange
+}
+
+// round measures the ladder and replaces it. It returns the highest rejection
+// rate that it saw.
+func (p *pilot) round(ctx context.Context, scans int, observe func() error) (worst float64, err error) {
+	s := p.settings
+	p.key = p.key.At(0)
+	x, err := newRedrawing(p.ladder, ExchangeSettings{Chains: pilotChains, Sweeps: s.Sweeps, Seed: uint64(p.key), Workers: s.Workers})
+	if err != nil {
+		return 0, err
+	}
+	if p.previous == nil {
+		err = x.startFrom(s.Start)
+	} else {
+		err = inherit(x, p.previous)
+	}
+	for i := 0; i < scans && err == nil; i++ {
+		err = x.scan(ctx, observe)
+	}
+	if err != nil {
+		return 0, err
+	}
+	stats, next := x.Stats(), *p.ladder
+	rungs := min(max(int(math.Ceil(2*stats.Barrier))+1, p.fewestRungs), p.fewestRungs+maxAddedRungs)
+	next.betas = respace(next.betas, stats.Rejection, rungs)
+	p.previous, p.ladder = x, &next
+	return floats.Max(stats.Rejection), nil
 }
 
 // rounds returns the number of scans in each round of the pilot run.
@@ -124,12 +154,12 @@ func (s TuneSettings) scans() (total int) {
 
 func defaultBetas(e ebm.Energy) []float64 {
 	betas := make([]float64, 17)
+	geometric, lowest := betas, 0.01
 	if properAtZero(e) {
-		floats.LogSpan(betas[1:], 1e-5, 1)
-	} else {
-		floats.LogSpan(betas, 0.01, 1)
+		geometric, lowest = betas[1:], 1e-5
 	}
-	betas[len(betas)-1] = 1
+	floats.LogSpan(geometric, lowest, 1)
+	geometric[0], geometric[len(geometric)-1] = lowest, 1 // free of rounding
 	return betas
 }
 

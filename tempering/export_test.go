@@ -1,0 +1,7 @@
+package tempering
+
+var (
+	LogMeanWeight   = logMeanWeight
+	Respace         = respace
+	SwapProbability = swapProbability
+)
