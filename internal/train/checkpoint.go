@@ -1,8 +1,10 @@
 package train
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -43,16 +45,30 @@ func (l *Loop) Save(f *tensorfile.File, own Settings) error {
 	return nil
 }
 
-// Restore reverses Save. After an error the loop is unchanged, so a trainer
-// decodes its own state first, then calls Restore, then installs that state.
-// The planned length and the rate schedule may differ from the saved run's.
-func (l *Loop) Restore(f *tensorfile.File, own Settings) error {
+// Compare returns an error that names a setting in which f differs from this run.
+// The planned length and the rate schedule may differ.
+func (l *Loop) Compare(f *tensorfile.File, own Settings) error {
 	settings := l.settings(own)
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if saved, ok := f.Meta["setting."+name]; ok && saved != settings[name] {
 			return fmt.Errorf("the checkpoint has %s = %s, and this trainer has %s; resume with the data and settings of the saved run",
 				name, saved, settings[name])
 		}
+	}
+	return nil
+}
+
+// Restore reverses Save. After an error the loop is unchanged, so a trainer
+// decodes its own state first, then calls Restore, then installs that state.
+func (l *Loop) Restore(f *tensorfile.File, own Settings) error {
+	return l.RestoreWith(f, own, nil, func() error { return nil })
+}
+
+// RestoreWith is Restore that also restores values, by name, as RestoreValue
+// does, and then asks accept. After any error, all are put back as they were.
+func (l *Loop) RestoreWith(f *tensorfile.File, own Settings, values map[string]any, accept func() error) error {
+	if err := l.Compare(f, own); err != nil {
+		return err
 	}
 	position, err := f.Ints("loop.position", 2)
 	if err != nil {
@@ -65,19 +81,43 @@ func (l *Loop) Restore(f *tensorfile.File, own Settings) error {
 	if err != nil {
 		return err
 	}
-	arrays, saved := l.arrays(), map[string][]float64{}
-	for name, values := range arrays {
-		if saved[name], err = f.Floats(name, len(values)); err != nil {
+	arrays, other := l.arrays(), map[string][]float64{}
+	for name, array := range arrays {
+		if other[name], err = f.Floats(name, len(array)); err != nil {
 			return err
 		}
 	}
-	if l.Regulated() {
-		if err := RestoreValue(f, "loop.thermostat", l.config.Thermostat); err != nil {
+	exchangeArrays := func() {
+		for name, array := range arrays {
+			for i, v := range other[name] {
+				array[i], other[name][i] = v, array[i]
+			}
+		}
+	}
+	all, before := map[string]any{}, tensorfile.New("", 1)
+	if maps.Copy(all, values); l.Regulated() {
+		all["loop.thermostat"] = l.config.Thermostat
+	}
+	names := slices.Sorted(maps.Keys(all))
+	for _, name := range names {
+		if err := SaveValue(before, name, all[name]); err != nil {
 			return err
 		}
 	}
-	for name, values := range arrays {
-		copy(values, saved[name])
+	restoreValues := func(from *tensorfile.File) (err error) {
+		for _, name := range names {
+			err = cmp.Or(err, RestoreValue(from, name, all[name]))
+		}
+		return err
+	}
+
+	exchangeArrays()
+	if err = cmp.Or(restoreValues(f), l.checkTemperature()); err == nil {
+		err = accept()
+	}
+	if err != nil {
+		exchangeArrays()
+		return errors.Join(err, restoreValues(before))
 	}
 	l.done, l.observed, l.sum = position[0], position[1], thermo.Observation{Flip: sum[0], Gap: sum[1]}
 	return nil

@@ -1,0 +1,94 @@
+package rbm
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/tempering"
+)
+
+// AISSettings configures [Model.AIS] and [Model.RAISE]. The zero value works.
+// For any other spacing of β, or a run split over processes, pass
+// [Model.BaseRateLadder] to [tempering.AIS].
+type AISSettings struct {
+	// Data gives the base rates, as for [Model.BaseRateLadder]; use the
+	// training set.
+	Data mat.Matrix
+	// Steps is the number of equal steps in β; 0 means 10,000.
+	Steps int
+	// Chains is the number of annealing runs; 0 means 128.
+	Chains int
+	Seed   uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS.
+	Workers int
+	// Observer, unless nil, is called after every step.
+	Observer func(ebm.Progress)
+}
+
+func (s AISSettings) resolve(m *Model) (tempering.Ladder, tempering.AISSettings, error) {
+	run := tempering.AISSettings{Chains: cmp.Or(s.Chains, 128), Seed: s.Seed, Workers: s.Workers, Observer: s.Observer}
+	if err := cmp.Or(train.NotNegative("Steps", s.Steps), train.NotNegative("Chains", s.Chains)); err != nil {
+		return nil, run, wrap(err)
+	}
+	l, err := m.BaseRateLadder(s.Data, evenPath(cmp.Or(s.Steps, 10_000)))
+	return l, run, err
+}
+
+// AIS estimates log Z by annealed importance sampling from the base rate
+// (Salakhutdinov and Murray, 2008). The estimate is low on average, so a
+// likelihood computed from it is optimistic, and its error bar cannot see a
+// mode that no chain reached. Check it with more steps and with [Model.RAISE].
+func (m *Model) AIS(ctx context.Context, s AISSettings) (*tempering.AISResult, error) {
+	l, run, err := s.resolve(m)
+	if err != nil {
+		return nil, err
+	}
+	return tempering.AIS(ctx, l, run)
+}
+
+// RAISE estimates log Z by annealing in reverse from rows of test (Burda,
+// Grosse and Salakhutdinov, 2015), one chain from each of s.Chains rows chosen
+// at random. The result is usually high, so a likelihood computed from it is
+// conservative. Strictly, that likelihood is a stochastic lower bound for the
+// distribution at which forward annealing ends, which tends to the model's as
+// the steps grow. Agreement with [Model.AIS] supports both.
+//
+// The estimate is a plain mean over the chains, so its ESS is their number.
+func (m *Model) RAISE(ctx context.Context, test mat.Matrix, s AISSettings) (ebm.Estimate, error) {
+	if err := m.visible.checkData(test); err != nil {
+		return ebm.Estimate{}, wrap(err)
+	}
+	l, run, err := s.resolve(m)
+	if err != nil {
+		return ebm.Estimate{}, err
+	}
+	n, _ := test.Dims()
+	order, start := stream.New(s.Seed, "raise").Rand().Perm(n), mat.NewDense(run.Chains, m.visible.variables, nil)
+	for i := range run.Chains {
+		rows.Copy(start.RawRowView(i), test, order[i%n])
+	}
+	result, err := tempering.ReverseAIS(ctx, l, start, run)
+	if err != nil {
+		return ebm.Estimate{}, err
+	}
+	logZ := meanEstimate(result.LogWeights)
+	logZ.Value = result.LogZ0 - logZ.Value
+	return logZ, nil
+}
+
+// meanEstimate returns the mean of independent values.
+func meanEstimate(x []float64) ebm.Estimate {
+	mean, deviation := stat.MeanStdDev(x, nil)
+	if len(x) == 1 {
+		deviation = math.Inf(1)
+	}
+	return ebm.Estimate{Value: mean, StdErr: stat.StdErr(deviation, float64(len(x))), ESS: float64(len(x))}
+}

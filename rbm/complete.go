@@ -1,0 +1,163 @@
+package rbm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/kernel"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/train"
+)
+
+// CompleteSettings configures [Model.Complete]. The zero value works.
+type CompleteSettings struct {
+	// Chains is the number of independent chains for each row; 0 means 4.
+	Chains int
+	// Warmup sweeps anneal from independent units to the model, and then Sweeps
+	// are averaged; 0 means 100 each.
+	Warmup, Sweeps int
+	Seed           uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS.
+	Workers int
+	// Observer, unless nil, is told the number of rows done.
+	Observer func(ebm.Progress)
+}
+
+// Completion is data with its missing values filled in.
+type Completion struct {
+	// Filled has each missing variable's likeliest value, or a Gaussian one's mean.
+	Filled *mat.Dense
+	// Sample has one joint draw of each row's missing variables.
+	Sample *mat.Dense
+	// Mean has a column for each visible unit, with its mean given the row's
+	// known values. StdErr comes from the scatter between the row's chains, so
+	// it is large where they are stuck in different modes.
+	Mean, StdErr *mat.Dense
+}
+
+// Complete fills in the values of data at which missing is 1, by Gibbs sampling
+// with the others held. What data holds there is ignored, and may be NaN.
+// missing has one row for each row of data, or one for all.
+func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s CompleteSettings) (*Completion, error) {
+	if err := cmp.Or(train.NotNegative("Chains", s.Chains), train.NotNegative("Warmup", s.Warmup), train.NotNegative("Sweeps", s.Sweeps)); err != nil {
+		return nil, wrap(err)
+	}
+	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, 4), cmp.Or(s.Warmup, 100), cmp.Or(s.Sweeps, 100)
+	known, mask, err := m.visible.splitKnown(data, missing)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	n, _ := known.Dims()
+	c := &Completion{
+		Filled: known, Sample: mat.DenseCopyOf(known),
+		Mean: mat.NewDense(n, m.visible.units(), nil), StdErr: mat.NewDense(n, m.visible.units(), nil),
+	}
+	const lanes = 256
+	for block := range slices.Chunk(count(n), max(lanes/s.Chains, 1)) {
+		if err := m.completeRows(ctx, c, mask, block, s); err != nil {
+			return nil, wrap(err)
+		}
+		if s.Observer != nil {
+			s.Observer(ebm.Progress{Done: block[0] + len(block), Total: n})
+		}
+	}
+	return c, nil
+}
+
+// splitKnown checks data and missing. It returns data with a legal value in the
+// place of each missing one, and missing with a row for each of data.
+func (l *layer) splitKnown(data, missing mat.Matrix) (known, mask *mat.Dense, err error) {
+	if err := l.checkShape(data); err != nil {
+		return nil, nil, err
+	}
+	if err := l.checkShape(missing); err != nil {
+		return nil, nil, fmt.Errorf("the mask: %w", err)
+	}
+	n, _ := data.Dims()
+	masks, _ := missing.Dims()
+	if masks != 1 && masks != n {
+		return nil, nil, fmt.Errorf("the mask has %d rows; it needs 1, or %d like the data", masks, n)
+	}
+	known, mask = mat.NewDense(n, l.variables, nil), mat.NewDense(n, l.variables, nil)
+	for row := range n {
+		x := known.RawRowView(row)
+		rows.Copy(x, data, row)
+		rows.Copy(mask.RawRowView(row), missing, row%masks)
+		for i, flag := range mask.RawRowView(row) {
+			if flag == 1 {
+				x[i] = 1 // every kind allows it
+			} else if flag != 0 {
+				return nil, nil, &ebm.DataError{Row: row % masks, Column: i, Value: flag, Remedy: "a mask holds 1 where a value is missing and 0 elsewhere"}
+			}
+		}
+		if err := l.checkRow(x, row); err != nil {
+			return nil, nil, err
+		}
+	}
+	return known, mask, nil
+}
+
+// completeRows fills in consecutive rows of c.
+func (m *Model) completeRows(ctx context.Context, c *Completion, mask *mat.Dense, block []int, s CompleteSettings) error {
+	p, err := m.baseRateChains(ebm.Streams{Seed: s.Seed, First: block[0] * s.Chains, N: len(block) * s.Chains, Workers: s.Workers}, "complete")
+	if err != nil {
+		return err
+	}
+	v := &p.visible
+	known, held := v.newOperand(p.lanes), kernel.NewBits(v.units(), p.lanes)
+	scratch := make([]float64, v.units())
+	for lane := range p.lanes {
+		row := block[lane/s.Chains]
+		v.store(known, lane, c.Filled.RawRowView(row), scratch)
+		for unit := range scratch {
+			scratch[unit] = 1 - mask.At(row, unit/v.width)
+		}
+		held.SetLane(lane, scratch)
+	}
+
+	means := mat.NewDense(p.lanes, v.units(), nil)
+	for sweep := range s.Warmup + s.Sweeps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p.setBeta(min(2*float64(sweep+1)/float64(s.Warmup), 1))
+		kernel.Select(v.state, known, held)
+		p.sweep(nil, 1)
+		if sweep >= s.Warmup {
+			conditional := p.means(v)
+			for lane := range p.lanes {
+				v.fetchActivities(scratch, conditional, lane)
+				floats.AddScaled(means.RawRowView(lane), 1/float64(s.Sweeps), scratch)
+			}
+		}
+	}
+
+	sample, chainMeans := make([]float64, v.variables), make([]float64, s.Chains)
+	for k, row := range block {
+		mean, filled := c.Mean.RawRowView(row), c.Filled.RawRowView(row)
+		v.activities(mean, filled)
+		v.get(sample, k*s.Chains)
+		for i, flag := range mask.RawRowView(row) {
+			if flag == 0 {
+				continue
+			}
+			for unit := i * v.width; unit < (i+1)*v.width; unit++ {
+				for chain := range chainMeans {
+					chainMeans[chain] = means.At(k*s.Chains+chain, unit)
+				}
+				estimate := meanEstimate(chainMeans)
+				mean[unit] = estimate.Value
+				c.StdErr.Set(row, unit, estimate.StdErr)
+			}
+			filled[i] = v.mode(v.of(mean, i))
+			c.Sample.Set(row, i, sample[i])
+		}
+	}
+	return nil
+}

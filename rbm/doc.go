@@ -1,0 +1,48 @@
+// Package rbm trains, samples and scores restricted Boltzmann machines.
+//
+// # The model
+//
+// Visible units v and hidden units h have the energy
+//
+//	E(v, h) = Q(v) + Q(h) − a·v − b·h − vᵀWh,     p(v, h) = exp(−E) / Z
+//
+// Each layer is [Binary], [Spin] or [Gaussian], and the visible one may be
+// [Categorical]. Q is Σ x²/(2s²) on a Gaussian layer with scales s, and 0 on the
+// others. Given one layer, the variables of the other are independent, in the
+// field x = b + Wᵀv or x = a + Wh:
+//
+//	kind          distribution            ψ(x), the log normaliser
+//	Binary        P(1) = σ(x)             log(1 + eˣ)
+//	Spin          P(+1) = σ(2x)           log 2cosh x
+//	Gaussian      N(s²x, s²)              s²x²/2 + log(√(2π)·s)
+//	Categorical   softmax(x)              log Σ eˣ
+//
+// So the hidden layer can be summed out: log p(v) = −f(v) − log Z, with the free
+// energy f(v) = Q(v) − a·v − Σ ψ(b + Wᵀv). A model has no temperature of its own;
+// see [Model.Tempered].
+//
+// # Training
+//
+// [Train] is one call, and a [Trainer] can be stepped, saved and resumed. The
+// gradient of the log-likelihood is ⟨v hᵀ⟩ over the data minus the same over the
+// model, and a [Method] says how the second average is sampled. By default the
+// gradient is centred (Melchior, Fischer and Wiskott, "How to Center Deep
+// Boltzmann Machines", JMLR 2016). Any thermostat of package thermo can set the
+// temperature.
+//
+// # Likelihood
+//
+// [Model.LogLikelihood] needs log Z. [Model.ExactLogZ] gives it when one layer is
+// small. Otherwise [Model.AIS] and [Model.RAISE] estimate it from below and from
+// above (Salakhutdinov and Murray, "On the Quantitative Analysis of Deep Belief
+// Networks", ICML 2008; Burda, Grosse and Salakhutdinov, arXiv:1412.8566).
+// Likelihoods of differently binarised data cannot be compared: one MNIST model
+// scores 16 nats better on thresholded pixels than on sampled ones.
+//
+// # Precision
+//
+// A model's parameters, and the methods that draw no random numbers, are float64.
+// Sampling, annealing and gradients run on float32 vector kernels (see [Kernel]),
+// with sums over units in float64. A Gaussian unit whose mean is more than about
+// a thousand scales from 0 loses precision there, so centre such data.
+package rbm
