@@ -18,6 +18,7 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-8
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (DX), Y5
 	VMOVUPS      32(DX), Y6
@@ -68,6 +69,7 @@ TEXT ·expandAVX2(SB), NOSPLIT, $0-8
 	MOVQ         tile_groups+8(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         (CX), DI
 	VBROADCASTSS constants<>+4(SB), Y3
@@ -122,6 +124,7 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $0-8
 	MOVQ tile_outputs+0(AX), R9
 	JMP  test8
 
+	PCALIGN $64
 loop7:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
@@ -144,38 +147,61 @@ above9:
 	VMOVAPS      Y1, Y1
 
 done10:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test12
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         (R10), R12
+	IMULQ        R8, R12
+	ADDQ         SI, R12
+	VMOVUPS      constants<>+64(SB), Y2
+	VBROADCASTSS (R12), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS (R12)(DI*1), Y4
+	VMULPS       Y4, Y2, Y2
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+96(SB), Y4
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+128(SB), Y4
+	VBROADCASTSS (R12), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	MOVQ         tile_groups+8(AX), R12
+	JMP          test12
 
+	PCALIGN $64
 loop11:
+	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y2
-	VBROADCASTSS (R13), Y3
-	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS (R13)(DI*1), Y4
-	VMULPS       Y4, Y2, Y2
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y4
+	VMOVUPS      constants<>+64(SB), Y4
 	VBROADCASTSS (R13), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VBROADCASTSS (R13)(DI*1), Y5
-	VFMADD231PS  Y5, Y4, Y2
+	VMULPS       Y5, Y4, Y5
+	VBROADCASTSS (R13)(DI*1), Y6
+	VMULPS       Y6, Y4, Y4
 	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y4
-	VBROADCASTSS (R13), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VBROADCASTSS (R13)(DI*1), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      (R11), Y4
-	VPERMPS      Y3, Y4, Y3
+	VMOVUPS      constants<>+96(SB), Y6
+	VBROADCASTSS (R13), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS (R13)(DI*1), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+128(SB), Y6
+	VBROADCASTSS (R13), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS (R13)(DI*1), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VMOVUPS      (R11), Y6
+	VPERMPS      Y3, Y6, Y3
 	VADDPS       Y3, Y0, Y0
-	VPERMPS      Y2, Y4, Y2
+	VPERMPS      Y2, Y6, Y2
 	VADDPS       Y2, Y1, Y1
-	ADDQ         $+8, R10
+	VMOVAPS      Y5, Y3
+	VMOVAPS      Y4, Y2
 	ADDQ         $+32, R11
 	ADDQ         $-1, R12
 
@@ -208,6 +234,7 @@ above5:
 	MOVQ tile_outputs+0(AX), R9
 	JMP  test14
 
+	PCALIGN $64
 loop13:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
@@ -236,43 +263,66 @@ above15:
 	VMOVAPS      Y3, Y3
 
 done16:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test18
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         (R10), R12
+	IMULQ        R8, R12
+	ADDQ         SI, R12
+	VMOVUPS      constants<>+64(SB), Y4
+	VBROADCASTSS (R12), Y5
+	VMULPS       Y5, Y4, Y5
+	VBROADCASTSS (R12)(DI*1), Y6
+	VMULPS       Y6, Y4, Y4
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+96(SB), Y6
+	VBROADCASTSS (R12), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS (R12)(DI*1), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+128(SB), Y6
+	VBROADCASTSS (R12), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS (R12)(DI*1), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	MOVQ         tile_groups+8(AX), R12
+	JMP          test18
 
+	PCALIGN $64
 loop17:
+	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y4
-	VBROADCASTSS (R13), Y5
-	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS (R13)(DI*1), Y6
-	VMULPS       Y6, Y4, Y4
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y6
+	VMOVUPS      constants<>+64(SB), Y6
 	VBROADCASTSS (R13), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R13)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
+	VMULPS       Y7, Y6, Y7
+	VBROADCASTSS (R13)(DI*1), Y8
+	VMULPS       Y8, Y6, Y6
+	VMOVUPS      (R11), Y8
+	VPERMPS      Y5, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y4, Y8, Y8
+	VADDPS       Y8, Y2, Y2
 	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y6
-	VBROADCASTSS (R13), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R13)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VMOVUPS      (R11), Y6
-	VPERMPS      Y5, Y6, Y7
-	VADDPS       Y7, Y0, Y0
-	VPERMPS      Y4, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVUPS      32(R11), Y6
-	VPERMPS      Y5, Y6, Y5
+	VMOVUPS      constants<>+96(SB), Y8
+	VBROADCASTSS (R13), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS (R13)(DI*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+128(SB), Y8
+	VBROADCASTSS (R13), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS (R13)(DI*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(R11), Y8
+	VPERMPS      Y5, Y8, Y5
 	VADDPS       Y5, Y1, Y1
-	VPERMPS      Y4, Y6, Y4
+	VPERMPS      Y4, Y8, Y4
 	VADDPS       Y4, Y3, Y3
-	ADDQ         $+8, R10
+	VMOVAPS      Y7, Y5
+	VMOVAPS      Y6, Y4
 	ADDQ         $+64, R11
 	ADDQ         $-1, R12
 
@@ -309,6 +359,7 @@ above3:
 	MOVQ tile_outputs+0(AX), R9
 	JMP  test20
 
+	PCALIGN $64
 loop19:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
@@ -343,48 +394,71 @@ above21:
 	VMOVAPS      Y5, Y5
 
 done22:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test24
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         (R10), R12
+	IMULQ        R8, R12
+	ADDQ         SI, R12
+	VMOVUPS      constants<>+64(SB), Y6
+	VBROADCASTSS (R12), Y7
+	VMULPS       Y7, Y6, Y7
+	VBROADCASTSS (R12)(DI*1), Y8
+	VMULPS       Y8, Y6, Y6
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+96(SB), Y8
+	VBROADCASTSS (R12), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS (R12)(DI*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+128(SB), Y8
+	VBROADCASTSS (R12), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VBROADCASTSS (R12)(DI*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         tile_groups+8(AX), R12
+	JMP          test24
 
+	PCALIGN $64
 loop23:
+	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y6
-	VBROADCASTSS (R13), Y7
-	VMULPS       Y7, Y6, Y7
-	VBROADCASTSS (R13)(DI*1), Y8
-	VMULPS       Y8, Y6, Y6
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y8
+	VMOVUPS      constants<>+64(SB), Y8
 	VBROADCASTSS (R13), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R13)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VMULPS       Y9, Y8, Y9
+	VBROADCASTSS (R13)(DI*1), Y10
+	VMULPS       Y10, Y8, Y8
+	VMOVUPS      (R11), Y10
+	VPERMPS      Y7, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y6, Y10, Y10
+	VADDPS       Y10, Y3, Y3
 	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y8
-	VBROADCASTSS (R13), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R13)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VMOVUPS      (R11), Y8
-	VPERMPS      Y7, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VMOVUPS      32(R11), Y8
-	VPERMPS      Y7, Y8, Y9
-	VADDPS       Y9, Y1, Y1
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VMOVUPS      64(R11), Y8
-	VPERMPS      Y7, Y8, Y7
+	VMOVUPS      constants<>+96(SB), Y10
+	VBROADCASTSS (R13), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	VBROADCASTSS (R13)(DI*1), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VMOVUPS      32(R11), Y10
+	VPERMPS      Y7, Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VPERMPS      Y6, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+128(SB), Y10
+	VBROADCASTSS (R13), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	VBROADCASTSS (R13)(DI*1), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VMOVUPS      64(R11), Y10
+	VPERMPS      Y7, Y10, Y7
 	VADDPS       Y7, Y2, Y2
-	VPERMPS      Y6, Y8, Y6
+	VPERMPS      Y6, Y10, Y6
 	VADDPS       Y6, Y5, Y5
-	ADDQ         $+8, R10
+	VMOVAPS      Y9, Y7
+	VMOVAPS      Y8, Y6
 	ADDQ         $+96, R11
 	ADDQ         $-1, R12
 
@@ -411,10 +485,8 @@ done4:
 	JMP done2
 
 above1:
-	CMPQ CX, $+5
-	JG   above25
 	CMPQ CX, $+4
-	JG   above27
+	JG   above25
 	MOVQ tile_x+0(AX), CX
 	MOVQ tile_xStride+0(AX), DX
 	SHLQ $0x02, DX
@@ -425,13 +497,14 @@ above1:
 	MOVQ tile_inStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tile_outputs+0(AX), R9
-	JMP  test30
+	JMP  test28
 
-loop29:
+	PCALIGN $64
+loop27:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above31
+	JG      above29
 	VMOVUPS (R10), Y0
 	VMOVAPS Y0, Y0
 	VMOVUPS 32(R10), Y1
@@ -450,9 +523,9 @@ loop29:
 	VMOVUPS 96(R10), Y7
 	VMOVAPS Y7, Y7
 	ADDQ    DX, R10
-	JMP     done32
+	JMP     done30
 
-above31:
+above29:
 	VBROADCASTSS (BX), Y3
 	ADDQ         $+4, BX
 	VMOVAPS      Y3, Y0
@@ -466,60 +539,83 @@ above31:
 	VMOVAPS      Y7, Y6
 	VMOVAPS      Y7, Y7
 
-done32:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test34
+done30:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         (R10), R12
+	IMULQ        R8, R12
+	ADDQ         SI, R12
+	VMOVUPS      constants<>+64(SB), Y8
+	VBROADCASTSS (R12), Y9
+	VMULPS       Y9, Y8, Y9
+	VBROADCASTSS (R12)(DI*1), Y10
+	VMULPS       Y10, Y8, Y8
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+96(SB), Y10
+	VBROADCASTSS (R12), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	VBROADCASTSS (R12)(DI*1), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+128(SB), Y10
+	VBROADCASTSS (R12), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	VBROADCASTSS (R12)(DI*1), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	MOVQ         tile_groups+8(AX), R12
+	JMP          test32
 
-loop33:
+	PCALIGN $64
+loop31:
+	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y8
-	VBROADCASTSS (R13), Y9
-	VMULPS       Y9, Y8, Y9
-	VBROADCASTSS (R13)(DI*1), Y10
-	VMULPS       Y10, Y8, Y8
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R13)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R13)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
 	VMOVUPS      (R11), Y10
 	VPERMPS      Y9, Y10, Y11
 	VADDPS       Y11, Y0, Y0
 	VPERMPS      Y8, Y10, Y10
 	VADDPS       Y10, Y4, Y4
-	VMOVUPS      32(R11), Y10
-	VPERMPS      Y9, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y5, Y5
-	VMOVUPS      64(R11), Y10
-	VPERMPS      Y9, Y10, Y11
-	VADDPS       Y11, Y2, Y2
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      96(R11), Y10
-	VPERMPS      Y9, Y10, Y9
+	VMOVUPS      constants<>+64(SB), Y10
+	VBROADCASTSS (R13), Y11
+	VMULPS       Y11, Y10, Y11
+	VBROADCASTSS (R13)(DI*1), Y12
+	VMULPS       Y12, Y10, Y10
+	VMOVUPS      32(R11), Y12
+	VPERMPS      Y9, Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VPERMPS      Y8, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+96(SB), Y12
+	VBROADCASTSS (R13), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS (R13)(DI*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	VMOVUPS      64(R11), Y12
+	VPERMPS      Y9, Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VPERMPS      Y8, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+128(SB), Y12
+	VBROADCASTSS (R13), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS (R13)(DI*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	VMOVUPS      96(R11), Y12
+	VPERMPS      Y9, Y12, Y9
 	VADDPS       Y9, Y3, Y3
-	VPERMPS      Y8, Y10, Y8
+	VPERMPS      Y8, Y12, Y8
 	VADDPS       Y8, Y7, Y7
-	ADDQ         $+8, R10
+	VMOVAPS      Y11, Y9
+	VMOVAPS      Y10, Y8
 	ADDQ         $+128, R11
 	ADDQ         $-1, R12
 
-test34:
+test32:
 	CMPQ    R12, $+0
-	JG      loop33
+	JG      loop31
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -534,12 +630,12 @@ test34:
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
-test30:
+test28:
 	CMPQ R9, $+0
-	JG   loop29
-	JMP  done28
+	JG   loop27
+	JMP  done26
 
-above27:
+above25:
 	MOVQ tile_x+0(AX), CX
 	MOVQ tile_xStride+0(AX), DX
 	SHLQ $0x02, DX
@@ -550,13 +646,14 @@ above27:
 	MOVQ tile_inStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tile_outputs+0(AX), R9
-	JMP  test36
+	JMP  test34
 
-loop35:
+	PCALIGN $64
+loop33:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above37
+	JG      above35
 	VMOVUPS (R10), Y0
 	VMOVAPS Y0, Y0
 	VMOVUPS 32(R10), Y1
@@ -579,9 +676,9 @@ loop35:
 	VMOVUPS 128(R10), Y9
 	VMOVAPS Y9, Y9
 	ADDQ    DX, R10
-	JMP     done38
+	JMP     done36
 
-above37:
+above35:
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VMOVAPS      Y4, Y0
@@ -597,65 +694,88 @@ above37:
 	VMOVAPS      Y9, Y8
 	VMOVAPS      Y9, Y9
 
-done38:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test40
+done36:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         (R10), R12
+	IMULQ        R8, R12
+	ADDQ         SI, R12
+	VMOVUPS      constants<>+64(SB), Y10
+	VBROADCASTSS (R12), Y11
+	VMULPS       Y11, Y10, Y11
+	VBROADCASTSS (R12)(DI*1), Y12
+	VMULPS       Y12, Y10, Y10
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+96(SB), Y12
+	VBROADCASTSS (R12), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS (R12)(DI*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	ADDQ         R8, R12
+	VMOVUPS      constants<>+128(SB), Y12
+	VBROADCASTSS (R12), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS (R12)(DI*1), Y13
+	VFMADD231PS  Y13, Y12, Y10
+	MOVQ         tile_groups+8(AX), R12
+	JMP          test38
 
-loop39:
+	PCALIGN $64
+loop37:
+	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VMULPS       Y11, Y10, Y11
-	VBROADCASTSS (R13)(DI*1), Y12
-	VMULPS       Y12, Y10, Y10
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R13)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R13)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
 	VMOVUPS      (R11), Y12
 	VPERMPS      Y11, Y12, Y13
 	VADDPS       Y13, Y0, Y0
 	VPERMPS      Y10, Y12, Y12
 	VADDPS       Y12, Y5, Y5
-	VMOVUPS      32(R11), Y12
-	VPERMPS      Y11, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VMOVUPS      64(R11), Y12
-	VPERMPS      Y11, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      96(R11), Y12
-	VPERMPS      Y11, Y12, Y13
-	VADDPS       Y13, Y3, Y3
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y8, Y8
-	VMOVUPS      128(R11), Y12
-	VPERMPS      Y11, Y12, Y11
+	VMOVUPS      constants<>+64(SB), Y12
+	VBROADCASTSS (R13), Y13
+	VMULPS       Y13, Y12, Y13
+	VBROADCASTSS (R13)(DI*1), Y14
+	VMULPS       Y14, Y12, Y12
+	VMOVUPS      32(R11), Y14
+	VPERMPS      Y11, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VPERMPS      Y10, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VMOVUPS      64(R11), Y14
+	VPERMPS      Y11, Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VPERMPS      Y10, Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+96(SB), Y14
+	VBROADCASTSS (R13), Y15
+	VFMADD231PS  Y15, Y14, Y13
+	VBROADCASTSS (R13)(DI*1), Y15
+	VFMADD231PS  Y15, Y14, Y12
+	VMOVUPS      96(R11), Y14
+	VPERMPS      Y11, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VPERMPS      Y10, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	ADDQ         R8, R13
+	VMOVUPS      constants<>+128(SB), Y14
+	VBROADCASTSS (R13), Y15
+	VFMADD231PS  Y15, Y14, Y13
+	VBROADCASTSS (R13)(DI*1), Y15
+	VFMADD231PS  Y15, Y14, Y12
+	VMOVUPS      128(R11), Y14
+	VPERMPS      Y11, Y14, Y11
 	VADDPS       Y11, Y4, Y4
-	VPERMPS      Y10, Y12, Y10
+	VPERMPS      Y10, Y14, Y10
 	VADDPS       Y10, Y9, Y9
-	ADDQ         $+8, R10
+	VMOVAPS      Y13, Y11
+	VMOVAPS      Y12, Y10
 	ADDQ         $+160, R11
 	ADDQ         $-1, R12
 
-test40:
+test38:
 	CMPQ    R12, $+0
-	JG      loop39
+	JG      loop37
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -672,162 +792,9 @@ test40:
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
-test36:
+test34:
 	CMPQ R9, $+0
-	JG   loop35
-
-done28:
-	JMP done26
-
-above25:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test42
-
-loop41:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above43
-	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(R10), Y3
-	VMOVAPS Y3, Y3
-	VMOVUPS 128(R10), Y4
-	VMOVAPS Y4, Y4
-	VMOVUPS 160(R10), Y5
-	VMOVAPS Y5, Y5
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y6
-	VMOVAPS Y6, Y6
-	VMOVUPS 32(R10), Y7
-	VMOVAPS Y7, Y7
-	VMOVUPS 64(R10), Y8
-	VMOVAPS Y8, Y8
-	VMOVUPS 96(R10), Y9
-	VMOVAPS Y9, Y9
-	VMOVUPS 128(R10), Y10
-	VMOVAPS Y10, Y10
-	VMOVUPS 160(R10), Y11
-	VMOVAPS Y11, Y11
-	ADDQ    DX, R10
-	JMP     done44
-
-above43:
-	VBROADCASTSS (BX), Y5
-	ADDQ         $+4, BX
-	VMOVAPS      Y5, Y0
-	VMOVAPS      Y5, Y1
-	VMOVAPS      Y5, Y2
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS (BX), Y11
-	ADDQ         $+4, BX
-	VMOVAPS      Y11, Y6
-	VMOVAPS      Y11, Y7
-	VMOVAPS      Y11, Y8
-	VMOVAPS      Y11, Y9
-	VMOVAPS      Y11, Y10
-	VMOVAPS      Y11, Y11
-
-done44:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test46
-
-loop45:
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VMULPS       Y13, Y12, Y13
-	VBROADCASTSS (R13)(DI*1), Y14
-	VMULPS       Y14, Y12, Y12
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y14
-	VBROADCASTSS (R13), Y15
-	VFMADD231PS  Y15, Y14, Y13
-	VBROADCASTSS (R13)(DI*1), Y15
-	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y14
-	VBROADCASTSS (R13), Y15
-	VFMADD231PS  Y15, Y14, Y13
-	VBROADCASTSS (R13)(DI*1), Y15
-	VFMADD231PS  Y15, Y14, Y12
-	VMOVUPS      (R11), Y14
-	VPERMPS      Y13, Y14, Y15
-	VADDPS       Y15, Y0, Y0
-	VPERMPS      Y12, Y14, Y14
-	VADDPS       Y14, Y6, Y6
-	VMOVUPS      32(R11), Y14
-	VPERMPS      Y13, Y14, Y15
-	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y12, Y14, Y14
-	VADDPS       Y14, Y7, Y7
-	VMOVUPS      64(R11), Y14
-	VPERMPS      Y13, Y14, Y15
-	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y12, Y14, Y14
-	VADDPS       Y14, Y8, Y8
-	VMOVUPS      96(R11), Y14
-	VPERMPS      Y13, Y14, Y15
-	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y12, Y14, Y14
-	VADDPS       Y14, Y9, Y9
-	VMOVUPS      128(R11), Y14
-	VPERMPS      Y13, Y14, Y15
-	VADDPS       Y15, Y4, Y4
-	VPERMPS      Y12, Y14, Y14
-	VADDPS       Y14, Y10, Y10
-	VMOVUPS      160(R11), Y14
-	VPERMPS      Y13, Y14, Y13
-	VADDPS       Y13, Y5, Y5
-	VPERMPS      Y12, Y14, Y12
-	VADDPS       Y12, Y11, Y11
-	ADDQ         $+8, R10
-	ADDQ         $+192, R11
-	ADDQ         $-1, R12
-
-test46:
-	CMPQ    R12, $+0
-	JG      loop45
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	VMOVUPS Y4, 128(CX)
-	VMOVUPS Y5, 160(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
-	VMOVUPS Y8, 64(CX)
-	VMOVUPS Y9, 96(CX)
-	VMOVUPS Y10, 128(CX)
-	VMOVUPS Y11, 160(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
-
-test42:
-	CMPQ R9, $+0
-	JG   loop41
+	JG   loop33
 
 done26:
 done2:
@@ -844,6 +811,7 @@ TEXT ·addRowsAVX2(SB), NOSPLIT, $0-8
 	MOVQ rowSum_sums+8(AX), SI
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (CX), Y0
 	VMOVUPS      32(CX), Y1
@@ -857,6 +825,7 @@ loop1:
 	MOVQ         rowSum_picks+8(AX), R8
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	MOVLQSX      pick_input+0(DI), R9
 	IMULQ        BX, R9
@@ -923,6 +892,7 @@ TEXT ·drawBinaryAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VPSRLD       $0x10, Y1, Y3
 	VXORPS       Y3, Y1, Y3
@@ -1019,6 +989,7 @@ TEXT ·drawOneHotAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), DI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, R8
 	MOVQ         BX, R9
@@ -1026,6 +997,7 @@ loop1:
 	MOVQ         column_states+0(AX), R10
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R8), Y4
 	ADDQ         DX, R8
@@ -1044,6 +1016,7 @@ test4:
 	MOVQ         column_states+0(AX), R8
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Y7
 	ADDQ         DX, CX
@@ -1118,6 +1091,7 @@ test6:
 	MOVQ column_states+0(AX), R8
 	JMP  test8
 
+	PCALIGN $64
 loop7:
 	VBROADCASTSS constants<>+4(SB), Y3
 	VCMPPS       $0x00, Y3, Y5, Y3
@@ -1166,6 +1140,7 @@ TEXT ·drawNormalAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VPSRLD       $0x10, Y2, Y4
 	VXORPS       Y4, Y2, Y4
@@ -1291,6 +1266,7 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), AX
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
@@ -1358,6 +1334,7 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), R8
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
@@ -1365,6 +1342,7 @@ loop1:
 	MOVQ         column_states+0(AX), R11
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R9), Y2
 	ADDQ         DX, R9
@@ -1382,6 +1360,7 @@ test4:
 	MOVQ         column_states+0(AX), R10
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
@@ -1430,6 +1409,7 @@ test6:
 	MOVQ         column_states+0(AX), R9
 	JMP          test8
 
+	PCALIGN $64
 loop7:
 	VMOVUPS (SI), Y2
 	VMULPS  Y2, Y1, Y2
@@ -1465,6 +1445,7 @@ TEXT ·linearAVX2(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), AX
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
@@ -1496,6 +1477,7 @@ TEXT ·squareAVX2(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), AX
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
@@ -1525,6 +1507,7 @@ TEXT ·softplusAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
@@ -1597,6 +1580,7 @@ TEXT ·logSumExpAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
@@ -1604,6 +1588,7 @@ loop1:
 	MOVQ         column_states+0(AX), R9
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (DI), Y5
 	ADDQ         DX, DI
@@ -1620,6 +1605,7 @@ test4:
 	MOVQ         column_states+0(AX), DI
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
@@ -1696,6 +1682,7 @@ TEXT ·dotBitsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
@@ -1735,6 +1722,7 @@ TEXT ·dotFloatsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), DI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (BX), Y2
 	ADDQ         SI, BX
@@ -1770,6 +1758,7 @@ TEXT ·projectBitsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), BX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
@@ -1807,6 +1796,7 @@ TEXT ·projectFloatsAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
@@ -1840,6 +1830,7 @@ TEXT ·sumBitsAVX2(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), BX
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, SI
 	MOVQ         column_beta+0(AX), DI
@@ -1847,6 +1838,7 @@ loop1:
 	MOVQ         column_lanes+0(AX), R8
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS constants<>+4(SB), Y2
@@ -1894,6 +1886,7 @@ TEXT ·sumFloatsAVX2(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), SI
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, DI
 	MOVQ         column_beta+0(AX), R8
@@ -1901,6 +1894,7 @@ loop1:
 	MOVQ         column_lanes+0(AX), R9
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS constants<>+4(SB), Y2

@@ -5,7 +5,7 @@
 package kernel
 
 var avx512Kernels = kernelSet{
-	width: 16, group: 5, tileOutputs: 3, tileVectors: 8, tileGroups: 40,
+	width: 16, group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56,
 
 	expand:        expandAVX512,
 	lookUp:        lookUpAVX512,

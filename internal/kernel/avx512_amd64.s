@@ -18,6 +18,7 @@ TEXT ·narrowAVX512(SB), NOSPLIT, $0-8
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (DX), Z5
 	VMOVUPS      64(DX), Z6
@@ -73,6 +74,7 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-8
 	MOVQ         tile_groups+8(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         (CX), DI
 	VBROADCASTSS constants<>+4(SB), Z5
@@ -104,116 +106,123 @@ test2:
 
 // Requires: AVX, AVX512F
 TEXT ·lookUpAVX512(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ tile_vectors+0(AX), CX
-	CMPQ CX, $+4
-	JG   above1
-	CMPQ CX, $+2
-	JG   above3
-	CMPQ CX, $+1
-	JG   above5
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test8
+	MOVQ    args+0(FP), AX
+	MOVQ    tile_vectors+0(AX), CX
+	CMPQ    CX, $+4
+	JG      above1
+	CMPQ    CX, $+2
+	JG      above3
+	CMPQ    CX, $+1
+	JG      above5
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test8
 
+	PCALIGN $64
 loop7:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above9
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
+	VMOVUPS (R10), Z5
+	VMOVAPS Z5, Z5
 	ADDQ    DX, R10
-	VMOVUPS (R10), Z1
-	VMOVAPS Z1, Z1
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z2
-	VMOVAPS Z2, Z2
+	VMOVUPS (R10), Z6
+	VMOVAPS Z6, Z6
 	ADDQ    DX, R10
 	JMP     done10
 
 above9:
-	VBROADCASTSS (BX), Z0
+	VBROADCASTSS (BX), Z5
 	ADDQ         $+4, BX
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS (BX), Z1
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS (BX), Z6
 	ADDQ         $+4, BX
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS (BX), Z2
-	ADDQ         $+4, BX
-	VMOVAPS      Z2, Z2
+	VMOVAPS      Z6, Z6
 
 done10:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test12
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z7
+	VMULPS.BCST      (R12)(DI*1), Z0, Z8
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z7
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z8
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z7
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z8
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z7
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z8
+	ADDQ             R8, R12
+	VMOVAPS          Z7, Z9
+	VFMADD231PS.BCST (R12), Z4, Z9
+	VMOVAPS          Z8, Z10
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z10
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test12
 
+	PCALIGN $64
 loop11:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z3
-	VMULPS.BCST      (R13), Z3, Z4
-	VMULPS.BCST      (R13)(DI*1), Z3, Z5
-	VMULPS.BCST      (R13)(DI*2), Z3, Z3
+	VMULPS.BCST      (R13), Z0, Z11
+	VMULPS.BCST      (R13)(DI*1), Z0, Z12
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z6
-	VFMADD231PS.BCST (R13), Z6, Z4
-	VFMADD231PS.BCST (R13)(DI*1), Z6, Z5
-	VFMADD231PS.BCST (R13)(DI*2), Z6, Z3
+	VFMADD231PS.BCST (R13), Z1, Z11
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z6
-	VFMADD231PS.BCST (R13), Z6, Z4
-	VFMADD231PS.BCST (R13)(DI*1), Z6, Z5
-	VFMADD231PS.BCST (R13)(DI*2), Z6, Z3
+	VFMADD231PS.BCST (R13), Z2, Z11
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z12
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z6
-	VFMADD231PS.BCST (R13), Z6, Z4
-	VFMADD231PS.BCST (R13)(DI*1), Z6, Z5
-	VFMADD231PS.BCST (R13)(DI*2), Z6, Z3
+	VFMADD231PS.BCST (R13), Z3, Z11
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z12
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z6
-	VMOVAPS          Z4, Z7
-	VFMADD231PS.BCST (R13), Z6, Z7
-	VMOVAPS          Z5, Z8
-	VFMADD231PS.BCST (R13)(DI*1), Z6, Z8
-	VMOVAPS          Z3, Z9
-	VFMADD231PS.BCST (R13)(DI*2), Z6, Z9
-	VMOVUPS          (R11), Z6
-	VMOVAPS          Z6, Z10
-	VPERMI2PS        Z7, Z4, Z10
-	VADDPS           Z10, Z0, Z0
-	VMOVAPS          Z6, Z4
-	VPERMI2PS        Z8, Z5, Z4
-	VADDPS           Z4, Z1, Z1
-	VPERMI2PS        Z9, Z3, Z6
-	VADDPS           Z6, Z2, Z2
-	ADDQ             $+8, R10
+	VMOVAPS          Z11, Z13
+	VFMADD231PS.BCST (R13), Z4, Z13
+	VMOVAPS          Z12, Z14
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z14
+	VMOVUPS          (R11), Z15
+	VMOVAPS          Z15, Z16
+	VPERMI2PS        Z9, Z7, Z16
+	VADDPS           Z16, Z5, Z5
+	VPERMI2PS        Z10, Z8, Z15
+	VADDPS           Z15, Z6, Z6
+	VMOVAPS          Z11, Z7
+	VMOVAPS          Z13, Z9
+	VMOVAPS          Z12, Z8
+	VMOVAPS          Z14, Z10
 	ADDQ             $+64, R11
 	ADDQ             $-1, R12
 
 test12:
 	CMPQ    R12, $+0
 	JG      loop11
-	VMOVUPS Z0, (CX)
+	VMOVUPS Z5, (CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z1, (CX)
+	VMOVUPS Z6, (CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z2, (CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
 test8:
 	CMPQ R9, $+0
@@ -221,129 +230,129 @@ test8:
 	JMP  done6
 
 above5:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test14
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test14
 
+	PCALIGN $64
 loop13:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above15
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 64(R10), Z3
-	VMOVAPS Z3, Z3
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 64(R10), Z5
+	VMOVUPS (R10), Z5
 	VMOVAPS Z5, Z5
+	VMOVUPS 64(R10), Z6
+	VMOVAPS Z6, Z6
+	ADDQ    DX, R10
+	VMOVUPS (R10), Z7
+	VMOVAPS Z7, Z7
+	VMOVUPS 64(R10), Z8
+	VMOVAPS Z8, Z8
 	ADDQ    DX, R10
 	JMP     done16
 
 above15:
-	VBROADCASTSS (BX), Z1
+	VBROADCASTSS (BX), Z6
 	ADDQ         $+4, BX
-	VMOVAPS      Z1, Z0
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS (BX), Z3
+	VMOVAPS      Z6, Z5
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS (BX), Z8
 	ADDQ         $+4, BX
-	VMOVAPS      Z3, Z2
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VMOVAPS      Z5, Z4
-	VMOVAPS      Z5, Z5
+	VMOVAPS      Z8, Z7
+	VMOVAPS      Z8, Z8
 
 done16:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test18
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z9
+	VMULPS.BCST      (R12)(DI*1), Z0, Z10
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z9
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z10
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z9
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z10
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z9
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z10
+	ADDQ             R8, R12
+	VMOVAPS          Z9, Z11
+	VFMADD231PS.BCST (R12), Z4, Z11
+	VMOVAPS          Z10, Z12
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z12
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test18
 
+	PCALIGN $64
 loop17:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z6
-	VMULPS.BCST      (R13), Z6, Z7
-	VMULPS.BCST      (R13)(DI*1), Z6, Z8
-	VMULPS.BCST      (R13)(DI*2), Z6, Z6
+	VMULPS.BCST      (R13), Z0, Z13
+	VMULPS.BCST      (R13)(DI*1), Z0, Z14
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z9
-	VFMADD231PS.BCST (R13), Z9, Z7
-	VFMADD231PS.BCST (R13)(DI*1), Z9, Z8
-	VFMADD231PS.BCST (R13)(DI*2), Z9, Z6
+	VFMADD231PS.BCST (R13), Z1, Z13
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
+	VMOVUPS          (R11), Z15
+	VMOVAPS          Z15, Z16
+	VPERMI2PS        Z11, Z9, Z16
+	VADDPS           Z16, Z5, Z5
+	VPERMI2PS        Z12, Z10, Z15
+	VADDPS           Z15, Z7, Z7
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z9
-	VFMADD231PS.BCST (R13), Z9, Z7
-	VFMADD231PS.BCST (R13)(DI*1), Z9, Z8
-	VFMADD231PS.BCST (R13)(DI*2), Z9, Z6
+	VFMADD231PS.BCST (R13), Z2, Z13
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z14
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z9
-	VFMADD231PS.BCST (R13), Z9, Z7
-	VFMADD231PS.BCST (R13)(DI*1), Z9, Z8
-	VFMADD231PS.BCST (R13)(DI*2), Z9, Z6
+	VFMADD231PS.BCST (R13), Z3, Z13
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z14
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z9
-	VMOVAPS          Z7, Z10
-	VFMADD231PS.BCST (R13), Z9, Z10
-	VMOVAPS          Z8, Z11
-	VFMADD231PS.BCST (R13)(DI*1), Z9, Z11
-	VMOVAPS          Z6, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z9, Z12
-	VMOVUPS          (R11), Z9
-	VMOVAPS          Z9, Z13
-	VPERMI2PS        Z10, Z7, Z13
-	VADDPS           Z13, Z0, Z0
-	VMOVAPS          Z9, Z13
-	VPERMI2PS        Z11, Z8, Z13
-	VADDPS           Z13, Z2, Z2
-	VPERMI2PS        Z12, Z6, Z9
-	VADDPS           Z9, Z4, Z4
-	VMOVUPS          64(R11), Z9
-	VMOVAPS          Z9, Z13
-	VPERMI2PS        Z10, Z7, Z13
-	VADDPS           Z13, Z1, Z1
-	VMOVAPS          Z9, Z7
-	VPERMI2PS        Z11, Z8, Z7
-	VADDPS           Z7, Z3, Z3
-	VPERMI2PS        Z12, Z6, Z9
-	VADDPS           Z9, Z5, Z5
-	ADDQ             $+8, R10
+	VMOVAPS          Z13, Z15
+	VFMADD231PS.BCST (R13), Z4, Z15
+	VMOVAPS          Z14, Z16
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z16
+	VMOVUPS          64(R11), Z17
+	VMOVAPS          Z17, Z18
+	VPERMI2PS        Z11, Z9, Z18
+	VADDPS           Z18, Z6, Z6
+	VPERMI2PS        Z12, Z10, Z17
+	VADDPS           Z17, Z8, Z8
+	VMOVAPS          Z13, Z9
+	VMOVAPS          Z15, Z11
+	VMOVAPS          Z14, Z10
+	VMOVAPS          Z16, Z12
 	ADDQ             $+128, R11
 	ADDQ             $-1, R12
 
 test18:
 	CMPQ    R12, $+0
 	JG      loop17
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z8, 64(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
 test14:
 	CMPQ R9, $+0
@@ -353,192 +362,36 @@ done6:
 	JMP done4
 
 above3:
-	CMPQ CX, $+3
-	JG   above19
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test22
+	CMPQ    CX, $+3
+	JG      above19
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test22
 
+	PCALIGN $64
 loop21:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above23
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z3
-	VMOVAPS Z3, Z3
-	VMOVUPS 64(R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 128(R10), Z5
+	VMOVUPS (R10), Z5
 	VMOVAPS Z5, Z5
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z6
+	VMOVUPS 64(R10), Z6
 	VMOVAPS Z6, Z6
-	VMOVUPS 64(R10), Z7
-	VMOVAPS Z7, Z7
-	VMOVUPS 128(R10), Z8
-	VMOVAPS Z8, Z8
-	ADDQ    DX, R10
-	JMP     done24
-
-above23:
-	VBROADCASTSS (BX), Z2
-	ADDQ         $+4, BX
-	VMOVAPS      Z2, Z0
-	VMOVAPS      Z2, Z1
-	VMOVAPS      Z2, Z2
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VMOVAPS      Z5, Z5
-	VBROADCASTSS (BX), Z8
-	ADDQ         $+4, BX
-	VMOVAPS      Z8, Z6
-	VMOVAPS      Z8, Z7
-	VMOVAPS      Z8, Z8
-
-done24:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test26
-
-loop25:
-	MOVQ             (R10), R13
-	IMULQ            R8, R13
-	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z9
-	VMULPS.BCST      (R13), Z9, Z10
-	VMULPS.BCST      (R13)(DI*1), Z9, Z11
-	VMULPS.BCST      (R13)(DI*2), Z9, Z9
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z12
-	VFMADD231PS.BCST (R13), Z12, Z10
-	VFMADD231PS.BCST (R13)(DI*1), Z12, Z11
-	VFMADD231PS.BCST (R13)(DI*2), Z12, Z9
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z12
-	VFMADD231PS.BCST (R13), Z12, Z10
-	VFMADD231PS.BCST (R13)(DI*1), Z12, Z11
-	VFMADD231PS.BCST (R13)(DI*2), Z12, Z9
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z12
-	VFMADD231PS.BCST (R13), Z12, Z10
-	VFMADD231PS.BCST (R13)(DI*1), Z12, Z11
-	VFMADD231PS.BCST (R13)(DI*2), Z12, Z9
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z12
-	VMOVAPS          Z10, Z13
-	VFMADD231PS.BCST (R13), Z12, Z13
-	VMOVAPS          Z11, Z14
-	VFMADD231PS.BCST (R13)(DI*1), Z12, Z14
-	VMOVAPS          Z9, Z15
-	VFMADD231PS.BCST (R13)(DI*2), Z12, Z15
-	VMOVUPS          (R11), Z12
-	VMOVAPS          Z12, Z16
-	VPERMI2PS        Z13, Z10, Z16
-	VADDPS           Z16, Z0, Z0
-	VMOVAPS          Z12, Z16
-	VPERMI2PS        Z14, Z11, Z16
-	VADDPS           Z16, Z3, Z3
-	VPERMI2PS        Z15, Z9, Z12
-	VADDPS           Z12, Z6, Z6
-	VMOVUPS          64(R11), Z12
-	VMOVAPS          Z12, Z16
-	VPERMI2PS        Z13, Z10, Z16
-	VADDPS           Z16, Z1, Z1
-	VMOVAPS          Z12, Z16
-	VPERMI2PS        Z14, Z11, Z16
-	VADDPS           Z16, Z4, Z4
-	VPERMI2PS        Z15, Z9, Z12
-	VADDPS           Z12, Z7, Z7
-	VMOVUPS          128(R11), Z12
-	VMOVAPS          Z12, Z16
-	VPERMI2PS        Z13, Z10, Z16
-	VADDPS           Z16, Z2, Z2
-	VMOVAPS          Z12, Z10
-	VPERMI2PS        Z14, Z11, Z10
-	VADDPS           Z10, Z5, Z5
-	VPERMI2PS        Z15, Z9, Z12
-	VADDPS           Z12, Z8, Z8
-	ADDQ             $+8, R10
-	ADDQ             $+192, R11
-	ADDQ             $-1, R12
-
-test26:
-	CMPQ    R12, $+0
-	JG      loop25
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
-
-test22:
-	CMPQ R9, $+0
-	JG   loop21
-	JMP  done20
-
-above19:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test28
-
-loop27:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above29
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 192(R10), Z3
-	VMOVAPS Z3, Z3
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 64(R10), Z5
-	VMOVAPS Z5, Z5
-	VMOVUPS 128(R10), Z6
-	VMOVAPS Z6, Z6
-	VMOVUPS 192(R10), Z7
+	VMOVUPS 128(R10), Z7
 	VMOVAPS Z7, Z7
 	ADDQ    DX, R10
 	VMOVUPS (R10), Z8
@@ -547,130 +400,265 @@ loop27:
 	VMOVAPS Z9, Z9
 	VMOVUPS 128(R10), Z10
 	VMOVAPS Z10, Z10
-	VMOVUPS 192(R10), Z11
+	ADDQ    DX, R10
+	JMP     done24
+
+above23:
+	VBROADCASTSS (BX), Z7
+	ADDQ         $+4, BX
+	VMOVAPS      Z7, Z5
+	VMOVAPS      Z7, Z6
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS (BX), Z10
+	ADDQ         $+4, BX
+	VMOVAPS      Z10, Z8
+	VMOVAPS      Z10, Z9
+	VMOVAPS      Z10, Z10
+
+done24:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z11
+	VMULPS.BCST      (R12)(DI*1), Z0, Z12
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z11
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z12
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z11
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z12
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z11
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z12
+	ADDQ             R8, R12
+	VMOVAPS          Z11, Z13
+	VFMADD231PS.BCST (R12), Z4, Z13
+	VMOVAPS          Z12, Z14
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z14
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test26
+
+	PCALIGN $64
+loop25:
+	ADDQ             $+8, R10
+	MOVQ             (R10), R13
+	IMULQ            R8, R13
+	ADDQ             SI, R13
+	VMULPS.BCST      (R13), Z0, Z15
+	VMULPS.BCST      (R13)(DI*1), Z0, Z16
+	VMOVUPS          (R11), Z17
+	VMOVAPS          Z17, Z18
+	VPERMI2PS        Z13, Z11, Z18
+	VADDPS           Z18, Z5, Z5
+	VPERMI2PS        Z14, Z12, Z17
+	VADDPS           Z17, Z8, Z8
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z1, Z15
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z2, Z15
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z16
+	VMOVUPS          64(R11), Z17
+	VMOVAPS          Z17, Z18
+	VPERMI2PS        Z13, Z11, Z18
+	VADDPS           Z18, Z6, Z6
+	VPERMI2PS        Z14, Z12, Z17
+	VADDPS           Z17, Z9, Z9
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z3, Z15
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z16
+	ADDQ             R8, R13
+	VMOVAPS          Z15, Z17
+	VFMADD231PS.BCST (R13), Z4, Z17
+	VMOVAPS          Z16, Z18
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z18
+	VMOVUPS          128(R11), Z19
+	VMOVAPS          Z19, Z20
+	VPERMI2PS        Z13, Z11, Z20
+	VADDPS           Z20, Z7, Z7
+	VPERMI2PS        Z14, Z12, Z19
+	VADDPS           Z19, Z10, Z10
+	VMOVAPS          Z15, Z11
+	VMOVAPS          Z17, Z13
+	VMOVAPS          Z16, Z12
+	VMOVAPS          Z18, Z14
+	ADDQ             $+192, R11
+	ADDQ             $-1, R12
+
+test26:
+	CMPQ    R12, $+0
+	JG      loop25
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	ADDQ    $-2, R9
+
+test22:
+	CMPQ R9, $+0
+	JG   loop21
+	JMP  done20
+
+above19:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test28
+
+	PCALIGN $64
+loop27:
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above29
+	VMOVUPS (R10), Z5
+	VMOVAPS Z5, Z5
+	VMOVUPS 64(R10), Z6
+	VMOVAPS Z6, Z6
+	VMOVUPS 128(R10), Z7
+	VMOVAPS Z7, Z7
+	VMOVUPS 192(R10), Z8
+	VMOVAPS Z8, Z8
+	ADDQ    DX, R10
+	VMOVUPS (R10), Z9
+	VMOVAPS Z9, Z9
+	VMOVUPS 64(R10), Z10
+	VMOVAPS Z10, Z10
+	VMOVUPS 128(R10), Z11
 	VMOVAPS Z11, Z11
+	VMOVUPS 192(R10), Z12
+	VMOVAPS Z12, Z12
 	ADDQ    DX, R10
 	JMP     done30
 
 above29:
-	VBROADCASTSS (BX), Z3
+	VBROADCASTSS (BX), Z8
 	ADDQ         $+4, BX
-	VMOVAPS      Z3, Z0
-	VMOVAPS      Z3, Z1
-	VMOVAPS      Z3, Z2
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS (BX), Z7
+	VMOVAPS      Z8, Z5
+	VMOVAPS      Z8, Z6
+	VMOVAPS      Z8, Z7
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS (BX), Z12
 	ADDQ         $+4, BX
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-	VMOVAPS      Z7, Z7
-	VBROADCASTSS (BX), Z11
-	ADDQ         $+4, BX
-	VMOVAPS      Z11, Z8
-	VMOVAPS      Z11, Z9
-	VMOVAPS      Z11, Z10
-	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z9
+	VMOVAPS      Z12, Z10
+	VMOVAPS      Z12, Z11
+	VMOVAPS      Z12, Z12
 
 done30:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test32
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z13
+	VMULPS.BCST      (R12)(DI*1), Z0, Z14
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z13
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z14
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z13
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z14
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z13
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z14
+	ADDQ             R8, R12
+	VMOVAPS          Z13, Z15
+	VFMADD231PS.BCST (R12), Z4, Z15
+	VMOVAPS          Z14, Z16
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z16
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test32
 
+	PCALIGN $64
 loop31:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z12
-	VMULPS.BCST      (R13), Z12, Z13
-	VMULPS.BCST      (R13)(DI*1), Z12, Z14
-	VMULPS.BCST      (R13)(DI*2), Z12, Z12
+	VMULPS.BCST      (R13), Z0, Z17
+	VMULPS.BCST      (R13)(DI*1), Z0, Z18
+	VMOVUPS          (R11), Z19
+	VMOVAPS          Z19, Z20
+	VPERMI2PS        Z15, Z13, Z20
+	VADDPS           Z20, Z5, Z5
+	VPERMI2PS        Z16, Z14, Z19
+	VADDPS           Z19, Z9, Z9
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z15
-	VFMADD231PS.BCST (R13), Z15, Z13
-	VFMADD231PS.BCST (R13)(DI*1), Z15, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z15, Z12
+	VFMADD231PS.BCST (R13), Z1, Z17
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
+	VMOVUPS          64(R11), Z19
+	VMOVAPS          Z19, Z20
+	VPERMI2PS        Z15, Z13, Z20
+	VADDPS           Z20, Z6, Z6
+	VPERMI2PS        Z16, Z14, Z19
+	VADDPS           Z19, Z10, Z10
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z15
-	VFMADD231PS.BCST (R13), Z15, Z13
-	VFMADD231PS.BCST (R13)(DI*1), Z15, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z15, Z12
+	VFMADD231PS.BCST (R13), Z2, Z17
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z18
+	VMOVUPS          128(R11), Z19
+	VMOVAPS          Z19, Z20
+	VPERMI2PS        Z15, Z13, Z20
+	VADDPS           Z20, Z7, Z7
+	VPERMI2PS        Z16, Z14, Z19
+	VADDPS           Z19, Z11, Z11
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z15
-	VFMADD231PS.BCST (R13), Z15, Z13
-	VFMADD231PS.BCST (R13)(DI*1), Z15, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z15, Z12
+	VFMADD231PS.BCST (R13), Z3, Z17
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z18
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z15
-	VMOVAPS          Z13, Z16
-	VFMADD231PS.BCST (R13), Z15, Z16
-	VMOVAPS          Z14, Z17
-	VFMADD231PS.BCST (R13)(DI*1), Z15, Z17
-	VMOVAPS          Z12, Z18
-	VFMADD231PS.BCST (R13)(DI*2), Z15, Z18
-	VMOVUPS          (R11), Z15
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z16, Z13, Z19
-	VADDPS           Z19, Z0, Z0
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z17, Z14, Z19
-	VADDPS           Z19, Z4, Z4
-	VPERMI2PS        Z18, Z12, Z15
-	VADDPS           Z15, Z8, Z8
-	VMOVUPS          64(R11), Z15
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z16, Z13, Z19
-	VADDPS           Z19, Z1, Z1
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z17, Z14, Z19
-	VADDPS           Z19, Z5, Z5
-	VPERMI2PS        Z18, Z12, Z15
-	VADDPS           Z15, Z9, Z9
-	VMOVUPS          128(R11), Z15
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z16, Z13, Z19
-	VADDPS           Z19, Z2, Z2
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z17, Z14, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z18, Z12, Z15
-	VADDPS           Z15, Z10, Z10
-	VMOVUPS          192(R11), Z15
-	VMOVAPS          Z15, Z19
-	VPERMI2PS        Z16, Z13, Z19
-	VADDPS           Z19, Z3, Z3
-	VMOVAPS          Z15, Z13
-	VPERMI2PS        Z17, Z14, Z13
-	VADDPS           Z13, Z7, Z7
-	VPERMI2PS        Z18, Z12, Z15
-	VADDPS           Z15, Z11, Z11
-	ADDQ             $+8, R10
+	VMOVAPS          Z17, Z19
+	VFMADD231PS.BCST (R13), Z4, Z19
+	VMOVAPS          Z18, Z20
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z20
+	VMOVUPS          192(R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z15, Z13, Z22
+	VADDPS           Z22, Z8, Z8
+	VPERMI2PS        Z16, Z14, Z21
+	VADDPS           Z21, Z12, Z12
+	VMOVAPS          Z17, Z13
+	VMOVAPS          Z19, Z15
+	VMOVAPS          Z18, Z14
+	VMOVAPS          Z20, Z16
 	ADDQ             $+256, R11
 	ADDQ             $-1, R12
 
 test32:
 	CMPQ    R12, $+0
 	JG      loop31
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z8, 192(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z12, 192(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
 test28:
 	CMPQ R9, $+0
@@ -681,38 +669,33 @@ done4:
 	JMP done2
 
 above1:
-	CMPQ CX, $+6
-	JG   above33
-	CMPQ CX, $+5
-	JG   above35
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test38
+	CMPQ    CX, $+6
+	JG      above33
+	CMPQ    CX, $+5
+	JG      above35
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test38
 
+	PCALIGN $64
 loop37:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above39
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 192(R10), Z3
-	VMOVAPS Z3, Z3
-	VMOVUPS 256(R10), Z4
-	VMOVAPS Z4, Z4
-	ADDQ    DX, R10
 	VMOVUPS (R10), Z5
 	VMOVAPS Z5, Z5
 	VMOVUPS 64(R10), Z6
@@ -738,13 +721,6 @@ loop37:
 	JMP     done40
 
 above39:
-	VBROADCASTSS (BX), Z4
-	ADDQ         $+4, BX
-	VMOVAPS      Z4, Z0
-	VMOVAPS      Z4, Z1
-	VMOVAPS      Z4, Z2
-	VMOVAPS      Z4, Z3
-	VMOVAPS      Z4, Z4
 	VBROADCASTSS (BX), Z9
 	ADDQ         $+4, BX
 	VMOVAPS      Z9, Z5
@@ -761,101 +737,92 @@ above39:
 	VMOVAPS      Z14, Z14
 
 done40:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test42
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z15
+	VMULPS.BCST      (R12)(DI*1), Z0, Z16
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z15
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z16
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z15
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z16
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z15
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z16
+	ADDQ             R8, R12
+	VMOVAPS          Z15, Z17
+	VFMADD231PS.BCST (R12), Z4, Z17
+	VMOVAPS          Z16, Z18
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z18
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test42
 
+	PCALIGN $64
 loop41:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z15
-	VMULPS.BCST      (R13), Z15, Z16
-	VMULPS.BCST      (R13)(DI*1), Z15, Z17
-	VMULPS.BCST      (R13)(DI*2), Z15, Z15
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z18
-	VFMADD231PS.BCST (R13), Z18, Z16
-	VFMADD231PS.BCST (R13)(DI*1), Z18, Z17
-	VFMADD231PS.BCST (R13)(DI*2), Z18, Z15
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z18
-	VFMADD231PS.BCST (R13), Z18, Z16
-	VFMADD231PS.BCST (R13)(DI*1), Z18, Z17
-	VFMADD231PS.BCST (R13)(DI*2), Z18, Z15
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z18
-	VFMADD231PS.BCST (R13), Z18, Z16
-	VFMADD231PS.BCST (R13)(DI*1), Z18, Z17
-	VFMADD231PS.BCST (R13)(DI*2), Z18, Z15
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z18
-	VMOVAPS          Z16, Z19
-	VFMADD231PS.BCST (R13), Z18, Z19
-	VMOVAPS          Z17, Z20
-	VFMADD231PS.BCST (R13)(DI*1), Z18, Z20
-	VMOVAPS          Z15, Z21
-	VFMADD231PS.BCST (R13)(DI*2), Z18, Z21
-	VMOVUPS          (R11), Z18
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z19, Z16, Z22
-	VADDPS           Z22, Z0, Z0
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z20, Z17, Z22
+	VMULPS.BCST      (R13), Z0, Z19
+	VMULPS.BCST      (R13)(DI*1), Z0, Z20
+	VMOVUPS          (R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z17, Z15, Z22
 	VADDPS           Z22, Z5, Z5
-	VPERMI2PS        Z21, Z15, Z18
-	VADDPS           Z18, Z10, Z10
-	VMOVUPS          64(R11), Z18
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z19, Z16, Z22
-	VADDPS           Z22, Z1, Z1
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z20, Z17, Z22
+	VPERMI2PS        Z18, Z16, Z21
+	VADDPS           Z21, Z10, Z10
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z1, Z19
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
+	VMOVUPS          64(R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z17, Z15, Z22
 	VADDPS           Z22, Z6, Z6
-	VPERMI2PS        Z21, Z15, Z18
-	VADDPS           Z18, Z11, Z11
-	VMOVUPS          128(R11), Z18
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z19, Z16, Z22
-	VADDPS           Z22, Z2, Z2
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z20, Z17, Z22
+	VPERMI2PS        Z18, Z16, Z21
+	VADDPS           Z21, Z11, Z11
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z2, Z19
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z20
+	VMOVUPS          128(R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z17, Z15, Z22
 	VADDPS           Z22, Z7, Z7
-	VPERMI2PS        Z21, Z15, Z18
-	VADDPS           Z18, Z12, Z12
-	VMOVUPS          192(R11), Z18
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z19, Z16, Z22
-	VADDPS           Z22, Z3, Z3
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z20, Z17, Z22
+	VPERMI2PS        Z18, Z16, Z21
+	VADDPS           Z21, Z12, Z12
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z3, Z19
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z20
+	VMOVUPS          192(R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z17, Z15, Z22
 	VADDPS           Z22, Z8, Z8
-	VPERMI2PS        Z21, Z15, Z18
-	VADDPS           Z18, Z13, Z13
-	VMOVUPS          256(R11), Z18
-	VMOVAPS          Z18, Z22
-	VPERMI2PS        Z19, Z16, Z22
-	VADDPS           Z22, Z4, Z4
-	VMOVAPS          Z18, Z16
-	VPERMI2PS        Z20, Z17, Z16
-	VADDPS           Z16, Z9, Z9
-	VPERMI2PS        Z21, Z15, Z18
-	VADDPS           Z18, Z14, Z14
-	ADDQ             $+8, R10
+	VPERMI2PS        Z18, Z16, Z21
+	VADDPS           Z21, Z13, Z13
+	ADDQ             R8, R13
+	VMOVAPS          Z19, Z21
+	VFMADD231PS.BCST (R13), Z4, Z21
+	VMOVAPS          Z20, Z22
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z22
+	VMOVUPS          256(R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z17, Z15, Z24
+	VADDPS           Z24, Z9, Z9
+	VPERMI2PS        Z18, Z16, Z23
+	VADDPS           Z23, Z14, Z14
+	VMOVAPS          Z19, Z15
+	VMOVAPS          Z21, Z17
+	VMOVAPS          Z20, Z16
+	VMOVAPS          Z22, Z18
 	ADDQ             $+320, R11
 	ADDQ             $-1, R12
 
 test42:
 	CMPQ    R12, $+0
 	JG      loop41
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
 	VMOVUPS Z5, (CX)
 	VMOVUPS Z6, 64(CX)
 	VMOVUPS Z7, 128(CX)
@@ -870,7 +837,7 @@ test42:
 	VMOVUPS Z14, 256(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
 test38:
 	CMPQ R9, $+0
@@ -878,47 +845,232 @@ test38:
 	JMP  done36
 
 above35:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test44
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test44
 
+	PCALIGN $64
 loop43:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above45
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 192(R10), Z3
-	VMOVAPS Z3, Z3
-	VMOVUPS 256(R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 320(R10), Z5
+	VMOVUPS (R10), Z5
 	VMOVAPS Z5, Z5
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z6
+	VMOVUPS 64(R10), Z6
 	VMOVAPS Z6, Z6
-	VMOVUPS 64(R10), Z7
+	VMOVUPS 128(R10), Z7
 	VMOVAPS Z7, Z7
-	VMOVUPS 128(R10), Z8
+	VMOVUPS 192(R10), Z8
 	VMOVAPS Z8, Z8
-	VMOVUPS 192(R10), Z9
+	VMOVUPS 256(R10), Z9
 	VMOVAPS Z9, Z9
-	VMOVUPS 256(R10), Z10
+	VMOVUPS 320(R10), Z10
 	VMOVAPS Z10, Z10
-	VMOVUPS 320(R10), Z11
+	ADDQ    DX, R10
+	VMOVUPS (R10), Z11
+	VMOVAPS Z11, Z11
+	VMOVUPS 64(R10), Z12
+	VMOVAPS Z12, Z12
+	VMOVUPS 128(R10), Z13
+	VMOVAPS Z13, Z13
+	VMOVUPS 192(R10), Z14
+	VMOVAPS Z14, Z14
+	VMOVUPS 256(R10), Z15
+	VMOVAPS Z15, Z15
+	VMOVUPS 320(R10), Z16
+	VMOVAPS Z16, Z16
+	ADDQ    DX, R10
+	JMP     done46
+
+above45:
+	VBROADCASTSS (BX), Z10
+	ADDQ         $+4, BX
+	VMOVAPS      Z10, Z5
+	VMOVAPS      Z10, Z6
+	VMOVAPS      Z10, Z7
+	VMOVAPS      Z10, Z8
+	VMOVAPS      Z10, Z9
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS (BX), Z16
+	ADDQ         $+4, BX
+	VMOVAPS      Z16, Z11
+	VMOVAPS      Z16, Z12
+	VMOVAPS      Z16, Z13
+	VMOVAPS      Z16, Z14
+	VMOVAPS      Z16, Z15
+	VMOVAPS      Z16, Z16
+
+done46:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z17
+	VMULPS.BCST      (R12)(DI*1), Z0, Z18
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z17
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z18
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z17
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z18
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z17
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z18
+	ADDQ             R8, R12
+	VMOVAPS          Z17, Z19
+	VFMADD231PS.BCST (R12), Z4, Z19
+	VMOVAPS          Z18, Z20
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z20
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test48
+
+	PCALIGN $64
+loop47:
+	ADDQ             $+8, R10
+	MOVQ             (R10), R13
+	IMULQ            R8, R13
+	ADDQ             SI, R13
+	VMOVUPS          (R11), Z21
+	VMOVAPS          Z21, Z22
+	VPERMI2PS        Z19, Z17, Z22
+	VADDPS           Z22, Z5, Z5
+	VPERMI2PS        Z20, Z18, Z21
+	VADDPS           Z21, Z11, Z11
+	VMULPS.BCST      (R13), Z0, Z21
+	VMULPS.BCST      (R13)(DI*1), Z0, Z22
+	VMOVUPS          64(R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z19, Z17, Z24
+	VADDPS           Z24, Z6, Z6
+	VPERMI2PS        Z20, Z18, Z23
+	VADDPS           Z23, Z12, Z12
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z1, Z21
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z22
+	VMOVUPS          128(R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z19, Z17, Z24
+	VADDPS           Z24, Z7, Z7
+	VPERMI2PS        Z20, Z18, Z23
+	VADDPS           Z23, Z13, Z13
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z2, Z21
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z22
+	VMOVUPS          192(R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z19, Z17, Z24
+	VADDPS           Z24, Z8, Z8
+	VPERMI2PS        Z20, Z18, Z23
+	VADDPS           Z23, Z14, Z14
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z3, Z21
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z22
+	VMOVUPS          256(R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z19, Z17, Z24
+	VADDPS           Z24, Z9, Z9
+	VPERMI2PS        Z20, Z18, Z23
+	VADDPS           Z23, Z15, Z15
+	ADDQ             R8, R13
+	VMOVAPS          Z21, Z23
+	VFMADD231PS.BCST (R13), Z4, Z23
+	VMOVAPS          Z22, Z24
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z24
+	VMOVUPS          320(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z19, Z17, Z26
+	VADDPS           Z26, Z10, Z10
+	VPERMI2PS        Z20, Z18, Z25
+	VADDPS           Z25, Z16, Z16
+	VMOVAPS          Z21, Z17
+	VMOVAPS          Z23, Z19
+	VMOVAPS          Z22, Z18
+	VMOVAPS          Z24, Z20
+	ADDQ             $+384, R11
+	ADDQ             $-1, R12
+
+test48:
+	CMPQ    R12, $+0
+	JG      loop47
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z8, 192(CX)
+	VMOVUPS Z9, 256(CX)
+	VMOVUPS Z10, 320(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	VMOVUPS Z11, (CX)
+	VMOVUPS Z12, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z14, 192(CX)
+	VMOVUPS Z15, 256(CX)
+	VMOVUPS Z16, 320(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	ADDQ    $-2, R9
+
+test44:
+	CMPQ R9, $+0
+	JG   loop43
+
+done36:
+	JMP done34
+
+above33:
+	CMPQ    CX, $+7
+	JG      above49
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test52
+
+	PCALIGN $64
+loop51:
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above53
+	VMOVUPS (R10), Z5
+	VMOVAPS Z5, Z5
+	VMOVUPS 64(R10), Z6
+	VMOVAPS Z6, Z6
+	VMOVUPS 128(R10), Z7
+	VMOVAPS Z7, Z7
+	VMOVUPS 192(R10), Z8
+	VMOVAPS Z8, Z8
+	VMOVUPS 256(R10), Z9
+	VMOVAPS Z9, Z9
+	VMOVUPS 320(R10), Z10
+	VMOVAPS Z10, Z10
+	VMOVUPS 384(R10), Z11
 	VMOVAPS Z11, Z11
 	ADDQ    DX, R10
 	VMOVUPS (R10), Z12
@@ -933,147 +1085,137 @@ loop43:
 	VMOVAPS Z16, Z16
 	VMOVUPS 320(R10), Z17
 	VMOVAPS Z17, Z17
+	VMOVUPS 384(R10), Z18
+	VMOVAPS Z18, Z18
 	ADDQ    DX, R10
-	JMP     done46
+	JMP     done54
 
-above45:
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VMOVAPS      Z5, Z0
-	VMOVAPS      Z5, Z1
-	VMOVAPS      Z5, Z2
-	VMOVAPS      Z5, Z3
-	VMOVAPS      Z5, Z4
-	VMOVAPS      Z5, Z5
+above53:
 	VBROADCASTSS (BX), Z11
 	ADDQ         $+4, BX
+	VMOVAPS      Z11, Z5
 	VMOVAPS      Z11, Z6
 	VMOVAPS      Z11, Z7
 	VMOVAPS      Z11, Z8
 	VMOVAPS      Z11, Z9
 	VMOVAPS      Z11, Z10
 	VMOVAPS      Z11, Z11
-	VBROADCASTSS (BX), Z17
+	VBROADCASTSS (BX), Z18
 	ADDQ         $+4, BX
-	VMOVAPS      Z17, Z12
-	VMOVAPS      Z17, Z13
-	VMOVAPS      Z17, Z14
-	VMOVAPS      Z17, Z15
-	VMOVAPS      Z17, Z16
-	VMOVAPS      Z17, Z17
+	VMOVAPS      Z18, Z12
+	VMOVAPS      Z18, Z13
+	VMOVAPS      Z18, Z14
+	VMOVAPS      Z18, Z15
+	VMOVAPS      Z18, Z16
+	VMOVAPS      Z18, Z17
+	VMOVAPS      Z18, Z18
 
-done46:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test48
+done54:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z19
+	VMULPS.BCST      (R12)(DI*1), Z0, Z20
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z19
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z20
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z19
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z20
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z19
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z20
+	ADDQ             R8, R12
+	VMOVAPS          Z19, Z21
+	VFMADD231PS.BCST (R12), Z4, Z21
+	VMOVAPS          Z20, Z22
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z22
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test56
 
-loop47:
+	PCALIGN $64
+loop55:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z18
-	VMULPS.BCST      (R13), Z18, Z19
-	VMULPS.BCST      (R13)(DI*1), Z18, Z20
-	VMULPS.BCST      (R13)(DI*2), Z18, Z18
+	VMOVUPS          (R11), Z23
+	VMOVAPS          Z23, Z24
+	VPERMI2PS        Z21, Z19, Z24
+	VADDPS           Z24, Z5, Z5
+	VPERMI2PS        Z22, Z20, Z23
+	VADDPS           Z23, Z12, Z12
+	VMULPS.BCST      (R13), Z0, Z23
+	VMULPS.BCST      (R13)(DI*1), Z0, Z24
+	VMOVUPS          64(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z21, Z19, Z26
+	VADDPS           Z26, Z6, Z6
+	VPERMI2PS        Z22, Z20, Z25
+	VADDPS           Z25, Z13, Z13
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z21
-	VFMADD231PS.BCST (R13), Z21, Z19
-	VFMADD231PS.BCST (R13)(DI*1), Z21, Z20
-	VFMADD231PS.BCST (R13)(DI*2), Z21, Z18
+	VFMADD231PS.BCST (R13), Z1, Z23
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z24
+	VMOVUPS          128(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z21, Z19, Z26
+	VADDPS           Z26, Z7, Z7
+	VPERMI2PS        Z22, Z20, Z25
+	VADDPS           Z25, Z14, Z14
+	VMOVUPS          192(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z21, Z19, Z26
+	VADDPS           Z26, Z8, Z8
+	VPERMI2PS        Z22, Z20, Z25
+	VADDPS           Z25, Z15, Z15
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z21
-	VFMADD231PS.BCST (R13), Z21, Z19
-	VFMADD231PS.BCST (R13)(DI*1), Z21, Z20
-	VFMADD231PS.BCST (R13)(DI*2), Z21, Z18
+	VFMADD231PS.BCST (R13), Z2, Z23
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z24
+	VMOVUPS          256(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z21, Z19, Z26
+	VADDPS           Z26, Z9, Z9
+	VPERMI2PS        Z22, Z20, Z25
+	VADDPS           Z25, Z16, Z16
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z21
-	VFMADD231PS.BCST (R13), Z21, Z19
-	VFMADD231PS.BCST (R13)(DI*1), Z21, Z20
-	VFMADD231PS.BCST (R13)(DI*2), Z21, Z18
+	VFMADD231PS.BCST (R13), Z3, Z23
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z24
+	VMOVUPS          320(R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z21, Z19, Z26
+	VADDPS           Z26, Z10, Z10
+	VPERMI2PS        Z22, Z20, Z25
+	VADDPS           Z25, Z17, Z17
 	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z21
-	VMOVAPS          Z19, Z22
-	VFMADD231PS.BCST (R13), Z21, Z22
-	VMOVAPS          Z20, Z23
-	VFMADD231PS.BCST (R13)(DI*1), Z21, Z23
-	VMOVAPS          Z18, Z24
-	VFMADD231PS.BCST (R13)(DI*2), Z21, Z24
-	VMOVUPS          (R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z0, Z0
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z23, Z20, Z25
-	VADDPS           Z25, Z6, Z6
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z12, Z12
-	VMOVUPS          64(R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z1, Z1
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z23, Z20, Z25
-	VADDPS           Z25, Z7, Z7
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z13, Z13
-	VMOVUPS          128(R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z2, Z2
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z23, Z20, Z25
-	VADDPS           Z25, Z8, Z8
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z14, Z14
-	VMOVUPS          192(R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z3, Z3
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z23, Z20, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z15, Z15
-	VMOVUPS          256(R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z4, Z4
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z23, Z20, Z25
-	VADDPS           Z25, Z10, Z10
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z16, Z16
-	VMOVUPS          320(R11), Z21
-	VMOVAPS          Z21, Z25
-	VPERMI2PS        Z22, Z19, Z25
-	VADDPS           Z25, Z5, Z5
-	VMOVAPS          Z21, Z19
-	VPERMI2PS        Z23, Z20, Z19
-	VADDPS           Z19, Z11, Z11
-	VPERMI2PS        Z24, Z18, Z21
-	VADDPS           Z21, Z17, Z17
-	ADDQ             $+8, R10
-	ADDQ             $+384, R11
+	VMOVAPS          Z23, Z25
+	VFMADD231PS.BCST (R13), Z4, Z25
+	VMOVAPS          Z24, Z26
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z26
+	VMOVUPS          384(R11), Z27
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z21, Z19, Z28
+	VADDPS           Z28, Z11, Z11
+	VPERMI2PS        Z22, Z20, Z27
+	VADDPS           Z27, Z18, Z18
+	VMOVAPS          Z23, Z19
+	VMOVAPS          Z25, Z21
+	VMOVAPS          Z24, Z20
+	VMOVAPS          Z26, Z22
+	ADDQ             $+448, R11
 	ADDQ             $-1, R12
 
-test48:
+test56:
 	CMPQ    R12, $+0
-	JG      loop47
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	VMOVUPS Z9, 192(CX)
-	VMOVUPS Z10, 256(CX)
-	VMOVUPS Z11, 320(CX)
+	JG      loop55
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z8, 192(CX)
+	VMOVUPS Z9, 256(CX)
+	VMOVUPS Z10, 320(CX)
+	VMOVUPS Z11, 384(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
 	VMOVUPS Z12, (CX)
@@ -1082,105 +1224,90 @@ test48:
 	VMOVUPS Z15, 192(CX)
 	VMOVUPS Z16, 256(CX)
 	VMOVUPS Z17, 320(CX)
+	VMOVUPS Z18, 384(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
-test44:
+test52:
 	CMPQ R9, $+0
-	JG   loop43
+	JG   loop51
+	JMP  done50
 
-done36:
-	JMP done34
+above49:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test58
 
-above33:
-	CMPQ CX, $+7
-	JG   above49
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test52
-
-loop51:
+	PCALIGN $64
+loop57:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above53
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 192(R10), Z3
-	VMOVAPS Z3, Z3
-	VMOVUPS 256(R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 320(R10), Z5
+	JG      above59
+	VMOVUPS (R10), Z5
 	VMOVAPS Z5, Z5
-	VMOVUPS 384(R10), Z6
+	VMOVUPS 64(R10), Z6
 	VMOVAPS Z6, Z6
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z7
+	VMOVUPS 128(R10), Z7
 	VMOVAPS Z7, Z7
-	VMOVUPS 64(R10), Z8
+	VMOVUPS 192(R10), Z8
 	VMOVAPS Z8, Z8
-	VMOVUPS 128(R10), Z9
+	VMOVUPS 256(R10), Z9
 	VMOVAPS Z9, Z9
-	VMOVUPS 192(R10), Z10
+	VMOVUPS 320(R10), Z10
 	VMOVAPS Z10, Z10
-	VMOVUPS 256(R10), Z11
+	VMOVUPS 384(R10), Z11
 	VMOVAPS Z11, Z11
-	VMOVUPS 320(R10), Z12
+	VMOVUPS 448(R10), Z12
 	VMOVAPS Z12, Z12
-	VMOVUPS 384(R10), Z13
-	VMOVAPS Z13, Z13
 	ADDQ    DX, R10
-	VMOVUPS (R10), Z14
+	VMOVUPS (R10), Z13
+	VMOVAPS Z13, Z13
+	VMOVUPS 64(R10), Z14
 	VMOVAPS Z14, Z14
-	VMOVUPS 64(R10), Z15
+	VMOVUPS 128(R10), Z15
 	VMOVAPS Z15, Z15
-	VMOVUPS 128(R10), Z16
+	VMOVUPS 192(R10), Z16
 	VMOVAPS Z16, Z16
-	VMOVUPS 192(R10), Z17
+	VMOVUPS 256(R10), Z17
 	VMOVAPS Z17, Z17
-	VMOVUPS 256(R10), Z18
+	VMOVUPS 320(R10), Z18
 	VMOVAPS Z18, Z18
-	VMOVUPS 320(R10), Z19
+	VMOVUPS 384(R10), Z19
 	VMOVAPS Z19, Z19
-	VMOVUPS 384(R10), Z20
+	VMOVUPS 448(R10), Z20
 	VMOVAPS Z20, Z20
 	ADDQ    DX, R10
-	JMP     done54
+	JMP     done60
 
-above53:
-	VBROADCASTSS (BX), Z6
+above59:
+	VBROADCASTSS (BX), Z12
 	ADDQ         $+4, BX
-	VMOVAPS      Z6, Z0
-	VMOVAPS      Z6, Z1
-	VMOVAPS      Z6, Z2
-	VMOVAPS      Z6, Z3
-	VMOVAPS      Z6, Z4
-	VMOVAPS      Z6, Z5
-	VMOVAPS      Z6, Z6
-	VBROADCASTSS (BX), Z13
-	ADDQ         $+4, BX
-	VMOVAPS      Z13, Z7
-	VMOVAPS      Z13, Z8
-	VMOVAPS      Z13, Z9
-	VMOVAPS      Z13, Z10
-	VMOVAPS      Z13, Z11
-	VMOVAPS      Z13, Z12
-	VMOVAPS      Z13, Z13
+	VMOVAPS      Z12, Z5
+	VMOVAPS      Z12, Z6
+	VMOVAPS      Z12, Z7
+	VMOVAPS      Z12, Z8
+	VMOVAPS      Z12, Z9
+	VMOVAPS      Z12, Z10
+	VMOVAPS      Z12, Z11
+	VMOVAPS      Z12, Z12
 	VBROADCASTSS (BX), Z20
 	ADDQ         $+4, BX
+	VMOVAPS      Z20, Z13
 	VMOVAPS      Z20, Z14
 	VMOVAPS      Z20, Z15
 	VMOVAPS      Z20, Z16
@@ -1189,397 +1316,132 @@ above53:
 	VMOVAPS      Z20, Z19
 	VMOVAPS      Z20, Z20
 
-done54:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test56
-
-loop55:
-	MOVQ             (R10), R13
-	IMULQ            R8, R13
-	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z21
-	VMULPS.BCST      (R13), Z21, Z22
-	VMULPS.BCST      (R13)(DI*1), Z21, Z23
-	VMULPS.BCST      (R13)(DI*2), Z21, Z21
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z24
-	VFMADD231PS.BCST (R13), Z24, Z22
-	VFMADD231PS.BCST (R13)(DI*1), Z24, Z23
-	VFMADD231PS.BCST (R13)(DI*2), Z24, Z21
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z24
-	VFMADD231PS.BCST (R13), Z24, Z22
-	VFMADD231PS.BCST (R13)(DI*1), Z24, Z23
-	VFMADD231PS.BCST (R13)(DI*2), Z24, Z21
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z24
-	VFMADD231PS.BCST (R13), Z24, Z22
-	VFMADD231PS.BCST (R13)(DI*1), Z24, Z23
-	VFMADD231PS.BCST (R13)(DI*2), Z24, Z21
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z24
-	VMOVAPS          Z22, Z25
-	VFMADD231PS.BCST (R13), Z24, Z25
-	VMOVAPS          Z23, Z26
-	VFMADD231PS.BCST (R13)(DI*1), Z24, Z26
-	VMOVAPS          Z21, Z27
-	VFMADD231PS.BCST (R13)(DI*2), Z24, Z27
-	VMOVUPS          (R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z0, Z0
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z7, Z7
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z14, Z14
-	VMOVUPS          64(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z1, Z1
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z8, Z8
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z15, Z15
-	VMOVUPS          128(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z2, Z2
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z9, Z9
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z16, Z16
-	VMOVUPS          192(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z3, Z3
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z10, Z10
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z17, Z17
-	VMOVUPS          256(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z4, Z4
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z11, Z11
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z18, Z18
-	VMOVUPS          320(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z5, Z5
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z26, Z23, Z28
-	VADDPS           Z28, Z12, Z12
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z19, Z19
-	VMOVUPS          384(R11), Z24
-	VMOVAPS          Z24, Z28
-	VPERMI2PS        Z25, Z22, Z28
-	VADDPS           Z28, Z6, Z6
-	VMOVAPS          Z24, Z22
-	VPERMI2PS        Z26, Z23, Z22
-	VADDPS           Z22, Z13, Z13
-	VPERMI2PS        Z27, Z21, Z24
-	VADDPS           Z24, Z20, Z20
-	ADDQ             $+8, R10
-	ADDQ             $+448, R11
-	ADDQ             $-1, R12
-
-test56:
-	CMPQ    R12, $+0
-	JG      loop55
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Z7, (CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	VMOVUPS Z10, 192(CX)
-	VMOVUPS Z11, 256(CX)
-	VMOVUPS Z12, 320(CX)
-	VMOVUPS Z13, 384(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Z14, (CX)
-	VMOVUPS Z15, 64(CX)
-	VMOVUPS Z16, 128(CX)
-	VMOVUPS Z17, 192(CX)
-	VMOVUPS Z18, 256(CX)
-	VMOVUPS Z19, 320(CX)
-	VMOVUPS Z20, 384(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
-
-test52:
-	CMPQ R9, $+0
-	JG   loop51
-	JMP  done50
-
-above49:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test58
-
-loop57:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above59
-	VMOVUPS (R10), Z0
-	VMOVAPS Z0, Z0
-	VMOVUPS 64(R10), Z1
-	VMOVAPS Z1, Z1
-	VMOVUPS 128(R10), Z2
-	VMOVAPS Z2, Z2
-	VMOVUPS 192(R10), Z3
-	VMOVAPS Z3, Z3
-	VMOVUPS 256(R10), Z4
-	VMOVAPS Z4, Z4
-	VMOVUPS 320(R10), Z5
-	VMOVAPS Z5, Z5
-	VMOVUPS 384(R10), Z6
-	VMOVAPS Z6, Z6
-	VMOVUPS 448(R10), Z7
-	VMOVAPS Z7, Z7
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z8
-	VMOVAPS Z8, Z8
-	VMOVUPS 64(R10), Z9
-	VMOVAPS Z9, Z9
-	VMOVUPS 128(R10), Z10
-	VMOVAPS Z10, Z10
-	VMOVUPS 192(R10), Z11
-	VMOVAPS Z11, Z11
-	VMOVUPS 256(R10), Z12
-	VMOVAPS Z12, Z12
-	VMOVUPS 320(R10), Z13
-	VMOVAPS Z13, Z13
-	VMOVUPS 384(R10), Z14
-	VMOVAPS Z14, Z14
-	VMOVUPS 448(R10), Z15
-	VMOVAPS Z15, Z15
-	ADDQ    DX, R10
-	VMOVUPS (R10), Z16
-	VMOVAPS Z16, Z16
-	VMOVUPS 64(R10), Z17
-	VMOVAPS Z17, Z17
-	VMOVUPS 128(R10), Z18
-	VMOVAPS Z18, Z18
-	VMOVUPS 192(R10), Z19
-	VMOVAPS Z19, Z19
-	VMOVUPS 256(R10), Z20
-	VMOVAPS Z20, Z20
-	VMOVUPS 320(R10), Z21
-	VMOVAPS Z21, Z21
-	VMOVUPS 384(R10), Z22
-	VMOVAPS Z22, Z22
-	VMOVUPS 448(R10), Z23
-	VMOVAPS Z23, Z23
-	ADDQ    DX, R10
-	JMP     done60
-
-above59:
-	VBROADCASTSS (BX), Z7
-	ADDQ         $+4, BX
-	VMOVAPS      Z7, Z0
-	VMOVAPS      Z7, Z1
-	VMOVAPS      Z7, Z2
-	VMOVAPS      Z7, Z3
-	VMOVAPS      Z7, Z4
-	VMOVAPS      Z7, Z5
-	VMOVAPS      Z7, Z6
-	VMOVAPS      Z7, Z7
-	VBROADCASTSS (BX), Z15
-	ADDQ         $+4, BX
-	VMOVAPS      Z15, Z8
-	VMOVAPS      Z15, Z9
-	VMOVAPS      Z15, Z10
-	VMOVAPS      Z15, Z11
-	VMOVAPS      Z15, Z12
-	VMOVAPS      Z15, Z13
-	VMOVAPS      Z15, Z14
-	VMOVAPS      Z15, Z15
-	VBROADCASTSS (BX), Z23
-	ADDQ         $+4, BX
-	VMOVAPS      Z23, Z16
-	VMOVAPS      Z23, Z17
-	VMOVAPS      Z23, Z18
-	VMOVAPS      Z23, Z19
-	VMOVAPS      Z23, Z20
-	VMOVAPS      Z23, Z21
-	VMOVAPS      Z23, Z22
-	VMOVAPS      Z23, Z23
-
 done60:
-	MOVQ tile_groups+0(AX), R10
-	MOVQ tile_index+0(AX), R11
-	MOVQ tile_groups+8(AX), R12
-	JMP  test62
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             (R10), R12
+	IMULQ            R8, R12
+	ADDQ             SI, R12
+	VMULPS.BCST      (R12), Z0, Z21
+	VMULPS.BCST      (R12)(DI*1), Z0, Z22
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z1, Z21
+	VFMADD231PS.BCST (R12)(DI*1), Z1, Z22
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z2, Z21
+	VFMADD231PS.BCST (R12)(DI*1), Z2, Z22
+	ADDQ             R8, R12
+	VFMADD231PS.BCST (R12), Z3, Z21
+	VFMADD231PS.BCST (R12)(DI*1), Z3, Z22
+	ADDQ             R8, R12
+	VMOVAPS          Z21, Z23
+	VFMADD231PS.BCST (R12), Z4, Z23
+	VMOVAPS          Z22, Z24
+	VFMADD231PS.BCST (R12)(DI*1), Z4, Z24
+	MOVQ             tile_groups+8(AX), R12
+	JMP              test62
 
+	PCALIGN $64
 loop61:
+	ADDQ             $+8, R10
 	MOVQ             (R10), R13
 	IMULQ            R8, R13
 	ADDQ             SI, R13
-	VMOVUPS          constants<>+64(SB), Z24
-	VMULPS.BCST      (R13), Z24, Z25
-	VMULPS.BCST      (R13)(DI*1), Z24, Z26
-	VMULPS.BCST      (R13)(DI*2), Z24, Z24
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+128(SB), Z27
-	VFMADD231PS.BCST (R13), Z27, Z25
-	VFMADD231PS.BCST (R13)(DI*1), Z27, Z26
-	VFMADD231PS.BCST (R13)(DI*2), Z27, Z24
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+192(SB), Z27
-	VFMADD231PS.BCST (R13), Z27, Z25
-	VFMADD231PS.BCST (R13)(DI*1), Z27, Z26
-	VFMADD231PS.BCST (R13)(DI*2), Z27, Z24
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+256(SB), Z27
-	VFMADD231PS.BCST (R13), Z27, Z25
-	VFMADD231PS.BCST (R13)(DI*1), Z27, Z26
-	VFMADD231PS.BCST (R13)(DI*2), Z27, Z24
-	ADDQ             R8, R13
-	VMOVUPS          constants<>+320(SB), Z27
-	VMOVAPS          Z25, Z28
-	VFMADD231PS.BCST (R13), Z27, Z28
-	VMOVAPS          Z26, Z29
-	VFMADD231PS.BCST (R13)(DI*1), Z27, Z29
-	VMOVAPS          Z24, Z30
-	VFMADD231PS.BCST (R13)(DI*2), Z27, Z30
-	VMOVUPS          (R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z0, Z0
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z8, Z8
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z16, Z16
+	VMOVUPS          (R11), Z25
+	VMOVAPS          Z25, Z26
+	VPERMI2PS        Z23, Z21, Z26
+	VADDPS           Z26, Z5, Z5
+	VPERMI2PS        Z24, Z22, Z25
+	VADDPS           Z25, Z13, Z13
+	VMULPS.BCST      (R13), Z0, Z25
+	VMULPS.BCST      (R13)(DI*1), Z0, Z26
 	VMOVUPS          64(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z1, Z1
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z9, Z9
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z17, Z17
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z6, Z6
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z14, Z14
 	VMOVUPS          128(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z2, Z2
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z10, Z10
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z18, Z18
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z7, Z7
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z15, Z15
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z1, Z25
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z26
 	VMOVUPS          192(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z3, Z3
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z11, Z11
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z19, Z19
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z8, Z8
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z16, Z16
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z2, Z25
+	VFMADD231PS.BCST (R13)(DI*1), Z2, Z26
 	VMOVUPS          256(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z4, Z4
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z12, Z12
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z20, Z20
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z9, Z9
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z17, Z17
 	VMOVUPS          320(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z5, Z5
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z13, Z13
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z21, Z21
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z10, Z10
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z18, Z18
+	ADDQ             R8, R13
+	VFMADD231PS.BCST (R13), Z3, Z25
+	VFMADD231PS.BCST (R13)(DI*1), Z3, Z26
 	VMOVUPS          384(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z6, Z6
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z29, Z26, Z31
-	VADDPS           Z31, Z14, Z14
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z22, Z22
-	VMOVUPS          448(R11), Z27
-	VMOVAPS          Z27, Z31
-	VPERMI2PS        Z28, Z25, Z31
-	VADDPS           Z31, Z7, Z7
-	VMOVAPS          Z27, Z25
-	VPERMI2PS        Z29, Z26, Z25
-	VADDPS           Z25, Z15, Z15
-	VPERMI2PS        Z30, Z24, Z27
-	VADDPS           Z27, Z23, Z23
-	ADDQ             $+8, R10
+	VMOVAPS          Z27, Z28
+	VPERMI2PS        Z23, Z21, Z28
+	VADDPS           Z28, Z11, Z11
+	VPERMI2PS        Z24, Z22, Z27
+	VADDPS           Z27, Z19, Z19
+	ADDQ             R8, R13
+	VMOVAPS          Z25, Z27
+	VFMADD231PS.BCST (R13), Z4, Z27
+	VMOVAPS          Z26, Z28
+	VFMADD231PS.BCST (R13)(DI*1), Z4, Z28
+	VMOVUPS          448(R11), Z29
+	VMOVAPS          Z29, Z30
+	VPERMI2PS        Z23, Z21, Z30
+	VADDPS           Z30, Z12, Z12
+	VPERMI2PS        Z24, Z22, Z29
+	VADDPS           Z29, Z20, Z20
+	VMOVAPS          Z25, Z21
+	VMOVAPS          Z27, Z23
+	VMOVAPS          Z26, Z22
+	VMOVAPS          Z28, Z24
 	ADDQ             $+512, R11
 	ADDQ             $-1, R12
 
 test62:
 	CMPQ    R12, $+0
 	JG      loop61
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z8, 192(CX)
+	VMOVUPS Z9, 256(CX)
+	VMOVUPS Z10, 320(CX)
+	VMOVUPS Z11, 384(CX)
+	VMOVUPS Z12, 448(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	VMOVUPS Z12, 256(CX)
-	VMOVUPS Z13, 320(CX)
-	VMOVUPS Z14, 384(CX)
-	VMOVUPS Z15, 448(CX)
+	VMOVUPS Z13, (CX)
+	VMOVUPS Z14, 64(CX)
+	VMOVUPS Z15, 128(CX)
+	VMOVUPS Z16, 192(CX)
+	VMOVUPS Z17, 256(CX)
+	VMOVUPS Z18, 320(CX)
+	VMOVUPS Z19, 384(CX)
+	VMOVUPS Z20, 448(CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
-	VMOVUPS Z16, (CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, 192(CX)
-	VMOVUPS Z20, 256(CX)
-	VMOVUPS Z21, 320(CX)
-	VMOVUPS Z22, 384(CX)
-	VMOVUPS Z23, 448(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-3, R9
+	ADDQ    $-2, R9
 
 test58:
 	CMPQ R9, $+0
@@ -1601,6 +1463,7 @@ TEXT ·addRowsAVX512(SB), NOSPLIT, $0-8
 	MOVQ rowSum_sums+8(AX), SI
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -1622,6 +1485,7 @@ loop1:
 	MOVQ         rowSum_picks+8(AX), R8
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	MOVLQSX      pick_input+0(DI), R9
 	IMULQ        BX, R9
@@ -1708,6 +1572,7 @@ TEXT ·drawBinaryAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VPSRLD       $0x10, Z1, Z3
 	VXORPS       Z3, Z1, Z3
@@ -1803,6 +1668,7 @@ TEXT ·drawOneHotAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), DI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, R8
 	MOVQ         BX, R9
@@ -1810,6 +1676,7 @@ loop1:
 	MOVQ         column_states+0(AX), R10
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R8), Z4
 	ADDQ         DX, R8
@@ -1828,6 +1695,7 @@ test4:
 	MOVQ         column_states+0(AX), R8
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Z7
 	ADDQ         DX, CX
@@ -1903,6 +1771,7 @@ test6:
 	MOVQ column_states+0(AX), R8
 	JMP  test8
 
+	PCALIGN $64
 loop7:
 	VBROADCASTSS constants<>+4(SB), Z3
 	VCMPPS       $0x00, Z3, Z5, K1
@@ -1950,6 +1819,7 @@ TEXT ·drawNormalAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), AX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VPSRLD       $0x10, Z2, Z4
 	VXORPS       Z4, Z2, Z4
@@ -2075,6 +1945,7 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), AX
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS      (CX), Z1
 	ADDQ         DX, CX
@@ -2143,6 +2014,7 @@ TEXT ·softmaxAVX512(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), R8
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
@@ -2150,6 +2022,7 @@ loop1:
 	MOVQ         column_states+0(AX), R11
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R9), Z2
 	ADDQ         DX, R9
@@ -2167,6 +2040,7 @@ test4:
 	MOVQ         column_states+0(AX), R10
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Z3
 	ADDQ         DX, CX
@@ -2215,6 +2089,7 @@ test6:
 	MOVQ         column_states+0(AX), R9
 	JMP          test8
 
+	PCALIGN $64
 loop7:
 	VMOVUPS (SI), Z2
 	VMULPS  Z2, Z1, Z2
@@ -2250,6 +2125,7 @@ TEXT ·linearAVX512(SB), NOSPLIT, $0-8
 	MOVQ    column_units+0(AX), AX
 	JMP     test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
@@ -2281,6 +2157,7 @@ TEXT ·squareAVX512(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), AX
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
@@ -2310,6 +2187,7 @@ TEXT ·softplusAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS       (CX), Z4
 	ADDQ          DX, CX
@@ -2382,6 +2260,7 @@ TEXT ·logSumExpAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
@@ -2389,6 +2268,7 @@ loop1:
 	MOVQ         column_states+0(AX), R9
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (DI), Z5
 	ADDQ         DX, DI
@@ -2405,6 +2285,7 @@ test4:
 	MOVQ         column_states+0(AX), DI
 	JMP          test6
 
+	PCALIGN $64
 loop5:
 	VMOVUPS      (CX), Z6
 	ADDQ         DX, CX
@@ -2481,6 +2362,7 @@ TEXT ·dotBitsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS       (DX), Z2
 	ADDQ          BX, DX
@@ -2517,6 +2399,7 @@ TEXT ·dotFloatsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), DI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VMOVUPS       (BX), Z2
 	ADDQ          SI, BX
@@ -2552,6 +2435,7 @@ TEXT ·projectBitsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), BX
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS  (DX), Z2
 	ADDQ          $+4, DX
@@ -2586,6 +2470,7 @@ TEXT ·projectFloatsAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_units+0(AX), SI
 	JMP          test2
 
+	PCALIGN $64
 loop1:
 	VBROADCASTSS  (BX), Z2
 	ADDQ          $+4, BX
@@ -2619,6 +2504,7 @@ TEXT ·sumBitsAVX512(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), BX
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, SI
 	MOVQ         column_beta+0(AX), DI
@@ -2626,6 +2512,7 @@ loop1:
 	MOVQ         column_lanes+0(AX), R8
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS constants<>+4(SB), Z2
@@ -2673,6 +2560,7 @@ TEXT ·sumFloatsAVX512(SB), NOSPLIT, $0-8
 	MOVQ column_units+0(AX), SI
 	JMP  test2
 
+	PCALIGN $64
 loop1:
 	MOVQ         CX, DI
 	MOVQ         column_beta+0(AX), R8
@@ -2680,6 +2568,7 @@ loop1:
 	MOVQ         column_lanes+0(AX), R9
 	JMP          test4
 
+	PCALIGN $64
 loop3:
 	VMOVUPS      (R8), Z1
 	VBROADCASTSS constants<>+4(SB), Z2

@@ -10,7 +10,7 @@ package kernel
 // group in turn, the sum of w[o·outStride + (groups[g]+b)·inStride] over the
 // bits b of that index, lowest first. If start is not empty, x begins as start[o].
 type tile struct {
-	groups      []int // the first input of each group
+	groups      []int // the first input of each group; lookUp reads one more, which must be valid
 	index       []uint32
 	indexStride int // vectors · width
 
@@ -73,7 +73,7 @@ func (s *strip) fill(k *kernelSet, t *tile, in *Bits) {
 func (s *strip) findGroups(group int, in *Bits) {
 	// A strip touches at most three panels.
 	first, middle, last := in.from(0, s.lanes.from), in.from(0, (s.lanes.from+s.lanes.to-1)/2), in.from(0, s.lanes.to-1)
-	groups, n := extended(s.groups, ceilDiv(in.units, group)), 0
+	groups, n := extended(s.groups, ceilDiv(in.units, group)+1), 0
 	for unit := 0; unit < in.units; unit += group {
 		groups[n] = unit
 		for u := unit; u < unit+group; u++ {
@@ -83,6 +83,7 @@ func (s *strip) findGroups(group int, in *Bits) {
 			}
 		}
 	}
+	groups[n] = 0
 	s.groups = groups[:n]
 }
 

@@ -5,7 +5,7 @@
 package kernel
 
 var neonKernels = kernelSet{
-	width: 8, group: 3, tileOutputs: 2, tileVectors: 6, tileGroups: 96,
+	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96,
 
 	expand:        expandNEON,
 	lookUp:        lookUpNEON,

@@ -5,7 +5,8 @@ package kernel
 const (
 	portableGroup   = 5
 	portableOutputs = 8
-	portableGroups  = 16
+	portableGroups  = 32 // tables in use at once
+	portableSubsets = 1 << portableGroup
 )
 
 var portableKernels = kernelSet{
@@ -21,29 +22,47 @@ var portableKernels = kernelSet{
 	sumBits: sumBitsPortable, sumFloats: sumFloatsPortable,
 }
 
+type entry [portableOutputs]float32
+
 // subsetSums is the table of one group.
-type subsetSums [1 << portableGroup][portableOutputs]float32
+type subsetSums [portableSubsets]entry
 
 func expandPortable(t *tile) {
 	for g, first := range t.groups {
-		words := (*[portableGroup]uint64)(t.bits[first:])
 		index := t.index[g*t.indexStride:][:t.lanes]
+		w, shift := (*[portableGroup]uint64)(t.bits[first:]), t.shift&63
+		b0, b1, b2, b3, b4 := w[0]>>shift, w[1]>>shift<<1, w[2]>>shift<<2, w[3]>>shift<<3, w[4]>>shift<<4
 		for l := range index {
-			var subset uint64
-			for b, word := range words {
-				subset |= word >> ((t.shift + l) & 63) & 1 << b
-			}
-			index[l] = uint32(subset)
+			index[l] = uint32(b0&1 | b1&2 | b2&4 | b3&8 | b4&16)
+			b0, b1, b2, b3, b4 = b0>>1, b1>>1, b2>>1, b3>>1, b4>>1
 		}
 	}
 }
 
+// entryList is the entries of the tables that one lane needs.
+type entryList struct {
+	n       int
+	entries [portableGroups]uint16
+}
+
 func lookUpPortable(t *tile) {
-	var storage [portableGroups]subsetSums
-	tables := storage[:len(t.groups)]
+	var (
+		tables [portableGroups * portableSubsets]entry
+		lists  [bandLanes]entryList
+	)
+	// Leaving out the empty subsets spares most of the work on sparse inputs.
+	for l := range t.lanes {
+		list, n := &lists[l], 0
+		for g := range t.groups {
+			subset := t.index[g*t.indexStride+l]
+			list.entries[n%portableGroups] = uint16(g*portableSubsets) + uint16(subset)
+			n += int(bit(subset != 0))
+		}
+		list.n = n
+	}
 	for o := 0; o < t.outputs; o += portableOutputs {
 		for g, first := range t.groups {
-			tables[g].build(t.w[o*t.outStride+first*t.inStride:], t.outStride, t.inStride)
+			(*subsetSums)(tables[g*portableSubsets:]).build(t.w[o*t.outStride+first*t.inStride:], t.outStride, t.inStride)
 		}
 		x := t.x[o*t.xStride:]
 		if len(t.start) > 0 {
@@ -54,9 +73,7 @@ func lookUpPortable(t *tile) {
 				}
 			}
 		}
-		for l := range t.lanes {
-			addEntries(x[l:], t.xStride, tables, tail(t.index, l), t.indexStride)
-		}
+		addEntries(x, t.xStride, &tables, lists[:t.lanes])
 	}
 }
 
@@ -74,17 +91,19 @@ func (table *subsetSums) build(w []float32, outStride, inStride int) {
 	}
 }
 
-// addEntries adds one lane's entry of each table to eight outputs.
-func addEntries(x []float32, stride int, tables []subsetSums, index []uint32, indexStride int) {
-	x0, x1, x2, x3 := x[0], x[stride], x[2*stride], x[3*stride]
-	x4, x5, x6, x7 := x[4*stride], x[5*stride], x[6*stride], x[7*stride]
-	for g := range tables {
-		e := &tables[g][index[g*indexStride]%(1<<portableGroup)]
-		x0, x1, x2, x3 = x0+e[0], x1+e[1], x2+e[2], x3+e[3]
-		x4, x5, x6, x7 = x4+e[4], x5+e[5], x6+e[6], x7+e[7]
+// addEntries adds each lane's entries to eight rows of x.
+func addEntries(x []float32, stride int, tables *[portableGroups * portableSubsets]entry, lists []entryList) {
+	row := func(i int) []float32 { return x[i*stride:][:len(lists)] }
+	r0, r1, r2, r3, r4, r5, r6, r7 := row(0), row(1), row(2), row(3), row(4), row(5), row(6), row(7)
+	for l := range lists {
+		x0, x1, x2, x3, x4, x5, x6, x7 := r0[l], r1[l], r2[l], r3[l], r4[l], r5[l], r6[l], r7[l]
+		for _, i := range lists[l].entries[:lists[l].n] {
+			e := &tables[i%uint16(len(tables))]
+			x0, x1, x2, x3 = x0+e[0], x1+e[1], x2+e[2], x3+e[3]
+			x4, x5, x6, x7 = x4+e[4], x5+e[5], x6+e[6], x7+e[7]
+		}
+		r0[l], r1[l], r2[l], r3[l], r4[l], r5[l], r6[l], r7[l] = x0, x1, x2, x3, x4, x5, x6, x7
 	}
-	x[0], x[stride], x[2*stride], x[3*stride] = x0, x1, x2, x3
-	x[4*stride], x[5*stride], x[6*stride], x[7*stride] = x4, x5, x6, x7
 }
 
 func addRowsPortable(r *rowSum) {

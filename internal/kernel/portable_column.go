@@ -18,15 +18,16 @@ func (c *column) peak(u, l int) float32 {
 }
 
 func drawBinaryPortable(c *column) {
-	for u := range c.units {
-		word := c.bits[u]
-		for l := range c.lanes {
-			t := c.field(u, l)
+	beta, keyLow, keyHigh := c.beta[:c.lanes], c.keyLow[:c.lanes], c.keyHigh[:c.lanes]
+	for u, base := range c.base[:c.units] {
+		var drawn uint64
+		for l, x := range c.x[u*c.xStride:][:len(beta)] {
+			t := base + beta[l]*x
 			odds := exp(-abs(t))
-			unlikely := c.uniform(c.first+u, l)*(1+odds) < odds
-			word = withBit(word, c.shift+l, bit(unlikely)^bit(t > 0))
+			unlikely := uniform(keyLow[l], keyHigh[l], c.first+u)*(1+odds) < odds
+			drawn |= (bit(unlikely) ^ bit(t > 0)) << (l & 63)
 		}
-		c.bits[u] = word
+		c.bits[u] = c.bits[u]&^((1<<c.lanes-1)<<c.shift) | drawn<<c.shift
 	}
 }
 

@@ -172,7 +172,6 @@ func (a *arm64) copyScalar(s scalar) scalar     { return a.newScalar("MOVD R%d, 
 func (a *arm64) addScalar(dst, s scalar)        { a.emit("ADD R%d, R%d", s, dst) }
 func (a *arm64) subScalar(dst, s scalar)        { a.emit("SUB R%d, R%d", s, dst) }
 func (a *arm64) mulScalar(dst, s scalar)        { a.emit("MUL R%d, R%d", s, dst) }
-func (a *arm64) prefetch(from address)          { a.emit("PRFM (R%d), PLDL1KEEP", a.pointer(from)) }
 
 func (a *arm64) addNumber(dst scalar, n int) { a.signed("ADD", "SUB", dst, n) }
 

@@ -60,7 +60,6 @@ type backend interface {
 	mulScalar(dst, s scalar)
 	addNumber(dst scalar, n int)
 	shiftScalar(dst scalar, left int) // a negative count shifts right
-	prefetch(a address)
 
 	newVector() vector
 	move(dst, v vector)

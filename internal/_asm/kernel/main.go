@@ -21,20 +21,21 @@ import (
 
 // level is a backend and the sizes that suit its registers.
 type level struct {
-	name, arch  string
-	width       int // lanes in a vector
-	group       int // inputs that share a table
-	tileOutputs int // lookUp keeps tileOutputs × tileVectors sums in registers
-	tileVectors int
-	tileGroups  int
-	rowVectors  int // sums that addRows keeps in registers
-	newBackend  func(constants *constants) backend
+	name, arch    string
+	width         int // lanes in a vector
+	group         int // inputs that share a table
+	tileOutputs   int // lookUp keeps tileOutputs × tileVectors sums in registers
+	tileVectors   int
+	tileGroups    int
+	keepsPatterns bool // lookUp has registers to spare for its constants
+	rowVectors    int  // sums that addRows keeps in registers
+	newBackend    func(constants *constants) backend
 }
 
 var levels = []level{
-	{name: "AVX512", arch: "amd64", width: 16, group: 5, tileOutputs: 3, tileVectors: 8, tileGroups: 40, rowVectors: 8, newBackend: newAVX512},
-	{name: "AVX2", arch: "amd64", width: 8, group: 3, tileOutputs: 2, tileVectors: 6, tileGroups: 96, rowVectors: 4, newBackend: newAVX2},
-	{name: "NEON", arch: "arm64", width: 8, group: 3, tileOutputs: 2, tileVectors: 6, tileGroups: 96, rowVectors: 4, newBackend: newNEON},
+	{name: "AVX512", arch: "amd64", width: 16, group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56, keepsPatterns: true, rowVectors: 8, newBackend: newAVX512},
+	{name: "AVX2", arch: "amd64", width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, rowVectors: 4, newBackend: newAVX2},
+	{name: "NEON", arch: "arm64", width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, rowVectors: 4, newBackend: newNEON},
 }
 
 // routine is a function of a pointer to the struct named args.

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"math"
-	"math/bits"
-)
+import "math"
 
 func collect[T any](n int, item func(i int) T) []T {
 	items := make([]T, n)
@@ -43,24 +40,28 @@ func lookUp(p *program) {
 	among(1, p.tileVectors)
 }
 
+// lookUpStrip builds the next group's tables, a step at a time, between the
+// look-ups in this group's: each step waits for the one before, and would
+// otherwise hold up the whole loop. So it reads one element beyond groups.
 func (p *program) lookUpStrip(vectors int) {
 	x, start := p.floats("x"), p.unitValues("start")
-	w, outStride, inStride := p.arg("w"), p.stride("outStride"), p.stride("inStride")
+	m := p.newMatrix()
 	p.repeat(p.arg("outputs"), p.tileOutputs, func() {
 		sums := p.startSums(x.fork(), start, vectors)
 		groups, index := p.arg("groups"), p.arg("index")
+		current := m.newTables(groups)
+		current.buildTo(p.group)
 		p.repeat(p.length("groups"), 1, func() {
-			weights := p.loadScalar(at(groups, 0))
-			p.mulScalar(weights, inStride)
-			p.addScalar(weights, w)
-			tables := p.subsetSums(weights, outStride, inStride)
+			p.addNumber(groups, 8)
+			coming := m.newTables(groups)
 			for v := range vectors {
+				coming.buildTo((v + 1) * p.group / vectors)
 				subsets := p.load(at(index, v*p.vectorBytes()))
-				for o, table := range tables {
-					p.update(add, sums[o][v], p.permute(table, subsets, o == len(tables)-1))
+				for o, table := range current.tables {
+					p.update(add, sums[o][v], p.permute(table, subsets, o == p.tileOutputs-1))
 				}
 			}
-			p.addNumber(groups, 8)
+			current.replace(coming)
 			p.addNumber(index, vectors*p.vectorBytes())
 		})
 		for _, row := range sums {
@@ -68,7 +69,7 @@ func (p *program) lookUpStrip(vectors int) {
 				p.store(at(x.pointer, v*p.vectorBytes()), sum)
 			}
 			x.advance()
-			p.addScalar(w, outStride)
+			p.addScalar(m.w, m.outStride)
 		}
 	})
 }
@@ -94,34 +95,78 @@ func (p *program) startSums(x, start cursor, vectors int) [][]vector {
 	return sums
 }
 
-// subsetSums builds a table for each output of the tile. Weight b goes into the
-// entries whose number has bit b, as a multiple of a pattern of zeros and ones.
-// If a vector is too short for the last bit, the table gets a second one.
-func (p *program) subsetSums(weights, outStride, inStride scalar) [][]vector {
-	tables := make([][]vector, p.tileOutputs)
-	laneBits := bits.Len(uint(p.width - 1))
-	for b := range p.group {
+// matrix is the weights of the current tile of outputs.
+type matrix struct {
+	*program
+	w, outStride, inStride scalar
+	patterns               []vector // for each input of a group, if registers allow
+}
+
+func (p *program) newMatrix() matrix {
+	m := matrix{program: p, w: p.arg("w"), outStride: p.stride("outStride"), inStride: p.stride("inStride")}
+	if p.keepsPatterns {
+		m.patterns = collect(p.group, m.hasBit)
+	}
+	return m
+}
+
+// hasBit returns 1 in the lanes whose number has bit b, and 0 in the others.
+// The first bit beyond a lane's number counts as set.
+func (m matrix) hasBit(b int) vector {
+	if m.patterns != nil {
+		return m.patterns[b]
+	}
+	return m.pattern(func(l int) uint32 { return math.Float32bits(float32((l | m.width) >> b & 1)) })
+}
+
+// subsetSums is one group's table for each output of the tile, being built.
+type subsetSums struct {
+	matrix
+	weights scalar
+	inputs  int // taken in so far
+	tables  [][]vector
+}
+
+func (m matrix) newTables(group scalar) *subsetSums {
+	weights := m.loadScalar(at(group, 0))
+	m.mulScalar(weights, m.inStride)
+	m.addScalar(weights, m.w)
+	return &subsetSums{matrix: m, weights: weights, tables: make([][]vector, m.tileOutputs)}
+}
+
+// buildTo adds weight b to the entries whose number has bit b, for b up to the
+// given number of inputs. A table that outgrows its vector gets a second one.
+func (s *subsetSums) buildTo(inputs int) {
+	for ; s.inputs < inputs; s.inputs++ {
+		b := s.inputs
 		if b > 0 {
-			p.addScalar(weights, inStride)
+			s.addScalar(s.weights, s.inStride)
 		}
-		has := p.pattern(func(l int) uint32 { return math.Float32bits(float32((l | p.width) >> b & 1)) })
-		for o, table := range tables {
-			weight := at(weights, 0)
+		has := s.hasBit(b)
+		for o, table := range s.tables {
+			weight := at(s.weights, 0)
 			if o > 0 {
-				weight.index, weight.scale = outStride, o
+				weight.index, weight.scale = s.outStride, o
 			}
 			switch {
 			case b == 0:
-				tables[o] = []vector{p.scaled(has, weight)}
-			case b < laneBits:
-				p.addScaled(table[0], has, weight)
+				s.tables[o] = []vector{s.scaled(has, weight)}
+			case 1<<b < s.width:
+				s.addScaled(table[0], has, weight)
 			default:
-				tables[o] = append(table, p.clone(table[0]))
-				p.addScaled(tables[o][1], has, weight)
+				s.tables[o] = append(table, s.clone(table[0]))
+				s.addScaled(s.tables[o][1], has, weight)
 			}
 		}
 	}
-	return tables
+}
+
+func (s *subsetSums) replace(with *subsetSums) {
+	for o, table := range s.tables {
+		for i := range table {
+			s.move(table[i], with.tables[o][i])
+		}
+	}
 }
 
 func addRows(p *program) {

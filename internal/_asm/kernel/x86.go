@@ -64,6 +64,9 @@ func (x *x86) text() (string, error) {
 	_, text, _ := strings.Cut(string(printed), "\"textflag.h\"\n\n")
 	var kept strings.Builder
 	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "loop") {
+			kept.WriteString("\tPCALIGN $64\n") // avo has no such directive
+		}
 		if !strings.HasPrefix(line, "// func ") {
 			kept.WriteString(line)
 		}
@@ -100,7 +103,6 @@ func (x *x86) addScalar(dst, s scalar)     { x.ADDQ(r(s), r(dst)) }
 func (x *x86) subScalar(dst, s scalar)     { x.SUBQ(r(s), r(dst)) }
 func (x *x86) mulScalar(dst, s scalar)     { x.IMULQ(r(s), r(dst)) }
 func (x *x86) addNumber(dst scalar, n int) { x.ADDQ(avo.I32(n), r(dst)) }
-func (x *x86) prefetch(a address)          { x.PREFETCHT0(mem(a)) }
 
 func (x *x86) shiftScalar(dst scalar, left int) {
 	if left < 0 {
