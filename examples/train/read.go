@@ -1,0 +1,91 @@
+package main
+
+import (
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"strings"
+
+	"github.com/boltzmann/boltzmann/dataset"
+)
+
+//go:embed bars.csv
+var barsAndStripes string
+
+var (
+	path         = flag.String("data", "", "the data `file` (default: a small table of bars and stripes)")
+	label        = flag.String("label", "", "the `column` of labels: first, last, a name, a number from 1, or none (default: detected)")
+	drop         = flag.String("drop", "", "further `columns` to leave out, separated by commas")
+	header       = flag.String("header", "", "whether a row of names comes first: yes or no (default: detected)")
+	skipLines    = flag.Int("skip-lines", 0, "lines to ignore at the start of a text table")
+	separator    = flag.String("separator", "", "the `character` between cells, or tab or space (default: detected)")
+	decimalComma = flag.Bool("decimal-comma", false, "read 1,234 as a number between 1 and 2")
+	array        = flag.String("array", "", "the `name` of the array in an .npz file, or of the file in a zip archive")
+	transpose    = flag.Bool("transpose", false, "mirror images in their diagonal, as those of EMNIST need")
+	maxBytes     = flag.Int64("max-bytes", 0, "limit on the unpacked file and on the matrix (default: 4 GiB)")
+)
+
+// asFlags rewords the library's advice, which names fields, for the command line.
+var asFlags = strings.NewReplacer(
+	", or set ReadSettings.AllowMissing to read it as NaN", ", or remove the row or column",
+	", though ReadSettings.AllowMissing admits NaN for a missing one", "",
+	"ReadSettings.AllowMissing or ", "",
+	"which ReadFASTA reads", "which examples/protein trains on",
+	"ReadSettings.Label", "-label",
+	"ReadSettings.Drop", "-drop",
+	"ReadSettings.Header", "-header",
+	"ReadSettings.SkipLines", "-skip-lines",
+	"ReadSettings.Separator", "-separator",
+	"ReadSettings.DecimalComma", "-decimal-comma",
+	"ReadSettings.Array", "-array",
+	"ReadSettings.Transpose", "-transpose",
+	"MaxBytes", "-max-bytes",
+)
+
+func read() (*dataset.Table, error) {
+	s, err := readSettings()
+	if err != nil {
+		return nil, err
+	}
+	var table *dataset.Table
+	if *path == "" {
+		table, err = dataset.Decode(strings.NewReader(barsAndStripes), s)
+	} else {
+		table, err = dataset.Read(*path, s)
+	}
+	if err != nil {
+		return nil, errors.New(asFlags.Replace(err.Error()))
+	}
+	return table, nil
+}
+
+func readSettings() (dataset.ReadSettings, error) {
+	s := dataset.ReadSettings{
+		Label: *label, SkipLines: *skipLines, DecimalComma: *decimalComma,
+		Array: *array, Transpose: *transpose, MaxBytes: *maxBytes,
+	}
+	if *drop != "" {
+		s.Drop = strings.Split(*drop, ",")
+	}
+	switch *header {
+	case "":
+	case "yes":
+		s.Header = dataset.Present
+	case "no":
+		s.Header = dataset.Absent
+	default:
+		return s, fmt.Errorf("-header is %q, and must be yes or no", *header)
+	}
+	switch {
+	case *separator == "tab" || *separator == `\t`:
+		s.Separator = '\t'
+	case *separator == "space":
+		s.Separator = ' '
+	case len(*separator) == 1:
+		s.Separator = rune((*separator)[0])
+	case *separator != "":
+		return s, fmt.Errorf("-separator is %q, and must be one character, tab or space", *separator)
+	}
+	return s, nil
+}
