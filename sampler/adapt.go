@@ -65,11 +65,48 @@ func (m *moments) add(x []float64) {
 
 func (m *moments) variance(i int) float64 { return m.squares[i] / (m.count - 1) }
 
+// window is what a stretch of warm-up saw of each coordinate.
+type window struct {
+	x, grad moments
+	// jumps sums the squared changes from one sweep to the next.
+	previous, jumps []float64
+}
+
+func newWindow(dim int) window {
+	return window{newMoments(dim), newMoments(dim), padded(dim), padded(dim)}
+}
+
+func (w *window) add(c *chain) {
+	for i := 0; w.x.count > 0 && i < len(c.x); i++ {
+		w.jumps[i] += (c.x[i] - w.previous[i]) * (c.x[i] - w.previous[i])
+	}
+	copy(w.previous, c.x)
+	w.x.add(c.x)
+	w.grad.add(c.grad)
+}
+
+// scale returns the next scale of coordinate i.
+func (w *window) scale(i int, old float64, last bool) float64 {
+	if w.x.count < 2 {
+		return old
+	}
+	variance := w.x.variance(i)
+	// A coordinate that only crept shows a sliver of its spread. The gradient
+	// gives the curvature there, which for a normal is the whole answer.
+	if crept := w.jumps[i] < w.x.squares[i]; crept && !last {
+		if fromCurvature := math.Sqrt(variance / w.grad.variance(i)); finite(fromCurvature) {
+			variance = max(variance, fromCurvature)
+		}
+	}
+	// Stan shrinks towards 0.001, which would swamp a coordinate in small units.
+	return clampScale(math.Sqrt((w.x.count*variance + 0.005*min(1, old*old)) / (w.x.count + 5)))
+}
+
 // adaptMetric is the warm-up of HMC and NUTS.
 func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *chain, beta float64, sweeps int) error {
 	var (
 		edges   = metricWindows(sweeps)
-		window  = newMoments(w.dim())
+		seen    = newWindow(w.dim())
 		average = newDualAverage(c.step, target)
 		restart = true
 	)
@@ -94,15 +131,17 @@ func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *c
 		if len(edges) < 2 || t < edges[0] {
 			continue
 		}
-		window.add(c.x)
+		if finite(c.logDensity(beta)) {
+			if err := w.cacheGradient(c, beta); err != nil {
+				return err
+			}
+			seen.add(c)
+		}
 		if t+1 == edges[1] {
 			for _, i := range w.continuous {
-				// Stan shrinks towards a variance of 0.001. Shrinking towards that
-				// fraction of the last one works in any units.
-				shrunk := (window.count*window.variance(i) + 0.005*min(1, c.scale[i]*c.scale[i])) / (window.count + 5)
-				c.scale[i] = clampScale(math.Sqrt(shrunk))
+				c.scale[i] = seen.scale(i, c.scale[i], len(edges) == 2)
 			}
-			edges, window, restart = edges[1:], newMoments(w.dim()), true
+			edges, seen, restart = edges[1:], newWindow(w.dim()), true
 		}
 	}
 	c.step = average.final()
