@@ -27,8 +27,8 @@ type chain struct {
 	level
 	// stale says that level is not that of x, because the method had no use for it.
 	stale bool
-	// peak is the size of the largest level that Delta has led to since the
-	// last refresh, which sets the rounding error of the running sum.
+	// peak is about the size of the largest level that a Delta was added to
+	// since the last refresh, which sets the rounding error of the running sum.
 	peak float64
 
 	key    stream.Key

@@ -38,20 +38,19 @@ func (Gibbs) sweep(w *worker, c *chain, beta float64) (float64, error) {
 type gibbsScratch struct {
 	levels  []level
 	weights []float64
-	// memo holds recent flip probabilities: a lattice has only a few, and an
-	// exponential costs more than the rest of a visit.
-	memo [memoSize]struct {
-		logRatio float64
-		// excess is the probability minus a half, in units of 2⁻⁶³, so that the
-		// zero entry is a true one.
-		excess int64
-	}
 }
 
-const (
-	memoBits = 8
-	memoSize = 1 << memoBits
-)
+const bracketBits = 10
+
+// logitBrackets[k] is the logit of the lower end of the k-th of equal parts of
+// [0, 1]. A flip happens if logit(u) is below the log ratio, and the part that
+// u falls in nearly always decides that, with no exponential to wait for.
+var logitBrackets = func() (edges [1<<bracketBits + 1]float64) {
+	for k := range edges {
+		edges[k] = math.Log(float64(k) / float64(1<<bracketBits-k))
+	}
+	return edges
+}()
 
 // gibbs redraws every discrete coordinate.
 func (w *worker) gibbs(c *chain, beta float64) error {
@@ -74,31 +73,39 @@ func (w *worker) flipPairs(c *chain, sites []int, beta float64) []int {
 	x, toggles, differ := c.x, w.toggle, w.differ
 	c.gradAt = none
 	c.notePeak()
+	limit := 1000 * c.peak
 	for n, i := range sites {
 		if toggles[i] == 0 {
 			return sites[n:]
 		}
+		u := w.src.Uint64()
 		other := math.Float64frombits(math.Float64bits(x[i]) ^ toggles[i])
 		energy, logBase := differ.Delta(x, i, other)
 		logRatio := logBase - beta*energy
-		entry := &w.memo[math.Float64bits(logRatio)*0x9e3779b97f4a7c15>>(64-memoBits)]
-		if entry.logRatio != logRatio {
-			// A huge Delta needs the slow path's watch on rounding.
-			if !(math.Abs(logRatio) < 1e6) {
-				return sites[n:]
-			}
-			entry.logRatio, entry.excess = logRatio, int64((1/(1+math.Exp(-logRatio))-0.5)*(1<<63))
+		// The slow path deals with infinities, and watches the rounding of huge sums.
+		if !(math.Abs(energy)+math.Abs(logBase) < limit) {
+			return sites[n:]
 		}
-		if int64(w.src.Uint64())>>1 < entry.excess {
-			x[i] = other
-			c.energy += energy
-			c.logBase += logBase
-			if math.Abs(energy) > c.peak {
-				c.peak = math.Abs(energy)
-			}
+		part := u >> (64 - bracketBits)
+		surely, maybe := mask(logRatio >= logitBrackets[part+1]), mask(logRatio > logitBrackets[part])
+		if surely != maybe {
+			surely = mask(float64(u>>11)*(1+math.Exp(-logRatio)) < 1<<53)
 		}
+		// Masks stand in for a branch that could not be predicted.
+		x[i] = math.Float64frombits(math.Float64bits(x[i]) ^ toggles[i]&surely)
+		c.energy += math.Float64frombits(math.Float64bits(energy) & surely)
+		c.logBase += math.Float64frombits(math.Float64bits(logBase) & surely)
 	}
 	return nil
+}
+
+// mask returns all ones or all zeros.
+func mask(set bool) uint64 {
+	var bit uint64
+	if set {
+		bit = 1
+	}
+	return -bit
 }
 
 // redraw draws coordinate i from its conditional distribution.

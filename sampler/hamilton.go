@@ -1,117 +1,12 @@
 package sampler
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
 )
-
-// HMC is Hamiltonian Monte Carlo with a diagonal metric, for an [ebm.Grader].
-// A sweep draws a momentum p, follows H = −log p_β(x) + ½‖p‖² for a random
-// number of leapfrog steps, and accepts the end with probability
-// min(1, exp(H₀ − H)). Discrete coordinates, if any, get a [Gibbs] sweep first,
-// and their entries of the gradient are ignored.
-//
-// Its cost is bounded, and it evaluates the energy only at the end of a
-// trajectory. [NUTS] finds the length of the trajectory for itself.
-//
-// See Neal, "MCMC Using Hamiltonian Dynamics" (2011).
-type HMC struct {
-	// Step is the leapfrog step size. If it is 0, [Tune] and [Sample] find it
-	// and the metric for each β; without them it is 0.1.
-	Step float64
-	// MaxSteps bounds the number of leapfrog steps, which is uniform from 1
-	// up; 0 means 30.
-	MaxSteps int
-	// Accept is the acceptance rate at which tuning aims, below 1; 0 means 0.8.
-	Accept float64
-
-	table *table
-}
-
-const (
-	defaultStep   = 0.1
-	defaultAccept = 0.8
-	// maxError is the rise in the Hamiltonian that counts as a divergence.
-	maxError = 1000
-)
-
-// NewChains implements [ebm.Kernel].
-func (k HMC) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
-	if err := checkSetting("MaxSteps", k.MaxSteps); err != nil {
-		return nil, err
-	}
-	return asChains(newHamiltonian("HMC", e, k, k.table, k.Step, k.Accept, s))
-}
-
-func (k HMC) tunable() (bool, *table)  { return k.Step == 0, k.table }
-func (k HMC) with(t *table) ebm.Kernel { k.table = t; return k }
-func (k HMC) targetAccept() float64    { return cmp.Or(k.Accept, defaultAccept) }
-
-func (k HMC) warmUp(ctx context.Context, w *worker, c *chain, beta float64, sweeps int) error {
-	return w.adaptMetric(ctx, k, k.targetAccept(), c, beta, sweeps)
-}
-
-func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
-	return w.hamiltonianSweep(c, beta, func() (float64, error) {
-		// Jitter lets a chain leave a region too stiff for the usual step.
-		step := c.step
-		if k.Step == 0 && w.rng.Float64() < 0.1 {
-			step *= math.Exp(-3 * w.rng.Float64())
-		}
-		z := &w.ends[0]
-		w.launch(z, c, beta)
-		chance, err := w.integrate(z, step, 1+w.rng.IntN(cmp.Or(k.MaxSteps, 30)))
-		if err != nil {
-			return 0, err
-		}
-		if w.diverged {
-			c.divergences++
-		}
-		if w.rng.Float64() < chance {
-			return chance, w.land(c, &z.position)
-		}
-		return chance, nil
-	})
-}
-
-func newHamiltonian(name string, e ebm.Energy, m method, tuned *table, step, accept float64, s ebm.Streams) (*population, error) {
-	t, err := newTarget(e)
-	if err = cmp.Or(err, checkSetting("Step", step), checkSetting("Accept", accept)); err != nil {
-		return nil, err
-	}
-	if accept >= 1 {
-		return nil, fmt.Errorf("sampler: Accept is %g; it must be below 1", accept)
-	}
-	grader, ok := e.(ebm.Grader)
-	if !ok {
-		return nil, fmt.Errorf("sampler: %s needs %T to implement ebm.Grader; Metropolis needs no gradient: %w", name, e, errors.ErrUnsupported)
-	}
-	if len(t.continuous) == 0 {
-		return nil, fmt.Errorf("sampler: %s needs a continuous coordinate, and %T has none; use Gibbs: %w", name, e, errors.ErrUnsupported)
-	}
-	p, err := newPopulation(t, m, startingTable(t, tuned, step, defaultStep), s)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range p.workers {
-		w.hamiltonScratch = newHamiltonScratch(grader, t.dim())
-	}
-	for _, c := range p.chains {
-		c.grad = padded(t.dim())
-	}
-	if w := p.workers[0]; s.N > 0 && p.chains[0].level != outside {
-		if err := grader.Grad(w.energyGrad, w.baseGrad, p.chains[0].x); errors.Is(err, errors.ErrUnsupported) {
-			return nil, fmt.Errorf("sampler: %s needs a gradient, and the ebm.Grader of %T declines; Metropolis needs none: %w", name, e, err)
-		}
-	}
-	return p, nil
-}
 
 // position is a state with its level and the gradient of its log density.
 type position struct {
@@ -193,13 +88,14 @@ func (w *worker) gradient(dst, x []float64, beta float64) error {
 
 // combine makes the gradient of the log density from the worker's two, taken at x.
 func (w *worker) combine(dst, x []float64, beta float64) error {
+	energy, logBase, based := w.energyGrad, w.baseGrad, w.based != nil
 	for _, i := range w.continuous {
 		var g float64
-		if w.based != nil {
-			g = w.baseGrad[i]
+		if based {
+			g = logBase[i]
 		}
 		if beta != 0 {
-			g -= beta * w.energyGrad[i]
+			g -= beta * energy[i]
 		}
 		if math.IsNaN(g) {
 			return nanError(fmt.Sprintf("gradient in coordinate %d", i), g, x)
@@ -258,12 +154,8 @@ func (w *worker) integrate(z *point, step float64, steps int) (chance float64, e
 // leapfrog takes one step and, if asked to weigh the new point, returns
 // H₀ − H. On a divergence it sets w.diverged and returns −Inf.
 func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64, err error) {
-	scale, inRange := w.from.scale, true
-	for _, i := range w.continuous {
-		z.momentum[i] += step / 2 * scale[i] * z.grad[i]
-		z.x[i] += step * scale[i] * z.momentum[i]
-		inRange = inRange && finite(z.x[i])
-	}
+	w.kick(z, step/2)
+	inRange := w.drift(z, step)
 	if inRange {
 		inRange, err = w.visit(&z.position, weigh)
 	}
@@ -271,9 +163,7 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 		return 0, err
 	}
 	if err == nil && inRange {
-		for _, i := range w.continuous {
-			z.momentum[i] += step / 2 * scale[i] * z.grad[i]
-		}
+		w.kick(z, step/2)
 		if !weigh {
 			return 0, nil
 		}
@@ -283,6 +173,28 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 	}
 	w.diverged = true
 	return math.Inf(-1), nil
+}
+
+// kick changes the momentum. The gradient is 0 in discrete coordinates, so
+// neither it nor drift needs to skip them.
+func (w *worker) kick(z *point, step float64) {
+	momentum := z.momentum
+	scale, grad := w.from.scale[:len(momentum)], z.grad[:len(momentum)]
+	for i := range momentum {
+		momentum[i] += step * scale[i] * grad[i]
+	}
+}
+
+// drift changes the position, and reports whether it is still finite.
+func (w *worker) drift(z *point, step float64) bool {
+	x := z.x
+	scale, momentum := w.from.scale[:len(x)], z.momentum[:len(x)]
+	var size float64
+	for i := range x {
+		x[i] += step * scale[i] * momentum[i]
+		size += math.Abs(x[i])
+	}
+	return finite(size)
 }
 
 // visit evaluates the gradient at q.x, and its level if weigh is set, unless

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
@@ -82,9 +84,7 @@ func (s *stretch) join(next *stretch) (turned bool) {
 	turned = turns(s.first, next.last, s.sum, next.sum) ||
 		turns(s.first, next.first, s.sum, next.first) ||
 		turns(s.last, next.last, s.last, next.sum)
-	for i, p := range next.sum {
-		s.sum[i] += p
-	}
+	floats.Add(s.sum, next.sum)
 	s.last, next.last = next.last, s.last
 	s.logWeight = max(s.logWeight, next.logWeight) + math.Log1p(math.Exp(-math.Abs(s.logWeight-next.logWeight)))
 	return turned
@@ -93,6 +93,7 @@ func (s *stretch) join(next *stretch) (turned bool) {
 // turns tests a stretch with the given end momenta and momentum sum a + b.
 func turns(first, last, a, b []float64) bool {
 	var atFirst, atLast float64
+	last, a, b = last[:len(first)], a[:len(first)], b[:len(first)]
 	for i := range first {
 		sum := a[i] + b[i]
 		atFirst += first[i] * sum
