@@ -174,10 +174,7 @@ func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
 
 func (a *annealer) sweep(rung int) error {
 	fill(a.to, rung)
-	if err := a.replicas.Sweep(nil, a.to, a.result.origin.Sweeps); err != nil {
-		return fmt.Errorf("tempering: annealing at rung %d: %w", rung, err)
-	}
-	return nil
+	return a.replicas.Sweep(nil, a.to, a.result.origin.Sweeps)
 }
 
 func (a *annealer) weigh(from, to int) error {

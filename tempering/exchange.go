@@ -83,6 +83,9 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	n := s.Chains * rungs
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First * rungs, N: n, Workers: s.Workers})
 	if err != nil {
+		if t, ok := l.(*Temperatures); ok {
+			err = t.nameRung(err, t.startingRung)
+		}
 		return nil, err
 	}
 	if _, ok := replicas.(Redrawer); s.Redraw && !ok {

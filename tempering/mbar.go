@@ -40,7 +40,8 @@ type MBARSettings struct {
 // Errors come from a jackknife that deletes one of up to 20 blocks of draws
 // from all rungs at once and solves again. Those solutions hold the change of
 // D_s constant within narrow bins of energy, so they take no pass over the
-// draws. That moves an error bar by about 1 %, and no value at all.
+// draws. That changes no value, and in tests it changes an error bar by less
+// than 2 %.
 //
 // An MBAR is safe for concurrent use.
 type MBAR struct {

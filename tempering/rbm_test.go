@@ -1,7 +1,6 @@
 package tempering_test
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -47,12 +46,13 @@ func (c rbmCase) model(t *testing.T) *rbm.Model {
 }
 
 func TestResponseOfSmallRBMs(t *testing.T) {
+	skipIfShort(t)
 	cases := readJSON[[]rbmCase](t, "rbm.json")
 	require.Len(t, cases, 8)
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			model := c.model(t)
-			curves := respond(t, model, tempering.ResponseSettings{Betas: []float64{0.25, 0.5, 1, 2}})
+			curves := respond(t, model, tempering.ResponseSettings{Betas: []float64{0.25, 0.5, 1, 2}, Scans: 1000})
 			hottest := c.At[len(c.At)-1]
 			for _, want := range c.At {
 				p := curves.MBAR.At(1 / want.T)
@@ -132,12 +132,16 @@ func (c countingChains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 // curves, and compares its sweeps a second with those of 128 bare chains.
 func BenchmarkResponse(b *testing.B) {
 	model := randomRBM(b, 784, 500, 0.05)
-	activity := func(x []float64) float64 { return floats.Sum(x[:784]) / 784 }
-	for _, observables := range [][]tempering.Observable{nil, {activity}} {
-		b.Run(fmt.Sprintf("observables=%d", len(observables)), func(b *testing.B) {
+	observables := []tempering.Observable{func(x []float64) float64 { return floats.Sum(x[:784]) / 784 }}
+	for _, c := range []struct {
+		name   string
+		sweeps int
+	}{{"defaults", 0}, {"one sweep a draw", 1}} {
+		b.Run(c.name, func(b *testing.B) {
 			raw, sweeps := rawRate(b, model), 0
+			s := tempering.ResponseSettings{Kernel: counting{model, &sweeps}, Sweeps: c.sweeps}
 			for b.Loop() {
-				_, err := tempering.Response(b.Context(), model, observables, tempering.ResponseSettings{Kernel: counting{model, &sweeps}})
+				_, err := tempering.Response(b.Context(), model, observables, s)
 				require.NoError(b, err)
 			}
 			rate := float64(sweeps) / b.Elapsed().Seconds()

@@ -32,7 +32,7 @@ func newRecorder(x *Exchange, observables []Observable, s SampleSettings) (*reco
 	}
 	draws := s.Chains * s.Scans
 	run := &Run{
-		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs,
+		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs, workers: s.Workers,
 		origin: origin{
 			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.Sweeps, Warmup: s.Warmup,
 			ladder: x.ladder, observables: observables, start: s.Start,

@@ -11,6 +11,8 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
+const fastSweeps = 4
+
 // ResponseSettings configures [Response]. The zero value works.
 type ResponseSettings struct {
 	// Betas is the ladder to start from, in increasing order; nil means one
@@ -28,7 +30,8 @@ type ResponseSettings struct {
 	// Warmup is the number of scans that are discarded before them, and the
 	// length of the tuning before those; 0 means 500.
 	Warmup int
-	// Sweeps is the number of sweeps in a scan; 0 means 1.
+	// Sweeps is the number of sweeps in a scan; 0 means 1, or 4 for a model with
+	// fast chains of its own, where a sweep costs less than analysing its draw.
 	Sweeps int
 	// Start, unless nil, holds the states to start from: one row for all rungs,
 	// or one for each β that was given.
@@ -62,6 +65,9 @@ type Curves struct {
 // A run cancelled after its warm-up returns the curves of the draws that it has
 // made, together with the context's error.
 func Response(ctx context.Context, e ebm.Energy, observables []Observable, s ResponseSettings) (*Curves, error) {
+	if _, fast := e.(ebm.Kernel); fast {
+		s.Sweeps = cmp.Or(s.Sweeps, fastSweeps)
+	}
 	tuning := TuneSettings{
 		Kernel: s.Kernel, FixedBetas: s.FixedBetas, Warmup: s.Warmup, Sweeps: s.Sweeps,
 		Start: s.Start, Seed: s.Seed, Workers: s.Workers,

@@ -237,7 +237,7 @@ func TestStartStatesFollowTheirRungs(t *testing.T) {
 	start := mat.NewDense(2, 2, []float64{1, -1, -1, 1})
 	s := tempering.ResponseSettings{Betas: []float64{0.5, 1}, Kernel: stuck{}, Start: start, Scans: 2, Warmup: 2, Chains: 1}
 	// The colder state has far the lower energy, so no swap is ever accepted.
-	curves := respond(t, custom{ring{n: 2}, func(x []float64) float64 { return 1e6 * x[0] }}, s, first)
+	curves := respond(t, custom{ring{n: 2}, func(x []float64) float64 { return 1e30 * x[0] }}, s, first)
 	values := curves.Run.Values[0]
 	require.Greater(t, len(values), 2, "tuning added rungs")
 	assert.Equal(t, []float64{1, 1}, values[0])

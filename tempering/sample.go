@@ -55,7 +55,7 @@ type Run struct {
 	// Scans is the number of draws that each chain made on each rung.
 	Scans int
 
-	rungs int
+	rungs, workers int
 	// ratio holds, by rung and draw, the log ratio towards the rung that a swap
 	// was proposed with. Temperatures have their energies instead.
 	ratio  [][]float64
@@ -64,7 +64,7 @@ type Run struct {
 }
 
 // Sample runs an [Exchange] on l and records the observables on every rung.
-// Rung 0 is drawn afresh in every scan if the ladder can do that.
+// Rung 0 is drawn afresh in every scan if the replicas are a [Redrawer].
 //
 // A cancelled run returns the scans that it has recorded, or nil if there are
 // none, together with the context's error.
@@ -114,11 +114,15 @@ func (s SampleSettings) check(observables []Observable) error {
 	return counts{"Chains": s.Chains, "First": s.First, "Scans": s.Scans, "Warmup": s.Warmup, "Sweeps": s.Sweeps, "Workers": s.Workers}.check()
 }
 
-// newRedrawing returns an exchange that redraws rung 0 if the ladder can.
+// newRedrawing returns an exchange that redraws rung 0 if that is possible
+// and of any use.
 func newRedrawing(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	x, err := NewExchange(l, s)
 	if err != nil {
 		return nil, err
+	}
+	if t, ok := l.(*Temperatures); ok && t.sweepsExactlyAtZero() {
+		return x, nil
 	}
 	if r, ok := x.replicas.(Redrawer); ok {
 		// The first scan replaces this trial draw, so it changes no result.

@@ -77,6 +77,14 @@ func properAtZero(e ebm.Energy) bool {
 	return ok
 }
 
+// sweepsExactlyAtZero reports whether the model has a flat base and Gibbs
+// chains of its own, whose sweep at β = 0 is a far cheaper exact draw.
+func (t *Temperatures) sweepsExactlyAtZero() bool {
+	_, own := t.energy.(ebm.Kernel)
+	_, based := t.energy.(ebm.Based)
+	return own && !based
+}
+
 // Betas returns a copy of the rungs' inverse temperatures.
 func (t *Temperatures) Betas() []float64 { return slices.Clone(t.betas) }
 
@@ -90,7 +98,7 @@ func (t *Temperatures) Dim() int { return t.energy.Dim() }
 func (t *Temperatures) NewReplicas(s ebm.Streams) (Replicas, error) {
 	chains, err := t.newChains(s)
 	if err != nil {
-		return nil, t.nameRung(err, t.startingRung)
+		return nil, err
 	}
 	return &thermalReplicas{
 		ladder: t, chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"),

@@ -53,8 +53,8 @@ type TuneSettings struct {
 // equal steps of their cumulative sum, adding rungs until there are 2Λ + 1,
 // Λ = Σ r_k (Syed and others, arXiv:1905.02939).
 //
-// Nil betas mean 0 and then 10⁻⁵ … 1 in 16 geometric steps, or 0.01 … 1 for a
-// model that is no distribution at β = 0.
+// Nil betas mean 16 rungs: 0 and then a geometric series from 10⁻⁵ to 1, or one
+// from 0.01 to 1 for a model that is no distribution at β = 0.
 //
 // The result is frozen and depends only on the arguments, so the processes of
 // a split run each tune the same ladder.
@@ -127,7 +127,11 @@ func (p *pilot) round(ctx context.Context, scans int, observe func() error) (wor
 		return 0, err
 	}
 	stats, next := x.Stats(), *p.ladder
-	rungs := min(max(int(math.Ceil(2*stats.Barrier))+1, p.fewestRungs), p.fewestRungs+maxAddedRungs)
+	rungs := p.fewestRungs
+	if needed := 2*stats.Barrier + 1; needed > float64(rungs) {
+		// With the default 4 chains, a multiple of 4 fills whole vectors of 16 lanes.
+		rungs = min(4*int(math.Ceil(needed/4)), rungs+maxAddedRungs)
+	}
 	next.betas = respace(next.betas, stats.Rejection, rungs)
 	p.previous, p.ladder = x, &next
 	return floats.Max(stats.Rejection), nil
@@ -153,7 +157,7 @@ func (s TuneSettings) scans() (total int) {
 }
 
 func defaultBetas(e ebm.Energy) []float64 {
-	betas := make([]float64, 17)
+	betas := make([]float64, 16)
 	geometric, lowest := betas, 0.01
 	if properAtZero(e) {
 		geometric, lowest = betas[1:], 1e-5

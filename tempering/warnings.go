@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 )
 
@@ -47,11 +48,16 @@ func (r *Run) Warnings() []string {
 }
 
 func (r *Run) mixingWarnings(name string, table [][]float64) (warnings []string) {
+	summaries, errs := make([]*diagnose.Summary, len(table)), make([]error, len(table))
+	_ = parallel.For(r.workers, len(table), func(_, k int) error {
+		summaries[k], errs[k] = diagnose.Summarize(slices.Collect(slices.Chunk(table[k], r.Scans)))
+		return nil
+	})
 	var frozen, unmixed []int
 	rHat, ess := 0.0, float64(r.Chains*r.Scans)
-	for k, draws := range table {
+	for k, s := range summaries {
 		// Any other error is an infinite energy at β = 0, which is legal.
-		switch s, err := diagnose.Summarize(slices.Collect(slices.Chunk(draws, r.Scans))); {
+		switch err := errs[k]; {
 		case errors.Is(err, diagnose.ErrFrozen):
 			frozen = append(frozen, k)
 		case err == nil && (s.RHat > worstRHat || s.BulkESS < fewestESS):
