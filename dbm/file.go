@@ -98,6 +98,9 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 // Save writes a checkpoint, from which [Trainer.Restore] continues the run bit
 // for bit. To keep the model alone, use [Model.Save].
 func (t *Trainer) Save(path string) error {
+	if t.failure != nil {
+		return t.failure
+	}
 	f := tensorfile.New(checkpointKind, fileVersion)
 	f.Meta["structure"] = t.model.layout.text()
 	f.PutFloats("center", t.model.params.Center)
@@ -157,7 +160,7 @@ func (t *Trainer) restore(f *tensorfile.File) error {
 		return err
 	}
 	t.install(p)
-	t.unconverged = unconverged[0]
+	t.unconverged, t.failure = unconverged[0], nil
 	return nil
 }
 

@@ -201,6 +201,9 @@ func TestSpectralStepsAreSafeguarded(t *testing.T) {
 }
 
 func TestAccelerationSavesIterations(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes thousands of iterations")
+	}
 	m := stiffModel(t)
 	data, missing := randomEvidence(seeded(2), m, 1)
 	iterations := map[Method]int{}

@@ -143,6 +143,7 @@ type Trainer struct {
 	gradient           *gradient
 	differentiate      func(g *gradient, m *Model, lessons []lesson) error
 	unconverged        int
+	failure            error // of an update that has spoilt the optimiser's state
 }
 
 // NewTrainer checks its arguments, which are those of [Train], and returns a
@@ -221,8 +222,12 @@ func (t *Trainer) notConverged(rows int) error {
 
 // Step makes one update. If a row missed the tolerance, the update is made all
 // the same and the error wraps [ErrNotConverged]. After any other error the
-// model is unchanged.
+// model is unchanged, and after an [*ebm.DivergenceError] only [Trainer.Restore]
+// lets the run go on.
 func (t *Trainer) Step() error {
+	if t.failure != nil {
+		return t.failure
+	}
 	rate, err := t.loop.Rate()
 	if err != nil {
 		return fmt.Errorf("dbm: %w", err)
@@ -272,7 +277,8 @@ func (t *Trainer) install(p Parameters) {
 }
 
 func (t *Trainer) diverged(quantity string) error {
-	return fmt.Errorf("dbm: %w", &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: quantity})
+	t.failure = fmt.Errorf("dbm: %w", &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: quantity})
+	return t.failure
 }
 
 // crew shares the lessons of an update between workers. Each batch of sixteen
