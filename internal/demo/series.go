@@ -48,7 +48,7 @@ func newCurve(s Series, fallback color.Color, x, y Axis) (curve, error) {
 		}
 	}
 	if len(s.X) != len(s.Y) || s.Err != nil && len(s.Err) != len(s.Y) {
-		return curve{}, fmt.Errorf("X, Y and Err have %d, %d and %d values", len(s.X), len(s.Y), len(s.Err))
+		return curve{}, fmt.Errorf("its X, Y and Err have %d, %d and %d values", len(s.X), len(s.Y), len(s.Err))
 	}
 	if s.Color == nil {
 		s.Color = fallback
