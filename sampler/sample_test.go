@@ -69,7 +69,7 @@ var funnel = withGrad{
 }
 
 func TestTroubleIsReported(t *testing.T) {
-	wells := continuous(1, func(x []float64) float64 { return 100 * math.Pow(x[0]*x[0]-1, 2) })
+	wells := continuous(1, func(x []float64) float64 { return 100 * (x[0]*x[0] - 1) * (x[0]*x[0] - 1) })
 	pinned := custom{values: [][]float64{spins, spins}, energy: func(x []float64) float64 { return 100 * x[0] }}
 	for _, c := range []struct {
 		want     string

@@ -42,6 +42,8 @@ const defaultWarmup = 500
 // size and a scale for each coordinate. Between two of them 1/scale² is linear
 // in β, as it is for a normal posterior; above the last the scales shrink as
 // 1/√β, and below the first they stay.
+//
+// The pilots' states are not kept, so new chains still need to burn in.
 func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s TuneSettings) (ebm.Kernel, error) {
 	if err := cmp.Or(checkSetting("Warmup", s.Warmup), checkSetting("Workers", s.Workers)); err != nil {
 		return nil, err
