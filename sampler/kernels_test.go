@@ -104,6 +104,18 @@ func TestContinuousKernelsAreInvariant(t *testing.T) {
 	}
 }
 
+// A U-turn test on the wrong momenta has too small a bias to see in moments.
+func TestNUTSTracksTheEndsOfItsTrajectory(t *testing.T) {
+	chains := must(NUTS{Step: 1e-4, MaxDepth: 4}.NewChains(normals{1, 2, 3}, ebm.Streams{N: 1}))
+	w := chains.(*population).workers[0]
+	for range 20 {
+		require.NoError(t, sweepAt(chains, 1, 1))
+		require.Equal(t, 15.0, w.points)
+		whole := w.stretch(0)
+		assert.ElementsMatch(t, [][]float64{w.ends[0].momentum, w.ends[1].momentum}, [][]float64{whole.first, whole.last})
+	}
+}
+
 // A gradient cached at one β or state must not be used at another.
 func TestCachesFollowBetaAndState(t *testing.T) {
 	for _, name := range []string{"banana", "mixed"} {

@@ -39,6 +39,55 @@ func TestSampleBadlyScaledNormals(t *testing.T) {
 	}
 }
 
+// The eight schools of Rubin (1981), non-centred, with x = (μ, log τ, η₁…η₈),
+// μ ~ N(0, 5²) and τ ~ half-Cauchy(5). Given τ the model is normal, so the
+// posterior is an integral in one dimension.
+func TestSampleEightSchools(t *testing.T) {
+	effects, sds := []float64{28, 8, -3, 7, -1, 1, 18, 12}, []float64{15, 10, 16, 11, 9, 11, 10, 18}
+	logPrior := func(logTau float64) float64 { return logTau - math.Log1p(math.Exp(2*logTau)/25) }
+	residual := func(x []float64, j int) float64 { return (x[0] + math.Exp(x[1])*x[2+j] - effects[j]) / sds[j] }
+	model := withGrad{withBase{custom{
+		values: make([][]float64, 10),
+		energy: func(x []float64) (energy float64) {
+			for j := range effects {
+				energy += residual(x, j) * residual(x, j) / 2
+			}
+			return energy
+		},
+		logBase: func(x []float64) float64 { return logPrior(x[1]) - x[0]*x[0]/50 - dot(x[2:], x[2:])/2 },
+	}}, func(energy, logBase, x []float64) {
+		tau := math.Exp(x[1])
+		energy[0], energy[1], logBase[0], logBase[1] = 0, 0, -x[0]/25, 1-2/(1+25/(tau*tau))
+		for j, sd := range sds {
+			slope := residual(x, j) / sd
+			energy[0] += slope
+			energy[1] += slope * tau * x[2+j]
+			energy[2+j], logBase[2+j] = slope*tau, -x[2+j]
+		}
+	}}
+	var total, meanMu, meanLogTau float64
+	for logTau := -25.0; logTau < 10; logTau += 0.05 {
+		precision, pull, logWeight := 1.0/25, 0.0, logPrior(logTau)
+		for j, y := range effects {
+			variance := sds[j]*sds[j] + math.Exp(2*logTau)
+			precision += 1 / variance
+			pull += y / variance
+			logWeight -= (y*y/variance + math.Log(variance)) / 2
+		}
+		weight := math.Exp(logWeight+pull*pull/precision/2) / math.Sqrt(precision)
+		total += weight
+		meanMu += weight * pull / precision
+		meanLogTau += weight * logTau
+	}
+	for _, k := range []ebm.Kernel{NUTS{}, HMC{}, Metropolis{}} {
+		r := must(Sample(t.Context(), model, SampleSettings{Kernel: k}))
+		mu, logTau := must(r.Mean(func(x []float64) float64 { return x[0] })), must(r.Mean(func(x []float64) float64 { return x[1] }))
+		t.Logf("%T: μ = %v (exactly %.3f), log τ = %v (exactly %.3f), %d divergences", k, mu, meanMu/total, logTau, meanLogTau/total, r.Divergences)
+		assertNear(t, meanMu/total, mu)
+		assertNear(t, meanLogTau/total, logTau)
+	}
+}
+
 func TestSampleMatchesEnumeration(t *testing.T) {
 	for name, model := range discreteModels {
 		r := must(Sample(t.Context(), model, SampleSettings{Beta: 0.2, Thin: 3}))
