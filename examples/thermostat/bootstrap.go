@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/internal/demo"
+)
+
+// The arms of the paper's experiment. The first is compared with the others.
+var arms = []string{"hybrid", "fixed-1", "fixed-best"}
+
+var measures = []struct {
+	name string
+	of   func(outcome) float64
+}{
+	{"log_likelihood", func(o outcome) float64 { return o.Likelihood }},
+	{"reconstruction_error", func(o outcome) float64 { return o.Reconstruction }},
+	{"ess", func(o outcome) float64 { return o.ESS }},
+	{"reversed_ess", func(o outcome) float64 { return o.ReversedESS }},
+}
+
+// difference is the posterior of a mean difference over seeds.
+type difference struct {
+	Mean     float64 `json:"mean"`
+	Low      float64 `json:"low"`  // 2.5% quantile
+	High     float64 `json:"high"` // 97.5% quantile
+	Positive float64 `json:"probability_positive"`
+}
+
+// bootstrap is Rubin's Bayesian bootstrap. It gives no weight to values that it
+// has not seen, so a few differences of one sign come out as certainty.
+func bootstrap(differences []float64, rng *rand.Rand) difference {
+	means, weights := make([]float64, 100_000), make([]float64, len(differences))
+	var positive int
+	for i := range means {
+		for j := range weights {
+			weights[j] = rng.ExpFloat64()
+		}
+		if means[i] = stat.Mean(differences, weights); means[i] > 0 {
+			positive++
+		}
+	}
+	slices.Sort(means)
+	return difference{
+		Mean: stat.Mean(differences, nil), Positive: float64(positive) / float64(len(means)),
+		Low: stat.Quantile(0.025, stat.Empirical, means, nil), High: stat.Quantile(0.975, stat.Empirical, means, nil),
+	}
+}
+
+// compare prints, plots and saves the outcomes, with the hybrid's difference
+// from each other arm, paired by seed.
+func compare(env demo.Env, best float64, pilots []outcome, outcomes map[string][]outcome) error {
+	fmt.Printf("best constant temperature of the pilots: %g\n", best)
+	rng := rand.New(rand.NewPCG(env.Seed, 0))
+	differences, figure := map[string]difference{}, demo.Figure{Title: "The thermostat paper's experiment"}
+	for _, measure := range measures {
+		panel := demo.Panel{X: demo.Axis{Label: "run"}, Y: demo.Axis{Label: measure.name}}
+		for _, arm := range arms {
+			var values, paired []float64
+			for i, o := range outcomes[arm] {
+				values, paired = append(values, measure.of(o)), append(paired, measure.of(outcomes[arms[0]][i])-measure.of(o))
+			}
+			panel.Series = append(panel.Series, demo.Series{Label: arm, Y: values, Style: demo.Points})
+			fmt.Printf("%-21s %-10s %10.5g", measure.name, arm, stat.Mean(values, nil))
+			if arm != arms[0] {
+				d := bootstrap(paired, rng)
+				differences[measure.name+": hybrid minus "+arm] = d
+				fmt.Printf("   hybrid minus this: %.3g [%.3g, %.3g], P(> 0) = %.2f", d.Mean, d.Low, d.High, d.Positive)
+			}
+			fmt.Println()
+		}
+		figure.Panels = append(figure.Panels, panel)
+	}
+	if err := env.Plot("paper.png", figure); err != nil {
+		return err
+	}
+	return env.Summary(map[string]any{"best_temperature": best, "pilots": pilots, "runs": outcomes, "differences": differences})
+}
