@@ -39,6 +39,7 @@ func TestConformance(t *testing.T) {
 // One long chain must visit every state in proportion, which invariance alone
 // does not imply. β = 0 is where a Metropolis sweep could be periodic.
 func TestDiscreteChainsAreErgodic(t *testing.T) {
+	skipIfShort(t)
 	const batches, length = 50, 200
 	for name, model := range discreteModels {
 		for _, k := range []ebm.Kernel{Gibbs{}, Metropolis{}} {

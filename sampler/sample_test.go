@@ -18,6 +18,7 @@ import (
 )
 
 func TestSampleBadlyScaledNormals(t *testing.T) {
+	skipIfShort(t)
 	model := normals(floats.LogSpan(make([]float64, 10), 0.01, 10))
 	for _, c := range []struct {
 		kernel ebm.Kernel
@@ -43,6 +44,7 @@ func TestSampleBadlyScaledNormals(t *testing.T) {
 // μ ~ N(0, 5²) and τ ~ half-Cauchy(5). Given τ the model is normal, so the
 // posterior is an integral in one dimension.
 func TestSampleEightSchools(t *testing.T) {
+	skipIfShort(t)
 	effects, sds := []float64{28, 8, -3, 7, -1, 1, 18, 12}, []float64{15, 10, 16, 11, 9, 11, 10, 18}
 	logPrior := func(logTau float64) float64 { return logTau - math.Log1p(math.Exp(2*logTau)/25) }
 	residual := func(x []float64, j int) float64 { return (x[0] + math.Exp(x[1])*x[2+j] - effects[j]) / sds[j] }
@@ -166,6 +168,7 @@ func TestCancelledSampleKeepsItsDraws(t *testing.T) {
 }
 
 func TestSetPointThawsAnyModel(t *testing.T) {
+	skipIfShort(t)
 	const target = 0.2
 	for _, c := range []struct {
 		model  ebm.Energy

@@ -79,6 +79,7 @@ func TestNothingToTune(t *testing.T) {
 }
 
 func TestTuningHoldsAtAndBetweenBetas(t *testing.T) {
+	skipIfShort(t)
 	model := normals{1e-6, 1, 1e4}
 	betas := []float64{1e-4, 3e-3, 0.05, 1, 100}
 	for k, accept := range map[ebm.Kernel][2]float64{Metropolis{}: {0.3, 0.6}, HMC{}: {0.75, 0.99}, NUTS{}: {0.75, 0.99}} {
