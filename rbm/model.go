@@ -57,6 +57,9 @@ func New(visible, hidden Layer, weights mat.Matrix) (*Model, error) {
 
 // newModel takes over its arguments.
 func newModel(visible, hidden Layer, w *mat.Dense) (*Model, error) {
+	if hidden.Kind == Categorical {
+		return nil, errors.New("only the visible layer can be categorical")
+	}
 	m := &Model{level: isa.Best()}
 	var err error
 	if m.visible, err = newLayer("visible", visible); err != nil {
@@ -67,9 +70,6 @@ func newModel(visible, hidden Layer, w *mat.Dense) (*Model, error) {
 	}
 	if visible.Kind == Gaussian && hidden.Kind == Gaussian {
 		return nil, errors.New("two Gaussian layers may have no normaliser; make one of them binary or spin")
-	}
-	if hidden.Kind == Categorical {
-		return nil, errors.New("only the visible layer can be categorical")
 	}
 	if w == nil {
 		w = mat.NewDense(m.visible.units(), m.hidden.units(), nil)
