@@ -87,8 +87,8 @@ func (a array) size(limit int64) (r, c int, err error) {
 	}
 	values := int64(1)
 	for _, n := range a.shape {
-		if n > limit/int64(a.element.size)/values || n > math.MaxInt32 {
-			return 0, 0, fmt.Errorf("header: shape %v claims more than %d bytes or 2³¹−1 rows; "+
+		if n > limit/int64(a.element.size)/values || a.shape[0] > min(limit/rowOverhead, math.MaxInt32) {
+			return 0, 0, fmt.Errorf("header: shape %v claims more than the limit of %d bytes can hold; "+
 				"the file is damaged, or MaxBytes must be raised", a.shape, limit)
 		}
 		values *= n

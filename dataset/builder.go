@@ -33,6 +33,9 @@ var storeKinds = [...]struct {
 	{64, func(c int) store { return &floats[float64]{grid[float64]{columns: c}} }},
 }
 
+// rowOverhead is the memory of a row apart from its values: a slice header and padding.
+const rowOverhead = 32
+
 // builder collects rows in the smallest form that holds them all exactly. Its
 // memory follows the rows that arrive, never a size that a header claims.
 type builder struct {
@@ -48,7 +51,6 @@ func (b *builder) add(row []float64) error {
 	}
 	next := b.store
 	for {
-		const rowOverhead = 32 // a slice header and padding
 		if size := storeKinds[b.kind].bits*int64(len(row))/8 + rowOverhead; size*int64(b.rows+1) > b.limit {
 			return fmt.Errorf("the matrix needs more than %d bytes of memory; raise MaxBytes to read it", b.limit)
 		}

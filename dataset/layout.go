@@ -257,6 +257,14 @@ func countsUp(values []float64) bool {
 	return len(values) > 0 && (values[0] == 0 || values[0] == 1)
 }
 
+func firstColumn(probes []probe) []float64 {
+	column := make([]float64, len(probes))
+	for i, p := range probes {
+		column[i] = p.values[0]
+	}
+	return column
+}
+
 // longCount is the length from which a count cannot be data by chance.
 const longCount = 10
 
@@ -271,7 +279,7 @@ func (l *layout) isNumberedHeader(p *probe, rest []probe) (bool, error) {
 		return false, nil
 	}
 	next, _ := l.tally(&rest[0])
-	if p.kinds[0] == emptyCell && rest[0].kinds[0] != emptyCell && (len(numbers) > 2 || len(next) > 0 && next[0] == 0) {
+	if p.kinds[0] == emptyCell && rest[0].kinds[0] != emptyCell && (len(numbers) > 2 || len(rest) > 1 && countsUp(firstColumn(rest))) {
 		return true, nil
 	}
 	if bytes.ContainsAny(p.text, ".") && p.count[textCell] == 0 {
@@ -306,11 +314,7 @@ func (l *layout) misfit(header, row *probe) error {
 
 func (l *layout) setHeader(p *probe, data []probe) error {
 	if p.filled < l.width {
-		first := make([]float64, 0, len(data))
-		for _, row := range data {
-			first = append(first, row.values[0])
-		}
-		if !l.isText[0] && !countsUp(first) && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
+		if !l.isText[0] && !countsUp(firstColumn(data)) && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
 			return l.misfit(p, &data[0])
 		}
 		l.header = []string{""}

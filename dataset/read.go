@@ -27,7 +27,7 @@ type Table struct {
 	// Names has each row's leading text cells, joined by spaces, or is nil.
 	Names []string
 	// Notes says, in words for the user, what was taken not to be data: titles,
-	// a header, and index, text and label columns.
+	// comments, a header, and index, text and label columns.
 	Notes []string
 }
 

@@ -31,6 +31,7 @@ type textReader struct {
 	columns
 	lines     *lineReader
 	comment   record // the last one so far
+	comments  int
 	separator byte
 	data      []int // the columns of data
 	others    []int // the rest
@@ -91,8 +92,9 @@ func (r *textReader) next() (record, error) {
 			continue
 		}
 		if isComment(text) {
-			rec.text = append(r.comment.text[:0], bytes.TrimLeft(text, "#%@/")...)
+			rec.text = append(r.comment.text[:0], bytes.TrimLeft(text, "#%/")...)
 			r.comment = rec
+			r.comments++
 			continue
 		}
 		const mostLines = 10
@@ -118,7 +120,7 @@ func isComment(text []byte) bool {
 	switch text[0] {
 	case '#':
 		return !isSpreadsheetError(string(text[:min(len(text), 8)]))
-	case '%', '@': // '@' starts the declarations of ARFF
+	case '%':
 		return true
 	}
 	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("```"))
@@ -371,6 +373,9 @@ func (r *textReader) finish() (*Table, error) {
 		return nil, fmt.Errorf("%s could mark decimals or thousands; set ReadSettings.DecimalComma, or remove the separators of thousands", r.unsettled)
 	}
 	t := r.table
+	if r.comments > 0 {
+		t.Notes = append(t.Notes, fmt.Sprintf("lines skipped as comments: %d", r.comments))
+	}
 	t.Data, t.Shape = r.builder.store, []int{len(r.data)}
 	if r.header != nil {
 		t.Columns = pick(r.header, r.data)

@@ -71,6 +71,7 @@ var binaryVariants = map[string]string{
 	"hapt":                  "Real HG1_A 1 0 0 1\nReal HG1_B 0 1 1 1\nReal HG2_A 0 0 1 0\n",
 	"hapt with tabs":        "Real\tHG1_A\t1 0 0 1\nReal\tHG1_B\t0 1 1 1\nReal\tHG2_A\t0 0 1 0\n",
 	"dates and names":       "2024-03-01,Ann Lee,1,0,0,1\n2024-03-02,Bo,0,1,1,1\n2024-03-03,Cy,0,0,1,0\n",
+	"odd names":             "@ann,1,0,0,1\n7b,0,1,1,1\n1:2045,0,0,1,0\n",
 	"booleans":              "True,False,false,TRUE\nFalse,True,True,True\nFalse,False,True,False\n",
 	"scientific":            "1.0e+00 0.0e+00 0.000000000000000000e+00 1E0\n0. 1.0D+00 +1 1.0\n-0.0 0 1 0\n",
 	"decimal commas":        "1,0;0,0;0,0;1,0\n0,0;1,0;1,0;1,0\n0,0;0,0;1,0;0,0\n",
@@ -217,6 +218,7 @@ func TestAMissingValueIsNeverZero(t *testing.T) {
 	for content, place := range map[string][2]int{
 		"1,,0\n1,1,0\n":           {0, 1},
 		",1,0\n1,1,0\n":           {0, 0},
+		",0,1\n0,1,1\n0,0,1\n":    {0, 0},
 		"1,1,\n1,1,0\n":           {0, 2},
 		"1,1,0\n1,1,\n":           {1, 2},
 		"1\t1\t0\n1\t\t0\n":       {1, 1},

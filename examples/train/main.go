@@ -33,6 +33,9 @@ var (
 	readOnly  = flag.Bool("read-only", false, "stop after reading the data")
 )
 
+// Scoring a row costs as much as training on it for many epochs.
+const mostScoredRows = 10000
+
 func main() { demo.Main("train", run) }
 
 func run(ctx context.Context, env demo.Env) error {
@@ -45,7 +48,7 @@ func run(ctx context.Context, env demo.Env) error {
 	}
 	n, columns := table.Data.Dims()
 	values := survey(table.Data)
-	fmt.Printf("%d rows × %d columns (%s), from %g to %g, mean %.6g\n", n, columns, table.Format, values.low, values.high, values.mean)
+	fmt.Printf("%d rows × %d columns (%s), from %.6g to %.6g, mean %.6g\n", n, columns, table.Format, values.low, values.high, values.mean)
 	for _, note := range table.Notes {
 		fmt.Println(" ", note)
 	}
@@ -54,6 +57,7 @@ func run(ctx context.Context, env demo.Env) error {
 		return env.Summary(summary)
 	}
 
+	width := imageWidth(table)
 	visible, err := chooseLayer(table, values, env.Seed)
 	if err != nil {
 		return err
@@ -69,12 +73,14 @@ func run(ctx context.Context, env demo.Env) error {
 
 	score := math.NaN() // it is defined for discrete units only
 	if visible.kind != rbm.Gaussian {
-		if score, err = model.PseudoLogLikelihood(visible.data); err != nil {
+		scored := min(n, mostScoredRows)
+		if score, err = model.PseudoLogLikelihood(spreadRows(visible.data, scored)); err != nil {
 			return err
 		}
-		fmt.Printf("pseudo-log-likelihood of the training data: %.4f nats a row\n", score)
+		fmt.Printf("pseudo-log-likelihood of %d training rows: %.4f nats a row\n", scored, score)
+		summary["scored_rows"] = scored
 	}
-	if err := writeSamples(ctx, env, model, visible.data, imageWidth(table)); err != nil {
+	if err := writeSamples(ctx, env, model, visible.data, width); err != nil {
 		return err
 	}
 	summary["units"], summary["pseudo_log_likelihood"] = visible.kind.String(), score

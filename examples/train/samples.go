@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -20,7 +21,7 @@ func writeSamples(ctx context.Context, env demo.Env, model *rbm.Model, data mat.
 	if err != nil {
 		return err
 	}
-	fmt.Printf("the samples' last sweep changed %.1f%% of the hidden units; near 0, the chains are frozen\n", 100*samples.HiddenFlip)
+	fmt.Printf("the samples' last sweep changed %.1f%% of the hidden units (near 0%% would mean frozen chains)\n", 100*samples.HiddenFlip)
 	if err := dataset.WriteNPY(env.Path("samples.npy"), samples.Visible); err != nil {
 		return err
 	}
@@ -28,9 +29,13 @@ func writeSamples(ctx context.Context, env demo.Env, model *rbm.Model, data mat.
 	shown := spreadRows(data, 2000)
 	if width > 0 {
 		low, high := mat.Min(shown), mat.Max(shown)
+		shade := func(_, _ int, v float64) float64 {
+			const lightest = 0.85 // which stands out from the page
+			return lightest * min(max((v-low)/cmp.Or(high-low, 1), 0), 1)
+		}
 		tiles := func(title string, m mat.Matrix) demo.Tiles {
 			var grey mat.Dense
-			grey.Apply(func(_, _ int, v float64) float64 { return min(max((v-low)/max(high-low, 1e-300), 0), 1) }, spreadRows(m, 48))
+			grey.Apply(shade, spreadRows(m, 48))
 			return demo.Tiles{Title: title, Data: &grey, Width: width, Columns: 16}
 		}
 		if err := env.Image("samples.png", tiles("data", shown), tiles("samples", samples.Visible)); err != nil {
