@@ -18,8 +18,10 @@ var measures = []struct {
 	of   func(outcome) float64
 }{
 	{"log_likelihood", func(o outcome) float64 { return o.Likelihood }},
+	{"raise_log_likelihood", func(o outcome) float64 { return o.Conservative }},
 	{"reconstruction_error", func(o outcome) float64 { return o.Reconstruction }},
 	{"ess", func(o outcome) float64 { return o.ESS }},
+	{"var_log_weight", func(o outcome) float64 { return o.VarLogWeight }},
 	{"reversed_ess", func(o outcome) float64 { return o.ReversedESS }},
 }
 

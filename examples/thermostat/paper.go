@@ -45,6 +45,9 @@ type outcome struct {
 	Reconstruction float64 `json:"reconstruction_error"`
 	ESS            float64 `json:"ess"`
 	VarLogWeight   float64 `json:"var_log_weight"`
+	// Conservative is the log-likelihood by RAISE from the base rate.
+	Conservative   float64 `json:"raise_log_likelihood"`
+	ConservativeSE float64 `json:"raise_log_likelihood_se"`
 	// What the same weights give with their sign reversed, as in the author's code.
 	ReversedLikelihood float64 `json:"reversed_log_likelihood"`
 	ReversedESS        float64 `json:"reversed_ess"`
@@ -92,11 +95,12 @@ func runPaper(ctx context.Context, env demo.Env) error {
 
 // bestTemperature tries constant temperatures on training images held out for
 // it. A pilot has a tenth of the updates, at a falling rate of the same sum.
+// RAISE is the judge, because AIS flatters the coldest models most.
 func (x experiment) bestTemperature(ctx context.Context) (best float64, pilots []outcome, err error) {
 	n, _ := x.train.Dims()
 	pilot := x
 	pilot.train, pilot.test = dataset.Slice(x.train, 0, n*5/6), dataset.Slice(x.train, n*5/6, n)
-	pilot.aisChains = min(x.aisChains, 256)
+	pilot.aisChains = min(x.aisChains, 128)
 	score := math.Inf(-1)
 	for _, temperature := range demo.Size(x.Env, []float64{0.125, 0.25, 0.5, 0.92}, []float64{0.5, 0.92}) {
 		name := fmt.Sprint("pilot-", temperature)
@@ -109,8 +113,8 @@ func (x experiment) bestTemperature(ctx context.Context) (best float64, pilots [
 		if err != nil {
 			return 0, nil, err
 		}
-		if pilots = append(pilots, o); o.Likelihood > score {
-			best, score = temperature, o.Likelihood
+		if pilots = append(pilots, o); o.Conservative > score {
+			best, score = temperature, o.Conservative
 		}
 	}
 	return best, pilots, nil
@@ -164,6 +168,12 @@ func (x experiment) score(ctx context.Context, o *outcome, trainer *rbm.Trainer,
 		return err
 	}
 	o.Likelihood, o.LikelihoodSE, o.ESS, o.VarLogWeight = likelihood.Value, likelihood.StdErr, ais.LogZ.ESS, ais.VarLogWeight
+
+	raise, err := m.RAISE(ctx, x.test, rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: demo.Bar("  RAISE")})
+	if err != nil {
+		return err
+	}
+	o.Conservative, o.ConservativeSE = o.Likelihood+ais.LogZ.Value-raise.Value, raise.StdErr
 
 	logSum := func(power float64) float64 {
 		return floats.LogSumExp(floats.ScaleTo(make([]float64, x.aisChains), power, ais.LogWeights))
