@@ -107,6 +107,7 @@ func (t *LayeredTrainer) Save(path string) error {
 		t.chains.State(states[i*t.dim():][:t.dim()], i)
 	}
 	f.PutFloats("chains", states, t.chains.Len(), t.dim())
+	f.PutInts("unconverged", []int{t.unconverged})
 	err := t.loop.Save(f, t.savedSettings())
 	if err == nil {
 		err = f.Write(path)
@@ -157,11 +158,16 @@ func (t *LayeredTrainer) restore(f *tensorfile.File) error {
 		}
 		chains.put(i, x)
 	}
+	unconverged, err := f.Ints("unconverged", 1)
+	if err != nil {
+		return err
+	}
 	if err := t.loop.Restore(f, t.savedSettings()); err != nil {
 		return err
 	}
 	chains.sweeps = t.loop.Progress().Done * t.settings.Sweeps
-	t.chains, t.means, t.netT, t.failure = chains, m.start, 0, nil
+	t.chains, t.means, t.netT = chains, m.start, 0
+	t.unconverged, t.failure = unconverged[0], nil
 	return nil
 }
 

@@ -21,9 +21,10 @@ func (t *LayeredTrainer) allocate() {
 	t.ascent = newLayeredAscent(t)
 }
 
-// Step makes one update, even past the planned end. After an
-// *ebm.DivergenceError the model is the one from before that update, and only
-// Restore lets the run go on.
+// Step makes one update, even past the planned end. If a row missed the
+// tolerance, the update is made all the same and the error wraps
+// [ErrNotConverged]. After an [*ebm.DivergenceError] the model is the one from
+// before that update, and only Restore lets the run go on.
 func (t *LayeredTrainer) Step() error {
 	if t.failure != nil {
 		return t.failure
@@ -48,6 +49,7 @@ func (t *LayeredTrainer) Step() error {
 		return t.failure
 	}
 	t.netT = 0
+	t.unconverged += report.Unconverged
 
 	if t.loop.Regulated() || t.loop.WillReport() {
 		report.Flip, report.HiddenFlip = t.chains.flipRate(0, 1), t.chains.flipRate(1, len(t.sizes))
@@ -61,7 +63,7 @@ func (t *LayeredTrainer) Step() error {
 	if t.loop.Reporting() {
 		t.loop.Report(report)
 	}
-	return nil
+	return t.notConverged(report.Unconverged)
 }
 
 // refresh brings the float32 parameters up to date.

@@ -3,6 +3,7 @@ package dbm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -39,7 +40,7 @@ type LayeredTrainSettings struct {
 	// They make Sweeps sweeps an update; 0 means 5.
 	Chains, Sweeps int
 	// Tolerance and MaxIterations end the mean field on a row of data; 0 means
-	// 0.01 and 10. Report.Unconverged counts the rows that the second stopped.
+	// 0.05 and 200.
 	Tolerance     float64
 	MaxIterations int
 
@@ -77,8 +78,11 @@ type LayeredTrainSettings struct {
 //	∂Wˡ = ⟨μˡ⁻¹(μˡ)ᵀ⟩ − ⟨xˡ⁻¹(xˡ)ᵀ⟩     ∂bˡ = ⟨μˡ⟩ − ⟨xˡ⟩
 //
 // where μ is the mean field given a row of the batch, and x is the state of a
-// persistent Gibbs chain. If the run is cancelled or diverges, the last finite
-// model is returned with the error.
+// persistent Gibbs chain.
+//
+// Once training has begun, an error comes with the last sound model. That holds
+// for cancellation, for an [*ebm.DivergenceError], and for [ErrNotConverged],
+// which says that a finished run used some rows that had missed the tolerance.
 func TrainLayered(ctx context.Context, sizes []int, data mat.Matrix, labels []int, s LayeredTrainSettings) (*Layered, error) {
 	t, err := NewLayeredTrainer(sizes, data, labels, s)
 	if err != nil {
@@ -108,7 +112,9 @@ type LayeredTrainer struct {
 	solvers []*layeredSolver[float32]
 	readers []*rowReader // one for each solver
 	ascent  *layeredAscent
-	failure error // a divergence, which spoils the optimiser's state
+
+	unconverged int   // rows, over the whole run
+	failure     error // a divergence, which spoils the optimiser's state
 }
 
 // NewLayeredTrainer checks the data and settings and returns a run at its
@@ -170,7 +176,7 @@ func (s *LayeredTrainSettings) fillDefaults() error {
 		s.Rate = optim.Linear(0.003, 0)
 	}
 	s.BatchSize, s.Sweeps = cmp.Or(s.BatchSize, 128), cmp.Or(s.Sweeps, 5)
-	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.01), cmp.Or(s.MaxIterations, 10)
+	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.05), cmp.Or(s.MaxIterations, 200)
 	return nil
 }
 
@@ -251,8 +257,24 @@ func (s *layeredShape) dataMeans(e *evidence, labels []int) ([]float64, error) {
 }
 
 // Run makes the remaining updates. It stops only between two of them, so a
-// cancelled run can be saved or run again.
-func (t *LayeredTrainer) Run(ctx context.Context) error { return t.loop.Run(ctx, t.Step) }
+// cancelled run can be saved or run again. Its errors are those of [TrainLayered].
+func (t *LayeredTrainer) Run(ctx context.Context) error {
+	err := t.loop.Run(ctx, func() error {
+		if err := t.Step(); !errors.Is(err, ErrNotConverged) {
+			return err
+		}
+		return nil
+	})
+	return cmp.Or(err, t.notConverged(t.unconverged))
+}
+
+func (t *LayeredTrainer) notConverged(rows int) error {
+	if rows == 0 {
+		return nil
+	}
+	return fmt.Errorf("dbm: %w: %d training rows were used though they missed the tolerance of %g in %d iterations; raise MaxIterations or Tolerance",
+		ErrNotConverged, rows, t.settings.Tolerance, t.settings.MaxIterations)
+}
 
 // Progress returns the numbers of updates made and planned.
 func (t *LayeredTrainer) Progress() ebm.Progress { return t.loop.Progress() }

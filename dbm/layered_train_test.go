@@ -235,8 +235,11 @@ func TestLayeredTrainingReportsUnconvergedRows(t *testing.T) {
 		s.Tolerance, s.MaxIterations, s.ObserveEvery = 1e-7, 1, 1
 		s.Observer = func(r ebm.Report) { unconverged = r.Unconverged }
 	})
-	require.NoError(t, trainer.Step())
+	require.ErrorIs(t, trainer.Step(), ErrNotConverged)
 	assert.Equal(t, 40, unconverged)
+	err := trainer.Run(t.Context())
+	assert.ErrorIs(t, err, ErrNotConverged)
+	assert.ErrorContains(t, err, "360 training rows", "four epochs of 90 rows")
 }
 
 func TestLayeredRefusesBadTraining(t *testing.T) {
