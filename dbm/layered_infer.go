@@ -26,7 +26,9 @@ import (
 //
 // Marginals, Logits and s.Start have one column for each unit, laid out like
 // LayeredParameters.Bias: its probability of being 1, or its input. The fixed
-// point that is found can depend on s.Start, which defaults to the model's own.
+// point that is found can depend on s.Start. The default is the model's own
+// start; where the label and some visible units are both unknown, the other
+// layers first settle for a few sweeps, lest the label commit too early.
 func (m *Layered) Infer(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*MeanField, error) {
 	e, err := newEvidence(m.variables(), data, missing)
 	if err != nil {
@@ -200,6 +202,9 @@ func (s *layeredSolver[T]) answer(ctx context.Context, q layeredQuery, from, to 
 			}
 		}
 		s.add(row, start)
+	}
+	if q.Start == nil {
+		s.settle()
 	}
 	return s.solve(ctx, q.Tolerance, q.MaxIterations, func(r int) {
 		slot := &s.slots[r]

@@ -45,6 +45,7 @@ func (s *layeredSolver[T]) add(id int, start []float64) {
 	r, slot := s.rows, &s.slots[s.rows]
 	s.rows++
 	slot.id = id
+	s.forget()
 	for l, first := range s.first[:len(s.sizes)] {
 		x := s.row(l, r)
 		slot.unknown[l] = 0
@@ -61,10 +62,31 @@ func (s *layeredSolver[T]) add(id int, start []float64) {
 	}
 }
 
+// layeredSettleSweeps is the length of settle. On MNIST most of the gain comes
+// from the first three.
+const layeredSettleSweeps = 8
+
+// settle improves the default start of rows that lack both the label and some
+// visible units, by updating everything but the label. Left free, the label
+// commits to a class before the gaps are filled, and then keeps itself there.
+func (s *layeredSolver[T]) settle() {
+	if !s.label {
+		return
+	}
+	for range layeredSettleSweeps {
+		for l := 1; l <= s.top(); l++ {
+			for r, slot := range s.slots[:s.rows] {
+				if slot.unknown[0] > 0 && slot.unknown[s.top()] > 0 {
+					s.update(l%s.top(), r)
+				}
+			}
+		}
+	}
+}
+
 // solve empties the block. It calls done with the place of each row when that
 // has converged or had its last sweep.
 func (s *layeredSolver[T]) solve(ctx context.Context, tolerance float64, maxIterations int, done func(r int)) error {
-	s.forget()
 	for iteration := 1; s.rows > 0; iteration++ {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -72,7 +94,9 @@ func (s *layeredSolver[T]) solve(ctx context.Context, tolerance float64, maxIter
 		// The visible layer comes last, so that it is first guessed from
 		// hidden units that have seen the data.
 		for l := 1; l <= len(s.sizes); l++ {
-			s.update(l % len(s.sizes))
+			for r := range s.rows {
+				s.update(l%len(s.sizes), r)
+			}
 		}
 		for r := s.rows - 1; r >= 0; r-- {
 			limit := tolerance
@@ -107,12 +131,10 @@ func (s *layeredSolver[T]) target(l, r int) []T {
 	return means
 }
 
-func (s *layeredSolver[T]) update(l int) {
-	for r := range s.rows {
-		if means := s.target(l, r); means != nil {
-			copy(s.row(l, r), means)
-			s.changed(l)
-		}
+func (s *layeredSolver[T]) update(l, r int) {
+	if means := s.target(l, r); means != nil {
+		copy(s.row(l, r), means)
+		s.changed(l)
 	}
 }
 

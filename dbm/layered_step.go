@@ -100,6 +100,7 @@ func (t *LayeredTrainer) solve(n int, read layeredRead, done func(s *layeredSolv
 			}
 			s.add(i, t.means)
 		}
+		s.settle()
 		return s.solve(context.Background(), t.settings.Tolerance, t.settings.MaxIterations, func(r int) { done(s, r) })
 	})
 }

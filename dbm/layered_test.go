@@ -284,3 +284,20 @@ func TestLayeredRefusesBadQueries(t *testing.T) {
 	_, err = m.Infer(ctx, data, nil, InferSettings{})
 	assert.ErrorIs(t, err, context.Canceled)
 }
+
+// The known unit speaks for class 1. The unknown one starts on the side of
+// class 0, and a label that is free at once locks both of them there.
+func TestLayeredLabelWaitsForTheGaps(t *testing.T) {
+	start := []float64{0.5, 0, 0.5, 0.5, 0.5}
+	m, err := NewLayered(LayeredParameters{
+		Weights: []mat.Matrix{mat.NewDense(2, 1, []float64{1, 4}), mat.NewDense(1, 2, []float64{-6, 6})},
+		Bias:    []float64{0, -2, -2, 3, -3}, Label: true, Start: start,
+	})
+	require.NoError(t, err)
+	data, missing := mat.NewDense(1, 2, []float64{1, 0}), mat.NewDense(1, 2, []float64{0, 1})
+	settled, err := m.Classify(t.Context(), data, missing, InferSettings{})
+	require.NoError(t, err)
+	hasty, err := m.Classify(t.Context(), data, missing, InferSettings{Start: mat.NewDense(1, 5, start)})
+	require.NoError(t, err)
+	assert.Equal(t, []int{1, 0}, []int{settled.Labels[0], hasty.Labels[0]})
+}

@@ -22,10 +22,11 @@ import (
 type LayeredTrainSettings struct {
 	// Epochs or Updates, not both, is the length of the run; 0 means 10 epochs.
 	Epochs, Updates int
-	// BatchSize is 128 if 0. DropLast leaves out a short last batch.
+	// BatchSize is 64 if 0. DropLast leaves out a short last batch.
 	BatchSize int
 	DropLast  bool
-	// Optimizer is Adam if nil, and Rate falls linearly from 0.003 to 0.
+	// Optimizer defaults to Adam with β₁ = ½, which the chains follow better
+	// than more momentum, and Rate to a straight line from 0.005 to 0.
 	Optimizer optim.Optimizer
 	Rate      optim.Schedule
 	// L2 adds ½·L2·‖W‖² to the loss.
@@ -170,12 +171,12 @@ func (s *LayeredTrainSettings) fillDefaults() error {
 		s.Epochs = 10
 	}
 	if s.Optimizer == nil {
-		s.Optimizer = optim.Adam{}
+		s.Optimizer = optim.Adam{Beta1: 0.5}
 	}
 	if s.Rate == nil {
-		s.Rate = optim.Linear(0.003, 0)
+		s.Rate = optim.Linear(0.005, 0)
 	}
-	s.BatchSize, s.Sweeps = cmp.Or(s.BatchSize, 128), cmp.Or(s.Sweeps, 5)
+	s.BatchSize, s.Sweeps = cmp.Or(s.BatchSize, 64), cmp.Or(s.Sweeps, 5)
 	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.05), cmp.Or(s.MaxIterations, 200)
 	return nil
 }
