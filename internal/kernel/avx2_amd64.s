@@ -11,31 +11,30 @@ TEXT ·narrowAVX2(SB), NOSPLIT, $0-8
 	MOVQ         narrowing_dst+0(AX), CX
 	MOVQ         narrowing_src+0(AX), DX
 	VBROADCASTSD narrowing_scale+0(AX), Y0
-	VBROADCASTSS constants<>+0(SB), Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VBROADCASTSS constants<>+8(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
+	VMOVUPS      constants<>+0(SB), Y1
+	VMOVUPS      constants<>+32(SB), Y2
+	VMOVUPS      constants<>+64(SB), Y3
+	VMOVUPS      constants<>+32(SB), Y4
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
 	PCALIGN $64
 loop1:
-	VMOVUPS      (DX), Y5
-	VMOVUPS      32(DX), Y6
-	VMULPD       Y0, Y5, Y5
-	VMULPD       Y0, Y6, Y6
-	VCVTPD2PSY   Y5, X7
-	VCVTPD2PSY   Y6, X5
-	VINSERTF128  $0x01, X5, Y7, Y7
-	VMOVUPS      Y7, (CX)
-	VBROADCASTSS constants<>+12(SB), Y5
-	VORPS        Y5, Y7, Y5
-	VCMPPS       $0x11, Y5, Y1, Y5
-	VBLENDVPS    Y5, Y2, Y3, Y5
-	VADDPS       Y5, Y4, Y4
-	ADDQ         $+64, DX
-	ADDQ         $+32, CX
-	ADDQ         $-8, BX
+	VMOVUPS     (DX), Y5
+	VMOVUPS     32(DX), Y6
+	VMULPD      Y0, Y5, Y5
+	VMULPD      Y0, Y6, Y6
+	VCVTPD2PSY  Y5, X7
+	VCVTPD2PSY  Y6, X5
+	VINSERTF128 $0x01, X5, Y7, Y7
+	VMOVUPS     Y7, (CX)
+	VORPS       constants<>+96(SB), Y7, Y5
+	VCMPPS      $0x11, Y5, Y1, Y5
+	VBLENDVPS   Y5, Y2, Y3, Y5
+	VADDPS      Y5, Y4, Y4
+	ADDQ        $+64, DX
+	ADDQ        $+32, CX
+	ADDQ        $-8, BX
 
 test2:
 	CMPQ         BX, $+0
@@ -54,38 +53,38 @@ test2:
 
 // Requires: AVX, AVX2
 TEXT ·expandAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         tile_groups+0(AX), CX
-	MOVQ         tile_shift+0(AX), DX
-	SHRQ         $0x03, DX
-	MOVQ         tile_bits+0(AX), BX
-	ADDQ         BX, DX
-	MOVQ         tile_index+0(AX), BX
-	MOVQ         tile_indexStride+0(AX), SI
-	SHLQ         $0x02, SI
-	VBROADCASTSS constants<>+16(SB), Y0
-	VBROADCASTSS constants<>+20(SB), Y1
-	VBROADCASTSS constants<>+24(SB), Y2
-	MOVQ         tile_groups+8(AX), AX
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    tile_groups+0(AX), CX
+	MOVQ    tile_shift+0(AX), DX
+	SHRQ    $0x03, DX
+	MOVQ    tile_bits+0(AX), BX
+	ADDQ    BX, DX
+	MOVQ    tile_index+0(AX), BX
+	MOVQ    tile_indexStride+0(AX), SI
+	SHLQ    $0x02, SI
+	VMOVUPS constants<>+128(SB), Y0
+	VMOVUPS constants<>+160(SB), Y1
+	VMOVUPS constants<>+192(SB), Y2
+	MOVQ    tile_groups+8(AX), AX
+	JMP     test2
 
 	PCALIGN $64
 loop1:
 	MOVQ         (CX), DI
-	VBROADCASTSS constants<>+4(SB), Y3
-	VMOVUPS      constants<>+32(SB), Y4
+	VMOVUPS      constants<>+32(SB), Y3
+	VMOVUPS      constants<>+224(SB), Y4
 	VPBROADCASTB (DX)(DI*8), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
 	VANDPS       Y4, Y0, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      constants<>+32(SB), Y4
+	VMOVUPS      constants<>+224(SB), Y4
 	VPBROADCASTB 8(DX)(DI*8), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
 	VANDPS       Y4, Y1, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      constants<>+32(SB), Y4
+	VMOVUPS      constants<>+224(SB), Y4
 	VPBROADCASTB 16(DX)(DI*8), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -131,83 +130,108 @@ loop7:
 	CMPQ    R11, $+0
 	JG      above9
 	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
+	VMOVUPS Y0, Y0
 	ADDQ    DX, R10
 	VMOVUPS (R10), Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS Y1, Y1
 	ADDQ    DX, R10
 	JMP     done10
 
 above9:
 	VBROADCASTSS (BX), Y0
 	ADDQ         $+4, BX
-	VMOVAPS      Y0, Y0
+	VMOVUPS      Y0, Y0
 	VBROADCASTSS (BX), Y1
 	ADDQ         $+4, BX
-	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, Y1
 
 done10:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
-	MOVQ         (R10), R12
-	IMULQ        R8, R12
-	ADDQ         SI, R12
-	VMOVUPS      constants<>+64(SB), Y2
-	VBROADCASTSS (R12), Y3
-	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS (R12)(DI*1), Y4
-	VMULPS       Y4, Y2, Y2
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+96(SB), Y4
-	VBROADCASTSS (R12), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VBROADCASTSS (R12)(DI*1), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+128(SB), Y4
-	VBROADCASTSS (R12), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	VBROADCASTSS (R12)(DI*1), Y5
-	VFMADD231PS  Y5, Y4, Y2
 	MOVQ         tile_groups+8(AX), R12
+	MOVQ         (R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y2
+	VMULPS       constants<>+256(SB), Y2, Y2
+	VBROADCASTSS (R14), Y3
+	VMULPS       constants<>+256(SB), Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y4
+	VFMADD231PS  constants<>+288(SB), Y4, Y2
+	VBROADCASTSS (R14)(R8*1), Y4
+	VFMADD231PS  constants<>+288(SB), Y4, Y3
+	VBROADCASTSS (R13)(R8*2), Y4
+	VFMADD231PS  constants<>+320(SB), Y4, Y2
+	VBROADCASTSS (R14)(R8*2), Y4
+	VFMADD231PS  constants<>+320(SB), Y4, Y3
 	JMP          test12
 
 	PCALIGN $64
 loop11:
-	ADDQ         $+8, R10
-	MOVQ         (R10), R13
+	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y4
-	VBROADCASTSS (R13), Y5
-	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS (R13)(DI*1), Y6
-	VMULPS       Y6, Y4, Y4
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y6
-	VBROADCASTSS (R13), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R13)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y6
-	VBROADCASTSS (R13), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R13)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R14), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y4
+	VBROADCASTSS (R14)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VBROADCASTSS (R13)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y4
+	VBROADCASTSS (R14)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y5
 	VMOVUPS      (R11), Y6
-	VPERMPS      Y3, Y6, Y3
-	VADDPS       Y3, Y0, Y0
 	VPERMPS      Y2, Y6, Y2
+	VADDPS       Y2, Y0, Y0
+	VPERMPS      Y3, Y6, Y2
 	VADDPS       Y2, Y1, Y1
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y4, Y2
-	ADDQ         $+32, R11
-	ADDQ         $-1, R12
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y2
+	VMULPS       constants<>+256(SB), Y2, Y2
+	VBROADCASTSS (R14), Y3
+	VMULPS       constants<>+256(SB), Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y2
+	VBROADCASTSS (R14)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y3
+	VBROADCASTSS (R13)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y2
+	VBROADCASTSS (R14)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y3
+	VMOVUPS      32(R11), Y6
+	VPERMPS      Y4, Y6, Y4
+	VADDPS       Y4, Y0, Y0
+	VPERMPS      Y5, Y6, Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         $+16, R10
+	ADDQ         $+64, R11
+	ADDQ         $-2, R12
 
 test12:
+	CMPQ R12, $+1
+	JG   loop11
+	JMP  test14
+
+	PCALIGN $64
+loop13:
+	VMOVUPS (R11), Y4
+	VPERMPS Y2, Y4, Y5
+	VADDPS  Y5, Y0, Y0
+	VPERMPS Y3, Y4, Y4
+	VADDPS  Y4, Y1, Y1
+	ADDQ    $-1, R12
+
+test14:
 	CMPQ    R12, $+0
-	JG      loop11
+	JG      loop13
 	VMOVUPS Y0, (CX)
 	ADDQ    DX, CX
 	ADDQ    DI, SI
@@ -232,103 +256,138 @@ above5:
 	MOVQ tile_inStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tile_outputs+0(AX), R9
-	JMP  test14
+	JMP  test16
 
 	PCALIGN $64
-loop13:
+loop15:
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above15
+	JG      above17
 	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
+	VMOVUPS Y0, Y0
 	VMOVUPS 32(R10), Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS Y1, Y1
 	ADDQ    DX, R10
 	VMOVUPS (R10), Y2
-	VMOVAPS Y2, Y2
+	VMOVUPS Y2, Y2
 	VMOVUPS 32(R10), Y3
-	VMOVAPS Y3, Y3
+	VMOVUPS Y3, Y3
 	ADDQ    DX, R10
-	JMP     done16
+	JMP     done18
 
-above15:
+above17:
 	VBROADCASTSS (BX), Y1
 	ADDQ         $+4, BX
-	VMOVAPS      Y1, Y0
-	VMOVAPS      Y1, Y1
+	VMOVUPS      Y1, Y0
+	VMOVUPS      Y1, Y1
 	VBROADCASTSS (BX), Y3
 	ADDQ         $+4, BX
-	VMOVAPS      Y3, Y2
-	VMOVAPS      Y3, Y3
+	VMOVUPS      Y3, Y2
+	VMOVUPS      Y3, Y3
 
-done16:
+done18:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
-	MOVQ         (R10), R12
-	IMULQ        R8, R12
-	ADDQ         SI, R12
-	VMOVUPS      constants<>+64(SB), Y4
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS (R12)(DI*1), Y6
-	VMULPS       Y6, Y4, Y4
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+96(SB), Y6
-	VBROADCASTSS (R12), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R12)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+128(SB), Y6
-	VBROADCASTSS (R12), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS (R12)(DI*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
 	MOVQ         tile_groups+8(AX), R12
-	JMP          test18
-
-	PCALIGN $64
-loop17:
-	ADDQ         $+8, R10
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y6
-	VBROADCASTSS (R13), Y7
-	VMULPS       Y7, Y6, Y7
-	VBROADCASTSS (R13)(DI*1), Y8
-	VMULPS       Y8, Y6, Y6
-	VMOVUPS      (R11), Y8
-	VPERMPS      Y5, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y4, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y8
-	VBROADCASTSS (R13), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R13)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y8
-	VBROADCASTSS (R13), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R13)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VMOVUPS      32(R11), Y8
-	VPERMPS      Y5, Y8, Y5
-	VADDPS       Y5, Y1, Y1
-	VPERMPS      Y4, Y8, Y4
-	VADDPS       Y4, Y3, Y3
-	VMOVAPS      Y7, Y5
-	VMOVAPS      Y6, Y4
-	ADDQ         $+64, R11
-	ADDQ         $-1, R12
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R14), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y4
+	VBROADCASTSS (R14)(R8*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VBROADCASTSS (R13)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y4
+	VBROADCASTSS (R14)(R8*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	JMP          test20
 
-test18:
+	PCALIGN $64
+loop19:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R14), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VMOVUPS      (R11), Y8
+	VPERMPS      Y4, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y5, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y6
+	VBROADCASTSS (R14)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y7
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y6
+	VBROADCASTSS (R14)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y7
+	VMOVUPS      32(R11), Y8
+	VPERMPS      Y4, Y8, Y4
+	VADDPS       Y4, Y1, Y1
+	VPERMPS      Y5, Y8, Y4
+	VADDPS       Y4, Y3, Y3
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R14), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VMOVUPS      64(R11), Y8
+	VPERMPS      Y6, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y4
+	VBROADCASTSS (R14)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y5
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y4
+	VBROADCASTSS (R14)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y5
+	VMOVUPS      96(R11), Y8
+	VPERMPS      Y6, Y8, Y6
+	VADDPS       Y6, Y1, Y1
+	VPERMPS      Y7, Y8, Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         $+16, R10
+	ADDQ         $+128, R11
+	ADDQ         $-2, R12
+
+test20:
+	CMPQ R12, $+1
+	JG   loop19
+	JMP  test22
+
+	PCALIGN $64
+loop21:
+	VMOVUPS (R11), Y6
+	VPERMPS Y4, Y6, Y7
+	VADDPS  Y7, Y0, Y0
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(R11), Y6
+	VPERMPS Y4, Y6, Y7
+	VADDPS  Y7, Y1, Y1
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y3, Y3
+	ADDQ    $-1, R12
+
+test22:
 	CMPQ    R12, $+0
-	JG      loop17
+	JG      loop21
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    DX, CX
@@ -339,9 +398,9 @@ test18:
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
-test14:
+test16:
 	CMPQ R9, $+0
-	JG   loop13
+	JG   loop15
 
 done6:
 	JMP done4
@@ -357,114 +416,159 @@ above3:
 	MOVQ tile_inStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tile_outputs+0(AX), R9
-	JMP  test20
-
-	PCALIGN $64
-loop19:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above21
-	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVAPS Y2, Y2
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y3
-	VMOVAPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVAPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVAPS Y5, Y5
-	ADDQ    DX, R10
-	JMP     done22
-
-above21:
-	VBROADCASTSS (BX), Y2
-	ADDQ         $+4, BX
-	VMOVAPS      Y2, Y0
-	VMOVAPS      Y2, Y1
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS (BX), Y5
-	ADDQ         $+4, BX
-	VMOVAPS      Y5, Y3
-	VMOVAPS      Y5, Y4
-	VMOVAPS      Y5, Y5
-
-done22:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         (R10), R12
-	IMULQ        R8, R12
-	ADDQ         SI, R12
-	VMOVUPS      constants<>+64(SB), Y6
-	VBROADCASTSS (R12), Y7
-	VMULPS       Y7, Y6, Y7
-	VBROADCASTSS (R12)(DI*1), Y8
-	VMULPS       Y8, Y6, Y6
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+96(SB), Y8
-	VBROADCASTSS (R12), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R12)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+128(SB), Y8
-	VBROADCASTSS (R12), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	VBROADCASTSS (R12)(DI*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	MOVQ         tile_groups+8(AX), R12
-	JMP          test24
+	JMP  test24
 
 	PCALIGN $64
 loop23:
-	ADDQ         $+8, R10
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above25
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(R10), Y2
+	VMOVUPS Y2, Y2
+	ADDQ    DX, R10
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R10), Y5
+	VMOVUPS Y5, Y5
+	ADDQ    DX, R10
+	JMP     done26
+
+above25:
+	VBROADCASTSS (BX), Y2
+	ADDQ         $+4, BX
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	VMOVUPS      Y2, Y2
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VMOVUPS      Y5, Y3
+	VMOVUPS      Y5, Y4
+	VMOVUPS      Y5, Y5
+
+done26:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         tile_groups+8(AX), R12
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	VMOVUPS      constants<>+64(SB), Y8
-	VBROADCASTSS (R13), Y9
-	VMULPS       Y9, Y8, Y9
-	VBROADCASTSS (R13)(DI*1), Y10
-	VMULPS       Y10, Y8, Y8
-	VMOVUPS      (R11), Y10
-	VPERMPS      Y7, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y6, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R13)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
-	VMOVUPS      32(R11), Y10
-	VPERMPS      Y7, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y6, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R13)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
-	VMOVUPS      64(R11), Y10
-	VPERMPS      Y7, Y10, Y7
-	VADDPS       Y7, Y2, Y2
-	VPERMPS      Y6, Y10, Y6
-	VADDPS       Y6, Y5, Y5
-	VMOVAPS      Y9, Y7
-	VMOVAPS      Y8, Y6
-	ADDQ         $+96, R11
-	ADDQ         $-1, R12
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R14), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y6
+	VBROADCASTSS (R14)(R8*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y7
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y6
+	VBROADCASTSS (R14)(R8*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y7
+	JMP          test28
 
-test24:
+	PCALIGN $64
+loop27:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R14), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VMOVUPS      (R11), Y10
+	VPERMPS      Y6, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y7, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y8
+	VBROADCASTSS (R14)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y9
+	VMOVUPS      32(R11), Y10
+	VPERMPS      Y6, Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VPERMPS      Y7, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y8
+	VBROADCASTSS (R14)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y9
+	VMOVUPS      64(R11), Y10
+	VPERMPS      Y6, Y10, Y6
+	VADDPS       Y6, Y2, Y2
+	VPERMPS      Y7, Y10, Y6
+	VADDPS       Y6, Y5, Y5
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R14), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VMOVUPS      96(R11), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y6
+	VBROADCASTSS (R14)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y7
+	VMOVUPS      128(R11), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y6
+	VBROADCASTSS (R14)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y7
+	VMOVUPS      160(R11), Y10
+	VPERMPS      Y8, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VPERMPS      Y9, Y10, Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         $+16, R10
+	ADDQ         $+192, R11
+	ADDQ         $-2, R12
+
+test28:
+	CMPQ R12, $+1
+	JG   loop27
+	JMP  test30
+
+	PCALIGN $64
+loop29:
+	VMOVUPS (R11), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y0, Y0
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(R11), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y1, Y1
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 64(R11), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y2, Y2
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    $-1, R12
+
+test30:
 	CMPQ    R12, $+0
-	JG      loop23
+	JG      loop29
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -477,165 +581,16 @@ test24:
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
-test20:
+test24:
 	CMPQ R9, $+0
-	JG   loop19
+	JG   loop23
 
 done4:
 	JMP done2
 
 above1:
 	CMPQ CX, $+4
-	JG   above25
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test28
-
-	PCALIGN $64
-loop27:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above29
-	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVAPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVAPS Y2, Y2
-	VMOVUPS 96(R10), Y3
-	VMOVAPS Y3, Y3
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y4
-	VMOVAPS Y4, Y4
-	VMOVUPS 32(R10), Y5
-	VMOVAPS Y5, Y5
-	VMOVUPS 64(R10), Y6
-	VMOVAPS Y6, Y6
-	VMOVUPS 96(R10), Y7
-	VMOVAPS Y7, Y7
-	ADDQ    DX, R10
-	JMP     done30
-
-above29:
-	VBROADCASTSS (BX), Y3
-	ADDQ         $+4, BX
-	VMOVAPS      Y3, Y0
-	VMOVAPS      Y3, Y1
-	VMOVAPS      Y3, Y2
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS (BX), Y7
-	ADDQ         $+4, BX
-	VMOVAPS      Y7, Y4
-	VMOVAPS      Y7, Y5
-	VMOVAPS      Y7, Y6
-	VMOVAPS      Y7, Y7
-
-done30:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         (R10), R12
-	IMULQ        R8, R12
-	ADDQ         SI, R12
-	VMOVUPS      constants<>+64(SB), Y8
-	VBROADCASTSS (R12), Y9
-	VMULPS       Y9, Y8, Y9
-	VBROADCASTSS (R12)(DI*1), Y10
-	VMULPS       Y10, Y8, Y8
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+96(SB), Y10
-	VBROADCASTSS (R12), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R12)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+128(SB), Y10
-	VBROADCASTSS (R12), Y11
-	VFMADD231PS  Y11, Y10, Y9
-	VBROADCASTSS (R12)(DI*1), Y11
-	VFMADD231PS  Y11, Y10, Y8
-	MOVQ         tile_groups+8(AX), R12
-	JMP          test32
-
-	PCALIGN $64
-loop31:
-	ADDQ         $+8, R10
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VMOVUPS      (R11), Y10
-	VPERMPS      Y9, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      constants<>+64(SB), Y10
-	VBROADCASTSS (R13), Y11
-	VMULPS       Y11, Y10, Y11
-	VBROADCASTSS (R13)(DI*1), Y12
-	VMULPS       Y12, Y10, Y10
-	VMOVUPS      32(R11), Y12
-	VPERMPS      Y9, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y8, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R13)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
-	VMOVUPS      64(R11), Y12
-	VPERMPS      Y9, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y8, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R13)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
-	VMOVUPS      96(R11), Y12
-	VPERMPS      Y9, Y12, Y9
-	VADDPS       Y9, Y3, Y3
-	VPERMPS      Y8, Y12, Y8
-	VADDPS       Y8, Y7, Y7
-	VMOVAPS      Y11, Y9
-	VMOVAPS      Y10, Y8
-	ADDQ         $+128, R11
-	ADDQ         $-1, R12
-
-test32:
-	CMPQ    R12, $+0
-	JG      loop31
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	VMOVUPS Y6, 64(CX)
-	VMOVUPS Y7, 96(CX)
-	ADDQ    DX, CX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
-
-test28:
-	CMPQ R9, $+0
-	JG   loop27
-	JMP  done26
-
-above25:
+	JG   above31
 	MOVQ tile_x+0(AX), CX
 	MOVQ tile_xStride+0(AX), DX
 	SHLQ $0x02, DX
@@ -655,127 +610,396 @@ loop33:
 	CMPQ    R11, $+0
 	JG      above35
 	VMOVUPS (R10), Y0
-	VMOVAPS Y0, Y0
+	VMOVUPS Y0, Y0
 	VMOVUPS 32(R10), Y1
-	VMOVAPS Y1, Y1
+	VMOVUPS Y1, Y1
 	VMOVUPS 64(R10), Y2
-	VMOVAPS Y2, Y2
+	VMOVUPS Y2, Y2
 	VMOVUPS 96(R10), Y3
-	VMOVAPS Y3, Y3
-	VMOVUPS 128(R10), Y4
-	VMOVAPS Y4, Y4
+	VMOVUPS Y3, Y3
 	ADDQ    DX, R10
-	VMOVUPS (R10), Y5
-	VMOVAPS Y5, Y5
-	VMOVUPS 32(R10), Y6
-	VMOVAPS Y6, Y6
-	VMOVUPS 64(R10), Y7
-	VMOVAPS Y7, Y7
-	VMOVUPS 96(R10), Y8
-	VMOVAPS Y8, Y8
-	VMOVUPS 128(R10), Y9
-	VMOVAPS Y9, Y9
+	VMOVUPS (R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 32(R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 64(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 96(R10), Y7
+	VMOVUPS Y7, Y7
 	ADDQ    DX, R10
 	JMP     done36
 
 above35:
-	VBROADCASTSS (BX), Y4
+	VBROADCASTSS (BX), Y3
 	ADDQ         $+4, BX
-	VMOVAPS      Y4, Y0
-	VMOVAPS      Y4, Y1
-	VMOVAPS      Y4, Y2
-	VMOVAPS      Y4, Y3
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS (BX), Y9
+	VMOVUPS      Y3, Y0
+	VMOVUPS      Y3, Y1
+	VMOVUPS      Y3, Y2
+	VMOVUPS      Y3, Y3
+	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
-	VMOVAPS      Y9, Y5
-	VMOVAPS      Y9, Y6
-	VMOVAPS      Y9, Y7
-	VMOVAPS      Y9, Y8
-	VMOVAPS      Y9, Y9
+	VMOVUPS      Y7, Y4
+	VMOVUPS      Y7, Y5
+	VMOVUPS      Y7, Y6
+	VMOVUPS      Y7, Y7
 
 done36:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
-	MOVQ         (R10), R12
-	IMULQ        R8, R12
-	ADDQ         SI, R12
-	VMOVUPS      constants<>+64(SB), Y10
-	VBROADCASTSS (R12), Y11
-	VMULPS       Y11, Y10, Y11
-	VBROADCASTSS (R12)(DI*1), Y12
-	VMULPS       Y12, Y10, Y10
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+96(SB), Y12
-	VBROADCASTSS (R12), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R12)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
-	ADDQ         R8, R12
-	VMOVUPS      constants<>+128(SB), Y12
-	VBROADCASTSS (R12), Y13
-	VFMADD231PS  Y13, Y12, Y11
-	VBROADCASTSS (R12)(DI*1), Y13
-	VFMADD231PS  Y13, Y12, Y10
 	MOVQ         tile_groups+8(AX), R12
+	MOVQ         (R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R14), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y8
+	VBROADCASTSS (R14)(R8*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y9
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y8
+	VBROADCASTSS (R14)(R8*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y9
 	JMP          test38
 
 	PCALIGN $64
 loop37:
-	ADDQ         $+8, R10
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VMOVUPS      (R11), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R13), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R14), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VMOVUPS      32(R11), Y12
+	VPERMPS      Y8, Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VPERMPS      Y9, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y10
+	VBROADCASTSS (R14)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y11
+	VMOVUPS      64(R11), Y12
+	VPERMPS      Y8, Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VPERMPS      Y9, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y10
+	VBROADCASTSS (R14)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y11
+	VMOVUPS      96(R11), Y12
+	VPERMPS      Y8, Y12, Y8
+	VADDPS       Y8, Y3, Y3
+	VPERMPS      Y9, Y12, Y8
+	VADDPS       Y8, Y7, Y7
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VMOVUPS      128(R11), Y8
+	VPERMPS      Y10, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y11, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R13), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R14), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VMOVUPS      160(R11), Y12
+	VPERMPS      Y10, Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y8
+	VBROADCASTSS (R14)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y9
+	VMOVUPS      192(R11), Y12
+	VPERMPS      Y10, Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y8
+	VBROADCASTSS (R14)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y9
+	VMOVUPS      224(R11), Y12
+	VPERMPS      Y10, Y12, Y10
+	VADDPS       Y10, Y3, Y3
+	VPERMPS      Y11, Y12, Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         $+16, R10
+	ADDQ         $+256, R11
+	ADDQ         $-2, R12
+
+test38:
+	CMPQ R12, $+1
+	JG   loop37
+	JMP  test40
+
+	PCALIGN $64
+loop39:
+	VMOVUPS (R11), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y0, Y0
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(R11), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y1, Y1
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS 64(R11), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y2, Y2
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 96(R11), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y3, Y3
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y7, Y7
+	ADDQ    $-1, R12
+
+test40:
+	CMPQ    R12, $+0
+	JG      loop39
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	ADDQ    DX, CX
+	ADDQ    DI, SI
+	ADDQ    $-2, R9
+
+test34:
+	CMPQ R9, $+0
+	JG   loop33
+	JMP  done32
+
+above31:
+	MOVQ tile_x+0(AX), CX
+	MOVQ tile_xStride+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ tile_start+0(AX), BX
+	MOVQ tile_w+0(AX), SI
+	MOVQ tile_outStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_inStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tile_outputs+0(AX), R9
+	JMP  test42
+
+	PCALIGN $64
+loop41:
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above43
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(R10), Y2
+	VMOVUPS Y2, Y2
+	VMOVUPS 96(R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 128(R10), Y4
+	VMOVUPS Y4, Y4
+	ADDQ    DX, R10
+	VMOVUPS (R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 32(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 64(R10), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 96(R10), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 128(R10), Y9
+	VMOVUPS Y9, Y9
+	ADDQ    DX, R10
+	JMP     done44
+
+above43:
+	VBROADCASTSS (BX), Y4
+	ADDQ         $+4, BX
+	VMOVUPS      Y4, Y0
+	VMOVUPS      Y4, Y1
+	VMOVUPS      Y4, Y2
+	VMOVUPS      Y4, Y3
+	VMOVUPS      Y4, Y4
+	VBROADCASTSS (BX), Y9
+	ADDQ         $+4, BX
+	VMOVUPS      Y9, Y5
+	VMOVUPS      Y9, Y6
+	VMOVUPS      Y9, Y7
+	VMOVUPS      Y9, Y8
+	VMOVUPS      Y9, Y9
+
+done44:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         tile_groups+8(AX), R12
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VBROADCASTSS (R13), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R14), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y10
+	VBROADCASTSS (R14)(R8*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y11
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y10
+	VBROADCASTSS (R14)(R8*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y11
+	JMP          test46
+
+	PCALIGN $64
+loop45:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
 	VMOVUPS      (R11), Y12
-	VPERMPS      Y11, Y12, Y13
+	VPERMPS      Y10, Y12, Y13
 	VADDPS       Y13, Y0, Y0
-	VPERMPS      Y10, Y12, Y12
+	VPERMPS      Y11, Y12, Y12
 	VADDPS       Y12, Y5, Y5
-	VMOVUPS      constants<>+64(SB), Y12
-	VBROADCASTSS (R13), Y13
-	VMULPS       Y13, Y12, Y13
-	VBROADCASTSS (R13)(DI*1), Y14
-	VMULPS       Y14, Y12, Y12
+	VBROADCASTSS (R13), Y12
+	VMULPS       constants<>+256(SB), Y12, Y12
+	VBROADCASTSS (R14), Y13
+	VMULPS       constants<>+256(SB), Y13, Y13
 	VMOVUPS      32(R11), Y14
-	VPERMPS      Y11, Y14, Y15
+	VPERMPS      Y10, Y14, Y15
 	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y10, Y14, Y14
+	VPERMPS      Y11, Y14, Y14
 	VADDPS       Y14, Y6, Y6
 	VMOVUPS      64(R11), Y14
-	VPERMPS      Y11, Y14, Y15
+	VPERMPS      Y10, Y14, Y15
 	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y10, Y14, Y14
+	VPERMPS      Y11, Y14, Y14
 	VADDPS       Y14, Y7, Y7
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+96(SB), Y14
-	VBROADCASTSS (R13), Y15
-	VFMADD231PS  Y15, Y14, Y13
-	VBROADCASTSS (R13)(DI*1), Y15
-	VFMADD231PS  Y15, Y14, Y12
+	VBROADCASTSS (R13)(R8*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y12
+	VBROADCASTSS (R14)(R8*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y13
 	VMOVUPS      96(R11), Y14
-	VPERMPS      Y11, Y14, Y15
+	VPERMPS      Y10, Y14, Y15
 	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y10, Y14, Y14
+	VPERMPS      Y11, Y14, Y14
 	VADDPS       Y14, Y8, Y8
-	ADDQ         R8, R13
-	VMOVUPS      constants<>+128(SB), Y14
-	VBROADCASTSS (R13), Y15
-	VFMADD231PS  Y15, Y14, Y13
-	VBROADCASTSS (R13)(DI*1), Y15
-	VFMADD231PS  Y15, Y14, Y12
+	VBROADCASTSS (R13)(R8*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y12
+	VBROADCASTSS (R14)(R8*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y13
 	VMOVUPS      128(R11), Y14
-	VPERMPS      Y11, Y14, Y11
-	VADDPS       Y11, Y4, Y4
 	VPERMPS      Y10, Y14, Y10
+	VADDPS       Y10, Y4, Y4
+	VPERMPS      Y11, Y14, Y10
 	VADDPS       Y10, Y9, Y9
-	VMOVAPS      Y13, Y11
-	VMOVAPS      Y12, Y10
-	ADDQ         $+160, R11
-	ADDQ         $-1, R12
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	LEAQ         (R13)(DI*1), R14
+	VMOVUPS      160(R11), Y10
+	VPERMPS      Y12, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y13, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VBROADCASTSS (R13), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R14), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VMOVUPS      192(R11), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VMOVUPS      224(R11), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R13)(R8*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y10
+	VBROADCASTSS (R14)(R8*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y11
+	VMOVUPS      256(R11), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R13)(R8*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y10
+	VBROADCASTSS (R14)(R8*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y11
+	VMOVUPS      288(R11), Y14
+	VPERMPS      Y12, Y14, Y12
+	VADDPS       Y12, Y4, Y4
+	VPERMPS      Y13, Y14, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         $+16, R10
+	ADDQ         $+320, R11
+	ADDQ         $-2, R12
 
-test38:
+test46:
+	CMPQ R12, $+1
+	JG   loop45
+	JMP  test48
+
+	PCALIGN $64
+loop47:
+	VMOVUPS (R11), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y0, Y0
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 32(R11), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y1, Y1
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 64(R11), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y2, Y2
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 96(R11), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y3, Y3
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 128(R11), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y4, Y4
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    $-1, R12
+
+test48:
 	CMPQ    R12, $+0
-	JG      loop37
+	JG      loop47
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -792,11 +1016,11 @@ test38:
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
-test34:
+test42:
 	CMPQ R9, $+0
-	JG   loop33
+	JG   loop41
 
-done26:
+done32:
 done2:
 	VZEROUPPER
 	RET
@@ -813,17 +1037,17 @@ TEXT ·addRowsAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	VMOVUPS      (CX), Y0
-	VMOVUPS      32(CX), Y1
-	VMOVUPS      64(CX), Y2
-	VMOVUPS      96(CX), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBROADCASTSS constants<>+4(SB), Y5
-	VBROADCASTSS constants<>+4(SB), Y6
-	VBROADCASTSS constants<>+4(SB), Y7
-	MOVQ         rowSum_picks+0(AX), DI
-	MOVQ         rowSum_picks+8(AX), R8
-	JMP          test4
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS constants<>+32(SB), Y4
+	VMOVUPS constants<>+32(SB), Y5
+	VMOVUPS constants<>+32(SB), Y6
+	VMOVUPS constants<>+32(SB), Y7
+	MOVQ    rowSum_picks+0(AX), DI
+	MOVQ    rowSum_picks+8(AX), R8
+	JMP     test4
 
 	PCALIGN $64
 loop3:
@@ -834,19 +1058,19 @@ loop3:
 	VBROADCASTSS pick_ends+0(DI), Y9
 	VMOVUPS      (R9), Y10
 	VFMADD231PS  Y8, Y4, Y10
-	VMOVAPS      Y10, Y4
+	VMOVUPS      Y10, Y4
 	VFMADD231PS  Y9, Y4, Y0
 	VMOVUPS      32(R9), Y10
 	VFMADD231PS  Y8, Y5, Y10
-	VMOVAPS      Y10, Y5
+	VMOVUPS      Y10, Y5
 	VFMADD231PS  Y9, Y5, Y1
 	VMOVUPS      64(R9), Y10
 	VFMADD231PS  Y8, Y6, Y10
-	VMOVAPS      Y10, Y6
+	VMOVUPS      Y10, Y6
 	VFMADD231PS  Y9, Y6, Y2
 	VMOVUPS      96(R9), Y10
 	VFMADD231PS  Y8, Y7, Y10
-	VMOVAPS      Y10, Y7
+	VMOVUPS      Y10, Y7
 	VFMADD231PS  Y9, Y7, Y3
 	ADDQ         $+12, DI
 	ADDQ         $-1, R8
@@ -882,8 +1106,7 @@ TEXT ·drawBinaryAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
 	VBROADCASTSS column_first+0(AX), Y1
-	VBROADCASTSS constants<>+160(SB), Y2
-	VPMULLD      Y2, Y1, Y1
+	VPMULLD      constants<>+352(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), DI
 	VMOVUPS      (DI), Y2
 	VPADDD       Y1, Y2, Y1
@@ -896,63 +1119,46 @@ TEXT ·drawBinaryAVX2(SB), NOSPLIT, $0-8
 loop1:
 	VPSRLD       $0x10, Y1, Y3
 	VXORPS       Y3, Y1, Y3
-	VBROADCASTSS constants<>+164(SB), Y4
-	VPMULLD      Y4, Y3, Y3
+	VPMULLD      constants<>+384(SB), Y3, Y3
 	VPSRLD       $0x0f, Y3, Y4
 	VXORPS       Y4, Y3, Y3
 	VXORPS       Y2, Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
-	VPMULLD      Y4, Y3, Y3
+	VPMULLD      constants<>+416(SB), Y3, Y3
 	VPSRLD       $0x10, Y3, Y4
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+172(SB), Y4
-	VPMULLD      Y4, Y3, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
-	VPADDD       Y4, Y1, Y1
+	VPMULLD      constants<>+448(SB), Y3, Y3
+	VPADDD       constants<>+352(SB), Y1, Y1
 	VPSRLD       $0x01, Y3, Y3
 	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
-	VBROADCASTSS constants<>+180(SB), Y5
-	VFMADD231PS  Y4, Y3, Y5
+	VMOVUPS      constants<>+480(SB), Y4
+	VFMADD231PS  constants<>+512(SB), Y3, Y4
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y4
+	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
-	VFMADD231PS  Y3, Y0, Y4
-	VBROADCASTSS constants<>+12(SB), Y3
-	VORPS        Y3, Y4, Y3
-	VBROADCASTSS constants<>+184(SB), Y6
+	VFMADD231PS  Y3, Y0, Y5
+	VORPS        constants<>+96(SB), Y5, Y3
+	VMOVUPS      constants<>+544(SB), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS constants<>+188(SB), Y6
-	VBROADCASTSS constants<>+192(SB), Y7
-	VFMADD231PS  Y6, Y3, Y7
-	VBROADCASTSS constants<>+192(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS constants<>+196(SB), Y8
-	VFMADD231PS  Y8, Y6, Y3
-	VBROADCASTSS constants<>+200(SB), Y8
-	VFMADD231PS  Y8, Y6, Y3
-	VBROADCASTSS constants<>+204(SB), Y6
-	VBROADCASTSS constants<>+208(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VBROADCASTSS constants<>+212(SB), Y6
-	VFMADD231PS  Y3, Y8, Y6
-	VBROADCASTSS constants<>+216(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VBROADCASTSS constants<>+220(SB), Y6
-	VFMADD231PS  Y3, Y8, Y6
-	VBROADCASTSS constants<>+224(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VBROADCASTSS constants<>+228(SB), Y6
-	VFMADD231PS  Y3, Y8, Y6
-	VBROADCASTSS constants<>+228(SB), Y8
-	VFMADD231PS  Y3, Y6, Y8
-	VPSLLD       $0x17, Y7, Y3
-	VMULPS       Y3, Y8, Y3
-	VFMADD231PS  Y3, Y5, Y5
-	VCMPPS       $0x11, Y3, Y5, Y3
-	VBROADCASTSS constants<>+4(SB), Y5
-	VCMPPS       $0x11, Y4, Y5, Y4
+	VMOVUPS      constants<>+576(SB), Y6
+	VFMADD231PS  constants<>+608(SB), Y3, Y6
+	VSUBPS       constants<>+576(SB), Y6, Y7
+	VFMADD231PS  constants<>+640(SB), Y7, Y3
+	VFMADD231PS  constants<>+672(SB), Y7, Y3
+	VMOVUPS      constants<>+704(SB), Y7
+	VFMADD213PS  constants<>+736(SB), Y3, Y7
+	VFMADD213PS  constants<>+768(SB), Y3, Y7
+	VFMADD213PS  constants<>+800(SB), Y3, Y7
+	VFMADD213PS  constants<>+832(SB), Y3, Y7
+	VFMADD213PS  constants<>+864(SB), Y3, Y7
+	VFMADD213PS  constants<>+896(SB), Y3, Y7
+	VFMADD213PS  constants<>+896(SB), Y3, Y7
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y7, Y3
+	VFMADD231PS  Y3, Y4, Y4
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVUPS      constants<>+32(SB), Y4
+	VCMPPS       $0x11, Y5, Y4, Y4
 	VXORPS       Y3, Y4, Y3
 	VMOVMSKPS    Y3, DI
 	MOVB         DI, (SI)
@@ -979,8 +1185,7 @@ TEXT ·drawOneHotAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
 	VBROADCASTSS column_first+0(AX), Y1
-	VBROADCASTSS constants<>+160(SB), Y2
-	VPMULLD      Y2, Y1, Y1
+	VPMULLD      constants<>+352(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), DI
 	VMOVUPS      (DI), Y2
 	VPADDD       Y1, Y2, Y1
@@ -991,11 +1196,11 @@ TEXT ·drawOneHotAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ         CX, R8
-	MOVQ         BX, R9
-	VBROADCASTSS constants<>+232(SB), Y3
-	MOVQ         column_states+0(AX), R10
-	JMP          test4
+	MOVQ    CX, R8
+	MOVQ    BX, R9
+	VMOVUPS constants<>+928(SB), Y3
+	MOVQ    column_states+0(AX), R10
+	JMP     test4
 
 	PCALIGN $64
 loop3:
@@ -1008,13 +1213,13 @@ loop3:
 	ADDQ         $-1, R10
 
 test4:
-	CMPQ         R10, $+0
-	JG           loop3
-	VBROADCASTSS constants<>+4(SB), Y4
-	VBROADCASTSS constants<>+4(SB), Y5
-	VBROADCASTSS constants<>+4(SB), Y6
-	MOVQ         column_states+0(AX), R8
-	JMP          test6
+	CMPQ    R10, $+0
+	JG      loop3
+	VMOVUPS constants<>+32(SB), Y4
+	VMOVUPS constants<>+32(SB), Y5
+	VMOVUPS constants<>+32(SB), Y6
+	MOVQ    column_states+0(AX), R8
+	JMP     test6
 
 	PCALIGN $64
 loop5:
@@ -1024,65 +1229,48 @@ loop5:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y7, Y0, Y8
 	VSUBPS       Y3, Y8, Y7
-	VBROADCASTSS constants<>+184(SB), Y8
+	VMOVUPS      constants<>+544(SB), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS constants<>+188(SB), Y8
-	VBROADCASTSS constants<>+192(SB), Y9
-	VFMADD231PS  Y8, Y7, Y9
-	VBROADCASTSS constants<>+192(SB), Y8
-	VSUBPS       Y8, Y9, Y8
-	VBROADCASTSS constants<>+196(SB), Y10
-	VFMADD231PS  Y10, Y8, Y7
-	VBROADCASTSS constants<>+200(SB), Y10
-	VFMADD231PS  Y10, Y8, Y7
-	VBROADCASTSS constants<>+204(SB), Y8
-	VBROADCASTSS constants<>+208(SB), Y10
-	VFMADD231PS  Y7, Y8, Y10
-	VBROADCASTSS constants<>+212(SB), Y8
-	VFMADD231PS  Y7, Y10, Y8
-	VBROADCASTSS constants<>+216(SB), Y10
-	VFMADD231PS  Y7, Y8, Y10
-	VBROADCASTSS constants<>+220(SB), Y8
-	VFMADD231PS  Y7, Y10, Y8
-	VBROADCASTSS constants<>+224(SB), Y10
-	VFMADD231PS  Y7, Y8, Y10
-	VBROADCASTSS constants<>+228(SB), Y8
-	VFMADD231PS  Y7, Y10, Y8
-	VBROADCASTSS constants<>+228(SB), Y10
-	VFMADD231PS  Y7, Y8, Y10
-	VPSLLD       $0x17, Y9, Y7
-	VMULPS       Y7, Y10, Y7
+	VMOVUPS      constants<>+576(SB), Y8
+	VFMADD231PS  constants<>+608(SB), Y7, Y8
+	VSUBPS       constants<>+576(SB), Y8, Y9
+	VFMADD231PS  constants<>+640(SB), Y9, Y7
+	VFMADD231PS  constants<>+672(SB), Y9, Y7
+	VMOVUPS      constants<>+704(SB), Y9
+	VFMADD213PS  constants<>+736(SB), Y7, Y9
+	VFMADD213PS  constants<>+768(SB), Y7, Y9
+	VFMADD213PS  constants<>+800(SB), Y7, Y9
+	VFMADD213PS  constants<>+832(SB), Y7, Y9
+	VFMADD213PS  constants<>+864(SB), Y7, Y9
+	VFMADD213PS  constants<>+896(SB), Y7, Y9
+	VFMADD213PS  constants<>+896(SB), Y7, Y9
+	VPSLLD       $0x17, Y8, Y7
+	VMULPS       Y7, Y9, Y7
 	VPSRLD       $0x10, Y1, Y8
 	VXORPS       Y8, Y1, Y8
-	VBROADCASTSS constants<>+164(SB), Y9
-	VPMULLD      Y9, Y8, Y8
+	VPMULLD      constants<>+384(SB), Y8, Y8
 	VPSRLD       $0x0f, Y8, Y9
 	VXORPS       Y9, Y8, Y8
 	VXORPS       Y2, Y8, Y8
-	VBROADCASTSS constants<>+168(SB), Y9
-	VPMULLD      Y9, Y8, Y8
+	VPMULLD      constants<>+416(SB), Y8, Y8
 	VPSRLD       $0x10, Y8, Y9
 	VXORPS       Y9, Y8, Y8
-	VBROADCASTSS constants<>+172(SB), Y9
-	VPMULLD      Y9, Y8, Y8
-	VBROADCASTSS constants<>+160(SB), Y9
-	VPADDD       Y9, Y1, Y1
+	VPMULLD      constants<>+448(SB), Y8, Y8
+	VPADDD       constants<>+352(SB), Y1, Y1
 	VPSRLD       $0x01, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VBROADCASTSS constants<>+176(SB), Y9
-	VBROADCASTSS constants<>+180(SB), Y10
-	VFMADD231PS  Y9, Y8, Y10
+	VMOVUPS      constants<>+480(SB), Y9
+	VFMADD231PS  constants<>+512(SB), Y8, Y9
 	VADDPS       Y7, Y6, Y8
-	VMULPS       Y8, Y10, Y8
+	VMULPS       Y8, Y9, Y8
 	VMINPS       Y7, Y6, Y9
 	VCMPPS       $0x11, Y9, Y8, Y8
 	VCMPPS       $0x11, Y7, Y6, Y9
 	VXORPS       Y8, Y9, Y8
 	VBLENDVPS    Y8, Y4, Y5, Y5
-	VMOVAPS      Y5, Y5
+	VMOVUPS      Y5, Y5
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+8(SB), Y7
-	VADDPS       Y7, Y4, Y4
+	VADDPS       constants<>+64(SB), Y4, Y4
 	ADDQ         $-1, R8
 
 test6:
@@ -1093,14 +1281,12 @@ test6:
 
 	PCALIGN $64
 loop7:
-	VBROADCASTSS constants<>+4(SB), Y3
-	VCMPPS       $0x00, Y3, Y5, Y3
-	VMOVMSKPS    Y3, R9
-	MOVB         R9, (SI)
-	ADDQ         $+8, SI
-	VBROADCASTSS constants<>+8(SB), Y3
-	VSUBPS       Y3, Y5, Y5
-	ADDQ         $-1, R8
+	VCMPPS    $0x00, constants<>+32(SB), Y5, Y3
+	VMOVMSKPS Y3, R9
+	MOVB      R9, (SI)
+	ADDQ      $+8, SI
+	VSUBPS    constants<>+64(SB), Y5, Y5
+	ADDQ      $-1, R8
 
 test8:
 	CMPQ R8, $+0
@@ -1130,8 +1316,7 @@ TEXT ·drawNormalAVX2(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS column_first+0(AX), Y2
-	VBROADCASTSS constants<>+236(SB), Y3
-	VPMULLD      Y3, Y2, Y2
+	VPMULLD      constants<>+960(SB), Y2, Y2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Y3
 	VPADDD       Y2, Y3, Y2
@@ -1144,92 +1329,63 @@ TEXT ·drawNormalAVX2(SB), NOSPLIT, $0-8
 loop1:
 	VPSRLD       $0x10, Y2, Y4
 	VXORPS       Y4, Y2, Y4
-	VBROADCASTSS constants<>+164(SB), Y5
-	VPMULLD      Y5, Y4, Y4
+	VPMULLD      constants<>+384(SB), Y4, Y4
 	VPSRLD       $0x0f, Y4, Y5
 	VXORPS       Y5, Y4, Y4
 	VXORPS       Y3, Y4, Y4
-	VBROADCASTSS constants<>+168(SB), Y5
-	VPMULLD      Y5, Y4, Y4
+	VPMULLD      constants<>+416(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+172(SB), Y5
-	VPMULLD      Y5, Y4, Y4
-	VBROADCASTSS constants<>+160(SB), Y5
-	VPADDD       Y5, Y2, Y2
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPADDD       constants<>+352(SB), Y2, Y2
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS constants<>+176(SB), Y5
-	VBROADCASTSS constants<>+180(SB), Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VBROADCASTSS constants<>+240(SB), Y4
-	VPADDD       Y4, Y6, Y4
+	VMOVUPS      constants<>+480(SB), Y5
+	VFMADD231PS  constants<>+512(SB), Y4, Y5
+	VPADDD       constants<>+992(SB), Y5, Y4
 	VPSRLD       $0x17, Y4, Y5
 	VCVTDQ2PS    Y5, Y5
-	VBROADCASTSS constants<>+244(SB), Y6
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+248(SB), Y6
-	VANDPS       Y6, Y4, Y4
-	VBROADCASTSS constants<>+252(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VBROADCASTSS constants<>+8(SB), Y6
-	VSUBPS       Y6, Y4, Y6
-	VBROADCASTSS constants<>+8(SB), Y7
-	VADDPS       Y7, Y4, Y4
+	VSUBPS       constants<>+1024(SB), Y5, Y5
+	VANDPS       constants<>+1056(SB), Y4, Y4
+	VPADDD       constants<>+1088(SB), Y4, Y4
+	VSUBPS       constants<>+64(SB), Y4, Y6
+	VADDPS       constants<>+64(SB), Y4, Y4
 	VDIVPS       Y4, Y6, Y4
 	VMULPS       Y4, Y4, Y6
-	VBROADCASTSS constants<>+256(SB), Y7
-	VBROADCASTSS constants<>+260(SB), Y8
-	VFMADD231PS  Y6, Y7, Y8
-	VBROADCASTSS constants<>+264(SB), Y7
-	VFMADD231PS  Y6, Y8, Y7
-	VBROADCASTSS constants<>+268(SB), Y8
-	VFMADD231PS  Y6, Y7, Y8
-	VBROADCASTSS constants<>+272(SB), Y7
-	VFMADD231PS  Y6, Y8, Y7
-	VBROADCASTSS constants<>+276(SB), Y6
-	VMULPS       Y6, Y5, Y5
+	VMOVUPS      constants<>+1120(SB), Y7
+	VFMADD213PS  constants<>+1152(SB), Y6, Y7
+	VFMADD213PS  constants<>+1184(SB), Y6, Y7
+	VFMADD213PS  constants<>+1216(SB), Y6, Y7
+	VFMADD213PS  constants<>+1248(SB), Y6, Y7
+	VMULPS       constants<>+1280(SB), Y5, Y5
 	VFMADD231PS  Y7, Y4, Y5
-	VBROADCASTSS constants<>+280(SB), Y4
-	VMULPS       Y4, Y5, Y4
+	VMULPS       constants<>+1312(SB), Y5, Y4
 	VSQRTPS      Y4, Y4
 	VPSRLD       $0x10, Y2, Y5
 	VXORPS       Y5, Y2, Y5
-	VBROADCASTSS constants<>+164(SB), Y6
-	VPMULLD      Y6, Y5, Y5
+	VPMULLD      constants<>+384(SB), Y5, Y5
 	VPSRLD       $0x0f, Y5, Y6
 	VXORPS       Y6, Y5, Y5
 	VXORPS       Y3, Y5, Y5
-	VBROADCASTSS constants<>+168(SB), Y6
-	VPMULLD      Y6, Y5, Y5
+	VPMULLD      constants<>+416(SB), Y5, Y5
 	VPSRLD       $0x10, Y5, Y6
 	VXORPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VPMULLD      Y6, Y5, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
-	VPADDD       Y6, Y2, Y2
+	VPMULLD      constants<>+448(SB), Y5, Y5
+	VPADDD       constants<>+352(SB), Y2, Y2
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VBROADCASTSS constants<>+176(SB), Y6
-	VBROADCASTSS constants<>+180(SB), Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS constants<>+284(SB), Y5
-	VSUBPS       Y5, Y7, Y5
-	VBROADCASTSS constants<>+288(SB), Y6
-	VMULPS       Y6, Y5, Y5
+	VMOVUPS      constants<>+480(SB), Y6
+	VFMADD231PS  constants<>+512(SB), Y5, Y6
+	VSUBPS       constants<>+1344(SB), Y6, Y5
+	VMULPS       constants<>+1376(SB), Y5, Y5
 	VMULPS       Y5, Y5, Y6
-	VBROADCASTSS constants<>+292(SB), Y7
-	VBROADCASTSS constants<>+296(SB), Y8
-	VFMADD231PS  Y6, Y7, Y8
-	VBROADCASTSS constants<>+300(SB), Y7
-	VFMADD231PS  Y6, Y8, Y7
-	VBROADCASTSS constants<>+304(SB), Y8
-	VFMADD231PS  Y6, Y7, Y8
-	VBROADCASTSS constants<>+308(SB), Y7
-	VFMADD231PS  Y6, Y8, Y7
-	VBROADCASTSS constants<>+8(SB), Y8
-	VFMADD231PS  Y6, Y7, Y8
-	VMULPS       Y8, Y5, Y5
+	VMOVUPS      constants<>+1408(SB), Y7
+	VFMADD213PS  constants<>+1440(SB), Y6, Y7
+	VFMADD213PS  constants<>+1472(SB), Y6, Y7
+	VFMADD213PS  constants<>+1504(SB), Y6, Y7
+	VFMADD213PS  constants<>+1536(SB), Y6, Y7
+	VFMADD213PS  constants<>+64(SB), Y6, Y7
+	VMULPS       Y7, Y5, Y5
 	VMULPS       Y5, Y4, Y4
 	VBROADCASTSS (R8), Y5
 	ADDQ         $+4, R8
@@ -1273,38 +1429,26 @@ loop1:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y1, Y0, Y2
-	VBROADCASTSS constants<>+12(SB), Y1
-	VORPS        Y1, Y2, Y1
-	VBROADCASTSS constants<>+184(SB), Y3
+	VORPS        constants<>+96(SB), Y2, Y1
+	VMOVUPS      constants<>+544(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+188(SB), Y3
-	VBROADCASTSS constants<>+192(SB), Y4
-	VFMADD231PS  Y3, Y1, Y4
-	VBROADCASTSS constants<>+192(SB), Y3
-	VSUBPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+196(SB), Y5
-	VFMADD231PS  Y5, Y3, Y1
-	VBROADCASTSS constants<>+200(SB), Y5
-	VFMADD231PS  Y5, Y3, Y1
-	VBROADCASTSS constants<>+204(SB), Y3
-	VBROADCASTSS constants<>+208(SB), Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VBROADCASTSS constants<>+212(SB), Y3
-	VFMADD231PS  Y1, Y5, Y3
-	VBROADCASTSS constants<>+216(SB), Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VBROADCASTSS constants<>+220(SB), Y3
-	VFMADD231PS  Y1, Y5, Y3
-	VBROADCASTSS constants<>+224(SB), Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VBROADCASTSS constants<>+228(SB), Y3
-	VFMADD231PS  Y1, Y5, Y3
-	VBROADCASTSS constants<>+228(SB), Y5
-	VFMADD231PS  Y1, Y3, Y5
-	VPSLLD       $0x17, Y4, Y1
-	VMULPS       Y1, Y5, Y1
-	VBROADCASTSS constants<>+8(SB), Y3
-	VBROADCASTSS constants<>+4(SB), Y4
+	VMOVUPS      constants<>+576(SB), Y3
+	VFMADD231PS  constants<>+608(SB), Y1, Y3
+	VSUBPS       constants<>+576(SB), Y3, Y4
+	VFMADD231PS  constants<>+640(SB), Y4, Y1
+	VFMADD231PS  constants<>+672(SB), Y4, Y1
+	VMOVUPS      constants<>+704(SB), Y4
+	VFMADD213PS  constants<>+736(SB), Y1, Y4
+	VFMADD213PS  constants<>+768(SB), Y1, Y4
+	VFMADD213PS  constants<>+800(SB), Y1, Y4
+	VFMADD213PS  constants<>+832(SB), Y1, Y4
+	VFMADD213PS  constants<>+864(SB), Y1, Y4
+	VFMADD213PS  constants<>+896(SB), Y1, Y4
+	VFMADD213PS  constants<>+896(SB), Y1, Y4
+	VPSLLD       $0x17, Y3, Y1
+	VMULPS       Y1, Y4, Y1
+	VMOVUPS      constants<>+64(SB), Y3
+	VMOVUPS      constants<>+32(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -1336,11 +1480,11 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ         CX, R9
-	MOVQ         BX, R10
-	VBROADCASTSS constants<>+232(SB), Y1
-	MOVQ         column_states+0(AX), R11
-	JMP          test4
+	MOVQ    CX, R9
+	MOVQ    BX, R10
+	VMOVUPS constants<>+928(SB), Y1
+	MOVQ    column_states+0(AX), R11
+	JMP     test4
 
 	PCALIGN $64
 loop3:
@@ -1353,12 +1497,12 @@ loop3:
 	ADDQ         $-1, R11
 
 test4:
-	CMPQ         R11, $+0
-	JG           loop3
-	MOVQ         SI, R9
-	VBROADCASTSS constants<>+4(SB), Y2
-	MOVQ         column_states+0(AX), R10
-	JMP          test6
+	CMPQ    R11, $+0
+	JG      loop3
+	MOVQ    SI, R9
+	VMOVUPS constants<>+32(SB), Y2
+	MOVQ    column_states+0(AX), R10
+	JMP     test6
 
 	PCALIGN $64
 loop5:
@@ -1368,46 +1512,35 @@ loop5:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y3, Y0, Y4
 	VSUBPS       Y1, Y4, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VMOVUPS      constants<>+544(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+188(SB), Y4
-	VBROADCASTSS constants<>+192(SB), Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VBROADCASTSS constants<>+192(SB), Y4
-	VSUBPS       Y4, Y5, Y4
-	VBROADCASTSS constants<>+196(SB), Y6
-	VFMADD231PS  Y6, Y4, Y3
-	VBROADCASTSS constants<>+200(SB), Y6
-	VFMADD231PS  Y6, Y4, Y3
-	VBROADCASTSS constants<>+204(SB), Y4
-	VBROADCASTSS constants<>+208(SB), Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VBROADCASTSS constants<>+212(SB), Y4
-	VFMADD231PS  Y3, Y6, Y4
-	VBROADCASTSS constants<>+216(SB), Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VBROADCASTSS constants<>+220(SB), Y4
-	VFMADD231PS  Y3, Y6, Y4
-	VBROADCASTSS constants<>+224(SB), Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VBROADCASTSS constants<>+228(SB), Y4
-	VFMADD231PS  Y3, Y6, Y4
-	VBROADCASTSS constants<>+228(SB), Y6
-	VFMADD231PS  Y3, Y4, Y6
-	VPSLLD       $0x17, Y5, Y3
-	VMULPS       Y3, Y6, Y3
+	VMOVUPS      constants<>+576(SB), Y4
+	VFMADD231PS  constants<>+608(SB), Y3, Y4
+	VSUBPS       constants<>+576(SB), Y4, Y5
+	VFMADD231PS  constants<>+640(SB), Y5, Y3
+	VFMADD231PS  constants<>+672(SB), Y5, Y3
+	VMOVUPS      constants<>+704(SB), Y5
+	VFMADD213PS  constants<>+736(SB), Y3, Y5
+	VFMADD213PS  constants<>+768(SB), Y3, Y5
+	VFMADD213PS  constants<>+800(SB), Y3, Y5
+	VFMADD213PS  constants<>+832(SB), Y3, Y5
+	VFMADD213PS  constants<>+864(SB), Y3, Y5
+	VFMADD213PS  constants<>+896(SB), Y3, Y5
+	VFMADD213PS  constants<>+896(SB), Y3, Y5
+	VPSLLD       $0x17, Y4, Y3
+	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
 	ADDQ         DI, R9
 	VADDPS       Y3, Y2, Y2
 	ADDQ         $-1, R10
 
 test6:
-	CMPQ         R10, $+0
-	JG           loop5
-	VBROADCASTSS constants<>+8(SB), Y1
-	VDIVPS       Y2, Y1, Y1
-	MOVQ         column_states+0(AX), R9
-	JMP          test8
+	CMPQ    R10, $+0
+	JG      loop5
+	VMOVUPS constants<>+64(SB), Y1
+	VDIVPS  Y2, Y1, Y1
+	MOVQ    column_states+0(AX), R9
+	JMP     test8
 
 	PCALIGN $64
 loop7:
@@ -1494,18 +1627,18 @@ test2:
 
 // Requires: AVX, AVX2, FMA3
 TEXT ·softplusAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_x+0(AX), CX
-	MOVQ         column_xStride+0(AX), DX
-	SHLQ         $0x02, DX
-	MOVQ         column_base+0(AX), BX
-	MOVQ         column_beta+0(AX), SI
-	VMOVUPS      (SI), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VBROADCASTSS constants<>+8(SB), Y3
-	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_x+0(AX), CX
+	MOVQ    column_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    column_base+0(AX), BX
+	MOVQ    column_beta+0(AX), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	VMOVUPS constants<>+32(SB), Y2
+	VMOVUPS constants<>+64(SB), Y3
+	MOVQ    column_units+0(AX), SI
+	JMP     test2
 
 	PCALIGN $64
 loop1:
@@ -1514,43 +1647,31 @@ loop1:
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y4, Y0, Y5
-	VBROADCASTSS constants<>+4(SB), Y4
+	VMOVUPS      constants<>+32(SB), Y4
 	VMAXPS       Y5, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y6, Y2, Y2
-	VBROADCASTSS constants<>+12(SB), Y4
-	VORPS        Y4, Y5, Y4
-	VBROADCASTSS constants<>+184(SB), Y5
+	VORPS        constants<>+96(SB), Y5, Y4
+	VMOVUPS      constants<>+544(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS constants<>+188(SB), Y5
-	VBROADCASTSS constants<>+192(SB), Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VBROADCASTSS constants<>+192(SB), Y5
-	VSUBPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+196(SB), Y7
-	VFMADD231PS  Y7, Y5, Y4
-	VBROADCASTSS constants<>+200(SB), Y7
-	VFMADD231PS  Y7, Y5, Y4
-	VBROADCASTSS constants<>+204(SB), Y5
-	VBROADCASTSS constants<>+208(SB), Y7
-	VFMADD231PS  Y4, Y5, Y7
-	VBROADCASTSS constants<>+212(SB), Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VBROADCASTSS constants<>+216(SB), Y7
-	VFMADD231PS  Y4, Y5, Y7
-	VBROADCASTSS constants<>+220(SB), Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VBROADCASTSS constants<>+224(SB), Y7
-	VFMADD231PS  Y4, Y5, Y7
-	VBROADCASTSS constants<>+228(SB), Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VBROADCASTSS constants<>+228(SB), Y7
-	VFMADD231PS  Y4, Y5, Y7
-	VPSLLD       $0x17, Y6, Y4
-	VMULPS       Y4, Y7, Y4
+	VMOVUPS      constants<>+576(SB), Y5
+	VFMADD231PS  constants<>+608(SB), Y4, Y5
+	VSUBPS       constants<>+576(SB), Y5, Y6
+	VFMADD231PS  constants<>+640(SB), Y6, Y4
+	VFMADD231PS  constants<>+672(SB), Y6, Y4
+	VMOVUPS      constants<>+704(SB), Y6
+	VFMADD213PS  constants<>+736(SB), Y4, Y6
+	VFMADD213PS  constants<>+768(SB), Y4, Y6
+	VFMADD213PS  constants<>+800(SB), Y4, Y6
+	VFMADD213PS  constants<>+832(SB), Y4, Y6
+	VFMADD213PS  constants<>+864(SB), Y4, Y6
+	VFMADD213PS  constants<>+896(SB), Y4, Y6
+	VFMADD213PS  constants<>+896(SB), Y4, Y6
+	VPSLLD       $0x17, Y5, Y4
+	VMULPS       Y4, Y6, Y4
 	VFMADD231PS  Y4, Y3, Y3
 	ADDQ         $-1, SI
 
@@ -1567,26 +1688,26 @@ test2:
 
 // Requires: AVX, AVX2, FMA3
 TEXT ·logSumExpAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_x+0(AX), CX
-	MOVQ         column_xStride+0(AX), DX
-	SHLQ         $0x02, DX
-	MOVQ         column_base+0(AX), BX
-	MOVQ         column_beta+0(AX), SI
-	VMOVUPS      (SI), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VBROADCASTSS constants<>+8(SB), Y3
-	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_x+0(AX), CX
+	MOVQ    column_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    column_base+0(AX), BX
+	MOVQ    column_beta+0(AX), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	VMOVUPS constants<>+32(SB), Y2
+	VMOVUPS constants<>+64(SB), Y3
+	MOVQ    column_units+0(AX), SI
+	JMP     test2
 
 	PCALIGN $64
 loop1:
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	VBROADCASTSS constants<>+232(SB), Y4
-	MOVQ         column_states+0(AX), R9
-	JMP          test4
+	MOVQ    CX, DI
+	MOVQ    BX, R8
+	VMOVUPS constants<>+928(SB), Y4
+	MOVQ    column_states+0(AX), R9
+	JMP     test4
 
 	PCALIGN $64
 loop3:
@@ -1599,11 +1720,11 @@ loop3:
 	ADDQ         $-1, R9
 
 test4:
-	CMPQ         R9, $+0
-	JG           loop3
-	VBROADCASTSS constants<>+4(SB), Y5
-	MOVQ         column_states+0(AX), DI
-	JMP          test6
+	CMPQ    R9, $+0
+	JG      loop3
+	VMOVUPS constants<>+32(SB), Y5
+	MOVQ    column_states+0(AX), DI
+	JMP     test6
 
 	PCALIGN $64
 loop5:
@@ -1613,34 +1734,23 @@ loop5:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y6, Y0, Y7
 	VSUBPS       Y4, Y7, Y6
-	VBROADCASTSS constants<>+184(SB), Y7
+	VMOVUPS      constants<>+544(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS constants<>+188(SB), Y7
-	VBROADCASTSS constants<>+192(SB), Y8
-	VFMADD231PS  Y7, Y6, Y8
-	VBROADCASTSS constants<>+192(SB), Y7
-	VSUBPS       Y7, Y8, Y7
-	VBROADCASTSS constants<>+196(SB), Y9
-	VFMADD231PS  Y9, Y7, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
-	VFMADD231PS  Y9, Y7, Y6
-	VBROADCASTSS constants<>+204(SB), Y7
-	VBROADCASTSS constants<>+208(SB), Y9
-	VFMADD231PS  Y6, Y7, Y9
-	VBROADCASTSS constants<>+212(SB), Y7
-	VFMADD231PS  Y6, Y9, Y7
-	VBROADCASTSS constants<>+216(SB), Y9
-	VFMADD231PS  Y6, Y7, Y9
-	VBROADCASTSS constants<>+220(SB), Y7
-	VFMADD231PS  Y6, Y9, Y7
-	VBROADCASTSS constants<>+224(SB), Y9
-	VFMADD231PS  Y6, Y7, Y9
-	VBROADCASTSS constants<>+228(SB), Y7
-	VFMADD231PS  Y6, Y9, Y7
-	VBROADCASTSS constants<>+228(SB), Y9
-	VFMADD231PS  Y6, Y7, Y9
-	VPSLLD       $0x17, Y8, Y6
-	VMULPS       Y6, Y9, Y6
+	VMOVUPS      constants<>+576(SB), Y7
+	VFMADD231PS  constants<>+608(SB), Y6, Y7
+	VSUBPS       constants<>+576(SB), Y7, Y8
+	VFMADD231PS  constants<>+640(SB), Y8, Y6
+	VFMADD231PS  constants<>+672(SB), Y8, Y6
+	VMOVUPS      constants<>+704(SB), Y8
+	VFMADD213PS  constants<>+736(SB), Y6, Y8
+	VFMADD213PS  constants<>+768(SB), Y6, Y8
+	VFMADD213PS  constants<>+800(SB), Y6, Y8
+	VFMADD213PS  constants<>+832(SB), Y6, Y8
+	VFMADD213PS  constants<>+864(SB), Y6, Y8
+	VFMADD213PS  constants<>+896(SB), Y6, Y8
+	VFMADD213PS  constants<>+896(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	ADDQ         $-1, DI
 
@@ -1669,24 +1779,24 @@ test2:
 
 // Requires: AVX, AVX2
 TEXT ·dotBitsAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_shift+0(AX), CX
-	SHRQ         $0x03, CX
-	MOVQ         column_bits+0(AX), DX
-	ADDQ         DX, CX
-	VBROADCASTSS constants<>+4(SB), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	MOVQ         column_x+0(AX), DX
-	MOVQ         column_xStride+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_shift+0(AX), CX
+	SHRQ    $0x03, CX
+	MOVQ    column_bits+0(AX), DX
+	ADDQ    DX, CX
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	MOVQ    column_x+0(AX), DX
+	MOVQ    column_xStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    column_units+0(AX), SI
+	JMP     test2
 
 	PCALIGN $64
 loop1:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
-	VMOVUPS      constants<>+32(SB), Y3
+	VMOVUPS      constants<>+224(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1710,17 +1820,17 @@ test2:
 
 // Requires: AVX
 TEXT ·dotFloatsAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_y+0(AX), CX
-	MOVQ         column_yStride+0(AX), DX
-	SHLQ         $0x02, DX
-	VBROADCASTSS constants<>+4(SB), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	MOVQ         column_x+0(AX), BX
-	MOVQ         column_xStride+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         column_units+0(AX), DI
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_y+0(AX), CX
+	MOVQ    column_yStride+0(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	MOVQ    column_x+0(AX), BX
+	MOVQ    column_xStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    column_units+0(AX), DI
+	JMP     test2
 
 	PCALIGN $64
 loop1:
@@ -1747,22 +1857,22 @@ test2:
 
 // Requires: AVX, AVX2
 TEXT ·projectBitsAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_shift+0(AX), CX
-	SHRQ         $0x03, CX
-	MOVQ         column_bits+0(AX), DX
-	ADDQ         DX, CX
-	VBROADCASTSS constants<>+4(SB), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	MOVQ         column_gain+0(AX), DX
-	MOVQ         column_units+0(AX), BX
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_shift+0(AX), CX
+	SHRQ    $0x03, CX
+	MOVQ    column_bits+0(AX), DX
+	ADDQ    DX, CX
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	MOVQ    column_gain+0(AX), DX
+	MOVQ    column_units+0(AX), BX
+	JMP     test2
 
 	PCALIGN $64
 loop1:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
-	VMOVUPS      constants<>+32(SB), Y3
+	VMOVUPS      constants<>+224(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1786,15 +1896,15 @@ test2:
 
 // Requires: AVX
 TEXT ·projectFloatsAVX2(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         column_y+0(AX), CX
-	MOVQ         column_yStride+0(AX), DX
-	SHLQ         $0x02, DX
-	VBROADCASTSS constants<>+4(SB), Y0
-	VBROADCASTSS constants<>+4(SB), Y1
-	MOVQ         column_gain+0(AX), BX
-	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	MOVQ    args+0(FP), AX
+	MOVQ    column_y+0(AX), CX
+	MOVQ    column_yStride+0(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	MOVQ    column_gain+0(AX), BX
+	MOVQ    column_units+0(AX), SI
+	JMP     test2
 
 	PCALIGN $64
 loop1:
@@ -1832,18 +1942,18 @@ TEXT ·sumBitsAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ         CX, SI
-	MOVQ         column_beta+0(AX), DI
-	VBROADCASTSS constants<>+4(SB), Y0
-	MOVQ         column_lanes+0(AX), R8
-	JMP          test4
+	MOVQ    CX, SI
+	MOVQ    column_beta+0(AX), DI
+	VMOVUPS constants<>+32(SB), Y0
+	MOVQ    column_lanes+0(AX), R8
+	JMP     test4
 
 	PCALIGN $64
 loop3:
 	VMOVUPS      (DI), Y1
-	VBROADCASTSS constants<>+4(SB), Y2
+	VMOVUPS      constants<>+32(SB), Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      constants<>+32(SB), Y4
+	VMOVUPS      constants<>+224(SB), Y4
 	VPBROADCASTB (SI), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -1888,24 +1998,24 @@ TEXT ·sumFloatsAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ         CX, DI
-	MOVQ         column_beta+0(AX), R8
-	VBROADCASTSS constants<>+4(SB), Y0
-	MOVQ         column_lanes+0(AX), R9
-	JMP          test4
+	MOVQ    CX, DI
+	MOVQ    column_beta+0(AX), R8
+	VMOVUPS constants<>+32(SB), Y0
+	MOVQ    column_lanes+0(AX), R9
+	JMP     test4
 
 	PCALIGN $64
 loop3:
-	VMOVUPS      (R8), Y1
-	VBROADCASTSS constants<>+4(SB), Y2
-	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      (DI), Y4
-	VMULPS       Y1, Y4, Y1
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	ADDQ         $+32, DI
-	ADDQ         $+32, R8
-	ADDQ         $-8, R9
+	VMOVUPS   (R8), Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VCMPPS    $0x00, Y2, Y1, Y3
+	VMOVUPS   (DI), Y4
+	VMULPS    Y1, Y4, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	ADDQ      $+32, DI
+	ADDQ      $+32, R8
+	ADDQ      $-8, R9
 
 test4:
 	CMPQ         R9, $+0
@@ -1930,81 +2040,395 @@ test2:
 	RET
 
 DATA constants<>+0(SB)/4, $0xf149f2cb
-DATA constants<>+4(SB)/4, $0x00000000
-DATA constants<>+8(SB)/4, $0x3f800000
-DATA constants<>+12(SB)/4, $0x80000000
-DATA constants<>+16(SB)/4, $0x00000001
-DATA constants<>+20(SB)/4, $0x00000002
-DATA constants<>+24(SB)/4, $0x00000004
-DATA constants<>+28(SB)/4, $0x00000000
-DATA constants<>+32(SB)/4, $0x00000001
-DATA constants<>+36(SB)/4, $0x00000002
-DATA constants<>+40(SB)/4, $0x00000004
-DATA constants<>+44(SB)/4, $0x00000008
-DATA constants<>+48(SB)/4, $0x00000010
-DATA constants<>+52(SB)/4, $0x00000020
-DATA constants<>+56(SB)/4, $0x00000040
-DATA constants<>+60(SB)/4, $0x00000080
-DATA constants<>+64(SB)/4, $0x00000000
+DATA constants<>+4(SB)/4, $0xf149f2cb
+DATA constants<>+8(SB)/4, $0xf149f2cb
+DATA constants<>+12(SB)/4, $0xf149f2cb
+DATA constants<>+16(SB)/4, $0xf149f2cb
+DATA constants<>+20(SB)/4, $0xf149f2cb
+DATA constants<>+24(SB)/4, $0xf149f2cb
+DATA constants<>+28(SB)/4, $0xf149f2cb
+DATA constants<>+32(SB)/4, $0x00000000
+DATA constants<>+36(SB)/4, $0x00000000
+DATA constants<>+40(SB)/4, $0x00000000
+DATA constants<>+44(SB)/4, $0x00000000
+DATA constants<>+48(SB)/4, $0x00000000
+DATA constants<>+52(SB)/4, $0x00000000
+DATA constants<>+56(SB)/4, $0x00000000
+DATA constants<>+60(SB)/4, $0x00000000
+DATA constants<>+64(SB)/4, $0x3f800000
 DATA constants<>+68(SB)/4, $0x3f800000
-DATA constants<>+72(SB)/4, $0x00000000
+DATA constants<>+72(SB)/4, $0x3f800000
 DATA constants<>+76(SB)/4, $0x3f800000
-DATA constants<>+80(SB)/4, $0x00000000
+DATA constants<>+80(SB)/4, $0x3f800000
 DATA constants<>+84(SB)/4, $0x3f800000
-DATA constants<>+88(SB)/4, $0x00000000
+DATA constants<>+88(SB)/4, $0x3f800000
 DATA constants<>+92(SB)/4, $0x3f800000
-DATA constants<>+96(SB)/4, $0x00000000
-DATA constants<>+100(SB)/4, $0x00000000
-DATA constants<>+104(SB)/4, $0x3f800000
-DATA constants<>+108(SB)/4, $0x3f800000
-DATA constants<>+112(SB)/4, $0x00000000
-DATA constants<>+116(SB)/4, $0x00000000
-DATA constants<>+120(SB)/4, $0x3f800000
-DATA constants<>+124(SB)/4, $0x3f800000
-DATA constants<>+128(SB)/4, $0x00000000
-DATA constants<>+132(SB)/4, $0x00000000
-DATA constants<>+136(SB)/4, $0x00000000
-DATA constants<>+140(SB)/4, $0x00000000
-DATA constants<>+144(SB)/4, $0x3f800000
-DATA constants<>+148(SB)/4, $0x3f800000
-DATA constants<>+152(SB)/4, $0x3f800000
-DATA constants<>+156(SB)/4, $0x3f800000
-DATA constants<>+160(SB)/4, $0x9e3779b9
-DATA constants<>+164(SB)/4, $0x85ebca6b
-DATA constants<>+168(SB)/4, $0xc2b2ae35
-DATA constants<>+172(SB)/4, $0x27d4eb2f
-DATA constants<>+176(SB)/4, $0x30000000
-DATA constants<>+180(SB)/4, $0x2f800000
-DATA constants<>+184(SB)/4, $0xc2713719
-DATA constants<>+188(SB)/4, $0x3fb8aa3b
-DATA constants<>+192(SB)/4, $0x4b400057
-DATA constants<>+196(SB)/4, $0xbf318000
-DATA constants<>+200(SB)/4, $0x395e8083
-DATA constants<>+204(SB)/4, $0x4d500d01
-DATA constants<>+208(SB)/4, $0x4eb60b61
-DATA constants<>+212(SB)/4, $0x50088889
-DATA constants<>+216(SB)/4, $0x512aaaab
-DATA constants<>+220(SB)/4, $0x522aaaab
-DATA constants<>+224(SB)/4, $0x53000000
-DATA constants<>+228(SB)/4, $0x53800000
-DATA constants<>+232(SB)/4, $0xff800000
-DATA constants<>+236(SB)/4, $0x3c6ef372
-DATA constants<>+240(SB)/4, $0x004afb0d
-DATA constants<>+244(SB)/4, $0x42fe0000
-DATA constants<>+248(SB)/4, $0x007fffff
-DATA constants<>+252(SB)/4, $0x3f3504f3
-DATA constants<>+256(SB)/4, $0x3e638e39
-DATA constants<>+260(SB)/4, $0x3e924925
-DATA constants<>+264(SB)/4, $0x3ecccccd
-DATA constants<>+268(SB)/4, $0x3f2aaaab
-DATA constants<>+272(SB)/4, $0x40000000
-DATA constants<>+276(SB)/4, $0x3f317218
-DATA constants<>+280(SB)/4, $0xc0000000
-DATA constants<>+284(SB)/4, $0x3f000000
-DATA constants<>+288(SB)/4, $0x40490fdb
-DATA constants<>+292(SB)/4, $0xb2d7322b
-DATA constants<>+296(SB)/4, $0x3638ef1d
-DATA constants<>+300(SB)/4, $0xb9500d01
-DATA constants<>+304(SB)/4, $0x3c088889
-DATA constants<>+308(SB)/4, $0xbe2aaaab
-GLOBL constants<>(SB), RODATA|NOPTR, $312
+DATA constants<>+96(SB)/4, $0x80000000
+DATA constants<>+100(SB)/4, $0x80000000
+DATA constants<>+104(SB)/4, $0x80000000
+DATA constants<>+108(SB)/4, $0x80000000
+DATA constants<>+112(SB)/4, $0x80000000
+DATA constants<>+116(SB)/4, $0x80000000
+DATA constants<>+120(SB)/4, $0x80000000
+DATA constants<>+124(SB)/4, $0x80000000
+DATA constants<>+128(SB)/4, $0x00000001
+DATA constants<>+132(SB)/4, $0x00000001
+DATA constants<>+136(SB)/4, $0x00000001
+DATA constants<>+140(SB)/4, $0x00000001
+DATA constants<>+144(SB)/4, $0x00000001
+DATA constants<>+148(SB)/4, $0x00000001
+DATA constants<>+152(SB)/4, $0x00000001
+DATA constants<>+156(SB)/4, $0x00000001
+DATA constants<>+160(SB)/4, $0x00000002
+DATA constants<>+164(SB)/4, $0x00000002
+DATA constants<>+168(SB)/4, $0x00000002
+DATA constants<>+172(SB)/4, $0x00000002
+DATA constants<>+176(SB)/4, $0x00000002
+DATA constants<>+180(SB)/4, $0x00000002
+DATA constants<>+184(SB)/4, $0x00000002
+DATA constants<>+188(SB)/4, $0x00000002
+DATA constants<>+192(SB)/4, $0x00000004
+DATA constants<>+196(SB)/4, $0x00000004
+DATA constants<>+200(SB)/4, $0x00000004
+DATA constants<>+204(SB)/4, $0x00000004
+DATA constants<>+208(SB)/4, $0x00000004
+DATA constants<>+212(SB)/4, $0x00000004
+DATA constants<>+216(SB)/4, $0x00000004
+DATA constants<>+220(SB)/4, $0x00000004
+DATA constants<>+224(SB)/4, $0x00000001
+DATA constants<>+228(SB)/4, $0x00000002
+DATA constants<>+232(SB)/4, $0x00000004
+DATA constants<>+236(SB)/4, $0x00000008
+DATA constants<>+240(SB)/4, $0x00000010
+DATA constants<>+244(SB)/4, $0x00000020
+DATA constants<>+248(SB)/4, $0x00000040
+DATA constants<>+252(SB)/4, $0x00000080
+DATA constants<>+256(SB)/4, $0x00000000
+DATA constants<>+260(SB)/4, $0x3f800000
+DATA constants<>+264(SB)/4, $0x00000000
+DATA constants<>+268(SB)/4, $0x3f800000
+DATA constants<>+272(SB)/4, $0x00000000
+DATA constants<>+276(SB)/4, $0x3f800000
+DATA constants<>+280(SB)/4, $0x00000000
+DATA constants<>+284(SB)/4, $0x3f800000
+DATA constants<>+288(SB)/4, $0x00000000
+DATA constants<>+292(SB)/4, $0x00000000
+DATA constants<>+296(SB)/4, $0x3f800000
+DATA constants<>+300(SB)/4, $0x3f800000
+DATA constants<>+304(SB)/4, $0x00000000
+DATA constants<>+308(SB)/4, $0x00000000
+DATA constants<>+312(SB)/4, $0x3f800000
+DATA constants<>+316(SB)/4, $0x3f800000
+DATA constants<>+320(SB)/4, $0x00000000
+DATA constants<>+324(SB)/4, $0x00000000
+DATA constants<>+328(SB)/4, $0x00000000
+DATA constants<>+332(SB)/4, $0x00000000
+DATA constants<>+336(SB)/4, $0x3f800000
+DATA constants<>+340(SB)/4, $0x3f800000
+DATA constants<>+344(SB)/4, $0x3f800000
+DATA constants<>+348(SB)/4, $0x3f800000
+DATA constants<>+352(SB)/4, $0x9e3779b9
+DATA constants<>+356(SB)/4, $0x9e3779b9
+DATA constants<>+360(SB)/4, $0x9e3779b9
+DATA constants<>+364(SB)/4, $0x9e3779b9
+DATA constants<>+368(SB)/4, $0x9e3779b9
+DATA constants<>+372(SB)/4, $0x9e3779b9
+DATA constants<>+376(SB)/4, $0x9e3779b9
+DATA constants<>+380(SB)/4, $0x9e3779b9
+DATA constants<>+384(SB)/4, $0x85ebca6b
+DATA constants<>+388(SB)/4, $0x85ebca6b
+DATA constants<>+392(SB)/4, $0x85ebca6b
+DATA constants<>+396(SB)/4, $0x85ebca6b
+DATA constants<>+400(SB)/4, $0x85ebca6b
+DATA constants<>+404(SB)/4, $0x85ebca6b
+DATA constants<>+408(SB)/4, $0x85ebca6b
+DATA constants<>+412(SB)/4, $0x85ebca6b
+DATA constants<>+416(SB)/4, $0xc2b2ae35
+DATA constants<>+420(SB)/4, $0xc2b2ae35
+DATA constants<>+424(SB)/4, $0xc2b2ae35
+DATA constants<>+428(SB)/4, $0xc2b2ae35
+DATA constants<>+432(SB)/4, $0xc2b2ae35
+DATA constants<>+436(SB)/4, $0xc2b2ae35
+DATA constants<>+440(SB)/4, $0xc2b2ae35
+DATA constants<>+444(SB)/4, $0xc2b2ae35
+DATA constants<>+448(SB)/4, $0x27d4eb2f
+DATA constants<>+452(SB)/4, $0x27d4eb2f
+DATA constants<>+456(SB)/4, $0x27d4eb2f
+DATA constants<>+460(SB)/4, $0x27d4eb2f
+DATA constants<>+464(SB)/4, $0x27d4eb2f
+DATA constants<>+468(SB)/4, $0x27d4eb2f
+DATA constants<>+472(SB)/4, $0x27d4eb2f
+DATA constants<>+476(SB)/4, $0x27d4eb2f
+DATA constants<>+480(SB)/4, $0x2f800000
+DATA constants<>+484(SB)/4, $0x2f800000
+DATA constants<>+488(SB)/4, $0x2f800000
+DATA constants<>+492(SB)/4, $0x2f800000
+DATA constants<>+496(SB)/4, $0x2f800000
+DATA constants<>+500(SB)/4, $0x2f800000
+DATA constants<>+504(SB)/4, $0x2f800000
+DATA constants<>+508(SB)/4, $0x2f800000
+DATA constants<>+512(SB)/4, $0x30000000
+DATA constants<>+516(SB)/4, $0x30000000
+DATA constants<>+520(SB)/4, $0x30000000
+DATA constants<>+524(SB)/4, $0x30000000
+DATA constants<>+528(SB)/4, $0x30000000
+DATA constants<>+532(SB)/4, $0x30000000
+DATA constants<>+536(SB)/4, $0x30000000
+DATA constants<>+540(SB)/4, $0x30000000
+DATA constants<>+544(SB)/4, $0xc2713719
+DATA constants<>+548(SB)/4, $0xc2713719
+DATA constants<>+552(SB)/4, $0xc2713719
+DATA constants<>+556(SB)/4, $0xc2713719
+DATA constants<>+560(SB)/4, $0xc2713719
+DATA constants<>+564(SB)/4, $0xc2713719
+DATA constants<>+568(SB)/4, $0xc2713719
+DATA constants<>+572(SB)/4, $0xc2713719
+DATA constants<>+576(SB)/4, $0x4b400057
+DATA constants<>+580(SB)/4, $0x4b400057
+DATA constants<>+584(SB)/4, $0x4b400057
+DATA constants<>+588(SB)/4, $0x4b400057
+DATA constants<>+592(SB)/4, $0x4b400057
+DATA constants<>+596(SB)/4, $0x4b400057
+DATA constants<>+600(SB)/4, $0x4b400057
+DATA constants<>+604(SB)/4, $0x4b400057
+DATA constants<>+608(SB)/4, $0x3fb8aa3b
+DATA constants<>+612(SB)/4, $0x3fb8aa3b
+DATA constants<>+616(SB)/4, $0x3fb8aa3b
+DATA constants<>+620(SB)/4, $0x3fb8aa3b
+DATA constants<>+624(SB)/4, $0x3fb8aa3b
+DATA constants<>+628(SB)/4, $0x3fb8aa3b
+DATA constants<>+632(SB)/4, $0x3fb8aa3b
+DATA constants<>+636(SB)/4, $0x3fb8aa3b
+DATA constants<>+640(SB)/4, $0xbf318000
+DATA constants<>+644(SB)/4, $0xbf318000
+DATA constants<>+648(SB)/4, $0xbf318000
+DATA constants<>+652(SB)/4, $0xbf318000
+DATA constants<>+656(SB)/4, $0xbf318000
+DATA constants<>+660(SB)/4, $0xbf318000
+DATA constants<>+664(SB)/4, $0xbf318000
+DATA constants<>+668(SB)/4, $0xbf318000
+DATA constants<>+672(SB)/4, $0x395e8083
+DATA constants<>+676(SB)/4, $0x395e8083
+DATA constants<>+680(SB)/4, $0x395e8083
+DATA constants<>+684(SB)/4, $0x395e8083
+DATA constants<>+688(SB)/4, $0x395e8083
+DATA constants<>+692(SB)/4, $0x395e8083
+DATA constants<>+696(SB)/4, $0x395e8083
+DATA constants<>+700(SB)/4, $0x395e8083
+DATA constants<>+704(SB)/4, $0x4d500d01
+DATA constants<>+708(SB)/4, $0x4d500d01
+DATA constants<>+712(SB)/4, $0x4d500d01
+DATA constants<>+716(SB)/4, $0x4d500d01
+DATA constants<>+720(SB)/4, $0x4d500d01
+DATA constants<>+724(SB)/4, $0x4d500d01
+DATA constants<>+728(SB)/4, $0x4d500d01
+DATA constants<>+732(SB)/4, $0x4d500d01
+DATA constants<>+736(SB)/4, $0x4eb60b61
+DATA constants<>+740(SB)/4, $0x4eb60b61
+DATA constants<>+744(SB)/4, $0x4eb60b61
+DATA constants<>+748(SB)/4, $0x4eb60b61
+DATA constants<>+752(SB)/4, $0x4eb60b61
+DATA constants<>+756(SB)/4, $0x4eb60b61
+DATA constants<>+760(SB)/4, $0x4eb60b61
+DATA constants<>+764(SB)/4, $0x4eb60b61
+DATA constants<>+768(SB)/4, $0x50088889
+DATA constants<>+772(SB)/4, $0x50088889
+DATA constants<>+776(SB)/4, $0x50088889
+DATA constants<>+780(SB)/4, $0x50088889
+DATA constants<>+784(SB)/4, $0x50088889
+DATA constants<>+788(SB)/4, $0x50088889
+DATA constants<>+792(SB)/4, $0x50088889
+DATA constants<>+796(SB)/4, $0x50088889
+DATA constants<>+800(SB)/4, $0x512aaaab
+DATA constants<>+804(SB)/4, $0x512aaaab
+DATA constants<>+808(SB)/4, $0x512aaaab
+DATA constants<>+812(SB)/4, $0x512aaaab
+DATA constants<>+816(SB)/4, $0x512aaaab
+DATA constants<>+820(SB)/4, $0x512aaaab
+DATA constants<>+824(SB)/4, $0x512aaaab
+DATA constants<>+828(SB)/4, $0x512aaaab
+DATA constants<>+832(SB)/4, $0x522aaaab
+DATA constants<>+836(SB)/4, $0x522aaaab
+DATA constants<>+840(SB)/4, $0x522aaaab
+DATA constants<>+844(SB)/4, $0x522aaaab
+DATA constants<>+848(SB)/4, $0x522aaaab
+DATA constants<>+852(SB)/4, $0x522aaaab
+DATA constants<>+856(SB)/4, $0x522aaaab
+DATA constants<>+860(SB)/4, $0x522aaaab
+DATA constants<>+864(SB)/4, $0x53000000
+DATA constants<>+868(SB)/4, $0x53000000
+DATA constants<>+872(SB)/4, $0x53000000
+DATA constants<>+876(SB)/4, $0x53000000
+DATA constants<>+880(SB)/4, $0x53000000
+DATA constants<>+884(SB)/4, $0x53000000
+DATA constants<>+888(SB)/4, $0x53000000
+DATA constants<>+892(SB)/4, $0x53000000
+DATA constants<>+896(SB)/4, $0x53800000
+DATA constants<>+900(SB)/4, $0x53800000
+DATA constants<>+904(SB)/4, $0x53800000
+DATA constants<>+908(SB)/4, $0x53800000
+DATA constants<>+912(SB)/4, $0x53800000
+DATA constants<>+916(SB)/4, $0x53800000
+DATA constants<>+920(SB)/4, $0x53800000
+DATA constants<>+924(SB)/4, $0x53800000
+DATA constants<>+928(SB)/4, $0xff800000
+DATA constants<>+932(SB)/4, $0xff800000
+DATA constants<>+936(SB)/4, $0xff800000
+DATA constants<>+940(SB)/4, $0xff800000
+DATA constants<>+944(SB)/4, $0xff800000
+DATA constants<>+948(SB)/4, $0xff800000
+DATA constants<>+952(SB)/4, $0xff800000
+DATA constants<>+956(SB)/4, $0xff800000
+DATA constants<>+960(SB)/4, $0x3c6ef372
+DATA constants<>+964(SB)/4, $0x3c6ef372
+DATA constants<>+968(SB)/4, $0x3c6ef372
+DATA constants<>+972(SB)/4, $0x3c6ef372
+DATA constants<>+976(SB)/4, $0x3c6ef372
+DATA constants<>+980(SB)/4, $0x3c6ef372
+DATA constants<>+984(SB)/4, $0x3c6ef372
+DATA constants<>+988(SB)/4, $0x3c6ef372
+DATA constants<>+992(SB)/4, $0x004afb0d
+DATA constants<>+996(SB)/4, $0x004afb0d
+DATA constants<>+1000(SB)/4, $0x004afb0d
+DATA constants<>+1004(SB)/4, $0x004afb0d
+DATA constants<>+1008(SB)/4, $0x004afb0d
+DATA constants<>+1012(SB)/4, $0x004afb0d
+DATA constants<>+1016(SB)/4, $0x004afb0d
+DATA constants<>+1020(SB)/4, $0x004afb0d
+DATA constants<>+1024(SB)/4, $0x42fe0000
+DATA constants<>+1028(SB)/4, $0x42fe0000
+DATA constants<>+1032(SB)/4, $0x42fe0000
+DATA constants<>+1036(SB)/4, $0x42fe0000
+DATA constants<>+1040(SB)/4, $0x42fe0000
+DATA constants<>+1044(SB)/4, $0x42fe0000
+DATA constants<>+1048(SB)/4, $0x42fe0000
+DATA constants<>+1052(SB)/4, $0x42fe0000
+DATA constants<>+1056(SB)/4, $0x007fffff
+DATA constants<>+1060(SB)/4, $0x007fffff
+DATA constants<>+1064(SB)/4, $0x007fffff
+DATA constants<>+1068(SB)/4, $0x007fffff
+DATA constants<>+1072(SB)/4, $0x007fffff
+DATA constants<>+1076(SB)/4, $0x007fffff
+DATA constants<>+1080(SB)/4, $0x007fffff
+DATA constants<>+1084(SB)/4, $0x007fffff
+DATA constants<>+1088(SB)/4, $0x3f3504f3
+DATA constants<>+1092(SB)/4, $0x3f3504f3
+DATA constants<>+1096(SB)/4, $0x3f3504f3
+DATA constants<>+1100(SB)/4, $0x3f3504f3
+DATA constants<>+1104(SB)/4, $0x3f3504f3
+DATA constants<>+1108(SB)/4, $0x3f3504f3
+DATA constants<>+1112(SB)/4, $0x3f3504f3
+DATA constants<>+1116(SB)/4, $0x3f3504f3
+DATA constants<>+1120(SB)/4, $0x3e638e39
+DATA constants<>+1124(SB)/4, $0x3e638e39
+DATA constants<>+1128(SB)/4, $0x3e638e39
+DATA constants<>+1132(SB)/4, $0x3e638e39
+DATA constants<>+1136(SB)/4, $0x3e638e39
+DATA constants<>+1140(SB)/4, $0x3e638e39
+DATA constants<>+1144(SB)/4, $0x3e638e39
+DATA constants<>+1148(SB)/4, $0x3e638e39
+DATA constants<>+1152(SB)/4, $0x3e924925
+DATA constants<>+1156(SB)/4, $0x3e924925
+DATA constants<>+1160(SB)/4, $0x3e924925
+DATA constants<>+1164(SB)/4, $0x3e924925
+DATA constants<>+1168(SB)/4, $0x3e924925
+DATA constants<>+1172(SB)/4, $0x3e924925
+DATA constants<>+1176(SB)/4, $0x3e924925
+DATA constants<>+1180(SB)/4, $0x3e924925
+DATA constants<>+1184(SB)/4, $0x3ecccccd
+DATA constants<>+1188(SB)/4, $0x3ecccccd
+DATA constants<>+1192(SB)/4, $0x3ecccccd
+DATA constants<>+1196(SB)/4, $0x3ecccccd
+DATA constants<>+1200(SB)/4, $0x3ecccccd
+DATA constants<>+1204(SB)/4, $0x3ecccccd
+DATA constants<>+1208(SB)/4, $0x3ecccccd
+DATA constants<>+1212(SB)/4, $0x3ecccccd
+DATA constants<>+1216(SB)/4, $0x3f2aaaab
+DATA constants<>+1220(SB)/4, $0x3f2aaaab
+DATA constants<>+1224(SB)/4, $0x3f2aaaab
+DATA constants<>+1228(SB)/4, $0x3f2aaaab
+DATA constants<>+1232(SB)/4, $0x3f2aaaab
+DATA constants<>+1236(SB)/4, $0x3f2aaaab
+DATA constants<>+1240(SB)/4, $0x3f2aaaab
+DATA constants<>+1244(SB)/4, $0x3f2aaaab
+DATA constants<>+1248(SB)/4, $0x40000000
+DATA constants<>+1252(SB)/4, $0x40000000
+DATA constants<>+1256(SB)/4, $0x40000000
+DATA constants<>+1260(SB)/4, $0x40000000
+DATA constants<>+1264(SB)/4, $0x40000000
+DATA constants<>+1268(SB)/4, $0x40000000
+DATA constants<>+1272(SB)/4, $0x40000000
+DATA constants<>+1276(SB)/4, $0x40000000
+DATA constants<>+1280(SB)/4, $0x3f317218
+DATA constants<>+1284(SB)/4, $0x3f317218
+DATA constants<>+1288(SB)/4, $0x3f317218
+DATA constants<>+1292(SB)/4, $0x3f317218
+DATA constants<>+1296(SB)/4, $0x3f317218
+DATA constants<>+1300(SB)/4, $0x3f317218
+DATA constants<>+1304(SB)/4, $0x3f317218
+DATA constants<>+1308(SB)/4, $0x3f317218
+DATA constants<>+1312(SB)/4, $0xc0000000
+DATA constants<>+1316(SB)/4, $0xc0000000
+DATA constants<>+1320(SB)/4, $0xc0000000
+DATA constants<>+1324(SB)/4, $0xc0000000
+DATA constants<>+1328(SB)/4, $0xc0000000
+DATA constants<>+1332(SB)/4, $0xc0000000
+DATA constants<>+1336(SB)/4, $0xc0000000
+DATA constants<>+1340(SB)/4, $0xc0000000
+DATA constants<>+1344(SB)/4, $0x3f000000
+DATA constants<>+1348(SB)/4, $0x3f000000
+DATA constants<>+1352(SB)/4, $0x3f000000
+DATA constants<>+1356(SB)/4, $0x3f000000
+DATA constants<>+1360(SB)/4, $0x3f000000
+DATA constants<>+1364(SB)/4, $0x3f000000
+DATA constants<>+1368(SB)/4, $0x3f000000
+DATA constants<>+1372(SB)/4, $0x3f000000
+DATA constants<>+1376(SB)/4, $0x40490fdb
+DATA constants<>+1380(SB)/4, $0x40490fdb
+DATA constants<>+1384(SB)/4, $0x40490fdb
+DATA constants<>+1388(SB)/4, $0x40490fdb
+DATA constants<>+1392(SB)/4, $0x40490fdb
+DATA constants<>+1396(SB)/4, $0x40490fdb
+DATA constants<>+1400(SB)/4, $0x40490fdb
+DATA constants<>+1404(SB)/4, $0x40490fdb
+DATA constants<>+1408(SB)/4, $0xb2d7322b
+DATA constants<>+1412(SB)/4, $0xb2d7322b
+DATA constants<>+1416(SB)/4, $0xb2d7322b
+DATA constants<>+1420(SB)/4, $0xb2d7322b
+DATA constants<>+1424(SB)/4, $0xb2d7322b
+DATA constants<>+1428(SB)/4, $0xb2d7322b
+DATA constants<>+1432(SB)/4, $0xb2d7322b
+DATA constants<>+1436(SB)/4, $0xb2d7322b
+DATA constants<>+1440(SB)/4, $0x3638ef1d
+DATA constants<>+1444(SB)/4, $0x3638ef1d
+DATA constants<>+1448(SB)/4, $0x3638ef1d
+DATA constants<>+1452(SB)/4, $0x3638ef1d
+DATA constants<>+1456(SB)/4, $0x3638ef1d
+DATA constants<>+1460(SB)/4, $0x3638ef1d
+DATA constants<>+1464(SB)/4, $0x3638ef1d
+DATA constants<>+1468(SB)/4, $0x3638ef1d
+DATA constants<>+1472(SB)/4, $0xb9500d01
+DATA constants<>+1476(SB)/4, $0xb9500d01
+DATA constants<>+1480(SB)/4, $0xb9500d01
+DATA constants<>+1484(SB)/4, $0xb9500d01
+DATA constants<>+1488(SB)/4, $0xb9500d01
+DATA constants<>+1492(SB)/4, $0xb9500d01
+DATA constants<>+1496(SB)/4, $0xb9500d01
+DATA constants<>+1500(SB)/4, $0xb9500d01
+DATA constants<>+1504(SB)/4, $0x3c088889
+DATA constants<>+1508(SB)/4, $0x3c088889
+DATA constants<>+1512(SB)/4, $0x3c088889
+DATA constants<>+1516(SB)/4, $0x3c088889
+DATA constants<>+1520(SB)/4, $0x3c088889
+DATA constants<>+1524(SB)/4, $0x3c088889
+DATA constants<>+1528(SB)/4, $0x3c088889
+DATA constants<>+1532(SB)/4, $0x3c088889
+DATA constants<>+1536(SB)/4, $0xbe2aaaab
+DATA constants<>+1540(SB)/4, $0xbe2aaaab
+DATA constants<>+1544(SB)/4, $0xbe2aaaab
+DATA constants<>+1548(SB)/4, $0xbe2aaaab
+DATA constants<>+1552(SB)/4, $0xbe2aaaab
+DATA constants<>+1556(SB)/4, $0xbe2aaaab
+DATA constants<>+1560(SB)/4, $0xbe2aaaab
+DATA constants<>+1564(SB)/4, $0xbe2aaaab
+GLOBL constants<>(SB), RODATA|NOPTR, $1568

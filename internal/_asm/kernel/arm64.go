@@ -136,7 +136,7 @@ func (a *arm64) locate(to address) (base scalar, offset string) {
 	base, offset = to.base, fmt.Sprint(to.offset)
 	if to.index != nil {
 		base = a.newRegister(scalars)
-		shift := map[int]string{1: "", 2: "<<1", 8: "<<3"}[to.scale]
+		shift := map[int]string{1: "", 2: "<<1", 4: "<<2", 8: "<<3"}[to.scale]
 		a.emit("ADD R%d"+shift+", R%d, R%d", to.index, to.base, base)
 	}
 	if to.field != "" {
@@ -172,6 +172,8 @@ func (a *arm64) copyScalar(s scalar) scalar     { return a.newScalar("MOVD R%d, 
 func (a *arm64) addScalar(dst, s scalar)        { a.emit("ADD R%d, R%d", s, dst) }
 func (a *arm64) subScalar(dst, s scalar)        { a.emit("SUB R%d, R%d", s, dst) }
 func (a *arm64) mulScalar(dst, s scalar)        { a.emit("MUL R%d, R%d", s, dst) }
+
+func (a *arm64) scalarSum(x, y scalar) scalar { return a.pointer(address{base: x, index: y, scale: 1}) }
 
 func (a *arm64) addNumber(dst scalar, n int) { a.signed("ADD", "SUB", dst, n) }
 

@@ -11,12 +11,6 @@ type avx2 struct{ x86 }
 
 func newAVX2(c *constants) backend { return &avx2{x86{build.NewContext(), c, 8}} }
 
-func (x *avx2) addScaled(dst, v vector, factor address) { x.addProduct(dst, v, x.broadcast(factor)) }
-
-func (x *avx2) scaled(v vector, factor address) vector {
-	return x.into(x.VMULPS, r(x.broadcast(factor)), r(v))
-}
-
 func (x *avx2) widen(v vector) (low, high vector) {
 	upper := x.XMM()
 	x.VEXTRACTF128(avo.U8(1), r(v), upper)
@@ -33,8 +27,10 @@ func (x *avx2) narrow(low, high vector) vector {
 
 func (x *avx2) addTotal(a address, v vector) { x.addEight(a, v.(reg.Vec)) }
 
-func (x *avx2) less(a, b vector) mask        { return x.into(x.VCMPPS, isLess, r(b), r(a)) }
-func (x *avx2) equal(a, b vector) mask       { return x.into(x.VCMPPS, isEqual, r(b), r(a)) }
+func (x *avx2) less(a, b vector) mask { return x.into(x.VCMPPS, isLess, x.source(b), x.inRegister(a)) }
+func (x *avx2) equal(a, b vector) mask {
+	return x.into(x.VCMPPS, isEqual, x.source(b), x.inRegister(a))
+}
 func (x *avx2) differ(a, b mask) mask        { return x.into(x.VXORPS, r(a), r(b)) }
 func (x *avx2) keep(m mask, v vector) vector { return x.into(x.VANDPS, r(m), r(v)) }
 
@@ -44,8 +40,10 @@ func (x *avx2) choose(m mask, yes, no vector) vector {
 	return dst
 }
 
+func (x *avx2) addWhere(m mask, dst, v vector) { x.apply(addInt, dst, dst, x.keep(m, v)) }
+
 func (x *avx2) loadMask(a address) mask {
-	own := x.pattern(laneBit)
+	own := x.inRegister(laneBit)
 	set := x.keep(own, x.into(x.VPBROADCASTB, mem(a)))
 	return x.into(x.VPCMPEQD, r(own), r(set))
 }

@@ -11,12 +11,22 @@ type avx512 struct{ x86 }
 
 func newAVX512(c *constants) backend { return &avx512{x86{build.NewContext(), c, 16}} }
 
-func (x *avx512) addScaled(dst, v vector, factor address) {
-	x.VFMADD231PS_BCST(mem(factor), r(v), r(dst))
+// addProduct and apply fold a broadcast into the instruction.
+func (x *avx512) addProduct(dst, a, b vector) {
+	if from, ok := b.(everyLane); ok {
+		x.VFMADD231PS_BCST(mem(address(from)), x.inRegister(a), r(dst))
+		return
+	}
+	x.x86.addProduct(dst, a, b)
 }
 
-func (x *avx512) scaled(v vector, factor address) vector {
-	return x.into(x.VMULPS_BCST, mem(factor), r(v))
+func (x *avx512) apply(o op, dst, a, b vector) {
+	folded := map[op]func(...avo.Op){add: x.VADDPS_BCST, mul: x.VMULPS_BCST}[o]
+	if from, ok := b.(everyLane); ok && folded != nil {
+		folded(mem(address(from)), x.inRegister(a), r(dst))
+		return
+	}
+	x.x86.apply(o, dst, a, b)
 }
 
 func (x *avx512) halves(v vector) (low, high reg.Register) {
@@ -47,7 +57,7 @@ func (x *avx512) addTotal(a address, v vector) {
 
 func (x *avx512) compare(predicate avo.U8, a, b vector) mask {
 	m := x.K()
-	x.VCMPPS(predicate, r(b), r(a), m)
+	x.VCMPPS(predicate, x.source(b), x.inRegister(a), m)
 	return m
 }
 
@@ -72,6 +82,8 @@ func (x *avx512) keep(m mask, v vector) vector {
 	x.VMOVAPS_Z(r(v), r(m), dst)
 	return dst
 }
+
+func (x *avx512) addWhere(m mask, dst, v vector) { x.VPADDD(r(v), r(dst), r(m), r(dst)) }
 
 func (x *avx512) loadMask(a address) mask {
 	m := x.K()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,17 @@ type address struct {
 }
 
 func at(base scalar, offset int) address { return address{base: base, offset: offset} }
+
+// constant and everyLane are vectors that stay in memory. A backend takes them
+// in place of a register that it only reads, and loads them if it must.
+type (
+	constant  func(lane int) uint32
+	everyLane address // one float, for all lanes
+)
+
+func word(bits uint32) constant { return func(int) uint32 { return bits } }
+
+func number(x float64) constant { return word(math.Float32bits(float32(x))) }
 
 // op is an operation on the lanes of two vectors.
 type op int
@@ -55,6 +67,7 @@ type backend interface {
 	loadScalar(a address) scalar
 	loadInt32(a address) scalar
 	copyScalar(s scalar) scalar
+	scalarSum(a, b scalar) scalar
 	addScalar(dst, s scalar)
 	subScalar(dst, s scalar)
 	mulScalar(dst, s scalar)
@@ -67,14 +80,11 @@ type backend interface {
 	store(a address, v vector)
 	broadcast(a address) vector
 	broadcastDouble(a address) vector
-	splat(bits uint32) vector
-	pattern(lane func(l int) uint32) vector
 
 	apply(o op, dst, a, b vector)
-	addProduct(dst, a, b vector)             // fused
-	addScaled(dst, v vector, factor address) // dst += v·factor, fused
-	scaled(v vector, factor address) vector  // v·factor
-	shift(v vector, left int) vector         // a negative count shifts right, unsigned
+	addProduct(dst, a, b vector)     // dst + a·b, fused
+	scaleAndAdd(dst, a, b vector)    // dst·a + b, fused
+	shift(v vector, left int) vector // a negative count shifts right, unsigned
 	sqrt(v vector) vector
 	intToFloat(v vector) vector
 	widen(v vector) (low, high vector)
@@ -85,8 +95,9 @@ type backend interface {
 	equal(a, b vector) mask
 	differ(a, b mask) mask
 	choose(m mask, yes, no vector) vector
-	keep(m mask, v vector) vector // 0 where m is false
-	loadMask(a address) mask      // from a bit for each lane
+	keep(m mask, v vector) vector   // 0 where m is false
+	addWhere(m mask, dst, v vector) // integers
+	loadMask(a address) mask        // from a bit for each lane
 	storeMask(a address, m mask)
 
 	// indexCoding gives the number that stands for entry i as origin + i·step.
@@ -134,4 +145,4 @@ func (c *constants) text() string {
 	return b.String()
 }
 
-func laneBit(l int) uint32 { return 1 << l }
+var laneBit = constant(func(l int) uint32 { return 1 << l })

@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 // cursor walks down the units of an array.
 type cursor struct {
 	p       *program
@@ -70,8 +72,8 @@ func (p *program) eachState(body func()) { p.repeat(p.arg("states"), 1, body) }
 // body must move f.
 func (p *program) eachVariable(f fields, body func(peak vector)) {
 	units := p.arg("units")
-	p.while(units, func() {
-		ahead, peak := fields{f.x.fork(), f.base.fork(), f.beta}, p.splat(0xff800000) // −∞
+	p.whileAbove(units, 0, func() {
+		ahead, peak := fields{f.x.fork(), f.base.fork(), f.beta}, p.variable(math.Inf(-1))
 		p.eachState(func() { p.update(maximum, peak, p.nextField(ahead)) })
 		body(peak)
 		p.subScalar(units, p.arg("states"))
@@ -88,24 +90,24 @@ func drawBinary(p *program) {
 		u, t := p.uniform(g), p.nextField(f)
 		odds := p.exp(p.negativeAbs(t))
 		unlikely := p.less(p.mulAdd(u, odds, u), odds)
-		bits.putMask(p.differ(unlikely, p.less(p.number(0), t)))
+		bits.putMask(p.differ(unlikely, p.less(number(0), t)))
 	})
 }
 
 func drawOneHot(p *program) {
 	f, bits, g := p.fields(), p.bits(), p.newGenerator(1)
 	p.eachVariable(f, func(peak vector) {
-		state, choice, before := p.number(0), p.number(0), p.number(0)
+		state, choice, before := p.variable(0), p.variable(0), p.variable(0)
 		p.eachState(func() {
 			mass := p.nextMass(f, peak)
 			unlikely := p.less(p.do(mul, p.uniform(g), p.do(add, before, mass)), p.do(minimum, before, mass))
 			p.move(choice, p.choose(p.differ(unlikely, p.less(before, mass)), state, choice))
 			p.update(add, before, mass)
-			p.update(add, state, p.number(1))
+			p.update(add, state, number(1))
 		})
 		p.eachState(func() {
-			bits.putMask(p.equal(choice, p.number(0)))
-			p.update(sub, choice, p.number(1))
+			bits.putMask(p.equal(choice, number(0)))
+			p.update(sub, choice, number(1))
 		})
 	})
 }
@@ -123,21 +125,21 @@ func sigmoid(p *program) {
 	f, y := p.fields(), p.floats("y")
 	p.eachUnit(func() {
 		t := p.nextField(f)
-		odds, one := p.exp(p.negativeAbs(t)), p.number(1)
-		y.put(p.do(div, p.choose(p.less(p.number(0), t), one, odds), p.do(add, one, odds)))
+		odds, one := p.exp(p.negativeAbs(t)), p.variable(1)
+		y.put(p.do(div, p.choose(p.less(number(0), t), one, odds), p.do(add, one, odds)))
 	})
 }
 
 func softmax(p *program) {
 	f, y := p.fields(), p.floats("y")
 	p.eachVariable(f, func(peak vector) {
-		masses, total := y.fork(), p.number(0)
+		masses, total := y.fork(), p.variable(0)
 		p.eachState(func() {
 			mass := p.nextMass(f, peak)
 			masses.put(mass)
 			p.update(add, total, mass)
 		})
-		factor := p.do(div, p.number(1), total)
+		factor := p.do(div, number(1), total)
 		p.eachState(func() { y.put(p.do(mul, factor, p.load(at(y.pointer, 0)))) })
 	})
 }
@@ -156,10 +158,10 @@ func square(p *program) {
 }
 
 func softplus(p *program) {
-	f, sum, product := p.fields(), p.newDoubles(), p.number(1)
+	f, sum, product := p.fields(), p.newDoubles(), p.variable(1)
 	p.eachUnit(func() {
 		t := p.nextField(f)
-		p.accumulate(sum, p.do(maximum, p.number(0), t))
+		p.accumulate(sum, p.do(maximum, number(0), t))
 		p.addProduct(product, product, p.exp(p.negativeAbs(t)))
 	})
 	p.storeDoubles(p.arg("sums"), sum)
@@ -167,9 +169,9 @@ func softplus(p *program) {
 }
 
 func logSumExp(p *program) {
-	f, sum, product := p.fields(), p.newDoubles(), p.number(1)
+	f, sum, product := p.fields(), p.newDoubles(), p.variable(1)
 	p.eachVariable(f, func(peak vector) {
-		total := p.number(0)
+		total := p.variable(0)
 		p.eachState(func() { p.update(add, total, p.nextMass(f, peak)) })
 		p.accumulate(sum, peak)
 		p.update(mul, product, total)
@@ -215,9 +217,9 @@ func sumLanes(newOperand func(*program) operand) func(*program) {
 	return func(p *program) {
 		a, totals := newOperand(p), p.arg("totals")
 		p.eachUnit(func() {
-			values, weights, sum := p.copyScalar(a.pointer), p.arg("beta"), p.number(0)
+			values, weights, sum := p.copyScalar(a.pointer), p.arg("beta"), p.variable(0)
 			p.repeat(p.arg("lanes"), p.width, func() {
-				weight, zero := p.load(at(weights, 0)), p.number(0)
+				weight, zero := p.load(at(weights, 0)), p.variable(0)
 				p.update(add, sum, p.choose(p.equal(weight, zero), zero, a.times(at(values, 0), weight)))
 				p.addNumber(values, a.vectorBytes)
 				p.addNumber(weights, p.vectorBytes())

@@ -4,13 +4,13 @@ import "math"
 
 const signBit = 1 << 31
 
-func (p *program) negativeAbs(x vector) vector { return p.do(or, x, p.splat(signBit)) }
+func (p *program) negativeAbs(x vector) vector { return p.do(or, x, word(signBit)) }
 
 // polynomial returns Σ coefficient(k)·x^k for k up to the degree, by Horner's rule.
 func (p *program) polynomial(x vector, degree int, coefficient func(k int) float64) vector {
-	sum := p.number(coefficient(degree))
+	sum := p.variable(coefficient(degree))
 	for k := degree - 1; k >= 0; k-- {
-		sum = p.mulAdd(sum, x, p.number(coefficient(k)))
+		p.scaleAndAdd(sum, x, number(coefficient(k)))
 	}
 	return sum
 }
@@ -33,11 +33,11 @@ func (p *program) exp(z vector) vector {
 		ln2High = 355.0 / 512    // short enough for exact multiples
 		ln2Low  = math.Ln2 - ln2High
 	)
-	r := p.do(maximum, p.number(lowest*math.Ln2), z)
-	shifted := p.mulAdd(r, p.number(math.Log2E), p.number(rounder))
-	n := p.do(sub, shifted, p.number(rounder))
-	p.addProduct(r, n, p.number(-ln2High))
-	p.addProduct(r, n, p.number(-ln2Low))
+	r := p.do(maximum, number(lowest*math.Ln2), z)
+	shifted := p.mulAdd(r, number(math.Log2E), p.variable(rounder))
+	n := p.do(sub, shifted, number(rounder))
+	p.addProduct(r, n, number(-ln2High))
+	p.addProduct(r, n, number(-ln2Low))
 	series := p.polynomial(r, 7, func(k int) float64 { return lift / factorial(k) })
 	return p.do(mul, series, p.shift(shifted, 23))
 }
@@ -46,12 +46,12 @@ func (p *program) exp(z vector) vector {
 // series of ln m = 2 artanh((m−1)/(m+1)).
 func (p *program) log(x vector) vector {
 	rootHalf, one := math.Float32bits(math.Sqrt2/2), math.Float32bits(1)
-	moved := p.do(addInt, x, p.splat(one-rootHalf))
-	n := p.do(sub, p.intToFloat(p.shift(moved, -23)), p.number(127))
-	m := p.do(addInt, p.do(and, moved, p.splat(1<<23-1)), p.splat(rootHalf))
-	s := p.do(div, p.do(sub, m, p.number(1)), p.do(add, m, p.number(1)))
+	moved := p.do(addInt, x, word(one-rootHalf))
+	n := p.do(sub, p.intToFloat(p.shift(moved, -23)), number(127))
+	m := p.do(addInt, p.do(and, moved, word(1<<23-1)), word(rootHalf))
+	s := p.do(div, p.do(sub, m, number(1)), p.do(add, m, number(1)))
 	series := p.polynomial(p.do(mul, s, s), 4, func(k int) float64 { return 2 / float64(2*k+1) })
-	return p.mulAdd(s, series, p.do(mul, n, p.number(math.Ln2)))
+	return p.mulAdd(s, series, p.do(mul, n, number(math.Ln2)))
 }
 
 // sin returns sin x for |x| ≤ π/2.
@@ -67,22 +67,22 @@ const golden = 0x9e3779b9
 
 // newGenerator starts at the column's first unit, with so many draws for each.
 func (p *program) newGenerator(drawsPerUnit uint32) generator {
-	skipped := p.do(mulInt, p.broadcast(p.field("first")), p.splat(drawsPerUnit*golden))
+	skipped := p.do(mulInt, p.broadcast(p.field("first")), word(drawsPerUnit*golden))
 	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh")}
 }
 
 func (p *program) uniform(g generator) vector {
 	fold := func(x vector, bits int) vector { return p.do(xor, x, p.shift(x, -bits)) }
-	x := p.do(mulInt, fold(g.counter, 16), p.splat(0x85ebca6b))
-	x = p.do(mulInt, p.do(xor, fold(x, 15), g.keyHigh), p.splat(0xc2b2ae35))
-	x = p.do(mulInt, fold(x, 16), p.splat(0x27d4eb2f))
-	p.update(addInt, g.counter, p.splat(golden))
-	return p.mulAdd(p.intToFloat(p.shift(x, -1)), p.number(0x1p-31), p.number(0x1p-32))
+	x := p.do(mulInt, fold(g.counter, 16), word(0x85ebca6b))
+	x = p.do(mulInt, p.do(xor, fold(x, 15), g.keyHigh), word(0xc2b2ae35))
+	x = p.do(mulInt, fold(x, 16), word(0x27d4eb2f))
+	p.update(addInt, g.counter, word(golden))
+	return p.mulAdd(p.intToFloat(p.shift(x, -1)), number(0x1p-31), p.variable(0x1p-32))
 }
 
 // normal is the method of Box and Muller.
 func (p *program) normal(g generator) vector {
-	radius := p.sqrt(p.do(mul, p.log(p.uniform(g)), p.number(-2)))
-	angle := p.do(mul, p.do(sub, p.uniform(g), p.number(0.5)), p.number(math.Pi))
+	radius := p.sqrt(p.do(mul, p.log(p.uniform(g)), number(-2)))
+	angle := p.do(mul, p.do(sub, p.uniform(g), number(0.5)), number(math.Pi))
 	return p.do(mul, radius, p.sin(angle))
 }

@@ -62,6 +62,7 @@ var halves = []func(any) register{lowHalf, highHalf}
 
 // both emits an instruction for each half of its operands, and returns the first.
 func (n *neon) both(in instruction, operands ...any) vector {
+	operands = collect(len(operands), func(i int) any { return n.inRegister(operands[i]) })
 	for _, half := range halves {
 		n.encode(in, collect(len(operands), func(i int) register { return half(operands[i]) })...)
 	}
@@ -70,7 +71,6 @@ func (n *neon) both(in instruction, operands ...any) vector {
 
 func (n *neon) newVector() vector { return n.newRegister(vectorPairs) }
 
-func (n *neon) move(dst, v vector)           { n.both(neonOps[or], dst, v, v) }
 func (n *neon) apply(o op, dst, a, b vector) { n.both(neonOps[o], dst, a, b) }
 func (n *neon) addProduct(dst, a, b vector)  { n.both(fmla, dst, a, b) }
 func (n *neon) sqrt(v vector) vector         { return n.both(fsqrt, n.newVector(), v) }
@@ -110,23 +110,39 @@ func (n *neon) replicate(a address, arrangement string) vector {
 func (n *neon) broadcast(a address) vector       { return n.replicate(a, "S4") }
 func (n *neon) broadcastDouble(a address) vector { return n.replicate(a, "D2") }
 
-func (n *neon) splat(bits uint32) vector { return n.pattern(func(int) uint32 { return bits }) }
+// inRegister loads a vector that is in memory.
+func (n *neon) inRegister(v vector) vector {
+	switch v := v.(type) {
+	case constant:
+		dst := n.newVector()
+		n.move(dst, v)
+		return dst
+	case everyLane:
+		return n.broadcast(address(v))
+	}
+	return v
+}
 
-func (n *neon) pattern(lane func(l int) uint32) vector {
-	dst := n.newVector()
+func (n *neon) move(dst, v vector) {
+	lanes, inMemory := v.(constant)
+	if !inMemory {
+		n.both(neonOps[or], dst, v, v)
+		return
+	}
 	for h, half := range halves {
-		offset := n.constants.pattern(4, func(l int) uint32 { return lane(4*h + l) })
+		offset := n.constants.pattern(4, func(l int) uint32 { return lanes(4*h + l) })
 		n.emit(fmt.Sprintf("FMOVQ %d(%s), F%%d", offset, constantsRegister), half(dst))
 	}
-	return dst
 }
 
-func (n *neon) addScaled(dst, v vector, factor address) { n.addProduct(dst, v, n.broadcast(factor)) }
-
-func (n *neon) scaled(v vector, factor address) vector {
-	dst := n.broadcast(factor)
-	return n.both(neonOps[mul], dst, dst, v)
+func (n *neon) scaleAndAdd(dst, a, b vector) {
+	sum := n.newVector()
+	n.move(sum, b)
+	n.addProduct(sum, dst, a)
+	n.move(dst, sum)
 }
+
+func (n *neon) addWhere(m mask, dst, v vector) { n.apply(addInt, dst, dst, n.keep(m, v)) }
 
 func (n *neon) shift(v vector, left int) vector {
 	dst, name := n.newVector(), fmt.Sprintf("VSHL $%d", left)
@@ -172,11 +188,11 @@ func (n *neon) addTotal(a address, v vector) {
 
 func (n *neon) loadMask(a address) mask {
 	dst := n.replicate(a, "B16")
-	return n.both(cmtst, dst, dst, n.pattern(laneBit))
+	return n.both(cmtst, dst, dst, laneBit)
 }
 
 func (n *neon) storeMask(a address, m mask) {
-	own := n.keep(m, n.pattern(laneBit))
+	own := n.keep(m, laneBit)
 	bits := lowHalf(own)
 	n.encode(neonOps[or], bits, bits, highHalf(own))
 	n.encode(addv, bits, bits)

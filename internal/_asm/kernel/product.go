@@ -13,12 +13,12 @@ func collect[T any](n int, item func(i int) T) []T {
 func expand(p *program) {
 	groups, words, index := p.arg("groups"), p.bitsPointer(), p.floats("index")
 	origin, step := p.indexCoding()
-	values := collect(p.group, func(b int) vector { return p.splat(step << b) })
+	values := collect(p.group, func(b int) vector { return p.clone(word(step << b)) })
 	p.repeat(p.length("groups"), 1, func() {
-		first, subset := p.loadScalar(at(groups, 0)), p.splat(origin)
+		first, subset := p.loadScalar(at(groups, 0)), p.clone(word(origin))
 		for b, value := range values {
 			set := p.loadMask(address{base: words, index: first, scale: 8, offset: 8 * b})
-			p.update(addInt, subset, p.keep(set, value))
+			p.addWhere(set, subset, value)
 		}
 		index.put(subset)
 		p.addNumber(groups, 8)
@@ -44,25 +44,34 @@ func lookUp(p *program) {
 // look-ups in this group's: each step waits for the one before, and would
 // otherwise hold up the whole loop. So it reads one element beyond groups.
 func (p *program) lookUpStrip(vectors int) {
-	x, start := p.floats("x"), p.unitValues("start")
-	m := p.newMatrix()
+	x, start, m := p.floats("x"), p.unitValues("start"), p.newMatrix()
 	p.repeat(p.arg("outputs"), p.tileOutputs, func() {
 		sums := p.startSums(x.fork(), start, vectors)
-		groups, index := p.arg("groups"), p.arg("index")
-		current := m.newTables(groups)
-		current.buildTo(p.group)
-		p.repeat(p.length("groups"), 1, func() {
-			p.addNumber(groups, 8)
-			coming := m.newTables(groups)
-			for v := range vectors {
-				coming.buildTo((v + 1) * p.group / vectors)
-				subsets := p.load(at(index, v*p.vectorBytes()))
-				for o, table := range current.tables {
-					p.update(add, sums[o][v], p.permute(table, subsets, o == p.tileOutputs-1))
+		groups, index, count := p.arg("groups"), p.arg("index"), p.length("groups")
+		lookUpVector := func(from tables, g, v int) {
+			subsets := p.load(at(index, (g*vectors+v)*p.vectorBytes()))
+			for o, table := range from {
+				p.update(add, sums[o][v], p.permute(table, subsets, o == p.tileOutputs-1))
+			}
+		}
+		evenOdd := [2]tables{p.newTables(), p.newTables()}
+		m.startTables(evenOdd[0], at(groups, 0)).buildTo(p.group)
+		p.whileAbove(count, 1, func() {
+			for g, current := range evenOdd {
+				coming := m.startTables(evenOdd[1-g], at(groups, 8*(g+1)))
+				for v := range vectors {
+					coming.buildTo((v + 1) * p.group / vectors)
+					lookUpVector(current, g, v)
 				}
 			}
-			current.replace(coming)
-			p.addNumber(index, vectors*p.vectorBytes())
+			p.addNumber(groups, 2*8)
+			p.addNumber(index, 2*vectors*p.vectorBytes())
+			p.addNumber(count, -2)
+		})
+		p.repeat(count, 1, func() { // the odd one out
+			for v := range vectors {
+				lookUpVector(evenOdd[0], 0, v)
+			}
 		})
 		for _, row := range sums {
 			for v, sum := range row {
@@ -76,7 +85,7 @@ func (p *program) lookUpStrip(vectors int) {
 
 // startSums returns a tile of sums, [output][vector], from start or else from x.
 func (p *program) startSums(x, start cursor, vectors int) [][]vector {
-	sums := collect(p.tileOutputs, func(int) []vector { return collect(vectors, func(int) vector { return p.newVector() }) })
+	sums := p.newVectors(p.tileOutputs, vectors)
 	p.ifAbove(p.length("start"), 0, func() {
 		for _, row := range sums {
 			first := next(start, p.broadcast)
@@ -95,78 +104,84 @@ func (p *program) startSums(x, start cursor, vectors int) [][]vector {
 	return sums
 }
 
+// tables holds one group's subset sums for each output, in one or two vectors.
+type tables [][]vector
+
+func (p *program) newTables() tables { return p.newVectors(p.tileOutputs, 1<<p.group/p.width) }
+
+func (p *program) newVectors(rows, columns int) [][]vector {
+	return collect(rows, func(int) []vector { return collect(columns, func(int) vector { return p.newVector() }) })
+}
+
 // matrix is the weights of the current tile of outputs.
 type matrix struct {
 	*program
-	w, outStride, inStride scalar
-	patterns               []vector // for each input of a group, if registers allow
+	w, outStride, inStride, tripleStride scalar
+	// hasBit[b] is 1 in the lanes whose number has bit b, and 0 in the others.
+	hasBit []vector
 }
 
 func (p *program) newMatrix() matrix {
 	m := matrix{program: p, w: p.arg("w"), outStride: p.stride("outStride"), inStride: p.stride("inStride")}
-	if p.keepsPatterns {
-		m.patterns = collect(p.group, m.hasBit)
+	if p.group > 3 {
+		m.tripleStride = p.copyScalar(m.inStride)
+		p.addScalar(m.tripleStride, m.inStride)
+		p.addScalar(m.tripleStride, m.inStride)
+	}
+	for b := 0; 1<<b < p.width; b++ {
+		var pattern vector = constant(func(l int) uint32 { return math.Float32bits(float32(l >> b & 1)) })
+		if p.keepsPatterns {
+			pattern = p.clone(pattern)
+		}
+		m.hasBit = append(m.hasBit, pattern)
 	}
 	return m
 }
 
-// hasBit returns 1 in the lanes whose number has bit b, and 0 in the others.
-// The first bit beyond a lane's number counts as set.
-func (m matrix) hasBit(b int) vector {
-	if m.patterns != nil {
-		return m.patterns[b]
-	}
-	return m.pattern(func(l int) uint32 { return math.Float32bits(float32((l | m.width) >> b & 1)) })
-}
-
-// subsetSums is one group's table for each output of the tile, being built.
-type subsetSums struct {
+// builder fills in tables.
+type builder struct {
 	matrix
-	weights scalar
-	inputs  int // taken in so far
-	tables  [][]vector
+	tables  tables
+	weights []scalar // of the group's first input, for each output
+	inputs  int      // taken in so far
 }
 
-func (m matrix) newTables(group scalar) *subsetSums {
-	weights := m.loadScalar(at(group, 0))
-	m.mulScalar(weights, m.inStride)
-	m.addScalar(weights, m.w)
-	return &subsetSums{matrix: m, weights: weights, tables: make([][]vector, m.tileOutputs)}
+func (m matrix) startTables(t tables, group address) *builder {
+	weights := []scalar{m.loadScalar(group)}
+	m.mulScalar(weights[0], m.inStride)
+	m.addScalar(weights[0], m.w)
+	for o := 1; o < m.tileOutputs; o++ {
+		weights = append(weights, m.scalarSum(weights[o-1], m.outStride))
+	}
+	return &builder{matrix: m, tables: t, weights: weights}
 }
 
 // buildTo adds weight b to the entries whose number has bit b, for b up to the
-// given number of inputs. A table that outgrows its vector gets a second one.
-func (s *subsetSums) buildTo(inputs int) {
+// given number of inputs.
+func (s *builder) buildTo(inputs int) {
 	for ; s.inputs < inputs; s.inputs++ {
-		b := s.inputs
-		if b > 0 {
-			s.addScalar(s.weights, s.inStride)
-		}
-		has := s.hasBit(b)
 		for o, table := range s.tables {
-			weight := at(s.weights, 0)
-			if o > 0 {
-				weight.index, weight.scale = s.outStride, o
-			}
-			switch {
+			switch b, weight := s.inputs, s.weight(o); {
 			case b == 0:
-				s.tables[o] = []vector{s.scaled(has, weight)}
-			case 1<<b < s.width:
-				s.addScaled(table[0], has, weight)
+				s.apply(mul, table[0], s.hasBit[b], weight)
+			case b < len(s.hasBit):
+				s.addProduct(table[0], s.hasBit[b], weight)
 			default:
-				s.tables[o] = append(table, s.clone(table[0]))
-				s.addScaled(s.tables[o][1], has, weight)
+				s.apply(add, table[1], table[0], weight)
 			}
 		}
 	}
 }
 
-func (s *subsetSums) replace(with *subsetSums) {
-	for o, table := range s.tables {
-		for i := range table {
-			s.move(table[i], with.tables[o][i])
-		}
+// weight returns that of the next input for output o.
+func (s *builder) weight(o int) everyLane {
+	switch s.inputs {
+	case 0:
+		return everyLane{base: s.weights[o]}
+	case 3:
+		return everyLane{base: s.weights[o], index: s.tripleStride, scale: 1}
 	}
+	return everyLane{base: s.weights[o], index: s.inStride, scale: s.inputs}
 }
 
 func addRows(p *program) {
@@ -174,7 +189,7 @@ func addRows(p *program) {
 	dst, w, inStride := p.arg("sums"), p.arg("w"), p.stride("inStride")
 	p.repeat(p.length("sums"), p.rowVectors*p.width, func() {
 		sums := collect(p.rowVectors, func(v int) vector { return p.load(at(dst, v*p.vectorBytes())) })
-		group := collect(p.rowVectors, func(int) vector { return p.number(0) })
+		group := collect(p.rowVectors, func(int) vector { return p.variable(0) })
 		pick := p.arg("picks")
 		p.repeat(p.length("picks"), 1, func() {
 			row := p.loadInt32(address{base: pick, field: "pick_input"})
@@ -198,8 +213,8 @@ func addRows(p *program) {
 
 func narrow(p *program) {
 	dst, src, scale := p.arg("dst"), p.arg("src"), p.broadcastDouble(p.field("scale"))
-	tooLow := p.splat(math.Float32bits(-1e30) + 1)
-	zero, one, refused := p.number(0), p.number(1), p.number(0)
+	tooLow := p.clone(word(math.Float32bits(-1e30) + 1))
+	zero, one, refused := p.variable(0), p.variable(1), p.variable(0)
 	p.repeat(p.length("src"), p.width, func() {
 		low, high := p.load(at(src, 0)), p.load(at(src, p.vectorBytes()))
 		x := p.narrow(p.do(mulDouble, low, scale), p.do(mulDouble, high, scale))

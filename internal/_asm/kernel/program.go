@@ -1,9 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // program is a routine being written.
 type program struct {
@@ -51,19 +48,19 @@ func (p *program) newLabel(name string) string {
 	return fmt.Sprintf("%s%d", name, p.labels)
 }
 
-// while runs body, which lowers count, for as long as count is positive.
-func (p *program) while(count scalar, body func()) {
+// whileAbove runs body, which lowers count, for as long as count is above the limit.
+func (p *program) whileAbove(count scalar, limit int, body func()) {
 	loop, test := p.newLabel("loop"), p.newLabel("test")
 	p.jump(test)
 	p.label(loop)
 	body()
 	p.label(test)
-	p.jumpIfAbove(count, 0, loop)
+	p.jumpIfAbove(count, limit, loop)
 }
 
 // repeat runs body once for every step items of count, which it uses up.
 func (p *program) repeat(count scalar, step int, body func()) {
-	p.while(count, func() {
+	p.whileAbove(count, 0, func() {
 		body()
 		p.addNumber(count, -step)
 	})
@@ -80,7 +77,8 @@ func (p *program) ifAbove(s scalar, limit int, yes, no func()) {
 	p.label(done)
 }
 
-func (p *program) number(x float64) vector { return p.splat(math.Float32bits(float32(x))) }
+// variable returns a register that starts at x.
+func (p *program) variable(x float64) vector { return p.clone(number(x)) }
 
 // do returns a o b.
 func (p *program) do(o op, a, b vector) vector {
@@ -107,7 +105,7 @@ func (p *program) mulAdd(a, b, c vector) vector {
 // doubles is a float64 for each lane.
 type doubles struct{ low, high vector }
 
-func (p *program) newDoubles() doubles { return doubles{p.splat(0), p.splat(0)} }
+func (p *program) newDoubles() doubles { return doubles{p.variable(0), p.variable(0)} }
 
 func (p *program) accumulate(sum doubles, v vector) {
 	low, high := p.widen(v)

@@ -104,6 +104,10 @@ func (x *x86) subScalar(dst, s scalar)     { x.SUBQ(r(s), r(dst)) }
 func (x *x86) mulScalar(dst, s scalar)     { x.IMULQ(r(s), r(dst)) }
 func (x *x86) addNumber(dst scalar, n int) { x.ADDQ(avo.I32(n), r(dst)) }
 
+func (x *x86) scalarSum(a, b scalar) scalar {
+	return x.intoScalar(x.LEAQ, mem(address{base: a, index: b, scale: 1}))
+}
+
 func (x *x86) shiftScalar(dst scalar, left int) {
 	if left < 0 {
 		x.SHRQ(avo.U8(-left), r(dst))
@@ -119,29 +123,51 @@ func (x *x86) newVector() vector {
 	return x.YMM()
 }
 
-func (x *x86) move(dst, v vector)               { x.VMOVAPS(r(v), r(dst)) }
+// source returns a vector as an instruction's last source, which may be in memory.
+func (x *x86) source(v vector) avo.Op {
+	switch v := v.(type) {
+	case constant:
+		return constantAt(x.constants.pattern(x.lanes, v))
+	case everyLane:
+		return r(x.broadcast(address(v)))
+	}
+	return r(v)
+}
+
+// inRegister returns a vector as any other source.
+func (x *x86) inRegister(v vector) avo.Op {
+	source := x.source(v)
+	if avo.IsMem(source) {
+		return r(x.into(x.VMOVUPS, source))
+	}
+	return source
+}
+
+func (x *x86) move(dst, v vector)               { x.VMOVUPS(x.source(v), r(dst)) }
 func (x *x86) load(a address) vector            { return x.into(x.VMOVUPS, mem(a)) }
 func (x *x86) store(a address, v vector)        { x.VMOVUPS(r(v), mem(a)) }
 func (x *x86) broadcast(a address) vector       { return x.into(x.VBROADCASTSS, mem(a)) }
 func (x *x86) broadcastDouble(a address) vector { return x.into(x.VBROADCASTSD, mem(a)) }
-func (x *x86) addProduct(dst, a, b vector)      { x.VFMADD231PS(r(b), r(a), r(dst)) }
+func (x *x86) scaleAndAdd(dst, a, b vector)     { x.VFMADD213PS(x.source(b), r(a), r(dst)) }
 func (x *x86) sqrt(v vector) vector             { return x.into(x.VSQRTPS, r(v)) }
 func (x *x86) intToFloat(v vector) vector       { return x.into(x.VCVTDQ2PS, r(v)) }
 
-func (x *x86) splat(bits uint32) vector {
-	return x.into(x.VBROADCASTSS, constantAt(x.constants.offset(bits)))
-}
-
-func (x *x86) pattern(lane func(l int) uint32) vector {
-	return x.into(x.VMOVUPS, constantAt(x.constants.pattern(x.lanes, lane)))
+func (x *x86) addProduct(dst, a, b vector) {
+	if _, inMemory := a.(constant); inMemory {
+		a, b = b, a
+	}
+	x.VFMADD231PS(x.source(b), x.inRegister(a), r(dst))
 }
 
 func (x *x86) apply(o op, dst, a, b vector) {
+	if _, inMemory := a.(constant); inMemory && o == mul {
+		a, b = b, a
+	}
 	map[op]func(...avo.Op){
 		add: x.VADDPS, sub: x.VSUBPS, mul: x.VMULPS, div: x.VDIVPS, maximum: x.VMAXPS, minimum: x.VMINPS,
 		addDouble: x.VADDPD, mulDouble: x.VMULPD, addInt: x.VPADDD, mulInt: x.VPMULLD,
 		and: x.VANDPS, or: x.VORPS, xor: x.VXORPS,
-	}[o](r(b), r(a), r(dst))
+	}[o](x.source(b), x.inRegister(a), r(dst))
 }
 
 func (x *x86) shift(v vector, left int) vector {
