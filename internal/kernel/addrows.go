@@ -26,7 +26,7 @@ func (m *Machine) mulByRows(in *Bits) (done bool) {
 	if !k.prefersRows(in, outputs) {
 		return false
 	}
-	if job.byInput, done = job.W.byInput(job.Transposed); !done {
+	if job.weights, done = job.W.byInput(job.Transposed); !done {
 		return false
 	}
 	cost := job.x.cost(in.units)
@@ -78,7 +78,7 @@ func (m *Machine) rowsTask(s *scratch, i int) {
 	units, lanes := m.grid.task(i)
 	s.start, s.sums = sized(s.start, rowsTile), sized(s.sums, rowsTile)
 	setStart(s.start, job.Bias[units.from:units.to])
-	r.sums, r.w, r.inStride = s.sums[:units.len()], job.byInput.from(units.from).data, job.byInput.inStride
+	r.sums, r.w, r.inStride = s.sums[:units.len()], job.weights.from(units.from).data, job.weights.inStride
 	for lane := lanes.from; lane < lanes.to; lane++ {
 		copy(s.sums, s.start)
 		r.picks = job.picks[lane]

@@ -101,7 +101,7 @@ test2:
 	VZEROUPPER
 	RET
 
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·lookUpAVX2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
 	MOVQ tile_vectors+0(AX), CX
@@ -173,6 +173,7 @@ loop11:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R13)(DI*2)
 	VBROADCASTSS (R13), Y4
 	VMULPS       constants<>+256(SB), Y4, Y4
 	VBROADCASTSS (R14), Y5
@@ -194,6 +195,7 @@ loop11:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R14)(DI*2)
 	VBROADCASTSS (R13), Y2
 	VMULPS       constants<>+256(SB), Y2, Y2
 	VBROADCASTSS (R14), Y3
@@ -314,6 +316,7 @@ loop19:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R13)(DI*2)
 	VBROADCASTSS (R13), Y6
 	VMULPS       constants<>+256(SB), Y6, Y6
 	VBROADCASTSS (R14), Y7
@@ -340,6 +343,7 @@ loop19:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R14)(DI*2)
 	VBROADCASTSS (R13), Y4
 	VMULPS       constants<>+256(SB), Y4, Y4
 	VBROADCASTSS (R14), Y5
@@ -480,6 +484,7 @@ loop27:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R13)(DI*2)
 	VBROADCASTSS (R13), Y8
 	VMULPS       constants<>+256(SB), Y8, Y8
 	VBROADCASTSS (R14), Y9
@@ -511,6 +516,7 @@ loop27:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R14)(DI*2)
 	VBROADCASTSS (R13), Y6
 	VMULPS       constants<>+256(SB), Y6, Y6
 	VBROADCASTSS (R14), Y7
@@ -671,6 +677,7 @@ loop37:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R13)(DI*2)
 	VMOVUPS      (R11), Y10
 	VPERMPS      Y8, Y10, Y11
 	VADDPS       Y11, Y0, Y0
@@ -707,6 +714,7 @@ loop37:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R14)(DI*2)
 	VMOVUPS      128(R11), Y8
 	VPERMPS      Y10, Y8, Y9
 	VADDPS       Y9, Y0, Y0
@@ -881,6 +889,7 @@ loop45:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R13)(DI*2)
 	VMOVUPS      (R11), Y12
 	VPERMPS      Y10, Y12, Y13
 	VADDPS       Y13, Y0, Y0
@@ -922,6 +931,7 @@ loop45:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
+	PREFETCHT1   (R14)(DI*2)
 	VMOVUPS      160(R11), Y10
 	VPERMPS      Y12, Y10, Y11
 	VADDPS       Y11, Y0, Y0

@@ -11,10 +11,10 @@ TEXT ·narrowAVX512(SB), NOSPLIT, $0-8
 	MOVQ         narrowing_dst+0(AX), CX
 	MOVQ         narrowing_src+0(AX), DX
 	VBROADCASTSD narrowing_scale+0(AX), Z0
-	VMOVUPS      constants<>+0(SB), Z1
-	VMOVUPS      constants<>+64(SB), Z2
-	VMOVUPS      constants<>+128(SB), Z3
-	VMOVUPS      constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+0(SB), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VBROADCASTSS constants<>+8(SB), Z3
+	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
@@ -28,7 +28,7 @@ loop1:
 	VCVTPD2PS    Z6, Y5
 	VINSERTF32X8 $0x01, Y5, Z7, Z7
 	VMOVUPS      Z7, (CX)
-	VORPS        constants<>+192(SB), Z7, Z5
+	VORPS.BCST   constants<>+12(SB), Z7, Z5
 	VCMPPS       $0x11, Z5, Z1, K1
 	VMOVAPS      Z3, Z5
 	VMOVAPS      Z2, K1, Z5
@@ -56,41 +56,41 @@ test2:
 
 // Requires: AVX, AVX512F
 TEXT ·expandAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    tile_groups+0(AX), CX
-	MOVQ    tile_shift+0(AX), DX
-	SHRQ    $0x03, DX
-	MOVQ    tile_bits+0(AX), BX
-	ADDQ    BX, DX
-	MOVQ    tile_index+0(AX), BX
-	MOVQ    tile_indexStride+0(AX), SI
-	SHLQ    $0x02, SI
-	VMOVUPS constants<>+256(SB), Z0
-	VMOVUPS constants<>+320(SB), Z1
-	VMOVUPS constants<>+384(SB), Z2
-	VMOVUPS constants<>+448(SB), Z3
-	VMOVUPS constants<>+512(SB), Z4
-	MOVQ    tile_groups+8(AX), AX
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         tile_groups+0(AX), CX
+	MOVQ         tile_shift+0(AX), DX
+	SHRQ         $0x03, DX
+	MOVQ         tile_bits+0(AX), BX
+	ADDQ         BX, DX
+	MOVQ         tile_index+0(AX), BX
+	MOVQ         tile_indexStride+0(AX), SI
+	SHLQ         $0x02, SI
+	VBROADCASTSS constants<>+16(SB), Z0
+	VBROADCASTSS constants<>+20(SB), Z1
+	VBROADCASTSS constants<>+24(SB), Z2
+	VBROADCASTSS constants<>+28(SB), Z3
+	VBROADCASTSS constants<>+32(SB), Z4
+	MOVQ         tile_groups+8(AX), AX
+	JMP          test2
 
 	PCALIGN $64
 loop1:
-	MOVQ    (CX), DI
-	VMOVUPS constants<>+64(SB), Z5
-	KMOVW   (DX)(DI*8), K1
-	VPADDD  Z0, Z5, K1, Z5
-	KMOVW   8(DX)(DI*8), K1
-	VPADDD  Z1, Z5, K1, Z5
-	KMOVW   16(DX)(DI*8), K1
-	VPADDD  Z2, Z5, K1, Z5
-	KMOVW   24(DX)(DI*8), K1
-	VPADDD  Z3, Z5, K1, Z5
-	KMOVW   32(DX)(DI*8), K1
-	VPADDD  Z4, Z5, K1, Z5
-	VMOVUPS Z5, (BX)
-	ADDQ    SI, BX
-	ADDQ    $+8, CX
-	ADDQ    $-1, AX
+	MOVQ         (CX), DI
+	VBROADCASTSS constants<>+4(SB), Z5
+	KMOVW        (DX)(DI*8), K1
+	VPADDD       Z0, Z5, K1, Z5
+	KMOVW        8(DX)(DI*8), K1
+	VPADDD       Z1, Z5, K1, Z5
+	KMOVW        16(DX)(DI*8), K1
+	VPADDD       Z2, Z5, K1, Z5
+	KMOVW        24(DX)(DI*8), K1
+	VPADDD       Z3, Z5, K1, Z5
+	KMOVW        32(DX)(DI*8), K1
+	VPADDD       Z4, Z5, K1, Z5
+	VMOVUPS      Z5, (BX)
+	ADDQ         SI, BX
+	ADDQ         $+8, CX
+	ADDQ         $-1, AX
 
 test2:
 	CMPQ AX, $+0
@@ -98,7 +98,7 @@ test2:
 	VZEROUPPER
 	RET
 
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·lookUpAVX512(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
 	MOVQ    tile_vectors+0(AX), CX
@@ -120,10 +120,10 @@ TEXT ·lookUpAVX512(SB), NOSPLIT, $0-8
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test8
 
@@ -175,6 +175,7 @@ loop11:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z10
 	VMULPS.BCST      (R15), Z0, Z12
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z10
@@ -195,6 +196,7 @@ loop11:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z6
 	VMULPS.BCST      (R15), Z0, Z8
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z6
@@ -259,10 +261,10 @@ above5:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test16
 
@@ -320,6 +322,7 @@ loop19:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z12
 	VMULPS.BCST      (R15), Z0, Z14
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z12
@@ -346,6 +349,7 @@ loop19:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z8
 	VMULPS.BCST      (R15), Z0, Z10
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z8
@@ -428,10 +432,10 @@ above3:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test26
 
@@ -495,6 +499,7 @@ loop29:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z14
 	VMULPS.BCST      (R15), Z0, Z16
 	VMOVUPS          (R12), Z15
@@ -527,6 +532,7 @@ loop29:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z10
 	VMULPS.BCST      (R15), Z0, Z12
 	VMOVUPS          192(R12), Z11
@@ -619,10 +625,10 @@ above23:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test34
 
@@ -692,6 +698,7 @@ loop37:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z16
 	VMULPS.BCST      (R15), Z0, Z18
 	VMOVUPS          (R12), Z17
@@ -730,6 +737,7 @@ loop37:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z12
 	VMULPS.BCST      (R15), Z0, Z14
 	VMOVUPS          256(R12), Z13
@@ -843,10 +851,10 @@ above1:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test46
 
@@ -922,6 +930,7 @@ loop49:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z18
 	VMULPS.BCST      (R15), Z0, Z20
 	VMOVUPS          (R12), Z19
@@ -966,6 +975,7 @@ loop49:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMULPS.BCST      (R14), Z0, Z14
 	VMULPS.BCST      (R15), Z0, Z16
 	VMOVUPS          320(R12), Z15
@@ -1086,10 +1096,10 @@ above43:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test54
 
@@ -1171,6 +1181,7 @@ loop57:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMOVUPS          (R12), Z20
 	VMOVAPS          Z20, Z21
 	VPERMI2PS        Z17, Z16, Z21
@@ -1221,6 +1232,7 @@ loop57:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMOVUPS          384(R12), Z16
 	VMOVAPS          Z16, Z17
 	VPERMI2PS        Z21, Z20, Z17
@@ -1359,10 +1371,10 @@ above41:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test64
 
@@ -1450,6 +1462,7 @@ loop67:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMOVUPS          (R12), Z22
 	VMOVAPS          Z22, Z23
 	VPERMI2PS        Z19, Z18, Z23
@@ -1506,6 +1519,7 @@ loop67:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMOVUPS          448(R12), Z18
 	VMOVAPS          Z18, Z19
 	VPERMI2PS        Z23, Z22, Z19
@@ -1654,10 +1668,10 @@ above61:
 	MOVQ    R8, R9
 	ADDQ    R8, R9
 	ADDQ    R8, R9
-	VMOVUPS constants<>+576(SB), Z0
-	VMOVUPS constants<>+640(SB), Z1
-	VMOVUPS constants<>+704(SB), Z2
-	VMOVUPS constants<>+768(SB), Z3
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
 	JMP     test72
 
@@ -1751,6 +1765,7 @@ loop75:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R14)(DI*2)
 	VMOVUPS          (R12), Z24
 	VMOVAPS          Z24, Z25
 	VPERMI2PS        Z21, Z20, Z25
@@ -1813,6 +1828,7 @@ loop75:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
+	PREFETCHT1       (R15)(DI*2)
 	VMOVUPS          512(R12), Z20
 	VMOVAPS          Z20, Z21
 	VPERMI2PS        Z25, Z24, Z21
@@ -1979,25 +1995,25 @@ TEXT ·addRowsAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	VMOVUPS (CX), Z0
-	VMOVUPS 64(CX), Z1
-	VMOVUPS 128(CX), Z2
-	VMOVUPS 192(CX), Z3
-	VMOVUPS 256(CX), Z4
-	VMOVUPS 320(CX), Z5
-	VMOVUPS 384(CX), Z6
-	VMOVUPS 448(CX), Z7
-	VMOVUPS constants<>+64(SB), Z8
-	VMOVUPS constants<>+64(SB), Z9
-	VMOVUPS constants<>+64(SB), Z10
-	VMOVUPS constants<>+64(SB), Z11
-	VMOVUPS constants<>+64(SB), Z12
-	VMOVUPS constants<>+64(SB), Z13
-	VMOVUPS constants<>+64(SB), Z14
-	VMOVUPS constants<>+64(SB), Z15
-	MOVQ    rowSum_picks+0(AX), DI
-	MOVQ    rowSum_picks+8(AX), R8
-	JMP     test4
+	VMOVUPS      (CX), Z0
+	VMOVUPS      64(CX), Z1
+	VMOVUPS      128(CX), Z2
+	VMOVUPS      192(CX), Z3
+	VMOVUPS      256(CX), Z4
+	VMOVUPS      320(CX), Z5
+	VMOVUPS      384(CX), Z6
+	VMOVUPS      448(CX), Z7
+	VBROADCASTSS constants<>+4(SB), Z8
+	VBROADCASTSS constants<>+4(SB), Z9
+	VBROADCASTSS constants<>+4(SB), Z10
+	VBROADCASTSS constants<>+4(SB), Z11
+	VBROADCASTSS constants<>+4(SB), Z12
+	VBROADCASTSS constants<>+4(SB), Z13
+	VBROADCASTSS constants<>+4(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+	MOVQ         rowSum_picks+0(AX), DI
+	MOVQ         rowSum_picks+8(AX), R8
+	JMP          test4
 
 	PCALIGN $64
 loop3:
@@ -2076,7 +2092,7 @@ TEXT ·drawBinaryAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD      constants<>+832(SB), Z1, Z1
+	VPMULLD.BCST constants<>+320(SB), Z1, Z1
 	MOVQ         column_keyLow+0(AX), DI
 	VMOVUPS      (DI), Z2
 	VPADDD       Z1, Z2, Z1
@@ -2087,52 +2103,52 @@ TEXT ·drawBinaryAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	VPSRLD       $0x10, Z1, Z3
-	VXORPS       Z3, Z1, Z3
-	VPMULLD      constants<>+896(SB), Z3, Z3
-	VPSRLD       $0x0f, Z3, Z4
-	VXORPS       Z4, Z3, Z3
-	VXORPS       Z2, Z3, Z3
-	VPMULLD      constants<>+960(SB), Z3, Z3
-	VPSRLD       $0x10, Z3, Z4
-	VXORPS       Z4, Z3, Z3
-	VPMULLD      constants<>+1024(SB), Z3, Z3
-	VPADDD       constants<>+832(SB), Z1, Z1
-	VPSRLD       $0x01, Z3, Z3
-	VCVTDQ2PS    Z3, Z3
-	VMOVUPS      constants<>+1088(SB), Z4
-	VFMADD231PS  constants<>+1152(SB), Z3, Z4
-	VMOVUPS      (CX), Z3
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VFMADD231PS  Z3, Z0, Z5
-	VORPS        constants<>+192(SB), Z5, Z3
-	VMOVUPS      constants<>+1216(SB), Z6
-	VMAXPS       Z3, Z6, Z3
-	VMOVUPS      constants<>+1280(SB), Z6
-	VFMADD231PS  constants<>+1344(SB), Z3, Z6
-	VSUBPS       constants<>+1280(SB), Z6, Z7
-	VFMADD231PS  constants<>+1408(SB), Z7, Z3
-	VFMADD231PS  constants<>+1472(SB), Z7, Z3
-	VMOVUPS      constants<>+1536(SB), Z7
-	VFMADD213PS  constants<>+1600(SB), Z3, Z7
-	VFMADD213PS  constants<>+1664(SB), Z3, Z7
-	VFMADD213PS  constants<>+1728(SB), Z3, Z7
-	VFMADD213PS  constants<>+1792(SB), Z3, Z7
-	VFMADD213PS  constants<>+1856(SB), Z3, Z7
-	VFMADD213PS  constants<>+1920(SB), Z3, Z7
-	VFMADD213PS  constants<>+1920(SB), Z3, Z7
-	VPSLLD       $0x17, Z6, Z3
-	VMULPS       Z3, Z7, Z3
-	VFMADD231PS  Z3, Z4, Z4
-	VCMPPS       $0x11, Z3, Z4, K1
-	VMOVUPS      constants<>+64(SB), Z3
-	VCMPPS       $0x11, Z5, Z3, K2
-	KXORW        K1, K2, K1
-	KMOVW        K1, (SI)
-	ADDQ         $+8, SI
-	ADDQ         $-1, AX
+	VPSRLD           $0x10, Z1, Z3
+	VXORPS           Z3, Z1, Z3
+	VPMULLD.BCST     constants<>+324(SB), Z3, Z3
+	VPSRLD           $0x0f, Z3, Z4
+	VXORPS           Z4, Z3, Z3
+	VXORPS           Z2, Z3, Z3
+	VPMULLD.BCST     constants<>+328(SB), Z3, Z3
+	VPSRLD           $0x10, Z3, Z4
+	VXORPS           Z4, Z3, Z3
+	VPMULLD.BCST     constants<>+332(SB), Z3, Z3
+	VPADDD.BCST      constants<>+320(SB), Z1, Z1
+	VPSRLD           $0x01, Z3, Z3
+	VCVTDQ2PS        Z3, Z3
+	VBROADCASTSS     constants<>+336(SB), Z4
+	VFMADD231PS.BCST constants<>+340(SB), Z3, Z4
+	VMOVUPS          (CX), Z3
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z3, Z0, Z5
+	VORPS.BCST       constants<>+12(SB), Z5, Z3
+	VBROADCASTSS     constants<>+344(SB), Z6
+	VMAXPS           Z3, Z6, Z3
+	VBROADCASTSS     constants<>+348(SB), Z6
+	VFMADD231PS.BCST constants<>+352(SB), Z3, Z6
+	VSUBPS.BCST      constants<>+348(SB), Z6, Z7
+	VFMADD231PS.BCST constants<>+356(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+360(SB), Z7, Z3
+	VBROADCASTSS     constants<>+364(SB), Z7
+	VFMADD213PS.BCST constants<>+368(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+372(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+376(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+380(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+384(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+388(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+388(SB), Z3, Z7
+	VPSLLD           $0x17, Z6, Z3
+	VMULPS           Z3, Z7, Z3
+	VFMADD231PS      Z3, Z4, Z4
+	VCMPPS           $0x11, Z3, Z4, K1
+	VBROADCASTSS     constants<>+4(SB), Z3
+	VCMPPS           $0x11, Z5, Z3, K2
+	KXORW            K1, K2, K1
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	ADDQ             $-1, AX
 
 test2:
 	CMPQ AX, $+0
@@ -2154,7 +2170,7 @@ TEXT ·drawOneHotAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD      constants<>+832(SB), Z1, Z1
+	VPMULLD.BCST constants<>+320(SB), Z1, Z1
 	MOVQ         column_keyLow+0(AX), DI
 	VMOVUPS      (DI), Z2
 	VPADDD       Z1, Z2, Z1
@@ -2165,11 +2181,11 @@ TEXT ·drawOneHotAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ    CX, R8
-	MOVQ    BX, R9
-	VMOVUPS constants<>+1984(SB), Z3
-	MOVQ    column_states+0(AX), R10
-	JMP     test4
+	MOVQ         CX, R8
+	MOVQ         BX, R9
+	VBROADCASTSS constants<>+392(SB), Z3
+	MOVQ         column_states+0(AX), R10
+	JMP          test4
 
 	PCALIGN $64
 loop3:
@@ -2182,66 +2198,66 @@ loop3:
 	ADDQ         $-1, R10
 
 test4:
-	CMPQ    R10, $+0
-	JG      loop3
-	VMOVUPS constants<>+64(SB), Z4
-	VMOVUPS constants<>+64(SB), Z5
-	VMOVUPS constants<>+64(SB), Z6
-	MOVQ    column_states+0(AX), R8
-	JMP     test6
+	CMPQ         R10, $+0
+	JG           loop3
+	VBROADCASTSS constants<>+4(SB), Z4
+	VBROADCASTSS constants<>+4(SB), Z5
+	VBROADCASTSS constants<>+4(SB), Z6
+	MOVQ         column_states+0(AX), R8
+	JMP          test6
 
 	PCALIGN $64
 loop5:
-	VMOVUPS      (CX), Z7
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z8
-	ADDQ         $+4, BX
-	VFMADD231PS  Z7, Z0, Z8
-	VSUBPS       Z3, Z8, Z7
-	VMOVUPS      constants<>+1216(SB), Z8
-	VMAXPS       Z7, Z8, Z7
-	VMOVUPS      constants<>+1280(SB), Z8
-	VFMADD231PS  constants<>+1344(SB), Z7, Z8
-	VSUBPS       constants<>+1280(SB), Z8, Z9
-	VFMADD231PS  constants<>+1408(SB), Z9, Z7
-	VFMADD231PS  constants<>+1472(SB), Z9, Z7
-	VMOVUPS      constants<>+1536(SB), Z9
-	VFMADD213PS  constants<>+1600(SB), Z7, Z9
-	VFMADD213PS  constants<>+1664(SB), Z7, Z9
-	VFMADD213PS  constants<>+1728(SB), Z7, Z9
-	VFMADD213PS  constants<>+1792(SB), Z7, Z9
-	VFMADD213PS  constants<>+1856(SB), Z7, Z9
-	VFMADD213PS  constants<>+1920(SB), Z7, Z9
-	VFMADD213PS  constants<>+1920(SB), Z7, Z9
-	VPSLLD       $0x17, Z8, Z7
-	VMULPS       Z7, Z9, Z7
-	VPSRLD       $0x10, Z1, Z8
-	VXORPS       Z8, Z1, Z8
-	VPMULLD      constants<>+896(SB), Z8, Z8
-	VPSRLD       $0x0f, Z8, Z9
-	VXORPS       Z9, Z8, Z8
-	VXORPS       Z2, Z8, Z8
-	VPMULLD      constants<>+960(SB), Z8, Z8
-	VPSRLD       $0x10, Z8, Z9
-	VXORPS       Z9, Z8, Z8
-	VPMULLD      constants<>+1024(SB), Z8, Z8
-	VPADDD       constants<>+832(SB), Z1, Z1
-	VPSRLD       $0x01, Z8, Z8
-	VCVTDQ2PS    Z8, Z8
-	VMOVUPS      constants<>+1088(SB), Z9
-	VFMADD231PS  constants<>+1152(SB), Z8, Z9
-	VADDPS       Z7, Z6, Z8
-	VMULPS       Z8, Z9, Z8
-	VMINPS       Z7, Z6, Z9
-	VCMPPS       $0x11, Z9, Z8, K1
-	VCMPPS       $0x11, Z7, Z6, K2
-	KXORW        K1, K2, K1
-	VMOVAPS      Z5, Z5
-	VMOVAPS      Z4, K1, Z5
-	VMOVUPS      Z5, Z5
-	VADDPS       Z7, Z6, Z6
-	VADDPS       constants<>+128(SB), Z4, Z4
-	ADDQ         $-1, R8
+	VMOVUPS          (CX), Z7
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z8
+	ADDQ             $+4, BX
+	VFMADD231PS      Z7, Z0, Z8
+	VSUBPS           Z3, Z8, Z7
+	VBROADCASTSS     constants<>+344(SB), Z8
+	VMAXPS           Z7, Z8, Z7
+	VBROADCASTSS     constants<>+348(SB), Z8
+	VFMADD231PS.BCST constants<>+352(SB), Z7, Z8
+	VSUBPS.BCST      constants<>+348(SB), Z8, Z9
+	VFMADD231PS.BCST constants<>+356(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+360(SB), Z9, Z7
+	VBROADCASTSS     constants<>+364(SB), Z9
+	VFMADD213PS.BCST constants<>+368(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+372(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+376(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+380(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+384(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+388(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+388(SB), Z7, Z9
+	VPSLLD           $0x17, Z8, Z7
+	VMULPS           Z7, Z9, Z7
+	VPSRLD           $0x10, Z1, Z8
+	VXORPS           Z8, Z1, Z8
+	VPMULLD.BCST     constants<>+324(SB), Z8, Z8
+	VPSRLD           $0x0f, Z8, Z9
+	VXORPS           Z9, Z8, Z8
+	VXORPS           Z2, Z8, Z8
+	VPMULLD.BCST     constants<>+328(SB), Z8, Z8
+	VPSRLD           $0x10, Z8, Z9
+	VXORPS           Z9, Z8, Z8
+	VPMULLD.BCST     constants<>+332(SB), Z8, Z8
+	VPADDD.BCST      constants<>+320(SB), Z1, Z1
+	VPSRLD           $0x01, Z8, Z8
+	VCVTDQ2PS        Z8, Z8
+	VBROADCASTSS     constants<>+336(SB), Z9
+	VFMADD231PS.BCST constants<>+340(SB), Z8, Z9
+	VADDPS           Z7, Z6, Z8
+	VMULPS           Z8, Z9, Z8
+	VMINPS           Z7, Z6, Z9
+	VCMPPS           $0x11, Z9, Z8, K1
+	VCMPPS           $0x11, Z7, Z6, K2
+	KXORW            K1, K2, K1
+	VMOVAPS          Z5, Z5
+	VMOVAPS          Z4, K1, Z5
+	VMOVUPS          Z5, Z5
+	VADDPS           Z7, Z6, Z6
+	VADDPS.BCST      constants<>+8(SB), Z4, Z4
+	ADDQ             $-1, R8
 
 test6:
 	CMPQ R8, $+0
@@ -2251,11 +2267,11 @@ test6:
 
 	PCALIGN $64
 loop7:
-	VCMPPS $0x00, constants<>+64(SB), Z5, K1
-	KMOVW  K1, (SI)
-	ADDQ   $+8, SI
-	VSUBPS constants<>+128(SB), Z5, Z5
-	ADDQ   $-1, R8
+	VCMPPS.BCST $0x00, constants<>+4(SB), Z5, K1
+	KMOVW       K1, (SI)
+	ADDQ        $+8, SI
+	VSUBPS.BCST constants<>+8(SB), Z5, Z5
+	ADDQ        $-1, R8
 
 test8:
 	CMPQ R8, $+0
@@ -2285,7 +2301,7 @@ TEXT ·drawNormalAVX512(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS column_first+0(AX), Z2
-	VPMULLD      constants<>+2048(SB), Z2, Z2
+	VPMULLD.BCST constants<>+396(SB), Z2, Z2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Z3
 	VPADDD       Z2, Z3, Z2
@@ -2296,79 +2312,79 @@ TEXT ·drawNormalAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	VPSRLD       $0x10, Z2, Z4
-	VXORPS       Z4, Z2, Z4
-	VPMULLD      constants<>+896(SB), Z4, Z4
-	VPSRLD       $0x0f, Z4, Z5
-	VXORPS       Z5, Z4, Z4
-	VXORPS       Z3, Z4, Z4
-	VPMULLD      constants<>+960(SB), Z4, Z4
-	VPSRLD       $0x10, Z4, Z5
-	VXORPS       Z5, Z4, Z4
-	VPMULLD      constants<>+1024(SB), Z4, Z4
-	VPADDD       constants<>+832(SB), Z2, Z2
-	VPSRLD       $0x01, Z4, Z4
-	VCVTDQ2PS    Z4, Z4
-	VMOVUPS      constants<>+1088(SB), Z5
-	VFMADD231PS  constants<>+1152(SB), Z4, Z5
-	VPADDD       constants<>+2112(SB), Z5, Z4
-	VPSRLD       $0x17, Z4, Z5
-	VCVTDQ2PS    Z5, Z5
-	VSUBPS       constants<>+2176(SB), Z5, Z5
-	VANDPS       constants<>+2240(SB), Z4, Z4
-	VPADDD       constants<>+2304(SB), Z4, Z4
-	VSUBPS       constants<>+128(SB), Z4, Z6
-	VADDPS       constants<>+128(SB), Z4, Z4
-	VDIVPS       Z4, Z6, Z4
-	VMULPS       Z4, Z4, Z6
-	VMOVUPS      constants<>+2368(SB), Z7
-	VFMADD213PS  constants<>+2432(SB), Z6, Z7
-	VFMADD213PS  constants<>+2496(SB), Z6, Z7
-	VFMADD213PS  constants<>+2560(SB), Z6, Z7
-	VFMADD213PS  constants<>+2624(SB), Z6, Z7
-	VMULPS       constants<>+2688(SB), Z5, Z5
-	VFMADD231PS  Z7, Z4, Z5
-	VMULPS       constants<>+2752(SB), Z5, Z4
-	VSQRTPS      Z4, Z4
-	VPSRLD       $0x10, Z2, Z5
-	VXORPS       Z5, Z2, Z5
-	VPMULLD      constants<>+896(SB), Z5, Z5
-	VPSRLD       $0x0f, Z5, Z6
-	VXORPS       Z6, Z5, Z5
-	VXORPS       Z3, Z5, Z5
-	VPMULLD      constants<>+960(SB), Z5, Z5
-	VPSRLD       $0x10, Z5, Z6
-	VXORPS       Z6, Z5, Z5
-	VPMULLD      constants<>+1024(SB), Z5, Z5
-	VPADDD       constants<>+832(SB), Z2, Z2
-	VPSRLD       $0x01, Z5, Z5
-	VCVTDQ2PS    Z5, Z5
-	VMOVUPS      constants<>+1088(SB), Z6
-	VFMADD231PS  constants<>+1152(SB), Z5, Z6
-	VSUBPS       constants<>+2816(SB), Z6, Z5
-	VMULPS       constants<>+2880(SB), Z5, Z5
-	VMULPS       Z5, Z5, Z6
-	VMOVUPS      constants<>+2944(SB), Z7
-	VFMADD213PS  constants<>+3008(SB), Z6, Z7
-	VFMADD213PS  constants<>+3072(SB), Z6, Z7
-	VFMADD213PS  constants<>+3136(SB), Z6, Z7
-	VFMADD213PS  constants<>+3200(SB), Z6, Z7
-	VFMADD213PS  constants<>+128(SB), Z6, Z7
-	VMULPS       Z7, Z5, Z5
-	VMULPS       Z5, Z4, Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $+4, R8
-	VMULPS       Z1, Z5, Z5
-	VMOVUPS      (CX), Z6
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z7
-	ADDQ         $+4, BX
-	VFMADD231PS  Z6, Z0, Z7
-	VFMADD231PS  Z7, Z5, Z4
-	VMULPS       Z4, Z5, Z4
-	VMOVUPS      Z4, (SI)
-	ADDQ         DI, SI
-	ADDQ         $-1, AX
+	VPSRLD           $0x10, Z2, Z4
+	VXORPS           Z4, Z2, Z4
+	VPMULLD.BCST     constants<>+324(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VXORPS           Z3, Z4, Z4
+	VPMULLD.BCST     constants<>+328(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VPMULLD.BCST     constants<>+332(SB), Z4, Z4
+	VPADDD.BCST      constants<>+320(SB), Z2, Z2
+	VPSRLD           $0x01, Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VBROADCASTSS     constants<>+336(SB), Z5
+	VFMADD231PS.BCST constants<>+340(SB), Z4, Z5
+	VPADDD.BCST      constants<>+400(SB), Z5, Z4
+	VPSRLD           $0x17, Z4, Z5
+	VCVTDQ2PS        Z5, Z5
+	VSUBPS.BCST      constants<>+404(SB), Z5, Z5
+	VANDPS.BCST      constants<>+408(SB), Z4, Z4
+	VPADDD.BCST      constants<>+412(SB), Z4, Z4
+	VSUBPS.BCST      constants<>+8(SB), Z4, Z6
+	VADDPS.BCST      constants<>+8(SB), Z4, Z4
+	VDIVPS           Z4, Z6, Z4
+	VMULPS           Z4, Z4, Z6
+	VBROADCASTSS     constants<>+416(SB), Z7
+	VFMADD213PS.BCST constants<>+420(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+424(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+428(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+432(SB), Z6, Z7
+	VMULPS.BCST      constants<>+436(SB), Z5, Z5
+	VFMADD231PS      Z7, Z4, Z5
+	VMULPS.BCST      constants<>+440(SB), Z5, Z4
+	VSQRTPS          Z4, Z4
+	VPSRLD           $0x10, Z2, Z5
+	VXORPS           Z5, Z2, Z5
+	VPMULLD.BCST     constants<>+324(SB), Z5, Z5
+	VPSRLD           $0x0f, Z5, Z6
+	VXORPS           Z6, Z5, Z5
+	VXORPS           Z3, Z5, Z5
+	VPMULLD.BCST     constants<>+328(SB), Z5, Z5
+	VPSRLD           $0x10, Z5, Z6
+	VXORPS           Z6, Z5, Z5
+	VPMULLD.BCST     constants<>+332(SB), Z5, Z5
+	VPADDD.BCST      constants<>+320(SB), Z2, Z2
+	VPSRLD           $0x01, Z5, Z5
+	VCVTDQ2PS        Z5, Z5
+	VBROADCASTSS     constants<>+336(SB), Z6
+	VFMADD231PS.BCST constants<>+340(SB), Z5, Z6
+	VSUBPS.BCST      constants<>+444(SB), Z6, Z5
+	VMULPS.BCST      constants<>+448(SB), Z5, Z5
+	VMULPS           Z5, Z5, Z6
+	VBROADCASTSS     constants<>+452(SB), Z7
+	VFMADD213PS.BCST constants<>+456(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+460(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+464(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+468(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+8(SB), Z6, Z7
+	VMULPS           Z7, Z5, Z5
+	VMULPS           Z5, Z4, Z4
+	VBROADCASTSS     (R8), Z5
+	ADDQ             $+4, R8
+	VMULPS           Z1, Z5, Z5
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z6, Z0, Z7
+	VFMADD231PS      Z7, Z5, Z4
+	VMULPS           Z4, Z5, Z4
+	VMOVUPS          Z4, (SI)
+	ADDQ             DI, SI
+	ADDQ             $-1, AX
 
 test2:
 	CMPQ AX, $+0
@@ -2393,39 +2409,39 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	VMOVUPS      (CX), Z1
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z2
-	ADDQ         $+4, BX
-	VFMADD231PS  Z1, Z0, Z2
-	VORPS        constants<>+192(SB), Z2, Z1
-	VMOVUPS      constants<>+1216(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1280(SB), Z3
-	VFMADD231PS  constants<>+1344(SB), Z1, Z3
-	VSUBPS       constants<>+1280(SB), Z3, Z4
-	VFMADD231PS  constants<>+1408(SB), Z4, Z1
-	VFMADD231PS  constants<>+1472(SB), Z4, Z1
-	VMOVUPS      constants<>+1536(SB), Z4
-	VFMADD213PS  constants<>+1600(SB), Z1, Z4
-	VFMADD213PS  constants<>+1664(SB), Z1, Z4
-	VFMADD213PS  constants<>+1728(SB), Z1, Z4
-	VFMADD213PS  constants<>+1792(SB), Z1, Z4
-	VFMADD213PS  constants<>+1856(SB), Z1, Z4
-	VFMADD213PS  constants<>+1920(SB), Z1, Z4
-	VFMADD213PS  constants<>+1920(SB), Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VMULPS       Z1, Z4, Z1
-	VMOVUPS      constants<>+128(SB), Z3
-	VMOVUPS      constants<>+64(SB), Z4
-	VCMPPS       $0x11, Z2, Z4, K1
-	VMOVAPS      Z1, Z2
-	VMOVAPS      Z3, K1, Z2
-	VADDPS       Z1, Z3, Z1
-	VDIVPS       Z1, Z2, Z1
-	VMOVUPS      Z1, (SI)
-	ADDQ         DI, SI
-	ADDQ         $-1, AX
+	VMOVUPS          (CX), Z1
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z2
+	ADDQ             $+4, BX
+	VFMADD231PS      Z1, Z0, Z2
+	VORPS.BCST       constants<>+12(SB), Z2, Z1
+	VBROADCASTSS     constants<>+344(SB), Z3
+	VMAXPS           Z1, Z3, Z1
+	VBROADCASTSS     constants<>+348(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z1, Z3
+	VSUBPS.BCST      constants<>+348(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+356(SB), Z4, Z1
+	VFMADD231PS.BCST constants<>+360(SB), Z4, Z1
+	VBROADCASTSS     constants<>+364(SB), Z4
+	VFMADD213PS.BCST constants<>+368(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+372(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+376(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+380(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+384(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+388(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+388(SB), Z1, Z4
+	VPSLLD           $0x17, Z3, Z1
+	VMULPS           Z1, Z4, Z1
+	VBROADCASTSS     constants<>+8(SB), Z3
+	VBROADCASTSS     constants<>+4(SB), Z4
+	VCMPPS           $0x11, Z2, Z4, K1
+	VMOVAPS          Z1, Z2
+	VMOVAPS          Z3, K1, Z2
+	VADDPS           Z1, Z3, Z1
+	VDIVPS           Z1, Z2, Z1
+	VMOVUPS          Z1, (SI)
+	ADDQ             DI, SI
+	ADDQ             $-1, AX
 
 test2:
 	CMPQ AX, $+0
@@ -2450,11 +2466,11 @@ TEXT ·softmaxAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ    CX, R9
-	MOVQ    BX, R10
-	VMOVUPS constants<>+1984(SB), Z1
-	MOVQ    column_states+0(AX), R11
-	JMP     test4
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VBROADCASTSS constants<>+392(SB), Z1
+	MOVQ         column_states+0(AX), R11
+	JMP          test4
 
 	PCALIGN $64
 loop3:
@@ -2467,50 +2483,50 @@ loop3:
 	ADDQ         $-1, R11
 
 test4:
-	CMPQ    R11, $+0
-	JG      loop3
-	MOVQ    SI, R9
-	VMOVUPS constants<>+64(SB), Z2
-	MOVQ    column_states+0(AX), R10
-	JMP     test6
+	CMPQ         R11, $+0
+	JG           loop3
+	MOVQ         SI, R9
+	VBROADCASTSS constants<>+4(SB), Z2
+	MOVQ         column_states+0(AX), R10
+	JMP          test6
 
 	PCALIGN $64
 loop5:
-	VMOVUPS      (CX), Z3
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z4
-	ADDQ         $+4, BX
-	VFMADD231PS  Z3, Z0, Z4
-	VSUBPS       Z1, Z4, Z3
-	VMOVUPS      constants<>+1216(SB), Z4
-	VMAXPS       Z3, Z4, Z3
-	VMOVUPS      constants<>+1280(SB), Z4
-	VFMADD231PS  constants<>+1344(SB), Z3, Z4
-	VSUBPS       constants<>+1280(SB), Z4, Z5
-	VFMADD231PS  constants<>+1408(SB), Z5, Z3
-	VFMADD231PS  constants<>+1472(SB), Z5, Z3
-	VMOVUPS      constants<>+1536(SB), Z5
-	VFMADD213PS  constants<>+1600(SB), Z3, Z5
-	VFMADD213PS  constants<>+1664(SB), Z3, Z5
-	VFMADD213PS  constants<>+1728(SB), Z3, Z5
-	VFMADD213PS  constants<>+1792(SB), Z3, Z5
-	VFMADD213PS  constants<>+1856(SB), Z3, Z5
-	VFMADD213PS  constants<>+1920(SB), Z3, Z5
-	VFMADD213PS  constants<>+1920(SB), Z3, Z5
-	VPSLLD       $0x17, Z4, Z3
-	VMULPS       Z3, Z5, Z3
-	VMOVUPS      Z3, (R9)
-	ADDQ         DI, R9
-	VADDPS       Z3, Z2, Z2
-	ADDQ         $-1, R10
+	VMOVUPS          (CX), Z3
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z4
+	ADDQ             $+4, BX
+	VFMADD231PS      Z3, Z0, Z4
+	VSUBPS           Z1, Z4, Z3
+	VBROADCASTSS     constants<>+344(SB), Z4
+	VMAXPS           Z3, Z4, Z3
+	VBROADCASTSS     constants<>+348(SB), Z4
+	VFMADD231PS.BCST constants<>+352(SB), Z3, Z4
+	VSUBPS.BCST      constants<>+348(SB), Z4, Z5
+	VFMADD231PS.BCST constants<>+356(SB), Z5, Z3
+	VFMADD231PS.BCST constants<>+360(SB), Z5, Z3
+	VBROADCASTSS     constants<>+364(SB), Z5
+	VFMADD213PS.BCST constants<>+368(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+372(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+376(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+380(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+384(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+388(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+388(SB), Z3, Z5
+	VPSLLD           $0x17, Z4, Z3
+	VMULPS           Z3, Z5, Z3
+	VMOVUPS          Z3, (R9)
+	ADDQ             DI, R9
+	VADDPS           Z3, Z2, Z2
+	ADDQ             $-1, R10
 
 test6:
-	CMPQ    R10, $+0
-	JG      loop5
-	VMOVUPS constants<>+128(SB), Z1
-	VDIVPS  Z2, Z1, Z1
-	MOVQ    column_states+0(AX), R9
-	JMP     test8
+	CMPQ         R10, $+0
+	JG           loop5
+	VBROADCASTSS constants<>+8(SB), Z1
+	VDIVPS       Z2, Z1, Z1
+	MOVQ         column_states+0(AX), R9
+	JMP          test8
 
 	PCALIGN $64
 loop7:
@@ -2597,53 +2613,53 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·softplusAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_x+0(AX), CX
-	MOVQ    column_xStride+0(AX), DX
-	SHLQ    $0x02, DX
-	MOVQ    column_base+0(AX), BX
-	MOVQ    column_beta+0(AX), SI
-	VMOVUPS (SI), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	VMOVUPS constants<>+64(SB), Z2
-	VMOVUPS constants<>+128(SB), Z3
-	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_x+0(AX), CX
+	MOVQ         column_xStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         column_base+0(AX), BX
+	MOVQ         column_beta+0(AX), SI
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VBROADCASTSS constants<>+8(SB), Z3
+	MOVQ         column_units+0(AX), SI
+	JMP          test2
 
 	PCALIGN $64
 loop1:
-	VMOVUPS       (CX), Z4
-	ADDQ          DX, CX
-	VBROADCASTSS  (BX), Z5
-	ADDQ          $+4, BX
-	VFMADD231PS   Z4, Z0, Z5
-	VMOVUPS       constants<>+64(SB), Z4
-	VMAXPS        Z5, Z4, Z4
-	VEXTRACTF32X8 $0x01, Z4, Y6
-	VCVTPS2PD     Y4, Z4
-	VCVTPS2PD     Y6, Z6
-	VADDPD        Z4, Z1, Z1
-	VADDPD        Z6, Z2, Z2
-	VORPS         constants<>+192(SB), Z5, Z4
-	VMOVUPS       constants<>+1216(SB), Z5
-	VMAXPS        Z4, Z5, Z4
-	VMOVUPS       constants<>+1280(SB), Z5
-	VFMADD231PS   constants<>+1344(SB), Z4, Z5
-	VSUBPS        constants<>+1280(SB), Z5, Z6
-	VFMADD231PS   constants<>+1408(SB), Z6, Z4
-	VFMADD231PS   constants<>+1472(SB), Z6, Z4
-	VMOVUPS       constants<>+1536(SB), Z6
-	VFMADD213PS   constants<>+1600(SB), Z4, Z6
-	VFMADD213PS   constants<>+1664(SB), Z4, Z6
-	VFMADD213PS   constants<>+1728(SB), Z4, Z6
-	VFMADD213PS   constants<>+1792(SB), Z4, Z6
-	VFMADD213PS   constants<>+1856(SB), Z4, Z6
-	VFMADD213PS   constants<>+1920(SB), Z4, Z6
-	VFMADD213PS   constants<>+1920(SB), Z4, Z6
-	VPSLLD        $0x17, Z5, Z4
-	VMULPS        Z4, Z6, Z4
-	VFMADD231PS   Z4, Z3, Z3
-	ADDQ          $-1, SI
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z4, Z0, Z5
+	VBROADCASTSS     constants<>+4(SB), Z4
+	VMAXPS           Z5, Z4, Z4
+	VEXTRACTF32X8    $0x01, Z4, Y6
+	VCVTPS2PD        Y4, Z4
+	VCVTPS2PD        Y6, Z6
+	VADDPD           Z4, Z1, Z1
+	VADDPD           Z6, Z2, Z2
+	VORPS.BCST       constants<>+12(SB), Z5, Z4
+	VBROADCASTSS     constants<>+344(SB), Z5
+	VMAXPS           Z4, Z5, Z4
+	VBROADCASTSS     constants<>+348(SB), Z5
+	VFMADD231PS.BCST constants<>+352(SB), Z4, Z5
+	VSUBPS.BCST      constants<>+348(SB), Z5, Z6
+	VFMADD231PS.BCST constants<>+356(SB), Z6, Z4
+	VFMADD231PS.BCST constants<>+360(SB), Z6, Z4
+	VBROADCASTSS     constants<>+364(SB), Z6
+	VFMADD213PS.BCST constants<>+368(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+372(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+376(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+380(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+384(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+388(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+388(SB), Z4, Z6
+	VPSLLD           $0x17, Z5, Z4
+	VMULPS           Z4, Z6, Z4
+	VFMADD231PS      Z4, Z3, Z3
+	ADDQ             $-1, SI
 
 test2:
 	CMPQ    SI, $+0
@@ -2658,26 +2674,26 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·logSumExpAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_x+0(AX), CX
-	MOVQ    column_xStride+0(AX), DX
-	SHLQ    $0x02, DX
-	MOVQ    column_base+0(AX), BX
-	MOVQ    column_beta+0(AX), SI
-	VMOVUPS (SI), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	VMOVUPS constants<>+64(SB), Z2
-	VMOVUPS constants<>+128(SB), Z3
-	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_x+0(AX), CX
+	MOVQ         column_xStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         column_base+0(AX), BX
+	MOVQ         column_beta+0(AX), SI
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VBROADCASTSS constants<>+8(SB), Z3
+	MOVQ         column_units+0(AX), SI
+	JMP          test2
 
 	PCALIGN $64
 loop1:
-	MOVQ    CX, DI
-	MOVQ    BX, R8
-	VMOVUPS constants<>+1984(SB), Z4
-	MOVQ    column_states+0(AX), R9
-	JMP     test4
+	MOVQ         CX, DI
+	MOVQ         BX, R8
+	VBROADCASTSS constants<>+392(SB), Z4
+	MOVQ         column_states+0(AX), R9
+	JMP          test4
 
 	PCALIGN $64
 loop3:
@@ -2690,39 +2706,39 @@ loop3:
 	ADDQ         $-1, R9
 
 test4:
-	CMPQ    R9, $+0
-	JG      loop3
-	VMOVUPS constants<>+64(SB), Z5
-	MOVQ    column_states+0(AX), DI
-	JMP     test6
+	CMPQ         R9, $+0
+	JG           loop3
+	VBROADCASTSS constants<>+4(SB), Z5
+	MOVQ         column_states+0(AX), DI
+	JMP          test6
 
 	PCALIGN $64
 loop5:
-	VMOVUPS      (CX), Z6
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Z7
-	ADDQ         $+4, BX
-	VFMADD231PS  Z6, Z0, Z7
-	VSUBPS       Z4, Z7, Z6
-	VMOVUPS      constants<>+1216(SB), Z7
-	VMAXPS       Z6, Z7, Z6
-	VMOVUPS      constants<>+1280(SB), Z7
-	VFMADD231PS  constants<>+1344(SB), Z6, Z7
-	VSUBPS       constants<>+1280(SB), Z7, Z8
-	VFMADD231PS  constants<>+1408(SB), Z8, Z6
-	VFMADD231PS  constants<>+1472(SB), Z8, Z6
-	VMOVUPS      constants<>+1536(SB), Z8
-	VFMADD213PS  constants<>+1600(SB), Z6, Z8
-	VFMADD213PS  constants<>+1664(SB), Z6, Z8
-	VFMADD213PS  constants<>+1728(SB), Z6, Z8
-	VFMADD213PS  constants<>+1792(SB), Z6, Z8
-	VFMADD213PS  constants<>+1856(SB), Z6, Z8
-	VFMADD213PS  constants<>+1920(SB), Z6, Z8
-	VFMADD213PS  constants<>+1920(SB), Z6, Z8
-	VPSLLD       $0x17, Z7, Z6
-	VMULPS       Z6, Z8, Z6
-	VADDPS       Z6, Z5, Z5
-	ADDQ         $-1, DI
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z6, Z0, Z7
+	VSUBPS           Z4, Z7, Z6
+	VBROADCASTSS     constants<>+344(SB), Z7
+	VMAXPS           Z6, Z7, Z6
+	VBROADCASTSS     constants<>+348(SB), Z7
+	VFMADD231PS.BCST constants<>+352(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+348(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+356(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+360(SB), Z8, Z6
+	VBROADCASTSS     constants<>+364(SB), Z8
+	VFMADD213PS.BCST constants<>+368(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+372(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+376(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+380(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+384(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+388(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+388(SB), Z6, Z8
+	VPSLLD           $0x17, Z7, Z6
+	VMULPS           Z6, Z8, Z6
+	VADDPS           Z6, Z5, Z5
+	ADDQ             $-1, DI
 
 test6:
 	CMPQ          DI, $+0
@@ -2749,18 +2765,18 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·dotBitsAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_shift+0(AX), CX
-	SHRQ    $0x03, CX
-	MOVQ    column_bits+0(AX), DX
-	ADDQ    DX, CX
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	MOVQ    column_x+0(AX), DX
-	MOVQ    column_xStride+0(AX), BX
-	SHLQ    $0x02, BX
-	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_shift+0(AX), CX
+	SHRQ         $0x03, CX
+	MOVQ         column_bits+0(AX), DX
+	ADDQ         DX, CX
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	MOVQ         column_x+0(AX), DX
+	MOVQ         column_xStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         column_units+0(AX), SI
+	JMP          test2
 
 	PCALIGN $64
 loop1:
@@ -2787,17 +2803,17 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·dotFloatsAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_y+0(AX), CX
-	MOVQ    column_yStride+0(AX), DX
-	SHLQ    $0x02, DX
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	MOVQ    column_x+0(AX), BX
-	MOVQ    column_xStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    column_units+0(AX), DI
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_y+0(AX), CX
+	MOVQ         column_yStride+0(AX), DX
+	SHLQ         $0x02, DX
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	MOVQ         column_x+0(AX), BX
+	MOVQ         column_xStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         column_units+0(AX), DI
+	JMP          test2
 
 	PCALIGN $64
 loop1:
@@ -2824,16 +2840,16 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·projectBitsAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_shift+0(AX), CX
-	SHRQ    $0x03, CX
-	MOVQ    column_bits+0(AX), DX
-	ADDQ    DX, CX
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	MOVQ    column_gain+0(AX), DX
-	MOVQ    column_units+0(AX), BX
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_shift+0(AX), CX
+	SHRQ         $0x03, CX
+	MOVQ         column_bits+0(AX), DX
+	ADDQ         DX, CX
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	MOVQ         column_gain+0(AX), DX
+	MOVQ         column_units+0(AX), BX
+	JMP          test2
 
 	PCALIGN $64
 loop1:
@@ -2860,15 +2876,15 @@ test2:
 
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·projectFloatsAVX512(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    column_y+0(AX), CX
-	MOVQ    column_yStride+0(AX), DX
-	SHLQ    $0x02, DX
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+64(SB), Z1
-	MOVQ    column_gain+0(AX), BX
-	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	MOVQ         args+0(FP), AX
+	MOVQ         column_y+0(AX), CX
+	MOVQ         column_yStride+0(AX), DX
+	SHLQ         $0x02, DX
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+4(SB), Z1
+	MOVQ         column_gain+0(AX), BX
+	MOVQ         column_units+0(AX), SI
+	JMP          test2
 
 	PCALIGN $64
 loop1:
@@ -2906,25 +2922,25 @@ TEXT ·sumBitsAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ    CX, SI
-	MOVQ    column_beta+0(AX), DI
-	VMOVUPS constants<>+64(SB), Z0
-	MOVQ    column_lanes+0(AX), R8
-	JMP     test4
+	MOVQ         CX, SI
+	MOVQ         column_beta+0(AX), DI
+	VBROADCASTSS constants<>+4(SB), Z0
+	MOVQ         column_lanes+0(AX), R8
+	JMP          test4
 
 	PCALIGN $64
 loop3:
-	VMOVUPS   (DI), Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VCMPPS    $0x00, Z2, Z1, K1
-	KMOVW     (SI), K2
-	VMOVAPS.Z Z1, K2, Z1
-	VMOVAPS   Z1, Z1
-	VMOVAPS   Z2, K1, Z1
-	VADDPS    Z1, Z0, Z0
-	ADDQ      $+2, SI
-	ADDQ      $+64, DI
-	ADDQ      $-16, R8
+	VMOVUPS      (DI), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	KMOVW        (SI), K2
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z2, K1, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+2, SI
+	ADDQ         $+64, DI
+	ADDQ         $-16, R8
 
 test4:
 	CMPQ          R8, $+0
@@ -2962,25 +2978,25 @@ TEXT ·sumFloatsAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop1:
-	MOVQ    CX, DI
-	MOVQ    column_beta+0(AX), R8
-	VMOVUPS constants<>+64(SB), Z0
-	MOVQ    column_lanes+0(AX), R9
-	JMP     test4
+	MOVQ         CX, DI
+	MOVQ         column_beta+0(AX), R8
+	VBROADCASTSS constants<>+4(SB), Z0
+	MOVQ         column_lanes+0(AX), R9
+	JMP          test4
 
 	PCALIGN $64
 loop3:
-	VMOVUPS (R8), Z1
-	VMOVUPS constants<>+64(SB), Z2
-	VCMPPS  $0x00, Z2, Z1, K1
-	VMOVUPS (DI), Z3
-	VMULPS  Z1, Z3, Z1
-	VMOVAPS Z1, Z1
-	VMOVAPS Z2, K1, Z1
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $+64, DI
-	ADDQ    $+64, R8
-	ADDQ    $-16, R9
+	VMOVUPS      (R8), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VMOVUPS      (DI), Z3
+	VMULPS       Z1, Z3, Z1
+	VMOVAPS      Z1, Z1
+	VMOVAPS      Z2, K1, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $+64, DI
+	ADDQ         $+64, R8
+	ADDQ         $-16, R9
 
 test4:
 	CMPQ          R9, $+0
@@ -3007,819 +3023,121 @@ test2:
 	RET
 
 DATA constants<>+0(SB)/4, $0xf149f2cb
-DATA constants<>+4(SB)/4, $0xf149f2cb
-DATA constants<>+8(SB)/4, $0xf149f2cb
-DATA constants<>+12(SB)/4, $0xf149f2cb
-DATA constants<>+16(SB)/4, $0xf149f2cb
-DATA constants<>+20(SB)/4, $0xf149f2cb
-DATA constants<>+24(SB)/4, $0xf149f2cb
-DATA constants<>+28(SB)/4, $0xf149f2cb
-DATA constants<>+32(SB)/4, $0xf149f2cb
-DATA constants<>+36(SB)/4, $0xf149f2cb
-DATA constants<>+40(SB)/4, $0xf149f2cb
-DATA constants<>+44(SB)/4, $0xf149f2cb
-DATA constants<>+48(SB)/4, $0xf149f2cb
-DATA constants<>+52(SB)/4, $0xf149f2cb
-DATA constants<>+56(SB)/4, $0xf149f2cb
-DATA constants<>+60(SB)/4, $0xf149f2cb
+DATA constants<>+4(SB)/4, $0x00000000
+DATA constants<>+8(SB)/4, $0x3f800000
+DATA constants<>+12(SB)/4, $0x80000000
+DATA constants<>+16(SB)/4, $0x00000001
+DATA constants<>+20(SB)/4, $0x00000002
+DATA constants<>+24(SB)/4, $0x00000004
+DATA constants<>+28(SB)/4, $0x00000008
+DATA constants<>+32(SB)/4, $0x00000010
+DATA constants<>+36(SB)/4, $0x00000000
+DATA constants<>+40(SB)/4, $0x00000000
+DATA constants<>+44(SB)/4, $0x00000000
+DATA constants<>+48(SB)/4, $0x00000000
+DATA constants<>+52(SB)/4, $0x00000000
+DATA constants<>+56(SB)/4, $0x00000000
+DATA constants<>+60(SB)/4, $0x00000000
 DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0x00000000
+DATA constants<>+68(SB)/4, $0x3f800000
 DATA constants<>+72(SB)/4, $0x00000000
-DATA constants<>+76(SB)/4, $0x00000000
+DATA constants<>+76(SB)/4, $0x3f800000
 DATA constants<>+80(SB)/4, $0x00000000
-DATA constants<>+84(SB)/4, $0x00000000
+DATA constants<>+84(SB)/4, $0x3f800000
 DATA constants<>+88(SB)/4, $0x00000000
-DATA constants<>+92(SB)/4, $0x00000000
+DATA constants<>+92(SB)/4, $0x3f800000
 DATA constants<>+96(SB)/4, $0x00000000
-DATA constants<>+100(SB)/4, $0x00000000
+DATA constants<>+100(SB)/4, $0x3f800000
 DATA constants<>+104(SB)/4, $0x00000000
-DATA constants<>+108(SB)/4, $0x00000000
+DATA constants<>+108(SB)/4, $0x3f800000
 DATA constants<>+112(SB)/4, $0x00000000
-DATA constants<>+116(SB)/4, $0x00000000
+DATA constants<>+116(SB)/4, $0x3f800000
 DATA constants<>+120(SB)/4, $0x00000000
-DATA constants<>+124(SB)/4, $0x00000000
-DATA constants<>+128(SB)/4, $0x3f800000
-DATA constants<>+132(SB)/4, $0x3f800000
+DATA constants<>+124(SB)/4, $0x3f800000
+DATA constants<>+128(SB)/4, $0x00000000
+DATA constants<>+132(SB)/4, $0x00000000
 DATA constants<>+136(SB)/4, $0x3f800000
 DATA constants<>+140(SB)/4, $0x3f800000
-DATA constants<>+144(SB)/4, $0x3f800000
-DATA constants<>+148(SB)/4, $0x3f800000
+DATA constants<>+144(SB)/4, $0x00000000
+DATA constants<>+148(SB)/4, $0x00000000
 DATA constants<>+152(SB)/4, $0x3f800000
 DATA constants<>+156(SB)/4, $0x3f800000
-DATA constants<>+160(SB)/4, $0x3f800000
-DATA constants<>+164(SB)/4, $0x3f800000
+DATA constants<>+160(SB)/4, $0x00000000
+DATA constants<>+164(SB)/4, $0x00000000
 DATA constants<>+168(SB)/4, $0x3f800000
 DATA constants<>+172(SB)/4, $0x3f800000
-DATA constants<>+176(SB)/4, $0x3f800000
-DATA constants<>+180(SB)/4, $0x3f800000
+DATA constants<>+176(SB)/4, $0x00000000
+DATA constants<>+180(SB)/4, $0x00000000
 DATA constants<>+184(SB)/4, $0x3f800000
 DATA constants<>+188(SB)/4, $0x3f800000
-DATA constants<>+192(SB)/4, $0x80000000
-DATA constants<>+196(SB)/4, $0x80000000
-DATA constants<>+200(SB)/4, $0x80000000
-DATA constants<>+204(SB)/4, $0x80000000
-DATA constants<>+208(SB)/4, $0x80000000
-DATA constants<>+212(SB)/4, $0x80000000
-DATA constants<>+216(SB)/4, $0x80000000
-DATA constants<>+220(SB)/4, $0x80000000
-DATA constants<>+224(SB)/4, $0x80000000
-DATA constants<>+228(SB)/4, $0x80000000
-DATA constants<>+232(SB)/4, $0x80000000
-DATA constants<>+236(SB)/4, $0x80000000
-DATA constants<>+240(SB)/4, $0x80000000
-DATA constants<>+244(SB)/4, $0x80000000
-DATA constants<>+248(SB)/4, $0x80000000
-DATA constants<>+252(SB)/4, $0x80000000
-DATA constants<>+256(SB)/4, $0x00000001
-DATA constants<>+260(SB)/4, $0x00000001
-DATA constants<>+264(SB)/4, $0x00000001
-DATA constants<>+268(SB)/4, $0x00000001
-DATA constants<>+272(SB)/4, $0x00000001
-DATA constants<>+276(SB)/4, $0x00000001
-DATA constants<>+280(SB)/4, $0x00000001
-DATA constants<>+284(SB)/4, $0x00000001
-DATA constants<>+288(SB)/4, $0x00000001
-DATA constants<>+292(SB)/4, $0x00000001
-DATA constants<>+296(SB)/4, $0x00000001
-DATA constants<>+300(SB)/4, $0x00000001
-DATA constants<>+304(SB)/4, $0x00000001
-DATA constants<>+308(SB)/4, $0x00000001
-DATA constants<>+312(SB)/4, $0x00000001
-DATA constants<>+316(SB)/4, $0x00000001
-DATA constants<>+320(SB)/4, $0x00000002
-DATA constants<>+324(SB)/4, $0x00000002
-DATA constants<>+328(SB)/4, $0x00000002
-DATA constants<>+332(SB)/4, $0x00000002
-DATA constants<>+336(SB)/4, $0x00000002
-DATA constants<>+340(SB)/4, $0x00000002
-DATA constants<>+344(SB)/4, $0x00000002
-DATA constants<>+348(SB)/4, $0x00000002
-DATA constants<>+352(SB)/4, $0x00000002
-DATA constants<>+356(SB)/4, $0x00000002
-DATA constants<>+360(SB)/4, $0x00000002
-DATA constants<>+364(SB)/4, $0x00000002
-DATA constants<>+368(SB)/4, $0x00000002
-DATA constants<>+372(SB)/4, $0x00000002
-DATA constants<>+376(SB)/4, $0x00000002
-DATA constants<>+380(SB)/4, $0x00000002
-DATA constants<>+384(SB)/4, $0x00000004
-DATA constants<>+388(SB)/4, $0x00000004
-DATA constants<>+392(SB)/4, $0x00000004
-DATA constants<>+396(SB)/4, $0x00000004
-DATA constants<>+400(SB)/4, $0x00000004
-DATA constants<>+404(SB)/4, $0x00000004
-DATA constants<>+408(SB)/4, $0x00000004
-DATA constants<>+412(SB)/4, $0x00000004
-DATA constants<>+416(SB)/4, $0x00000004
-DATA constants<>+420(SB)/4, $0x00000004
-DATA constants<>+424(SB)/4, $0x00000004
-DATA constants<>+428(SB)/4, $0x00000004
-DATA constants<>+432(SB)/4, $0x00000004
-DATA constants<>+436(SB)/4, $0x00000004
-DATA constants<>+440(SB)/4, $0x00000004
-DATA constants<>+444(SB)/4, $0x00000004
-DATA constants<>+448(SB)/4, $0x00000008
-DATA constants<>+452(SB)/4, $0x00000008
-DATA constants<>+456(SB)/4, $0x00000008
-DATA constants<>+460(SB)/4, $0x00000008
-DATA constants<>+464(SB)/4, $0x00000008
-DATA constants<>+468(SB)/4, $0x00000008
-DATA constants<>+472(SB)/4, $0x00000008
-DATA constants<>+476(SB)/4, $0x00000008
-DATA constants<>+480(SB)/4, $0x00000008
-DATA constants<>+484(SB)/4, $0x00000008
-DATA constants<>+488(SB)/4, $0x00000008
-DATA constants<>+492(SB)/4, $0x00000008
-DATA constants<>+496(SB)/4, $0x00000008
-DATA constants<>+500(SB)/4, $0x00000008
-DATA constants<>+504(SB)/4, $0x00000008
-DATA constants<>+508(SB)/4, $0x00000008
-DATA constants<>+512(SB)/4, $0x00000010
-DATA constants<>+516(SB)/4, $0x00000010
-DATA constants<>+520(SB)/4, $0x00000010
-DATA constants<>+524(SB)/4, $0x00000010
-DATA constants<>+528(SB)/4, $0x00000010
-DATA constants<>+532(SB)/4, $0x00000010
-DATA constants<>+536(SB)/4, $0x00000010
-DATA constants<>+540(SB)/4, $0x00000010
-DATA constants<>+544(SB)/4, $0x00000010
-DATA constants<>+548(SB)/4, $0x00000010
-DATA constants<>+552(SB)/4, $0x00000010
-DATA constants<>+556(SB)/4, $0x00000010
-DATA constants<>+560(SB)/4, $0x00000010
-DATA constants<>+564(SB)/4, $0x00000010
-DATA constants<>+568(SB)/4, $0x00000010
-DATA constants<>+572(SB)/4, $0x00000010
-DATA constants<>+576(SB)/4, $0x00000000
-DATA constants<>+580(SB)/4, $0x3f800000
-DATA constants<>+584(SB)/4, $0x00000000
-DATA constants<>+588(SB)/4, $0x3f800000
-DATA constants<>+592(SB)/4, $0x00000000
-DATA constants<>+596(SB)/4, $0x3f800000
-DATA constants<>+600(SB)/4, $0x00000000
-DATA constants<>+604(SB)/4, $0x3f800000
-DATA constants<>+608(SB)/4, $0x00000000
-DATA constants<>+612(SB)/4, $0x3f800000
-DATA constants<>+616(SB)/4, $0x00000000
-DATA constants<>+620(SB)/4, $0x3f800000
-DATA constants<>+624(SB)/4, $0x00000000
-DATA constants<>+628(SB)/4, $0x3f800000
-DATA constants<>+632(SB)/4, $0x00000000
-DATA constants<>+636(SB)/4, $0x3f800000
-DATA constants<>+640(SB)/4, $0x00000000
-DATA constants<>+644(SB)/4, $0x00000000
-DATA constants<>+648(SB)/4, $0x3f800000
-DATA constants<>+652(SB)/4, $0x3f800000
-DATA constants<>+656(SB)/4, $0x00000000
-DATA constants<>+660(SB)/4, $0x00000000
-DATA constants<>+664(SB)/4, $0x3f800000
-DATA constants<>+668(SB)/4, $0x3f800000
-DATA constants<>+672(SB)/4, $0x00000000
-DATA constants<>+676(SB)/4, $0x00000000
-DATA constants<>+680(SB)/4, $0x3f800000
-DATA constants<>+684(SB)/4, $0x3f800000
-DATA constants<>+688(SB)/4, $0x00000000
-DATA constants<>+692(SB)/4, $0x00000000
-DATA constants<>+696(SB)/4, $0x3f800000
-DATA constants<>+700(SB)/4, $0x3f800000
-DATA constants<>+704(SB)/4, $0x00000000
-DATA constants<>+708(SB)/4, $0x00000000
-DATA constants<>+712(SB)/4, $0x00000000
-DATA constants<>+716(SB)/4, $0x00000000
-DATA constants<>+720(SB)/4, $0x3f800000
-DATA constants<>+724(SB)/4, $0x3f800000
-DATA constants<>+728(SB)/4, $0x3f800000
-DATA constants<>+732(SB)/4, $0x3f800000
-DATA constants<>+736(SB)/4, $0x00000000
-DATA constants<>+740(SB)/4, $0x00000000
-DATA constants<>+744(SB)/4, $0x00000000
-DATA constants<>+748(SB)/4, $0x00000000
-DATA constants<>+752(SB)/4, $0x3f800000
-DATA constants<>+756(SB)/4, $0x3f800000
-DATA constants<>+760(SB)/4, $0x3f800000
-DATA constants<>+764(SB)/4, $0x3f800000
-DATA constants<>+768(SB)/4, $0x00000000
-DATA constants<>+772(SB)/4, $0x00000000
-DATA constants<>+776(SB)/4, $0x00000000
-DATA constants<>+780(SB)/4, $0x00000000
-DATA constants<>+784(SB)/4, $0x00000000
-DATA constants<>+788(SB)/4, $0x00000000
-DATA constants<>+792(SB)/4, $0x00000000
-DATA constants<>+796(SB)/4, $0x00000000
-DATA constants<>+800(SB)/4, $0x3f800000
-DATA constants<>+804(SB)/4, $0x3f800000
-DATA constants<>+808(SB)/4, $0x3f800000
-DATA constants<>+812(SB)/4, $0x3f800000
-DATA constants<>+816(SB)/4, $0x3f800000
-DATA constants<>+820(SB)/4, $0x3f800000
-DATA constants<>+824(SB)/4, $0x3f800000
-DATA constants<>+828(SB)/4, $0x3f800000
-DATA constants<>+832(SB)/4, $0x9e3779b9
-DATA constants<>+836(SB)/4, $0x9e3779b9
-DATA constants<>+840(SB)/4, $0x9e3779b9
-DATA constants<>+844(SB)/4, $0x9e3779b9
-DATA constants<>+848(SB)/4, $0x9e3779b9
-DATA constants<>+852(SB)/4, $0x9e3779b9
-DATA constants<>+856(SB)/4, $0x9e3779b9
-DATA constants<>+860(SB)/4, $0x9e3779b9
-DATA constants<>+864(SB)/4, $0x9e3779b9
-DATA constants<>+868(SB)/4, $0x9e3779b9
-DATA constants<>+872(SB)/4, $0x9e3779b9
-DATA constants<>+876(SB)/4, $0x9e3779b9
-DATA constants<>+880(SB)/4, $0x9e3779b9
-DATA constants<>+884(SB)/4, $0x9e3779b9
-DATA constants<>+888(SB)/4, $0x9e3779b9
-DATA constants<>+892(SB)/4, $0x9e3779b9
-DATA constants<>+896(SB)/4, $0x85ebca6b
-DATA constants<>+900(SB)/4, $0x85ebca6b
-DATA constants<>+904(SB)/4, $0x85ebca6b
-DATA constants<>+908(SB)/4, $0x85ebca6b
-DATA constants<>+912(SB)/4, $0x85ebca6b
-DATA constants<>+916(SB)/4, $0x85ebca6b
-DATA constants<>+920(SB)/4, $0x85ebca6b
-DATA constants<>+924(SB)/4, $0x85ebca6b
-DATA constants<>+928(SB)/4, $0x85ebca6b
-DATA constants<>+932(SB)/4, $0x85ebca6b
-DATA constants<>+936(SB)/4, $0x85ebca6b
-DATA constants<>+940(SB)/4, $0x85ebca6b
-DATA constants<>+944(SB)/4, $0x85ebca6b
-DATA constants<>+948(SB)/4, $0x85ebca6b
-DATA constants<>+952(SB)/4, $0x85ebca6b
-DATA constants<>+956(SB)/4, $0x85ebca6b
-DATA constants<>+960(SB)/4, $0xc2b2ae35
-DATA constants<>+964(SB)/4, $0xc2b2ae35
-DATA constants<>+968(SB)/4, $0xc2b2ae35
-DATA constants<>+972(SB)/4, $0xc2b2ae35
-DATA constants<>+976(SB)/4, $0xc2b2ae35
-DATA constants<>+980(SB)/4, $0xc2b2ae35
-DATA constants<>+984(SB)/4, $0xc2b2ae35
-DATA constants<>+988(SB)/4, $0xc2b2ae35
-DATA constants<>+992(SB)/4, $0xc2b2ae35
-DATA constants<>+996(SB)/4, $0xc2b2ae35
-DATA constants<>+1000(SB)/4, $0xc2b2ae35
-DATA constants<>+1004(SB)/4, $0xc2b2ae35
-DATA constants<>+1008(SB)/4, $0xc2b2ae35
-DATA constants<>+1012(SB)/4, $0xc2b2ae35
-DATA constants<>+1016(SB)/4, $0xc2b2ae35
-DATA constants<>+1020(SB)/4, $0xc2b2ae35
-DATA constants<>+1024(SB)/4, $0x27d4eb2f
-DATA constants<>+1028(SB)/4, $0x27d4eb2f
-DATA constants<>+1032(SB)/4, $0x27d4eb2f
-DATA constants<>+1036(SB)/4, $0x27d4eb2f
-DATA constants<>+1040(SB)/4, $0x27d4eb2f
-DATA constants<>+1044(SB)/4, $0x27d4eb2f
-DATA constants<>+1048(SB)/4, $0x27d4eb2f
-DATA constants<>+1052(SB)/4, $0x27d4eb2f
-DATA constants<>+1056(SB)/4, $0x27d4eb2f
-DATA constants<>+1060(SB)/4, $0x27d4eb2f
-DATA constants<>+1064(SB)/4, $0x27d4eb2f
-DATA constants<>+1068(SB)/4, $0x27d4eb2f
-DATA constants<>+1072(SB)/4, $0x27d4eb2f
-DATA constants<>+1076(SB)/4, $0x27d4eb2f
-DATA constants<>+1080(SB)/4, $0x27d4eb2f
-DATA constants<>+1084(SB)/4, $0x27d4eb2f
-DATA constants<>+1088(SB)/4, $0x2f800000
-DATA constants<>+1092(SB)/4, $0x2f800000
-DATA constants<>+1096(SB)/4, $0x2f800000
-DATA constants<>+1100(SB)/4, $0x2f800000
-DATA constants<>+1104(SB)/4, $0x2f800000
-DATA constants<>+1108(SB)/4, $0x2f800000
-DATA constants<>+1112(SB)/4, $0x2f800000
-DATA constants<>+1116(SB)/4, $0x2f800000
-DATA constants<>+1120(SB)/4, $0x2f800000
-DATA constants<>+1124(SB)/4, $0x2f800000
-DATA constants<>+1128(SB)/4, $0x2f800000
-DATA constants<>+1132(SB)/4, $0x2f800000
-DATA constants<>+1136(SB)/4, $0x2f800000
-DATA constants<>+1140(SB)/4, $0x2f800000
-DATA constants<>+1144(SB)/4, $0x2f800000
-DATA constants<>+1148(SB)/4, $0x2f800000
-DATA constants<>+1152(SB)/4, $0x30000000
-DATA constants<>+1156(SB)/4, $0x30000000
-DATA constants<>+1160(SB)/4, $0x30000000
-DATA constants<>+1164(SB)/4, $0x30000000
-DATA constants<>+1168(SB)/4, $0x30000000
-DATA constants<>+1172(SB)/4, $0x30000000
-DATA constants<>+1176(SB)/4, $0x30000000
-DATA constants<>+1180(SB)/4, $0x30000000
-DATA constants<>+1184(SB)/4, $0x30000000
-DATA constants<>+1188(SB)/4, $0x30000000
-DATA constants<>+1192(SB)/4, $0x30000000
-DATA constants<>+1196(SB)/4, $0x30000000
-DATA constants<>+1200(SB)/4, $0x30000000
-DATA constants<>+1204(SB)/4, $0x30000000
-DATA constants<>+1208(SB)/4, $0x30000000
-DATA constants<>+1212(SB)/4, $0x30000000
-DATA constants<>+1216(SB)/4, $0xc2713719
-DATA constants<>+1220(SB)/4, $0xc2713719
-DATA constants<>+1224(SB)/4, $0xc2713719
-DATA constants<>+1228(SB)/4, $0xc2713719
-DATA constants<>+1232(SB)/4, $0xc2713719
-DATA constants<>+1236(SB)/4, $0xc2713719
-DATA constants<>+1240(SB)/4, $0xc2713719
-DATA constants<>+1244(SB)/4, $0xc2713719
-DATA constants<>+1248(SB)/4, $0xc2713719
-DATA constants<>+1252(SB)/4, $0xc2713719
-DATA constants<>+1256(SB)/4, $0xc2713719
-DATA constants<>+1260(SB)/4, $0xc2713719
-DATA constants<>+1264(SB)/4, $0xc2713719
-DATA constants<>+1268(SB)/4, $0xc2713719
-DATA constants<>+1272(SB)/4, $0xc2713719
-DATA constants<>+1276(SB)/4, $0xc2713719
-DATA constants<>+1280(SB)/4, $0x4b400057
-DATA constants<>+1284(SB)/4, $0x4b400057
-DATA constants<>+1288(SB)/4, $0x4b400057
-DATA constants<>+1292(SB)/4, $0x4b400057
-DATA constants<>+1296(SB)/4, $0x4b400057
-DATA constants<>+1300(SB)/4, $0x4b400057
-DATA constants<>+1304(SB)/4, $0x4b400057
-DATA constants<>+1308(SB)/4, $0x4b400057
-DATA constants<>+1312(SB)/4, $0x4b400057
-DATA constants<>+1316(SB)/4, $0x4b400057
-DATA constants<>+1320(SB)/4, $0x4b400057
-DATA constants<>+1324(SB)/4, $0x4b400057
-DATA constants<>+1328(SB)/4, $0x4b400057
-DATA constants<>+1332(SB)/4, $0x4b400057
-DATA constants<>+1336(SB)/4, $0x4b400057
-DATA constants<>+1340(SB)/4, $0x4b400057
-DATA constants<>+1344(SB)/4, $0x3fb8aa3b
-DATA constants<>+1348(SB)/4, $0x3fb8aa3b
-DATA constants<>+1352(SB)/4, $0x3fb8aa3b
-DATA constants<>+1356(SB)/4, $0x3fb8aa3b
-DATA constants<>+1360(SB)/4, $0x3fb8aa3b
-DATA constants<>+1364(SB)/4, $0x3fb8aa3b
-DATA constants<>+1368(SB)/4, $0x3fb8aa3b
-DATA constants<>+1372(SB)/4, $0x3fb8aa3b
-DATA constants<>+1376(SB)/4, $0x3fb8aa3b
-DATA constants<>+1380(SB)/4, $0x3fb8aa3b
-DATA constants<>+1384(SB)/4, $0x3fb8aa3b
-DATA constants<>+1388(SB)/4, $0x3fb8aa3b
-DATA constants<>+1392(SB)/4, $0x3fb8aa3b
-DATA constants<>+1396(SB)/4, $0x3fb8aa3b
-DATA constants<>+1400(SB)/4, $0x3fb8aa3b
-DATA constants<>+1404(SB)/4, $0x3fb8aa3b
-DATA constants<>+1408(SB)/4, $0xbf318000
-DATA constants<>+1412(SB)/4, $0xbf318000
-DATA constants<>+1416(SB)/4, $0xbf318000
-DATA constants<>+1420(SB)/4, $0xbf318000
-DATA constants<>+1424(SB)/4, $0xbf318000
-DATA constants<>+1428(SB)/4, $0xbf318000
-DATA constants<>+1432(SB)/4, $0xbf318000
-DATA constants<>+1436(SB)/4, $0xbf318000
-DATA constants<>+1440(SB)/4, $0xbf318000
-DATA constants<>+1444(SB)/4, $0xbf318000
-DATA constants<>+1448(SB)/4, $0xbf318000
-DATA constants<>+1452(SB)/4, $0xbf318000
-DATA constants<>+1456(SB)/4, $0xbf318000
-DATA constants<>+1460(SB)/4, $0xbf318000
-DATA constants<>+1464(SB)/4, $0xbf318000
-DATA constants<>+1468(SB)/4, $0xbf318000
-DATA constants<>+1472(SB)/4, $0x395e8083
-DATA constants<>+1476(SB)/4, $0x395e8083
-DATA constants<>+1480(SB)/4, $0x395e8083
-DATA constants<>+1484(SB)/4, $0x395e8083
-DATA constants<>+1488(SB)/4, $0x395e8083
-DATA constants<>+1492(SB)/4, $0x395e8083
-DATA constants<>+1496(SB)/4, $0x395e8083
-DATA constants<>+1500(SB)/4, $0x395e8083
-DATA constants<>+1504(SB)/4, $0x395e8083
-DATA constants<>+1508(SB)/4, $0x395e8083
-DATA constants<>+1512(SB)/4, $0x395e8083
-DATA constants<>+1516(SB)/4, $0x395e8083
-DATA constants<>+1520(SB)/4, $0x395e8083
-DATA constants<>+1524(SB)/4, $0x395e8083
-DATA constants<>+1528(SB)/4, $0x395e8083
-DATA constants<>+1532(SB)/4, $0x395e8083
-DATA constants<>+1536(SB)/4, $0x4d500d01
-DATA constants<>+1540(SB)/4, $0x4d500d01
-DATA constants<>+1544(SB)/4, $0x4d500d01
-DATA constants<>+1548(SB)/4, $0x4d500d01
-DATA constants<>+1552(SB)/4, $0x4d500d01
-DATA constants<>+1556(SB)/4, $0x4d500d01
-DATA constants<>+1560(SB)/4, $0x4d500d01
-DATA constants<>+1564(SB)/4, $0x4d500d01
-DATA constants<>+1568(SB)/4, $0x4d500d01
-DATA constants<>+1572(SB)/4, $0x4d500d01
-DATA constants<>+1576(SB)/4, $0x4d500d01
-DATA constants<>+1580(SB)/4, $0x4d500d01
-DATA constants<>+1584(SB)/4, $0x4d500d01
-DATA constants<>+1588(SB)/4, $0x4d500d01
-DATA constants<>+1592(SB)/4, $0x4d500d01
-DATA constants<>+1596(SB)/4, $0x4d500d01
-DATA constants<>+1600(SB)/4, $0x4eb60b61
-DATA constants<>+1604(SB)/4, $0x4eb60b61
-DATA constants<>+1608(SB)/4, $0x4eb60b61
-DATA constants<>+1612(SB)/4, $0x4eb60b61
-DATA constants<>+1616(SB)/4, $0x4eb60b61
-DATA constants<>+1620(SB)/4, $0x4eb60b61
-DATA constants<>+1624(SB)/4, $0x4eb60b61
-DATA constants<>+1628(SB)/4, $0x4eb60b61
-DATA constants<>+1632(SB)/4, $0x4eb60b61
-DATA constants<>+1636(SB)/4, $0x4eb60b61
-DATA constants<>+1640(SB)/4, $0x4eb60b61
-DATA constants<>+1644(SB)/4, $0x4eb60b61
-DATA constants<>+1648(SB)/4, $0x4eb60b61
-DATA constants<>+1652(SB)/4, $0x4eb60b61
-DATA constants<>+1656(SB)/4, $0x4eb60b61
-DATA constants<>+1660(SB)/4, $0x4eb60b61
-DATA constants<>+1664(SB)/4, $0x50088889
-DATA constants<>+1668(SB)/4, $0x50088889
-DATA constants<>+1672(SB)/4, $0x50088889
-DATA constants<>+1676(SB)/4, $0x50088889
-DATA constants<>+1680(SB)/4, $0x50088889
-DATA constants<>+1684(SB)/4, $0x50088889
-DATA constants<>+1688(SB)/4, $0x50088889
-DATA constants<>+1692(SB)/4, $0x50088889
-DATA constants<>+1696(SB)/4, $0x50088889
-DATA constants<>+1700(SB)/4, $0x50088889
-DATA constants<>+1704(SB)/4, $0x50088889
-DATA constants<>+1708(SB)/4, $0x50088889
-DATA constants<>+1712(SB)/4, $0x50088889
-DATA constants<>+1716(SB)/4, $0x50088889
-DATA constants<>+1720(SB)/4, $0x50088889
-DATA constants<>+1724(SB)/4, $0x50088889
-DATA constants<>+1728(SB)/4, $0x512aaaab
-DATA constants<>+1732(SB)/4, $0x512aaaab
-DATA constants<>+1736(SB)/4, $0x512aaaab
-DATA constants<>+1740(SB)/4, $0x512aaaab
-DATA constants<>+1744(SB)/4, $0x512aaaab
-DATA constants<>+1748(SB)/4, $0x512aaaab
-DATA constants<>+1752(SB)/4, $0x512aaaab
-DATA constants<>+1756(SB)/4, $0x512aaaab
-DATA constants<>+1760(SB)/4, $0x512aaaab
-DATA constants<>+1764(SB)/4, $0x512aaaab
-DATA constants<>+1768(SB)/4, $0x512aaaab
-DATA constants<>+1772(SB)/4, $0x512aaaab
-DATA constants<>+1776(SB)/4, $0x512aaaab
-DATA constants<>+1780(SB)/4, $0x512aaaab
-DATA constants<>+1784(SB)/4, $0x512aaaab
-DATA constants<>+1788(SB)/4, $0x512aaaab
-DATA constants<>+1792(SB)/4, $0x522aaaab
-DATA constants<>+1796(SB)/4, $0x522aaaab
-DATA constants<>+1800(SB)/4, $0x522aaaab
-DATA constants<>+1804(SB)/4, $0x522aaaab
-DATA constants<>+1808(SB)/4, $0x522aaaab
-DATA constants<>+1812(SB)/4, $0x522aaaab
-DATA constants<>+1816(SB)/4, $0x522aaaab
-DATA constants<>+1820(SB)/4, $0x522aaaab
-DATA constants<>+1824(SB)/4, $0x522aaaab
-DATA constants<>+1828(SB)/4, $0x522aaaab
-DATA constants<>+1832(SB)/4, $0x522aaaab
-DATA constants<>+1836(SB)/4, $0x522aaaab
-DATA constants<>+1840(SB)/4, $0x522aaaab
-DATA constants<>+1844(SB)/4, $0x522aaaab
-DATA constants<>+1848(SB)/4, $0x522aaaab
-DATA constants<>+1852(SB)/4, $0x522aaaab
-DATA constants<>+1856(SB)/4, $0x53000000
-DATA constants<>+1860(SB)/4, $0x53000000
-DATA constants<>+1864(SB)/4, $0x53000000
-DATA constants<>+1868(SB)/4, $0x53000000
-DATA constants<>+1872(SB)/4, $0x53000000
-DATA constants<>+1876(SB)/4, $0x53000000
-DATA constants<>+1880(SB)/4, $0x53000000
-DATA constants<>+1884(SB)/4, $0x53000000
-DATA constants<>+1888(SB)/4, $0x53000000
-DATA constants<>+1892(SB)/4, $0x53000000
-DATA constants<>+1896(SB)/4, $0x53000000
-DATA constants<>+1900(SB)/4, $0x53000000
-DATA constants<>+1904(SB)/4, $0x53000000
-DATA constants<>+1908(SB)/4, $0x53000000
-DATA constants<>+1912(SB)/4, $0x53000000
-DATA constants<>+1916(SB)/4, $0x53000000
-DATA constants<>+1920(SB)/4, $0x53800000
-DATA constants<>+1924(SB)/4, $0x53800000
-DATA constants<>+1928(SB)/4, $0x53800000
-DATA constants<>+1932(SB)/4, $0x53800000
-DATA constants<>+1936(SB)/4, $0x53800000
-DATA constants<>+1940(SB)/4, $0x53800000
-DATA constants<>+1944(SB)/4, $0x53800000
-DATA constants<>+1948(SB)/4, $0x53800000
-DATA constants<>+1952(SB)/4, $0x53800000
-DATA constants<>+1956(SB)/4, $0x53800000
-DATA constants<>+1960(SB)/4, $0x53800000
-DATA constants<>+1964(SB)/4, $0x53800000
-DATA constants<>+1968(SB)/4, $0x53800000
-DATA constants<>+1972(SB)/4, $0x53800000
-DATA constants<>+1976(SB)/4, $0x53800000
-DATA constants<>+1980(SB)/4, $0x53800000
-DATA constants<>+1984(SB)/4, $0xff800000
-DATA constants<>+1988(SB)/4, $0xff800000
-DATA constants<>+1992(SB)/4, $0xff800000
-DATA constants<>+1996(SB)/4, $0xff800000
-DATA constants<>+2000(SB)/4, $0xff800000
-DATA constants<>+2004(SB)/4, $0xff800000
-DATA constants<>+2008(SB)/4, $0xff800000
-DATA constants<>+2012(SB)/4, $0xff800000
-DATA constants<>+2016(SB)/4, $0xff800000
-DATA constants<>+2020(SB)/4, $0xff800000
-DATA constants<>+2024(SB)/4, $0xff800000
-DATA constants<>+2028(SB)/4, $0xff800000
-DATA constants<>+2032(SB)/4, $0xff800000
-DATA constants<>+2036(SB)/4, $0xff800000
-DATA constants<>+2040(SB)/4, $0xff800000
-DATA constants<>+2044(SB)/4, $0xff800000
-DATA constants<>+2048(SB)/4, $0x3c6ef372
-DATA constants<>+2052(SB)/4, $0x3c6ef372
-DATA constants<>+2056(SB)/4, $0x3c6ef372
-DATA constants<>+2060(SB)/4, $0x3c6ef372
-DATA constants<>+2064(SB)/4, $0x3c6ef372
-DATA constants<>+2068(SB)/4, $0x3c6ef372
-DATA constants<>+2072(SB)/4, $0x3c6ef372
-DATA constants<>+2076(SB)/4, $0x3c6ef372
-DATA constants<>+2080(SB)/4, $0x3c6ef372
-DATA constants<>+2084(SB)/4, $0x3c6ef372
-DATA constants<>+2088(SB)/4, $0x3c6ef372
-DATA constants<>+2092(SB)/4, $0x3c6ef372
-DATA constants<>+2096(SB)/4, $0x3c6ef372
-DATA constants<>+2100(SB)/4, $0x3c6ef372
-DATA constants<>+2104(SB)/4, $0x3c6ef372
-DATA constants<>+2108(SB)/4, $0x3c6ef372
-DATA constants<>+2112(SB)/4, $0x004afb0d
-DATA constants<>+2116(SB)/4, $0x004afb0d
-DATA constants<>+2120(SB)/4, $0x004afb0d
-DATA constants<>+2124(SB)/4, $0x004afb0d
-DATA constants<>+2128(SB)/4, $0x004afb0d
-DATA constants<>+2132(SB)/4, $0x004afb0d
-DATA constants<>+2136(SB)/4, $0x004afb0d
-DATA constants<>+2140(SB)/4, $0x004afb0d
-DATA constants<>+2144(SB)/4, $0x004afb0d
-DATA constants<>+2148(SB)/4, $0x004afb0d
-DATA constants<>+2152(SB)/4, $0x004afb0d
-DATA constants<>+2156(SB)/4, $0x004afb0d
-DATA constants<>+2160(SB)/4, $0x004afb0d
-DATA constants<>+2164(SB)/4, $0x004afb0d
-DATA constants<>+2168(SB)/4, $0x004afb0d
-DATA constants<>+2172(SB)/4, $0x004afb0d
-DATA constants<>+2176(SB)/4, $0x42fe0000
-DATA constants<>+2180(SB)/4, $0x42fe0000
-DATA constants<>+2184(SB)/4, $0x42fe0000
-DATA constants<>+2188(SB)/4, $0x42fe0000
-DATA constants<>+2192(SB)/4, $0x42fe0000
-DATA constants<>+2196(SB)/4, $0x42fe0000
-DATA constants<>+2200(SB)/4, $0x42fe0000
-DATA constants<>+2204(SB)/4, $0x42fe0000
-DATA constants<>+2208(SB)/4, $0x42fe0000
-DATA constants<>+2212(SB)/4, $0x42fe0000
-DATA constants<>+2216(SB)/4, $0x42fe0000
-DATA constants<>+2220(SB)/4, $0x42fe0000
-DATA constants<>+2224(SB)/4, $0x42fe0000
-DATA constants<>+2228(SB)/4, $0x42fe0000
-DATA constants<>+2232(SB)/4, $0x42fe0000
-DATA constants<>+2236(SB)/4, $0x42fe0000
-DATA constants<>+2240(SB)/4, $0x007fffff
-DATA constants<>+2244(SB)/4, $0x007fffff
-DATA constants<>+2248(SB)/4, $0x007fffff
-DATA constants<>+2252(SB)/4, $0x007fffff
-DATA constants<>+2256(SB)/4, $0x007fffff
-DATA constants<>+2260(SB)/4, $0x007fffff
-DATA constants<>+2264(SB)/4, $0x007fffff
-DATA constants<>+2268(SB)/4, $0x007fffff
-DATA constants<>+2272(SB)/4, $0x007fffff
-DATA constants<>+2276(SB)/4, $0x007fffff
-DATA constants<>+2280(SB)/4, $0x007fffff
-DATA constants<>+2284(SB)/4, $0x007fffff
-DATA constants<>+2288(SB)/4, $0x007fffff
-DATA constants<>+2292(SB)/4, $0x007fffff
-DATA constants<>+2296(SB)/4, $0x007fffff
-DATA constants<>+2300(SB)/4, $0x007fffff
-DATA constants<>+2304(SB)/4, $0x3f3504f3
-DATA constants<>+2308(SB)/4, $0x3f3504f3
-DATA constants<>+2312(SB)/4, $0x3f3504f3
-DATA constants<>+2316(SB)/4, $0x3f3504f3
-DATA constants<>+2320(SB)/4, $0x3f3504f3
-DATA constants<>+2324(SB)/4, $0x3f3504f3
-DATA constants<>+2328(SB)/4, $0x3f3504f3
-DATA constants<>+2332(SB)/4, $0x3f3504f3
-DATA constants<>+2336(SB)/4, $0x3f3504f3
-DATA constants<>+2340(SB)/4, $0x3f3504f3
-DATA constants<>+2344(SB)/4, $0x3f3504f3
-DATA constants<>+2348(SB)/4, $0x3f3504f3
-DATA constants<>+2352(SB)/4, $0x3f3504f3
-DATA constants<>+2356(SB)/4, $0x3f3504f3
-DATA constants<>+2360(SB)/4, $0x3f3504f3
-DATA constants<>+2364(SB)/4, $0x3f3504f3
-DATA constants<>+2368(SB)/4, $0x3e638e39
-DATA constants<>+2372(SB)/4, $0x3e638e39
-DATA constants<>+2376(SB)/4, $0x3e638e39
-DATA constants<>+2380(SB)/4, $0x3e638e39
-DATA constants<>+2384(SB)/4, $0x3e638e39
-DATA constants<>+2388(SB)/4, $0x3e638e39
-DATA constants<>+2392(SB)/4, $0x3e638e39
-DATA constants<>+2396(SB)/4, $0x3e638e39
-DATA constants<>+2400(SB)/4, $0x3e638e39
-DATA constants<>+2404(SB)/4, $0x3e638e39
-DATA constants<>+2408(SB)/4, $0x3e638e39
-DATA constants<>+2412(SB)/4, $0x3e638e39
-DATA constants<>+2416(SB)/4, $0x3e638e39
-DATA constants<>+2420(SB)/4, $0x3e638e39
-DATA constants<>+2424(SB)/4, $0x3e638e39
-DATA constants<>+2428(SB)/4, $0x3e638e39
-DATA constants<>+2432(SB)/4, $0x3e924925
-DATA constants<>+2436(SB)/4, $0x3e924925
-DATA constants<>+2440(SB)/4, $0x3e924925
-DATA constants<>+2444(SB)/4, $0x3e924925
-DATA constants<>+2448(SB)/4, $0x3e924925
-DATA constants<>+2452(SB)/4, $0x3e924925
-DATA constants<>+2456(SB)/4, $0x3e924925
-DATA constants<>+2460(SB)/4, $0x3e924925
-DATA constants<>+2464(SB)/4, $0x3e924925
-DATA constants<>+2468(SB)/4, $0x3e924925
-DATA constants<>+2472(SB)/4, $0x3e924925
-DATA constants<>+2476(SB)/4, $0x3e924925
-DATA constants<>+2480(SB)/4, $0x3e924925
-DATA constants<>+2484(SB)/4, $0x3e924925
-DATA constants<>+2488(SB)/4, $0x3e924925
-DATA constants<>+2492(SB)/4, $0x3e924925
-DATA constants<>+2496(SB)/4, $0x3ecccccd
-DATA constants<>+2500(SB)/4, $0x3ecccccd
-DATA constants<>+2504(SB)/4, $0x3ecccccd
-DATA constants<>+2508(SB)/4, $0x3ecccccd
-DATA constants<>+2512(SB)/4, $0x3ecccccd
-DATA constants<>+2516(SB)/4, $0x3ecccccd
-DATA constants<>+2520(SB)/4, $0x3ecccccd
-DATA constants<>+2524(SB)/4, $0x3ecccccd
-DATA constants<>+2528(SB)/4, $0x3ecccccd
-DATA constants<>+2532(SB)/4, $0x3ecccccd
-DATA constants<>+2536(SB)/4, $0x3ecccccd
-DATA constants<>+2540(SB)/4, $0x3ecccccd
-DATA constants<>+2544(SB)/4, $0x3ecccccd
-DATA constants<>+2548(SB)/4, $0x3ecccccd
-DATA constants<>+2552(SB)/4, $0x3ecccccd
-DATA constants<>+2556(SB)/4, $0x3ecccccd
-DATA constants<>+2560(SB)/4, $0x3f2aaaab
-DATA constants<>+2564(SB)/4, $0x3f2aaaab
-DATA constants<>+2568(SB)/4, $0x3f2aaaab
-DATA constants<>+2572(SB)/4, $0x3f2aaaab
-DATA constants<>+2576(SB)/4, $0x3f2aaaab
-DATA constants<>+2580(SB)/4, $0x3f2aaaab
-DATA constants<>+2584(SB)/4, $0x3f2aaaab
-DATA constants<>+2588(SB)/4, $0x3f2aaaab
-DATA constants<>+2592(SB)/4, $0x3f2aaaab
-DATA constants<>+2596(SB)/4, $0x3f2aaaab
-DATA constants<>+2600(SB)/4, $0x3f2aaaab
-DATA constants<>+2604(SB)/4, $0x3f2aaaab
-DATA constants<>+2608(SB)/4, $0x3f2aaaab
-DATA constants<>+2612(SB)/4, $0x3f2aaaab
-DATA constants<>+2616(SB)/4, $0x3f2aaaab
-DATA constants<>+2620(SB)/4, $0x3f2aaaab
-DATA constants<>+2624(SB)/4, $0x40000000
-DATA constants<>+2628(SB)/4, $0x40000000
-DATA constants<>+2632(SB)/4, $0x40000000
-DATA constants<>+2636(SB)/4, $0x40000000
-DATA constants<>+2640(SB)/4, $0x40000000
-DATA constants<>+2644(SB)/4, $0x40000000
-DATA constants<>+2648(SB)/4, $0x40000000
-DATA constants<>+2652(SB)/4, $0x40000000
-DATA constants<>+2656(SB)/4, $0x40000000
-DATA constants<>+2660(SB)/4, $0x40000000
-DATA constants<>+2664(SB)/4, $0x40000000
-DATA constants<>+2668(SB)/4, $0x40000000
-DATA constants<>+2672(SB)/4, $0x40000000
-DATA constants<>+2676(SB)/4, $0x40000000
-DATA constants<>+2680(SB)/4, $0x40000000
-DATA constants<>+2684(SB)/4, $0x40000000
-DATA constants<>+2688(SB)/4, $0x3f317218
-DATA constants<>+2692(SB)/4, $0x3f317218
-DATA constants<>+2696(SB)/4, $0x3f317218
-DATA constants<>+2700(SB)/4, $0x3f317218
-DATA constants<>+2704(SB)/4, $0x3f317218
-DATA constants<>+2708(SB)/4, $0x3f317218
-DATA constants<>+2712(SB)/4, $0x3f317218
-DATA constants<>+2716(SB)/4, $0x3f317218
-DATA constants<>+2720(SB)/4, $0x3f317218
-DATA constants<>+2724(SB)/4, $0x3f317218
-DATA constants<>+2728(SB)/4, $0x3f317218
-DATA constants<>+2732(SB)/4, $0x3f317218
-DATA constants<>+2736(SB)/4, $0x3f317218
-DATA constants<>+2740(SB)/4, $0x3f317218
-DATA constants<>+2744(SB)/4, $0x3f317218
-DATA constants<>+2748(SB)/4, $0x3f317218
-DATA constants<>+2752(SB)/4, $0xc0000000
-DATA constants<>+2756(SB)/4, $0xc0000000
-DATA constants<>+2760(SB)/4, $0xc0000000
-DATA constants<>+2764(SB)/4, $0xc0000000
-DATA constants<>+2768(SB)/4, $0xc0000000
-DATA constants<>+2772(SB)/4, $0xc0000000
-DATA constants<>+2776(SB)/4, $0xc0000000
-DATA constants<>+2780(SB)/4, $0xc0000000
-DATA constants<>+2784(SB)/4, $0xc0000000
-DATA constants<>+2788(SB)/4, $0xc0000000
-DATA constants<>+2792(SB)/4, $0xc0000000
-DATA constants<>+2796(SB)/4, $0xc0000000
-DATA constants<>+2800(SB)/4, $0xc0000000
-DATA constants<>+2804(SB)/4, $0xc0000000
-DATA constants<>+2808(SB)/4, $0xc0000000
-DATA constants<>+2812(SB)/4, $0xc0000000
-DATA constants<>+2816(SB)/4, $0x3f000000
-DATA constants<>+2820(SB)/4, $0x3f000000
-DATA constants<>+2824(SB)/4, $0x3f000000
-DATA constants<>+2828(SB)/4, $0x3f000000
-DATA constants<>+2832(SB)/4, $0x3f000000
-DATA constants<>+2836(SB)/4, $0x3f000000
-DATA constants<>+2840(SB)/4, $0x3f000000
-DATA constants<>+2844(SB)/4, $0x3f000000
-DATA constants<>+2848(SB)/4, $0x3f000000
-DATA constants<>+2852(SB)/4, $0x3f000000
-DATA constants<>+2856(SB)/4, $0x3f000000
-DATA constants<>+2860(SB)/4, $0x3f000000
-DATA constants<>+2864(SB)/4, $0x3f000000
-DATA constants<>+2868(SB)/4, $0x3f000000
-DATA constants<>+2872(SB)/4, $0x3f000000
-DATA constants<>+2876(SB)/4, $0x3f000000
-DATA constants<>+2880(SB)/4, $0x40490fdb
-DATA constants<>+2884(SB)/4, $0x40490fdb
-DATA constants<>+2888(SB)/4, $0x40490fdb
-DATA constants<>+2892(SB)/4, $0x40490fdb
-DATA constants<>+2896(SB)/4, $0x40490fdb
-DATA constants<>+2900(SB)/4, $0x40490fdb
-DATA constants<>+2904(SB)/4, $0x40490fdb
-DATA constants<>+2908(SB)/4, $0x40490fdb
-DATA constants<>+2912(SB)/4, $0x40490fdb
-DATA constants<>+2916(SB)/4, $0x40490fdb
-DATA constants<>+2920(SB)/4, $0x40490fdb
-DATA constants<>+2924(SB)/4, $0x40490fdb
-DATA constants<>+2928(SB)/4, $0x40490fdb
-DATA constants<>+2932(SB)/4, $0x40490fdb
-DATA constants<>+2936(SB)/4, $0x40490fdb
-DATA constants<>+2940(SB)/4, $0x40490fdb
-DATA constants<>+2944(SB)/4, $0xb2d7322b
-DATA constants<>+2948(SB)/4, $0xb2d7322b
-DATA constants<>+2952(SB)/4, $0xb2d7322b
-DATA constants<>+2956(SB)/4, $0xb2d7322b
-DATA constants<>+2960(SB)/4, $0xb2d7322b
-DATA constants<>+2964(SB)/4, $0xb2d7322b
-DATA constants<>+2968(SB)/4, $0xb2d7322b
-DATA constants<>+2972(SB)/4, $0xb2d7322b
-DATA constants<>+2976(SB)/4, $0xb2d7322b
-DATA constants<>+2980(SB)/4, $0xb2d7322b
-DATA constants<>+2984(SB)/4, $0xb2d7322b
-DATA constants<>+2988(SB)/4, $0xb2d7322b
-DATA constants<>+2992(SB)/4, $0xb2d7322b
-DATA constants<>+2996(SB)/4, $0xb2d7322b
-DATA constants<>+3000(SB)/4, $0xb2d7322b
-DATA constants<>+3004(SB)/4, $0xb2d7322b
-DATA constants<>+3008(SB)/4, $0x3638ef1d
-DATA constants<>+3012(SB)/4, $0x3638ef1d
-DATA constants<>+3016(SB)/4, $0x3638ef1d
-DATA constants<>+3020(SB)/4, $0x3638ef1d
-DATA constants<>+3024(SB)/4, $0x3638ef1d
-DATA constants<>+3028(SB)/4, $0x3638ef1d
-DATA constants<>+3032(SB)/4, $0x3638ef1d
-DATA constants<>+3036(SB)/4, $0x3638ef1d
-DATA constants<>+3040(SB)/4, $0x3638ef1d
-DATA constants<>+3044(SB)/4, $0x3638ef1d
-DATA constants<>+3048(SB)/4, $0x3638ef1d
-DATA constants<>+3052(SB)/4, $0x3638ef1d
-DATA constants<>+3056(SB)/4, $0x3638ef1d
-DATA constants<>+3060(SB)/4, $0x3638ef1d
-DATA constants<>+3064(SB)/4, $0x3638ef1d
-DATA constants<>+3068(SB)/4, $0x3638ef1d
-DATA constants<>+3072(SB)/4, $0xb9500d01
-DATA constants<>+3076(SB)/4, $0xb9500d01
-DATA constants<>+3080(SB)/4, $0xb9500d01
-DATA constants<>+3084(SB)/4, $0xb9500d01
-DATA constants<>+3088(SB)/4, $0xb9500d01
-DATA constants<>+3092(SB)/4, $0xb9500d01
-DATA constants<>+3096(SB)/4, $0xb9500d01
-DATA constants<>+3100(SB)/4, $0xb9500d01
-DATA constants<>+3104(SB)/4, $0xb9500d01
-DATA constants<>+3108(SB)/4, $0xb9500d01
-DATA constants<>+3112(SB)/4, $0xb9500d01
-DATA constants<>+3116(SB)/4, $0xb9500d01
-DATA constants<>+3120(SB)/4, $0xb9500d01
-DATA constants<>+3124(SB)/4, $0xb9500d01
-DATA constants<>+3128(SB)/4, $0xb9500d01
-DATA constants<>+3132(SB)/4, $0xb9500d01
-DATA constants<>+3136(SB)/4, $0x3c088889
-DATA constants<>+3140(SB)/4, $0x3c088889
-DATA constants<>+3144(SB)/4, $0x3c088889
-DATA constants<>+3148(SB)/4, $0x3c088889
-DATA constants<>+3152(SB)/4, $0x3c088889
-DATA constants<>+3156(SB)/4, $0x3c088889
-DATA constants<>+3160(SB)/4, $0x3c088889
-DATA constants<>+3164(SB)/4, $0x3c088889
-DATA constants<>+3168(SB)/4, $0x3c088889
-DATA constants<>+3172(SB)/4, $0x3c088889
-DATA constants<>+3176(SB)/4, $0x3c088889
-DATA constants<>+3180(SB)/4, $0x3c088889
-DATA constants<>+3184(SB)/4, $0x3c088889
-DATA constants<>+3188(SB)/4, $0x3c088889
-DATA constants<>+3192(SB)/4, $0x3c088889
-DATA constants<>+3196(SB)/4, $0x3c088889
-DATA constants<>+3200(SB)/4, $0xbe2aaaab
-DATA constants<>+3204(SB)/4, $0xbe2aaaab
-DATA constants<>+3208(SB)/4, $0xbe2aaaab
-DATA constants<>+3212(SB)/4, $0xbe2aaaab
-DATA constants<>+3216(SB)/4, $0xbe2aaaab
-DATA constants<>+3220(SB)/4, $0xbe2aaaab
-DATA constants<>+3224(SB)/4, $0xbe2aaaab
-DATA constants<>+3228(SB)/4, $0xbe2aaaab
-DATA constants<>+3232(SB)/4, $0xbe2aaaab
-DATA constants<>+3236(SB)/4, $0xbe2aaaab
-DATA constants<>+3240(SB)/4, $0xbe2aaaab
-DATA constants<>+3244(SB)/4, $0xbe2aaaab
-DATA constants<>+3248(SB)/4, $0xbe2aaaab
-DATA constants<>+3252(SB)/4, $0xbe2aaaab
-DATA constants<>+3256(SB)/4, $0xbe2aaaab
-DATA constants<>+3260(SB)/4, $0xbe2aaaab
-GLOBL constants<>(SB), RODATA|NOPTR, $3264
+DATA constants<>+192(SB)/4, $0x00000000
+DATA constants<>+196(SB)/4, $0x00000000
+DATA constants<>+200(SB)/4, $0x00000000
+DATA constants<>+204(SB)/4, $0x00000000
+DATA constants<>+208(SB)/4, $0x3f800000
+DATA constants<>+212(SB)/4, $0x3f800000
+DATA constants<>+216(SB)/4, $0x3f800000
+DATA constants<>+220(SB)/4, $0x3f800000
+DATA constants<>+224(SB)/4, $0x00000000
+DATA constants<>+228(SB)/4, $0x00000000
+DATA constants<>+232(SB)/4, $0x00000000
+DATA constants<>+236(SB)/4, $0x00000000
+DATA constants<>+240(SB)/4, $0x3f800000
+DATA constants<>+244(SB)/4, $0x3f800000
+DATA constants<>+248(SB)/4, $0x3f800000
+DATA constants<>+252(SB)/4, $0x3f800000
+DATA constants<>+256(SB)/4, $0x00000000
+DATA constants<>+260(SB)/4, $0x00000000
+DATA constants<>+264(SB)/4, $0x00000000
+DATA constants<>+268(SB)/4, $0x00000000
+DATA constants<>+272(SB)/4, $0x00000000
+DATA constants<>+276(SB)/4, $0x00000000
+DATA constants<>+280(SB)/4, $0x00000000
+DATA constants<>+284(SB)/4, $0x00000000
+DATA constants<>+288(SB)/4, $0x3f800000
+DATA constants<>+292(SB)/4, $0x3f800000
+DATA constants<>+296(SB)/4, $0x3f800000
+DATA constants<>+300(SB)/4, $0x3f800000
+DATA constants<>+304(SB)/4, $0x3f800000
+DATA constants<>+308(SB)/4, $0x3f800000
+DATA constants<>+312(SB)/4, $0x3f800000
+DATA constants<>+316(SB)/4, $0x3f800000
+DATA constants<>+320(SB)/4, $0x9e3779b9
+DATA constants<>+324(SB)/4, $0x85ebca6b
+DATA constants<>+328(SB)/4, $0xc2b2ae35
+DATA constants<>+332(SB)/4, $0x27d4eb2f
+DATA constants<>+336(SB)/4, $0x2f800000
+DATA constants<>+340(SB)/4, $0x30000000
+DATA constants<>+344(SB)/4, $0xc2713719
+DATA constants<>+348(SB)/4, $0x4b400057
+DATA constants<>+352(SB)/4, $0x3fb8aa3b
+DATA constants<>+356(SB)/4, $0xbf318000
+DATA constants<>+360(SB)/4, $0x395e8083
+DATA constants<>+364(SB)/4, $0x4d500d01
+DATA constants<>+368(SB)/4, $0x4eb60b61
+DATA constants<>+372(SB)/4, $0x50088889
+DATA constants<>+376(SB)/4, $0x512aaaab
+DATA constants<>+380(SB)/4, $0x522aaaab
+DATA constants<>+384(SB)/4, $0x53000000
+DATA constants<>+388(SB)/4, $0x53800000
+DATA constants<>+392(SB)/4, $0xff800000
+DATA constants<>+396(SB)/4, $0x3c6ef372
+DATA constants<>+400(SB)/4, $0x004afb0d
+DATA constants<>+404(SB)/4, $0x42fe0000
+DATA constants<>+408(SB)/4, $0x007fffff
+DATA constants<>+412(SB)/4, $0x3f3504f3
+DATA constants<>+416(SB)/4, $0x3e638e39
+DATA constants<>+420(SB)/4, $0x3e924925
+DATA constants<>+424(SB)/4, $0x3ecccccd
+DATA constants<>+428(SB)/4, $0x3f2aaaab
+DATA constants<>+432(SB)/4, $0x40000000
+DATA constants<>+436(SB)/4, $0x3f317218
+DATA constants<>+440(SB)/4, $0xc0000000
+DATA constants<>+444(SB)/4, $0x3f000000
+DATA constants<>+448(SB)/4, $0x40490fdb
+DATA constants<>+452(SB)/4, $0xb2d7322b
+DATA constants<>+456(SB)/4, $0x3638ef1d
+DATA constants<>+460(SB)/4, $0xb9500d01
+DATA constants<>+464(SB)/4, $0x3c088889
+DATA constants<>+468(SB)/4, $0xbe2aaaab
+GLOBL constants<>(SB), RODATA|NOPTR, $472

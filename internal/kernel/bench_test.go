@@ -98,7 +98,8 @@ func BenchmarkSweep(b *testing.B) {
 		} {
 			b.Run(fmt.Sprintf("%v/%dx%d/states=%d/chains=%d", level, c.inputs, c.outputs, c.states, c.lanes), func(b *testing.B) {
 				g := newGibbs(New(level, 0), c.problem, c.states)
-				for range 10 {
+				g.up.W.refreshMirror()
+				for range 3 {
 					g.sweep()
 				}
 				b.ResetTimer()

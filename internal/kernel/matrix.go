@@ -11,6 +11,9 @@ import (
 // maxWeight is the largest size of a weight: sums of such stay finite in float32.
 const maxWeight = 1e30
 
+// mirrorCost is the time to mirror a matrix, in what that saves one product by tables.
+const mirrorCost = 36
+
 // Matrix holds float32 weights; a row is a hidden unit and a column a visible
 // one. While it is not being written, many Machines may use it at once.
 type Matrix struct {
@@ -18,12 +21,13 @@ type Matrix struct {
 	stride     int
 	data       []float32
 
-	// Adding up rows needs the weights of one input side by side, which for a
-	// product that is not Transposed takes a mirrored copy.
-	mirrorMu     sync.Mutex
-	mirror       []float32
-	mirrorFresh  atomic.Bool
-	mirrorWishes atomic.Int32 // products since the last SetRow that it would have served
+	// The mirror is a transposed copy, so that each way of multiplying can read
+	// the weights in the order that suits it.
+	mirrorMu      sync.Mutex
+	mirror        []float32
+	mirrorStride  int
+	mirrorFresh   atomic.Bool
+	mirrorSavings atomic.Int32 // what it would have saved since the last SetRow
 }
 
 // NewMatrix returns zeros.
@@ -46,8 +50,8 @@ func (w *Matrix) SetRow(j int, src []float64, scale float64) (ok bool) {
 		panic(fmt.Sprintf("kernel: row %d of %d", j, w.rows))
 	}
 	checkLen("columns", len(src), w.cols)
-	if w.mirrorWishes.Load() != 0 {
-		w.mirrorWishes.Store(0)
+	if w.mirrorSavings.Load() != 0 {
+		w.mirrorSavings.Store(0)
 		w.mirrorFresh.Store(false)
 	}
 	return narrow(isa.Best(), w.data[j*w.stride:][:w.cols], src, scale)
@@ -100,20 +104,35 @@ func (w *Matrix) view(transposed bool) weights {
 	return weights{w.data, w.stride, 1}
 }
 
-// byInput returns a view whose outStride is 1. It declines to mirror a matrix
-// that changes too often for the copy to pay.
+// byInput returns a view whose outStride is 1, as adding rows needs, if there is one.
 func (w *Matrix) byInput(transposed bool) (view weights, ok bool) {
-	const productsPerCopy = 6 // about what the copy costs, in products saved
 	if transposed {
 		return w.view(true), true
 	}
+	if !w.wantMirror(mirrorCost / 6) {
+		return weights{}, false
+	}
+	return weights{w.mirror, 1, w.mirrorStride}, true
+}
+
+// byOutput returns a view for lookUp, which is a little faster if inStride is 1.
+func (w *Matrix) byOutput(transposed bool) weights {
+	if transposed && w.wantMirror(1) {
+		return weights{w.mirror, w.mirrorStride, 1}
+	}
+	return w.view(transposed)
+}
+
+// wantMirror reports whether the mirror may be used. It is made once it would
+// have saved as much time as it costs, so a matrix that keeps changing has none.
+func (w *Matrix) wantMirror(saving int32) bool {
 	if !w.mirrorFresh.Load() {
-		if w.mirrorWishes.Add(1) <= productsPerCopy {
-			return weights{}, false
+		if w.mirrorSavings.Add(saving) < mirrorCost {
+			return false
 		}
 		w.refreshMirror()
 	}
-	return weights{w.mirror, 1, paddedStride(w.rows + spareUnits)}, true
+	return true
 }
 
 func (w *Matrix) refreshMirror() {
@@ -122,9 +141,8 @@ func (w *Matrix) refreshMirror() {
 	if w.mirrorFresh.Load() {
 		return
 	}
-	var stride int
-	w.mirror, stride = paddedWeights(w.mirror, w.cols, w.rows)
-	mirrorFloats(w.mirror, stride, w.data, w.stride, w.rows, w.cols)
+	w.mirror, w.mirrorStride = paddedWeights(w.mirror, w.cols, w.rows)
+	mirrorFloats(w.mirror, w.mirrorStride, w.data, w.stride, w.rows, w.cols)
 	w.mirrorFresh.Store(true)
 }
 

@@ -17,13 +17,13 @@ type productJob struct {
 	x        *Floats
 	thenDraw bool // each task goes on to the columnJob, while its fields are in cache
 
-	byInput weights
-	picks   [][]pick // for each lane
+	weights weights
+	picks   [][]pick // for each lane, when adding rows
 }
 
 // Outputs in a task, a multiple of every level's tileOutputs.
 const (
-	lookUpChunk = 24
+	lookUpChunk = 32
 	denseChunk  = 96
 )
 
@@ -58,6 +58,7 @@ func (m *Machine) mul(x *Floats, p Product, fuse bool) (fused bool) {
 		if m.mulByRows(in) {
 			return false
 		}
+		job.weights = p.W.byOutput(p.Transposed)
 		do, chunk = (*Machine).lookUpTask, lookUpChunk
 	}
 	m.grid = newGrid(x.shape, m.chunkFor(outputs, chunk))
@@ -84,7 +85,7 @@ func (m *Machine) lookUpTask(s *scratch, i int) {
 	}
 	s.start = sized(s.start, lookUpChunk)
 	setStart(s.start, job.Bias[units.from:units.to])
-	s.index.multiply(k, &s.tile, job.x, units, job.W.view(job.Transposed).from(units.from), s.start)
+	s.index.multiply(k, &s.tile, job.x, units, job.weights.from(units.from), s.start)
 	if job.thenDraw {
 		m.columnsOf(s, units, lanes)
 	}

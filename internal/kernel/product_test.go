@@ -86,7 +86,8 @@ func TestMulDrawIsMulThenDraw(t *testing.T) {
 
 func (t table) at(unit, lane int) float64 { return t[lane][unit] }
 
-// A few lanes go by adding rows and many by tables, so this compares the two.
+// A few lanes go by adding rows and many by tables, so this compares the two,
+// and also the matrix with its mirror.
 func TestLanesDoNotDependOnCompanyOrWorkers(t *testing.T) {
 	const inputs, outputs, lanes = 203, 255, 150
 	forLevels(t, func(t *testing.T, level isa.Level) {
@@ -94,11 +95,9 @@ func TestLanesDoNotDependOnCompanyOrWorkers(t *testing.T) {
 		for _, in := range []Operand{randomBits(rng, inputs, lanes, 0.4), randomFloats(rng, inputs, lanes, 1)} {
 			for _, states := range []int{0, 5} {
 				p, _ := randomProduct(rng, in, outputs, states == 0)
-				for range 10 {
-					p.W.byInput(false)
-				}
 				f := randomField(rng, outputs, lanes, states, 1)
 				want := laneResults(New(level, 1), p, f, span{0, lanes})
+				p.W.refreshMirror()
 				for i, part := range []span{{0, lanes}, {0, lanes}, {149, 150}, {3, 5}, {61, 94}, {7, 140}} {
 					got := laneResults(New(level, []int{2, 7}[i%2]), p, f, part)
 					require.True(t, assert.ObjectsAreEqual(want[part.from:part.to], got), "lanes %v of %T", part, in)

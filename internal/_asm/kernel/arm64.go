@@ -173,6 +173,8 @@ func (a *arm64) addScalar(dst, s scalar)        { a.emit("ADD R%d, R%d", s, dst)
 func (a *arm64) subScalar(dst, s scalar)        { a.emit("SUB R%d, R%d", s, dst) }
 func (a *arm64) mulScalar(dst, s scalar)        { a.emit("MUL R%d, R%d", s, dst) }
 
+func (a *arm64) prefetch(from address) { a.emit("PRFM (R%d), PLDL2KEEP", a.pointer(from)) }
+
 func (a *arm64) scalarSum(x, y scalar) scalar { return a.pointer(address{base: x, index: y, scale: 1}) }
 
 func (a *arm64) addNumber(dst scalar, n int) { a.signed("ADD", "SUB", dst, n) }

@@ -9,7 +9,9 @@ import (
 // avx2 keeps masks in vectors, with all bits of a true lane set.
 type avx2 struct{ x86 }
 
-func newAVX2(c *constants) backend { return &avx2{x86{build.NewContext(), c, 8}} }
+func newAVX2(c *constants) backend {
+	return &avx2{x86{Context: build.NewContext(), constants: c, lanes: 8}}
+}
 
 func (x *avx2) widen(v vector) (low, high vector) {
 	upper := x.XMM()

@@ -9,24 +9,8 @@ import (
 // avx512 keeps masks in the K registers.
 type avx512 struct{ x86 }
 
-func newAVX512(c *constants) backend { return &avx512{x86{build.NewContext(), c, 16}} }
-
-// addProduct and apply fold a broadcast into the instruction.
-func (x *avx512) addProduct(dst, a, b vector) {
-	if from, ok := b.(everyLane); ok {
-		x.VFMADD231PS_BCST(mem(address(from)), x.inRegister(a), r(dst))
-		return
-	}
-	x.x86.addProduct(dst, a, b)
-}
-
-func (x *avx512) apply(o op, dst, a, b vector) {
-	folded := map[op]func(...avo.Op){add: x.VADDPS_BCST, mul: x.VMULPS_BCST}[o]
-	if from, ok := b.(everyLane); ok && folded != nil {
-		folded(mem(address(from)), x.inRegister(a), r(dst))
-		return
-	}
-	x.x86.apply(o, dst, a, b)
+func newAVX512(c *constants) backend {
+	return &avx512{x86{Context: build.NewContext(), constants: c, lanes: 16, embedded: map[avo.Op]bool{}}}
 }
 
 func (x *avx512) halves(v vector) (low, high reg.Register) {

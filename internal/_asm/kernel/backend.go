@@ -73,6 +73,7 @@ type backend interface {
 	mulScalar(dst, s scalar)
 	addNumber(dst scalar, n int)
 	shiftScalar(dst scalar, left int) // a negative count shifts right
+	prefetch(a address)               // into the second-level cache
 
 	newVector() vector
 	move(dst, v vector)
@@ -125,15 +126,6 @@ func (c *constants) offset(words ...uint32) int {
 	}
 	c.words = append(c.words, words...)
 	return 4 * (len(c.words) - n)
-}
-
-// pattern returns the place of a word for each of n lanes.
-func (c *constants) pattern(n int, lane func(l int) uint32) int {
-	words := make([]uint32, n)
-	for l := range words {
-		words[l] = lane(l)
-	}
-	return c.offset(words...)
 }
 
 func (c *constants) text() string {

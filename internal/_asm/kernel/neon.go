@@ -130,7 +130,7 @@ func (n *neon) move(dst, v vector) {
 		return
 	}
 	for h, half := range halves {
-		offset := n.constants.pattern(4, func(l int) uint32 { return lanes(4*h + l) })
+		offset := n.constants.offset(collect(8, lanes)[4*h:][:4]...)
 		n.emit(fmt.Sprintf("FMOVQ %d(%s), F%%d", offset, constantsRegister), half(dst))
 	}
 }

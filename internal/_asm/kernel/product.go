@@ -59,6 +59,8 @@ func (p *program) lookUpStrip(vectors int) {
 		p.whileAbove(count, 1, func() {
 			for g, current := range evenOdd {
 				coming := m.startTables(evenOdd[1-g], at(groups, 8*(g+1)))
+				// The next tile's rows, in runs too short for the processor to foresee.
+				p.prefetch(address{base: coming.weights[g], index: m.outStride, scale: p.tileOutputs})
 				for v := range vectors {
 					coming.buildTo((v + 1) * p.group / vectors)
 					lookUpVector(current, g, v)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	avo "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
@@ -16,6 +18,8 @@ type x86 struct {
 	*build.Context
 	constants *constants
 	lanes     int
+	// embedded is the operands that AVX-512 is to broadcast from one word; nil for AVX2.
+	embedded map[avo.Op]bool
 }
 
 // Predicates of VCMPPS, false for NaN.
@@ -56,7 +60,7 @@ func (x *x86) text() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := pass.Compile.Execute(file); err != nil {
+	if err := pass.Concat(pass.InstructionPass(x.embedBroadcasts), pass.Compile).Execute(file); err != nil {
 		return "", err
 	}
 	printed, err := printer.NewGoAsm(printer.Config{}).Print(file)
@@ -104,6 +108,8 @@ func (x *x86) subScalar(dst, s scalar)     { x.SUBQ(r(s), r(dst)) }
 func (x *x86) mulScalar(dst, s scalar)     { x.IMULQ(r(s), r(dst)) }
 func (x *x86) addNumber(dst scalar, n int) { x.ADDQ(avo.I32(n), r(dst)) }
 
+func (x *x86) prefetch(a address) { x.PREFETCHT1(mem(a)) }
+
 func (x *x86) scalarSum(a, b scalar) scalar {
 	return x.intoScalar(x.LEAQ, mem(address{base: a, index: b, scale: 1}))
 }
@@ -127,11 +133,35 @@ func (x *x86) newVector() vector {
 func (x *x86) source(v vector) avo.Op {
 	switch v := v.(type) {
 	case constant:
-		return constantAt(x.constants.pattern(x.lanes, v))
+		words := collect(x.lanes, v)
+		if x.embedded != nil && slices.Min(words) == slices.Max(words) {
+			return x.embed(constantAt(x.constants.offset(words[0])))
+		}
+		return constantAt(x.constants.offset(words...))
 	case everyLane:
+		if x.embedded != nil {
+			return x.embed(mem(address(v)))
+		}
 		return r(x.broadcast(address(v)))
 	}
 	return r(v)
+}
+
+func (x *x86) embed(m avo.Mem) avo.Op {
+	x.embedded[m] = true
+	return m
+}
+
+// embedBroadcasts is a pass that rewrites the instructions on embedded operands.
+func (x *x86) embedBroadcasts(in *ir.Instruction) error {
+	switch {
+	case !slices.ContainsFunc(in.Operands, func(op avo.Op) bool { return x.embedded[op] }):
+	case in.Opcode == "VMOVUPS":
+		in.Opcode = "VBROADCASTSS"
+	default:
+		in.Suffixes = []string{"BCST"}
+	}
+	return nil
 }
 
 // inRegister returns a vector as any other source.
