@@ -12,8 +12,12 @@ import (
 // variable's bias is divided by as much, or training stalls at its frequencies.
 const (
 	visibleSharpness = 10
-	labelSharpness   = 4
+	labelSharpness   = 25
 )
+
+// restingBias starts a latent variable mostly in its first state. Variables that
+// are seldom active inhibit one another less.
+const restingBias = 5
 
 // initialParameters returns random weights, with the biases and the centre that
 // suit visible variables of which the fraction hide is hidden. counts says how
@@ -35,7 +39,8 @@ func (l *layout) initialParameters(counts []float64, hide float64, seed uint64) 
 		bias, center := v.of(p.Bias), v.of(p.Center)
 		switch v.role {
 		case Latent:
-			p.Tau[i] = 1
+			p.Tau[i], bias[0] = 1, restingBias
+			copy(center, bias)
 			softmaxInPlace(center)
 		case Label:
 			p.Tau[i] = math.Sqrt(labelSharpness)
@@ -66,6 +71,12 @@ func (l *layout) initialDeviation(k kernel) float64 {
 	tier := l.Tiers[link.Tier]
 	height, width := link.output(tier)
 	taps := max(1, float64(height*width*link.Height*link.Width)/float64(tier.Height*tier.Width))
-	rowLength := float64(link.Height * link.Width * tier.channels())
-	return min(columnNorm/math.Sqrt(taps*float64(block.Channels)), rowNorm/math.Sqrt(rowLength))
+	return k.pace() * min(columnNorm/math.Sqrt(taps*float64(block.Channels)), rowNorm/math.Sqrt(k.fanIn()))
 }
+
+// fanIn is the number of entries that the link reads for one row of A.
+func (k kernel) fanIn() float64 { return float64(k.shape[0] * k.shape[1] * k.shape[2]) }
+
+// pace slows the learning of a wide link, whose many weights would otherwise
+// move a row of A, and with it L, much further in a step than a narrow link's.
+func (k kernel) pace() float64 { return min(1, 256/k.fanIn()) }

@@ -175,7 +175,8 @@ func (m *Model) Energy(x []float64) float64 {
 }
 
 // Delta returns the change in energy from setting x[i] = v, or NaN if a
-// category is out of range. The base measure is flat.
+// category is out of range. The base measure is flat. It takes half the time of
+// two energies; to sample quickly, use the model's own chains.
 func (m *Model) Delta(x []float64, i int, v float64) (energy, logBase float64) {
 	state, bad := m.layout.categories(x)
 	k, ok := m.layout.variables[i].category(v)

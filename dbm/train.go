@@ -32,6 +32,7 @@ type TrainSettings struct {
 	// DropLast leaves out a short last batch.
 	DropLast bool
 	// Optimizer defaults to Adam, and Rate to a straight line from 0.02 to 0.
+	// A link that reads n > 256 entries for a row of A learns at 256/n of the rate.
 	Optimizer optim.Optimizer
 	Rate      optim.Schedule
 
@@ -58,7 +59,7 @@ type TrainSettings struct {
 	Balance float64
 
 	// Tolerance bounds each row's mean-field residual, and the relative residual
-	// of its adjoint equation. The default is 0.05. Below 10⁻⁴ the work is in
+	// of its adjoint equation. The default is 0.02. Below 10⁻⁴ the work is in
 	// double precision, which is many times slower.
 	Tolerance float64
 	// MaxIterations limits each of the two solvers; the default is 200.
@@ -110,7 +111,7 @@ func (s TrainSettings) resolve(l *layout) (TrainSettings, error) {
 	}
 	orDefault(&s.BatchSize, 32)
 	orDefault(&s.HideRate, 0.6)
-	orDefault(&s.Tolerance, 0.05)
+	orDefault(&s.Tolerance, 0.02)
 	orDefault(&s.MaxIterations, 200)
 	return s, nil
 }
@@ -243,10 +244,16 @@ func (t *Trainer) Step() error {
 	if sum := g.loss + floats.Sum(g.weights) + floats.Sum(g.bias) + floats.Sum(g.tau); math.IsNaN(sum) || math.IsInf(sum, 0) {
 		return t.diverged("gradient")
 	}
+	// The old values belong to a model, and must not change.
 	p := Parameters{
-		Weights: t.descend(t.weights, g.weights, rate), Bias: t.descend(t.bias, g.bias, rate),
-		Tau: t.descend(t.tau, g.tau, rate), Center: t.model.params.Center,
+		Weights: make([]float64, len(g.weights)), Bias: make([]float64, len(g.bias)),
+		Tau: make([]float64, len(g.tau)), Center: t.model.params.Center,
 	}
+	for _, k := range t.model.layout.kernels {
+		t.loop.Step(p.Weights[k.weight:][:k.size()], t.weights, k.weight, g.weights[k.weight:][:k.size()], rate*k.pace())
+	}
+	t.loop.Step(p.Bias, t.bias, 0, g.bias, rate)
+	t.loop.Step(p.Tau, t.tau, 0, g.tau, rate)
 	if max(firstUnsound(p.Weights), firstUnsound(p.Bias), firstUnsound(p.Tau)) != none {
 		return t.diverged("parameters")
 	}
@@ -262,13 +269,6 @@ func (t *Trainer) Step() error {
 		return t.notConverged(g.unconverged)
 	}
 	return nil
-}
-
-// descend returns new values, as the old ones belong to a model.
-func (t *Trainer) descend(p *train.Param, gradient []float64, rate float64) []float64 {
-	next := make([]float64, len(gradient))
-	t.loop.Step(next, p, 0, gradient, rate)
-	return next
 }
 
 func (t *Trainer) install(p Parameters) {
