@@ -53,40 +53,6 @@ func evenPath(steps int) []float64 {
 	return betas
 }
 
-func (m *Model) baseRate(data mat.Matrix) ([]float64, error) {
-	if data == nil {
-		return m.ownBaseRate()
-	}
-	mean, err := m.visible.dataMeans(data, nil)
-	if err != nil {
-		return nil, err
-	}
-	n, _ := data.Dims()
-	return m.visible.baseRates(mean, n), nil
-}
-
-// findBaseRate anneals from uniform noise and matches the means that it reaches.
-// Any base rate is valid; a good one only shortens the path.
-func (m *Model) findBaseRate() ([]float64, error) {
-	const chains, steps = 128, 500
-	l, err := m.newLadder(make([]float64, m.visible.units()), evenPath(steps))
-	if err != nil {
-		return nil, err
-	}
-	p, err := m.newPopulation(l.path, ebm.Streams{N: chains}, "base rate")
-	if err != nil {
-		return nil, err
-	}
-	for _, beta := range l.betas {
-		p.setBeta(beta)
-		p.sweep(nil, 1)
-	}
-	mean := make([]float64, m.visible.units())
-	p.machine.Sum(mean, p.means(&p.visible), slices.Repeat([]float32{1.0 / chains}, chains))
-	p.visible.decode(mean)
-	return m.visible.baseRates(mean, chains), nil
-}
-
 type ladder struct {
 	model *Model
 	path  *packed

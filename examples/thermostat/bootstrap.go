@@ -17,12 +17,12 @@ var measures = []struct {
 	name string
 	of   func(outcome) float64
 }{
-	{"log_likelihood", func(o outcome) float64 { return o.Likelihood }},
-	{"raise_log_likelihood", func(o outcome) float64 { return o.Conservative }},
+	{"log_likelihood", func(o outcome) float64 { return o.AIS.Value }},
+	{"raise_log_likelihood", func(o outcome) float64 { return o.RAISE.Value }},
 	{"reconstruction_error", func(o outcome) float64 { return o.Reconstruction }},
-	{"ess", func(o outcome) float64 { return o.ESS }},
+	{"ess", func(o outcome) float64 { return o.Uniform.ESS }},
 	{"var_log_weight", func(o outcome) float64 { return o.VarLogWeight }},
-	{"reversed_ess", func(o outcome) float64 { return o.ReversedESS }},
+	{"reversed_ess", func(o outcome) float64 { return o.Reversed.ESS }},
 }
 
 // difference is the posterior of a mean difference over seeds.

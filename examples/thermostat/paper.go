@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
@@ -18,7 +17,6 @@ import (
 	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
-	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -34,23 +32,6 @@ type experiment struct {
 	demo.Env
 	train, test                         mat.Matrix
 	hidden, epochs, aisChains, aisRungs int
-}
-
-// outcome is what one run scores on the test images.
-type outcome struct {
-	Temperature    float64 `json:"temperature"`
-	Flip           float64 `json:"flip_rate"`
-	Likelihood     float64 `json:"log_likelihood"`
-	LikelihoodSE   float64 `json:"log_likelihood_se"`
-	Reconstruction float64 `json:"reconstruction_error"`
-	ESS            float64 `json:"ess"`
-	VarLogWeight   float64 `json:"var_log_weight"`
-	// Conservative is the log-likelihood by RAISE from the base rate.
-	Conservative   float64 `json:"raise_log_likelihood"`
-	ConservativeSE float64 `json:"raise_log_likelihood_se"`
-	// What the same weights give with their sign reversed, as in the author's code.
-	ReversedLikelihood float64 `json:"reversed_log_likelihood"`
-	ReversedESS        float64 `json:"reversed_ess"`
 }
 
 func runPaper(ctx context.Context, env demo.Env) error {
@@ -113,8 +94,8 @@ func (x experiment) bestTemperature(ctx context.Context) (best float64, pilots [
 		if err != nil {
 			return 0, nil, err
 		}
-		if pilots = append(pilots, o); o.Conservative > score {
-			best, score = temperature, o.Conservative
+		if pilots = append(pilots, o); o.RAISE.Value > score {
+			best, score = temperature, o.RAISE.Value
 		}
 	}
 	return best, pilots, nil
@@ -150,50 +131,6 @@ func (x experiment) run(ctx context.Context, name string, s rbm.TrainSettings) (
 	}
 	o.Temperature = s.Thermostat.Temperature()
 	return o, x.score(ctx, &o, trainer, s.Seed)
-}
-
-// score follows the paper's AIS, over joint states from uniform noise.
-func (x experiment) score(ctx context.Context, o *outcome, trainer *rbm.Trainer, seed uint64) error {
-	m := trainer.Model()
-	ladder, err := tempering.NewTemperatures(m, m, floats.Span(make([]float64, x.aisRungs), 0, 1))
-	if err != nil {
-		return err
-	}
-	ais, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: demo.Bar("  AIS")})
-	if err != nil {
-		return err
-	}
-	likelihood, err := m.LogLikelihood(x.test, ais.LogZ)
-	if err != nil {
-		return err
-	}
-	o.Likelihood, o.LikelihoodSE, o.ESS, o.VarLogWeight = likelihood.Value, likelihood.StdErr, ais.LogZ.ESS, ais.VarLogWeight
-
-	raise, err := m.RAISE(ctx, x.test, rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: demo.Bar("  RAISE")})
-	if err != nil {
-		return err
-	}
-	o.Conservative, o.ConservativeSE = o.Likelihood+ais.LogZ.Value-raise.Value, raise.StdErr
-
-	logSum := func(power float64) float64 {
-		return floats.LogSumExp(floats.ScaleTo(make([]float64, x.aisChains), power, ais.LogWeights))
-	}
-	o.ReversedLikelihood = o.Likelihood + logSum(1) - logSum(-1)
-	o.ReversedESS = math.Exp(2*logSum(-1) - logSum(-2))
-
-	residual, err := m.Reconstruct(x.test)
-	if err != nil {
-		return err
-	}
-	residual.Sub(residual, x.test)
-	r := residual.RawMatrix().Data
-	o.Reconstruction = floats.Dot(r, r) / float64(len(r))
-
-	samples, err := m.Sample(ctx, rbm.SampleSettings{Start: trainer.Chains(), Sweeps: 1, Seed: seed})
-	if err == nil {
-		o.Flip = samples.Flip
-	}
-	return err
 }
 
 // remember keeps each finished run's outcome in a file, so that the experiment

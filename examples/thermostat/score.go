@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/tempering"
+)
+
+// outcome is what one run scores on the test images.
+type outcome struct {
+	Temperature    float64 `json:"temperature"`
+	Flip           float64 `json:"flip_rate"`
+	Reconstruction float64 `json:"reconstruction_error"`
+	// Log-likelihoods by annealing from the base rate and back to it.
+	AIS   ebm.Estimate `json:"ais"`
+	RAISE ebm.Estimate `json:"raise"`
+	// The paper's AIS, over joint states from uniform noise, with the right sign
+	// of the log weights and with the reversed one of the author's code.
+	Uniform      ebm.Estimate `json:"uniform_ais"`
+	Reversed     ebm.Estimate `json:"reversed_ais"`
+	VarLogWeight float64      `json:"var_log_weight"`
+}
+
+func (x experiment) score(ctx context.Context, o *outcome, trainer *rbm.Trainer, seed uint64) error {
+	m := trainer.Model()
+	freeEnergies, err := m.FreeEnergies(x.test)
+	if err != nil {
+		return err
+	}
+	// Model.LogLikelihood would refuse an impossible log Z. Here that is a finding.
+	likelihood := func(logZ ebm.Estimate) ebm.Estimate {
+		logZ.Value = -stat.Mean(freeEnergies, nil) - logZ.Value
+		return logZ
+	}
+
+	s := rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: demo.Bar("  AIS")}
+	ais, err := m.AIS(ctx, s)
+	if err != nil {
+		return err
+	}
+	s.Observer = demo.Bar("  RAISE")
+	raise, err := m.RAISE(ctx, x.test, s)
+	if err != nil {
+		return err
+	}
+	o.AIS, o.RAISE = likelihood(ais.LogZ), likelihood(raise)
+
+	ladder, err := tempering.NewTemperatures(m, m, floats.Span(make([]float64, x.aisRungs), 0, 1))
+	if err != nil {
+		return err
+	}
+	uniform, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: demo.Bar("  the paper's AIS")})
+	if err != nil {
+		return err
+	}
+	o.Uniform, o.Reversed, o.VarLogWeight = likelihood(uniform.LogZ), likelihood(reversed(uniform)), uniform.VarLogWeight
+
+	residual, err := m.Reconstruct(x.test)
+	if err != nil {
+		return err
+	}
+	residual.Sub(residual, x.test)
+	r := residual.RawMatrix().Data
+	o.Reconstruction = floats.Dot(r, r) / float64(len(r))
+
+	samples, err := m.Sample(ctx, rbm.SampleSettings{Start: trainer.Chains(), Sweeps: 1, Seed: seed})
+	if err == nil {
+		o.Flip = samples.Flip
+	}
+	return err
+}
+
+// reversed returns the log Z that the reciprocals of the weights give.
+func reversed(ais *tempering.AISResult) ebm.Estimate {
+	logSum := func(power float64) float64 {
+		return floats.LogSumExp(floats.ScaleTo(make([]float64, len(ais.LogWeights)), power, ais.LogWeights))
+	}
+	chains, ess := float64(len(ais.LogWeights)), math.Exp(2*logSum(-1)-logSum(-2))
+	return ebm.Estimate{Value: ais.LogZ0 + logSum(-1) - math.Log(chains), StdErr: math.Sqrt(max(1/ess-1/chains, 0)), ESS: ess}
+}

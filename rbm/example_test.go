@@ -1,0 +1,126 @@
+package rbm_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/thermo"
+)
+
+// twoPatterns has a mean log-likelihood of −log 2 at best, and of −6·log 2
+// under independent units.
+var twoPatterns = mat.NewDense(2, 6, []float64{
+	1, 1, 1, 0, 0, 0,
+	0, 0, 0, 1, 1, 1,
+})
+
+func ExampleTrain() {
+	ctx := context.Background()
+	model, err := rbm.Train(ctx, twoPatterns, rbm.TrainSettings{Hidden: 2, Method: rbm.Exchange{Chains: 16}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	logZ, err := model.ExactLogZ(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	likelihood, err := model.LogLikelihood(twoPatterns, logZ)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.0f nat, against %.0f for independent units\n", likelihood.Value, -6*math.Ln2)
+	// Output: -1 nat, against -4 for independent units
+}
+
+// A run that takes up its checkpoint, if there is one.
+func ExampleTrainer() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	checkpoint := filepath.Join(dir, "checkpoint.safetensors")
+
+	for range 2 {
+		thermostat, err := thermo.NewSetPoint(thermo.SetPointSettings{Target: 0.1})
+		if err != nil {
+			log.Fatal(err)
+		}
+		trainer, err := rbm.NewTrainer(twoPatterns, rbm.TrainSettings{Hidden: 2, Updates: 200, Thermostat: thermostat})
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := trainer.Restore(checkpoint); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			log.Fatal(err)
+		}
+		for range 100 {
+			if err := trainer.Step(); err != nil {
+				log.Fatal(err)
+			}
+		}
+		if err := trainer.Save(checkpoint); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%+v\n", trainer.Progress())
+	}
+	// Output:
+	// {Done:100 Total:200}
+	// {Done:200 Total:200}
+}
+
+// aligned returns four spins that one hidden spin draws into line.
+func aligned() *rbm.Model {
+	model, err := rbm.New(
+		rbm.Layer{Kind: rbm.Spin, Bias: make([]float64, 4)},
+		rbm.Layer{Kind: rbm.Spin, Bias: make([]float64, 1)},
+		mat.NewDense(4, 1, []float64{1, 1, 1, 1}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return model
+}
+
+func ExampleModel_AIS() {
+	result, err := aligned().AIS(context.Background(), rbm.AISSettings{Steps: 1000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("log Z = %.1f; exactly, %.3f\n", result.LogZ.Value, math.Log(2*math.Pow(2*math.Cosh(1), 4)))
+	// Output: log Z = 5.2; exactly, 5.201
+}
+
+func ExampleModel_Sample() {
+	samples, err := aligned().Sample(context.Background(), rbm.SampleSettings{Chains: 20_000, Sweeps: 20})
+	if err != nil {
+		log.Fatal(err)
+	}
+	agreement := mat.Dot(samples.Visible.ColView(0), samples.Visible.ColView(1)) / 20_000
+	fmt.Printf("⟨v₀v₁⟩ = %.1f; exactly, %.2f\n", agreement, math.Pow(math.Tanh(1), 2))
+	// Output: ⟨v₀v₁⟩ = 0.6; exactly, 0.58
+}
+
+func ExampleModel_Complete() {
+	data := mat.NewDense(2, 4, []float64{
+		1, 1, math.NaN(), math.NaN(),
+		math.NaN(), -1, -1, -1,
+	})
+	missing := mat.NewDense(2, 4, []float64{
+		0, 0, 1, 1,
+		1, 0, 0, 0,
+	})
+	completion, err := aligned().Complete(context.Background(), data, missing, rbm.CompleteSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(completion.Filled.RawRowView(0), completion.Filled.RawRowView(1))
+	// Output: [1 1 1 1] [-1 -1 -1 -1]
+}
