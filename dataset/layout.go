@@ -314,7 +314,8 @@ func (l *layout) misfit(header, row *probe) error {
 
 func (l *layout) setHeader(p *probe, data []probe) error {
 	if p.filled < l.width {
-		if !l.isText[0] && !countsUp(firstColumn(data)) && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
+		counted := len(data) > 2 && countsUp(firstColumn(data))
+		if !l.isText[0] && !counted && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
 			return l.misfit(p, &data[0])
 		}
 		l.header = []string{""}

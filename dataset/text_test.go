@@ -312,3 +312,42 @@ func BenchmarkText(b *testing.B) {
 		})
 	}
 }
+
+// A table of plain values is read as it is or refused as ambiguous, never changed.
+func TestRandomTablesAreNeverMisread(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	kinds := []func() float64{
+		func() float64 { return float64(rng.IntN(2)) },
+		func() float64 { return float64(2*rng.IntN(2) - 1) },
+		func() float64 { return float64(rng.IntN(3)) },
+		func() float64 { return float64(rng.IntN(2) * rng.IntN(256)) },
+		func() float64 { return math.Round(100*rng.NormFloat64()) / 10 },
+	}
+	const trials = 4000
+	refused := 0
+	for trial := range trials {
+		value := kinds[trial%len(kinds)]
+		want := values(filled(1+rng.IntN(8), 2+rng.IntN(6), func(*rand.Rand) float64 { return value() }))
+		separator := []string{",", ", ", ";", "\t", " "}[rng.IntN(5)]
+		mark := "."
+		if separator[0] != ',' && rng.IntN(2) == 0 {
+			mark = ","
+		}
+		style := strings.NewReplacer("[", "", "]", []string{"", separator}[rng.IntN(2)], " ", separator, ".", mark)
+		text := []string{"", "Results\n", "Run 7 of the spins, cold\n\n"}[rng.IntN(3)]
+		if rng.IntN(2) == 0 {
+			text += style.Replace(fmt.Sprintln(strings.Split("abcdefg"[:len(want[0])], "")))
+		}
+		for _, row := range want {
+			text += style.Replace(fmt.Sprintln(row))
+		}
+		table, err := decodeString(text, ReadSettings{})
+		if err != nil {
+			require.Regexp(t, `ReadSettings\.(Label|Header|SkipLines)`, err, text)
+			refused++
+			continue
+		}
+		require.Equal(t, want, values(table.Data), text)
+	}
+	assert.Less(t, refused, trials/20)
+}
