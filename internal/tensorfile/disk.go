@@ -1,11 +1,12 @@
 package tensorfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/boltzmann/boltzmann/internal/atomicfile"
 )
 
 // Read loads the file at path. Its errors name the path.
@@ -48,19 +49,4 @@ func read(file *os.File) (*File, error) {
 
 // Write saves the file at path. Whatever stops it, path holds either what it
 // held before or the whole new file.
-func (f *File) Write(path string) error {
-	// os.CreateTemp would ignore the umask and hide the file from colleagues.
-	temporary := path + "." + rand.Text()[:8] + ".tmp"
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	if err = errors.Join(f.encode(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		os.Remove(temporary)
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
-}
+func (f *File) Write(path string) error { return atomicfile.Write(path, f.encode) }
