@@ -24,9 +24,10 @@ func (m *Model) Save(path string) error {
 	return wrap(f.Write(path))
 }
 
-// Load reads the model from a file written by [Model.Save] or [Trainer.Save].
-// A safetensors file from elsewhere that holds just weight_matrix, vbias and
-// hbias, in any floating-point type, is a binary–binary model.
+// Load reads the model from a file written by [Model.Save], [Trainer.Save] or
+// [Trajectory.Save]. A safetensors file from elsewhere that holds just
+// weight_matrix, vbias and hbias, in any floating-point type, is a binary–binary
+// model.
 func Load(path string) (*Model, error) {
 	f, err := tensorfile.Read(path)
 	if err != nil {
@@ -52,6 +53,8 @@ func loadModel(f *tensorfile.File) (*Model, error) {
 		}
 	case checkpointKind:
 		_, err = f.Expect(checkpointKind, checkpointVersion)
+	case trajectoryKind:
+		_, err = f.Expect(trajectoryKind, trajectoryVersion)
 	default:
 		_, err = f.Expect(modelKind, modelVersion)
 	}

@@ -13,10 +13,9 @@ import (
 )
 
 // Method is a way to sample the model's half of the gradient, the negative
-// phase: [PCD], [CD] or [Exchange].
+// phase: [PCD], [CD], [Exchange] or [PTT].
 type Method interface {
-	// plan is given the biases of independent units that match the data.
-	plan(t *Trainer, baseRate []float64) (methodPlan, error)
+	plan(t *Trainer) (methodPlan, error)
 }
 
 type methodPlan struct {
@@ -38,6 +37,16 @@ type negativeSampler interface {
 	load(f *tensorfile.File) (install func(), err error)
 }
 
+// reviewer is a negativeSampler that judges each step, and may take it back.
+type reviewer interface {
+	// rateFactor multiplies the learning rate of the coming update.
+	rateFactor() float64
+	// beforeStep sees the chains after their sweeps, and afterStep the same
+	// chains under the new parameters and temperature.
+	beforeStep(t *Trainer)
+	afterStep(t *Trainer) error
+}
+
 // stateless is a part of the samplers that keep nothing but the trainer's chains.
 type stateless struct{}
 
@@ -55,7 +64,7 @@ type PCD struct {
 	Chains int
 }
 
-func (m PCD) plan(t *Trainer, _ []float64) (methodPlan, error) {
+func (m PCD) plan(t *Trainer) (methodPlan, error) {
 	chains := cmp.Or(m.Chains, t.loop.BatchSize())
 	return methodPlan{persistent{chains: chains}, chains, cmp.Or(m.Sweeps, 1)},
 		cmp.Or(train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains))
@@ -78,7 +87,7 @@ type CD struct {
 	Sweeps int
 }
 
-func (m CD) plan(t *Trainer, _ []float64) (methodPlan, error) {
+func (m CD) plan(t *Trainer) (methodPlan, error) {
 	return methodPlan{restarting{}, t.loop.BatchSize(), cmp.Or(m.Sweeps, 1)}, train.NotNegative("Sweeps", m.Sweeps)
 }
 
@@ -110,9 +119,9 @@ type Exchange struct {
 	Chains int
 }
 
-func (m Exchange) plan(t *Trainer, baseRate []float64) (methodPlan, error) {
+func (m Exchange) plan(t *Trainer) (methodPlan, error) {
 	x := &exchanging{
-		betas: slices.Clone(m.Betas), baseRate: baseRate, chains: cmp.Or(m.Chains, t.loop.BatchSize()),
+		betas: slices.Clone(m.Betas), baseRate: t.baseRate, chains: cmp.Or(m.Chains, t.loop.BatchSize()),
 		machine: t.machine, path: new(packed), seed: t.settings.Seed,
 	}
 	if x.betas == nil {
@@ -121,7 +130,7 @@ func (m Exchange) plan(t *Trainer, baseRate []float64) (methodPlan, error) {
 	if err := cmp.Or(checkPath(x.betas), train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains)); err != nil {
 		return methodPlan{}, err
 	}
-	x.path.setPath(t.params.packed, baseRate)
+	x.path.setPath(t.params.packed, t.baseRate)
 	var err error
 	if x.exchange, x.replicas, err = x.newExchange(); err != nil {
 		return methodPlan{}, err

@@ -106,6 +106,25 @@ func (p *parameters) pack(temperature float64) bool {
 	return true
 }
 
+// set makes θ/T the given model, except for any fixed scales, and reports
+// whether it fits.
+func (p *parameters) set(m *Model) bool {
+	w := mat.NewDense(m.hidden.units(), m.visible.units(), p.weights.Values)
+	w.Scale(p.temperature, m.weights.T())
+	p.visible.set(m.visible.tempered(p.temperature))
+	p.hidden.set(m.hidden.tempered(p.temperature))
+	return p.pack(p.temperature)
+}
+
+func (l *layerParameters) set(from Layer) {
+	copy(l.bias.Values, from.Bias)
+	if l.logScale != nil {
+		for i, scale := range from.Scale {
+			l.logScale.Values[i] = math.Log(scale)
+		}
+	}
+}
+
 // swap exchanges the present values with the next.
 func (p *parameters) swap() {
 	for _, a := range [...]*array{p.weights, p.visible.bias, p.hidden.bias, p.visible.logScale, p.hidden.logScale} {

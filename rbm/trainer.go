@@ -36,12 +36,16 @@ type Trainer struct {
 	loop     *train.Loop
 	frame    *frame
 	params   *parameters
+	// baseRate holds the biases of independent units that match the data.
+	baseRate []float64
 
 	machine *kernel.Machine
 	// The two phases, on params.packed.
 	batch, chains phase
 	sampler       negativeSampler
 	sweeps        int
+	// rateFactor is the share of the schedule's rate that the latest update used.
+	rateFactor float64
 
 	// current is what Model returns, or nil if an update has outdated it.
 	current *Model
@@ -71,11 +75,11 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Trainer{settings: s}
+	t := &Trainer{settings: s, rateFactor: 1}
 	if t.loop, err = train.New(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: s.BatchSize, DropLast: s.DropLast,
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
-		Observer: s.Observer, ObserveEvery: s.ObserveEvery, Seed: s.Seed,
+		Observer: t.observer(), ObserveEvery: s.ObserveEvery, Seed: s.Seed,
 	}); err != nil {
 		return nil, err
 	}
@@ -88,13 +92,25 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 		return nil, err
 	}
 	t.batch = t.newPhase(t.loop.BatchSize())
-	plan, err := s.Method.plan(t, start.visible.baseRates(mean, n))
+	t.baseRate = start.visible.baseRates(mean, n)
+	plan, err := s.Method.plan(t)
 	if err != nil {
 		return nil, err
 	}
 	t.sampler, t.sweeps, t.chains = plan.sampler, plan.sweeps, t.newPhase(plan.chains)
 	t.chains.setRows(t.frame.data(data), stream.New(s.Seed, "first chains").Rand().Perm(n))
 	return t, nil
+}
+
+// observer passes on reports with the rate that was really used.
+func (t *Trainer) observer() func(ebm.Report) {
+	if t.settings.Observer == nil {
+		return nil
+	}
+	return func(r ebm.Report) {
+		r.Rate *= t.rateFactor
+		t.settings.Observer(r)
+	}
 }
 
 // startingPoint checks the data and chooses t.frame. It returns the first model
@@ -214,7 +230,12 @@ func (t *Trainer) learn(rate, share float64) (r ebm.Report, err error) {
 	}
 	r.Flip, r.HiddenFlip = t.advanceChains(sweeps, measure)
 
-	if err := t.params.step(t.batch, t.chains, rate, share); err != nil {
+	review, reviewed := t.sampler.(reviewer)
+	if reviewed {
+		t.rateFactor = review.rateFactor()
+		review.beforeStep(t)
+	}
+	if err := t.params.step(t.batch, t.chains, rate*t.rateFactor, share); err != nil {
 		return r, err
 	}
 	t.parametersChanged()
@@ -239,7 +260,10 @@ func (t *Trainer) learn(rate, share float64) (r ebm.Report, err error) {
 		}
 		t.parametersChanged()
 	}
-	return r, nil
+	if reviewed {
+		err = review.afterStep(t)
+	}
+	return r, err
 }
 
 func (t *Trainer) parametersChanged() {
@@ -302,7 +326,8 @@ func (t *Trainer) Model() *Model {
 func (t *Trainer) Progress() ebm.Progress { return t.loop.Progress() }
 
 // Chains returns the visible states behind the latest update's negative phase,
-// one a row. They follow the data closely, and are no fair samples of the model.
+// one a row; under [PTT], as its swaps have since left them. They follow the
+// data closely, and are no fair samples of the model.
 func (t *Trainer) Chains() *mat.Dense {
 	return t.frame.leaveStates(t.chains.visible.matrix(count(t.chains.lanes)))
 }

@@ -1,0 +1,267 @@
+package rbm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/train"
+)
+
+// PTT trains by parallel trajectory tempering (Béreux, Decelle, Furtlehner and
+// Seoane, "Equilibrium Training of Energy-Based Models with Parallel Trajectory
+// Tempering", arXiv:2607.27077). It keeps the chains near equilibrium where
+// Gibbs sampling cannot pass between modes, and so learns the weights of
+// clusters, which [PCD] and [CD] get wrong.
+//
+// Only the present model is simulated. After each update its chains swap with a
+// reservoir of equilibrium samples of the last rung, an earlier model. When the
+// swap rate falls below SwapRate, training pauses to sample the present model,
+// which becomes the next rung. That leaves [Trainer.Trajectory] and
+// [Trainer.LogZ]. Every rung stays in memory and in checkpoints.
+//
+// If the swap rate falls below a third of SwapRate, or below SwapRate within two
+// updates of a rung, the steps were too large and are rejected: the model returns
+// to the last rung, momentum is cleared, and the learning rate is halved. It
+// creeps back to the schedule's while a rung serves for long, and
+// [ebm.Report].Rate shows it. Thirty net halvings end the run with an error.
+//
+// Each rung inherits the sampling error of the one before. If the weights of
+// modes matter to a few per cent, use a thousand chains.
+type PTT struct {
+	// Sweeps is the number in each update; 0 means 1.
+	Sweeps int
+	// Chains is their number; 0 means the batch size. The reservoir holds ten
+	// times as many samples.
+	Chains int
+	// SwapRate lies below 1; 0 means 0.3.
+	SwapRate float64
+}
+
+// The thresholds are those of RestrictedBoltzmannMachines.jl. The recovery of
+// the rate is ours; it stands in for the paper's adaptive optimiser.
+const (
+	reservoirRatio = 10
+	// A swap rate below this share of the target is too low to trust.
+	rejectedShare = 1.0 / 3
+	// A rung must serve for more updates than this.
+	shortestService = 2
+	mostHalvings    = 30
+	// Once a rung has served for longService, each update raises the rate.
+	longService = 20
+	recovery    = 1.01
+)
+
+func (m PTT) plan(t *Trainer) (methodPlan, error) {
+	if err := cmp.Or(train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains), checkSwapRate(m.SwapRate)); err != nil {
+		return methodPlan{}, err
+	}
+	p := &trailing{chains: cmp.Or(m.Chains, t.loop.BatchSize()), target: cmp.Or(m.SwapRate, defaultSwapRate), rateShare: 1}
+	p.freeBefore = make([]float64, p.chains)
+	way, err := t.approach("first reservoir")
+	if err != nil {
+		return methodPlan{}, err
+	}
+	r, err := record(way, t.machine, reservoirRatio*p.chains, p.target)
+	if err != nil {
+		return methodPlan{}, err
+	}
+	if p.rungs = r.rungs; r.rung != r.chains.model {
+		p.add(way.goal, 0)
+	}
+	p.logZ = r.chains.logZ()
+	r.chains.move(t.loop.Key("first samples"), true, settlingSweeps)
+	return methodPlan{p, p.chains, cmp.Or(m.Sweeps, 1)}, p.setSamples(r.chains.population)
+}
+
+// trailing is PTT at work, in the trainer's frame.
+type trailing struct {
+	chains int
+	target float64
+
+	rungs
+	// samples and logZ belong to the last rung. The reservoir began as a copy of
+	// the samples, age updates ago.
+	samples   *population
+	logZ      ebm.Estimate
+	reservoir *reservoir
+	age       int
+	// rateShare multiplies the schedule's learning rate.
+	rateShare float64
+
+	// freeBefore holds the chains' free energies before the step under way.
+	freeBefore []float64
+}
+
+// setSamples takes over equilibrium samples of the last rung.
+func (p *trailing) setSamples(samples *population) error {
+	image, err := p.last().packOnce()
+	if err != nil {
+		return err
+	}
+	samples.bind(image)
+	p.samples, p.reservoir, p.age = samples, newReservoir(samples, p.chains), 0
+	return nil
+}
+
+func (p *trailing) prepare(t *Trainer) (int, error) {
+	if t.Progress().Done == 0 {
+		p.drawChains(t.chains.population, t.loop.Key("first chains"))
+	}
+	return t.sweeps, nil
+}
+
+func (p *trailing) drawChains(chains *population, key stream.Key) {
+	chains.gather(p.samples, key.Rand().Perm(p.samples.lanes)[:p.chains])
+}
+
+func (p *trailing) beforeStep(t *Trainer) { t.chains.freeEnergies(p.freeBefore) }
+
+// afterStep swaps, and decides what becomes of the new model.
+func (p *trailing) afterStep(t *Trainer) error {
+	p.age++
+	chains, r := t.chains.population, p.reservoir
+	rng := t.loop.Key("swaps").Rand()
+	r.propose(chains, rng)
+	// The chains are still samples of the model before the step. Unweighted,
+	// they would overstate the swap rate after a large one.
+	for i, free := range r.free {
+		p.freeBefore[i] -= free
+	}
+	rate := weightedMean(r.accept, p.freeBefore)
+	if !(rate >= rejectedShare*p.target) || rate < p.target && p.age <= shortestService {
+		return p.reject(t)
+	}
+	r.swap(chains, rng)
+	if rate >= p.target {
+		if p.age > longService {
+			p.rateShare = min(p.rateShare*recovery, 1)
+		}
+		return nil
+	}
+
+	samples, logZ, err := p.equilibrate(chains, t.sweeps, t.loop.Key("rung"))
+	if errors.Is(err, errNoEquilibrium) {
+		return p.reject(t)
+	}
+	m, modelErr := t.params.model()
+	if err := cmp.Or(err, modelErr); err != nil {
+		return err
+	}
+	p.add(m, t.Progress().Done)
+	p.logZ = logZ
+	return p.setSamples(samples)
+}
+
+// reject returns to the last rung.
+func (p *trailing) reject(t *Trainer) error {
+	if !t.params.set(p.last()) {
+		return errTooLarge
+	}
+	t.parametersChanged()
+	t.loop.ClearMomentum()
+	p.drawChains(t.chains.population, t.loop.Key("rejection"))
+	p.reservoir, p.age = newReservoir(p.samples, p.chains), 0
+	if p.rateShare /= 2; p.rateShare <= math.Ldexp(1, -mostHalvings) {
+		return fmt.Errorf("update %d: PTT has halved the learning rate %d times and still rejects its steps; lower Rate",
+			t.Progress().Done, mostHalvings)
+	}
+	return nil
+}
+
+func (p *trailing) rateFactor() float64 { return p.rateShare }
+
+// LogZ estimates log Z of [Trainer.Model] in a run of [PTT], as the sum of
+// Bennett's estimates between each rung and the next. It costs about as much as
+// a rung, and changes nothing in the run. The error treats the rungs' samples as
+// independent, which they are not; [Trajectory.Sample] checks it afresh.
+func (t *Trainer) LogZ() (ebm.Estimate, error) {
+	p, ok := t.sampler.(*trailing)
+	if !ok {
+		return ebm.Estimate{}, fmt.Errorf("rbm: only PTT knows log Z as it trains; add a LikelihoodCurve to the Hooks, or use Model.AIS: %w",
+			errors.ErrUnsupported)
+	}
+	if t.failure != nil {
+		return ebm.Estimate{}, t.failure
+	}
+	logZ := p.logZ
+	if p.age > 0 {
+		var err error
+		if _, logZ, err = p.equilibrate(t.chains.copyOf(), t.sweeps, t.loop.Key("log Z")); err != nil {
+			return ebm.Estimate{}, wrap(err)
+		}
+	}
+	return t.leaveLogZ(logZ)
+}
+
+// leaveLogZ turns log Z of the present model in the frame into that of t.Model().
+func (t *Trainer) leaveLogZ(logZ ebm.Estimate) (ebm.Estimate, error) {
+	if t.frame == nil {
+		return logZ, nil
+	}
+	inside, err := t.params.model()
+	if err != nil {
+		return ebm.Estimate{}, err
+	}
+	// The two free energies differ by a constant, and the volumes by the units.
+	logZ.Value += inside.FreeEnergy(make([]float64, len(t.frame.origin))) - t.Model().FreeEnergy(t.frame.origin)
+	logZ.Value += t.frame.logVolume()
+	return logZ, nil
+}
+
+// logVolume is the log of the Jacobian from the frame's coordinates to values.
+func (f *frame) logVolume() (sum float64) {
+	if f != nil {
+		for _, unit := range f.unit {
+			sum += math.Log(unit)
+		}
+	}
+	return sum
+}
+
+func (p *trailing) String() string {
+	return fmt.Sprintf("PTT with %d chains and the swap rate %g", p.chains, p.target)
+}
+
+func (p *trailing) save(f *tensorfile.File) error {
+	p.put(f, "ptt.")
+	p.samples.visible.put(f, "ptt.samples")
+	p.reservoir.members.visible.put(f, "ptt.reservoir")
+	f.PutInts("ptt.age", []int{p.age})
+	f.PutFloats("ptt.rate_share", []float64{p.rateShare})
+	f.PutFloats("ptt.log_z", []float64{p.logZ.Value, p.logZ.StdErr, p.logZ.ESS})
+	return nil
+}
+
+func (p *trailing) load(f *tensorfile.File) (func(), error) {
+	saved, rungsErr := getRungs(f, "ptt.")
+	age, ageErr := f.Ints("ptt.age", 1)
+	share, shareErr := f.Floats("ptt.rate_share", 1)
+	logZ, logZErr := f.Floats("ptt.log_z", 3)
+	if err := cmp.Or(rungsErr, ageErr, shareErr, logZErr); err != nil {
+		return nil, err
+	}
+	if age[0] < 0 || !(share[0] > 0 && share[0] <= 1) {
+		return nil, fmt.Errorf("PTT cannot be %d updates past a rung, at %g times the learning rate", age[0], share[0])
+	}
+	if err := checkAlike(slices.Concat(p.models[:1], saved.models)); err != nil {
+		return nil, err
+	}
+	next := *p
+	next.rungs, next.rateShare, next.logZ = saved, share[0], ebm.Estimate{Value: logZ[0], StdErr: logZ[1], ESS: logZ[2]}
+	samples := p.samples.copyOf()
+	if err := cmp.Or(samples.getStates(&samples.visible, f, "ptt.samples"), next.setSamples(samples)); err != nil {
+		return nil, err
+	}
+	members := samples.copyOf()
+	if err := members.getStates(&members.visible, f, "ptt.reservoir"); err != nil {
+		return nil, err
+	}
+	next.reservoir, next.age = newReservoir(members, p.chains), age[0]
+	return func() { *p = next }, nil
+}
