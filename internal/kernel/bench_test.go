@@ -48,25 +48,25 @@ func (g *gibbs) sweep() {
 func (g *gibbs) calls() []namedCall {
 	nv, lanes := g.v.Dims()
 	nh, beta := g.h.units, g.hidden.Beta
-	mean, real := NewFloats(nh, lanes), randomFloats(newRand(1), nv, lanes, 1)
+	mean, gaussian := NewFloats(nh, lanes), randomFloats(newRand(1), nv, lanes, 1)
 	byLane, byUnit, flips, scale := make([]float64, lanes), make([]float64, nv), make([]int, lanes), repeated(nv, 1)
 	packed, spare := make([]uint64, lanes*ceilDiv(nv, 64)), NewMatrix(nh, nv)
-	onBits, onFloats := []Term{{g.v, mean, beta}, {g.v, mean, beta}}, []Term{{real, mean, beta}, {real, mean, beta}}
+	onBits, onFloats := []Term{{g.v, mean, beta}, {g.v, mean, beta}}, []Term{{gaussian, mean, beta}, {gaussian, mean, beta}}
 	upFloats, other, visit := g.up, NewBits(nv, lanes), func(int, int, []float32) {}
-	upFloats.In = real
+	upFloats.In = gaussian
 	g.sweep()
 	return []namedCall{
 		{"Mul", func() { g.Mul(g.hidden.X, g.up) }},
 		{"MulTransposed", func() { g.Mul(g.visible.X, g.down) }},
 		{"MulFloats", func() { g.Mul(g.hidden.X, upFloats) }},
 		{"Draw", func() { g.Draw(g.v, g.visible, g.keys) }},
-		{"DrawNormal", func() { g.DrawNormal(real, g.visible, scale, beta, g.keys) }},
+		{"DrawNormal", func() { g.DrawNormal(gaussian, g.visible, scale, beta, g.keys) }},
 		{"Mean", func() { g.Mean(mean, g.hidden) }},
 		{"LogNorm", func() { g.LogNorm(byLane, g.hidden) }},
 		{"Dot", func() { g.Dot(byLane, g.v, g.visible.X) }},
 		{"Project", func() { g.Project(byLane, g.v, scale) }},
 		{"SumBits", func() { g.Sum(byUnit, g.v, beta) }},
-		{"SumFloats", func() { g.Sum(byUnit, real, beta) }},
+		{"SumFloats", func() { g.Sum(byUnit, gaussian, beta) }},
 		{"Outer", func() { g.Outer(onBits, visit) }},
 		{"OuterFloats", func() { g.Outer(onFloats, visit) }},
 		{"SetRow", func() { spare.SetRow(0, byUnit, 1) }},

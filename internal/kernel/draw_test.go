@@ -60,7 +60,6 @@ func TestDrawFrequencies(t *testing.T) {
 }
 
 // Every level makes the same draws, but for the rare one that rounding decides.
-// So what the slow tests establish for one level holds for all.
 func TestLevelsDrawAlike(t *testing.T) {
 	const units, lanes = 630, 131
 	for _, states := range []int{0, 21} {
@@ -82,7 +81,7 @@ func TestLevelsDrawAlike(t *testing.T) {
 
 func TestRareDraws(t *testing.T) {
 	if testing.Short() {
-		t.Skip("draws about a billion times")
+		t.Skip("draws billions of times")
 	}
 	rare := math.Log(1e-6)
 	for _, level := range isa.Available() {

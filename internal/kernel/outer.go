@@ -28,6 +28,11 @@ type outerTerm struct {
 	floats Floats
 }
 
+// OuterRun is how many units Outer keeps together: those with the same
+// j/OuterRun are visited by one worker, in order. So sums over units that are
+// kept run by run do not depend on the workers.
+const OuterRun = 16
+
 // Outer calls visit exactly once for every unit j of the Coefs, on some worker,
 // with the sum of the terms in row. The terms, of which there is at least one,
 // may differ in lanes. row is scratch space, which visit may overwrite but not
@@ -49,7 +54,7 @@ func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32)) 
 		}
 		lanes += term.Coef.lanes
 	}
-	job.chunk = m.chunkFor(job.rows, chunk)
+	job.chunk = roundUp(m.chunkFor(job.rows, chunk), OuterRun)
 	job.start, job.unitGain = m.allZero(chunk), m.allOne(chunk)
 	m.run((*Machine).outerTask, ceilDiv(job.rows, job.chunk), shape{job.rows, job.cols}.cost(lanes+elementCost))
 }

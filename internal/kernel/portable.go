@@ -39,42 +39,56 @@ func expandPortable(t *tile) {
 	}
 }
 
-// entryList is the entries of the tables that one lane needs.
-type entryList struct {
+// laneWork is one lane's sums, and the entries of the tables to add to them.
+type laneWork struct {
+	sums    entry
 	n       int
 	entries [portableGroups]uint16
 }
 
 func lookUpPortable(t *tile) {
 	var (
-		tables [portableGroups * portableSubsets]entry
-		lists  [bandLanes]entryList
+		tables  [portableGroups * portableSubsets]entry
+		storage [bandLanes]laneWork
 	)
-	// Leaving out the empty subsets spares most of the work on sparse inputs.
-	for l := range t.lanes {
-		list, n := &lists[l], 0
-		for g := range t.groups {
-			subset := t.index[g*t.indexStride+l]
-			list.entries[n%portableGroups] = uint16(g*portableSubsets) + uint16(subset)
-			n += int(bit(subset != 0))
-		}
-		list.n = n
+	lanes := storage[:t.lanes]
+	for l := range lanes {
+		lanes[l].list(tail(t.index, l), t.indexStride, len(t.groups))
 	}
 	for o := 0; o < t.outputs; o += portableOutputs {
 		for g, first := range t.groups {
 			(*subsetSums)(tables[g*portableSubsets:]).build(t.w[o*t.outStride+first*t.inStride:], t.outStride, t.inStride)
 		}
-		x := t.x[o*t.xStride:]
 		if len(t.start) > 0 {
-			for i, start := range t.start[o:][:portableOutputs] {
-				row := x[i*t.xStride:][:t.lanes]
-				for l := range row {
-					row[l] = start
+			for l := range lanes {
+				lanes[l].sums = entry(t.start[o:])
+			}
+		} else {
+			for i := range portableOutputs {
+				for l, x := range t.x[(o+i)*t.xStride:][:len(lanes)] {
+					lanes[l].sums[i] = x
 				}
 			}
 		}
-		addEntries(x, t.xStride, &tables, lists[:t.lanes])
+		addEntries(lanes, &tables)
+		for i := range portableOutputs {
+			row := t.x[(o+i)*t.xStride:][:len(lanes)]
+			for l := range row {
+				row[l] = lanes[l].sums[i]
+			}
+		}
 	}
+}
+
+// list leaves out the empty subsets, which spares most of the work on sparse inputs.
+func (w *laneWork) list(index []uint32, stride, groups int) {
+	var n uint64
+	for g := range groups {
+		subset := index[g*stride]
+		w.entries[n%portableGroups] = uint16(g*portableSubsets) + uint16(subset)
+		n += bit(subset != 0)
+	}
+	w.n = int(n)
 }
 
 // build fills in all but the empty subset, which stays 0.
@@ -91,18 +105,16 @@ func (table *subsetSums) build(w []float32, outStride, inStride int) {
 	}
 }
 
-// addEntries adds each lane's entries to eight rows of x.
-func addEntries(x []float32, stride int, tables *[portableGroups * portableSubsets]entry, lists []entryList) {
-	row := func(i int) []float32 { return x[i*stride:][:len(lists)] }
-	r0, r1, r2, r3, r4, r5, r6, r7 := row(0), row(1), row(2), row(3), row(4), row(5), row(6), row(7)
-	for l := range lists {
-		x0, x1, x2, x3, x4, x5, x6, x7 := r0[l], r1[l], r2[l], r3[l], r4[l], r5[l], r6[l], r7[l]
-		for _, i := range lists[l].entries[:lists[l].n] {
+func addEntries(lanes []laneWork, tables *[portableGroups * portableSubsets]entry) {
+	for l := range lanes {
+		w, s := &lanes[l], &lanes[l].sums
+		x0, x1, x2, x3, x4, x5, x6, x7 := s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
+		for _, i := range w.entries[:w.n] {
 			e := &tables[i%uint16(len(tables))]
 			x0, x1, x2, x3 = x0+e[0], x1+e[1], x2+e[2], x3+e[3]
 			x4, x5, x6, x7 = x4+e[4], x5+e[5], x6+e[6], x7+e[7]
 		}
-		r0[l], r1[l], r2[l], r3[l], r4[l], r5[l], r6[l], r7[l] = x0, x1, x2, x3, x4, x5, x6, x7
+		s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7] = x0, x1, x2, x3, x4, x5, x6, x7
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,20 @@ func TestOuter(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOuterKeepsRunsTogether(t *testing.T) {
+	const units = 70
+	rng := newRand(0)
+	terms := []Term{{randomBits(rng, 500, 64, 0.5), randomFloats(rng, units, 64, 1), repeated(64, 1)}}
+	for _, workers := range []int{2, 7} {
+		last := generate(workers, func(int) int { return -1 })
+		New(isa.Best(), workers).Outer(terms, func(worker, j int, _ []float32) {
+			assert.True(t, j%OuterRun == 0 || last[worker] == j-1, "unit %d follows %d", j, last[worker])
+			last[worker] = j
+			time.Sleep(time.Microsecond) // lets the other workers in
+		})
+	}
 }
 
 func outerRows(m *Machine, terms []Term) table {
