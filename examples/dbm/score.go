@@ -159,7 +159,7 @@ func (x *exam) countFixedPoints(ctx context.Context, e *entrant, hidden float64)
 
 func (e *entrant) print() {
 	fmt.Printf("\nThe %s model\n", e.name)
-	e.card.marks.print("60% of pixels hidden")
+	e.card.print("60% of pixels hidden")
 	e.card.Patch.print("a patch hidden")
 	for _, c := range e.card.FixedPoints {
 		fmt.Printf("  %.0f%% of pixels hidden:  %d starts find %.1f fixed points an image, and %.0f at most%s\n",
