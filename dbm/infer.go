@@ -40,7 +40,8 @@ const (
 // singleTolerance is the tightest tolerance that single precision serves.
 const singleTolerance = 1e-4
 
-// InferSettings control mean field in a [Model]. The zero value is ready to use.
+// InferSettings control mean field in a [Model]; [Layered.Infer] says where a
+// layered model differs. The zero value is ready to use.
 type InferSettings struct {
 	Method Method
 	// Step is the α or η of Anderson, Proximal and Damped, up to 1. Zero picks

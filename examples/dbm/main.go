@@ -3,7 +3,8 @@
 //
 // Both models train on MNIST and are then scored on test images of which 60% of
 // the pixels, or a square patch, are hidden. Last, mean field is started from
-// many points on a few images, to count its fixed points.
+// many points on a few images, to count its fixed points. The monotone model trains
+// on that very task; the layered one trains by likelihood, on whole images.
 //
 //	go run ./examples/dbm                the built-in 10,000 images
 //	go run ./examples/dbm -data DIR      all of MNIST, from its four IDX files

@@ -72,10 +72,14 @@ func (o *options) trainMonotone(ctx context.Context, env demo.Env, train *mnist.
 }
 
 func (o *options) trainLayered(ctx context.Context, env demo.Env, train *mnist.Set) (*entrant, error) {
-	trainer, err := dbm.NewLayeredTrainer([]int{pixels, 500, 100, classes}, train.Threshold(), train.Labels, dbm.LayeredTrainSettings{
-		Epochs: o.epochsFor(env, 10, 6), L2: 5e-4, Seed: env.Seed,
+	sizes, s := []int{pixels, 256, 64, classes}, dbm.LayeredTrainSettings{
+		Epochs: o.epochsFor(env, 10, 6), L2: 1e-3, Seed: env.Seed,
 		Observer: progress("layered: training"), ObserveEvery: 10,
-	})
+	}
+	if o.data != "" {
+		sizes, s.L2 = []int{pixels, 500, 100, classes}, 5e-4
+	}
+	trainer, err := dbm.NewLayeredTrainer(sizes, train.Threshold(), train.Labels, s)
 	if err != nil {
 		return nil, err
 	}
