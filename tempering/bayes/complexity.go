@@ -1,0 +1,84 @@
+package bayes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/tempering"
+)
+
+// Draws lighter than negligibleWeight, of a total of 1, are passed over.
+const negligibleWeight = 1e-18
+
+// Complexity returns the WAIC complexity V(β) = Σᵢ Var_β ℓᵢ at each of betas, by
+// reweighting the draws of all rungs, with jackknife errors. The curves must come
+// from [tempering.Response] on m, with KeepStates set. Like them, V is to be
+// trusted only where a point is Reliable.
+//
+// It holds 8 bytes for each draw and datum. [WAICStream] needs far less, for the
+// draws of a single rung.
+func Complexity(ctx context.Context, m Pointwise, curves *tempering.Curves, betas []float64) ([]ebm.Estimate, error) {
+	if curves == nil || curves.MBAR == nil || curves.Run == nil || len(curves.Run.States) == 0 {
+		return nil, errors.New("bayes: the complexity needs the states of a run; set KeepStates in its settings")
+	}
+	for _, beta := range betas {
+		if beta < 0 || !finite(beta) {
+			return nil, fmt.Errorf("bayes: β is %g; it must be finite and not negative", beta)
+		}
+	}
+	ll, squares, err := centredLogLikelihoods(ctx, m, curves.Run.States)
+	if err != nil {
+		return nil, err
+	}
+	estimates := curves.MBAR.Jackknife(func(view *tempering.MBAR) []float64 {
+		complexity := make([]float64, len(betas))
+		mean := make([]float64, m.Len())
+		for k := 0; k < len(betas) && ctx.Err() == nil; k++ {
+			clear(mean)
+			for s, w := range view.Weights(betas[k]) {
+				if w > negligibleWeight {
+					complexity[k] += w * squares[s]
+					floats.AddScaled(mean, w, ll[s])
+				}
+			}
+			complexity[k] -= floats.Dot(mean, mean)
+		}
+		return complexity
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for k, beta := range betas {
+		estimates[k].ESS = curves.MBAR.At(beta).MeanEnergy.ESS
+	}
+	return estimates, nil
+}
+
+// centredLogLikelihoods returns the log-likelihoods of every draw less those of the
+// last, which keeps small variances from cancelling, and their sums of squares.
+func centredLogLikelihoods(ctx context.Context, m Pointwise, rungs []*mat.Dense) (ll [][]float64, squares []float64, err error) {
+	for k, states := range rungs {
+		err := eachDraw(m, states, func(row int, theta []float64) error {
+			values := make([]float64, m.Len())
+			m.LogLikelihoods(values, theta)
+			if err := checkFinite(values, row, "log-likelihoods"); err != nil {
+				return fmt.Errorf("%w (on rung %d)", err, k)
+			}
+			ll = append(ll, values)
+			return ctx.Err()
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, values := range ll {
+		floats.Sub(values, ll[len(ll)-1])
+		squares = append(squares, floats.Dot(values, values))
+	}
+	return ll, squares, nil
+}

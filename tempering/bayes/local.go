@@ -1,0 +1,82 @@
+package bayes
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/sampler"
+)
+
+// Localize returns e with its prior replaced by the normal density
+// ∝ exp(−γ‖θ − center‖²/2), which keeps chains near center. Sample the result at
+// [WBICBeta] for [LambdaLocal]. It has gradients, whole or by minibatch, if e has.
+//
+// A small γ lets chains wander to other minima, and a large one hides directions
+// whose curvature times β is below it, so look for a range of γ that agrees.
+func Localize(e ebm.Energy, center []float64, gamma float64) (ebm.Energy, error) {
+	if gamma <= 0 || !finite(gamma) {
+		return nil, fmt.Errorf("bayes: γ is %g; it must be positive and finite", gamma)
+	}
+	if len(center) != e.Dim() {
+		return nil, fmt.Errorf("bayes: the centre has %d parameters, but the model has %d", len(center), e.Dim())
+	}
+	if energy := e.Energy(center); !finite(energy) || !finite(floats.Sum(center)) {
+		return nil, fmt.Errorf("bayes: the centre %v has energy %g; both must be finite", center, energy)
+	}
+	l := &local{model: e, center: slices.Clone(center), gamma: gamma}
+	if batches, ok := e.(sampler.BatchGrader); ok {
+		return &batchLocal{l, batches}, nil
+	}
+	return l, nil
+}
+
+type local struct {
+	model  ebm.Energy
+	center []float64
+	gamma  float64
+}
+
+func (l *local) Dim() int                       { return len(l.center) }
+func (l *local) Energy(theta []float64) float64 { return l.model.Energy(theta) }
+
+func (l *local) LogBase(theta []float64) float64 {
+	distance := floats.Distance(theta, l.center, 2)
+	return (float64(len(theta))*math.Log(l.gamma/(2*math.Pi)) - l.gamma*distance*distance) / 2
+}
+
+func (l *local) DrawBase(theta []float64, src rand.Source) (logMass float64, err error) {
+	rng := rand.New(src)
+	for i, c := range l.center {
+		theta[i] = c + rng.NormFloat64()/math.Sqrt(l.gamma)
+	}
+	return 0, nil
+}
+
+func (l *local) baseGrad(grad, theta []float64) {
+	floats.Scale(l.gamma, floats.SubTo(grad, l.center, theta))
+}
+
+func (l *local) Grad(energy, logBase, theta []float64) error {
+	g, ok := l.model.(ebm.Grader)
+	if !ok {
+		return fmt.Errorf("bayes: %T is no ebm.Grader: %w", l.model, errors.ErrUnsupported)
+	}
+	defer l.baseGrad(logBase, theta)
+	return g.Grad(energy, logBase, theta)
+}
+
+type batchLocal struct {
+	*local
+	sampler.BatchGrader
+}
+
+func (l *batchLocal) BatchGrad(energy, logBase, theta []float64, terms []int) error {
+	defer l.baseGrad(logBase, theta)
+	return l.BatchGrader.BatchGrad(energy, logBase, theta, terms)
+}

@@ -1,0 +1,209 @@
+package bayes
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/gradcheck"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/sampler"
+)
+
+// Pointwise is an Energy that is minus a sum of log-likelihoods, one for each
+// datum. Its base measure is the prior.
+type Pointwise interface {
+	ebm.Energy
+	// Len returns the number of data.
+	Len() int
+	// LogLikelihoods stores log p(datum i | theta) in dst[i], for every i.
+	LogLikelihoods(dst, theta []float64)
+}
+
+// Model describes a Bayesian model and its data. The functions must be safe for
+// concurrent use, and must neither keep nor modify theta unless they say so.
+type Model struct {
+	// Dim is the number of parameters, and Len the number of data.
+	Dim, Len int
+	// LogPrior returns the log prior density, or −Inf outside its support. Free
+	// energies need it normalised.
+	LogPrior func(theta []float64) float64
+	// LogLikelihood returns log p(datum i | theta), with all its constants. It is
+	// called only within the prior's support.
+	LogLikelihood func(theta []float64, i int) float64
+
+	// PriorGrad and LikelihoodGrad store the gradients of the two functions
+	// above in grad, which they receive zeroed. Give both or neither; HMC, NUTS
+	// and SGLD need them.
+	PriorGrad      func(grad, theta []float64)
+	LikelihoodGrad func(grad, theta []float64, i int)
+	// DrawPrior, if given, overwrites theta with a draw from the prior. It gives
+	// chains their start, and replica exchange fresh states at β = 0.
+	DrawPrior func(theta []float64, rng *rand.Rand)
+}
+
+// Posterior is a [Model] as an Energy: the energy is minus the log-likelihood,
+// and the prior is the base measure, which is never tempered.
+type Posterior struct {
+	model Model
+}
+
+var (
+	_ Pointwise           = (*Posterior)(nil)
+	_ ebm.Based           = (*Posterior)(nil)
+	_ ebm.Grader          = (*Posterior)(nil)
+	_ ebm.BaseDrawer      = (*Posterior)(nil)
+	_ sampler.BatchGrader = (*Posterior)(nil)
+)
+
+// NewPosterior returns the posterior of m.
+func NewPosterior(m Model) (*Posterior, error) {
+	switch {
+	case m.Dim < 1 || m.Len < 1:
+		return nil, fmt.Errorf("bayes: the model has Dim %d and Len %d; both must be at least 1", m.Dim, m.Len)
+	case m.LogPrior == nil || m.LogLikelihood == nil:
+		return nil, errors.New("bayes: the model needs both LogPrior and LogLikelihood")
+	case (m.PriorGrad == nil) != (m.LikelihoodGrad == nil):
+		return nil, errors.New("bayes: the model has only one of PriorGrad and LikelihoodGrad; give both or neither")
+	}
+	return &Posterior{model: m}, nil
+}
+
+// Dim returns the number of parameters.
+func (p *Posterior) Dim() int { return p.model.Dim }
+
+// Len returns the number of data.
+func (p *Posterior) Len() int { return p.model.Len }
+
+// LogBase returns the log prior density.
+func (p *Posterior) LogBase(theta []float64) float64 { return p.model.LogPrior(theta) }
+
+func (p *Posterior) supports(theta []float64) bool { return !math.IsInf(p.LogBase(theta), -1) }
+
+// Energy returns minus the log-likelihood, or +Inf outside the prior's support.
+func (p *Posterior) Energy(theta []float64) float64 {
+	if !p.supports(theta) {
+		return math.Inf(1)
+	}
+	var energy float64
+	for i := range p.model.Len {
+		energy -= p.model.LogLikelihood(theta, i)
+	}
+	return energy
+}
+
+// LogLikelihoods implements [Pointwise]. Outside the prior's support they are −Inf.
+func (p *Posterior) LogLikelihoods(dst, theta []float64) {
+	supported := p.supports(theta)
+	for i := range p.model.Len {
+		dst[i] = math.Inf(-1)
+		if supported {
+			dst[i] = p.model.LogLikelihood(theta, i)
+		}
+	}
+}
+
+// Grad implements [ebm.Grader], if the model has gradients. Outside the prior's
+// support both gradients are 0.
+func (p *Posterior) Grad(energy, logBase, theta []float64) error {
+	return p.grad(energy, logBase, theta, p.model.Len, func(i int) int { return i })
+}
+
+// Terms implements [sampler.BatchGrader], with a term for each datum.
+func (p *Posterior) Terms() int { return p.model.Len }
+
+// BatchGrad is Grad over the listed data alone.
+func (p *Posterior) BatchGrad(energy, logBase, theta []float64, terms []int) error {
+	return p.grad(energy, logBase, theta, len(terms), func(k int) int { return terms[k] })
+}
+
+// grad sums over datum(0) … datum(n−1).
+func (p *Posterior) grad(energy, logBase, theta []float64, n int, datum func(int) int) error {
+	if p.model.PriorGrad == nil {
+		return fmt.Errorf("bayes: ebm.Grader needs the model's PriorGrad and LikelihoodGrad: %w", errors.ErrUnsupported)
+	}
+	clear(energy)
+	clear(logBase)
+	if !p.supports(theta) {
+		return nil
+	}
+	for k := range n {
+		// The prior's gradient comes last, so its slice is free until then.
+		p.model.LikelihoodGrad(logBase, theta, datum(k))
+		floats.Sub(energy, logBase)
+		clear(logBase)
+	}
+	p.model.PriorGrad(logBase, theta)
+	return nil
+}
+
+// DrawBase implements [ebm.BaseDrawer], if the model has DrawPrior. The prior's
+// mass is taken to be 1.
+func (p *Posterior) DrawBase(theta []float64, src rand.Source) (logMass float64, err error) {
+	if p.model.DrawPrior == nil {
+		return 0, fmt.Errorf("bayes: ebm.BaseDrawer needs the model's DrawPrior: %w", errors.ErrUnsupported)
+	}
+	p.model.DrawPrior(theta, rand.New(src))
+	return 0, nil
+}
+
+// CheckGradient compares the gradients of e with central finite differences at
+// each row of points, and describes the first that differs by more than 10⁻⁵
+// (relative, or absolute below 1). A wrong gradient makes HMC slow, and SGLD wrong.
+func CheckGradient(e ebm.Energy, points mat.Matrix) error {
+	m, ok := e.(gradcheck.Model)
+	if !ok {
+		return fmt.Errorf("bayes: a gradient check needs %T to implement ebm.Grader: %w", e, errors.ErrUnsupported)
+	}
+	coordinates := make([]int, e.Dim())
+	for i := range coordinates {
+		coordinates[i] = i
+	}
+	return eachDraw(e, points, func(row int, theta []float64) error {
+		if density := ebm.LogDensity(e, theta, 1); !finite(density) {
+			return fmt.Errorf("bayes: the log density of point %d is %g; check gradients where it is finite", row, density)
+		}
+		if err := gradcheck.At(m, theta, coordinates); err != nil {
+			return fmt.Errorf("bayes: point %d: %w", row, err)
+		}
+		return nil
+	})
+}
+
+// eachDraw visits the rows of draws, which must be parameters of e.
+func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float64) error) error {
+	if draws == nil {
+		return errors.New("bayes: there are no draws")
+	}
+	n, dim := draws.Dims()
+	if n == 0 || dim != e.Dim() {
+		return fmt.Errorf("bayes: the draws are %d × %d; give at least one row, with a column for each of the %d parameters", n, dim, e.Dim())
+	}
+	theta := make([]float64, dim)
+	for row := range n {
+		rows.Copy(theta, draws, row)
+		if err := checkFinite(theta, row, "parameters"); err != nil {
+			return err
+		}
+		if err := visit(row, theta); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkFinite(values []float64, row int, what string) error {
+	for column, v := range values {
+		if !finite(v) {
+			return fmt.Errorf("bayes: %w", &ebm.DataError{Row: row, Column: column, Value: v, Remedy: what + " must be finite"})
+		}
+	}
+	return nil
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

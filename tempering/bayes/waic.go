@@ -1,0 +1,238 @@
+package bayes
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+)
+
+const (
+	// maxBlocks bounds the blocks of the jackknife. When it is reached they merge
+	// in pairs, so a long stream has between 16 and 32.
+	maxBlocks = 32
+	// Above maxVariance, a datum's term of WAIC is a poor stand-in for leaving it out.
+	maxVariance = 0.4
+	minDraws    = 3
+)
+
+// WAICResult is the widely applicable information criterion and its parts. Their
+// Monte Carlo errors come from a jackknife over blocks of consecutive draws, and
+// their ESS is that of the total log-likelihood.
+type WAICResult struct {
+	// ELPD is LPPD − Complexity, the expected log predictive density of as many
+	// new data. Higher is better; the deviance scale is −2·ELPD.
+	ELPD ebm.Estimate
+	// LPPD is the log predictive density of the data at hand, Σᵢ log E[exp ℓᵢ].
+	LPPD ebm.Estimate
+	// Complexity is V = Σᵢ Var ℓᵢ, also called p_WAIC.
+	Complexity ebm.Estimate
+	// DataStdErr is the standard error of ELPD over data sets, √(n·var Pointwise),
+	// which more draws do not reduce. It is +Inf for a single datum.
+	DataStdErr float64
+	// Pointwise holds each datum's term of ELPD.
+	Pointwise []float64
+	// Unreliable lists the data whose log-likelihood has a variance above 0.4.
+	// If there are any at β = 1, prefer [LOO].
+	Unreliable []int
+}
+
+// Fluctuation returns the singular fluctuation ν = βV/2, for draws made at the
+// given β. For a regular, well-specified model it tends to half the number of
+// parameters.
+func (r *WAICResult) Fluctuation(beta float64) ebm.Estimate { return scaled(r.Complexity, beta/2) }
+
+// Loss returns WAIC on Watanabe's scale, (βV − LPPD)/n, for draws made at the
+// given β. It estimates the generalisation loss for one datum.
+func (r *WAICResult) Loss(beta float64) float64 {
+	return (beta*r.Complexity.Value - r.LPPD.Value) / float64(len(r.Pointwise))
+}
+
+// WAIC computes the criterion from log-likelihoods with a row for each draw,
+// chain after chain, and a column for each datum. [LogLikelihoods] makes such a
+// matrix from draws of the parameters, without storing it.
+func WAIC(ll mat.Matrix) (*WAICResult, error) {
+	if ll == nil {
+		return nil, errors.New("bayes: there are no log-likelihoods")
+	}
+	var stream WAICStream
+	draws, data := ll.Dims()
+	row := make([]float64, data)
+	for s := range draws {
+		rows.Copy(row, ll, s)
+		if err := stream.Add(row); err != nil {
+			return nil, err
+		}
+	}
+	return stream.Result()
+}
+
+// WAICStream computes WAIC from one draw at a time, in about 1.3 kB a datum
+// however many draws there are. The zero value is ready for use.
+type WAICStream struct {
+	// A block has the moments of each datum and, last, those of their sum.
+	blocks [][]moments
+	// merges counts how often the blocks have doubled in length.
+	draws, merges int
+}
+
+// Add takes in the log-likelihoods of all the data under one draw. Add the draws
+// of a chain in order, and one chain after another. An error leaves the stream
+// unchanged.
+func (w *WAICStream) Add(ll []float64) error {
+	switch {
+	case len(ll) == 0:
+		return fmt.Errorf("bayes: draw %d has no log-likelihoods", w.draws)
+	case w.draws > 0 && len(ll) != w.data():
+		return fmt.Errorf("bayes: draw %d has %d log-likelihoods, but the earlier ones have %d", w.draws, len(ll), w.data())
+	}
+	if err := checkFinite(ll, w.draws, "log-likelihoods"); err != nil {
+		return err
+	}
+	if w.draws == len(w.blocks)<<w.merges {
+		if len(w.blocks) == maxBlocks {
+			w.halve()
+		}
+		w.blocks = append(w.blocks, make([]moments, len(ll)+1))
+	}
+	block := w.blocks[len(w.blocks)-1]
+	for i, v := range ll {
+		block[i] = block[i].merge(single(v))
+	}
+	block[len(ll)] = block[len(ll)].merge(single(floats.Sum(ll)))
+	w.draws++
+	return nil
+}
+
+func (w *WAICStream) data() int { return len(w.blocks[0]) - 1 }
+
+func (w *WAICStream) halve() {
+	for b := range maxBlocks / 2 {
+		first, second := w.blocks[2*b], w.blocks[2*b+1]
+		for i := range first {
+			first[i] = first[i].merge(second[i])
+		}
+		w.blocks[b] = first
+	}
+	w.blocks = w.blocks[:maxBlocks/2]
+	w.merges++
+}
+
+// Result returns WAIC over the draws so far, of which there must be at least 3.
+// More may be added afterwards.
+func (w *WAICStream) Result() (*WAICResult, error) {
+	if w.draws < minDraws {
+		return nil, fmt.Errorf("bayes: WAIC needs at least %d draws, and has %d", minDraws, w.draws)
+	}
+	r := &WAICResult{Pointwise: make([]float64, w.data())}
+	// Entry b of each sum leaves out block b, and the last entry leaves out none.
+	whole := len(w.blocks)
+	lppd, complexity := make([]float64, whole+1), make([]float64, whole+1)
+	for i := range r.Pointwise {
+		subsets := w.leaveOut(i)
+		for b, m := range subsets {
+			lppd[b] += m.logMeanExp()
+			complexity[b] += m.variance()
+		}
+		r.Pointwise[i] = subsets[whole].logMeanExp() - subsets[whole].variance()
+		if subsets[whole].variance() > maxVariance {
+			r.Unreliable = append(r.Unreliable, i)
+		}
+	}
+	ess := w.ess()
+	r.LPPD, r.Complexity = jackknife(lppd, ess), jackknife(complexity, ess)
+	r.ELPD = jackknife(floats.SubTo(make([]float64, whole+1), lppd, complexity), ess)
+	r.DataStdErr = totalStdErr(r.Pointwise)
+	return r, nil
+}
+
+// leaveOut returns the moments of datum i without each block in turn, and then
+// with all of them.
+func (w *WAICStream) leaveOut(i int) []moments {
+	subsets := make([]moments, len(w.blocks)+1)
+	for b, block := range w.blocks {
+		subsets[b+1] = subsets[b].merge(block[i])
+	}
+	var later moments
+	for b := len(w.blocks) - 1; b >= 0; b-- {
+		subsets[b] = subsets[b].merge(later)
+		later = later.merge(w.blocks[b][i])
+	}
+	return subsets
+}
+
+// ess is the variance of the total log-likelihood over that of its mean, or 0 if
+// the draws are frozen.
+func (w *WAICStream) ess() float64 {
+	subsets := w.leaveOut(w.data())
+	means := make([]float64, len(subsets))
+	for b, m := range subsets {
+		means[b] = m.mean
+	}
+	variance, stdErr := subsets[len(w.blocks)].variance(), jackknife(means, 1).StdErr
+	if variance == 0 {
+		return 0
+	}
+	return min(variance/(stdErr*stdErr), float64(w.draws))
+}
+
+// jackknife takes a statistic without each block in turn, and then with all.
+func jackknife(values []float64, ess float64) ebm.Estimate {
+	blocks := len(values) - 1
+	e := ebm.Estimate{Value: values[blocks], StdErr: math.Inf(1), ESS: ess}
+	if ess > 0 {
+		e.StdErr = math.Sqrt(float64(blocks-1) * stat.PopVariance(values[:blocks], nil))
+	}
+	return e
+}
+
+func totalStdErr(terms []float64) float64 {
+	if len(terms) < 2 {
+		return math.Inf(1)
+	}
+	return math.Sqrt(float64(len(terms)) * stat.Variance(terms, nil))
+}
+
+func scaled(e ebm.Estimate, factor float64) ebm.Estimate {
+	return ebm.Estimate{Value: factor * e.Value, StdErr: math.Abs(factor) * e.StdErr, ESS: e.ESS}
+}
+
+// LogLikelihoods returns the matrix whose row s holds the log-likelihoods of the
+// data under row s of draws. Rows are computed when they are read, so the matrix
+// takes no memory, and reading it one element at a time is slow.
+func LogLikelihoods(m Pointwise, draws mat.Matrix) (mat.Matrix, error) {
+	if err := eachDraw(m, draws, func(int, []float64) error { return nil }); err != nil {
+		return nil, err
+	}
+	return logLikelihoods{m, draws}, nil
+}
+
+type logLikelihoods struct {
+	model Pointwise
+	draws mat.Matrix
+}
+
+func (l logLikelihoods) Dims() (draws, data int) {
+	draws, _ = l.draws.Dims()
+	return draws, l.model.Len()
+}
+
+func (l logLikelihoods) T() mat.Matrix { return mat.Transpose{Matrix: l} }
+
+func (l logLikelihoods) At(s, i int) float64 {
+	row := make([]float64, l.model.Len())
+	l.RowTo(row, s)
+	return row[i]
+}
+
+func (l logLikelihoods) RowTo(dst []float64, s int) {
+	theta := make([]float64, l.model.Dim())
+	rows.Copy(theta, l.draws, s)
+	l.model.LogLikelihoods(dst, theta)
+}
