@@ -32,6 +32,9 @@ func layeredPatterns() *mat.Dense {
 // The best possible mean log-likelihood is −log 4 = −1.386, and the uniform
 // distribution has −4.159.
 func TestLayeredLearnsFourPatterns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes 8,000 updates")
+	}
 	hybrid := func() thermo.Thermostat {
 		thermostat, err := thermo.NewHybrid(thermo.HybridSettings{})
 		require.NoError(t, err)
