@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/sampler"
+	"github.com/boltzmann/boltzmann/tempering"
+	"github.com/boltzmann/boltzmann/tempering/bayes"
+	"github.com/boltzmann/boltzmann/tempering/singular"
+)
+
+// experiment is a posterior with its order parameter. A nil kernel means the
+// model's own sampler.
+type experiment struct {
+	name, orderName string
+	model           bayes.Pointwise
+	order           tempering.Observable
+	kernel          ebm.Kernel
+}
+
+// experiments simulates data, and fits each set with a model that can hold its truth.
+func experiments(rng *rand.Rand) ([]experiment, error) {
+	// Two components at ±1.5.
+	x := normal(rng, 100, 1, 1)
+	x.Apply(func(_, _ int, noise float64) float64 { return math.Copysign(1.5, rng.NormFloat64()) + noise }, x)
+	mixture, mixtureErr := singular.NewMixture(x, singular.Settings{PriorSD: 3})
+
+	// A map of rank 1, fitted with rank 3.
+	x = normal(rng, 50, 3, 1)
+	truth := mat.NewDense(3, 3, []float64{1, 0.5, -1, -0.5, -0.25, 0.5, 0.5, 0.25, -0.5})
+	regression, regressionErr := singular.NewReducedRank(x, respond(rng, x, truth, 0.5), 3, singular.Settings{Noise: 0.5})
+
+	// One tanh unit, fitted with four.
+	x, y := normal(rng, 40, 1, 1), normal(rng, 40, 1, 0.2)
+	y.Apply(func(i, _ int, noise float64) float64 { return 1.5*math.Tanh(2*x.At(i, 0)) + noise }, y)
+	network, networkErr := singular.NewNetwork(x, y, 4, singular.Settings{Noise: 0.2})
+
+	// The control: a straight line through the origin.
+	x = normal(rng, 50, 1, 1)
+	line, lineErr := singular.NewLinear(x, respond(rng, x, mat.NewDense(1, 1, []float64{0.5}), 1), singular.Settings{PriorSD: 2})
+
+	if err := errors.Join(mixtureErr, regressionErr, networkErr, lineErr); err != nil {
+		return nil, err
+	}
+	return []experiment{
+		{"mixture", "effective components", mixture, mixture.EffectiveComponents, sampler.Metropolis{}},
+		{"reduced rank", "effective rank", regression, regression.EffectiveRank, nil},
+		{"network", "effective units", network, network.EffectiveUnits, sampler.HMC{}},
+		{"regular control", "squared norm", line, line.SquaredNorm, sampler.Metropolis{}},
+	}, nil
+}
+
+// normal returns a matrix of independent normal numbers.
+func normal(rng *rand.Rand, rows, columns int, sd float64) *mat.Dense {
+	m := mat.NewDense(rows, columns, nil)
+	m.Apply(func(int, int, float64) float64 { return sd * rng.NormFloat64() }, m)
+	return m
+}
+
+// respond returns coefficients·x plus noise, for each row x of inputs.
+func respond(rng *rand.Rand, inputs, coefficients mat.Matrix, noise float64) *mat.Dense {
+	var y mat.Dense
+	y.Mul(inputs, coefficients.T())
+	y.Apply(func(_, _ int, mean float64) float64 { return mean + noise*rng.NormFloat64() }, &y)
+	return &y
+}

@@ -1,0 +1,197 @@
+package singular
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/stream"
+)
+
+var _ ebm.Kernel = (*ReducedRank)(nil)
+
+// NewChains returns blocked Gibbs chains that start from the prior. They need no
+// tuning, however much wider than the likelihood the prior is.
+//
+// A sweep draws B given A, and A given B, each from its normal distribution. Those
+// draws barely move along the directions that leave BA fixed, so it then rescales
+// and shears each hidden dimension, where only the prior has a say.
+func (m *ReducedRank) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
+	if e != ebm.Energy(m) {
+		return nil, fmt.Errorf("singular: a ReducedRank's Gibbs sampler serves only that model, not %T: %w", e, errors.ErrUnsupported)
+	}
+	if s.N < 1 || s.First < 0 || s.Workers < 0 {
+		return nil, fmt.Errorf("singular: the streams are %+v; N must be positive, and First and Workers not negative", s)
+	}
+	c := &gibbsChains{model: m, workers: s.Workers, chains: make([]gibbsChain, s.N)}
+	for i := range c.chains {
+		chain := &c.chains[i]
+		chain.ReducedRank, chain.theta = m, make([]float64, m.dim)
+		chain.a, chain.b = m.factors(chain.theta)
+		chain.rng = stream.New(s.Seed, "reduced-rank Gibbs").At(s.First + i).Rand()
+		if _, err := m.DrawBase(chain.theta, chain.rng); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+type gibbsChains struct {
+	model   *ReducedRank
+	workers int
+	chains  []gibbsChain
+}
+
+func (c *gibbsChains) Len() int { return len(c.chains) }
+
+func (c *gibbsChains) State(dst []float64, i int) { copy(dst, c.chains[i].theta) }
+
+func (c *gibbsChains) SetState(i int, theta []float64) error {
+	if len(theta) != c.model.dim {
+		return fmt.Errorf("singular: the state has %d parameters, but the model has %d", len(theta), c.model.dim)
+	}
+	if j := slices.IndexFunc(theta, func(v float64) bool { return !finite(v) }); j >= 0 {
+		return fmt.Errorf("singular: parameter %d of the state is %g; it must be finite", j, theta[j])
+	}
+	copy(c.chains[i].theta, theta)
+	return nil
+}
+
+func (c *gibbsChains) Energies(dst []float64) {
+	for i := range c.chains {
+		dst[i] = c.model.Energy(c.chains[i].theta)
+	}
+}
+
+func (c *gibbsChains) Sweep(moves []ebm.Move, betas []float64, n int) error {
+	for _, beta := range betas {
+		if err := checkBeta(beta); err != nil {
+			return err
+		}
+	}
+	return parallel.For(c.workers, len(c.chains), func(_, i int) error {
+		for range n {
+			if err := c.chains[i].sweep(betas[i]); err != nil {
+				return fmt.Errorf("%w (chain %d, β = %g)", err, i, betas[i])
+			}
+		}
+		if moves != nil {
+			moves[i] = ebm.Move{Flip: 1, Accept: 1}
+		}
+		return nil
+	})
+}
+
+type gibbsChain struct {
+	*ReducedRank
+	rng *rand.Rand
+	// a and b are views of theta.
+	theta []float64
+	a, b  *mat.Dense
+
+	// Scratch space: hidden is H × H, wide has the shape of A and tall that of B.
+	hidden     mat.Dense
+	wide, tall [2]mat.Dense
+	hiddenAxes axes
+}
+
+func (c *gibbsChain) sweep(beta float64) error {
+	if err := c.drawB(beta * c.precision); err != nil {
+		return err
+	}
+	if err := c.drawA(beta * c.precision); err != nil {
+		return err
+	}
+	for h := range c.rank {
+		c.rescale(h)
+		if c.rank > 1 {
+			c.shear(h, (h+1+c.rng.IntN(c.rank-1))%c.rank)
+		}
+	}
+	return nil
+}
+
+// drawB works along the eigenvectors of A XᵀX Aᵀ, where B's entries are independent.
+// The weight t of the squared residuals is β/σ².
+func (c *gibbsChain) drawB(t float64) error {
+	c.wide[0].Mul(c.a, c.xx)
+	c.hidden.Mul(&c.wide[0], c.a.T())
+	if err := c.hiddenAxes.diagonalize(&c.hidden); err != nil {
+		return err
+	}
+	pull, rotated := &c.tall[0], &c.tall[1]
+	pull.Mul(c.yx, c.a.T())
+	rotated.Mul(pull, &c.hiddenAxes.vectors)
+	rotated.Apply(func(_, h int, pull float64) float64 { return c.draw(t*pull, t*c.hiddenAxes.values[h]) }, rotated)
+	c.b.Mul(rotated, c.hiddenAxes.vectors.T())
+	return nil
+}
+
+// drawA works along the eigenvectors of BᵀB and XᵀX, where A's entries are independent.
+func (c *gibbsChain) drawA(t float64) error {
+	c.hidden.Mul(c.b.T(), c.b)
+	if err := c.hiddenAxes.diagonalize(&c.hidden); err != nil {
+		return err
+	}
+	left, right := &c.hiddenAxes, &c.inputAxes
+	rotated, half := &c.wide[0], &c.wide[1]
+	rotated.Mul(c.b.T(), c.yx)
+	half.Mul(left.vectors.T(), rotated)
+	rotated.Mul(half, &right.vectors)
+	rotated.Apply(func(h, j int, pull float64) float64 { return c.draw(t*pull, t*left.values[h]*right.values[j]) }, rotated)
+	half.Mul(&left.vectors, rotated)
+	c.a.Mul(half, right.vectors.T())
+	return nil
+}
+
+// draw samples the density ∝ prior(w) · exp(pull·w − curvature·w²/2).
+func (c *gibbsChain) draw(pull, curvature float64) float64 {
+	precision := curvature + 1/(c.priorSD*c.priorSD)
+	return pull/precision + c.rng.NormFloat64()/math.Sqrt(precision)
+}
+
+// rows and columns are the inner products of two rows of A, and of two columns of B.
+func (c *gibbsChain) rows(h, k int) float64 { return floats.Dot(c.a.RawRowView(h), c.a.RawRowView(k)) }
+
+func (c *gibbsChain) columns(h, k int) (sum float64) {
+	for i := range c.outputs {
+		row := c.b.RawRowView(i)
+		sum += row[h] * row[k]
+	}
+	return sum
+}
+
+// rescale proposes to multiply row h of A by eᵘ, and to divide column h of B by it.
+func (c *gibbsChain) rescale(h int) {
+	steps := [...]float64{0.3, 2}
+	u := steps[c.rng.IntN(len(steps))] * c.rng.NormFloat64()
+	growth := c.rows(h, h)*math.Expm1(2*u) + c.columns(h, h)*math.Expm1(-2*u)
+	logJacobian := float64(c.inputs-c.outputs) * u
+	if -c.rng.ExpFloat64() > logJacobian-growth/(2*c.priorSD*c.priorSD) {
+		return
+	}
+	factor := math.Exp(u)
+	floats.Scale(factor, c.a.RawRowView(h))
+	for i := range c.outputs {
+		c.b.RawRowView(i)[h] /= factor
+	}
+}
+
+// shear adds a multiple of row k of A to row h, and takes that multiple of column h
+// of B from column k. The prior makes the multiple normal.
+func (c *gibbsChain) shear(h, k int) {
+	length := c.rows(k, k) + c.columns(h, h)
+	multiple := (c.columns(k, h)-c.rows(h, k))/length + c.priorSD*c.rng.NormFloat64()/math.Sqrt(length)
+	floats.AddScaled(c.a.RawRowView(h), multiple, c.a.RawRowView(k))
+	for i := range c.outputs {
+		row := c.b.RawRowView(i)
+		row[k] -= multiple * row[h]
+	}
+}

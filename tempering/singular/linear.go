@@ -1,0 +1,87 @@
+package singular
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// Linear is the posterior of the Gaussian linear model y = θ·x + σε. It is
+// regular, with a learning coefficient of half its dimension, and so is the
+// control for whatever is thought to be a sign of a singularity.
+type Linear struct {
+	regression
+}
+
+// NewLinear returns the posterior given the inputs x and the one column y.
+func NewLinear(x, y mat.Matrix, s Settings) (*Linear, error) {
+	r, err := newRegression(x, y, func(inputs, _ int) int { return inputs }, s)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := column("y", r.y); err != nil {
+		return nil, err
+	}
+	return &Linear{r}, nil
+}
+
+// LogLikelihoods stores the log-likelihood of datum i in dst[i].
+func (m *Linear) LogLikelihoods(dst, theta []float64) { m.logLikelihoods(dst, theta) }
+
+// Energy returns minus the log-likelihood.
+func (m *Linear) Energy(theta []float64) float64 { return m.energy(nil, theta) }
+
+// Grad overwrites energy and logBase with the gradients of the energy and of the
+// log prior.
+func (m *Linear) Grad(energy, logBase, theta []float64) error {
+	m.energy(energy, theta)
+	m.priorGrad(logBase, theta)
+	return nil
+}
+
+// SquaredNorm is the order parameter ‖θ‖².
+func (*Linear) SquaredNorm(theta []float64) float64 { return floats.Dot(theta, theta) }
+
+// Exact returns the closed forms, with SquaredNorm as the order parameter.
+func (m *Linear) Exact(beta float64) (*Exact, error) {
+	if err := checkBeta(beta); err != nil {
+		return nil, err
+	}
+	// Along the eigenvectors of XᵀX the posterior is a product of normals.
+	var x, cross mat.Dense
+	x.Mul(m.x, &m.inputAxes.vectors)
+	cross.Mul(m.yx, &m.inputAxes.vectors)
+	means, variances := make([]float64, m.dim), make([]float64, m.dim)
+	priorVariance := m.priorSD * m.priorSD
+	e := &Exact{Beta: beta}
+	var misfit float64
+	for j, eigenvalue := range m.inputAxes.values {
+		curvature, pull := eigenvalue*m.precision, cross.At(0, j)*m.precision
+		v := 1 / (1/priorVariance + beta*curvature)
+		mean := beta * v * pull
+		slope := pull - curvature*mean
+		means[j], variances[j] = mean, v
+		e.FreeEnergy += (mean*mean/priorVariance + math.Log(priorVariance/v)) / 2
+		e.MeanEnergy += curvature * v / 2
+		e.VarEnergy += curvature*v*curvature*v/2 + slope*slope*v
+		e.Order += mean*mean + v
+		e.Susceptibility += beta * (2*v*v + 4*mean*mean*v)
+		e.Slope += 2*mean*v*slope - v*curvature*v
+	}
+	noiseVariance := m.noise * m.noise
+	for i := range m.data {
+		residual, spread := m.y.At(i, 0)-floats.Dot(means, x.RawRowView(i)), 0.0
+		for j, v := range x.RawRowView(i) {
+			spread += v * v * variances[j]
+		}
+		misfit -= m.logNoise(1, residual*residual)
+		e.Complexity += spread * (spread/2 + residual*residual) * m.precision * m.precision
+		e.LPPD += logNormal(residual, noiseVariance+spread)
+		leverage := beta * spread * m.precision
+		e.LOO += logNormal(residual/(1-leverage), noiseVariance+spread/(1-leverage))
+	}
+	e.FreeEnergy += beta * misfit
+	e.MeanEnergy += misfit
+	return e, nil
+}
