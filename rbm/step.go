@@ -27,6 +27,8 @@ type stepper struct {
 	// storedCenter is μ minus the offset of the visible coding.
 	storedCenter []float64
 	overflow     atomic.Bool
+	// biasShifts holds ΔW·ν in parts that no worker shares; nil if uncentred.
+	biasShifts [][]float64
 
 	rows    [][]float64 // a row of gradient for each worker
 	visitor func(worker, j int, product []float32)
@@ -34,10 +36,13 @@ type stepper struct {
 
 func (p *parameters) initStepper(s TrainSettings, workers int) {
 	p.l1, p.l2 = s.L1, s.L2
+	n := p.packed.visible.units()
 	if !s.Uncentered {
 		p.centerRate = s.CenterRate
+		for j := 0; j < p.packed.hidden.units(); j += kernel.OuterRun {
+			p.biasShifts = append(p.biasShifts, make([]float64, n))
+		}
 	}
-	n := p.packed.visible.units()
 	p.storedCenter, p.rows = make([]float64, n), make([][]float64, workers)
 	for i := range p.rows {
 		p.rows[i] = make([]float64, n)
@@ -65,8 +70,9 @@ func (p *parameters) step(batch, chains phase, rate, share float64) error {
 	p.terms[1] = kernel.Term{In: chains.visible.state, Coef: chainMeans, Weight: chains.weights}
 	p.overflow.Store(false)
 	batch.machine.Outer(p.terms[:], p.visitor)
-	if p.centerRate != 0 {
-		p.uncenterVisibleBias()
+	for _, shift := range p.biasShifts {
+		vec.AddScaled(p.visible.bias.next, p.visible.bias.next, -1, shift)
+		clear(shift)
 	}
 
 	p.swap()
@@ -156,16 +162,7 @@ func (p *parameters) stepHiddenUnit(worker, j int, product []float32) {
 	if p.centerRate != 0 {
 		vec.AddScaled(grad, next, -1, present)
 		p.hidden.bias.next[j] -= floats.Dot(grad, p.visible.center)
-	}
-}
-
-// uncenterVisibleBias subtracts ΔW·ν. It is a pass of its own because a sum over
-// hidden units must not depend on which worker had them.
-func (p *parameters) uncenterVisibleBias() {
-	bias := p.visible.bias.next
-	for j, center := range p.hidden.center {
-		first, last := j*len(bias), (j+1)*len(bias)
-		vec.AddScaled(bias, bias, center, p.weights.Values[first:last])
-		vec.AddScaled(bias, bias, -center, p.weights.next[first:last])
+		shift := p.biasShifts[j/kernel.OuterRun]
+		vec.AddScaled(shift, shift, p.hidden.center[j], grad)
 	}
 }
