@@ -44,7 +44,7 @@ func TestEnumerateMatchesTheOpenIsingChain(t *testing.T) {
 		assert.InDelta(t, math.Ln2+bonds*(beta+math.Log1p(math.Exp(-2*beta))), ex.LogZ, 1e-9)
 		assert.InDelta(t, -bonds*tanh, ex.MeanEnergy, 1e-9)
 		assert.InDelta(t, bonds*(1-tanh*tanh), ex.VarEnergy, 1e-9)
-		assert.InDelta(t, math.Pow(tanh, 3), ex.Mean(func(x []float64) float64 { return x[1] * x[4] }), 1e-9)
+		assert.InDelta(t, tanh*tanh*tanh, ex.Mean(func(x []float64) float64 { return x[1] * x[4] }), 1e-9)
 	}
 }
 

@@ -76,7 +76,7 @@ type result struct {
 // temper takes a model from its prior to its posterior, and draws a row of the figure.
 func temper(ctx context.Context, env demo.Env, e experiment) (result, []demo.Panel, error) {
 	curves, err := tempering.Response(ctx, e.model, []tempering.Observable{e.order}, tempering.ResponseSettings{
-		Kernel: e.kernel, Chains: 2, Scans: demo.Size(env, 4000, 100), Warmup: demo.Size(env, 500, 100),
+		Kernel: e.kernel, Chains: 2, Scans: demo.Size(env, 2000, 100), Warmup: demo.Size(env, 500, 100),
 		KeepStates: true, Seed: env.Seed, Observer: demo.Bar(e.name),
 	})
 	if err != nil {
@@ -103,21 +103,23 @@ func temper(ctx context.Context, env demo.Env, e experiment) (result, []demo.Pan
 			Series: []demo.Series{series}, VLines: []demo.Marker{{At: peak}},
 		})
 	}
-	response := func(label string, log bool, of func(tempering.Point) ebm.Estimate) (peak float64) {
-		var values []ebm.Estimate
+	along := func(of func(tempering.Point) ebm.Estimate) (values []ebm.Estimate) {
 		for _, p := range points {
 			values = append(values, of(p))
 		}
+		return values
+	}
+	response := func(label string, log bool, of func(tempering.Point) ebm.Estimate) (peak float64) {
 		peak = math.NaN()
 		if top, ok := curves.MBAR.Peak(func(p tempering.Point) float64 { return of(p).Value }); ok {
 			peak = top.Beta.Value
 		}
-		plot(label, log, values, peak)
+		plot(label, log, along(of), peak)
 		return peak
 	}
 	free := curves.MBAR.At(1).FreeEnergy
 	r := result{Name: e.name, FreeEnergy: free.Value, FreeEnergyErr: free.StdErr, Warnings: curves.Warnings}
-	response("m, "+e.orderName, false, func(p tempering.Point) ebm.Estimate { return p.Observables[0].Mean })
+	plot("m, "+e.orderName, false, along(func(p tempering.Point) ebm.Estimate { return p.Observables[0].Mean }), math.NaN())
 	r.ChiPeak = response("χ = β Var f", false, func(p tempering.Point) ebm.Estimate { return p.Observables[0].Susceptibility })
 	r.CPeak = response("C = Var log L", true, func(p tempering.Point) ebm.Estimate { return p.VarEnergy })
 	r.Beta2CPeak = response("β²C", false, func(p tempering.Point) ebm.Estimate { return p.HeatCapacity })

@@ -24,10 +24,11 @@
 //
 //   - The effective rank collapses as β grows, and its χ has a clear peak on the way.
 //     The χ of the second singular value has none: a peak belongs to an observable.
-//   - The mixture's χ has a low bump near nβ = 6, which does not sharpen with n.
+//   - The mixture's χ has a low bump at a β proportional to 1/n, which does not
+//     sharpen with n.
 //   - The network sheds few units, and its χ rises all the way to β = 1.
 //   - χ peaks in the regular control too, so a peak alone is no sign of a singularity.
 //   - C and the WAIC complexity fall from the prior on, and do not peak with χ. The
 //     physicist's β²C rises towards the learning coefficient; in the mixture it
-//     overshoots by a tenth, a little after the bump of χ.
+//     overshoots slightly, a little after the bump of χ.
 package singular
