@@ -63,6 +63,19 @@ var resumable = map[string]func() (mat.Matrix, TrainSettings){
 			RowWeights: []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1}, Thermostat: thermo.Fixed(1.5),
 		}
 	},
+	"ptt": func() (mat.Matrix, TrainSettings) {
+		return patterned(10, 12.5, 17), TrainSettings{
+			VisibleKind: Gaussian, Method: PTT{Chains: 4, SwapRate: 0.9}, Optimizer: optim.SGD{Momentum: 0.5},
+			Thermostat: must(thermo.NewSetPoint(thermo.SetPointSettings{Target: 0.9})),
+		}
+	},
+	"recorder": func() (mat.Matrix, TrainSettings) {
+		data := patterned(0, 1, 2)
+		return data, TrainSettings{
+			VisibleKind: Categorical, States: 3, HiddenKind: Gaussian, Method: CD{}, Optimizer: optim.SGD{},
+			Hooks: []Hook{&Recorder{SwapRate: 0.97, Chains: 5}, &LikelihoodCurve{Data: []mat.Matrix{data}, Every: 3, Chains: 4}},
+		}
+	},
 	"exchange": func() (mat.Matrix, TrainSettings) {
 		return patterned(10, 12.5, 17), TrainSettings{
 			VisibleKind: Gaussian, HiddenKind: Spin, Method: Exchange{Betas: []float64{0, 0.5, 1}, Chains: 3}, Optimizer: optim.SGD{},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
@@ -27,12 +28,16 @@ import (
 //
 // If the swap rate falls below a third of SwapRate, or below SwapRate within two
 // updates of a rung, the steps were too large and are rejected: the model returns
-// to the last rung, momentum is cleared, and the learning rate is halved. It
-// creeps back to the schedule's while a rung serves for long, and
-// [ebm.Report].Rate shows it. Thirty net halvings end the run with an error.
+// to the last rung, momentum is cleared, and the learning rate is halved. If that
+// loses many updates, an extra rung is made just short of where they failed. Once
+// past that place, the rate creeps back to the schedule's while rungs serve for
+// long; [ebm.Report].Rate shows it. Thirty net halvings end the run with an error.
 //
 // Each rung inherits the sampling error of the one before. If the weights of
-// modes matter to a few per cent, use a thousand chains.
+// modes matter to a few per cent, use a thousand chains. No swap rate can see a
+// mode that appears far from all chains, as one may after very large steps, or
+// with too few hidden units for clusters of unequal size; its weight and log Z
+// are then wrong.
 type PTT struct {
 	// Sweeps is the number in each update; 0 means 1.
 	Sweeps int
@@ -43,8 +48,9 @@ type PTT struct {
 	SwapRate float64
 }
 
-// The thresholds are those of RestrictedBoltzmannMachines.jl. The recovery of
-// the rate is ours; it stands in for the paper's adaptive optimiser.
+// The thresholds are those of RestrictedBoltzmannMachines.jl. The extra rung
+// is ours, and so is the recovery of the rate, which stands in for the paper's
+// adaptive optimiser.
 const (
 	reservoirRatio = 10
 	// A swap rate below this share of the target is too low to trust.
@@ -55,6 +61,8 @@ const (
 	// Once a rung has served for longService, each update raises the rate.
 	longService = 20
 	recovery    = 1.01
+	// The extra rung lies this share of the way to a rejected model.
+	extraRungAt = 0.8
 )
 
 func (m PTT) plan(t *Trainer) (methodPlan, error) {
@@ -93,6 +101,11 @@ type trailing struct {
 	age       int
 	// rateShare multiplies the schedule's learning rate.
 	rateShare float64
+	// extraRung is the age at which a rung is made whatever the swap rate, or 0.
+	extraRung int
+	// wary lasts from a rejection to the next ordinary rung. A rate that recovered
+	// sooner would fail at the same place for ever.
+	wary bool
 
 	// freeBefore holds the chains' free energies before the step under way.
 	freeBefore []float64
@@ -138,8 +151,8 @@ func (p *trailing) afterStep(t *Trainer) error {
 		return p.reject(t)
 	}
 	r.swap(chains, rng)
-	if rate >= p.target {
-		if p.age > longService {
+	if rate >= p.target && p.age != p.extraRung {
+		if p.age > longService && !p.wary {
 			p.rateShare = min(p.rateShare*recovery, 1)
 		}
 		return nil
@@ -154,7 +167,7 @@ func (p *trailing) afterStep(t *Trainer) error {
 		return err
 	}
 	p.add(m, t.Progress().Done)
-	p.logZ = logZ
+	p.logZ, p.extraRung, p.wary = logZ, 0, p.wary && rate >= p.target
 	return p.setSamples(samples)
 }
 
@@ -166,7 +179,10 @@ func (p *trailing) reject(t *Trainer) error {
 	t.parametersChanged()
 	t.loop.ClearMomentum()
 	p.drawChains(t.chains.population, t.loop.Key("rejection"))
-	p.reservoir, p.age = newReservoir(p.samples, p.chains), 0
+	if p.extraRung = 0; p.age > longService {
+		p.extraRung = int(2 * extraRungAt * float64(p.age)) // at half the rate
+	}
+	p.reservoir, p.age, p.wary = newReservoir(p.samples, p.chains), 0, true
 	if p.rateShare /= 2; p.rateShare <= math.Ldexp(1, -mostHalvings) {
 		return fmt.Errorf("update %d: PTT has halved the learning rate %d times and still rejects its steps; lower Rate",
 			t.Progress().Done, mostHalvings)
@@ -232,7 +248,8 @@ func (p *trailing) save(f *tensorfile.File) error {
 	p.put(f, "ptt.")
 	p.samples.visible.put(f, "ptt.samples")
 	p.reservoir.members.visible.put(f, "ptt.reservoir")
-	f.PutInts("ptt.age", []int{p.age})
+	f.PutInts("ptt.age", []int{p.age, p.extraRung})
+	f.Meta["ptt.wary"] = strconv.FormatBool(p.wary)
 	f.PutFloats("ptt.rate_share", []float64{p.rateShare})
 	f.PutFloats("ptt.log_z", []float64{p.logZ.Value, p.logZ.StdErr, p.logZ.ESS})
 	return nil
@@ -240,7 +257,7 @@ func (p *trailing) save(f *tensorfile.File) error {
 
 func (p *trailing) load(f *tensorfile.File) (func(), error) {
 	saved, rungsErr := getRungs(f, "ptt.")
-	age, ageErr := f.Ints("ptt.age", 1)
+	age, ageErr := f.Ints("ptt.age", 2)
 	share, shareErr := f.Floats("ptt.rate_share", 1)
 	logZ, logZErr := f.Floats("ptt.log_z", 3)
 	if err := cmp.Or(rungsErr, ageErr, shareErr, logZErr); err != nil {
@@ -262,6 +279,6 @@ func (p *trailing) load(f *tensorfile.File) (func(), error) {
 	if err := members.getStates(&members.visible, f, "ptt.reservoir"); err != nil {
 		return nil, err
 	}
-	next.reservoir, next.age = newReservoir(members, p.chains), age[0]
+	next.reservoir, next.age, next.extraRung, next.wary = newReservoir(members, p.chains), age[0], age[1], f.Meta["ptt.wary"] == "true"
 	return func() { *p = next }, nil
 }
