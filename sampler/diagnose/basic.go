@@ -1,10 +1,10 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
-	"sort"
 
 	"gonum.org/v1/gonum/dsp/fourier"
 	"gonum.org/v1/gonum/floats"
@@ -79,13 +79,27 @@ func quantile(ordered []float64, level float64) float64 {
 // scores replaces every draw by the normal quantile of its rank among all.
 // Ties share their mean rank.
 func scores(chains [][]float64) [][]float64 {
-	ordered := sorted(chains)
-	return apply(chains, func(v float64) float64 {
-		below := sort.SearchFloat64s(ordered, v)
-		upTo := sort.Search(len(ordered), func(i int) bool { return ordered[i] > v })
+	type draw struct {
+		value float64
+		place int
+	}
+	all := slices.Concat(chains...)
+	ordered := make([]draw, len(all))
+	for place, value := range all {
+		ordered[place] = draw{value, place}
+	}
+	slices.SortFunc(ordered, func(a, b draw) int { return cmp.Compare(a.value, b.value) })
+	for below, upTo := 0, 0; below < len(ordered); below = upTo {
+		for upTo < len(ordered) && ordered[upTo].value == ordered[below].value {
+			upTo++
+		}
 		rank := float64(below+1+upTo) / 2
-		return distuv.UnitNormal.Quantile((rank - 3.0/8) / (float64(len(ordered)) + 1.0/4))
-	})
+		score := distuv.UnitNormal.Quantile((rank - 3.0/8) / (float64(len(ordered)) + 1.0/4))
+		for _, tied := range ordered[below:upTo] {
+			all[tied.place] = score
+		}
+	}
+	return slices.Collect(slices.Chunk(all, len(chains[0])))
 }
 
 func rHat(chains [][]float64) float64 {

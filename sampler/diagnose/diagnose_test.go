@@ -169,3 +169,11 @@ func TestBadDraws(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func BenchmarkSummarize(b *testing.B) {
+	draws := autoregress(rand.New(rand.NewPCG(1, 2)), 4, 10_000, 0.5)
+	for b.Loop() {
+		_, err := diagnose.Summarize(draws)
+		require.NoError(b, err)
+	}
+}
