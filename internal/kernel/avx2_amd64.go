@@ -5,10 +5,11 @@
 package kernel
 
 var avx2Kernels = kernelSet{
-	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96,
+	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1,
 
 	expand:        expandAVX2,
 	lookUp:        lookUpAVX2,
+	lookUpAndWarm: lookUpAndWarmAVX2,
 	addRows:       addRowsAVX2,
 	drawBinary:    drawBinaryAVX2,
 	drawOneHot:    drawOneHotAVX2,
@@ -35,6 +36,9 @@ func expandAVX2(args *tile)
 
 //go:noescape
 func lookUpAVX2(args *tile)
+
+//go:noescape
+func lookUpAndWarmAVX2(args *tile)
 
 //go:noescape
 func addRowsAVX2(args *rowSum)

@@ -112,8 +112,951 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $0-8
 	CMPQ CX, $+1
 	JG   above5
 	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
+	MOVQ tile_start+0(AX), DX
+	MOVQ tile_w+0(AX), BX
+	MOVQ tile_outStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ tile_inStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_outputs+0(AX), R8
+	JMP  test8
+
+	PCALIGN $64
+loop7:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above9
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y1
+	VMOVUPS Y1, Y1
+	ADDQ    R9, R10
+	JMP     done10
+
+above9:
+	VBROADCASTSS (DX), Y0
+	ADDQ         $+4, DX
+	VMOVUPS      Y0, Y0
+	VBROADCASTSS (DX), Y1
+	ADDQ         $+4, DX
+	VMOVUPS      Y1, Y1
+
+done10:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	VBROADCASTSS (R12), Y2
+	VMULPS       constants<>+256(SB), Y2, Y2
+	VBROADCASTSS (R13), Y3
+	VMULPS       constants<>+256(SB), Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y4
+	VFMADD231PS  constants<>+288(SB), Y4, Y2
+	VBROADCASTSS (R13)(DI*1), Y4
+	VFMADD231PS  constants<>+288(SB), Y4, Y3
+	VBROADCASTSS (R12)(DI*2), Y4
+	VFMADD231PS  constants<>+320(SB), Y4, Y2
+	VBROADCASTSS (R13)(DI*2), Y4
+	VFMADD231PS  constants<>+320(SB), Y4, Y3
+	JMP          test12
+
+	PCALIGN $64
+loop11:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R12)(SI*2)
+	VBROADCASTSS (R12), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R13), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y4
+	VBROADCASTSS (R13)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VBROADCASTSS (R12)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y4
+	VBROADCASTSS (R13)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	VMOVUPS      (R10), Y6
+	VPERMPS      Y2, Y6, Y2
+	VADDPS       Y2, Y0, Y0
+	VPERMPS      Y3, Y6, Y2
+	VADDPS       Y2, Y1, Y1
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R13)(SI*2)
+	VBROADCASTSS (R12), Y2
+	VMULPS       constants<>+256(SB), Y2, Y2
+	VBROADCASTSS (R13), Y3
+	VMULPS       constants<>+256(SB), Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y2
+	VBROADCASTSS (R13)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y3
+	VBROADCASTSS (R12)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y2
+	VBROADCASTSS (R13)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y3
+	VMOVUPS      32(R10), Y6
+	VPERMPS      Y4, Y6, Y4
+	VADDPS       Y4, Y0, Y0
+	VPERMPS      Y5, Y6, Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         $+16, R9
+	ADDQ         $+64, R10
+	ADDQ         $-2, R11
+
+test12:
+	CMPQ R11, $+1
+	JG   loop11
+	JMP  test14
+
+	PCALIGN $64
+loop13:
+	VMOVUPS (R10), Y4
+	VPERMPS Y2, Y4, Y5
+	VADDPS  Y5, Y0, Y0
+	VPERMPS Y3, Y4, Y4
+	VADDPS  Y4, Y1, Y1
+	ADDQ    $-1, R11
+
+test14:
+	CMPQ    R11, $+0
+	JG      loop13
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y0, (CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	VMOVUPS Y1, (CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R8
+
+test8:
+	CMPQ R8, $+0
+	JG   loop7
+	JMP  done6
+
+above5:
+	MOVQ tile_x+0(AX), CX
+	MOVQ tile_start+0(AX), DX
+	MOVQ tile_w+0(AX), BX
+	MOVQ tile_outStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ tile_inStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_outputs+0(AX), R8
+	JMP  test16
+
+	PCALIGN $64
+loop15:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above17
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y2
+	VMOVUPS Y2, Y2
+	VMOVUPS 32(R10), Y3
+	VMOVUPS Y3, Y3
+	ADDQ    R9, R10
+	JMP     done18
+
+above17:
+	VBROADCASTSS (DX), Y1
+	ADDQ         $+4, DX
+	VMOVUPS      Y1, Y0
+	VMOVUPS      Y1, Y1
+	VBROADCASTSS (DX), Y3
+	ADDQ         $+4, DX
+	VMOVUPS      Y3, Y2
+	VMOVUPS      Y3, Y3
+
+done18:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	VBROADCASTSS (R12), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R13), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y4
+	VBROADCASTSS (R13)(DI*1), Y6
+	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VBROADCASTSS (R12)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y4
+	VBROADCASTSS (R13)(DI*2), Y6
+	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	JMP          test20
+
+	PCALIGN $64
+loop19:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R12)(SI*2)
+	VBROADCASTSS (R12), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R13), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VMOVUPS      (R10), Y8
+	VPERMPS      Y4, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y5, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y6
+	VBROADCASTSS (R13)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y7
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y6
+	VBROADCASTSS (R13)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y7
+	VMOVUPS      32(R10), Y8
+	VPERMPS      Y4, Y8, Y4
+	VADDPS       Y4, Y1, Y1
+	VPERMPS      Y5, Y8, Y4
+	VADDPS       Y4, Y3, Y3
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R13)(SI*2)
+	VBROADCASTSS (R12), Y4
+	VMULPS       constants<>+256(SB), Y4, Y4
+	VBROADCASTSS (R13), Y5
+	VMULPS       constants<>+256(SB), Y5, Y5
+	VMOVUPS      64(R10), Y8
+	VPERMPS      Y6, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y4
+	VBROADCASTSS (R13)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y5
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y4
+	VBROADCASTSS (R13)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y5
+	VMOVUPS      96(R10), Y8
+	VPERMPS      Y6, Y8, Y6
+	VADDPS       Y6, Y1, Y1
+	VPERMPS      Y7, Y8, Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         $+16, R9
+	ADDQ         $+128, R10
+	ADDQ         $-2, R11
+
+test20:
+	CMPQ R11, $+1
+	JG   loop19
+	JMP  test22
+
+	PCALIGN $64
+loop21:
+	VMOVUPS (R10), Y6
+	VPERMPS Y4, Y6, Y7
+	VADDPS  Y7, Y0, Y0
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(R10), Y6
+	VPERMPS Y4, Y6, Y7
+	VADDPS  Y7, Y1, Y1
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y3, Y3
+	ADDQ    $-1, R11
+
+test22:
+	CMPQ    R11, $+0
+	JG      loop21
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R8
+
+test16:
+	CMPQ R8, $+0
+	JG   loop15
+
+done6:
+	JMP done4
+
+above3:
+	MOVQ tile_x+0(AX), CX
+	MOVQ tile_start+0(AX), DX
+	MOVQ tile_w+0(AX), BX
+	MOVQ tile_outStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ tile_inStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_outputs+0(AX), R8
+	JMP  test24
+
+	PCALIGN $64
+loop23:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above25
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(R10), Y2
+	VMOVUPS Y2, Y2
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R10), Y5
+	VMOVUPS Y5, Y5
+	ADDQ    R9, R10
+	JMP     done26
+
+above25:
+	VBROADCASTSS (DX), Y2
+	ADDQ         $+4, DX
+	VMOVUPS      Y2, Y0
+	VMOVUPS      Y2, Y1
+	VMOVUPS      Y2, Y2
+	VBROADCASTSS (DX), Y5
+	ADDQ         $+4, DX
+	VMOVUPS      Y5, Y3
+	VMOVUPS      Y5, Y4
+	VMOVUPS      Y5, Y5
+
+done26:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	VBROADCASTSS (R12), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R13), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y6
+	VBROADCASTSS (R13)(DI*1), Y8
+	VFMADD231PS  constants<>+288(SB), Y8, Y7
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y6
+	VBROADCASTSS (R13)(DI*2), Y8
+	VFMADD231PS  constants<>+320(SB), Y8, Y7
+	JMP          test28
+
+	PCALIGN $64
+loop27:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R12)(SI*2)
+	VBROADCASTSS (R12), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R13), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VMOVUPS      (R10), Y10
+	VPERMPS      Y6, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y7, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y8
+	VBROADCASTSS (R13)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y9
+	VMOVUPS      32(R10), Y10
+	VPERMPS      Y6, Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VPERMPS      Y7, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y8
+	VBROADCASTSS (R13)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y9
+	VMOVUPS      64(R10), Y10
+	VPERMPS      Y6, Y10, Y6
+	VADDPS       Y6, Y2, Y2
+	VPERMPS      Y7, Y10, Y6
+	VADDPS       Y6, Y5, Y5
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R13)(SI*2)
+	VBROADCASTSS (R12), Y6
+	VMULPS       constants<>+256(SB), Y6, Y6
+	VBROADCASTSS (R13), Y7
+	VMULPS       constants<>+256(SB), Y7, Y7
+	VMOVUPS      96(R10), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y6
+	VBROADCASTSS (R13)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y7
+	VMOVUPS      128(R10), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y1, Y1
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y6
+	VBROADCASTSS (R13)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y7
+	VMOVUPS      160(R10), Y10
+	VPERMPS      Y8, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VPERMPS      Y9, Y10, Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         $+16, R9
+	ADDQ         $+192, R10
+	ADDQ         $-2, R11
+
+test28:
+	CMPQ R11, $+1
+	JG   loop27
+	JMP  test30
+
+	PCALIGN $64
+loop29:
+	VMOVUPS (R10), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y0, Y0
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(R10), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y1, Y1
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 64(R10), Y8
+	VPERMPS Y6, Y8, Y9
+	VADDPS  Y9, Y2, Y2
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    $-1, R11
+
+test30:
+	CMPQ    R11, $+0
+	JG      loop29
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R8
+
+test24:
+	CMPQ R8, $+0
+	JG   loop23
+
+done4:
+	JMP done2
+
+above1:
+	CMPQ CX, $+4
+	JG   above31
+	MOVQ tile_x+0(AX), CX
+	MOVQ tile_start+0(AX), DX
+	MOVQ tile_w+0(AX), BX
+	MOVQ tile_outStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ tile_inStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_outputs+0(AX), R8
+	JMP  test34
+
+	PCALIGN $64
+loop33:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above35
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(R10), Y2
+	VMOVUPS Y2, Y2
+	VMOVUPS 96(R10), Y3
+	VMOVUPS Y3, Y3
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 32(R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 64(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 96(R10), Y7
+	VMOVUPS Y7, Y7
+	ADDQ    R9, R10
+	JMP     done36
+
+above35:
+	VBROADCASTSS (DX), Y3
+	ADDQ         $+4, DX
+	VMOVUPS      Y3, Y0
+	VMOVUPS      Y3, Y1
+	VMOVUPS      Y3, Y2
+	VMOVUPS      Y3, Y3
+	VBROADCASTSS (DX), Y7
+	ADDQ         $+4, DX
+	VMOVUPS      Y7, Y4
+	VMOVUPS      Y7, Y5
+	VMOVUPS      Y7, Y6
+	VMOVUPS      Y7, Y7
+
+done36:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	VBROADCASTSS (R12), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R13), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y8
+	VBROADCASTSS (R13)(DI*1), Y10
+	VFMADD231PS  constants<>+288(SB), Y10, Y9
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y8
+	VBROADCASTSS (R13)(DI*2), Y10
+	VFMADD231PS  constants<>+320(SB), Y10, Y9
+	JMP          test38
+
+	PCALIGN $64
+loop37:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R12)(SI*2)
+	VMOVUPS      (R10), Y10
+	VPERMPS      Y8, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R12), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R13), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VMOVUPS      32(R10), Y12
+	VPERMPS      Y8, Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VPERMPS      Y9, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y10
+	VBROADCASTSS (R13)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y11
+	VMOVUPS      64(R10), Y12
+	VPERMPS      Y8, Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VPERMPS      Y9, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y10
+	VBROADCASTSS (R13)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y11
+	VMOVUPS      96(R10), Y12
+	VPERMPS      Y8, Y12, Y8
+	VADDPS       Y8, Y3, Y3
+	VPERMPS      Y9, Y12, Y8
+	VADDPS       Y8, Y7, Y7
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R13)(SI*2)
+	VMOVUPS      128(R10), Y8
+	VPERMPS      Y10, Y8, Y9
+	VADDPS       Y9, Y0, Y0
+	VPERMPS      Y11, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R12), Y8
+	VMULPS       constants<>+256(SB), Y8, Y8
+	VBROADCASTSS (R13), Y9
+	VMULPS       constants<>+256(SB), Y9, Y9
+	VMOVUPS      160(R10), Y12
+	VPERMPS      Y10, Y12, Y13
+	VADDPS       Y13, Y1, Y1
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y8
+	VBROADCASTSS (R13)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y9
+	VMOVUPS      192(R10), Y12
+	VPERMPS      Y10, Y12, Y13
+	VADDPS       Y13, Y2, Y2
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y8
+	VBROADCASTSS (R13)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y9
+	VMOVUPS      224(R10), Y12
+	VPERMPS      Y10, Y12, Y10
+	VADDPS       Y10, Y3, Y3
+	VPERMPS      Y11, Y12, Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         $+16, R9
+	ADDQ         $+256, R10
+	ADDQ         $-2, R11
+
+test38:
+	CMPQ R11, $+1
+	JG   loop37
+	JMP  test40
+
+	PCALIGN $64
+loop39:
+	VMOVUPS (R10), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y0, Y0
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(R10), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y1, Y1
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS 64(R10), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y2, Y2
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 96(R10), Y10
+	VPERMPS Y8, Y10, Y11
+	VADDPS  Y11, Y3, Y3
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y7, Y7
+	ADDQ    $-1, R11
+
+test40:
+	CMPQ    R11, $+0
+	JG      loop39
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R8
+
+test34:
+	CMPQ R8, $+0
+	JG   loop33
+	JMP  done32
+
+above31:
+	MOVQ tile_x+0(AX), CX
+	MOVQ tile_start+0(AX), DX
+	MOVQ tile_w+0(AX), BX
+	MOVQ tile_outStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ tile_inStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tile_outputs+0(AX), R8
+	JMP  test42
+
+	PCALIGN $64
+loop41:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above43
+	VMOVUPS (R10), Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(R10), Y2
+	VMOVUPS Y2, Y2
+	VMOVUPS 96(R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 128(R10), Y4
+	VMOVUPS Y4, Y4
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 32(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 64(R10), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 96(R10), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 128(R10), Y9
+	VMOVUPS Y9, Y9
+	ADDQ    R9, R10
+	JMP     done44
+
+above43:
+	VBROADCASTSS (DX), Y4
+	ADDQ         $+4, DX
+	VMOVUPS      Y4, Y0
+	VMOVUPS      Y4, Y1
+	VMOVUPS      Y4, Y2
+	VMOVUPS      Y4, Y3
+	VMOVUPS      Y4, Y4
+	VBROADCASTSS (DX), Y9
+	ADDQ         $+4, DX
+	VMOVUPS      Y9, Y5
+	VMOVUPS      Y9, Y6
+	VMOVUPS      Y9, Y7
+	VMOVUPS      Y9, Y8
+	VMOVUPS      Y9, Y9
+
+done44:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	VBROADCASTSS (R12), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R13), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y10
+	VBROADCASTSS (R13)(DI*1), Y12
+	VFMADD231PS  constants<>+288(SB), Y12, Y11
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y10
+	VBROADCASTSS (R13)(DI*2), Y12
+	VFMADD231PS  constants<>+320(SB), Y12, Y11
+	JMP          test46
+
+	PCALIGN $64
+loop45:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R12)(SI*2)
+	VMOVUPS      (R10), Y12
+	VPERMPS      Y10, Y12, Y13
+	VADDPS       Y13, Y0, Y0
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS (R12), Y12
+	VMULPS       constants<>+256(SB), Y12, Y12
+	VBROADCASTSS (R13), Y13
+	VMULPS       constants<>+256(SB), Y13, Y13
+	VMOVUPS      32(R10), Y14
+	VPERMPS      Y10, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VPERMPS      Y11, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VMOVUPS      64(R10), Y14
+	VPERMPS      Y10, Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VPERMPS      Y11, Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R12)(DI*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y12
+	VBROADCASTSS (R13)(DI*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y13
+	VMOVUPS      96(R10), Y14
+	VPERMPS      Y10, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VPERMPS      Y11, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R12)(DI*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y12
+	VBROADCASTSS (R13)(DI*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y13
+	VMOVUPS      128(R10), Y14
+	VPERMPS      Y10, Y14, Y10
+	VADDPS       Y10, Y4, Y4
+	VPERMPS      Y11, Y14, Y10
+	VADDPS       Y10, Y9, Y9
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	LEAQ         (R12)(SI*1), R13
+	PREFETCHT1   (R13)(SI*2)
+	VMOVUPS      160(R10), Y10
+	VPERMPS      Y12, Y10, Y11
+	VADDPS       Y11, Y0, Y0
+	VPERMPS      Y13, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VBROADCASTSS (R12), Y10
+	VMULPS       constants<>+256(SB), Y10, Y10
+	VBROADCASTSS (R13), Y11
+	VMULPS       constants<>+256(SB), Y11, Y11
+	VMOVUPS      192(R10), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VMOVUPS      224(R10), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R12)(DI*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y10
+	VBROADCASTSS (R13)(DI*1), Y14
+	VFMADD231PS  constants<>+288(SB), Y14, Y11
+	VMOVUPS      256(R10), Y14
+	VPERMPS      Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VPERMPS      Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R12)(DI*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y10
+	VBROADCASTSS (R13)(DI*2), Y14
+	VFMADD231PS  constants<>+320(SB), Y14, Y11
+	VMOVUPS      288(R10), Y14
+	VPERMPS      Y12, Y14, Y12
+	VADDPS       Y12, Y4, Y4
+	VPERMPS      Y13, Y14, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         $+16, R9
+	ADDQ         $+320, R10
+	ADDQ         $-2, R11
+
+test46:
+	CMPQ R11, $+1
+	JG   loop45
+	JMP  test48
+
+	PCALIGN $64
+loop47:
+	VMOVUPS (R10), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y0, Y0
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 32(R10), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y1, Y1
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 64(R10), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y2, Y2
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 96(R10), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y3, Y3
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 128(R10), Y12
+	VPERMPS Y10, Y12, Y13
+	VADDPS  Y13, Y4, Y4
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    $-1, R11
+
+test48:
+	CMPQ    R11, $+0
+	JG      loop47
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y6, 32(CX)
+	VMOVUPS Y7, 64(CX)
+	VMOVUPS Y8, 96(CX)
+	VMOVUPS Y9, 128(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R8
+
+test42:
+	CMPQ R8, $+0
+	JG   loop41
+
+done32:
+done2:
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·lookUpAndWarmAVX2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ tile_vectors+0(AX), CX
+	CMPQ CX, $+3
+	JG   above1
+	CMPQ CX, $+2
+	JG   above3
+	CMPQ CX, $+1
+	JG   above5
+	MOVQ tile_warm+0(AX), CX
+	MOVQ tile_x+0(AX), DX
 	MOVQ tile_start+0(AX), BX
 	MOVQ tile_w+0(AX), SI
 	MOVQ tile_outStride+0(AX), DI
@@ -125,16 +1068,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop7:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
 	JG      above9
-	VMOVUPS (R10), Y0
+	VMOVUPS (R11), Y0
 	VMOVUPS Y0, Y0
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y1
+	ADDQ    R10, R11
+	VMOVUPS (R11), Y1
 	VMOVUPS Y1, Y1
-	ADDQ    DX, R10
+	ADDQ    R10, R11
 	JMP     done10
 
 above9:
@@ -173,7 +1118,7 @@ loop11:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R13)(DI*2)
+	PREFETCHT1   (CX)
 	VBROADCASTSS (R13), Y4
 	VMULPS       constants<>+256(SB), Y4, Y4
 	VBROADCASTSS (R14), Y5
@@ -195,7 +1140,8 @@ loop11:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R14)(DI*2)
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
 	VBROADCASTSS (R13), Y2
 	VMULPS       constants<>+256(SB), Y2, Y2
 	VBROADCASTSS (R14), Y3
@@ -234,11 +1180,13 @@ loop13:
 test14:
 	CMPQ    R12, $+0
 	JG      loop13
-	VMOVUPS Y0, (CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y1, (CX)
-	ADDQ    DX, CX
+	VMOVUPS Y1, (DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
@@ -248,9 +1196,8 @@ test8:
 	JMP  done6
 
 above5:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
+	MOVQ tile_warm+0(AX), CX
+	MOVQ tile_x+0(AX), DX
 	MOVQ tile_start+0(AX), BX
 	MOVQ tile_w+0(AX), SI
 	MOVQ tile_outStride+0(AX), DI
@@ -262,20 +1209,22 @@ above5:
 
 	PCALIGN $64
 loop15:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
 	JG      above17
-	VMOVUPS (R10), Y0
+	VMOVUPS (R11), Y0
 	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
+	VMOVUPS 32(R11), Y1
 	VMOVUPS Y1, Y1
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y2
+	ADDQ    R10, R11
+	VMOVUPS (R11), Y2
 	VMOVUPS Y2, Y2
-	VMOVUPS 32(R10), Y3
+	VMOVUPS 32(R11), Y3
 	VMOVUPS Y3, Y3
-	ADDQ    DX, R10
+	ADDQ    R10, R11
 	JMP     done18
 
 above17:
@@ -316,7 +1265,7 @@ loop19:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R13)(DI*2)
+	PREFETCHT1   (CX)
 	VBROADCASTSS (R13), Y6
 	VMULPS       constants<>+256(SB), Y6, Y6
 	VBROADCASTSS (R14), Y7
@@ -343,7 +1292,8 @@ loop19:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R14)(DI*2)
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
 	VBROADCASTSS (R13), Y4
 	VMULPS       constants<>+256(SB), Y4, Y4
 	VBROADCASTSS (R14), Y5
@@ -392,13 +1342,15 @@ loop21:
 test22:
 	CMPQ    R12, $+0
 	JG      loop21
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    DX, CX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
@@ -410,9 +1362,8 @@ done6:
 	JMP done4
 
 above3:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
+	MOVQ tile_warm+0(AX), CX
+	MOVQ tile_x+0(AX), DX
 	MOVQ tile_start+0(AX), BX
 	MOVQ tile_w+0(AX), SI
 	MOVQ tile_outStride+0(AX), DI
@@ -424,24 +1375,26 @@ above3:
 
 	PCALIGN $64
 loop23:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
 	JG      above25
-	VMOVUPS (R10), Y0
+	VMOVUPS (R11), Y0
 	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
+	VMOVUPS 32(R11), Y1
 	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
+	VMOVUPS 64(R11), Y2
 	VMOVUPS Y2, Y2
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y3
+	ADDQ    R10, R11
+	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
+	VMOVUPS 32(R11), Y4
 	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
+	VMOVUPS 64(R11), Y5
 	VMOVUPS Y5, Y5
-	ADDQ    DX, R10
+	ADDQ    R10, R11
 	JMP     done26
 
 above25:
@@ -484,7 +1437,7 @@ loop27:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R13)(DI*2)
+	PREFETCHT1   (CX)
 	VBROADCASTSS (R13), Y8
 	VMULPS       constants<>+256(SB), Y8, Y8
 	VBROADCASTSS (R14), Y9
@@ -516,7 +1469,8 @@ loop27:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R14)(DI*2)
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
 	VBROADCASTSS (R13), Y6
 	VMULPS       constants<>+256(SB), Y6, Y6
 	VBROADCASTSS (R14), Y7
@@ -575,15 +1529,17 @@ loop29:
 test30:
 	CMPQ    R12, $+0
 	JG      loop29
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	ADDQ    DX, CX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
@@ -597,9 +1553,8 @@ done4:
 above1:
 	CMPQ CX, $+4
 	JG   above31
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
+	MOVQ tile_warm+0(AX), CX
+	MOVQ tile_x+0(AX), DX
 	MOVQ tile_start+0(AX), BX
 	MOVQ tile_w+0(AX), SI
 	MOVQ tile_outStride+0(AX), DI
@@ -611,28 +1566,30 @@ above1:
 
 	PCALIGN $64
 loop33:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
 	JG      above35
-	VMOVUPS (R10), Y0
+	VMOVUPS (R11), Y0
 	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
+	VMOVUPS 32(R11), Y1
 	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
+	VMOVUPS 64(R11), Y2
 	VMOVUPS Y2, Y2
-	VMOVUPS 96(R10), Y3
+	VMOVUPS 96(R11), Y3
 	VMOVUPS Y3, Y3
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y4
+	ADDQ    R10, R11
+	VMOVUPS (R11), Y4
 	VMOVUPS Y4, Y4
-	VMOVUPS 32(R10), Y5
+	VMOVUPS 32(R11), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 64(R10), Y6
+	VMOVUPS 64(R11), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 96(R10), Y7
+	VMOVUPS 96(R11), Y7
 	VMOVUPS Y7, Y7
-	ADDQ    DX, R10
+	ADDQ    R10, R11
 	JMP     done36
 
 above35:
@@ -677,7 +1634,7 @@ loop37:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R13)(DI*2)
+	PREFETCHT1   (CX)
 	VMOVUPS      (R11), Y10
 	VPERMPS      Y8, Y10, Y11
 	VADDPS       Y11, Y0, Y0
@@ -714,7 +1671,8 @@ loop37:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R14)(DI*2)
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
 	VMOVUPS      128(R11), Y8
 	VPERMPS      Y10, Y8, Y9
 	VADDPS       Y9, Y0, Y0
@@ -783,17 +1741,19 @@ loop39:
 test40:
 	CMPQ    R12, $+0
 	JG      loop39
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	VMOVUPS Y6, 64(CX)
-	VMOVUPS Y7, 96(CX)
-	ADDQ    DX, CX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y6, 64(DX)
+	VMOVUPS Y7, 96(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 
@@ -803,9 +1763,8 @@ test34:
 	JMP  done32
 
 above31:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_xStride+0(AX), DX
-	SHLQ $0x02, DX
+	MOVQ tile_warm+0(AX), CX
+	MOVQ tile_x+0(AX), DX
 	MOVQ tile_start+0(AX), BX
 	MOVQ tile_w+0(AX), SI
 	MOVQ tile_outStride+0(AX), DI
@@ -817,32 +1776,34 @@ above31:
 
 	PCALIGN $64
 loop41:
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
 	JG      above43
-	VMOVUPS (R10), Y0
+	VMOVUPS (R11), Y0
 	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
+	VMOVUPS 32(R11), Y1
 	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
+	VMOVUPS 64(R11), Y2
 	VMOVUPS Y2, Y2
-	VMOVUPS 96(R10), Y3
+	VMOVUPS 96(R11), Y3
 	VMOVUPS Y3, Y3
-	VMOVUPS 128(R10), Y4
+	VMOVUPS 128(R11), Y4
 	VMOVUPS Y4, Y4
-	ADDQ    DX, R10
-	VMOVUPS (R10), Y5
+	ADDQ    R10, R11
+	VMOVUPS (R11), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 32(R10), Y6
+	VMOVUPS 32(R11), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 64(R10), Y7
+	VMOVUPS 64(R11), Y7
 	VMOVUPS Y7, Y7
-	VMOVUPS 96(R10), Y8
+	VMOVUPS 96(R11), Y8
 	VMOVUPS Y8, Y8
-	VMOVUPS 128(R10), Y9
+	VMOVUPS 128(R11), Y9
 	VMOVUPS Y9, Y9
-	ADDQ    DX, R10
+	ADDQ    R10, R11
 	JMP     done44
 
 above43:
@@ -889,7 +1850,7 @@ loop45:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R13)(DI*2)
+	PREFETCHT1   (CX)
 	VMOVUPS      (R11), Y12
 	VPERMPS      Y10, Y12, Y13
 	VADDPS       Y13, Y0, Y0
@@ -931,7 +1892,8 @@ loop45:
 	IMULQ        R8, R13
 	ADDQ         SI, R13
 	LEAQ         (R13)(DI*1), R14
-	PREFETCHT1   (R14)(DI*2)
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
 	VMOVUPS      160(R11), Y10
 	VPERMPS      Y12, Y10, Y11
 	VADDPS       Y11, Y0, Y0
@@ -1010,19 +1972,21 @@ loop47:
 test48:
 	CMPQ    R12, $+0
 	JG      loop47
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	VMOVUPS Y4, 128(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y5, (CX)
-	VMOVUPS Y6, 32(CX)
-	VMOVUPS Y7, 64(CX)
-	VMOVUPS Y8, 96(CX)
-	VMOVUPS Y9, 128(CX)
-	ADDQ    DX, CX
+	VMOVUPS Y5, (DX)
+	VMOVUPS Y6, 32(DX)
+	VMOVUPS Y7, 64(DX)
+	VMOVUPS Y8, 96(DX)
+	VMOVUPS Y9, 128(DX)
+	ADDQ    R10, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R9
 

@@ -5,10 +5,11 @@
 package kernel
 
 var avx512Kernels = kernelSet{
-	width: 16, group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56,
+	width: 16, group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56, warmLines: 2,
 
 	expand:        expandAVX512,
 	lookUp:        lookUpAVX512,
+	lookUpAndWarm: lookUpAndWarmAVX512,
 	addRows:       addRowsAVX512,
 	drawBinary:    drawBinaryAVX512,
 	drawOneHot:    drawOneHotAVX512,
@@ -35,6 +36,9 @@ func expandAVX512(args *tile)
 
 //go:noescape
 func lookUpAVX512(args *tile)
+
+//go:noescape
+func lookUpAndWarmAVX512(args *tile)
 
 //go:noescape
 func addRowsAVX512(args *rowSum)

@@ -109,8 +109,1908 @@ TEXT ·lookUpAVX512(SB), NOSPLIT, $0-8
 	CMPQ    CX, $+1
 	JG      above5
 	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test8
+
+	PCALIGN $64
+loop7:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above9
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z5
+	VMOVUPS Z5, Z5
+	ADDQ    R10, R11
+	JMP     done10
+
+above9:
+	VBROADCASTSS (DX), Z4
+	ADDQ         $+4, DX
+	VMOVUPS      Z4, Z4
+	VBROADCASTSS (DX), Z5
+	ADDQ         $+4, DX
+	VMOVUPS      Z5, Z5
+
+done10:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z6
+	VMULPS.BCST      (R14), Z0, Z8
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z6
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z8
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z6
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z8
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z6
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z8
+	VADDPS.BCST      (R13)(DI*4), Z6, Z7
+	VADDPS.BCST      (R14)(DI*4), Z8, Z9
+	JMP              test12
+
+	PCALIGN $64
+loop11:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z10
+	VMULPS.BCST      (R14), Z0, Z12
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
+	VADDPS.BCST      (R13)(DI*4), Z10, Z11
+	VADDPS.BCST      (R14)(DI*4), Z12, Z13
+	VMOVUPS          (R11), Z14
+	VMOVAPS          Z14, Z15
+	VPERMI2PS        Z7, Z6, Z15
+	VADDPS           Z15, Z4, Z4
+	VPERMI2PS        Z9, Z8, Z14
+	VADDPS           Z14, Z5, Z5
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z6
+	VMULPS.BCST      (R14), Z0, Z8
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z6
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z8
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z6
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z8
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z6
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z8
+	VADDPS.BCST      (R13)(DI*4), Z6, Z7
+	VADDPS.BCST      (R14)(DI*4), Z8, Z9
+	VMOVUPS          64(R11), Z14
+	VMOVAPS          Z14, Z15
+	VPERMI2PS        Z11, Z10, Z15
+	VADDPS           Z15, Z4, Z4
+	VPERMI2PS        Z13, Z12, Z14
+	VADDPS           Z14, Z5, Z5
+	ADDQ             $+16, R10
+	ADDQ             $+128, R11
+	ADDQ             $-2, R12
+
+test12:
+	CMPQ R12, $+1
+	JG   loop11
+	JMP  test14
+
+	PCALIGN $64
+loop13:
+	VMOVUPS   (R11), Z10
+	VMOVAPS   Z10, Z11
+	VPERMI2PS Z7, Z6, Z11
+	VADDPS    Z11, Z4, Z4
+	VPERMI2PS Z9, Z8, Z10
+	VADDPS    Z10, Z5, Z5
+	ADDQ      $-1, R12
+
+test14:
+	CMPQ    R12, $+0
+	JG      loop13
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z5, (CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test8:
+	CMPQ R9, $+0
+	JG   loop7
+	JMP  done6
+
+above5:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test16
+
+	PCALIGN $64
+loop15:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above17
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 64(R11), Z7
+	VMOVUPS Z7, Z7
+	ADDQ    R10, R11
+	JMP     done18
+
+above17:
+	VBROADCASTSS (DX), Z5
+	ADDQ         $+4, DX
+	VMOVUPS      Z5, Z4
+	VMOVUPS      Z5, Z5
+	VBROADCASTSS (DX), Z7
+	ADDQ         $+4, DX
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
+
+done18:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z8
+	VMULPS.BCST      (R14), Z0, Z10
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z8
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z10
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z8
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z10
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z8
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z10
+	VADDPS.BCST      (R13)(DI*4), Z8, Z9
+	VADDPS.BCST      (R14)(DI*4), Z10, Z11
+	JMP              test20
+
+	PCALIGN $64
+loop19:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z12
+	VMULPS.BCST      (R14), Z0, Z14
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
+	VMOVUPS          (R11), Z13
+	VMOVAPS          Z13, Z15
+	VPERMI2PS        Z9, Z8, Z15
+	VADDPS           Z15, Z4, Z4
+	VPERMI2PS        Z11, Z10, Z13
+	VADDPS           Z13, Z6, Z6
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
+	VADDPS.BCST      (R13)(DI*4), Z12, Z13
+	VADDPS.BCST      (R14)(DI*4), Z14, Z15
+	VMOVUPS          64(R11), Z16
+	VMOVAPS          Z16, Z17
+	VPERMI2PS        Z9, Z8, Z17
+	VADDPS           Z17, Z5, Z5
+	VPERMI2PS        Z11, Z10, Z16
+	VADDPS           Z16, Z7, Z7
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z8
+	VMULPS.BCST      (R14), Z0, Z10
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z8
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z10
+	VMOVUPS          128(R11), Z9
+	VMOVAPS          Z9, Z11
+	VPERMI2PS        Z13, Z12, Z11
+	VADDPS           Z11, Z4, Z4
+	VPERMI2PS        Z15, Z14, Z9
+	VADDPS           Z9, Z6, Z6
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z8
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z10
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z8
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z10
+	VADDPS.BCST      (R13)(DI*4), Z8, Z9
+	VADDPS.BCST      (R14)(DI*4), Z10, Z11
+	VMOVUPS          192(R11), Z16
+	VMOVAPS          Z16, Z17
+	VPERMI2PS        Z13, Z12, Z17
+	VADDPS           Z17, Z5, Z5
+	VPERMI2PS        Z15, Z14, Z16
+	VADDPS           Z16, Z7, Z7
+	ADDQ             $+16, R10
+	ADDQ             $+256, R11
+	ADDQ             $-2, R12
+
+test20:
+	CMPQ R12, $+1
+	JG   loop19
+	JMP  test22
+
+	PCALIGN $64
+loop21:
+	VMOVUPS   (R11), Z12
+	VMOVAPS   Z12, Z13
+	VPERMI2PS Z9, Z8, Z13
+	VADDPS    Z13, Z4, Z4
+	VPERMI2PS Z11, Z10, Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS   64(R11), Z12
+	VMOVAPS   Z12, Z13
+	VPERMI2PS Z9, Z8, Z13
+	VADDPS    Z13, Z5, Z5
+	VPERMI2PS Z11, Z10, Z12
+	VADDPS    Z12, Z7, Z7
+	ADDQ      $-1, R12
+
+test22:
+	CMPQ    R12, $+0
+	JG      loop21
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test16:
+	CMPQ R9, $+0
+	JG   loop15
+
+done6:
+	JMP done4
+
+above3:
+	CMPQ    CX, $+3
+	JG      above23
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test26
+
+	PCALIGN $64
+loop25:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above27
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z7
+	VMOVUPS Z7, Z7
+	VMOVUPS 64(R11), Z8
+	VMOVUPS Z8, Z8
+	VMOVUPS 128(R11), Z9
+	VMOVUPS Z9, Z9
+	ADDQ    R10, R11
+	JMP     done28
+
+above27:
+	VBROADCASTSS (DX), Z6
+	ADDQ         $+4, DX
+	VMOVUPS      Z6, Z4
+	VMOVUPS      Z6, Z5
+	VMOVUPS      Z6, Z6
+	VBROADCASTSS (DX), Z9
+	ADDQ         $+4, DX
+	VMOVUPS      Z9, Z7
+	VMOVUPS      Z9, Z8
+	VMOVUPS      Z9, Z9
+
+done28:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z10
+	VMULPS.BCST      (R14), Z0, Z12
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
+	VADDPS.BCST      (R13)(DI*4), Z10, Z11
+	VADDPS.BCST      (R14)(DI*4), Z12, Z13
+	JMP              test30
+
+	PCALIGN $64
+loop29:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z14
+	VMULPS.BCST      (R14), Z0, Z16
+	VMOVUPS          (R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z11, Z10, Z17
+	VADDPS           Z17, Z4, Z4
+	VPERMI2PS        Z13, Z12, Z15
+	VADDPS           Z15, Z7, Z7
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
+	VMOVUPS          64(R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z11, Z10, Z17
+	VADDPS           Z17, Z5, Z5
+	VPERMI2PS        Z13, Z12, Z15
+	VADDPS           Z15, Z8, Z8
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
+	VADDPS.BCST      (R13)(DI*4), Z14, Z15
+	VADDPS.BCST      (R14)(DI*4), Z16, Z17
+	VMOVUPS          128(R11), Z18
+	VMOVAPS          Z18, Z19
+	VPERMI2PS        Z11, Z10, Z19
+	VADDPS           Z19, Z6, Z6
+	VPERMI2PS        Z13, Z12, Z18
+	VADDPS           Z18, Z9, Z9
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z10
+	VMULPS.BCST      (R14), Z0, Z12
+	VMOVUPS          192(R11), Z11
+	VMOVAPS          Z11, Z13
+	VPERMI2PS        Z15, Z14, Z13
+	VADDPS           Z13, Z4, Z4
+	VPERMI2PS        Z17, Z16, Z11
+	VADDPS           Z11, Z7, Z7
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
+	VMOVUPS          256(R11), Z11
+	VMOVAPS          Z11, Z13
+	VPERMI2PS        Z15, Z14, Z13
+	VADDPS           Z13, Z5, Z5
+	VPERMI2PS        Z17, Z16, Z11
+	VADDPS           Z11, Z8, Z8
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
+	VADDPS.BCST      (R13)(DI*4), Z10, Z11
+	VADDPS.BCST      (R14)(DI*4), Z12, Z13
+	VMOVUPS          320(R11), Z18
+	VMOVAPS          Z18, Z19
+	VPERMI2PS        Z15, Z14, Z19
+	VADDPS           Z19, Z6, Z6
+	VPERMI2PS        Z17, Z16, Z18
+	VADDPS           Z18, Z9, Z9
+	ADDQ             $+16, R10
+	ADDQ             $+384, R11
+	ADDQ             $-2, R12
+
+test30:
+	CMPQ R12, $+1
+	JG   loop29
+	JMP  test32
+
+	PCALIGN $64
+loop31:
+	VMOVUPS   (R11), Z14
+	VMOVAPS   Z14, Z15
+	VPERMI2PS Z11, Z10, Z15
+	VADDPS    Z15, Z4, Z4
+	VPERMI2PS Z13, Z12, Z14
+	VADDPS    Z14, Z7, Z7
+	VMOVUPS   64(R11), Z14
+	VMOVAPS   Z14, Z15
+	VPERMI2PS Z11, Z10, Z15
+	VADDPS    Z15, Z5, Z5
+	VPERMI2PS Z13, Z12, Z14
+	VADDPS    Z14, Z8, Z8
+	VMOVUPS   128(R11), Z14
+	VMOVAPS   Z14, Z15
+	VPERMI2PS Z11, Z10, Z15
+	VADDPS    Z15, Z6, Z6
+	VPERMI2PS Z13, Z12, Z14
+	VADDPS    Z14, Z9, Z9
+	ADDQ      $-1, R12
+
+test32:
+	CMPQ    R12, $+0
+	JG      loop31
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test26:
+	CMPQ R9, $+0
+	JG   loop25
+	JMP  done24
+
+above23:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test34
+
+	PCALIGN $64
+loop33:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above35
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 192(R11), Z7
+	VMOVUPS Z7, Z7
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z8
+	VMOVUPS Z8, Z8
+	VMOVUPS 64(R11), Z9
+	VMOVUPS Z9, Z9
+	VMOVUPS 128(R11), Z10
+	VMOVUPS Z10, Z10
+	VMOVUPS 192(R11), Z11
+	VMOVUPS Z11, Z11
+	ADDQ    R10, R11
+	JMP     done36
+
+above35:
+	VBROADCASTSS (DX), Z7
+	ADDQ         $+4, DX
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	VMOVUPS      Z7, Z7
+	VBROADCASTSS (DX), Z11
+	ADDQ         $+4, DX
+	VMOVUPS      Z11, Z8
+	VMOVUPS      Z11, Z9
+	VMOVUPS      Z11, Z10
+	VMOVUPS      Z11, Z11
+
+done36:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z12
+	VMULPS.BCST      (R14), Z0, Z14
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
+	VADDPS.BCST      (R13)(DI*4), Z12, Z13
+	VADDPS.BCST      (R14)(DI*4), Z14, Z15
+	JMP              test38
+
+	PCALIGN $64
+loop37:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z16
+	VMULPS.BCST      (R14), Z0, Z18
+	VMOVUPS          (R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z13, Z12, Z19
+	VADDPS           Z19, Z4, Z4
+	VPERMI2PS        Z15, Z14, Z17
+	VADDPS           Z17, Z8, Z8
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
+	VMOVUPS          64(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z13, Z12, Z19
+	VADDPS           Z19, Z5, Z5
+	VPERMI2PS        Z15, Z14, Z17
+	VADDPS           Z17, Z9, Z9
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
+	VMOVUPS          128(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z13, Z12, Z19
+	VADDPS           Z19, Z6, Z6
+	VPERMI2PS        Z15, Z14, Z17
+	VADDPS           Z17, Z10, Z10
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
+	VADDPS.BCST      (R13)(DI*4), Z16, Z17
+	VADDPS.BCST      (R14)(DI*4), Z18, Z19
+	VMOVUPS          192(R11), Z20
+	VMOVAPS          Z20, Z21
+	VPERMI2PS        Z13, Z12, Z21
+	VADDPS           Z21, Z7, Z7
+	VPERMI2PS        Z15, Z14, Z20
+	VADDPS           Z20, Z11, Z11
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z12
+	VMULPS.BCST      (R14), Z0, Z14
+	VMOVUPS          256(R11), Z13
+	VMOVAPS          Z13, Z15
+	VPERMI2PS        Z17, Z16, Z15
+	VADDPS           Z15, Z4, Z4
+	VPERMI2PS        Z19, Z18, Z13
+	VADDPS           Z13, Z8, Z8
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
+	VMOVUPS          320(R11), Z13
+	VMOVAPS          Z13, Z15
+	VPERMI2PS        Z17, Z16, Z15
+	VADDPS           Z15, Z5, Z5
+	VPERMI2PS        Z19, Z18, Z13
+	VADDPS           Z13, Z9, Z9
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
+	VMOVUPS          384(R11), Z13
+	VMOVAPS          Z13, Z15
+	VPERMI2PS        Z17, Z16, Z15
+	VADDPS           Z15, Z6, Z6
+	VPERMI2PS        Z19, Z18, Z13
+	VADDPS           Z13, Z10, Z10
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
+	VADDPS.BCST      (R13)(DI*4), Z12, Z13
+	VADDPS.BCST      (R14)(DI*4), Z14, Z15
+	VMOVUPS          448(R11), Z20
+	VMOVAPS          Z20, Z21
+	VPERMI2PS        Z17, Z16, Z21
+	VADDPS           Z21, Z7, Z7
+	VPERMI2PS        Z19, Z18, Z20
+	VADDPS           Z20, Z11, Z11
+	ADDQ             $+16, R10
+	ADDQ             $+512, R11
+	ADDQ             $-2, R12
+
+test38:
+	CMPQ R12, $+1
+	JG   loop37
+	JMP  test40
+
+	PCALIGN $64
+loop39:
+	VMOVUPS   (R11), Z16
+	VMOVAPS   Z16, Z17
+	VPERMI2PS Z13, Z12, Z17
+	VADDPS    Z17, Z4, Z4
+	VPERMI2PS Z15, Z14, Z16
+	VADDPS    Z16, Z8, Z8
+	VMOVUPS   64(R11), Z16
+	VMOVAPS   Z16, Z17
+	VPERMI2PS Z13, Z12, Z17
+	VADDPS    Z17, Z5, Z5
+	VPERMI2PS Z15, Z14, Z16
+	VADDPS    Z16, Z9, Z9
+	VMOVUPS   128(R11), Z16
+	VMOVAPS   Z16, Z17
+	VPERMI2PS Z13, Z12, Z17
+	VADDPS    Z17, Z6, Z6
+	VPERMI2PS Z15, Z14, Z16
+	VADDPS    Z16, Z10, Z10
+	VMOVUPS   192(R11), Z16
+	VMOVAPS   Z16, Z17
+	VPERMI2PS Z13, Z12, Z17
+	VADDPS    Z17, Z7, Z7
+	VPERMI2PS Z15, Z14, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      $-1, R12
+
+test40:
+	CMPQ    R12, $+0
+	JG      loop39
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test34:
+	CMPQ R9, $+0
+	JG   loop33
+
+done24:
+done4:
+	JMP done2
+
+above1:
+	CMPQ    CX, $+6
+	JG      above41
+	CMPQ    CX, $+5
+	JG      above43
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test46
+
+	PCALIGN $64
+loop45:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above47
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 192(R11), Z7
+	VMOVUPS Z7, Z7
+	VMOVUPS 256(R11), Z8
+	VMOVUPS Z8, Z8
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z9
+	VMOVUPS Z9, Z9
+	VMOVUPS 64(R11), Z10
+	VMOVUPS Z10, Z10
+	VMOVUPS 128(R11), Z11
+	VMOVUPS Z11, Z11
+	VMOVUPS 192(R11), Z12
+	VMOVUPS Z12, Z12
+	VMOVUPS 256(R11), Z13
+	VMOVUPS Z13, Z13
+	ADDQ    R10, R11
+	JMP     done48
+
+above47:
+	VBROADCASTSS (DX), Z8
+	ADDQ         $+4, DX
+	VMOVUPS      Z8, Z4
+	VMOVUPS      Z8, Z5
+	VMOVUPS      Z8, Z6
+	VMOVUPS      Z8, Z7
+	VMOVUPS      Z8, Z8
+	VBROADCASTSS (DX), Z13
+	ADDQ         $+4, DX
+	VMOVUPS      Z13, Z9
+	VMOVUPS      Z13, Z10
+	VMOVUPS      Z13, Z11
+	VMOVUPS      Z13, Z12
+	VMOVUPS      Z13, Z13
+
+done48:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z14
+	VMULPS.BCST      (R14), Z0, Z16
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
+	VADDPS.BCST      (R13)(DI*4), Z14, Z15
+	VADDPS.BCST      (R14)(DI*4), Z16, Z17
+	JMP              test50
+
+	PCALIGN $64
+loop49:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z18
+	VMULPS.BCST      (R14), Z0, Z20
+	VMOVUPS          (R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z15, Z14, Z21
+	VADDPS           Z21, Z4, Z4
+	VPERMI2PS        Z17, Z16, Z19
+	VADDPS           Z19, Z9, Z9
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
+	VMOVUPS          64(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z15, Z14, Z21
+	VADDPS           Z21, Z5, Z5
+	VPERMI2PS        Z17, Z16, Z19
+	VADDPS           Z19, Z10, Z10
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
+	VMOVUPS          128(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z15, Z14, Z21
+	VADDPS           Z21, Z6, Z6
+	VPERMI2PS        Z17, Z16, Z19
+	VADDPS           Z19, Z11, Z11
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
+	VMOVUPS          192(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z15, Z14, Z21
+	VADDPS           Z21, Z7, Z7
+	VPERMI2PS        Z17, Z16, Z19
+	VADDPS           Z19, Z12, Z12
+	VADDPS.BCST      (R13)(DI*4), Z18, Z19
+	VADDPS.BCST      (R14)(DI*4), Z20, Z21
+	VMOVUPS          256(R11), Z22
+	VMOVAPS          Z22, Z23
+	VPERMI2PS        Z15, Z14, Z23
+	VADDPS           Z23, Z8, Z8
+	VPERMI2PS        Z17, Z16, Z22
+	VADDPS           Z22, Z13, Z13
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMULPS.BCST      (R13), Z0, Z14
+	VMULPS.BCST      (R14), Z0, Z16
+	VMOVUPS          320(R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z19, Z18, Z17
+	VADDPS           Z17, Z4, Z4
+	VPERMI2PS        Z21, Z20, Z15
+	VADDPS           Z15, Z9, Z9
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
+	VMOVUPS          384(R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z19, Z18, Z17
+	VADDPS           Z17, Z5, Z5
+	VPERMI2PS        Z21, Z20, Z15
+	VADDPS           Z15, Z10, Z10
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
+	VMOVUPS          448(R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z19, Z18, Z17
+	VADDPS           Z17, Z6, Z6
+	VPERMI2PS        Z21, Z20, Z15
+	VADDPS           Z15, Z11, Z11
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
+	VMOVUPS          512(R11), Z15
+	VMOVAPS          Z15, Z17
+	VPERMI2PS        Z19, Z18, Z17
+	VADDPS           Z17, Z7, Z7
+	VPERMI2PS        Z21, Z20, Z15
+	VADDPS           Z15, Z12, Z12
+	VADDPS.BCST      (R13)(DI*4), Z14, Z15
+	VADDPS.BCST      (R14)(DI*4), Z16, Z17
+	VMOVUPS          576(R11), Z22
+	VMOVAPS          Z22, Z23
+	VPERMI2PS        Z19, Z18, Z23
+	VADDPS           Z23, Z8, Z8
+	VPERMI2PS        Z21, Z20, Z22
+	VADDPS           Z22, Z13, Z13
+	ADDQ             $+16, R10
+	ADDQ             $+640, R11
+	ADDQ             $-2, R12
+
+test50:
+	CMPQ R12, $+1
+	JG   loop49
+	JMP  test52
+
+	PCALIGN $64
+loop51:
+	VMOVUPS   (R11), Z18
+	VMOVAPS   Z18, Z19
+	VPERMI2PS Z15, Z14, Z19
+	VADDPS    Z19, Z4, Z4
+	VPERMI2PS Z17, Z16, Z18
+	VADDPS    Z18, Z9, Z9
+	VMOVUPS   64(R11), Z18
+	VMOVAPS   Z18, Z19
+	VPERMI2PS Z15, Z14, Z19
+	VADDPS    Z19, Z5, Z5
+	VPERMI2PS Z17, Z16, Z18
+	VADDPS    Z18, Z10, Z10
+	VMOVUPS   128(R11), Z18
+	VMOVAPS   Z18, Z19
+	VPERMI2PS Z15, Z14, Z19
+	VADDPS    Z19, Z6, Z6
+	VPERMI2PS Z17, Z16, Z18
+	VADDPS    Z18, Z11, Z11
+	VMOVUPS   192(R11), Z18
+	VMOVAPS   Z18, Z19
+	VPERMI2PS Z15, Z14, Z19
+	VADDPS    Z19, Z7, Z7
+	VPERMI2PS Z17, Z16, Z18
+	VADDPS    Z18, Z12, Z12
+	VMOVUPS   256(R11), Z18
+	VMOVAPS   Z18, Z19
+	VPERMI2PS Z15, Z14, Z19
+	VADDPS    Z19, Z8, Z8
+	VPERMI2PS Z17, Z16, Z18
+	VADDPS    Z18, Z13, Z13
+	ADDQ      $-1, R12
+
+test52:
+	CMPQ    R12, $+0
+	JG      loop51
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	VMOVUPS Z8, 256(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z12, 192(CX)
+	VMOVUPS Z13, 256(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test46:
+	CMPQ R9, $+0
+	JG   loop45
+	JMP  done44
+
+above43:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test54
+
+	PCALIGN $64
+loop53:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above55
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 192(R11), Z7
+	VMOVUPS Z7, Z7
+	VMOVUPS 256(R11), Z8
+	VMOVUPS Z8, Z8
+	VMOVUPS 320(R11), Z9
+	VMOVUPS Z9, Z9
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z10
+	VMOVUPS Z10, Z10
+	VMOVUPS 64(R11), Z11
+	VMOVUPS Z11, Z11
+	VMOVUPS 128(R11), Z12
+	VMOVUPS Z12, Z12
+	VMOVUPS 192(R11), Z13
+	VMOVUPS Z13, Z13
+	VMOVUPS 256(R11), Z14
+	VMOVUPS Z14, Z14
+	VMOVUPS 320(R11), Z15
+	VMOVUPS Z15, Z15
+	ADDQ    R10, R11
+	JMP     done56
+
+above55:
+	VBROADCASTSS (DX), Z9
+	ADDQ         $+4, DX
+	VMOVUPS      Z9, Z4
+	VMOVUPS      Z9, Z5
+	VMOVUPS      Z9, Z6
+	VMOVUPS      Z9, Z7
+	VMOVUPS      Z9, Z8
+	VMOVUPS      Z9, Z9
+	VBROADCASTSS (DX), Z15
+	ADDQ         $+4, DX
+	VMOVUPS      Z15, Z10
+	VMOVUPS      Z15, Z11
+	VMOVUPS      Z15, Z12
+	VMOVUPS      Z15, Z13
+	VMOVUPS      Z15, Z14
+	VMOVUPS      Z15, Z15
+
+done56:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z16
+	VMULPS.BCST      (R14), Z0, Z18
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
+	VADDPS.BCST      (R13)(DI*4), Z16, Z17
+	VADDPS.BCST      (R14)(DI*4), Z18, Z19
+	JMP              test58
+
+	PCALIGN $64
+loop57:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMOVUPS          (R11), Z20
+	VMOVAPS          Z20, Z21
+	VPERMI2PS        Z17, Z16, Z21
+	VADDPS           Z21, Z4, Z4
+	VPERMI2PS        Z19, Z18, Z20
+	VADDPS           Z20, Z10, Z10
+	VMULPS.BCST      (R13), Z0, Z20
+	VMULPS.BCST      (R14), Z0, Z22
+	VMOVUPS          64(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z17, Z16, Z23
+	VADDPS           Z23, Z5, Z5
+	VPERMI2PS        Z19, Z18, Z21
+	VADDPS           Z21, Z11, Z11
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
+	VMOVUPS          128(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z17, Z16, Z23
+	VADDPS           Z23, Z6, Z6
+	VPERMI2PS        Z19, Z18, Z21
+	VADDPS           Z21, Z12, Z12
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
+	VMOVUPS          192(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z17, Z16, Z23
+	VADDPS           Z23, Z7, Z7
+	VPERMI2PS        Z19, Z18, Z21
+	VADDPS           Z21, Z13, Z13
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
+	VMOVUPS          256(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z17, Z16, Z23
+	VADDPS           Z23, Z8, Z8
+	VPERMI2PS        Z19, Z18, Z21
+	VADDPS           Z21, Z14, Z14
+	VADDPS.BCST      (R13)(DI*4), Z20, Z21
+	VADDPS.BCST      (R14)(DI*4), Z22, Z23
+	VMOVUPS          320(R11), Z24
+	VMOVAPS          Z24, Z25
+	VPERMI2PS        Z17, Z16, Z25
+	VADDPS           Z25, Z9, Z9
+	VPERMI2PS        Z19, Z18, Z24
+	VADDPS           Z24, Z15, Z15
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMOVUPS          384(R11), Z16
+	VMOVAPS          Z16, Z17
+	VPERMI2PS        Z21, Z20, Z17
+	VADDPS           Z17, Z4, Z4
+	VPERMI2PS        Z23, Z22, Z16
+	VADDPS           Z16, Z10, Z10
+	VMULPS.BCST      (R13), Z0, Z16
+	VMULPS.BCST      (R14), Z0, Z18
+	VMOVUPS          448(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z21, Z20, Z19
+	VADDPS           Z19, Z5, Z5
+	VPERMI2PS        Z23, Z22, Z17
+	VADDPS           Z17, Z11, Z11
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
+	VMOVUPS          512(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z21, Z20, Z19
+	VADDPS           Z19, Z6, Z6
+	VPERMI2PS        Z23, Z22, Z17
+	VADDPS           Z17, Z12, Z12
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
+	VMOVUPS          576(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z21, Z20, Z19
+	VADDPS           Z19, Z7, Z7
+	VPERMI2PS        Z23, Z22, Z17
+	VADDPS           Z17, Z13, Z13
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
+	VMOVUPS          640(R11), Z17
+	VMOVAPS          Z17, Z19
+	VPERMI2PS        Z21, Z20, Z19
+	VADDPS           Z19, Z8, Z8
+	VPERMI2PS        Z23, Z22, Z17
+	VADDPS           Z17, Z14, Z14
+	VADDPS.BCST      (R13)(DI*4), Z16, Z17
+	VADDPS.BCST      (R14)(DI*4), Z18, Z19
+	VMOVUPS          704(R11), Z24
+	VMOVAPS          Z24, Z25
+	VPERMI2PS        Z21, Z20, Z25
+	VADDPS           Z25, Z9, Z9
+	VPERMI2PS        Z23, Z22, Z24
+	VADDPS           Z24, Z15, Z15
+	ADDQ             $+16, R10
+	ADDQ             $+768, R11
+	ADDQ             $-2, R12
+
+test58:
+	CMPQ R12, $+1
+	JG   loop57
+	JMP  test60
+
+	PCALIGN $64
+loop59:
+	VMOVUPS   (R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z4, Z4
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z10, Z10
+	VMOVUPS   64(R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z5, Z5
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z11, Z11
+	VMOVUPS   128(R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z6, Z6
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z12, Z12
+	VMOVUPS   192(R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z7, Z7
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z13, Z13
+	VMOVUPS   256(R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z8, Z8
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z14, Z14
+	VMOVUPS   320(R11), Z20
+	VMOVAPS   Z20, Z21
+	VPERMI2PS Z17, Z16, Z21
+	VADDPS    Z21, Z9, Z9
+	VPERMI2PS Z19, Z18, Z20
+	VADDPS    Z20, Z15, Z15
+	ADDQ      $-1, R12
+
+test60:
+	CMPQ    R12, $+0
+	JG      loop59
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	VMOVUPS Z8, 256(CX)
+	VMOVUPS Z9, 320(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	VMOVUPS Z13, 192(CX)
+	VMOVUPS Z14, 256(CX)
+	VMOVUPS Z15, 320(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test54:
+	CMPQ R9, $+0
+	JG   loop53
+
+done44:
+	JMP done42
+
+above41:
+	CMPQ    CX, $+7
+	JG      above61
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test64
+
+	PCALIGN $64
+loop63:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above65
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 192(R11), Z7
+	VMOVUPS Z7, Z7
+	VMOVUPS 256(R11), Z8
+	VMOVUPS Z8, Z8
+	VMOVUPS 320(R11), Z9
+	VMOVUPS Z9, Z9
+	VMOVUPS 384(R11), Z10
+	VMOVUPS Z10, Z10
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z11
+	VMOVUPS Z11, Z11
+	VMOVUPS 64(R11), Z12
+	VMOVUPS Z12, Z12
+	VMOVUPS 128(R11), Z13
+	VMOVUPS Z13, Z13
+	VMOVUPS 192(R11), Z14
+	VMOVUPS Z14, Z14
+	VMOVUPS 256(R11), Z15
+	VMOVUPS Z15, Z15
+	VMOVUPS 320(R11), Z16
+	VMOVUPS Z16, Z16
+	VMOVUPS 384(R11), Z17
+	VMOVUPS Z17, Z17
+	ADDQ    R10, R11
+	JMP     done66
+
+above65:
+	VBROADCASTSS (DX), Z10
+	ADDQ         $+4, DX
+	VMOVUPS      Z10, Z4
+	VMOVUPS      Z10, Z5
+	VMOVUPS      Z10, Z6
+	VMOVUPS      Z10, Z7
+	VMOVUPS      Z10, Z8
+	VMOVUPS      Z10, Z9
+	VMOVUPS      Z10, Z10
+	VBROADCASTSS (DX), Z17
+	ADDQ         $+4, DX
+	VMOVUPS      Z17, Z11
+	VMOVUPS      Z17, Z12
+	VMOVUPS      Z17, Z13
+	VMOVUPS      Z17, Z14
+	VMOVUPS      Z17, Z15
+	VMOVUPS      Z17, Z16
+	VMOVUPS      Z17, Z17
+
+done66:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z18
+	VMULPS.BCST      (R14), Z0, Z20
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
+	VADDPS.BCST      (R13)(DI*4), Z18, Z19
+	VADDPS.BCST      (R14)(DI*4), Z20, Z21
+	JMP              test68
+
+	PCALIGN $64
+loop67:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMOVUPS          (R11), Z22
+	VMOVAPS          Z22, Z23
+	VPERMI2PS        Z19, Z18, Z23
+	VADDPS           Z23, Z4, Z4
+	VPERMI2PS        Z21, Z20, Z22
+	VADDPS           Z22, Z11, Z11
+	VMULPS.BCST      (R13), Z0, Z22
+	VMULPS.BCST      (R14), Z0, Z24
+	VMOVUPS          64(R11), Z23
+	VMOVAPS          Z23, Z25
+	VPERMI2PS        Z19, Z18, Z25
+	VADDPS           Z25, Z5, Z5
+	VPERMI2PS        Z21, Z20, Z23
+	VADDPS           Z23, Z12, Z12
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z22
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z24
+	VMOVUPS          128(R11), Z23
+	VMOVAPS          Z23, Z25
+	VPERMI2PS        Z19, Z18, Z25
+	VADDPS           Z25, Z6, Z6
+	VPERMI2PS        Z21, Z20, Z23
+	VADDPS           Z23, Z13, Z13
+	VMOVUPS          192(R11), Z23
+	VMOVAPS          Z23, Z25
+	VPERMI2PS        Z19, Z18, Z25
+	VADDPS           Z25, Z7, Z7
+	VPERMI2PS        Z21, Z20, Z23
+	VADDPS           Z23, Z14, Z14
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z22
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z24
+	VMOVUPS          256(R11), Z23
+	VMOVAPS          Z23, Z25
+	VPERMI2PS        Z19, Z18, Z25
+	VADDPS           Z25, Z8, Z8
+	VPERMI2PS        Z21, Z20, Z23
+	VADDPS           Z23, Z15, Z15
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z22
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z24
+	VMOVUPS          320(R11), Z23
+	VMOVAPS          Z23, Z25
+	VPERMI2PS        Z19, Z18, Z25
+	VADDPS           Z25, Z9, Z9
+	VPERMI2PS        Z21, Z20, Z23
+	VADDPS           Z23, Z16, Z16
+	VADDPS.BCST      (R13)(DI*4), Z22, Z23
+	VADDPS.BCST      (R14)(DI*4), Z24, Z25
+	VMOVUPS          384(R11), Z26
+	VMOVAPS          Z26, Z27
+	VPERMI2PS        Z19, Z18, Z27
+	VADDPS           Z27, Z10, Z10
+	VPERMI2PS        Z21, Z20, Z26
+	VADDPS           Z26, Z17, Z17
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMOVUPS          448(R11), Z18
+	VMOVAPS          Z18, Z19
+	VPERMI2PS        Z23, Z22, Z19
+	VADDPS           Z19, Z4, Z4
+	VPERMI2PS        Z25, Z24, Z18
+	VADDPS           Z18, Z11, Z11
+	VMULPS.BCST      (R13), Z0, Z18
+	VMULPS.BCST      (R14), Z0, Z20
+	VMOVUPS          512(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z23, Z22, Z21
+	VADDPS           Z21, Z5, Z5
+	VPERMI2PS        Z25, Z24, Z19
+	VADDPS           Z19, Z12, Z12
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
+	VMOVUPS          576(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z23, Z22, Z21
+	VADDPS           Z21, Z6, Z6
+	VPERMI2PS        Z25, Z24, Z19
+	VADDPS           Z19, Z13, Z13
+	VMOVUPS          640(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z23, Z22, Z21
+	VADDPS           Z21, Z7, Z7
+	VPERMI2PS        Z25, Z24, Z19
+	VADDPS           Z19, Z14, Z14
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
+	VMOVUPS          704(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z23, Z22, Z21
+	VADDPS           Z21, Z8, Z8
+	VPERMI2PS        Z25, Z24, Z19
+	VADDPS           Z19, Z15, Z15
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
+	VMOVUPS          768(R11), Z19
+	VMOVAPS          Z19, Z21
+	VPERMI2PS        Z23, Z22, Z21
+	VADDPS           Z21, Z9, Z9
+	VPERMI2PS        Z25, Z24, Z19
+	VADDPS           Z19, Z16, Z16
+	VADDPS.BCST      (R13)(DI*4), Z18, Z19
+	VADDPS.BCST      (R14)(DI*4), Z20, Z21
+	VMOVUPS          832(R11), Z26
+	VMOVAPS          Z26, Z27
+	VPERMI2PS        Z23, Z22, Z27
+	VADDPS           Z27, Z10, Z10
+	VPERMI2PS        Z25, Z24, Z26
+	VADDPS           Z26, Z17, Z17
+	ADDQ             $+16, R10
+	ADDQ             $+896, R11
+	ADDQ             $-2, R12
+
+test68:
+	CMPQ R12, $+1
+	JG   loop67
+	JMP  test70
+
+	PCALIGN $64
+loop69:
+	VMOVUPS   (R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z4, Z4
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z11, Z11
+	VMOVUPS   64(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z5, Z5
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z12, Z12
+	VMOVUPS   128(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z6, Z6
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z13, Z13
+	VMOVUPS   192(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z7, Z7
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z14, Z14
+	VMOVUPS   256(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z8, Z8
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z15, Z15
+	VMOVUPS   320(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z9, Z9
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z16, Z16
+	VMOVUPS   384(R11), Z22
+	VMOVAPS   Z22, Z23
+	VPERMI2PS Z19, Z18, Z23
+	VADDPS    Z23, Z10, Z10
+	VPERMI2PS Z21, Z20, Z22
+	VADDPS    Z22, Z17, Z17
+	ADDQ      $-1, R12
+
+test70:
+	CMPQ    R12, $+0
+	JG      loop69
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	VMOVUPS Z8, 256(CX)
+	VMOVUPS Z9, 320(CX)
+	VMOVUPS Z10, 384(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z11, (CX)
+	VMOVUPS Z12, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z14, 192(CX)
+	VMOVUPS Z15, 256(CX)
+	VMOVUPS Z16, 320(CX)
+	VMOVUPS Z17, 384(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test64:
+	CMPQ R9, $+0
+	JG   loop63
+	JMP  done62
+
+above61:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    DI, R8
+	ADDQ    DI, R8
+	ADDQ    DI, R8
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test72
+
+	PCALIGN $64
+loop71:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    CX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above73
+	VMOVUPS (R11), Z4
+	VMOVUPS Z4, Z4
+	VMOVUPS 64(R11), Z5
+	VMOVUPS Z5, Z5
+	VMOVUPS 128(R11), Z6
+	VMOVUPS Z6, Z6
+	VMOVUPS 192(R11), Z7
+	VMOVUPS Z7, Z7
+	VMOVUPS 256(R11), Z8
+	VMOVUPS Z8, Z8
+	VMOVUPS 320(R11), Z9
+	VMOVUPS Z9, Z9
+	VMOVUPS 384(R11), Z10
+	VMOVUPS Z10, Z10
+	VMOVUPS 448(R11), Z11
+	VMOVUPS Z11, Z11
+	ADDQ    R10, R11
+	VMOVUPS (R11), Z12
+	VMOVUPS Z12, Z12
+	VMOVUPS 64(R11), Z13
+	VMOVUPS Z13, Z13
+	VMOVUPS 128(R11), Z14
+	VMOVUPS Z14, Z14
+	VMOVUPS 192(R11), Z15
+	VMOVUPS Z15, Z15
+	VMOVUPS 256(R11), Z16
+	VMOVUPS Z16, Z16
+	VMOVUPS 320(R11), Z17
+	VMOVUPS Z17, Z17
+	VMOVUPS 384(R11), Z18
+	VMOVUPS Z18, Z18
+	VMOVUPS 448(R11), Z19
+	VMOVUPS Z19, Z19
+	ADDQ    R10, R11
+	JMP     done74
+
+above73:
+	VBROADCASTSS (DX), Z11
+	ADDQ         $+4, DX
+	VMOVUPS      Z11, Z4
+	VMOVUPS      Z11, Z5
+	VMOVUPS      Z11, Z6
+	VMOVUPS      Z11, Z7
+	VMOVUPS      Z11, Z8
+	VMOVUPS      Z11, Z9
+	VMOVUPS      Z11, Z10
+	VMOVUPS      Z11, Z11
+	VBROADCASTSS (DX), Z19
+	ADDQ         $+4, DX
+	VMOVUPS      Z19, Z12
+	VMOVUPS      Z19, Z13
+	VMOVUPS      Z19, Z14
+	VMOVUPS      Z19, Z15
+	VMOVUPS      Z19, Z16
+	VMOVUPS      Z19, Z17
+	VMOVUPS      Z19, Z18
+	VMOVUPS      Z19, Z19
+
+done74:
+	MOVQ             tile_groups+0(AX), R10
+	MOVQ             tile_index+0(AX), R11
+	MOVQ             tile_groups+8(AX), R12
+	MOVQ             (R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	VMULPS.BCST      (R13), Z0, Z20
+	VMULPS.BCST      (R14), Z0, Z22
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
+	VADDPS.BCST      (R13)(DI*4), Z20, Z21
+	VADDPS.BCST      (R14)(DI*4), Z22, Z23
+	JMP              test76
+
+	PCALIGN $64
+loop75:
+	MOVQ             8(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R13)(SI*2)
+	VMOVUPS          (R11), Z24
+	VMOVAPS          Z24, Z25
+	VPERMI2PS        Z21, Z20, Z25
+	VADDPS           Z25, Z4, Z4
+	VPERMI2PS        Z23, Z22, Z24
+	VADDPS           Z24, Z12, Z12
+	VMULPS.BCST      (R13), Z0, Z24
+	VMULPS.BCST      (R14), Z0, Z26
+	VMOVUPS          64(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z5, Z5
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z13, Z13
+	VMOVUPS          128(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z6, Z6
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z14, Z14
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z24
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z26
+	VMOVUPS          192(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z7, Z7
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z15, Z15
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z24
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z26
+	VMOVUPS          256(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z8, Z8
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z16, Z16
+	VMOVUPS          320(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z9, Z9
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z17, Z17
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z24
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z26
+	VMOVUPS          384(R11), Z25
+	VMOVAPS          Z25, Z27
+	VPERMI2PS        Z21, Z20, Z27
+	VADDPS           Z27, Z10, Z10
+	VPERMI2PS        Z23, Z22, Z25
+	VADDPS           Z25, Z18, Z18
+	VADDPS.BCST      (R13)(DI*4), Z24, Z25
+	VADDPS.BCST      (R14)(DI*4), Z26, Z27
+	VMOVUPS          448(R11), Z28
+	VMOVAPS          Z28, Z29
+	VPERMI2PS        Z21, Z20, Z29
+	VADDPS           Z29, Z11, Z11
+	VPERMI2PS        Z23, Z22, Z28
+	VADDPS           Z28, Z19, Z19
+	MOVQ             16(R10), R13
+	IMULQ            DI, R13
+	ADDQ             BX, R13
+	LEAQ             (R13)(SI*1), R14
+	PREFETCHT1       (R14)(SI*2)
+	VMOVUPS          512(R11), Z20
+	VMOVAPS          Z20, Z21
+	VPERMI2PS        Z25, Z24, Z21
+	VADDPS           Z21, Z4, Z4
+	VPERMI2PS        Z27, Z26, Z20
+	VADDPS           Z20, Z12, Z12
+	VMULPS.BCST      (R13), Z0, Z20
+	VMULPS.BCST      (R14), Z0, Z22
+	VMOVUPS          576(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z5, Z5
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z13, Z13
+	VMOVUPS          640(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z6, Z6
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z14, Z14
+	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
+	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
+	VMOVUPS          704(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z7, Z7
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z15, Z15
+	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
+	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
+	VMOVUPS          768(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z8, Z8
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z16, Z16
+	VMOVUPS          832(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z9, Z9
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z17, Z17
+	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
+	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
+	VMOVUPS          896(R11), Z21
+	VMOVAPS          Z21, Z23
+	VPERMI2PS        Z25, Z24, Z23
+	VADDPS           Z23, Z10, Z10
+	VPERMI2PS        Z27, Z26, Z21
+	VADDPS           Z21, Z18, Z18
+	VADDPS.BCST      (R13)(DI*4), Z20, Z21
+	VADDPS.BCST      (R14)(DI*4), Z22, Z23
+	VMOVUPS          960(R11), Z28
+	VMOVAPS          Z28, Z29
+	VPERMI2PS        Z25, Z24, Z29
+	VADDPS           Z29, Z11, Z11
+	VPERMI2PS        Z27, Z26, Z28
+	VADDPS           Z28, Z19, Z19
+	ADDQ             $+16, R10
+	ADDQ             $+1024, R11
+	ADDQ             $-2, R12
+
+test76:
+	CMPQ R12, $+1
+	JG   loop75
+	JMP  test78
+
+	PCALIGN $64
+loop77:
+	VMOVUPS   (R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z4, Z4
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS   64(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z5, Z5
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS   128(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z6, Z6
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS   192(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z7, Z7
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z15, Z15
+	VMOVUPS   256(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z8, Z8
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS   320(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z9, Z9
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z17, Z17
+	VMOVUPS   384(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z10, Z10
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z18, Z18
+	VMOVUPS   448(R11), Z24
+	VMOVAPS   Z24, Z25
+	VPERMI2PS Z21, Z20, Z25
+	VADDPS    Z25, Z11, Z11
+	VPERMI2PS Z23, Z22, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      $-1, R12
+
+test78:
+	CMPQ    R12, $+0
+	JG      loop77
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	VMOVUPS Z8, 256(CX)
+	VMOVUPS Z9, 320(CX)
+	VMOVUPS Z10, 384(CX)
+	VMOVUPS Z11, 448(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	VMOVUPS Z16, 256(CX)
+	VMOVUPS Z17, 320(CX)
+	VMOVUPS Z18, 384(CX)
+	VMOVUPS Z19, 448(CX)
+	ADDQ    R10, CX
+	ADDQ    SI, BX
+	ADDQ    $-2, R9
+
+test72:
+	CMPQ R9, $+0
+	JG   loop71
+
+done62:
+done42:
+done2:
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512F, MMX+
+TEXT ·lookUpAndWarmAVX512(SB), NOSPLIT, $0-8
+	MOVQ    args+0(FP), AX
+	MOVQ    tile_vectors+0(AX), CX
+	CMPQ    CX, $+4
+	JG      above1
+	CMPQ    CX, $+2
+	JG      above3
+	CMPQ    CX, $+1
+	JG      above5
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -129,16 +2029,18 @@ TEXT ·lookUpAVX512(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop7:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above9
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z5
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z5
 	VMOVUPS Z5, Z5
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done10
 
 above9:
@@ -175,7 +2077,8 @@ loop11:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMULPS.BCST      (R14), Z0, Z10
 	VMULPS.BCST      (R15), Z0, Z12
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z10
@@ -196,7 +2099,9 @@ loop11:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMULPS.BCST      (R14), Z0, Z6
 	VMULPS.BCST      (R15), Z0, Z8
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z6
@@ -235,11 +2140,13 @@ loop13:
 test14:
 	CMPQ    R13, $+0
 	JG      loop13
-	VMOVUPS Z4, (CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z5, (CX)
-	ADDQ    DX, CX
+	VMOVUPS Z5, (DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -249,9 +2156,8 @@ test8:
 	JMP  done6
 
 above5:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -270,20 +2176,22 @@ above5:
 
 	PCALIGN $64
 loop15:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above17
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z6
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 64(R11), Z7
+	VMOVUPS 64(R12), Z7
 	VMOVUPS Z7, Z7
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done18
 
 above17:
@@ -322,7 +2230,8 @@ loop19:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMULPS.BCST      (R14), Z0, Z12
 	VMULPS.BCST      (R15), Z0, Z14
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z12
@@ -349,7 +2258,9 @@ loop19:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMULPS.BCST      (R14), Z0, Z8
 	VMULPS.BCST      (R15), Z0, Z10
 	VFMADD231PS.BCST (R14)(R8*1), Z1, Z8
@@ -400,13 +2311,15 @@ loop21:
 test22:
 	CMPQ    R13, $+0
 	JG      loop21
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -420,9 +2333,8 @@ done6:
 above3:
 	CMPQ    CX, $+3
 	JG      above23
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -441,24 +2353,26 @@ above3:
 
 	PCALIGN $64
 loop25:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above27
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z7
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z7
 	VMOVUPS Z7, Z7
-	VMOVUPS 64(R11), Z8
+	VMOVUPS 64(R12), Z8
 	VMOVUPS Z8, Z8
-	VMOVUPS 128(R11), Z9
+	VMOVUPS 128(R12), Z9
 	VMOVUPS Z9, Z9
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done28
 
 above27:
@@ -499,7 +2413,8 @@ loop29:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMULPS.BCST      (R14), Z0, Z14
 	VMULPS.BCST      (R15), Z0, Z16
 	VMOVUPS          (R12), Z15
@@ -532,7 +2447,9 @@ loop29:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMULPS.BCST      (R14), Z0, Z10
 	VMULPS.BCST      (R15), Z0, Z12
 	VMOVUPS          192(R12), Z11
@@ -595,15 +2512,17 @@ loop31:
 test32:
 	CMPQ    R13, $+0
 	JG      loop31
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z7, (CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z7, (DX)
+	VMOVUPS Z8, 64(DX)
+	VMOVUPS Z9, 128(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -613,9 +2532,8 @@ test26:
 	JMP  done24
 
 above23:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -634,28 +2552,30 @@ above23:
 
 	PCALIGN $64
 loop33:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above35
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
+	VMOVUPS 192(R12), Z7
 	VMOVUPS Z7, Z7
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z8
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z8
 	VMOVUPS Z8, Z8
-	VMOVUPS 64(R11), Z9
+	VMOVUPS 64(R12), Z9
 	VMOVUPS Z9, Z9
-	VMOVUPS 128(R11), Z10
+	VMOVUPS 128(R12), Z10
 	VMOVUPS Z10, Z10
-	VMOVUPS 192(R11), Z11
+	VMOVUPS 192(R12), Z11
 	VMOVUPS Z11, Z11
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done36
 
 above35:
@@ -698,7 +2618,8 @@ loop37:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMULPS.BCST      (R14), Z0, Z16
 	VMULPS.BCST      (R15), Z0, Z18
 	VMOVUPS          (R12), Z17
@@ -737,7 +2658,9 @@ loop37:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMULPS.BCST      (R14), Z0, Z12
 	VMULPS.BCST      (R15), Z0, Z14
 	VMOVUPS          256(R12), Z13
@@ -812,17 +2735,19 @@ loop39:
 test40:
 	CMPQ    R13, $+0
 	JG      loop39
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -839,9 +2764,8 @@ above1:
 	JG      above41
 	CMPQ    CX, $+5
 	JG      above43
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -860,32 +2784,34 @@ above1:
 
 	PCALIGN $64
 loop45:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above47
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
+	VMOVUPS 192(R12), Z7
 	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
+	VMOVUPS 256(R12), Z8
 	VMOVUPS Z8, Z8
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z9
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z9
 	VMOVUPS Z9, Z9
-	VMOVUPS 64(R11), Z10
+	VMOVUPS 64(R12), Z10
 	VMOVUPS Z10, Z10
-	VMOVUPS 128(R11), Z11
+	VMOVUPS 128(R12), Z11
 	VMOVUPS Z11, Z11
-	VMOVUPS 192(R11), Z12
+	VMOVUPS 192(R12), Z12
 	VMOVUPS Z12, Z12
-	VMOVUPS 256(R11), Z13
+	VMOVUPS 256(R12), Z13
 	VMOVUPS Z13, Z13
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done48
 
 above47:
@@ -930,7 +2856,8 @@ loop49:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMULPS.BCST      (R14), Z0, Z18
 	VMULPS.BCST      (R15), Z0, Z20
 	VMOVUPS          (R12), Z19
@@ -975,7 +2902,9 @@ loop49:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMULPS.BCST      (R14), Z0, Z14
 	VMULPS.BCST      (R15), Z0, Z16
 	VMOVUPS          320(R12), Z15
@@ -1062,19 +2991,21 @@ loop51:
 test52:
 	CMPQ    R13, $+0
 	JG      loop51
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	VMOVUPS Z8, 256(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	VMOVUPS Z12, 192(CX)
-	VMOVUPS Z13, 256(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	VMOVUPS Z12, 192(DX)
+	VMOVUPS Z13, 256(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -1084,9 +3015,8 @@ test46:
 	JMP  done44
 
 above43:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -1105,36 +3035,38 @@ above43:
 
 	PCALIGN $64
 loop53:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above55
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
+	VMOVUPS 192(R12), Z7
 	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
+	VMOVUPS 256(R12), Z8
 	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
+	VMOVUPS 320(R12), Z9
 	VMOVUPS Z9, Z9
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z10
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z10
 	VMOVUPS Z10, Z10
-	VMOVUPS 64(R11), Z11
+	VMOVUPS 64(R12), Z11
 	VMOVUPS Z11, Z11
-	VMOVUPS 128(R11), Z12
+	VMOVUPS 128(R12), Z12
 	VMOVUPS Z12, Z12
-	VMOVUPS 192(R11), Z13
+	VMOVUPS 192(R12), Z13
 	VMOVUPS Z13, Z13
-	VMOVUPS 256(R11), Z14
+	VMOVUPS 256(R12), Z14
 	VMOVUPS Z14, Z14
-	VMOVUPS 320(R11), Z15
+	VMOVUPS 320(R12), Z15
 	VMOVUPS Z15, Z15
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done56
 
 above55:
@@ -1181,7 +3113,8 @@ loop57:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMOVUPS          (R12), Z20
 	VMOVAPS          Z20, Z21
 	VPERMI2PS        Z17, Z16, Z21
@@ -1232,7 +3165,9 @@ loop57:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMOVUPS          384(R12), Z16
 	VMOVAPS          Z16, Z17
 	VPERMI2PS        Z21, Z20, Z17
@@ -1331,21 +3266,23 @@ loop59:
 test60:
 	CMPQ    R13, $+0
 	JG      loop59
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	VMOVUPS Z8, 256(DX)
+	VMOVUPS Z9, 320(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z13, 192(CX)
-	VMOVUPS Z14, 256(CX)
-	VMOVUPS Z15, 320(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	VMOVUPS Z12, 128(DX)
+	VMOVUPS Z13, 192(DX)
+	VMOVUPS Z14, 256(DX)
+	VMOVUPS Z15, 320(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -1359,9 +3296,8 @@ done44:
 above41:
 	CMPQ    CX, $+7
 	JG      above61
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -1380,40 +3316,42 @@ above41:
 
 	PCALIGN $64
 loop63:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above65
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
+	VMOVUPS 192(R12), Z7
 	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
+	VMOVUPS 256(R12), Z8
 	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
+	VMOVUPS 320(R12), Z9
 	VMOVUPS Z9, Z9
-	VMOVUPS 384(R11), Z10
+	VMOVUPS 384(R12), Z10
 	VMOVUPS Z10, Z10
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z11
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z11
 	VMOVUPS Z11, Z11
-	VMOVUPS 64(R11), Z12
+	VMOVUPS 64(R12), Z12
 	VMOVUPS Z12, Z12
-	VMOVUPS 128(R11), Z13
+	VMOVUPS 128(R12), Z13
 	VMOVUPS Z13, Z13
-	VMOVUPS 192(R11), Z14
+	VMOVUPS 192(R12), Z14
 	VMOVUPS Z14, Z14
-	VMOVUPS 256(R11), Z15
+	VMOVUPS 256(R12), Z15
 	VMOVUPS Z15, Z15
-	VMOVUPS 320(R11), Z16
+	VMOVUPS 320(R12), Z16
 	VMOVUPS Z16, Z16
-	VMOVUPS 384(R11), Z17
+	VMOVUPS 384(R12), Z17
 	VMOVUPS Z17, Z17
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done66
 
 above65:
@@ -1462,7 +3400,8 @@ loop67:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMOVUPS          (R12), Z22
 	VMOVAPS          Z22, Z23
 	VPERMI2PS        Z19, Z18, Z23
@@ -1519,7 +3458,9 @@ loop67:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMOVUPS          448(R12), Z18
 	VMOVAPS          Z18, Z19
 	VPERMI2PS        Z23, Z22, Z19
@@ -1630,23 +3571,25 @@ loop69:
 test70:
 	CMPQ    R13, $+0
 	JG      loop69
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	VMOVUPS Z10, 384(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	VMOVUPS Z8, 256(DX)
+	VMOVUPS Z9, 320(DX)
+	VMOVUPS Z10, 384(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z11, (CX)
-	VMOVUPS Z12, 64(CX)
-	VMOVUPS Z13, 128(CX)
-	VMOVUPS Z14, 192(CX)
-	VMOVUPS Z15, 256(CX)
-	VMOVUPS Z16, 320(CX)
-	VMOVUPS Z17, 384(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z11, (DX)
+	VMOVUPS Z12, 64(DX)
+	VMOVUPS Z13, 128(DX)
+	VMOVUPS Z14, 192(DX)
+	VMOVUPS Z15, 256(DX)
+	VMOVUPS Z16, 320(DX)
+	VMOVUPS Z17, 384(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
@@ -1656,9 +3599,8 @@ test64:
 	JMP  done62
 
 above61:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_xStride+0(AX), DX
-	SHLQ    $0x02, DX
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
 	MOVQ    tile_w+0(AX), SI
 	MOVQ    tile_outStride+0(AX), DI
@@ -1677,44 +3619,46 @@ above61:
 
 	PCALIGN $64
 loop71:
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	MOVQ    DX, R12
+	MOVQ    tile_start+8(AX), R13
+	CMPQ    R13, $+0
 	JG      above73
-	VMOVUPS (R11), Z4
+	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
+	VMOVUPS 64(R12), Z5
 	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
+	VMOVUPS 128(R12), Z6
 	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
+	VMOVUPS 192(R12), Z7
 	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
+	VMOVUPS 256(R12), Z8
 	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
+	VMOVUPS 320(R12), Z9
 	VMOVUPS Z9, Z9
-	VMOVUPS 384(R11), Z10
+	VMOVUPS 384(R12), Z10
 	VMOVUPS Z10, Z10
-	VMOVUPS 448(R11), Z11
+	VMOVUPS 448(R12), Z11
 	VMOVUPS Z11, Z11
-	ADDQ    DX, R11
-	VMOVUPS (R11), Z12
+	ADDQ    R11, R12
+	VMOVUPS (R12), Z12
 	VMOVUPS Z12, Z12
-	VMOVUPS 64(R11), Z13
+	VMOVUPS 64(R12), Z13
 	VMOVUPS Z13, Z13
-	VMOVUPS 128(R11), Z14
+	VMOVUPS 128(R12), Z14
 	VMOVUPS Z14, Z14
-	VMOVUPS 192(R11), Z15
+	VMOVUPS 192(R12), Z15
 	VMOVUPS Z15, Z15
-	VMOVUPS 256(R11), Z16
+	VMOVUPS 256(R12), Z16
 	VMOVUPS Z16, Z16
-	VMOVUPS 320(R11), Z17
+	VMOVUPS 320(R12), Z17
 	VMOVUPS Z17, Z17
-	VMOVUPS 384(R11), Z18
+	VMOVUPS 384(R12), Z18
 	VMOVUPS Z18, Z18
-	VMOVUPS 448(R11), Z19
+	VMOVUPS 448(R12), Z19
 	VMOVUPS Z19, Z19
-	ADDQ    DX, R11
+	ADDQ    R11, R12
 	JMP     done74
 
 above73:
@@ -1765,7 +3709,8 @@ loop75:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R14)(DI*2)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
 	VMOVUPS          (R12), Z24
 	VMOVAPS          Z24, Z25
 	VPERMI2PS        Z21, Z20, Z25
@@ -1828,7 +3773,9 @@ loop75:
 	IMULQ            R8, R14
 	ADDQ             SI, R14
 	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (R15)(DI*2)
+	PREFETCHT1       128(CX)
+	PREFETCHT1       192(CX)
+	ADDQ             $+256, CX
 	VMOVUPS          512(R12), Z20
 	VMOVAPS          Z20, Z21
 	VPERMI2PS        Z25, Z24, Z21
@@ -1951,25 +3898,27 @@ loop77:
 test78:
 	CMPQ    R13, $+0
 	JG      loop77
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	VMOVUPS Z10, 384(CX)
-	VMOVUPS Z11, 448(CX)
-	ADDQ    DX, CX
+	MOVQ    tile_xStride+0(AX), R11
+	SHLQ    $0x02, R11
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	VMOVUPS Z8, 256(DX)
+	VMOVUPS Z9, 320(DX)
+	VMOVUPS Z10, 384(DX)
+	VMOVUPS Z11, 448(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	VMOVUPS Z16, 256(CX)
-	VMOVUPS Z17, 320(CX)
-	VMOVUPS Z18, 384(CX)
-	VMOVUPS Z19, 448(CX)
-	ADDQ    DX, CX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	VMOVUPS Z16, 256(DX)
+	VMOVUPS Z17, 320(DX)
+	VMOVUPS Z18, 384(DX)
+	VMOVUPS Z19, 448(DX)
+	ADDQ    R11, DX
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 

@@ -53,6 +53,7 @@ func (g *gibbs) calls() []namedCall {
 	packed, spare := make([]uint64, lanes*ceilDiv(nv, 64)), NewMatrix(nh, nv)
 	onBits, onFloats := []Term{{g.v, mean, beta}, {g.v, mean, beta}}, []Term{{gaussian, mean, beta}, {gaussian, mean, beta}}
 	upFloats, other, visit := g.up, NewBits(nv, lanes), func(int, int, []float32) {}
+	touched := make([]float64, nv*nh)
 	upFloats.In = gaussian
 	g.sweep()
 	return []namedCall{
@@ -67,7 +68,7 @@ func (g *gibbs) calls() []namedCall {
 		{"Project", func() { g.Project(byLane, g.v, scale) }},
 		{"SumBits", func() { g.Sum(byUnit, g.v, beta) }},
 		{"SumFloats", func() { g.Sum(byUnit, gaussian, beta) }},
-		{"Outer", func() { g.Outer(onBits, visit) }},
+		{"Outer", func() { g.Outer(onBits, visit, touched) }},
 		{"OuterFloats", func() { g.Outer(onFloats, visit) }},
 		{"SetRow", func() { spare.SetRow(0, byUnit, 1) }},
 		{"SetPacked", func() { other.SetPacked(packed) }},

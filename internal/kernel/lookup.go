@@ -20,6 +20,24 @@ type tile struct {
 	x, w, start                  []float32
 	xStride, outStride, inStride int
 	outputs, vectors, lanes      int
+
+	// lookUpAndWarm is lookUp, but meanwhile prefetches the start of warm.
+	warm []float64
+	cold [][]float64 // what to warm after that
+}
+
+// run calls lookUp, in the form that warms memory if any is left to warm.
+func (t *tile) run(k *kernelSet) {
+	if n := len(t.cold); len(t.warm) == 0 && n > 0 {
+		t.warm, t.cold = t.cold[n-1], t.cold[:n-1]
+	}
+	if len(t.warm) == 0 {
+		k.lookUp(t)
+		return
+	}
+	k.lookUpAndWarm(t)
+	lines := ceilDiv(t.outputs, k.tileOutputs) * (len(t.groups) &^ 1) * k.warmLines
+	t.warm = tail(t.warm, lines*lineFloats/2)
 }
 
 // index is some lanes of a Bits, as indices into tables of subset sums.
@@ -100,7 +118,7 @@ func (x *index) multiply(k *kernelSet, t *tile, dst *Floats, rows span, w weight
 		for pass := range passes {
 			from, to := len(s.groups)*pass/passes, len(s.groups)*(pass+1)/passes
 			t.groups, t.index = s.groups[from:to], s.index[from*t.indexStride:]
-			k.lookUp(t)
+			t.run(k)
 			t.start = nil
 		}
 	}

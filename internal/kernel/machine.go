@@ -12,9 +12,10 @@ type kernelSet struct {
 	tileOutputs int // lookUp rounds its outputs up to a multiple of this
 	tileVectors int // the most vectors that lookUp takes
 	tileGroups  int // groups whose indices fit in the first-level cache
+	warmLines   int // cache lines that lookUpAndWarm fetches for each group and tile
 
-	expand, lookUp func(*tile)
-	addRows        func(*rowSum)
+	expand, lookUp, lookUpAndWarm func(*tile)
+	addRows                       func(*rowSum)
 
 	drawBinary, drawOneHot, drawNormal func(*column)
 	sigmoid, softmax, linear, square   func(*column)

@@ -5,10 +5,11 @@
 package kernel
 
 var neonKernels = kernelSet{
-	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96,
+	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1,
 
 	expand:        expandNEON,
 	lookUp:        lookUpNEON,
+	lookUpAndWarm: lookUpAndWarmNEON,
 	addRows:       addRowsNEON,
 	drawBinary:    drawBinaryNEON,
 	drawOneHot:    drawOneHotNEON,
@@ -35,6 +36,9 @@ func expandNEON(args *tile)
 
 //go:noescape
 func lookUpNEON(args *tile)
+
+//go:noescape
+func lookUpAndWarmNEON(args *tile)
 
 //go:noescape
 func addRowsNEON(args *rowSum)

@@ -15,6 +15,7 @@ type outerJob struct {
 	terms           []outerTerm
 	current         *outerTerm // the one being transposed
 	visit           func(worker, j int, row []float32)
+	touched         [][]float64
 	rows, cols      int
 	chunk           int
 	start, unitGain []float32
@@ -37,8 +38,12 @@ const OuterRun = 16
 // with the sum of the terms in row. The terms, of which there is at least one,
 // may differ in lanes. row is scratch space, which visit may overwrite but not
 // keep. visit must not use m; if it panics, so does Outer.
-func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32)) {
+//
+// touched is a hint: arrays laid out as the result, of which visit uses row j.
+// They are fetched into the cache while the rows are being computed.
+func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32), touched ...[]float64) {
 	job := &m.outer
+	job.touched = append(job.touched[:0], touched...)
 	job.visit, job.rows, job.cols = visit, terms[0].Coef.units, shapeOf(terms[0].In).units
 	job.terms = extended(job.terms, len(terms))
 	chunk, lanes := lookUpChunk, 0
@@ -53,6 +58,9 @@ func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32)) 
 			chunk = denseChunk / 2
 		}
 		lanes += term.Coef.lanes
+	}
+	for _, array := range touched {
+		checkLen("touched elements", len(array), job.rows*job.cols)
 	}
 	job.chunk = roundUp(m.chunkFor(job.rows, chunk), OuterRun)
 	job.start, job.unitGain = m.allZero(chunk), m.allOne(chunk)
@@ -95,6 +103,9 @@ func (m *Machine) outerTask(s *scratch, i int) {
 	units := piece(i, job.chunk, job.rows)
 	n := units.len()
 	s.rows.resize(job.chunk, job.cols)
+	for _, array := range job.touched {
+		s.tile.cold = append(s.tile.cold, array[units.from*job.cols:units.to*job.cols])
+	}
 	start := job.start
 	for t := range job.terms {
 		term := &job.terms[t]
@@ -107,6 +118,7 @@ func (m *Machine) outerTask(s *scratch, i int) {
 		}
 		start = nil
 	}
+	s.tile.warm, s.tile.cold = nil, s.tile.cold[:0]
 	for j := range n {
 		job.visit(s.worker, units.from+j, s.rows.from(j, 0)[:job.cols:job.cols])
 	}

@@ -12,7 +12,7 @@ const (
 var portableKernels = kernelSet{
 	width: 16, group: portableGroup, tileOutputs: portableOutputs, tileVectors: 8, tileGroups: portableGroups,
 
-	expand: expandPortable, lookUp: lookUpPortable, addRows: addRowsPortable,
+	expand: expandPortable, lookUp: lookUpPortable, lookUpAndWarm: lookUpPortable, addRows: addRowsPortable,
 
 	drawBinary: drawBinaryPortable, drawOneHot: drawOneHotPortable, drawNormal: drawNormalPortable,
 	sigmoid: sigmoidPortable, softmax: softmaxPortable, linear: linearPortable, square: squarePortable,

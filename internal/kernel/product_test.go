@@ -36,7 +36,8 @@ func TestOuter(t *testing.T) {
 			terms = append(terms, Term{in, randomFloats(rng, p.outputs, lanes, 1), normals(rng, lanes, 0.1)})
 		}
 		for _, terms := range [][]Term{terms[:1], terms[1:4], terms[3:], terms[4:]} {
-			got := outerRows(m, terms)
+			got, touched := outerRows(m, terms), make([]float64, p.inputs*p.outputs)
+			require.Equal(t, got, outerRows(m, terms, touched, touched), "a hint changes nothing")
 			ins := generate(len(terms), func(k int) table { return read(terms[k].In) })
 			coefs := generate(len(terms), func(k int) table { return read(terms[k].Coef) })
 			for j, row := range got {
@@ -68,14 +69,14 @@ func TestOuterKeepsRunsTogether(t *testing.T) {
 	}
 }
 
-func outerRows(m *Machine, terms []Term) table {
+func outerRows(m *Machine, terms []Term, touched ...[]float64) table {
 	got := make(table, terms[0].Coef.units)
 	m.Outer(terms, func(_, j int, row []float32) {
 		for i, v := range row {
 			got[j] = append(got[j], float64(v))
 			row[i] = float32(math.NaN())
 		}
-	})
+	}, touched...)
 	return got
 }
 

@@ -28,14 +28,24 @@ type level struct {
 	tileVectors   int
 	tileGroups    int
 	keepsPatterns bool // lookUp has registers to spare for its constants
+	warmLines     int  // cache lines that lookUpAndWarm fetches for each group
 	rowVectors    int  // sums that addRows keeps in registers
 	newBackend    func(constants *constants) backend
 }
 
 var levels = []level{
-	{name: "AVX512", arch: "amd64", width: 16, group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56, keepsPatterns: true, rowVectors: 8, newBackend: newAVX512},
-	{name: "AVX2", arch: "amd64", width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, rowVectors: 4, newBackend: newAVX2},
-	{name: "NEON", arch: "arm64", width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, rowVectors: 4, newBackend: newNEON},
+	{
+		name: "AVX512", arch: "amd64", newBackend: newAVX512, width: 16, group: 5,
+		tileOutputs: 2, tileVectors: 8, tileGroups: 56, keepsPatterns: true, warmLines: 2, rowVectors: 8,
+	},
+	{
+		name: "AVX2", arch: "amd64", newBackend: newAVX2, width: 8, group: 3,
+		tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1, rowVectors: 4,
+	},
+	{
+		name: "NEON", arch: "arm64", newBackend: newNEON, width: 8, group: 3,
+		tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1, rowVectors: 4,
+	},
 }
 
 // routine is a function of a pointer to the struct named args.
@@ -47,7 +57,8 @@ type routine struct {
 // kernelSet lists the fields of the type of that name.
 var kernelSet = []routine{
 	{"expand", "tile", expand},
-	{"lookUp", "tile", lookUp},
+	{"lookUp", "tile", lookUp(fetchWeights)},
+	{"lookUpAndWarm", "tile", lookUp(fetchWarm)},
 	{"addRows", "rowSum", addRows},
 	{"drawBinary", "column", drawBinary},
 	{"drawOneHot", "column", drawOneHot},
@@ -111,8 +122,8 @@ func (l level) assembly(routines []routine) ([]byte, error) {
 func (l level) declarations(routines []routine) ([]byte, error) {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "%spackage kernel\n\nvar %sKernels = kernelSet{\n", header, strings.ToLower(l.name))
-	fmt.Fprintf(&b, "width: %d, group: %d, tileOutputs: %d, tileVectors: %d, tileGroups: %d,\n\n",
-		l.width, l.group, l.tileOutputs, l.tileVectors, l.tileGroups)
+	fmt.Fprintf(&b, "width: %d, group: %d, tileOutputs: %d, tileVectors: %d, tileGroups: %d, warmLines: %d,\n\n",
+		l.width, l.group, l.tileOutputs, l.tileVectors, l.tileGroups, l.warmLines)
 	for _, r := range kernelSet {
 		fmt.Fprintf(&b, "%s: %[1]s%s,\n", r.name, l.name)
 	}

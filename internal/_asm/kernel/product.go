@@ -25,28 +25,57 @@ func expand(p *program) {
 	})
 }
 
-// lookUp has a loop for every width of strip, and finds its own by bisection.
-func lookUp(p *program) {
-	vectors := p.arg("vectors")
-	var among func(least, most int)
-	among = func(least, most int) {
-		if least == most {
-			p.lookUpStrip(least)
-			return
-		}
-		middle := (least + most) / 2
-		p.ifAbove(vectors, middle, func() { among(middle+1, most) }, func() { among(least, middle) })
+// A fetcher returns what to prefetch in the first or second of two groups.
+type fetcher func(p *program) func(coming *builder, g int)
+
+// fetchWeights gets the next tile's rows, whose runs are too short for the
+// processor to foresee.
+func fetchWeights(p *program) func(*builder, int) {
+	return func(coming *builder, g int) {
+		p.prefetch(address{base: coming.weights[g], index: coming.outStride, scale: p.tileOutputs})
 	}
-	among(1, p.tileVectors)
+}
+
+// fetchWarm streams through the slice warm.
+func fetchWarm(p *program) func(*builder, int) {
+	const line = 64
+	warm := p.arg("warm")
+	return func(_ *builder, g int) {
+		for i := range p.warmLines {
+			p.prefetch(at(warm, line*(g*p.warmLines+i)))
+		}
+		if g == 1 {
+			p.addNumber(warm, 2*line*p.warmLines)
+		}
+	}
+}
+
+// lookUp has a loop for every width of strip, and finds its own by bisection.
+func lookUp(fetch fetcher) func(*program) {
+	return func(p *program) {
+		vectors := p.arg("vectors")
+		var among func(least, most int)
+		among = func(least, most int) {
+			if least == most {
+				p.lookUpStrip(least, fetch(p))
+				return
+			}
+			middle := (least + most) / 2
+			p.ifAbove(vectors, middle, func() { among(middle+1, most) }, func() { among(least, middle) })
+		}
+		among(1, p.tileVectors)
+	}
 }
 
 // lookUpStrip builds the next group's tables, a step at a time, between the
 // look-ups in this group's: each step waits for the one before, and would
 // otherwise hold up the whole loop. So it reads one element beyond groups.
-func (p *program) lookUpStrip(vectors int) {
-	x, start, m := p.floats("x"), p.unitValues("start"), p.newMatrix()
+func (p *program) lookUpStrip(vectors int, fetch func(*builder, int)) {
+	x, start, m := p.arg("x"), p.unitValues("start"), p.newMatrix()
+	// Scalar registers are scarce, so the stride is loaded when it is needed.
+	rows := func() cursor { return cursor{p: p, pointer: x, stride: p.stride("xStride")} }
 	p.repeat(p.arg("outputs"), p.tileOutputs, func() {
-		sums := p.startSums(x.fork(), start, vectors)
+		sums := p.startSums(rows().fork(), start, vectors)
 		groups, index, count := p.arg("groups"), p.arg("index"), p.length("groups")
 		lookUpVector := func(from tables, g, v int) {
 			subsets := p.load(at(index, (g*vectors+v)*p.vectorBytes()))
@@ -59,8 +88,7 @@ func (p *program) lookUpStrip(vectors int) {
 		p.whileAbove(count, 1, func() {
 			for g, current := range evenOdd {
 				coming := m.startTables(evenOdd[1-g], at(groups, 8*(g+1)))
-				// The next tile's rows, in runs too short for the processor to foresee.
-				p.prefetch(address{base: coming.weights[g], index: m.outStride, scale: p.tileOutputs})
+				fetch(coming, g)
 				for v := range vectors {
 					coming.buildTo((v + 1) * p.group / vectors)
 					lookUpVector(current, g, v)
@@ -75,11 +103,12 @@ func (p *program) lookUpStrip(vectors int) {
 				lookUpVector(evenOdd[0], 0, v)
 			}
 		})
+		dst := rows()
 		for _, row := range sums {
 			for v, sum := range row {
-				p.store(at(x.pointer, v*p.vectorBytes()), sum)
+				p.store(at(dst.pointer, v*p.vectorBytes()), sum)
 			}
-			x.advance()
+			dst.advance()
 			p.addScalar(m.w, m.outStride)
 		}
 	})
