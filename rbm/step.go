@@ -69,7 +69,7 @@ func (p *parameters) step(batch, chains phase, rate, share float64) error {
 	p.terms[0] = kernel.Term{In: batch.visible.state, Coef: batchMeans, Weight: negated}
 	p.terms[1] = kernel.Term{In: chains.visible.state, Coef: chainMeans, Weight: chains.weights}
 	p.overflow.Store(false)
-	batch.machine.Outer(p.terms[:], p.visitor)
+	batch.machine.Outer(p.terms[:], p.visitor, p.weights.Values, p.weights.next)
 	for _, shift := range p.biasShifts {
 		vec.AddScaled(p.visible.bias.next, p.visible.bias.next, -1, shift)
 		clear(shift)

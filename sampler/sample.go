@@ -37,7 +37,8 @@ type SampleSettings struct {
 	// Thermostat, if not nil, sets the temperature in place of Beta, through
 	// the warm-up and after it. While it moves, the draws follow no single p_β.
 	// A kernel that needs tuning first gets a warm-up of its own at the
-	// starting temperature.
+	// starting temperature. Its step then follows β and holds the acceptance
+	// rate still, so on a continuous model give the kernel a fixed Step.
 	Thermostat thermo.Thermostat
 	// ThermostatEvery is the number of sweeps over which the flip rate is
 	// averaged for each update of the thermostat; 0 means 1.
