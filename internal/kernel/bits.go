@@ -210,7 +210,8 @@ func withBit(word uint64, lane int, value uint64) uint64 {
 // ones yields the positions of the set bits, lowest first.
 func ones(word uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; word != 0 && yield(bits.TrailingZeros64(word)); word &= word - 1 {
+		for word != 0 && yield(bits.TrailingZeros64(word)) {
+			word &= word - 1
 		}
 	}
 }
