@@ -1,0 +1,231 @@
+package cascade
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/combin"
+
+	"github.com/boltzmann/boltzmann/internal/train"
+)
+
+// Moments are exact averages of the magnetisation m of N spins.
+type Moments struct {
+	// LogZ is the log of the sum of the model's weights.
+	LogZ float64
+	// AbsMagnetization is ⟨|m|⟩.
+	AbsMagnetization float64
+	// Chi is N⟨m²⟩, and ChiAbs is N(⟨m²⟩ − ⟨|m|⟩²).
+	Chi, ChiAbs float64
+	// Binder is 1 − ⟨m⁴⟩/3⟨m²⟩².
+	Binder float64
+}
+
+// CurieWeiss is N spins with the weight exp(Beta·N·m²/2). It is the law of
+// [Mattis] data, and of the [BinaryGaussian] model with the weights √Beta·ξ.
+type CurieWeiss struct {
+	N    int
+	Beta float64
+}
+
+func (c CurieWeiss) check() error {
+	if c.N < 1 {
+		return fmt.Errorf("a Curie–Weiss model needs at least one spin, not %d", c.N)
+	}
+	return checkBeta(c.Beta)
+}
+
+// Moments sums over the N+1 values of the magnetisation.
+func (c CurieWeiss) Moments() (Moments, error) {
+	if err := c.check(); err != nil {
+		return Moments{}, wrap(err)
+	}
+	return momentsOf(newLevels(c.N).logWeights(c.Beta)), nil
+}
+
+// RelaxationTime returns that of block Gibbs sampling on the binary-Gaussian
+// model, in sweeps: −1/ln λ₂, with λ₂ the second eigenvalue of a sweep. It costs
+// O(N²) operations or more, and is +Inf beyond 10¹² sweeps.
+func (c CurieWeiss) RelaxationTime() (float64, error) {
+	if err := c.check(); err != nil {
+		return 0, wrap(err)
+	}
+	n, x := float64(c.N), math.Sqrt(c.Beta)
+	// The barrier between the lumps is then more than 40, at any N.
+	if m := meanField(c.Beta); n*(c.Beta*m*m/2-math.Ln2) > 40 {
+		return math.Inf(1), nil
+	}
+	// The trapezoid rule over the hidden unit is exact to rounding once its step
+	// is well below the width of the integrand.
+	reach, step := x+9/math.Sqrt(n), 0.4/math.Sqrt(n*(1+c.Beta))
+	hidden := floats.Span(make([]float64, int(2*reach/step)+2), -reach, reach)
+	spins := newLevels(c.N)
+	joint := mat.NewDense(c.N+1, len(hidden), nil)
+	joint.Apply(func(k, j int, _ float64) float64 {
+		return spins.logCount[k] + n*hidden[j]*(x*spins.m[k]-hidden[j]/2)
+	}, joint)
+	return relaxationOf(joint)
+}
+
+// RankOne is the RBM of two layers of spins, without biases, whose weights are
+// all W/√(Visible·Hidden), so that W is its one singular value. The model of
+// {0,1} units with four times these weights and neutral biases has the same
+// relaxation time and Binder cumulant, and a quarter of the susceptibilities.
+type RankOne struct {
+	Visible, Hidden int
+	W               float64
+}
+
+// logJoint returns the log weights of the two layers' magnetisations.
+func (r RankOne) logJoint() (*mat.Dense, error) {
+	if r.Visible < 1 || r.Hidden < 1 {
+		return nil, fmt.Errorf("cascade: both layers need a unit, and they have %d and %d", r.Visible, r.Hidden)
+	}
+	if err := train.NotNegative("W", r.W); err != nil {
+		return nil, wrap(err)
+	}
+	v, h := newLevels(r.Visible), newLevels(r.Hidden)
+	coupling := r.W * math.Sqrt(float64(r.Visible)*float64(r.Hidden))
+	joint := mat.NewDense(r.Visible+1, r.Hidden+1, nil)
+	joint.Apply(func(k, l int, _ float64) float64 {
+		return v.logCount[k] + h.logCount[l] + coupling*v.m[k]*h.m[l]
+	}, joint)
+	return joint, nil
+}
+
+// Moments returns those of the visible layer.
+func (r RankOne) Moments() (Moments, error) {
+	joint, err := r.logJoint()
+	if err != nil {
+		return Moments{}, err
+	}
+	return momentsOf(logRowSums(joint)), nil
+}
+
+// RelaxationTime is as [CurieWeiss.RelaxationTime].
+func (r RankOne) RelaxationTime() (float64, error) {
+	joint, err := r.logJoint()
+	if err != nil {
+		return 0, err
+	}
+	return relaxationOf(joint)
+}
+
+// MeanField returns the limits of the [CurieWeiss] model for large N: the
+// magnetisation m = tanh(βm), and the spinodal field at which a branch of its
+// hysteresis loop ends. Both are 0 for β ≤ 1.
+func MeanField(beta float64) (magnetization, spinodal float64) {
+	if beta <= 1 {
+		return 0, 0
+	}
+	edge := math.Sqrt(1 - 1/beta)
+	return meanField(beta), beta*edge - math.Acosh(math.Sqrt(beta))
+}
+
+func meanField(beta float64) float64 {
+	low, high := 0.0, 1.0
+	for range 60 {
+		if m := (low + high) / 2; math.Tanh(beta*m) > m {
+			low = m
+		} else {
+			high = m
+		}
+	}
+	return low
+}
+
+// levels are the magnetisations of n spins, with the log of the number of
+// states at each.
+type levels struct {
+	m, logCount []float64
+}
+
+func newLevels(n int) levels {
+	l := levels{make([]float64, n+1), make([]float64, n+1)}
+	for k := range l.m {
+		l.m[k] = float64(2*k-n) / float64(n)
+		l.logCount[k] = combin.LogGeneralizedBinomial(float64(n), float64(k))
+	}
+	return l
+}
+
+// logWeights returns those of the Curie–Weiss model.
+func (l levels) logWeights(beta float64) []float64 {
+	n, weights := float64(len(l.m)-1), make([]float64, len(l.m))
+	for k, m := range l.m {
+		weights[k] = l.logCount[k] + beta*n*m*m/2
+	}
+	return weights
+}
+
+// momentsOf takes the log weights of 0 … n spins up.
+func momentsOf(logWeights []float64) Moments {
+	n, logZ := float64(len(logWeights)-1), floats.LogSumExp(logWeights)
+	var first, second, fourth float64
+	for k, logWeight := range logWeights {
+		p, m := math.Exp(logWeight-logZ), math.Abs(2*float64(k)/n-1)
+		first += p * m
+		second += p * m * m
+		fourth += p * m * m * m * m
+	}
+	return Moments{
+		LogZ: logZ, AbsMagnetization: first,
+		Chi: n * second, ChiAbs: n * max(second-first*first, 0), Binder: 1 - fourth/(3*second*second),
+	}
+}
+
+func logRowSums(logs *mat.Dense) []float64 {
+	sums := make([]float64, logs.RawMatrix().Rows)
+	for k := range sums {
+		sums[k] = floats.LogSumExp(logs.RawRowView(k))
+	}
+	return sums
+}
+
+// relaxationOf overwrites the log weights of two variables that are drawn in
+// turn. The eigenvalues of such a sweep are the squared singular values of
+// p(a, b)/√(p(a)p(b)).
+func relaxationOf(joint *mat.Dense) (float64, error) {
+	first, second := logRowSums(joint), logRowSums(mat.DenseCopyOf(joint.T()))
+	joint.Apply(func(a, b int, logWeight float64) float64 {
+		return math.Exp(logWeight - (first[a]+second[b])/2)
+	}, joint)
+	var svd mat.SVD
+	if !svd.Factorize(joint, mat.SVDNone) {
+		return 0, errors.New("cascade: the eigenvalues of a sweep were not found")
+	}
+	values := svd.Values(nil)
+	if gap := 2 * math.Log(values[0]/values[1]); gap > 1e-12 {
+		return 1 / gap, nil
+	}
+	return math.Inf(1), nil
+}
+
+func checkBeta(beta float64) error {
+	if !(beta >= 0) || math.IsInf(beta, 1) {
+		return fmt.Errorf("β is %g; it must be finite and not negative", beta)
+	}
+	return nil
+}
+
+// checkCounts refuses the negative values of the settings that all runs of
+// chains share.
+func checkCounts(chains, warmup, sweeps, workers int) error {
+	if chains == 1 {
+		return errors.New("the setting Chains is 1; standard errors need at least 2")
+	}
+	return cmp.Or(train.NotNegative("Chains", chains), train.NotNegative("Warmup", warmup),
+		train.NotNegative("Sweeps", sweeps), train.NotNegative("Workers", workers))
+}
+
+// wrap names the package in an error that leaves it.
+func wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cascade: %w", err)
+}

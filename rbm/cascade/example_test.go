@@ -1,0 +1,108 @@
+package cascade_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/dataset"
+	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/cascade"
+)
+
+// Data with two correlated patterns are learned in two transitions.
+func ExampleMonitor() {
+	first := slices.Repeat([]float64{1}, 100)
+	second := slices.Repeat([]float64{1, 1, 1, -1, -1}, 20)
+	law, err := cascade.NewHopfield(first, second, 2)
+	if err != nil {
+		log.Fatal(err)
+	}
+	data, err := dataset.Threshold(law.Sample(4000, 1), 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	start, err := cascade.SmallStart(data, 50, 1e-3, 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	monitor, err := cascade.NewMonitor(data, cascade.MonitorSettings{
+		Modes:        3,
+		OnTransition: func(t cascade.Transition) { fmt.Printf("mode %d is %v\n", t.Mode, t.Kind) },
+		NoChains:     true,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = rbm.Train(context.Background(), data, rbm.TrainSettings{
+		Start: start, CenterRate: 1, Rate: optim.Constant(0.01), Updates: 1000, Hooks: []rbm.Hook{monitor},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	records := monitor.History().Records
+	fmt.Printf("overlaps with the principal components: %.1f\n", records[len(records)-1].Overlaps[:2])
+	// Output:
+	// mode 0 is critical
+	// mode 1 is critical
+	// overlaps with the principal components: [1.0 1.0]
+}
+
+// At its transition, a model of 100 spins is 11 times as susceptible as free ones.
+func ExampleMeasure() {
+	weights := mat.NewDense(100, 1, slices.Repeat([]float64{1}, 100))
+	model, err := cascade.BinaryGaussian(weights)
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := cascade.Measure(context.Background(), model, weights.T(), cascade.MeasureSettings{Warmup: 200, Sweeps: 200})
+	if err != nil {
+		log.Fatal(err)
+	}
+	exact, err := cascade.CurieWeiss{N: 100, Beta: 1}.Moments()
+	if err != nil {
+		log.Fatal(err)
+	}
+	chi := result.Modes[0].Chi
+	fmt.Printf("exact χ %.2f; sampled within 4 standard errors: %v\n",
+		exact.Chi, chi.Value-4*chi.StdErr < exact.Chi && exact.Chi < chi.Value+4*chi.StdErr)
+	// Output:
+	// exact χ 11.45; sampled within 4 standard errors: true
+}
+
+func ExampleHysteresis() {
+	for _, weight := range []float64{0.7, 1.225} {
+		pattern := slices.Repeat([]float64{weight}, 200)
+		model, err := cascade.BinaryGaussian(mat.NewDense(200, 1, pattern))
+		if err != nil {
+			log.Fatal(err)
+		}
+		loop, err := cascade.Hysteresis(context.Background(), model, pattern, cascade.HysteresisSettings{})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("weights of %g: the loop is open: %v\n", weight, loop.Area.Value > 5*loop.Area.StdErr)
+	}
+	// Output:
+	// weights of 0.7: the loop is open: false
+	// weights of 1.225: the loop is open: true
+}
+
+func ExampleMattis_Learn() {
+	law, err := cascade.NewMattis(slices.Repeat([]float64{1, -1}, 50), 1.5)
+	if err != nil {
+		log.Fatal(err)
+	}
+	flow, err := law.Learn(0.01, []float64{2, 4, 6, 8}, cascade.Likelihood)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("x = %.3f\ncritical at t = %.2f\n", flow.X, flow.CriticalTime)
+	// Output:
+	// x = [0.042 0.174 0.724 1.218]
+	// critical at t = 6.47
+}

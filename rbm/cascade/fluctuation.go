@@ -1,0 +1,161 @@
+package cascade
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// Fluctuation describes the magnetisation m = u·v/√N of N visible variables along
+// a unit vector u. Standard errors come from the spread between chains.
+//
+// For spins |m| is measured from 0. Other units have no such symmetry, and it is
+// measured from midway between the means of the upper and the lower lump.
+type Fluctuation struct {
+	// Magnetization is ⟨m⟩, and AbsMagnetization is ⟨|m|⟩.
+	Magnetization, AbsMagnetization ebm.Estimate
+	// Chi is the susceptibility N·Var(m). It has no peak: past a transition it
+	// rises to the variance of the data.
+	Chi ebm.Estimate
+	// ChiAbs is N·Var(|m|), the susceptibility within a lump, which does peak.
+	ChiAbs ebm.Estimate
+	// Binder is the cumulant 1 − ⟨δm⁴⟩/3⟨δm²⟩²: 0 for a Gaussian, 0.27 at a
+	// mean-field transition and ⅔ for two sharp lumps of equal weight. It is NaN
+	// if m is constant.
+	Binder ebm.Estimate
+	// RelaxationTime is −1/ln c in sweeps, where c is the correlation of m over one
+	// sweep. It is a lower bound, and +Inf if no chain moved. Deep in the ordered
+	// phase it falls short of the time to change lumps by any factor.
+	RelaxationTime ebm.Estimate
+}
+
+// trace holds projections u·v, with a row for each chain and a column for each sweep.
+type trace struct {
+	*mat.Dense
+}
+
+func (t trace) fluctuation(c coding) Fluctuation {
+	mean := t.average(func(z float64) float64 { return z })
+	central := func(power int) ebm.Estimate {
+		return t.average(func(z float64) float64 { return raise(z-mean.Value, power) })
+	}
+	var origin float64
+	if c.kind != rbm.Spin {
+		origin = t.divide(mean.Value)
+	}
+	abs := t.average(func(z float64) float64 { return math.Abs(z - origin) })
+	perVariable := 1 / math.Sqrt(float64(c.variables))
+	f := Fluctuation{
+		Magnetization: scaled(mean, perVariable), AbsMagnetization: scaled(abs, perVariable), Chi: central(2),
+		ChiAbs:         t.average(func(z float64) float64 { return raise(math.Abs(z-origin)-abs.Value, 2) }),
+		RelaxationTime: t.relaxationTime(mean.Value),
+	}
+
+	// A function of averages has the error of its linearisation.
+	second, third, fourth := f.Chi.Value, central(3).Value, central(4).Value
+	f.Binder = t.average(func(z float64) float64 {
+		d := z - mean.Value
+		return (2*fourth*d*d/second + 4*third*d - d*d*d*d) / (3 * second * second)
+	})
+	f.Binder.Value = 1 - fourth/(3*second*second)
+	if draws := t.RawMatrix().Data; !(second > 1e-24*draws[0]*draws[0]) {
+		f.Binder = ebm.Estimate{Value: math.NaN(), StdErr: math.Inf(1)}
+	}
+	return f
+}
+
+func (t trace) relaxationTime(mean float64) ebm.Estimate {
+	spread := func(a, b float64) float64 { return ((a-mean)*(a-mean) + (b-mean)*(b-mean)) / 2 }
+	jump := func(a, b float64) float64 { return (a - b) * (a - b) / 2 }
+	variance, movement := t.lagged(1, spread).Value, t.lagged(1, jump).Value
+	if movement == 0 {
+		return ebm.Estimate{Value: math.Inf(1), StdErr: math.Inf(1)}
+	}
+	c := t.lagged(1, func(a, b float64) float64 { return (movement*spread(a, b)/variance - jump(a, b)) / variance })
+	c.Value = 1 - movement/variance
+
+	// The time is far from linear near c = 0, where the change over one standard
+	// error stands in for the derivative.
+	time := func(c float64) float64 { return -1 / math.Log(min(max(c, 0), 1-1e-16)) }
+	estimate := ebm.Estimate{Value: time(c.Value), ESS: c.ESS}
+	if c.Value > c.StdErr {
+		estimate.StdErr = c.StdErr * estimate.Value * estimate.Value / c.Value
+	} else {
+		estimate.StdErr = time(max(c.Value, 0)+c.StdErr) - estimate.Value
+	}
+	return estimate
+}
+
+// divide returns the point that lies midway between the mean of the draws above
+// it and that of the rest, by Lloyd's iteration. It minimises the variance of
+// the distance to it.
+func (t trace) divide(at float64) float64 {
+	const maxIterations = 50
+	for range maxIterations {
+		var upper, lower, above, below float64
+		for _, z := range t.RawMatrix().Data {
+			if z > at {
+				upper, above = upper+z, above+1
+			} else {
+				lower, below = lower+z, below+1
+			}
+		}
+		next := (upper/above + lower/below) / 2
+		if next == at || math.IsNaN(next) {
+			break
+		}
+		at = next
+	}
+	return at
+}
+
+func (t trace) average(f func(z float64) float64) ebm.Estimate {
+	return t.lagged(0, func(z, _ float64) float64 { return f(z) })
+}
+
+// lagged averages f over all pairs of a chain's draws that are lag sweeps apart.
+func (t trace) lagged(lag int, f func(a, b float64) float64) ebm.Estimate {
+	chains, length := t.Dims()
+	means, draws := make([]float64, chains), float64(length-lag)
+	var squares float64
+	for chain := range means {
+		z := t.RawRowView(chain)
+		for i, later := range z[lag:] {
+			value := f(z[i], later)
+			means[chain] += value / draws
+			squares += value * value
+		}
+	}
+	e := meanOf(means)
+	if e.StdErr > 0 {
+		e.ESS = max(squares/(draws*float64(chains))-e.Value*e.Value, 0) / (e.StdErr * e.StdErr)
+	}
+	return e
+}
+
+// meanOf averages independent values.
+func meanOf(values []float64) ebm.Estimate {
+	n := float64(len(values))
+	var sum float64
+	for _, value := range values {
+		sum += value
+	}
+	return ebm.Estimate{Value: sum / n, StdErr: math.Sqrt(stat.MomentAbout(2, values, sum/n, nil) / (n - 1)), ESS: n}
+}
+
+func scaled(e ebm.Estimate, factor float64) ebm.Estimate {
+	return ebm.Estimate{Value: factor * e.Value, StdErr: factor * e.StdErr, ESS: e.ESS}
+}
+
+// raise is math.Pow for small powers, at a tenth of its cost.
+func raise(x float64, power int) float64 {
+	product := x
+	for range power - 1 {
+		product *= x
+	}
+	return product
+}

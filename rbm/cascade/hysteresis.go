@@ -1,0 +1,139 @@
+package cascade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// HysteresisSettings configures [Hysteresis]. The zero value works.
+type HysteresisSettings struct {
+	// MaxField is the field at both ends; 0 means 0.4. It must be strong enough to
+	// close the loop.
+	MaxField float64
+	// Steps is the number of equal steps each way; 0 means 40.
+	Steps int
+	// Sweeps is the number at each field, and Warmup the number at MaxField
+	// beforehand; 0 means 10 and 200.
+	Sweeps, Warmup int
+	// Chains is the number of independent chains; 0 means 100.
+	Chains int
+	Seed   uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after each field.
+	Observer func(ebm.Progress)
+}
+
+// Loop is the result of [Hysteresis].
+type Loop struct {
+	// Fields fall from MaxField to −MaxField.
+	Fields []float64
+	// Down and Up hold the magnetisation at each of Fields, as the field falls
+	// and as it rises again.
+	Down, Up []ebm.Estimate
+	// Area is the integral of Down − Up over the field.
+	Area ebm.Estimate
+}
+
+// Hysteresis takes a model round a loop of the field H, which adds −H·√N·u·v to
+// the energy of N visible variables, and follows the magnetisation u·v/√N. The
+// direction has an element for each visible unit, and u is it scaled to length 1.
+//
+// An open loop shows that the model has split into lumps along u. A fast change
+// of field opens a small loop even at the critical point, so compare areas only
+// at equal settings.
+func Hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s HysteresisSettings) (*Loop, error) {
+	loop, err := hysteresis(ctx, m, direction, s)
+	return loop, wrap(err)
+}
+
+func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s HysteresisSettings) (*Loop, error) {
+	if err := cmp.Or(checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers),
+		train.NotNegative("MaxField", s.MaxField), train.NotNegative("Steps", s.Steps)); err != nil {
+		return nil, err
+	}
+	if len(direction) == 0 {
+		return nil, errors.New("the direction is empty")
+	}
+	s.MaxField, s.Steps, s.Chains = cmp.Or(s.MaxField, 0.4), cmp.Or(s.Steps, 40), cmp.Or(s.Chains, 100)
+	along, err := newProjector(m, mat.NewDense(1, len(direction), direction))
+	if err != nil {
+		return nil, err
+	}
+	d := &driver{model: m, weights: m.Weights(), along: along, settings: s}
+	if _, err := d.hold(ctx, s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
+		return nil, err
+	}
+
+	points := s.Steps + 1
+	loop := &Loop{
+		Fields: floats.Span(make([]float64, points), s.MaxField, -s.MaxField),
+		Down:   make([]ebm.Estimate, points), Up: make([]ebm.Estimate, points),
+	}
+	areas := make([]float64, s.Chains)
+	for done := range 2 * points {
+		i, branch, width := done, loop.Down, 2*s.MaxField/float64(s.Steps)
+		if done >= points {
+			i, branch, width = 2*points-1-done, loop.Up, -width
+		}
+		if i == 0 || i == s.Steps {
+			width /= 2
+		}
+		magnetizations, err := d.hold(ctx, loop.Fields[i], cmp.Or(s.Sweeps, 10))
+		if err != nil {
+			return nil, err
+		}
+		branch[i] = meanOf(magnetizations)
+		floats.AddScaled(areas, width, magnetizations)
+		if s.Observer != nil {
+			s.Observer(ebm.Progress{Done: done + 1, Total: 2 * points})
+		}
+	}
+	loop.Area = meanOf(areas)
+	return loop, nil
+}
+
+// driver carries chains from field to field.
+type driver struct {
+	model    *rbm.Model
+	weights  *mat.Dense
+	along    *projector
+	settings HysteresisSettings
+	states   mat.Matrix
+	held     int
+}
+
+// hold sweeps the chains in a field, and returns their magnetisations.
+func (d *driver) hold(ctx context.Context, field float64, sweeps int) ([]float64, error) {
+	visible, root := d.model.Visible(), math.Sqrt(float64(d.along.variables))
+	floats.AddScaled(visible.Bias, field*root, d.along.directions[0])
+	tilted, err := rbm.New(visible, d.model.Hidden(), d.weights)
+	if err != nil {
+		return nil, err
+	}
+	samples, err := tilted.Sample(ctx, rbm.SampleSettings{
+		Chains: d.settings.Chains, Sweeps: sweeps, Start: d.states, Workers: d.settings.Workers,
+		Seed: uint64(stream.New(d.settings.Seed, "hysteresis").At(d.held)),
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.states = samples.Visible
+	d.held++
+	magnetizations := make([]float64, d.settings.Chains)
+	for i := range magnetizations {
+		magnetizations[i] = d.along.project(samples.Visible.RawRowView(i))[0] / root
+	}
+	return magnetizations, nil
+}

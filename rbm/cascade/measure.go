@@ -1,0 +1,195 @@
+package cascade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// MeasureSettings configures [Measure]. The zero value works.
+type MeasureSettings struct {
+	// Chains is the number of independent chains; 0 means 500.
+	Chains int
+	// Warmup is the number of sweeps before the measured ones, and Sweeps the
+	// number of those; 0 means 40 and 20. Warmup should be several relaxation
+	// times, which grow as √N at a transition.
+	Warmup, Sweeps int
+	// Start holds the chains' first visible states, repeated as needed. Without
+	// it the first half of the warm-up cools from infinite temperature. Prefer
+	// rows of data for a model that has been trained for long.
+	Start mat.Matrix
+	Seed  uint64
+	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
+	// changes a result.
+	Workers int
+	// Observer, unless nil, is called after every sweep.
+	Observer func(ebm.Progress)
+}
+
+const (
+	defaultChains = 500
+	defaultWarmup = 40
+	defaultSweeps = 20
+)
+
+// Measurement is the result of [Measure].
+type Measurement struct {
+	// Modes has an element for each direction.
+	Modes []Fluctuation
+	// Visible holds the chains' last states, one a row.
+	Visible *mat.Dense
+}
+
+// Measure runs block Gibbs chains on a model, and returns how they fluctuate
+// along each row of directions. A row has an element for each visible unit, and
+// is scaled to length 1.
+//
+// Past a transition the chains no longer cross between the lumps, whose weights
+// are then those of the start. RelaxationTime shows when that has happened.
+func Measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
+	result, err := measure(ctx, m, directions, s)
+	return result, wrap(err)
+}
+
+func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
+	if err := checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers); err != nil {
+		return nil, err
+	}
+	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Warmup, defaultWarmup), cmp.Or(s.Sweeps, defaultSweeps)
+	along, err := newProjector(m, directions)
+	if err != nil {
+		return nil, err
+	}
+	report := func(done int) {
+		if s.Observer != nil {
+			s.Observer(ebm.Progress{Done: done, Total: s.Warmup + s.Sweeps})
+		}
+	}
+	chains, err := warmChains(ctx, m, s, report)
+	if err != nil {
+		return nil, err
+	}
+
+	// The end of the warm-up is a draw too, so that each sweep is a step between two.
+	traces := make([]trace, len(along.directions))
+	for k := range traces {
+		traces[k] = trace{mat.NewDense(s.Chains, s.Sweeps+1, nil)}
+	}
+	result := &Measurement{Visible: mat.NewDense(s.Chains, along.variables, nil)}
+	state, beta := make([]float64, m.Dim()), slices.Repeat([]float64{1}, s.Chains)
+	for sweep := range s.Sweeps + 1 {
+		if sweep > 0 {
+			if err := cmp.Or(ctx.Err(), chains.Sweep(nil, beta, 1)); err != nil {
+				return nil, err
+			}
+			report(s.Warmup + sweep)
+		}
+		for chain := range s.Chains {
+			chains.State(state, chain)
+			for k, projection := range along.project(state[:along.variables]) {
+				traces[k].Set(chain, sweep, projection)
+			}
+			if sweep == s.Sweeps {
+				result.Visible.SetRow(chain, state[:along.variables])
+			}
+		}
+	}
+	for _, t := range traces {
+		result.Modes = append(result.Modes, t.fluctuation(along.coding))
+	}
+	return result, nil
+}
+
+// warmChains does not use the model's Sample, whose path from a base rate can
+// favour one of two equal lumps. A path in temperature keeps every symmetry.
+func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings, report func(done int)) (ebm.Chains, error) {
+	chains, err := m.NewChains(m, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
+	if err != nil {
+		return nil, err
+	}
+	if s.Start != nil {
+		if err := setVisible(chains, m, s.Start); err != nil {
+			return nil, err
+		}
+	}
+	for done := 1; done <= s.Warmup; done++ {
+		beta := 1.0
+		if s.Start == nil {
+			beta = min(2*float64(done)/float64(s.Warmup), 1)
+		}
+		if err := cmp.Or(ctx.Err(), chains.Sweep(nil, slices.Repeat([]float64{beta}, s.Chains), 1)); err != nil {
+			return nil, err
+		}
+		report(done)
+	}
+	return chains, nil
+}
+
+// setVisible leaves the hidden states, which a sweep draws first.
+func setVisible(chains ebm.Chains, m *rbm.Model, start mat.Matrix) error {
+	visible, _ := m.Dims()
+	n, columns := start.Dims()
+	if n == 0 || columns != visible {
+		return fmt.Errorf("the setting Start is %d × %d, and needs rows of %d values", n, columns, visible)
+	}
+	state := make([]float64, m.Dim())
+	for i := range chains.Len() {
+		chains.State(state, i)
+		rows.Copy(state[:visible], start, i%n)
+		if err := chains.SetState(i, state); err != nil {
+			return fmt.Errorf("the setting Start: %w", err)
+		}
+	}
+	return nil
+}
+
+// projector projects visible states on unit vectors.
+type projector struct {
+	coding
+	directions           [][]float64
+	scratch, projections []float64
+}
+
+func newProjector(m *rbm.Model, directions mat.Matrix) (*projector, error) {
+	if m == nil {
+		return nil, errNilModel
+	}
+	if directions == nil {
+		return nil, errors.New("the directions are nil")
+	}
+	p := &projector{coding: codingOf(m.Visible())}
+	n, columns := directions.Dims()
+	if columns != p.units {
+		return nil, fmt.Errorf("a direction has %d elements, and the model %d visible units; a direction is a row", columns, p.units)
+	}
+	for k := range n {
+		u := mat.Row(nil, k, directions)
+		length := norm(u)
+		if !(length > 0) || math.IsInf(length, 1) {
+			return nil, fmt.Errorf("direction %d has the length %g; it must be positive and finite", k, length)
+		}
+		floats.Scale(1/length, u)
+		p.directions = append(p.directions, u)
+	}
+	p.scratch, p.projections = make([]float64, p.units), make([]float64, n)
+	return p, nil
+}
+
+// project returns u·v for each direction, in storage that the next call reuses.
+func (p *projector) project(v []float64) []float64 {
+	v = p.activities(p.scratch, v)
+	for k, u := range p.directions {
+		p.projections[k] = floats.Dot(u, v)
+	}
+	return p.projections
+}

@@ -1,0 +1,147 @@
+package cascade
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/boltzmann/boltzmann/internal/stream"
+)
+
+// Mattis is the law of ±1 spins s that gather about a pattern ξ and its mirror
+// image,
+//
+//	p(s) ∝ exp(β(ξ·s)²/2n)
+//
+// where n = ξ·ξ. The two clusters are distinct for β > 1.
+type Mattis struct {
+	pattern []float64
+	// sites lists where the pattern is not 0.
+	sites  []int
+	beta   float64
+	levels levels
+	// probability is that of each level.
+	probability []float64
+}
+
+// NewMattis returns the law for a pattern of −1 and 1. A 0 marks a spin that is
+// independent of all others.
+func NewMattis(pattern []float64, beta float64) (*Mattis, error) {
+	if err := checkBeta(beta); err != nil {
+		return nil, wrap(err)
+	}
+	m := &Mattis{pattern: slices.Clone(pattern), beta: beta}
+	for i, value := range pattern {
+		switch value {
+		case -1, 1:
+			m.sites = append(m.sites, i)
+		case 0:
+		default:
+			return nil, fmt.Errorf("cascade: site %d of the pattern is %g; it must be −1, 1 or 0", i, value)
+		}
+	}
+	if len(m.sites) == 0 {
+		return nil, errors.New("cascade: the pattern has no site of −1 or 1")
+	}
+	m.levels = newLevels(len(m.sites))
+	m.probability = m.levels.logWeights(beta)
+	logZ := floats.LogSumExp(m.probability)
+	for k, logWeight := range m.probability {
+		m.probability[k] = math.Exp(logWeight - logZ)
+	}
+	return m, nil
+}
+
+// Pattern returns a copy of ξ.
+func (m *Mattis) Pattern() []float64 { return slices.Clone(m.pattern) }
+
+// CurieWeiss returns the law of the spins ξᵢsᵢ. Its Chi is the data's variance
+// along the pattern.
+func (m *Mattis) CurieWeiss() CurieWeiss { return CurieWeiss{N: len(m.sites), Beta: m.beta} }
+
+// Sample returns n exact and independent draws, one a row. It panics unless n
+// is positive.
+func (m *Mattis) Sample(n int, seed uint64) *mat.Dense {
+	data, rng := mat.NewDense(n, len(m.pattern), nil), stream.New(seed, "mattis").Rand()
+	if len(m.sites) < len(m.pattern) {
+		data.Apply(func(int, int, float64) float64 { return float64(2*rng.IntN(2) - 1) }, data)
+	}
+	m.fill(data, rng)
+	return data
+}
+
+// fill draws the pattern's sites of every row: first how many agree with the
+// pattern, and then which.
+func (m *Mattis) fill(data *mat.Dense, rng *rand.Rand) {
+	level := distuv.NewCategorical(m.probability, rng)
+	for row := range data.RawMatrix().Rows {
+		spins, agreeing := data.RawRowView(row), int(level.Rand())
+		for done, site := range m.sites {
+			spins[site] = -m.pattern[site]
+			if rng.IntN(len(m.sites)-done) < agreeing {
+				spins[site] = m.pattern[site]
+				agreeing--
+			}
+		}
+	}
+}
+
+// Hopfield is the law of N spins with two patterns,
+//
+//	p(s) ∝ exp(β[(ξ¹·s)² + (ξ²·s)²]/2N)
+//
+// With ξ¹·ξ² = κN and κ > 0, it has one cluster up to β = 1/(1+κ), two up to
+// β = 1/(1−κ), and four beyond.
+type Hopfield struct {
+	sum, difference *Mattis
+}
+
+// NewHopfield returns the law for two patterns of −1 and 1, which must be
+// neither equal nor opposite.
+func NewHopfield(first, second []float64, beta float64) (*Hopfield, error) {
+	if err := checkBeta(beta); err != nil {
+		return nil, wrap(err)
+	}
+	if len(first) != len(second) {
+		return nil, fmt.Errorf("cascade: the patterns have %d and %d sites", len(first), len(second))
+	}
+	sum, difference := make([]float64, len(first)), make([]float64, len(first))
+	for i := range first {
+		if math.Abs(first[i]) != 1 || math.Abs(second[i]) != 1 {
+			return nil, fmt.Errorf("cascade: the patterns have %g and %g at site %d; both must be −1 or 1", first[i], second[i], i)
+		}
+		sum[i], difference[i] = (first[i]+second[i])/2, (first[i]-second[i])/2
+	}
+	kappa := floats.Dot(first, second) / float64(len(first))
+	if !(math.Abs(kappa) < 1) {
+		return nil, errors.New("cascade: the patterns are equal or opposite; use NewMattis for one pattern")
+	}
+	h := new(Hopfield)
+	var err error
+	if h.sum, err = NewMattis(sum, beta*(1+kappa)); err != nil {
+		return nil, err
+	}
+	if h.difference, err = NewMattis(difference, beta*(1-kappa)); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// Modes returns the two independent laws into which h factorises. Their patterns
+// (ξ¹ ± ξ²)/2 share no site, and they are at β(1 ± κ). A model with two hidden
+// units learns each by its own [Mattis.Learn].
+func (h *Hopfield) Modes() (sum, difference *Mattis) { return h.sum, h.difference }
+
+// Sample is as [Mattis.Sample].
+func (h *Hopfield) Sample(n int, seed uint64) *mat.Dense {
+	data, rng := mat.NewDense(n, len(h.sum.pattern), nil), stream.New(seed, "hopfield").Rand()
+	h.sum.fill(data, rng)
+	h.difference.fill(data, rng)
+	return data
+}

@@ -1,0 +1,233 @@
+package cascade
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// coding turns a layer's variables into the activities of its units, which
+// differ only for categorical variables.
+type coding struct {
+	kind                    rbm.Kind
+	variables, width, units int
+}
+
+func codingOf(l rbm.Layer) coding {
+	width := max(l.States, 1)
+	return coding{l.Kind, len(l.Bias) / width, width, len(l.Bias)}
+}
+
+// activities returns those of state x, in scratch if they are not x itself.
+func (c coding) activities(scratch, x []float64) []float64 {
+	if c.width == 1 {
+		return x
+	}
+	clear(scratch)
+	for i, state := range x {
+		scratch[i*c.width+int(state)] = 1
+	}
+	return scratch
+}
+
+// independent is the covariance D of a layer's variables were they independent.
+type independent struct {
+	diagonal []float64
+	// width is above 1 for categorical variables, each of which has the block
+	// diag(p) − ppᵀ, with p its part of the diagonal.
+	width int
+}
+
+// independentUnits returns D for the given means, on which that of a Gaussian
+// layer does not depend.
+func independentUnits(l rbm.Layer, mean []float64) independent {
+	d := independent{make([]float64, len(mean)), max(l.States, 1)}
+	for i, m := range mean {
+		switch l.Kind {
+		case rbm.Binary:
+			d.diagonal[i] = max(m*(1-m), 0)
+		case rbm.Spin:
+			d.diagonal[i] = max(1-m*m, 0)
+		case rbm.Gaussian:
+			d.diagonal[i] = l.Scale[i] * l.Scale[i]
+		case rbm.Categorical:
+			d.diagonal[i] = m
+		}
+	}
+	return d
+}
+
+// times stores D·x in dst, which may be x.
+func (d independent) times(dst, x []float64) {
+	if d.width == 1 {
+		floats.MulTo(dst, d.diagonal, x)
+		return
+	}
+	for first := 0; first < len(x); first += d.width {
+		p := d.diagonal[first : first+d.width]
+		mean := floats.Dot(p, x[first:first+d.width])
+		for k := range p {
+			dst[first+k] = p[k] * (x[first+k] - mean)
+		}
+	}
+}
+
+// variance returns uᵀDu.
+func (d independent) variance(u []float64) float64 {
+	image := make([]float64, len(u))
+	d.times(image, u)
+	return floats.Dot(u, image)
+}
+
+// profile is data that suit a visible layer, with their units' means.
+type profile struct {
+	coding
+	data mat.Matrix
+	rows int
+	mean []float64
+	// size is the root mean square of a row's norm, by which products are kept
+	// within the range of a float32.
+	size float64
+}
+
+func newProfile(visible rbm.Layer, data mat.Matrix) (*profile, error) {
+	// The smallest model with this layer checks every value at least cost.
+	checker, err := rbm.New(visible, rbm.Layer{Bias: []float64{0}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := checker.FreeEnergies(data); err != nil {
+		return nil, err
+	}
+	p := &profile{coding: codingOf(visible), data: data, mean: make([]float64, len(visible.Bias))}
+	p.rows, _ = data.Dims()
+	read := p.reader()
+	for row := range p.rows {
+		x := read(row)
+		vec.AddScaled(p.mean, p.mean, 1, x)
+		p.size += floats.Dot(x, x)
+	}
+	floats.Scale(1/float64(p.rows), p.mean)
+	p.size = cmp.Or(math.Sqrt(p.size/float64(p.rows)), 1)
+	return p, nil
+}
+
+// reader returns a function that gives a row's activities, in storage that its
+// next call reuses.
+func (p *profile) reader() func(row int) []float64 {
+	x, scratch := make([]float64, p.variables), make([]float64, p.units)
+	return func(row int) []float64 {
+		rows.Copy(x, p.data, row)
+		return p.activities(scratch, x)
+	}
+}
+
+// covariance is the operator of the data's covariance, which it never forms.
+func (p *profile) covariance(dst, src *mat.Dense) {
+	const rowsAtOnce = 128
+	var vectors, chunk, projections, product matrix32
+	vectors.set(1, src)
+	dst.Zero()
+	read := p.reader()
+	for first := 0; first < p.rows; first += rowsAtOnce {
+		chunk.resize(min(rowsAtOnce, p.rows-first), p.units)
+		for i := range chunk.rows {
+			x := read(first + i)
+			vec.AddScaled(x, x, -1, p.mean)
+			narrow(chunk.data[i*p.units:(i+1)*p.units], 1/p.size, x)
+		}
+		projections.mul(&vectors, &chunk, true)
+		product.mul(&projections, &chunk, false)
+		product.addTo(dst, p.size*p.size/float64(p.rows))
+	}
+}
+
+// The data's eigenvalues are then good to about 10⁻⁵, unless they lie in a flat bulk.
+const (
+	dataTolerance  = 2e-3
+	dataIterations = 100
+)
+
+// components returns the leading principal components.
+func (p *profile) components(modes int) (eigenpairs, error) {
+	pairs, err := leading(p.covariance, coldBasis(modes, p.units), modes, dataTolerance, dataIterations)
+	if err == nil {
+		fixSigns(pairs.basis)
+	}
+	return pairs, err
+}
+
+// fixSigns makes the largest element of each row positive.
+func fixSigns(vectors *mat.Dense) {
+	for k := range vectors.RawMatrix().Rows {
+		if u := vectors.RawRowView(k); -floats.Min(u) > floats.Max(u) {
+			floats.Scale(-1, u)
+		}
+	}
+}
+
+// GrowthRates returns the rates at which the leading singular values of a model
+// with small weights grow on data: each as exp(rate·t), where t is the learning
+// rate times the number of updates of plain SGD. It takes the number of modes as
+// [Analyze] does.
+//
+// With C the data's covariance, and D those of independent units, the centred
+// gradient gives dW/dt = (C − D_v)·W·D_h. So the rates are the eigenvalues of
+// C − D_v times the hidden units' variance, which is taken to be the same for
+// all. Keep the learning rate well below the inverse of the first. Once one mode
+// has ordered, the later ones grow more slowly.
+func GrowthRates(start *rbm.Model, data mat.Matrix, modes int) ([]float64, error) {
+	p, modes, err := profileFor(start, data, modes)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	hidden, err := hiddenVariances(start, data)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	// The shift makes C − D_v positive semi-definite.
+	visible := independentUnits(start.Visible(), p.mean)
+	shift, image := floats.Max(visible.diagonal), make([]float64, p.units)
+	pairs, err := leading(func(dst, src *mat.Dense) {
+		p.covariance(dst, src)
+		for k := range dst.RawMatrix().Rows {
+			visible.times(image, src.RawRowView(k))
+			floats.Sub(dst.RawRowView(k), image)
+			floats.AddScaled(dst.RawRowView(k), shift, src.RawRowView(k))
+		}
+	}, coldBasis(modes, p.units), modes, dataTolerance, dataIterations)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	floats.AddConst(-shift, pairs.values)
+	floats.Scale(floats.Sum(hidden)/float64(len(hidden)), pairs.values)
+	return pairs.values, nil
+}
+
+// profileFor checks data against a model, and settles the number of modes.
+func profileFor(m *rbm.Model, data mat.Matrix, modes int) (*profile, int, error) {
+	if m == nil {
+		return nil, 0, errNilModel
+	}
+	if modes < 0 {
+		return nil, 0, fmt.Errorf("the number of modes is %d; it must not be negative", modes)
+	}
+	p, err := newProfile(m.Visible(), data)
+	if err != nil {
+		return nil, 0, err
+	}
+	_, hidden := m.Dims()
+	return p, min(cmp.Or(modes, defaultModes), p.units, hidden), nil
+}
+
+const defaultModes = 5
+
+var errNilModel = errors.New("the model is nil")

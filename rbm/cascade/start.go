@@ -1,0 +1,65 @@
+package cascade
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// BinaryGaussian returns the model of the theory: N spins, Gaussian hidden units
+// of variance 1/N and no biases, so that p(s) ∝ exp(|Wᵀs|²/2N). The weights have
+// a row for each spin. To follow the theory, train it with Uncentered and
+// FixedScales set. The trainer still learns biases, which the theory lacks. Past
+// a transition they drift until the chains fill both lumps alike, so use a
+// hundred chains or more and a small learning rate.
+func BinaryGaussian(weights mat.Matrix) (*rbm.Model, error) {
+	if weights == nil {
+		return nil, errors.New("cascade: the weights are nil")
+	}
+	n, hidden := weights.Dims()
+	scale := slices.Repeat([]float64{1 / math.Sqrt(float64(n))}, hidden)
+	m, err := rbm.New(
+		rbm.Layer{Kind: rbm.Spin, Bias: make([]float64, n)},
+		rbm.Layer{Kind: rbm.Gaussian, Bias: make([]float64, hidden), Scale: scale}, weights)
+	return m, wrap(err)
+}
+
+// SmallStart returns a model of {0,1} units to start training from: independent
+// visible units with the means of data, hidden biases of 0, and normal weights
+// of the given standard deviation (0 means 10⁻⁴). That is far smaller than the
+// trainer's own start, so the modes emerge well apart.
+func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*rbm.Model, error) {
+	if data == nil {
+		return nil, errors.New("cascade: the data are nil")
+	}
+	if hidden < 1 {
+		return nil, fmt.Errorf("cascade: a model needs at least one hidden unit, not %d", hidden)
+	}
+	if err := train.NotNegative("deviation", deviation); err != nil {
+		return nil, wrap(err)
+	}
+	_, columns := data.Dims()
+	visible := rbm.Layer{Bias: make([]float64, columns)}
+	p, err := newProfile(visible, data)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	// A constant column would get an infinite bias.
+	const rarest = 1e-4
+	for i, mean := range p.mean {
+		on := min(max(mean, rarest), 1-rarest)
+		visible.Bias[i] = math.Log(on / (1 - on))
+	}
+	weights, rng := mat.NewDense(columns, hidden, nil), stream.New(seed, "small start").Rand()
+	weights.Apply(func(int, int, float64) float64 { return cmp.Or(deviation, 1e-4) * rng.NormFloat64() }, weights)
+	m, err := rbm.New(visible, rbm.Layer{Bias: make([]float64, hidden)}, weights)
+	return m, wrap(err)
+}

@@ -1,0 +1,165 @@
+package cascade
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/dense"
+	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// probeRows is the number of rows of data that give the hidden units' means. A
+// unit's variance is flat about a mean of ½, so a few hundred are enough.
+const probeRows = 256
+
+// tracker does the work of [Analyze] cheaply enough to repeat during training:
+// in float32, on the leading modes alone, and from their last positions.
+type tracker struct {
+	*profile
+	modes         int
+	tolerance     float64
+	maxIterations int
+	probe         matrix32
+
+	// weights are those of the model in hand, divided by their norm.
+	weights matrix32
+	norm    float64
+	// Scratch.
+	hiddenSide, visibleSide, fields matrix32
+}
+
+// warmStart holds the hidden singular vectors of W and of D_v^½·W·D_h^½.
+type warmStart struct {
+	weights, rho *mat.Dense
+}
+
+// tracked is the spectrum of one model.
+type tracked struct {
+	values, rho []float64
+	directions  *mat.Dense
+	visible     independent
+	residual    float64
+	next        warmStart
+}
+
+func newTracker(p *profile, modes int, s MonitorSettings) *tracker {
+	t := &tracker{profile: p, modes: modes, tolerance: s.Tolerance, maxIterations: s.MaxIterations}
+	t.probe.resize(min(probeRows, p.rows), p.units)
+	read := p.reader()
+	for i, row := range stream.New(s.Seed, "probe").Rand().Perm(p.rows)[:t.probe.rows] {
+		narrow(t.probe.data[i*p.units:(i+1)*p.units], 1, read(row))
+	}
+	return t
+}
+
+func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
+	m = m.ZeroSum()
+	w, hidden := m.Weights(), m.Hidden()
+	t.norm = cmp.Or(norm(w.RawMatrix().Data), 1)
+	t.weights.set(1/t.norm, w)
+	if from.weights == nil {
+		cold := coldBasis(t.modes, len(hidden.Bias))
+		from = warmStart{cold, cold}
+	}
+	plain, err := leading(t.gram, from.weights, t.modes, t.tolerance, t.maxIterations)
+	if err != nil {
+		return nil, err
+	}
+	visible := independentUnits(m.Visible(), t.mean)
+	scaled, err := leading(t.scaledGram(visible, t.hiddenDeviations(hidden)), from.rho, t.modes, t.tolerance, t.maxIterations)
+	if err != nil {
+		return nil, err
+	}
+	result := &tracked{
+		directions: mat.NewDense(t.modes, t.units, nil), visible: visible,
+		residual: max(plain.residual, scaled.residual), next: warmStart{plain.basis, scaled.basis},
+	}
+	for k := range t.modes {
+		result.values = append(result.values, t.norm*math.Sqrt(plain.values[k]))
+		result.rho = append(result.rho, t.norm*math.Sqrt(scaled.values[k]))
+	}
+	t.down(result.directions, plain.basis.Slice(0, t.modes, 0, len(hidden.Bias)).(*mat.Dense))
+	orthonormalize(result.directions)
+	return result, nil
+}
+
+// down stores W·x in dst for each row x of src, and up stores Wᵀ·x.
+func (t *tracker) down(dst, src *mat.Dense) {
+	t.hiddenSide.set(1, src)
+	t.visibleSide.mul(&t.hiddenSide, &t.weights, true)
+	dst.Zero()
+	t.visibleSide.addTo(dst, 1)
+}
+
+func (t *tracker) up(dst, src *mat.Dense) {
+	t.visibleSide.set(1, src)
+	t.hiddenSide.mul(&t.visibleSide, &t.weights, false)
+	dst.Zero()
+	t.hiddenSide.addTo(dst, 1)
+}
+
+// gram is the operator WᵀW.
+func (t *tracker) gram(dst, src *mat.Dense) {
+	t.hiddenSide.set(1, src)
+	t.visibleSide.mul(&t.hiddenSide, &t.weights, true)
+	t.hiddenSide.mul(&t.visibleSide, &t.weights, false)
+	dst.Zero()
+	t.hiddenSide.addTo(dst, 1)
+}
+
+// scaledGram returns the operator D_h^½·Wᵀ·D_v·W·D_h^½.
+func (t *tracker) scaledGram(visible independent, deviations []float64) operator {
+	var between mat.Dense
+	return func(dst, src *mat.Dense) {
+		size, _ := src.Dims()
+		if between.IsEmpty() {
+			between.ReuseAs(size, t.units)
+		}
+		for k := range size {
+			floats.MulTo(dst.RawRowView(k), src.RawRowView(k), deviations)
+		}
+		t.down(&between, dst)
+		for k := range size {
+			visible.times(between.RawRowView(k), between.RawRowView(k))
+		}
+		t.up(dst, &between)
+		for k := range size {
+			floats.Mul(dst.RawRowView(k), deviations)
+		}
+	}
+}
+
+// hiddenDeviations returns the diagonal of D_h^½ for the means on the probe.
+func (t *tracker) hiddenDeviations(hidden rbm.Layer) []float64 {
+	if hidden.Kind == rbm.Gaussian {
+		return hidden.Scale
+	}
+	gain := 1.0
+	if hidden.Kind == rbm.Spin {
+		gain = 2
+	}
+	t.fields.mul(&t.probe, &t.weights, false)
+	n := len(hidden.Bias)
+	on := make([]float64, n)
+	for row := range t.fields.rows {
+		field := t.fields.data[row*n : (row+1)*n]
+		for j, bias := range hidden.Bias {
+			field[j] = float32(gain * (t.norm*float64(field[j]) + bias))
+		}
+		dense.Sigmoid(isa.Best(), field, field)
+		for j, p := range field {
+			on[j] += float64(p)
+		}
+	}
+	deviations := make([]float64, n)
+	for j, sum := range on {
+		p := sum / float64(t.fields.rows)
+		deviations[j] = gain * math.Sqrt(max(p*(1-p), 0))
+	}
+	return deviations
+}
