@@ -247,7 +247,7 @@ func (p *trailing) String() string {
 func (p *trailing) save(f *tensorfile.File) error {
 	p.put(f, "ptt.")
 	p.samples.visible.put(f, "ptt.samples")
-	p.reservoir.members.visible.put(f, "ptt.reservoir")
+	p.reservoir.contents().visible.put(f, "ptt.reservoir")
 	f.PutInts("ptt.age", []int{p.age, p.extraRung})
 	f.Meta["ptt.wary"] = strconv.FormatBool(p.wary)
 	f.PutFloats("ptt.rate_share", []float64{p.rateShare})

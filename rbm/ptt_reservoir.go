@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/tempering"
@@ -19,12 +18,15 @@ import (
 // reservoir stands in for a rung that is no longer simulated: chains of a later
 // model swap with its members.
 type reservoir struct {
-	members    *population // bound to the rung
-	memberFree []float64
+	rung *packed
+	// The states have a slot for each member, and a spare one for each chain.
+	states         *bank
+	members, spare []int
+	memberFree     []float64
 
 	// The latest proposal pairs chain i with member picks[i], copied to partners.
-	picks    []int
-	partners *population
+	picks, pickedSlots []int
+	partners           *population
 	// The chains' free energies under their model and under the rung.
 	free, rungFree []float64
 	accept         []float64
@@ -34,12 +36,21 @@ type reservoir struct {
 // newReservoir copies samples, for swaps with a number of chains.
 func newReservoir(samples *population, chains int) *reservoir {
 	r := &reservoir{
-		members: samples.copyOf(), memberFree: make([]float64, samples.lanes),
-		picks: make([]int, samples.lanes), partners: newPopulation(samples.machine, samples.model, chains),
+		rung: samples.model, states: newBank(samples.visible.packedLayer, samples.lanes+chains),
+		members: count(samples.lanes), spare: strided(samples.lanes, 1, chains), memberFree: make([]float64, samples.lanes),
+		picks: make([]int, samples.lanes), pickedSlots: make([]int, chains), partners: newPopulation(samples.machine, samples.model, chains),
 		free: make([]float64, chains), rungFree: make([]float64, chains), accept: make([]float64, chains), swapped: make([]bool, chains),
 	}
-	r.members.freeEnergies(r.memberFree)
+	r.states.deposit(samples.visible.state, r.members)
+	samples.freeEnergies(r.memberFree)
 	return r
+}
+
+// contents returns a copy of the members.
+func (r *reservoir) contents() *population {
+	p := newPopulation(r.partners.machine, r.rung, len(r.members))
+	p.load(&p.visible, r.states, r.members)
+	return p
 }
 
 // propose pairs the chains with distinct members, and finds each swap's probability.
@@ -50,12 +61,13 @@ func (r *reservoir) propose(chains *population, rng *rand.Rand) {
 	for i := range chains.lanes {
 		j := i + rng.IntN(len(r.picks)-i)
 		r.picks[i], r.picks[j] = r.picks[j], r.picks[i]
+		r.pickedSlots[i] = r.members[r.picks[i]]
 	}
 	picks, model := r.picks[:chains.lanes], chains.model
-	r.partners.gather(r.members, picks)
+	r.partners.load(&r.partners.visible, r.states, r.pickedSlots)
 	partnerFree := r.partners.freeEnergiesUnder(r.partners.results, model)
 	chains.freeEnergies(r.free)
-	chains.freeEnergiesUnder(r.rungFree, r.members.model)
+	chains.freeEnergiesUnder(r.rungFree, r.rung)
 	chains.bind(model)
 	for i, member := range picks {
 		r.accept[i] = acceptance(r.free[i] + r.memberFree[member] - r.rungFree[i] - partnerFree[i])
@@ -64,14 +76,14 @@ func (r *reservoir) propose(chains *population, rng *rand.Rand) {
 
 // swap carries out the latest proposal.
 func (r *reservoir) swap(chains *population, rng *rand.Rand) {
+	r.states.deposit(chains.visible.state, r.spare)
 	for i, accept := range r.accept {
 		if r.swapped[i] = rng.Float64() < accept; r.swapped[i] {
-			kernel.CopyLane(r.members.visible.state, r.picks[i], chains.visible.state, i)
-			kernel.CopyLane(chains.visible.state, i, r.partners.visible.state, i)
+			r.members[r.picks[i]], r.spare[i] = r.spare[i], r.pickedSlots[i]
 			r.memberFree[r.picks[i]] = r.rungFree[i]
 		}
 	}
-	chains.forgetFields()
+	chains.load(&chains.visible, r.states, r.spare)
 }
 
 var errNoEquilibrium = errors.New("the chains swap too rarely with the last rung to reach equilibrium")
@@ -113,15 +125,15 @@ func (p *trailing) equilibrate(chains *population, sweeps int, key stream.Key) (
 	}
 
 	// A chain's samples lie side by side, for the blocks of the jackknife.
-	samples := newPopulation(chains.machine, chains.model, p.samples.lanes)
+	collected := newBank(chains.visible.packedLayer, p.samples.lanes)
 	for draw := range reservoirRatio {
 		for range int(math.Ceil(2 * integrated)) {
 			round()
 		}
-		for chain := range p.chains {
-			kernel.CopyLane(samples.visible.state, chain*reservoirRatio+draw, chains.visible.state, chain)
-		}
+		collected.deposit(chains.visible.state, strided(draw, reservoirRatio, p.chains))
 	}
+	samples := newPopulation(chains.machine, chains.model, p.samples.lanes)
+	samples.load(&samples.visible, collected, count(samples.lanes))
 
 	old, backward := p.samples.copyOf(), make([]float64, samples.lanes)
 	floats.Sub(forward, old.freeEnergiesUnder(old.results, chains.model))

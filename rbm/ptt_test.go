@@ -13,9 +13,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -134,14 +136,14 @@ func TestPTTRejectsALargeStep(t *testing.T) {
 				require.NoError(t, trainer.Step())
 			}
 			p, before := trainer.sampler.(*trailing), must(trainer.Trajectory())
-			require.NotEqual(t, p.samples.visible.state, p.reservoir.members.visible.state)
+			require.NotEqual(t, p.samples.visible.state, p.reservoir.contents().visible.state)
 			require.NoError(t, trainer.Step())
 
 			rung, m := before.Models()[before.Rungs()-2], trainer.Model()
 			assert.NotEqual(t, parametersOf(rung), parametersOf(before.Model()))
 			near(t, parametersOf(rung), parametersOf(m), 1e-12, "the model is the last rung")
 			near(t, rung.visible.Scale, m.visible.Scale, 1e-12, "scales")
-			assert.Equal(t, p.samples.visible.state, p.reservoir.members.visible.state)
+			assert.Equal(t, p.samples.visible.state, p.reservoir.contents().visible.state)
 			samples := slices.Collect(slices.Chunk(flat(p.samples.visible.matrix(count(p.samples.lanes))), 64))
 			for chain := range slices.Chunk(flat(trainer.chains.visible.matrix(count(p.chains))), 64) {
 				assert.True(t, slices.ContainsFunc(samples, func(v []float64) bool { return slices.Equal(v, chain) }))
@@ -313,4 +315,17 @@ func TestTrajectorySettingsRefused(t *testing.T) {
 	assert.ErrorIs(t, err, errors.ErrUnsupported)
 	_, err = must(NewTrainer(data, TrainSettings{Hooks: []Hook{new(Recorder)}})).Trajectory()
 	assert.ErrorContains(t, err, "no update yet")
+}
+
+// BenchmarkPTT compares the cost of a whole run, pauses included, with PCD's.
+func BenchmarkPTT(b *testing.B) {
+	digits, _ := mnist.Sample()
+	data := must(dataset.Threshold(digits.Images, 127))
+	for name, method := range map[string]Method{"PTT": PTT{Sweeps: 2}, "PCD": PCD{Sweeps: 2}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(Train(b.Context(), data, TrainSettings{Method: method, Updates: 1000, Rate: optim.Linear(0.02, 0), Workers: 1}))
+			}
+		})
+	}
 }

@@ -54,7 +54,7 @@ func (f *follower) reweigh(model *packed) error {
 // sweeps them.
 func (f *follower) move(key stream.Key, resample bool, sweeps int) {
 	if logZ := f.logZ(); resample || logZ.ESS < resampleBelow*float64(f.lanes) {
-		f.gather(f.copyOf(), systematic(normalized(f.logWeights), key.At(0).Rand().Float64()))
+		f.gather(f.population, systematic(normalized(f.logWeights), key.At(0).Rand().Float64()))
 		f.offset, f.variance = logZ.Value, logZ.StdErr*logZ.StdErr
 		clear(f.logWeights)
 	}

@@ -87,7 +87,7 @@ type hookClock struct {
 // tick refuses a hook that comes from another run.
 func (c *hookClock) tick(t *Trainer) error {
 	now := hookClock{t.Progress().Done, t.params.shape.layout()}
-	if c.updates > 0 && (now.updates <= c.updates || now.layout != c.layout) {
+	if c.layout != "" && (now.updates <= c.updates || now.layout != c.layout) {
 		return errors.New("the hook has served another run; give each run a new one")
 	}
 	*c = now

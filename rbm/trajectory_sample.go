@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/tempering"
@@ -113,7 +112,7 @@ func (c *climbed) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
 	}
 	c.trajectoryReplicas = r
 	key, rungs := stream.New(s.Seed, "climb"), len(r.models)
-	f := newFollower(r.machine, r.models[0], s.N/rungs, r.logZ0, key.At(0))
+	f := newFollower(r.door.machine, r.models[0], s.N/rungs, r.logZ0, key.At(0))
 	for k := 1; k < rungs; k++ {
 		if err := c.ctx.Err(); err != nil {
 			return nil, err
@@ -122,9 +121,7 @@ func (c *climbed) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
 			return nil, fmt.Errorf("rbm: rung %d: %w", k, err)
 		}
 		f.move(key.At(k), true, settlingSweeps)
-		for chain := range f.lanes {
-			kernel.CopyLane(r.visible.state, chain*rungs+k, f.visible.state, chain)
-		}
+		r.visible.deposit(f.visible.state, strided(k, rungs, f.lanes))
 	}
 	return c, nil
 }

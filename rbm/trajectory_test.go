@@ -178,6 +178,10 @@ func TestTrajectoryRefuses(t *testing.T) {
 	assert.ErrorIs(t, err, errTooLarge)
 
 	replicas := must(good.NewReplicas(ebm.Streams{N: 2}))
+	assert.ErrorContains(t, replicas.SetState(1, []float64{0}), "has 1 values")
+	var bad *ebm.DataError
+	require.ErrorAs(t, replicas.SetState(1, []float64{0, 0, 2, 0}), &bad)
+	assert.Equal(t, [2]int{1, 2}, [2]int{bad.Row, bad.Column})
 	assert.ErrorContains(t, replicas.Sweep(nil, []int{0, 4}, 1), "replica 1 is on rung 4")
 	assert.ErrorContains(t, replicas.LogRatio(make([]float64, 2), []int{0, 1}, []int{0}), "given 1 rungs")
 
