@@ -50,6 +50,10 @@ func Enumerate(e Energy, beta float64) (*Exact, error) {
 	}
 	ex.LogZ = peak + math.Log(sum)
 	ex.MeanEnergy = ex.Mean(e.Energy)
+	if math.IsInf(ex.MeanEnergy, 1) { // β = 0 reaches states of infinite energy
+		ex.VarEnergy = ex.MeanEnergy
+		return ex, nil
+	}
 	ex.VarEnergy = ex.Mean(func(x []float64) float64 {
 		d := e.Energy(x) - ex.MeanEnergy
 		return d * d

@@ -72,6 +72,7 @@ func TestInfiniteEnergyCountsOnlyAtBetaZero(t *testing.T) {
 	require.NoError(t, err)
 	assert.InDelta(t, math.Log(3), hot.LogZ, 1e-12)
 	assert.True(t, math.IsInf(hot.MeanEnergy, 1))
+	assert.True(t, math.IsInf(hot.VarEnergy, 1))
 	cold, err := ebm.Enumerate(wall, 2)
 	require.NoError(t, err)
 	assert.InDelta(t, math.Log(5), cold.LogZ, 1e-12)
