@@ -31,6 +31,9 @@ func forProblems(t *testing.T, test func(t *testing.T, m *Machine, p problem, rn
 	forLevels(t, func(t *testing.T, level isa.Level) {
 		m := New(level, 2) // shared, so that its scratch space is stale
 		for i, p := range problems {
+			if testing.Short() && p.outputs*p.lanes > 1e4 {
+				continue // most of the time, under emulation or the race detector
+			}
 			t.Run(fmt.Sprint(p), func(t *testing.T) { test(t, m, p, newRand(i)) })
 		}
 	})
