@@ -19,7 +19,10 @@ import (
 //
 // That rate is measured on weighted chains of its own, as a method's chains may
 // be far from equilibrium. They cost about three sweeps an update and change
-// nothing in the run. The zero value works; one Recorder serves one run.
+// nothing in the run. A mode that the run loses and later regains, as PCD may,
+// is lost to these chains and to the ladder alike.
+//
+// The zero value works. One Recorder serves one run.
 type Recorder struct {
 	// SwapRate is the target, below 1; 0 means 0.3.
 	SwapRate float64
@@ -170,7 +173,7 @@ func (r *Recorder) MarshalBinary() ([]byte, error) {
 	f.Meta["settings"] = r.settings()
 	if s := r.state; s != nil {
 		r.clock.put(f)
-		s.rungs.put(f, "")
+		s.put(f, "")
 		s.chains.put(f, "chains.")
 		s.kept.put(f, "kept.")
 	}
