@@ -12,7 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
-// PropagateSettings controls [Propagate].
+// PropagateSettings controls [Tree.Propagate].
 type PropagateSettings struct {
 	// Observer, if given, is told now and then how many messages have been
 	// passed: two for each edge.
@@ -39,7 +39,7 @@ type Beliefs struct {
 // Propagate runs belief propagation, from the leaves to the root and back. It
 // takes O(Nodes²) time and 32·Nodes bytes for each vertex, and does not
 // overflow however cold the tree is.
-func Propagate(ctx context.Context, t *Tree, beta float64, s PropagateSettings) (*Beliefs, error) {
+func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings) (*Beliefs, error) {
 	if err := t.check(beta); err != nil {
 		return nil, err
 	}

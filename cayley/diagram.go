@@ -11,12 +11,12 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
-// ContinueSettings controls [Continue].
+// ContinueSettings controls [Model.Continue].
 type ContinueSettings struct {
 	// Points is the least number of phases on a branch that spans the whole
 	// range of β. The default is 50; bends get more.
 	Points int
-	// Seed and Workers are passed to [Solve].
+	// Seed and Workers are passed to [Model.Solve].
 	Seed    uint64
 	Workers int
 	// Observer, if given, is told how many stages of the work are done.
@@ -57,12 +57,12 @@ const (
 
 // Continue traces the phases of period one over 0 ≤ β ≤ maxBeta, stable or not.
 //
-// It follows the solution at β = 0, and each that [Solve] finds at maxBeta and
+// It follows the solution at β = 0, and each that [Model.Solve] finds at maxBeta and
 // at three smaller values, through folds, by pseudo-arclength continuation. A
 // closed branch that lies wholly between those values is missed.
 //
 // If ctx is cancelled, Continue returns the branches so far with its error.
-func Continue(ctx context.Context, m *Model, maxBeta float64, s ContinueSettings) (*Diagram, error) {
+func (m *Model) Continue(ctx context.Context, maxBeta float64, s ContinueSettings) (*Diagram, error) {
 	if err := m.check("the largest β", maxBeta); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
 	// The shares are not round, lest a range of 2β_c put a station on β_c.
 	shares := []float64{1, 0.7853, 0.5413, 0.2917}
 	for i, share := range shares {
-		found, err := Solve(ctx, m, share*t.maxBeta, SolveSettings{Seed: s.Seed, Workers: s.Workers})
+		found, err := m.Solve(ctx, share*t.maxBeta, SolveSettings{Seed: s.Seed, Workers: s.Workers})
 		if err != nil {
 			return err
 		}

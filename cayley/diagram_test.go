@@ -15,9 +15,9 @@ import (
 
 func TestThresholdsMatchReference(t *testing.T) {
 	forCases(t, func(t *testing.T, c referenceCase) {
-		critical, err := cayley.Critical(t.Context(), c.model(t), cayley.ThresholdSettings{})
+		critical, err := c.model(t).Critical(t.Context(), cayley.ThresholdSettings{})
 		require.NoError(t, err)
-		ks, err := cayley.KestenStigum(t.Context(), c.model(t), cayley.ThresholdSettings{})
+		ks, err := c.model(t).KestenStigum(t.Context(), cayley.ThresholdSettings{})
 		require.NoError(t, err)
 		assert.True(t, critical.Converged && ks.Converged)
 		c.check(t, c.tolerance, map[string]any{"beta_c": critical.Beta, "beta_ks": ks.Beta})
@@ -27,11 +27,11 @@ func TestThresholdsMatchReference(t *testing.T) {
 func TestIsingThresholdsAtAnyScale(t *testing.T) {
 	for _, k := range []int{2, 7, 1000} {
 		for _, scale := range []float64{1e-12, 1, 1e12} {
-			m := newModel(t, cayley.Kernel(constant).Scaled(0, scale), k, cayley.Settings{Nodes: 2})
-			critical, err := cayley.Critical(t.Context(), m, cayley.ThresholdSettings{})
+			m := newModel(t, cayley.Kernel(constant).Scaled(0, scale), k, cayley.ModelSettings{Nodes: 2})
+			critical, err := m.Critical(t.Context(), cayley.ThresholdSettings{})
 			require.NoError(t, err)
 			assert.InEpsilon(t, math.Atanh(1/float64(k))/scale, critical.Beta, 1e-10)
-			ks, err := cayley.KestenStigum(t.Context(), m, cayley.ThresholdSettings{})
+			ks, err := m.KestenStigum(t.Context(), cayley.ThresholdSettings{})
 			require.NoError(t, err)
 			assert.InEpsilon(t, math.Atanh(1/math.Sqrt(float64(k)))/scale, ks.Beta, 1e-10)
 		}
@@ -50,15 +50,15 @@ func TestNoTransition(t *testing.T) {
 		"zero kernel":     {additive.Scaled(0, 0), 2, 0},
 		"short range":     {additive, 2, 0.4832},
 	} {
-		m := newModel(t, c.kernel, c.k, cayley.Settings{Nodes: 8})
-		_, err := cayley.Critical(t.Context(), m, cayley.ThresholdSettings{MaxBeta: c.maxBeta})
+		m := newModel(t, c.kernel, c.k, cayley.ModelSettings{Nodes: 8})
+		_, err := m.Critical(t.Context(), cayley.ThresholdSettings{MaxBeta: c.maxBeta})
 		assert.ErrorIs(t, err, cayley.ErrNoTransition, name)
 	}
 }
 
 func diagram(t *testing.T, m *cayley.Model, maxBeta float64) *cayley.Diagram {
 	t.Helper()
-	d, err := cayley.Continue(t.Context(), m, maxBeta, cayley.ContinueSettings{Points: 20})
+	d, err := m.Continue(t.Context(), maxBeta, cayley.ContinueSettings{Points: 20})
 	require.NoError(t, err)
 	assert.True(t, d.Converged)
 	assert.Less(t, d.Residual, 1e-11)
@@ -74,7 +74,7 @@ func kinds(d *cayley.Diagram) (list []cayley.TransitionKind) {
 
 func TestIsingDiagram(t *testing.T) {
 	critical := math.Atanh(0.5)
-	d := diagram(t, newModel(t, constant, 2, cayley.Settings{Nodes: 2}), 2*critical)
+	d := diagram(t, newModel(t, constant, 2, cayley.ModelSettings{Nodes: 2}), 2*critical)
 	require.Len(t, d.Branches, 2)
 	require.Equal(t, []cayley.TransitionKind{cayley.Branching}, kinds(d))
 	assert.InDelta(t, critical, d.Transitions[0].Phase.Beta, 1e-11)
@@ -95,7 +95,7 @@ func TestIsingDiagram(t *testing.T) {
 // step would jump between.
 func TestFieldOpensThePitchfork(t *testing.T) {
 	for _, h := range []float64{0.1, 1e-3, 1e-6} {
-		d := diagram(t, newModel(t, constant, 2, cayley.Settings{Nodes: 2, Field: h}), 1.2)
+		d := diagram(t, newModel(t, constant, 2, cayley.ModelSettings{Nodes: 2, Field: h}), 1.2)
 		require.Len(t, d.Branches, 2)
 		require.Equal(t, []cayley.TransitionKind{cayley.Fold}, kinds(d))
 		assert.False(t, slices.ContainsFunc(d.Branches[0], func(p *cayley.Phase) bool { return p.Magnetization <= 0 }))
@@ -126,14 +126,14 @@ func TestFirstOrderTransition(t *testing.T) {
 }
 
 func TestContinuousTransitionHasNoCoexistence(t *testing.T) {
-	phases := solve(t, newModel(t, cayley.Additive, 2, cayley.Settings{Nodes: 6}), 0.6, 1)
+	phases := solve(t, newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 6}), 0.6, 1)
 	_, _, err := cayley.Coexistence(t.Context(), phases[1], phases[2])
 	assert.ErrorIs(t, err, cayley.ErrNoTransition)
 }
 
 func TestStabilityIsLostWithNoNewSolution(t *testing.T) {
 	forCases(t, func(t *testing.T, c referenceCase) {
-		d := diagram(t, newModel(t, c.kernel, 2, cayley.Settings{Nodes: 12}), 3)
+		d := diagram(t, newModel(t, c.kernel, 2, cayley.ModelSettings{Nodes: 12}), 3)
 		assert.Len(t, d.Branches, 1)
 		require.Equal(t, []cayley.TransitionKind{cayley.Spiral, cayley.PeriodDoubling}, kinds(d))
 		at := d.Transitions[0].Phase
@@ -142,7 +142,7 @@ func TestStabilityIsLostWithNoNewSolution(t *testing.T) {
 }
 
 func TestNegativeKernelDoublesThePeriod(t *testing.T) {
-	d := diagram(t, newModel(t, cayley.Kernel(cayley.Additive).Scaled(0, -1), 2, cayley.Settings{Nodes: 10}), 1)
+	d := diagram(t, newModel(t, cayley.Kernel(cayley.Additive).Scaled(0, -1), 2, cayley.ModelSettings{Nodes: 10}), 1)
 	require.Equal(t, []cayley.TransitionKind{cayley.PeriodDoubling}, kinds(d))
 	assert.InDelta(t, 0.483216282492667, d.Transitions[0].Phase.Beta, 1e-11)
 }
@@ -180,7 +180,7 @@ func TestDiagramsOfRandomKernels(t *testing.T) {
 		if trial%2 == 0 {
 			kernel = kernel.Symmetrized()
 		}
-		m := newModel(t, kernel, 1+rng.IntN(4), cayley.Settings{Nodes: 8, Field: []float64{0.05, 0, 0}[trial%3]})
+		m := newModel(t, kernel, 1+rng.IntN(4), cayley.ModelSettings{Nodes: 8, Field: []float64{0.05, 0, 0}[trial%3]})
 		checkBranchCounts(t, m, diagram(t, m, 3), 0.6, 1.35, 2.1, 2.97)
 	}
 }
@@ -188,7 +188,7 @@ func TestDiagramsOfRandomKernels(t *testing.T) {
 func TestDiagramWithFifteenPhases(t *testing.T) {
 	skipIfShort(t)
 	forCases(t, func(t *testing.T, c referenceCase) {
-		m := newModel(t, c.kernel, 2, cayley.Settings{Nodes: 14})
+		m := newModel(t, c.kernel, 2, cayley.ModelSettings{Nodes: 14})
 		d := diagram(t, m, 4)
 		even := slices.IndexFunc(d.Transitions, func(at cayley.Transition) bool { return math.Abs(at.Phase.Beta-2.81) < 0.01 })
 		require.NotEqual(t, -1, even)
@@ -200,13 +200,13 @@ func TestDiagramWithFifteenPhases(t *testing.T) {
 func BenchmarkCritical(b *testing.B) {
 	kernel := loadReference(b).twoGaussians(b, cayley.Linear, cayley.Squared)
 	for b.Loop() {
-		_, err := cayley.Critical(b.Context(), newModel(b, kernel, 2, cayley.Settings{}), cayley.ThresholdSettings{})
+		_, err := newModel(b, kernel, 2, cayley.ModelSettings{}).Critical(b.Context(), cayley.ThresholdSettings{})
 		require.NoError(b, err)
 	}
 }
 
 func BenchmarkSolve(b *testing.B) {
-	m := newModel(b, loadReference(b).twoGaussians(b, cayley.Linear, cayley.Squared), 2, cayley.Settings{})
+	m := newModel(b, loadReference(b).twoGaussians(b, cayley.Linear, cayley.Squared), 2, cayley.ModelSettings{})
 	for b.Loop() {
 		solve(b, m, 1.5, 1)
 	}

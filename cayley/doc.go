@@ -29,11 +29,11 @@
 // the second eigenvalue λ₂ of that chain. The equation is solved for log z on
 // Gauss–Legendre nodes, so a large β does not overflow.
 //
-//	Solve          the stable and unstable phases at one β, of period 1 or 2
-//	Critical       β_c, where ordered phases branch off the symmetric one
-//	KestenStigum   β_KS, beyond which the symmetric measure is not extremal
-//	Continue       the phase diagram, with its folds and other transitions
-//	Coexistence    the β of a first-order transition
+//	Model.Solve          the stable and unstable phases at one β, of period 1 or 2
+//	Model.Critical       β_c, where ordered phases branch off the symmetric one
+//	Model.KestenStigum   β_KS, beyond which the symmetric measure is not extremal
+//	Model.Continue       the phase diagram, with its folds and other transitions
+//	Coexistence          the β of a first-order transition
 //
 // A phase predicts a vertex's label from observed ones ([Phase.PredictLabel]),
 // and the label of a new input by two rules ([Phase.PredictMean] and
@@ -41,7 +41,7 @@
 //
 // # Finite trees
 //
-// A [Tree] has any shape, and may have observed vertices. [Propagate] gives its
+// A [Tree] has any shape, and may have observed vertices. [Tree.Propagate] gives its
 // marginals, log Z, energy moments and independent samples exactly, in linear
 // time. It is an [ebm.Energy] with Gibbs chains of its own too, so the samplers,
 // thermostats and tempering methods of this module run on it and can be checked

@@ -17,12 +17,12 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestBadInputIsExplained(t *testing.T) {
 	ctx, nan := t.Context(), math.NaN()
-	model := newModel(t, cayley.Additive, 2, cayley.Settings{Nodes: 4})
-	tilted := newModel(t, cayley.Additive, 2, cayley.Settings{Nodes: 4, Field: 0.1})
+	model := newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 4})
+	tilted := newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 4, Field: 0.1})
 	phase, tree := solve(t, model, 0.1, 1)[0], newTree(t, cayley.Additive, heap(3), cayley.TreeSettings{})
-	withKernel := func(kernel cayley.Kernel) error { return errorOf(cayley.New(kernel, 2, cayley.Settings{})) }
+	withKernel := func(kernel cayley.Kernel) error { return errorOf(cayley.New(kernel, 2, cayley.ModelSettings{})) }
 	withParents := func(parent ...int) error { return errorOf(cayley.NewTree(constant, parent, cayley.TreeSettings{})) }
-	observing := func(observed ...cayley.Observation) error {
+	observing := func(observed ...cayley.ObservedVertex) error {
 		return errorOf(cayley.NewTree(constant, heap(3), cayley.TreeSettings{Observed: observed}))
 	}
 	withBias := func(bias float64) error {
@@ -32,22 +32,22 @@ func TestBadInputIsExplained(t *testing.T) {
 		return errorOf(cayley.EmpiricalLoss(mat.NewDense(1, len(row), row), cayley.Linear, loss))
 	}
 	for want, err := range map[string]error{
-		"the order k is 0":                    errorOf(cayley.New(constant, 0, cayley.Settings{})),
+		"the order k is 0":                    errorOf(cayley.New(constant, 0, cayley.ModelSettings{})),
 		"the order k is -1":                   errorOf(cayley.Ball(-1, 2)),
-		"Nodes is 1000000":                    errorOf(cayley.New(constant, 2, cayley.Settings{Nodes: 1e6})),
-		"Field is NaN":                        errorOf(cayley.New(constant, 2, cayley.Settings{Field: nan})),
-		"RootChildren is -1":                  errorOf(cayley.New(constant, 2, cayley.Settings{RootChildren: -1})),
+		"Nodes is 1000000":                    errorOf(cayley.New(constant, 2, cayley.ModelSettings{Nodes: 1e6})),
+		"Field is NaN":                        errorOf(cayley.New(constant, 2, cayley.ModelSettings{Field: nan})),
+		"RootChildren is -1":                  errorOf(cayley.New(constant, 2, cayley.ModelSettings{RootChildren: -1})),
 		"the kernel is nil":                   withKernel(nil),
 		"the kernel is NaN at t = 0.00136":    withKernel(func(t, _ float64) float64 { return math.Sqrt(t - 0.5) }),
 		"the kernel is +Inf at t = 0, u = 0":  withKernel(func(t, _ float64) float64 { return 1 / t }),
-		"the model is empty":                  errorOf(cayley.Solve(ctx, nil, 1, cayley.SolveSettings{})),
-		"β is -1":                             errorOf(cayley.Solve(ctx, model, -1, cayley.SolveSettings{})),
-		"β is 1e+300, and this kernel":        errorOf(cayley.Solve(ctx, model, 1e300, cayley.SolveSettings{})),
-		"Period is 3":                         errorOf(cayley.Solve(ctx, model, 1, cayley.SolveSettings{Period: 3})),
-		"leaves no symmetric branch":          errorOf(cayley.Critical(ctx, tilted, cayley.ThresholdSettings{})),
-		"the largest β is 0":                  errorOf(cayley.Continue(ctx, model, 0, cayley.ContinueSettings{})),
-		"β is NaN":                            errorOf(cayley.Propagate(ctx, tree, nan, cayley.PropagateSettings{})),
-		"βH overflows":                        errorOf(cayley.Propagate(ctx, tree, 1e308, cayley.PropagateSettings{})),
+		"the model is empty":                  errorOf(new(cayley.Model).Solve(ctx, 1, cayley.SolveSettings{})),
+		"β is -1":                             errorOf(model.Solve(ctx, -1, cayley.SolveSettings{})),
+		"β is 1e+300, and this kernel":        errorOf(model.Solve(ctx, 1e300, cayley.SolveSettings{})),
+		"Period is 3":                         errorOf(model.Solve(ctx, 1, cayley.SolveSettings{Period: 3})),
+		"leaves no symmetric branch":          errorOf(tilted.Critical(ctx, cayley.ThresholdSettings{})),
+		"the largest β is 0":                  errorOf(model.Continue(ctx, 0, cayley.ContinueSettings{})),
+		"β is NaN":                            errorOf(tree.Propagate(ctx, nan, cayley.PropagateSettings{})),
+		"βH overflows":                        errorOf(tree.Propagate(ctx, 1e308, cayley.PropagateSettings{})),
 		"the parent list is empty":            withParents(),
 		"cycle through vertex 3":              withParents(-1, 3, 3, 4, 3),
 		"cycle through vertex 0":              withParents(1, 0),
@@ -58,12 +58,12 @@ func TestBadInputIsExplained(t *testing.T) {
 		"order 1 and depth 2147483647":        errorOf(cayley.Ball(1, math.MaxInt32)),
 		"3000000 vertices is too large":       withParents(make([]int, 3e6)...),
 		"chains of 3 vertices are too many":   errorOf(tree.NewChains(tree, ebm.Streams{N: math.MaxInt})),
-		"there is no vertex 3;":               observing(cayley.Observation{Vertex: 3, Phi: 1}),
-		"vertex 0 is observed twice":          observing(cayley.Observation{Phi: 1}, cayley.Observation{Phi: -1}),
-		"its Phi is 2":                        observing(cayley.Observation{Phi: 2}),
-		"its T is NaN":                        observing(cayley.Observation{T: nan, HasT: true}),
-		"HasT is not set":                     observing(cayley.Observation{T: 0.5, Phi: 1}),
-		"it fixes nothing":                    observing(cayley.Observation{}),
+		"there is no vertex 3;":               observing(cayley.ObservedVertex{Vertex: 3, Phi: 1}),
+		"vertex 0 is observed twice":          observing(cayley.ObservedVertex{Phi: 1}, cayley.ObservedVertex{Phi: -1}),
+		"its Phi is 2":                        observing(cayley.ObservedVertex{Phi: 2}),
+		"its T is NaN":                        observing(cayley.ObservedVertex{T: nan, HasT: true}),
+		"HasT is not set":                     observing(cayley.ObservedVertex{T: 0.5, Phi: 1}),
+		"it fixes nothing":                    observing(cayley.ObservedVertex{}),
 		"the log bias of vertex 0 is NaN":     withBias(nan),
 		"forbid every state of vertex 0":      withBias(math.Inf(-1)),
 		"has 4 children, but only 3":          errorOf(phase.Window([]int{-1, 0, 0, 0, 0}, nil)),
@@ -85,12 +85,12 @@ func TestBadInputIsExplained(t *testing.T) {
 func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	m, tree := newModel(t, constant, 2, cayley.Settings{Nodes: 2}), newTree(t, constant, heap(3), cayley.TreeSettings{})
+	m, tree := newModel(t, constant, 2, cayley.ModelSettings{Nodes: 2}), newTree(t, constant, heap(3), cayley.TreeSettings{})
 	for _, err := range []error{
-		errorOf(cayley.Solve(ctx, m, 1, cayley.SolveSettings{})),
-		errorOf(cayley.Critical(ctx, m, cayley.ThresholdSettings{})),
-		errorOf(cayley.Continue(ctx, m, 1, cayley.ContinueSettings{})),
-		errorOf(cayley.Propagate(ctx, tree, 1, cayley.PropagateSettings{})),
+		errorOf(m.Solve(ctx, 1, cayley.SolveSettings{})),
+		errorOf(m.Critical(ctx, cayley.ThresholdSettings{})),
+		errorOf(m.Continue(ctx, 1, cayley.ContinueSettings{})),
+		errorOf(tree.Propagate(ctx, 1, cayley.PropagateSettings{})),
 	} {
 		assert.ErrorIs(t, err, context.Canceled)
 	}

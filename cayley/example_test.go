@@ -24,11 +24,11 @@ func Example() {
 		log.Fatal(err)
 	}
 	// The kernel 2 − L favours a low loss.
-	model, err := cayley.New(loss.Scaled(2, -1), 2, cayley.Settings{})
+	model, err := cayley.New(loss.Scaled(2, -1), 2, cayley.ModelSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	found, err := cayley.Solve(context.Background(), model, 0.5, cayley.SolveSettings{})
+	found, err := model.Solve(context.Background(), 0.5, cayley.SolveSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -42,12 +42,12 @@ func Example() {
 	// m = +0.978, stable: true  prediction at (1, 1): 0.984
 }
 
-func ExampleCritical() {
-	model, err := cayley.New(cayley.Additive, 2, cayley.Settings{})
+func ExampleModel_Critical() {
+	model, err := cayley.New(cayley.Additive, 2, cayley.ModelSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	critical, err := cayley.Critical(context.Background(), model, cayley.ThresholdSettings{})
+	critical, err := model.Critical(context.Background(), cayley.ThresholdSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -57,13 +57,13 @@ func ExampleCritical() {
 
 // This kernel orders in a first-order transition, so the ordered phases are
 // born in folds, below β_c.
-func ExampleContinue() {
+func ExampleModel_Continue() {
 	kernel := func(t, u float64) float64 { return math.Pow(t*u, 4) }
-	model, err := cayley.New(kernel, 5, cayley.Settings{Nodes: 16})
+	model, err := cayley.New(kernel, 5, cayley.ModelSettings{Nodes: 16})
 	if err != nil {
 		log.Fatal(err)
 	}
-	diagram, err := cayley.Continue(context.Background(), model, 1.5, cayley.ContinueSettings{})
+	diagram, err := model.Continue(context.Background(), 1.5, cayley.ContinueSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -78,16 +78,16 @@ func ExampleContinue() {
 
 // The same evidence means different things in different phases.
 func ExamplePhase_PredictLabel() {
-	model, err := cayley.New(cayley.Additive, 2, cayley.Settings{})
+	model, err := cayley.New(cayley.Additive, 2, cayley.ModelSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	found, err := cayley.Solve(context.Background(), model, 0.7, cayley.SolveSettings{})
+	found, err := model.Solve(context.Background(), 0.7, cayley.SolveSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	parent := []int{-1, 0, 0} // the root and two of its children
-	observed := []cayley.Observation{{Vertex: 1, Phi: 1}, {Vertex: 2, Phi: -1}}
+	observed := []cayley.ObservedVertex{{Vertex: 1, Phi: 1}, {Vertex: 2, Phi: -1}}
 	for _, phase := range found.Phases {
 		plus, err := phase.PredictLabel(parent, observed, 0)
 		if err != nil {
@@ -101,18 +101,18 @@ func ExamplePhase_PredictLabel() {
 	// m = +0.964: P(root is +1) = 0.824
 }
 
-func ExamplePropagate() {
+func ExampleTree_Propagate() {
 	parent, err := cayley.Ball(2, 6)
 	if err != nil {
 		log.Fatal(err)
 	}
 	tree, err := cayley.NewTree(cayley.Additive, parent, cayley.TreeSettings{
-		Observed: []cayley.Observation{{Vertex: len(parent) - 1, Phi: 1}},
+		Observed: []cayley.ObservedVertex{{Vertex: len(parent) - 1, Phi: 1}},
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	beliefs, err := cayley.Propagate(context.Background(), tree, 1, cayley.PropagateSettings{})
+	beliefs, err := tree.Propagate(context.Background(), 1, cayley.PropagateSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}

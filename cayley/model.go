@@ -6,8 +6,8 @@ import (
 	"fmt"
 )
 
-// Settings describes a [Model] beyond its kernel and order.
-type Settings struct {
+// ModelSettings describes a [Model] beyond its kernel and order.
+type ModelSettings struct {
 	// Nodes is the number of Gauss–Legendre nodes for t: 32 by default and at
 	// most 1024. A kernel with kinks, or a large β, needs more; see
 	// [Phase.QuadratureError].
@@ -28,7 +28,7 @@ type Model struct {
 }
 
 // New returns the model of order k ≥ 1 with the given kernel.
-func New(kernel Kernel, k int, s Settings) (*Model, error) {
+func New(kernel Kernel, k int, s ModelSettings) (*Model, error) {
 	if err := checkOrder(k); err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ func (p *Phase) PredictSigned(f Predictor, x []float64) float64 {
 
 // PredictLabel returns the probability that vertex v of a [Phase.Window] has
 // the label +1, given the observations. To predict many vertices, make the
-// window and call [Propagate] once.
-func (p *Phase) PredictLabel(parent []int, observed []Observation, v int) (float64, error) {
+// window and call [Tree.Propagate] once.
+func (p *Phase) PredictLabel(parent []int, observed []ObservedVertex, v int) (float64, error) {
 	window, err := p.Window(parent, observed)
 	if err != nil {
 		return 0, err
@@ -47,7 +47,7 @@ func (p *Phase) PredictLabel(parent []int, observed []Observation, v int) (float
 	if v < 0 || v >= len(parent) {
 		return 0, fmt.Errorf("cayley: there is no vertex %d to predict; the window has vertices 0 to %d", v, len(parent)-1)
 	}
-	beliefs, err := Propagate(context.Background(), window, p.Beta, PropagateSettings{})
+	beliefs, err := window.Propagate(context.Background(), p.Beta, PropagateSettings{})
 	if err != nil {
 		return 0, err
 	}
@@ -59,7 +59,7 @@ func (p *Phase) PredictLabel(parent []int, observed []Observation, v int) (float
 // than in the infinite tree, and the boundary law stands in for the rest.
 //
 // The window has the phase's distribution only at the phase's own β.
-func (p *Phase) Window(parent []int, observed []Observation) (*Tree, error) {
+func (p *Phase) Window(parent []int, observed []ObservedVertex) (*Tree, error) {
 	m := p.equation.Model
 	tree, err := newTree(m.grid, parent, observed)
 	if err != nil {

@@ -137,14 +137,14 @@ func (ref *reference) build(t *testing.T, r record) referenceCase {
 
 func (c referenceCase) model(t *testing.T) *cayley.Model {
 	return newModel(t, c.kernel, int(c.number("k")),
-		cayley.Settings{Nodes: int(c.number("nodes")), Field: c.number("h"), RootChildren: int(c.number("root_children"))})
+		cayley.ModelSettings{Nodes: int(c.number("nodes")), Field: c.number("h"), RootChildren: int(c.number("root_children"))})
 }
 
 func (c referenceCase) phases(t *testing.T) []*cayley.Phase {
 	return solve(t, c.model(t), c.number("beta"), 1)
 }
 
-func newModel(t testing.TB, kernel cayley.Kernel, k int, s cayley.Settings) *cayley.Model {
+func newModel(t testing.TB, kernel cayley.Kernel, k int, s cayley.ModelSettings) *cayley.Model {
 	t.Helper()
 	m, err := cayley.New(kernel, k, s)
 	require.NoError(t, err)
@@ -154,7 +154,7 @@ func newModel(t testing.TB, kernel cayley.Kernel, k int, s cayley.Settings) *cay
 // solve returns the phases of a search whose indices sum to 1.
 func solve(t testing.TB, m *cayley.Model, beta float64, period int) []*cayley.Phase {
 	t.Helper()
-	found, err := cayley.Solve(t.Context(), m, beta, cayley.SolveSettings{Period: period})
+	found, err := m.Solve(t.Context(), beta, cayley.SolveSettings{Period: period})
 	require.NoError(t, err)
 	assert.Equal(t, 1, found.IndexSum, "index sum")
 	assert.True(t, found.Converged)
@@ -163,7 +163,7 @@ func solve(t testing.TB, m *cayley.Model, beta float64, period int) []*cayley.Ph
 
 func propagate(t testing.TB, tree *cayley.Tree, beta float64) *cayley.Beliefs {
 	t.Helper()
-	beliefs, err := cayley.Propagate(t.Context(), tree, beta, cayley.PropagateSettings{})
+	beliefs, err := tree.Propagate(t.Context(), beta, cayley.PropagateSettings{})
 	require.NoError(t, err)
 	return beliefs
 }

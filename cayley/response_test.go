@@ -17,7 +17,7 @@ func TestResponseAgreesWithBeliefPropagation(t *testing.T) {
 	parent, err := cayley.Ball(2, 3)
 	require.NoError(t, err)
 	tree := newTree(t, loadReference(t).twoGaussians(t, cayley.Affine, cayley.Squared), parent,
-		cayley.TreeSettings{Nodes: 10, Field: 0.1, Observed: []cayley.Observation{{Vertex: 5, Phi: -1, T: 0.3, HasT: true}}})
+		cayley.TreeSettings{Nodes: 10, Field: 0.1, Observed: []cayley.ObservedVertex{{Vertex: 5, Phi: -1, T: 0.3, HasT: true}}})
 	rootLabel := func(x []float64) float64 { return x[1] }
 	curves, err := tempering.Response(t.Context(), tree, []tempering.Observable{rootLabel},
 		tempering.ResponseSettings{Betas: []float64{0, 0.5, 1, 1.5, 2}, Seed: 1})

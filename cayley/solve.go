@@ -13,7 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
-// SolveSettings controls [Solve].
+// SolveSettings controls [Model.Solve].
 type SolveSettings struct {
 	// Period is 1, the default, for laws that all vertices share. With 2 the
 	// search also finds laws that alternate between even and odd depths, each
@@ -52,7 +52,7 @@ type Solutions struct {
 // eigenfunction of the transfer operator.
 //
 // If ctx is cancelled, Solve returns the phases found so far with its error.
-func Solve(ctx context.Context, m *Model, beta float64, s SolveSettings) (*Solutions, error) {
+func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solutions, error) {
 	if err := m.check("β", beta); err != nil {
 		return nil, err
 	}

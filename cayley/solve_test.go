@@ -96,7 +96,7 @@ func TestNegativeKernelsOrderWithPeriodTwo(t *testing.T) {
 func TestPhasesPredictLabelsDifferently(t *testing.T) {
 	forCases(t, func(t *testing.T, c referenceCase) {
 		labels := field[[]float64](c.record, "child_spins")
-		parent, observed := []int{-1, 0, 0}, []cayley.Observation{{Vertex: 1, Phi: labels[0]}, {Vertex: 2, Phi: labels[1]}}
+		parent, observed := []int{-1, 0, 0}, []cayley.ObservedVertex{{Vertex: 1, Phi: labels[0]}, {Vertex: 2, Phi: labels[1]}}
 		phases, wanted := c.phases(t), field[[]record](c.record, "solutions")
 		require.Len(t, phases, len(wanted))
 		for i, p := range phases {
@@ -132,7 +132,7 @@ func TestLossUnderCooling(t *testing.T) {
 
 func TestObservablesAreDerivatives(t *testing.T) {
 	ordered := func(kernel cayley.Kernel, beta, field float64, period int) *cayley.Phase {
-		return last(solve(t, newModel(t, kernel, 2, cayley.Settings{Nodes: 12, Field: field}), beta, period))
+		return last(solve(t, newModel(t, kernel, 2, cayley.ModelSettings{Nodes: 12, Field: field}), beta, period))
 	}
 	const step = 1e-5
 	bethe := func(beta, field float64) float64 {
@@ -154,7 +154,7 @@ func TestObservablesAreDerivatives(t *testing.T) {
 // The Ising chain's transfer matrix has a closed form at any field.
 func TestChainInAField(t *testing.T) {
 	for _, c := range []struct{ beta, field float64 }{{0, 0.3}, {1, 0.3}, {2, -0.01}, {400, 0.1}, {400, 0}} {
-		phases := solve(t, newModel(t, constant, 1, cayley.Settings{Nodes: 3, Field: c.field}), c.beta, 1)
+		phases := solve(t, newModel(t, constant, 1, cayley.ModelSettings{Nodes: 3, Field: c.field}), c.beta, 1)
 		require.Len(t, phases, 1)
 		root := math.Hypot(math.Sinh(c.field), math.Exp(-2*c.beta))
 		assert.InDelta(t, c.beta+math.Log(math.Cosh(c.field)+root), phases[0].LogEigenvalue, 1e-11, "%+v", c)
@@ -165,7 +165,7 @@ func TestChainInAField(t *testing.T) {
 
 func TestCountNearTheCriticalPoint(t *testing.T) {
 	const critical = 0.483216282492667
-	m := newModel(t, cayley.Additive, 2, cayley.Settings{Nodes: 10})
+	m := newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 10})
 	for share, count := range map[float64]int{0: 1, 0.999: 1, 1 - 1e-9: 1, 1: 1, 1 + 1e-6: 3, 1.001: 3} {
 		assert.Len(t, solve(t, m, share*critical, 1), count, "β = %v β_c", share)
 	}
@@ -173,9 +173,9 @@ func TestCountNearTheCriticalPoint(t *testing.T) {
 
 func TestQuadratureErrorTracksTheTrueError(t *testing.T) {
 	kernel := loadReference(t).twoGaussians(t, cayley.Linear, cayley.Squared)
-	exact := last(solve(t, newModel(t, kernel, 2, cayley.Settings{Nodes: 24}), 1.5, 1))
+	exact := last(solve(t, newModel(t, kernel, 2, cayley.ModelSettings{Nodes: 24}), 1.5, 1))
 	for _, nodes := range []int{4, 6, 8} {
-		m := newModel(t, kernel, 2, cayley.Settings{Nodes: nodes})
+		m := newModel(t, kernel, 2, cayley.ModelSettings{Nodes: nodes})
 		p, probes := last(solve(t, m, 1.5, 1)), floats.Span(make([]float64, 21), 0, 1)
 		f, g := logLaw(p, probes)
 		exactF, exactG := logLaw(exact, probes)
@@ -183,7 +183,7 @@ func TestQuadratureErrorTracksTheTrueError(t *testing.T) {
 		require.NoError(t, err)
 		assert.InEpsilon(t, floats.Distance(append(f, g...), append(exactF, exactG...), math.Inf(1)), estimate, 0.2, "%d nodes", nodes)
 
-		critical, err := cayley.Critical(t.Context(), m, cayley.ThresholdSettings{})
+		critical, err := m.Critical(t.Context(), cayley.ThresholdSettings{})
 		require.NoError(t, err)
 		estimate, err = critical.QuadratureError(t.Context())
 		require.NoError(t, err)
@@ -192,10 +192,10 @@ func TestQuadratureErrorTracksTheTrueError(t *testing.T) {
 }
 
 func TestSolveIsTheSameForAnyWorkers(t *testing.T) {
-	m := newModel(t, well, 2, cayley.Settings{Nodes: 8})
-	one, err := cayley.Solve(t.Context(), m, 4, cayley.SolveSettings{Workers: 1})
+	m := newModel(t, well, 2, cayley.ModelSettings{Nodes: 8})
+	one, err := m.Solve(t.Context(), 4, cayley.SolveSettings{Workers: 1})
 	require.NoError(t, err)
-	many, err := cayley.Solve(t.Context(), m, 4, cayley.SolveSettings{Workers: 5})
+	many, err := m.Solve(t.Context(), 4, cayley.SolveSettings{Workers: 5})
 	require.NoError(t, err)
 	assert.Equal(t, one, many)
 }
@@ -203,8 +203,8 @@ func TestSolveIsTheSameForAnyWorkers(t *testing.T) {
 func TestCancelledSolveKeepsItsPhases(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	m := newModel(t, well, 2, cayley.Settings{Nodes: 8})
-	found, err := cayley.Solve(ctx, m, 4, cayley.SolveSettings{Observer: func(ebm.Progress) { cancel() }})
+	m := newModel(t, well, 2, cayley.ModelSettings{Nodes: 8})
+	found, err := m.Solve(ctx, 4, cayley.SolveSettings{Observer: func(ebm.Progress) { cancel() }})
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.NotEmpty(t, found.Phases)
 	assert.False(t, found.Converged)

@@ -12,7 +12,7 @@ import (
 // ErrNoTransition is wrapped by the error of a search that found no transition.
 var ErrNoTransition = errors.New("no transition")
 
-// ThresholdSettings controls [Critical] and [KestenStigum].
+// ThresholdSettings controls [Model.Critical] and [Model.KestenStigum].
 type ThresholdSettings struct {
 	// MaxBeta ends the search. The default is 100/max|ξ|.
 	MaxBeta float64
@@ -34,18 +34,18 @@ type Threshold struct {
 // Critical returns β_c: the first point on the symmetric branch at which a pair
 // of flipped phases branches off, because k times a real eigenvalue of the
 // transition's odd part reaches 1. If the transition is of first order, ordered
-// phases exist below β_c too; [Continue] finds them.
+// phases exist below β_c too; [Model.Continue] finds them.
 //
 // The model must have no field. The error wraps [ErrNoTransition] if there is
 // no such point up to MaxBeta, as for k = 1 or a negative kernel.
-func Critical(ctx context.Context, m *Model, s ThresholdSettings) (*Threshold, error) {
+func (m *Model) Critical(ctx context.Context, s ThresholdSettings) (*Threshold, error) {
 	return firstCrossing(ctx, m, s, realOddModes)
 }
 
 // KestenStigum returns β_KS: the first point on the symmetric branch at which
 // k|λ₂|² = 1. Beyond it the symmetric measure is not extremal, and distant
-// vertices keep information about the root. Errors are as for [Critical].
-func KestenStigum(ctx context.Context, m *Model, s ThresholdSettings) (*Threshold, error) {
+// vertices keep information about the root. Errors are as for [Model.Critical].
+func (m *Model) KestenStigum(ctx context.Context, s ThresholdSettings) (*Threshold, error) {
 	return firstCrossing(ctx, m, s, func(at *point) ([]float64, error) {
 		values, err := at.spectrum()
 		return growth(values, math.Sqrt(at.order)), err

@@ -11,8 +11,8 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
-// Observation fixes the label of a vertex, its parameter, or both.
-type Observation struct {
+// ObservedVertex fixes the label of a vertex, its parameter, or both.
+type ObservedVertex struct {
 	Vertex int
 	// Phi is −1 or +1, or 0 if the label is not observed.
 	Phi float64
@@ -33,7 +33,7 @@ type TreeSettings struct {
 	// at any β; −Inf forbids a state. Only NewTree calls it.
 	LogBias func(v int, s Spin) float64
 	// Observed holds at most one observation of each vertex.
-	Observed []Observation
+	Observed []ObservedVertex
 }
 
 // Tree is the model on a finite tree, with t on quadrature nodes, as an
@@ -86,7 +86,7 @@ func NewTree(kernel Kernel, parent []int, s TreeSettings) (*Tree, error) {
 	return t, nil
 }
 
-func newTree(g *grid, parent []int, observed []Observation) (*Tree, error) {
+func newTree(g *grid, parent []int, observed []ObservedVertex) (*Tree, error) {
 	if limit := min(maxVertices, maxVertexStates/g.nodes.states()); len(parent) > limit {
 		return nil, fmt.Errorf("cayley: a tree of %d vertices is too large; at %d nodes the limit is %d, so use fewer vertices or nodes",
 			len(parent), len(g.nodes), limit)
@@ -115,7 +115,7 @@ func newTree(g *grid, parent []int, observed []Observation) (*Tree, error) {
 	return t, nil
 }
 
-func (o Observation) check(seen []bool) error {
+func (o ObservedVertex) check(seen []bool) error {
 	switch {
 	case o.Vertex < 0 || o.Vertex >= len(seen):
 		return fmt.Errorf("there is no vertex %d; the tree has vertices 0 to %d", o.Vertex, len(seen)-1)
@@ -133,7 +133,7 @@ func (o Observation) check(seen []bool) error {
 	return nil
 }
 
-func (v *vertex) observe(o Observation, field float64) {
+func (v *vertex) observe(o ObservedVertex, field float64) {
 	if o.HasT {
 		v.support, v.logBase = support{o.T}, []float64{field, -field}
 	}

@@ -23,7 +23,7 @@ func newTree(t testing.TB, kernel cayley.Kernel, parent []int, s cayley.TreeSett
 	return tree
 }
 
-func windowBeliefs(t *testing.T, p *cayley.Phase, parent []int, observed []cayley.Observation) *cayley.Beliefs {
+func windowBeliefs(t *testing.T, p *cayley.Phase, parent []int, observed []cayley.ObservedVertex) *cayley.Beliefs {
 	t.Helper()
 	window, err := p.Window(parent, observed)
 	require.NoError(t, err)
@@ -44,7 +44,7 @@ func (c referenceCase) tree(t *testing.T) *cayley.Tree {
 	s := cayley.TreeSettings{Nodes: int(c.number("nodes")), Field: c.number("h")}
 	for _, o := range field[[]record](c.record, "observed") {
 		s.Observed = append(s.Observed,
-			cayley.Observation{Vertex: int(o.number("vertex")), Phi: o.number("phi"), T: o.number("t"), HasT: o["t"] != nil})
+			cayley.ObservedVertex{Vertex: int(o.number("vertex")), Phi: o.number("phi"), T: o.number("t"), HasT: o["t"] != nil})
 	}
 	if bias, nodes := field[[]float64](c.record, "leaf_log_bias"), field[[]float64](c.record, "t"); bias != nil {
 		s.LogBias = func(v int, spin cayley.Spin) float64 {
@@ -117,7 +117,7 @@ func TestRandomTreesMatchEnumeration(t *testing.T) {
 			if i > 0 {
 				parent[v] = names[rng.IntN(i)]
 			}
-			s.Observed = append(s.Observed, [][]cayley.Observation{
+			s.Observed = append(s.Observed, [][]cayley.ObservedVertex{
 				nil, nil, {{Vertex: v, Phi: 1}}, {{Vertex: v, Phi: -1}},
 				{{Vertex: v, T: rng.Float64(), HasT: true}}, {{Vertex: v, Phi: -1, HasT: true}},
 			}[rng.IntN(6)]...)
@@ -222,8 +222,8 @@ func TestWindowsOfAnyShapeAgreeWithTheirPhase(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, ball, 22)
 	for period, kernel := range map[int]cayley.Kernel{1: kernel, 2: kernel.Scaled(0, -1)} {
-		for _, p := range solve(t, newModel(t, kernel, 2, cayley.Settings{Nodes: 6, Field: 0.05}), 2, period) {
-			observed := []cayley.Observation{{Vertex: 1, T: 0.4, HasT: true}}
+		for _, p := range solve(t, newModel(t, kernel, 2, cayley.ModelSettings{Nodes: 6, Field: 0.05}), 2, period) {
+			observed := []cayley.ObservedVertex{{Vertex: 1, T: 0.4, HasT: true}}
 			want := windowBeliefs(t, p, ball[:2], observed).ProbPlus(0)
 			for _, size := range []int{2, 5, 11, 22} {
 				b := windowBeliefs(t, p, ball[:size], nil)
@@ -237,7 +237,7 @@ func TestWindowsOfAnyShapeAgreeWithTheirPhase(t *testing.T) {
 
 func TestTreeKeepsTheContracts(t *testing.T) {
 	kernel := loadReference(t).twoGaussians(t, cayley.Affine, cayley.Squared)
-	observed := []cayley.Observation{{Vertex: 1, Phi: -1}, {Vertex: 2, T: 0.37, HasT: true}}
+	observed := []cayley.ObservedVertex{{Vertex: 1, Phi: -1}, {Vertex: 2, T: 0.37, HasT: true}}
 	for name, tree := range map[string]*cayley.Tree{
 		"free":     newTree(t, kernel, heap(4), cayley.TreeSettings{Nodes: 3, Field: 0.2}),
 		"observed": newTree(t, kernel, []int{2, 2, 4, 0, -1}, cayley.TreeSettings{Nodes: 2, Observed: observed, LogBias: func(v int, s cayley.Spin) float64 { return float64(v) * s.T * s.Phi / 4 }}),

@@ -33,10 +33,10 @@
 //	F(q) = −½ qᵀΦq − bᵀq + Σ q log q,   stationary where qᵢ = softmax(zᵢ), z = Φq + b
 //
 // For every pattern of observations F is (1+m)-strongly convex, so there is one
-// fixed point and every [Method] reaches it from every start. Unique is not
+// fixed point and every [Solver] reaches it from every start. Unique is not
 // exact: −F is only a lower bound on log Z, and a unimodal q cannot show that
 // the evidence has two readings. Nor do plain parallel updates converge merely
-// because the model is monotone; they need the damping that the methods supply.
+// because the model is monotone; they need the damping that the solvers supply.
 //
 // # Training
 //

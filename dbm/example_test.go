@@ -40,7 +40,7 @@ func ExampleTrain() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(completion.Values.RawRowView(0), "is of class", class.Labels[0])
+	fmt.Println(completion.Filled.RawRowView(0), "is of class", class.Labels[0])
 	// Output: [0 0 1 1 0 0] is of class 1
 }
 
@@ -70,7 +70,7 @@ func ExampleModel_Infer() {
 		log.Fatal(err)
 	}
 	fmt.Printf("%.3f\n", mat.Formatted(field.Marginals))
-	fmt.Printf("%.3f ≤ log Z = %.3f\n", -field.FreeEnergy[0], exact.LogZ)
+	fmt.Printf("%.3f ≤ log Z = %.3f\n", -field.FreeEnergies[0], exact.LogZ)
 	// Output:
 	// ⎡0.609  0.391  0.581  0.419⎤
 	// ⎣0.609  0.391  0.581  0.419⎦

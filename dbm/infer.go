@@ -15,14 +15,14 @@ import (
 	"github.com/boltzmann/boltzmann/internal/parallel"
 )
 
-// Method is a way to solve the mean-field equations of a [Model]. All reach the
+// Solver is a way to solve the mean-field equations of a [Model]. All reach the
 // same point. Below, L = λmax(I − Φ) and m is the margin.
-type Method int
+type Solver int
 
 const (
 	// Spectral damps the logits, θ ← θ + η(z − θ), with a step η that adapts
 	// to each row. It is the fastest, and has nothing to tune.
-	Spectral Method = iota
+	Spectral Solver = iota
 	// Anderson is Proximal with Anderson acceleration over five iterates: the
 	// solver of Feng, Winston and Kolter. It falls back on the plain step
 	// whenever mixing raises the residual.
@@ -43,7 +43,7 @@ const singleTolerance = 1e-4
 // InferSettings control mean field in a [Model]; [Layered.Infer] says where a
 // layered model differs. The zero value is ready to use.
 type InferSettings struct {
-	Method Method
+	Solver Solver
 	// Step is the α or η of Anderson, Proximal and Damped, up to 1. Zero picks
 	// one that is safe for the model.
 	Step float64
@@ -84,9 +84,9 @@ type MeanField struct {
 	// Marginals and Logits have a column for each state of each variable; see
 	// [Model.Entries]. The logits are z = Φq + b, observed variables included.
 	Marginals, Logits *mat.Dense
-	// FreeEnergy is F(q) of each row. −F is a lower bound on the logarithm of
+	// FreeEnergies holds F(q) of each row. −F is a lower bound on the logarithm of
 	// exp(−E) summed over the hidden variables.
-	FreeEnergy []float64
+	FreeEnergies []float64
 	Convergence
 }
 
@@ -105,14 +105,14 @@ func (m *Model) Infer(ctx context.Context, data, missing mat.Matrix, s InferSett
 		return nil, err
 	}
 	result := &MeanField{
-		Marginals:  mat.NewDense(e.count, m.layout.entries, nil),
-		Logits:     mat.NewDense(e.count, m.layout.entries, nil),
-		FreeEnergy: make([]float64, e.count),
+		Marginals:    mat.NewDense(e.count, m.layout.entries, nil),
+		Logits:       mat.NewDense(e.count, m.layout.entries, nil),
+		FreeEnergies: make([]float64, e.count),
 	}
 	err = m.infer(ctx, e, s, &result.Convergence, func(row int, r solvedRow) {
 		result.Marginals.SetRow(row, r.q)
 		result.Logits.SetRow(row, r.z)
-		result.FreeEnergy[row] = m.freeEnergy(r.q, r.z)
+		result.FreeEnergies[row] = m.freeEnergy(r.q, r.z)
 	})
 	return ifSolved(result, err)
 }
@@ -139,11 +139,11 @@ func (m *Model) freeEnergy(q, z []float64) float64 {
 // resolve checks the settings and fills in the defaults.
 func (s InferSettings) resolve(m *Model, count int) (InferSettings, error) {
 	switch {
-	case s.Method < Spectral || s.Method > Sequential:
-		return s, fmt.Errorf("dbm: Method is %d; use Spectral, Anderson, Proximal, Damped or Sequential", s.Method)
+	case s.Solver < Spectral || s.Solver > Sequential:
+		return s, fmt.Errorf("dbm: Solver is %d; use Spectral, Anderson, Proximal, Damped or Sequential", s.Solver)
 	case !(s.Step >= 0 && s.Step <= 1):
 		return s, fmt.Errorf("dbm: Step is %g; it must be between 0 and 1", s.Step)
-	case s.Step != 0 && (s.Method == Spectral || s.Method == Sequential):
+	case s.Step != 0 && (s.Solver == Spectral || s.Solver == Sequential):
 		return s, fmt.Errorf("dbm: Step is %g, but only Anderson, Proximal and Damped take one; leave it 0", s.Step)
 	case !(s.Tolerance >= 0 && s.Tolerance < 1):
 		return s, fmt.Errorf("dbm: Tolerance is %g; it must be at least 0 and below 1", s.Tolerance)
@@ -159,9 +159,9 @@ func (s InferSettings) resolve(m *Model, count int) (InferSettings, error) {
 	orDefault(&s.MaxIterations, 1000)
 	switch {
 	case s.Step != 0:
-	case s.Method == Damped:
+	case s.Solver == Damped:
 		s.Step = 2 / (1 + m.lipschitz())
-	case s.Method == Anderson || s.Method == Proximal:
+	case s.Solver == Anderson || s.Solver == Proximal:
 		s.Step = min(1, 2/(m.layout.Margin+m.lipschitz()))
 	}
 	return s, nil
@@ -180,7 +180,7 @@ func (m *Model) infer(ctx context.Context, e *evidence, s InferSettings, c *Conv
 		return err
 	}
 	c.Residuals, c.Iterations = make([]float64, e.count), make([]int, e.count)
-	if s.Method == Spectral && s.Tolerance >= singleTolerance {
+	if s.Solver == Spectral && s.Tolerance >= singleTolerance {
 		err = inferRows(ctx, newOperator[float32](m, isa.Best()), e, s, c, use)
 	} else {
 		err = inferRows(ctx, newOperator[float64](m, isa.Best()), e, s, c, use)

@@ -15,7 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
-var allMethods = []Method{Spectral, Anderson, Proximal, Damped, Sequential}
+var allMethods = []Solver{Spectral, Anderson, Proximal, Damped, Sequential}
 
 // iterateOf returns the mean field after exactly n steps, unless it converges first.
 func iterateOf(t *testing.T, m *Model, data, missing mat.Matrix, s InferSettings, n int) *MeanField {
@@ -40,7 +40,7 @@ func TestEveryMethodFindsTheOneFixedPoint(t *testing.T) {
 		for _, q := range r.Queries {
 			data, missing := q.rows(starts)
 			for _, method := range allMethods {
-				s := InferSettings{Method: method, Tolerance: 1e-12, Start: randomStarts(seeded(1), starts, m.layout.entries)}
+				s := InferSettings{Solver: method, Tolerance: 1e-12, Start: randomStarts(seeded(1), starts, m.layout.entries)}
 				f, err := m.Infer(t.Context(), data, missing, s)
 				require.NoError(t, err, "method %d", method)
 				assert.True(t, f.Converged)
@@ -48,14 +48,14 @@ func TestEveryMethodFindsTheOneFixedPoint(t *testing.T) {
 				for row := range starts {
 					assert.Less(t, floats.Distance(q.Q, f.Marginals.RawRowView(row), math.Inf(1)), 1e-10, "method %d", method)
 					assert.Less(t, floats.Distance(q.Logits, f.Logits.RawRowView(row), math.Inf(1)), 1e-10, "method %d", method)
-					assert.InDelta(t, q.FreeEnergy, f.FreeEnergy[row], 1e-10)
-					assert.LessOrEqual(t, -f.FreeEnergy[row], q.ExactLogZ)
+					assert.InDelta(t, q.FreeEnergy, f.FreeEnergies[row], 1e-10)
+					assert.LessOrEqual(t, -f.FreeEnergies[row], q.ExactLogZ)
 				}
 			}
 			single, err := m.Infer(t.Context(), data, missing, InferSettings{})
 			require.NoError(t, err)
 			assert.InDeltaSlice(t, q.Q, single.Marginals.RawRowView(0), 1e-3)
-			assert.InDelta(t, q.FreeEnergy, single.FreeEnergy[0], 1e-4)
+			assert.InDelta(t, q.FreeEnergy, single.FreeEnergies[0], 1e-4)
 		}
 	})
 }
@@ -74,7 +74,7 @@ func TestBelowTheMarginMeanFieldHasSeveralSolutions(t *testing.T) {
 	solutions := func(m *Model) *mat.Dense {
 		data, missing := nothingObserved(m, 3)
 		start := mat.NewDense(3, 4, []float64{9, 1, 9, 1, 1, 1, 1, 1, 1, 9, 1, 9})
-		f, err := m.Infer(t.Context(), data, missing, InferSettings{Method: Sequential, Tolerance: 1e-12, Start: start})
+		f, err := m.Infer(t.Context(), data, missing, InferSettings{Solver: Sequential, Tolerance: 1e-12, Start: start})
 		require.NoError(t, err)
 		return f.Marginals
 	}
@@ -118,7 +118,7 @@ func TestProximalIterationContracts(t *testing.T) {
 	forEachReference(t, func(t *testing.T, r referenceModel, m *Model) {
 		for _, q := range r.Queries {
 			data, missing := q.rows(1)
-			s := InferSettings{Method: Proximal, Step: q.Alpha, Start: uniformStart(m)}
+			s := InferSettings{Solver: Proximal, Step: q.Alpha, Start: uniformStart(m)}
 			assert.InDeltaSlice(t, q.FirstProxIterate, iterateOf(t, m, data, missing, s, 1).Marginals.RawRowView(0), 1e-12)
 
 			s.Step = min(1, 2/(r.M+r.EigMax))
@@ -139,8 +139,8 @@ func TestParallelUpdatesNeedDamping(t *testing.T) {
 	r.Bias = r.B
 	m := r.model(t)
 	data, missing := nothingObserved(m, 1)
-	for _, method := range []Method{Proximal, Damped} {
-		s := InferSettings{Method: method, Step: 1, Start: uniformStart(m), MaxIterations: 100}
+	for _, method := range []Solver{Proximal, Damped} {
+		s := InferSettings{Solver: method, Step: 1, Start: uniformStart(m), MaxIterations: 100}
 		f, err := m.Infer(t.Context(), data, missing, s)
 		require.ErrorIs(t, err, ErrNotConverged)
 		assert.ErrorContains(t, err, "row 0 has residual 0.996 after 100 iterations")
@@ -148,7 +148,7 @@ func TestParallelUpdatesNeedDamping(t *testing.T) {
 		cycle := []float64{f.Marginals.At(0, 0), iterateOf(t, m, data, missing, s, 101).Marginals.At(0, 0)}
 		assert.InDeltaSlice(t, slices.Sorted(slices.Values(r.Cycle)), slices.Sorted(slices.Values(cycle)), 1e-9)
 	}
-	s := InferSettings{Method: Proximal, Step: 0.125, Start: uniformStart(m)}
+	s := InferSettings{Solver: Proximal, Step: 0.125, Start: uniformStart(m)}
 	assert.InDelta(t, r.FixedPoint, iterateOf(t, m, data, missing, s, 10).Marginals.At(0, 0), 1e-9)
 }
 
@@ -156,10 +156,10 @@ func TestSafeStepsLowerTheFreeEnergy(t *testing.T) {
 	forEachReference(t, func(t *testing.T, r referenceModel, m *Model) {
 		data, missing := r.Queries[0].rows(4)
 		start := randomStarts(seeded(1), 4, m.layout.entries)
-		for _, s := range []InferSettings{{Method: Damped, Step: 2 / (1 + r.EigMax), Start: start}, {Method: Sequential, Start: start}} {
-			before := iterateOf(t, m, data, missing, s, 1).FreeEnergy
+		for _, s := range []InferSettings{{Solver: Damped, Step: 2 / (1 + r.EigMax), Start: start}, {Solver: Sequential, Start: start}} {
+			before := iterateOf(t, m, data, missing, s, 1).FreeEnergies
 			for n := 2; n <= 15; n++ {
-				after := iterateOf(t, m, data, missing, s, n).FreeEnergy
+				after := iterateOf(t, m, data, missing, s, n).FreeEnergies
 				for row := range after {
 					assert.LessOrEqual(t, after[row], before[row]+1e-12)
 				}
@@ -182,7 +182,7 @@ func TestSpectralStepsAreSafeguarded(t *testing.T) {
 	var history [][]float64
 	rejections := 0
 	for n := 1; n <= 12; n++ {
-		f := iterateOf(t, m, data, missing, s, n).FreeEnergy
+		f := iterateOf(t, m, data, missing, s, n).FreeEnergies
 		for row := range f {
 			var accepted []float64
 			for _, earlier := range history {
@@ -206,9 +206,9 @@ func TestAccelerationSavesIterations(t *testing.T) {
 	}
 	m := stiffModel(t)
 	data, missing := randomEvidence(seeded(2), m, 1)
-	iterations := map[Method]int{}
+	iterations := map[Solver]int{}
 	for _, method := range allMethods {
-		f, err := m.Infer(t.Context(), data, missing, InferSettings{Method: method, MaxIterations: 5000, Tolerance: 1e-5})
+		f, err := m.Infer(t.Context(), data, missing, InferSettings{Solver: method, MaxIterations: 5000, Tolerance: 1e-5})
 		require.NoError(t, err)
 		iterations[method] = f.Iterations[0]
 	}
@@ -231,7 +231,7 @@ func TestMeanFieldIsACloseLowerBound(t *testing.T) {
 		data, missing := nothingObserved(m, 1)
 		f, err := m.Infer(t.Context(), data, missing, InferSettings{Tolerance: 1e-9})
 		require.NoError(t, err)
-		gaps = append(gaps, exact.LogZ+f.FreeEnergy[0])
+		gaps = append(gaps, exact.LogZ+f.FreeEnergies[0])
 		errs = append(errs, floats.Distance(exactMarginals(m, exact), f.Marginals.RawRowView(0), math.Inf(1)))
 	}
 	slices.Sort(errs)
@@ -284,7 +284,7 @@ func TestPredictionsAreSharpenedLogits(t *testing.T) {
 	filled, err := m.Complete(t.Context(), data, missing, InferSettings{})
 	require.NoError(t, err)
 	p = sharpened(f.Logits.RawRowView(0)[7:], 9)
-	assert.Equal(t, []float64{1, float64(floats.MaxIdx(p))}, filled.Values.RawRowView(0))
+	assert.Equal(t, []float64{1, float64(floats.MaxIdx(p))}, filled.Filled.RawRowView(0))
 	assert.InDeltaSlice(t, []float64{1, p[1] + 2*p[2]}, filled.Mean.RawRowView(0), 1e-12)
 
 	hurried := InferSettings{MaxIterations: 1}
@@ -314,8 +314,8 @@ func TestBadQueries(t *testing.T) {
 		{want: "row 0, column 1 holds NaN", data: two(0, math.NaN())},
 		{want: "the mask is 3×2; it must be 1×2 or 2×2", data: good, missing: mat.NewDense(3, 2, nil)},
 		{want: "the mask: row 0, column 1 holds 2", data: good, missing: two(0, 2)},
-		{want: "Method is 5", data: good, settings: InferSettings{Method: 5}},
-		{want: "Step is 1.5", data: good, settings: InferSettings{Method: Damped, Step: 1.5}},
+		{want: "Solver is 5", data: good, settings: InferSettings{Solver: 5}},
+		{want: "Step is 1.5", data: good, settings: InferSettings{Solver: Damped, Step: 1.5}},
 		{want: "leave it 0", data: good, settings: InferSettings{Step: 0.5}},
 		{want: "Tolerance is NaN", data: good, settings: InferSettings{Tolerance: math.NaN()}},
 		{want: "MaxIterations is -1", data: good, settings: InferSettings{MaxIterations: -1}},

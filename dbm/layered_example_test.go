@@ -38,7 +38,7 @@ func ExampleTrainLayered() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(completion.Values.RawRowView(0), "is of class", class.Labels[0])
+	fmt.Println(completion.Filled.RawRowView(0), "is of class", class.Labels[0])
 	// Output: [0 0 1 1 0 0] is of class 1
 }
 

@@ -21,7 +21,7 @@ import (
 //
 // An iteration updates one layer after another, from the first hidden layer to
 // the top and then the visible one, and never raises the free energy. This is
-// the only method, so s.Method must be left alone or be Sequential. Tolerances
+// the only solver, so s.Solver must be left alone or be Sequential. Tolerances
 // below 10⁻⁴ are met in double precision, which is many times slower.
 //
 // Marginals, Logits and s.Start have one column for each unit, laid out like
@@ -35,14 +35,14 @@ func (m *Layered) Infer(ctx context.Context, data, missing mat.Matrix, s InferSe
 		return nil, err
 	}
 	result := &MeanField{
-		Marginals:  mat.NewDense(e.count, m.units(), nil),
-		Logits:     mat.NewDense(e.count, m.units(), nil),
-		FreeEnergy: make([]float64, e.count),
+		Marginals:    mat.NewDense(e.count, m.units(), nil),
+		Logits:       mat.NewDense(e.count, m.units(), nil),
+		FreeEnergies: make([]float64, e.count),
 	}
 	err = m.infer(ctx, e, s, &result.Convergence, func(row int, solved layeredSolved, r int) {
 		solved.means(result.Marginals.RawRowView(row), r)
 		solved.fields(result.Logits.RawRowView(row), r)
-		result.FreeEnergy[row] = solved.freeEnergy(r)
+		result.FreeEnergies[row] = solved.freeEnergy(r)
 	})
 	return ifSolved(result, err)
 }
@@ -54,9 +54,9 @@ func (m *Layered) Complete(ctx context.Context, data, missing mat.Matrix, s Infe
 	if err != nil {
 		return nil, err
 	}
-	result := &Completion{Values: mat.NewDense(e.count, len(e.variable), nil), Mean: mat.NewDense(e.count, len(e.variable), nil)}
+	result := &Completion{Filled: mat.NewDense(e.count, len(e.variable), nil), Mean: mat.NewDense(e.count, len(e.variable), nil)}
 	err = m.infer(ctx, e, s, &result.Convergence, func(row int, solved layeredSolved, r int) {
-		values, mean, q := result.Values.RawRowView(row), result.Mean.RawRowView(row), make([]float64, m.units())
+		values, mean, q := result.Filled.RawRowView(row), result.Mean.RawRowView(row), make([]float64, m.units())
 		solved.means(q, r)
 		for i := range mean {
 			if i == m.binary() {
@@ -148,9 +148,9 @@ func (m *Layered) infer(ctx context.Context, e *evidence, s InferSettings, c *Co
 }
 
 func (m *Layered) checkSettings(s InferSettings, count int) error {
-	if s.Method != 0 && s.Method != Sequential || s.Step != 0 {
-		return fmt.Errorf("the settings have Method %d and Step %g, but a layered model is always solved a layer at a time; leave both 0",
-			s.Method, s.Step)
+	if s.Solver != 0 && s.Solver != Sequential || s.Step != 0 {
+		return fmt.Errorf("the settings have Solver %d and Step %g, but a layered model is always solved a layer at a time; leave both 0",
+			s.Solver, s.Step)
 	}
 	if !(s.Tolerance >= 0 && s.Tolerance < 1) {
 		return fmt.Errorf("the setting Tolerance is %g; it must be at least 0 and below 1", s.Tolerance)

@@ -99,7 +99,7 @@ func TestLayeredMatchesReference(t *testing.T) {
 		got, err := m.Infer(t.Context(), mat.NewDense(1, len(want.V), want.V), nil, InferSettings{Tolerance: tolerance})
 		require.NoError(t, err)
 		assert.InDeltaSlice(t, want.MeanField, got.Marginals.RawRowView(0), delta)
-		assert.InDelta(t, want.LowerBound, -got.FreeEnergy[0], delta)
+		assert.InDelta(t, want.LowerBound, -got.FreeEnergies[0], delta)
 	}
 }
 
@@ -163,7 +163,7 @@ func TestLayeredMeanFieldIsAFixedPointAndABound(t *testing.T) {
 			}
 		}
 		assert.InDelta(t, residual, got.Residuals[row], 1e-12)
-		assert.LessOrEqual(t, -got.FreeEnergy[row], layeredLogSum(t, m, data.RawRowView(row), missing.RawRowView(row))+1e-12)
+		assert.LessOrEqual(t, -got.FreeEnergies[row], layeredLogSum(t, m, data.RawRowView(row), missing.RawRowView(row))+1e-12)
 	}
 }
 
@@ -176,10 +176,10 @@ func TestLayeredMeanFieldIsExactBetweenKnownLayers(t *testing.T) {
 	all := layeredLogSum(t, m, row, mask)
 	field, err := m.Infer(t.Context(), mat.NewDense(1, 7, row), mat.NewDense(1, 7, mask), InferSettings{Tolerance: 1e-12})
 	require.NoError(t, err)
-	assert.InDelta(t, all, -field.FreeEnergy[0], 1e-12)
+	assert.InDelta(t, all, -field.FreeEnergies[0], 1e-12)
 	for i := range row {
 		if mask[i] == 0 {
-			assert.Equal(t, row[i], got.Values.At(0, i))
+			assert.Equal(t, row[i], got.Filled.At(0, i))
 			continue
 		}
 		var p []float64
@@ -189,7 +189,7 @@ func TestLayeredMeanFieldIsExactBetweenKnownLayers(t *testing.T) {
 			p = append(p, math.Exp(layeredLogSum(t, m, fixed, rest)-all))
 		}
 		assert.InDelta(t, floats.Dot(p, m.Values(i)), got.Mean.At(0, i), 1e-12)
-		assert.Equal(t, float64(floats.MaxIdx(p)), got.Values.At(0, i))
+		assert.Equal(t, float64(floats.MaxIdx(p)), got.Filled.At(0, i))
 	}
 }
 
@@ -202,10 +202,10 @@ func TestLayeredFreeEnergyFallsAndMissesAreReported(t *testing.T) {
 		require.ErrorIs(t, err, ErrNotConverged)
 		assert.False(t, got.Converged)
 		assert.Equal(t, limit, slices.Max(got.Iterations))
-		for row, f := range got.FreeEnergy {
+		for row, f := range got.FreeEnergies {
 			assert.Less(t, f, last[row])
 		}
-		last = got.FreeEnergy
+		last = got.FreeEnergies
 	}
 }
 
@@ -266,7 +266,7 @@ func TestLayeredRefusesBadQueries(t *testing.T) {
 		"has 3 columns":             {data: mat.NewDense(1, 3, nil)},
 		"row 0, column 1 holds 0.5": {data: mat.NewDense(1, 2, []float64{1, 0.5})},
 		"the mask is 2×2":           {data: data, missing: mat.NewDense(2, 2, nil)},
-		"a layer at a time":         {data: data, s: InferSettings{Method: Anderson}},
+		"a layer at a time":         {data: data, s: InferSettings{Solver: Anderson}},
 		"Tolerance is -1":           {data: data, s: InferSettings{Tolerance: -1}},
 		"MaxIterations is -1":       {data: data, s: InferSettings{MaxIterations: -1}},
 		"it must be 1×5":            {data: data, s: InferSettings{Start: data}},

@@ -57,11 +57,11 @@ type LayeredTrainSettings struct {
 	// Missing marks values that the training data lacks, as in [Layered.Infer].
 	// Mean field fills them in.
 	Missing mat.Matrix
-	// Initial, if not nil, holds the parameters to start from. By default the
+	// Start, if not nil, holds the parameters to start from. By default the
 	// weights are N(0, 0.01²), and the biases put every unit at its mean: that
 	// of the data, or ½ if it is hidden.
-	Initial *LayeredParameters
-	Seed    uint64
+	Start *LayeredParameters
+	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
 	Workers int
@@ -183,13 +183,13 @@ func (s *LayeredTrainSettings) fillDefaults() error {
 
 // firstModel returns the model that training starts from.
 func (s *layeredShape) firstModel(means []float64, settings LayeredTrainSettings) (*Layered, error) {
-	if settings.Initial != nil {
-		m, err := newLayered(*settings.Initial)
+	if settings.Start != nil {
+		m, err := newLayered(*settings.Start)
 		if err != nil {
-			return nil, fmt.Errorf("dbm: Initial: %w", err)
+			return nil, fmt.Errorf("dbm: Start: %w", err)
 		}
 		if err := s.checkSame(&m.layeredShape); err != nil {
-			return nil, fmt.Errorf("dbm: Initial %w", err)
+			return nil, fmt.Errorf("dbm: Start %w", err)
 		}
 		return m, nil
 	}

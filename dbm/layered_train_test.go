@@ -50,8 +50,8 @@ func TestLayeredLearnsFourPatterns(t *testing.T) {
 			rng, data := rand.New(rand.NewPCG(1, 2)), layeredPatterns()
 			small := func() float64 { return 0.1 * rng.NormFloat64() }
 			s := LayeredTrainSettings{
-				Initial: &LayeredParameters{Weights: []mat.Matrix{layeredFill(6, 4, small), layeredFill(4, 2, small)}},
-				Chains:  50, Updates: 2000, Optimizer: optim.SGD{}, Rate: optim.Linear(0.2, 0), Workers: 1,
+				Start:  &LayeredParameters{Weights: []mat.Matrix{layeredFill(6, 4, small), layeredFill(4, 2, small)}},
+				Chains: 50, Updates: 2000, Optimizer: optim.SGD{}, Rate: optim.Linear(0.2, 0), Workers: 1,
 			}
 			change(&s)
 			m, err := TrainLayered(t.Context(), []int{6, 4, 2}, data, nil, s)
@@ -76,7 +76,7 @@ func TestLayeredUpdateFollowsTheFormula(t *testing.T) {
 		var report ebm.Report
 		initial := layeredRandom(t, 0.5, true, sizes...).Parameters()
 		trainer, err := NewLayeredTrainer(sizes, data, labels, LayeredTrainSettings{
-			Initial: &initial, Missing: missing, Chains: chains, Optimizer: optim.SGD{}, Rate: optim.Constant(rate), L2: l2,
+			Start: &initial, Missing: missing, Chains: chains, Optimizer: optim.SGD{}, Rate: optim.Constant(rate), L2: l2,
 			Uncentered: uncentered, Thermostat: thermo.Fixed(temperature), Tolerance: 1e-6, MaxIterations: 100,
 			Observer: func(r ebm.Report) { report = r },
 		})
@@ -147,7 +147,7 @@ func TestLayeredUpdateFollowsTheFormula(t *testing.T) {
 
 		model := solve(after, newStates.Slice(0, chains, 0, sizes[0]), mat.NewDense(chains, sizes[0], nil),
 			func(row int) float64 { return newStates.At(row, after.binary()) })
-		assert.InDelta(t, floats.Sum(solve(after, data, missing, dataLabel).FreeEnergy)/float64(len(labels))-floats.Sum(model.FreeEnergy)/chains, report.Gap, 1e-4)
+		assert.InDelta(t, floats.Sum(solve(after, data, missing, dataLabel).FreeEnergies)/float64(len(labels))-floats.Sum(model.FreeEnergies)/chains, report.Gap, 1e-4)
 		assert.InDelta(t, norm, report.WeightNorm, 1e-4)
 		assert.InDelta(t, flips/float64(chains*sizes[0]), report.Flip, 1e-12)
 	}
@@ -255,16 +255,16 @@ func TestLayeredRefusesBadTraining(t *testing.T) {
 		labels []int
 		s      LayeredTrainSettings
 	}{
-		"at least 2 layers":            {sizes: []int{6}, data: data},
-		"layer 1 has -4 units":         {sizes: []int{6, -4}, data: data},
-		"nil":                          {sizes: sizes},
-		"takes the 4 visible units":    {sizes: []int{4, 2}, data: data},
-		"row 3, column 2 holds 0.5":    {sizes: sizes, data: grey},
-		"1 labels for 4 rows":          {sizes: sizes, data: data, labels: []int{0}},
-		"classes are 0 to 1":           {sizes: sizes, data: data, labels: []int{0, 1, 2, 0}},
-		"Sweeps is -1":                 {sizes: sizes, data: data, s: LayeredTrainSettings{Sweeps: -1}},
-		"L2 is NaN":                    {sizes: sizes, data: data, s: LayeredTrainSettings{L2: math.NaN()}},
-		"Initial has the layers [6 3]": {sizes: sizes, data: data, s: LayeredTrainSettings{Initial: &other}},
+		"at least 2 layers":          {sizes: []int{6}, data: data},
+		"layer 1 has -4 units":       {sizes: []int{6, -4}, data: data},
+		"nil":                        {sizes: sizes},
+		"takes the 4 visible units":  {sizes: []int{4, 2}, data: data},
+		"row 3, column 2 holds 0.5":  {sizes: sizes, data: grey},
+		"1 labels for 4 rows":        {sizes: sizes, data: data, labels: []int{0}},
+		"classes are 0 to 1":         {sizes: sizes, data: data, labels: []int{0, 1, 2, 0}},
+		"Sweeps is -1":               {sizes: sizes, data: data, s: LayeredTrainSettings{Sweeps: -1}},
+		"L2 is NaN":                  {sizes: sizes, data: data, s: LayeredTrainSettings{L2: math.NaN()}},
+		"Start has the layers [6 3]": {sizes: sizes, data: data, s: LayeredTrainSettings{Start: &other}},
 	} {
 		m, err := TrainLayered(t.Context(), c.sizes, c.data, c.labels, c.s)
 		assert.ErrorContains(t, err, message)

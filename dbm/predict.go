@@ -11,9 +11,9 @@ import (
 
 // Completion is data with its unknown values filled in.
 type Completion struct {
-	// Values holds the known values as they were, and the most probable
+	// Filled holds the known values as they were, and the most probable
 	// category in place of each unknown one.
-	Values *mat.Dense
+	Filled *mat.Dense
 	// Mean holds the expected category under the predicted distribution: for a
 	// binary variable, the probability of 1.
 	Mean *mat.Dense
@@ -35,9 +35,9 @@ func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s InferS
 	if err != nil {
 		return nil, err
 	}
-	result := &Completion{Values: mat.NewDense(e.count, len(e.variable), nil), Mean: mat.NewDense(e.count, len(e.variable), nil)}
+	result := &Completion{Filled: mat.NewDense(e.count, len(e.variable), nil), Mean: mat.NewDense(e.count, len(e.variable), nil)}
 	err = m.infer(ctx, e, s, &result.Convergence, func(row int, r solvedRow) {
-		values, mean := result.Values.RawRowView(row), result.Mean.RawRowView(row)
+		values, mean := result.Filled.RawRowView(row), result.Mean.RawRowView(row)
 		for column, i := range e.variable {
 			p := m.predict(r, i)
 			values[column], mean[column] = float64(floats.MaxIdx(p)), floats.Dot(p, m.Values(i))

@@ -59,7 +59,7 @@ func (s *solver[T]) solve(ctx context.Context, queries []query, settings InferSe
 	s.evaluate()
 
 	var step method
-	switch settings.Method {
+	switch settings.Solver {
 	case Spectral:
 		step = newSpectral(s, negentropy).step
 	case Damped:

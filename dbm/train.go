@@ -65,10 +65,10 @@ type TrainSettings struct {
 	// MaxIterations limits each of the two solvers; the default is 200.
 	MaxIterations int
 
-	// Initial, if not nil, holds the parameters to start from. By default the
+	// Start, if not nil, holds the parameters to start from. By default the
 	// weights are random, and the biases and Center come from the data.
-	Initial *Parameters
-	Seed    uint64
+	Start *Parameters
+	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
 	Workers int
@@ -171,9 +171,9 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	}
 
 	var p Parameters
-	if s.Initial == nil {
+	if s.Start == nil {
 		p = l.initialParameters(t.teacher.counts, s.HideRate, s.Seed)
-	} else if p, err = l.resolveParameters(*s.Initial); err != nil {
+	} else if p, err = l.resolveParameters(*s.Start); err != nil {
 		return nil, err
 	}
 	t.model = newModel(l, p, s.Workers)

@@ -46,8 +46,8 @@ func maskedScores(t *testing.T, m *Model, data mat.Matrix, labels []int, rate fl
 	}
 	filled, err := m.Complete(t.Context(), data, missing, s)
 	require.NoError(t, err)
-	filled.Values.Apply(func(i, j int, v float64) float64 { return math.Abs(v - data.At(i, j)) }, filled.Values)
-	pixelError = mat.Sum(filled.Values) / mat.Sum(missing)
+	filled.Filled.Apply(func(i, j int, v float64) float64 { return math.Abs(v - data.At(i, j)) }, filled.Filled)
+	pixelError = mat.Sum(filled.Filled) / mat.Sum(missing)
 	t.Logf("accuracy %.1f%%, error on masked values %.1f%%", 100*accuracy, 100*pixelError)
 	return accuracy, pixelError
 }
@@ -172,7 +172,7 @@ func TestTheAuthorsConfigurationRuns(t *testing.T) {
 	assert.Len(t, m.Parameters().Bias, 27_450)
 
 	image, missing := bins.Slice(0, 1, 0, 784), randomMask(seeded(1), 1, 784, 0.6)
-	theirs, err := m.Classify(t.Context(), image, missing, InferSettings{Method: Anderson, Step: 0.125, Tolerance: 0.01})
+	theirs, err := m.Classify(t.Context(), image, missing, InferSettings{Solver: Anderson, Step: 0.125, Tolerance: 0.01})
 	require.NoError(t, err)
 	ours, err := m.Classify(t.Context(), image, missing, InferSettings{})
 	require.NoError(t, err)
@@ -284,7 +284,7 @@ func TestBadTraining(t *testing.T) {
 		"Epochs is -1":       {Epochs: -1},
 		"both Epochs":        {Epochs: 1, Updates: 1},
 		"the mask is 2×12":   {Missing: mat.NewDense(2, 12, nil)},
-		"Weights has 0":      {Initial: &Parameters{}},
+		"Weights has 0":      {Start: &Parameters{}},
 	} {
 		check(want, stripesStructure(), data, labels, s)
 	}

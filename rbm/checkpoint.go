@@ -43,7 +43,7 @@ func (t *Trainer) Save(path string) error {
 
 // Restore moves the trainer to where a checkpoint was saved. Going on from there
 // gives the same bits as a run that never stopped, with any number of workers,
-// on a machine with the same [Kernel].
+// on a machine with the same [InstructionSet].
 //
 // The trainer must have been made with the same data and settings, and with a
 // thermostat and hooks of the same types, whose state Restore overwrites. A

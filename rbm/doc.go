@@ -42,7 +42,7 @@
 // # Precision
 //
 // A model's parameters, and the methods that draw no random numbers, are float64.
-// Sampling, annealing and gradients run on float32 vector kernels (see [Kernel]),
+// Sampling, annealing and gradients run on float32 vector kernels (see [InstructionSet]),
 // with sums over units in float64. A Gaussian unit whose mean is more than about
 // a thousand scales from 0 loses precision there, so centre such data.
 package rbm

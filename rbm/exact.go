@@ -63,8 +63,8 @@ func (m *Model) ExactLogZ(ctx context.Context) (ebm.Estimate, error) {
 	return ebm.Estimate{Value: floats.LogSumExp(sums)}, nil
 }
 
-// Moments are a model's exact averages.
-type Moments struct {
+// Exact holds a model's log Z and averages, free of Monte Carlo error.
+type Exact struct {
 	LogZ float64
 	// MeanEnergy and VarEnergy are those of the joint energy E(v, h). The heat
 	// capacity is VarEnergy, and the entropy LogZ + MeanEnergy.
@@ -74,14 +74,14 @@ type Moments struct {
 	Pairs           *mat.Dense
 }
 
-// Moments returns the model's averages by enumeration, like [Model.ExactLogZ]
+// Exact returns the model's averages by enumeration, like [Model.ExactLogZ]
 // but with a limit of 2³⁰.
-func (m *Model) Moments(ctx context.Context) (*Moments, error) {
+func (m *Model) Exact(ctx context.Context) (*Exact, error) {
 	a, logZ, err := m.modelAverages(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Moments{
+	return &Exact{
 		LogZ: logZ, MeanEnergy: a.energy, VarEnergy: a.energySpread / a.weight,
 		Visible: a.own, Hidden: a.other, Pairs: a.pairs,
 	}, nil
@@ -96,9 +96,9 @@ type Gradient struct {
 	LogScale []float64
 }
 
-// Gradient returns the exact gradient of the mean log-likelihood of data, for
-// models within the limit of [Model.Moments].
-func (m *Model) Gradient(ctx context.Context, data mat.Matrix) (*Gradient, error) {
+// ExactGradient returns the gradient of the mean log-likelihood of data, for
+// models within the limit of [Model.Exact].
+func (m *Model) ExactGradient(ctx context.Context, data mat.Matrix) (*Gradient, error) {
 	seen := newAverages(m.visibleSide())
 	if err := m.visible.eachRow(data, 1, m.hidden.units(), func(_ int, v, field []float64) {
 		seen.side.field(field, v)

@@ -153,6 +153,8 @@ type exchanging struct {
 	replicas *replicas
 }
 
+func (x *exchanging) Dim() int { return x.path.visible.variables }
+
 func (x *exchanging) Rungs() int { return len(x.betas) }
 
 func (x *exchanging) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {

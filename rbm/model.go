@@ -97,10 +97,10 @@ func wrap(err error) error {
 	return fmt.Errorf("rbm: %w", err)
 }
 
-// Kernel names the vector instructions that sampling and training use on this
+// InstructionSet names the vector instructions that sampling and training use on this
 // machine: "avx512", "avx2", "neon" or "portable". Results are bit-identical
-// between machines with the same kernel and architecture.
-func Kernel() string { return isa.Best().String() }
+// between machines with the same instruction set and architecture.
+func InstructionSet() string { return isa.Best().String() }
 
 // Dims returns the numbers of visible and of hidden variables.
 func (m *Model) Dims() (visible, hidden int) { return m.visible.variables, m.hidden.variables }

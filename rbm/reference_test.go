@@ -94,14 +94,14 @@ func TestReferenceModels(t *testing.T) {
 				check("E[h|v]", slices.Concat(at.MeanHGivenV...), flat(must(m.HiddenMeans(v))))
 				check("E[v|h]", slices.Concat(at.MeanVGivenH...), flat(must(m.VisibleMeans(h))))
 
-				moments := must(m.Moments(t.Context()))
+				moments := must(m.Exact(t.Context()))
 				check("log Z, energy, heat capacity, entropy", []float64{at.LogZ, at.MeanEnergy, at.HeatCapacity, at.Entropy},
 					[]float64{moments.LogZ, at.T * moments.MeanEnergy, moments.VarEnergy, moments.LogZ + moments.MeanEnergy})
 				check("moments", slices.Concat(slices.Concat(at.MeanVH...), at.MeanV, at.MeanH),
 					slices.Concat(flat(moments.Pairs), moments.Visible, moments.Hidden))
 				check("likelihood", []float64{at.Likelihood}, []float64{exactLogLikelihood(t, m, v)})
 
-				g := must(m.Gradient(t.Context(), v))
+				g := must(m.ExactGradient(t.Context(), v))
 				check("gradient", at.Gradient.flat(), scaled(1/at.T, slices.Concat(flat(g.Weights), g.VisibleBias, g.HiddenBias)...))
 				check("gradient of the scales", slices.Concat(at.Gradient.LogSigmaV, at.Gradient.LogSigmaH), g.LogScale)
 
@@ -129,7 +129,7 @@ func TestReferenceWide(t *testing.T) {
 	require.NotEmpty(t, cases)
 	for _, c := range cases {
 		for _, at := range c.At {
-			moments := must(c.Model.at(at.T).Moments(t.Context()))
+			moments := must(c.Model.at(at.T).Exact(t.Context()))
 			near(t, []float64{at.LogZ}, []float64{moments.LogZ}, exactTolerance, "log Z")
 			near(t, []float64{at.HeatCapacity}, []float64{moments.VarEnergy}, 1e-6, "heat capacity")
 		}

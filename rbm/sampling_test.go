@@ -48,7 +48,7 @@ func TestSamplesMatchEnumeration(t *testing.T) {
 				m.visible.activities(activities.RawRowView(row), samples.Visible.RawRowView(row))
 				floats.ScaleTo(products.RawRowView(row), samples.Hidden.At(row, 0), activities.RawRowView(row))
 			}
-			exact := must(m.Moments(t.Context()))
+			exact := must(m.Exact(t.Context()))
 			consistentColumns(t, exact.Visible, activities, "v")
 			consistentColumns(t, exact.Hidden, samples.Hidden, "h")
 			consistentColumns(t, mat.Col(nil, 0, exact.Pairs), products, "v·h₀")

@@ -163,7 +163,7 @@ func TestExpectedStepIsTheExactGradient(t *testing.T) {
 		data := exactSamples(randomModel(visible, hidden, 3, 2, 0.8, 3), 5, 1)
 		// Weights of 3, 0, 1, 1, 1 are the first row three times, without the second.
 		repeated := dense([][]float64{data.RawRowView(0), data.RawRowView(0), data.RawRowView(0), data.RawRowView(2), data.RawRowView(3), data.RawRowView(4)})
-		g := must(m.Gradient(t.Context(), repeated))
+		g := must(m.ExactGradient(t.Context(), repeated))
 		for _, method := range []Method{PCD{Sweeps: 30, Chains: 100}, Exchange{Sweeps: 30, Chains: 20, Betas: []float64{0, 0.5, 1}}} {
 			for _, batch := range []int{5, 2} {
 				steps := meanStep(t, data, TrainSettings{Start: m, Method: method, BatchSize: batch, RowWeights: []float64{3, 0, 1, 1, 1}})

@@ -120,7 +120,7 @@ func TestConstantColumns(t *testing.T) {
 		s.Updates = 1000
 		m := must(Train(t.Context(), data, s))
 		unit, _ := m.visible.encode(2, 1)
-		assert.InDelta(t, 1, must(m.Moments(t.Context())).Visible[unit], 0.03, kind)
+		assert.InDelta(t, 1, must(m.Exact(t.Context())).Visible[unit], 0.03, kind)
 	}
 }
 
@@ -154,7 +154,7 @@ func TestCategoricalMatchesEnumeration(t *testing.T) {
 	// Either layer can be the smaller.
 	for _, hidden := range []int{2, 8} {
 		m := randomModel(Categorical, Spin, 3, hidden, 0.7, 1)
-		exact, moments := must(ebm.Enumerate(m, 1)), must(m.Moments(t.Context()))
+		exact, moments := must(ebm.Enumerate(m, 1)), must(m.Exact(t.Context()))
 		near(t, []float64{exact.LogZ, exact.MeanEnergy, exact.VarEnergy},
 			[]float64{moments.LogZ, moments.MeanEnergy, moments.VarEnergy}, 1e-10, "moments")
 

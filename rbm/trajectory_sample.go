@@ -22,8 +22,8 @@ type TrajectorySettings struct {
 	// Scans, each of which sweeps every rung and proposes swaps, follow Warmup
 	// scans that are discarded; 0 means 500 of either.
 	Scans, Warmup int
-	// Sweeps is the number in a scan; 0 means 1.
-	Sweeps int
+	// SweepsPerScan is the number of sweeps between swaps; 0 means 1.
+	SweepsPerScan int
 	// Draws is the number of samples from each chain, spread evenly over the
 	// scans; 0 means 1, at the end.
 	Draws int
@@ -67,7 +67,7 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 	ladder := &climbed{Trajectory: t, ctx: ctx}
 	visible, drawn := mat.NewDense(s.Draws*s.Chains, t.Dim(), nil), 0
 	run, err := tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{
-		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, Sweeps: s.Sweeps, Seed: s.Seed, Workers: s.Workers,
+		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, SweepsPerScan: s.SweepsPerScan, Seed: s.Seed, Workers: s.Workers,
 		Observer: func(p ebm.Progress) {
 			if (p.Done-s.Warmup)*s.Draws >= (drawn+1)*s.Scans {
 				for chain, replica := range ladder.top {
@@ -90,7 +90,7 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 	for k := range logZ {
 		logZ[k].Value += ladder.logZ0
 	}
-	return &TrajectorySamples{Visible: visible, LogZ: logZ[len(logZ)-1], RungLogZ: logZ, Stats: run.Stats, Warnings: run.Warnings()}, nil
+	return &TrajectorySamples{Visible: visible, LogZ: logZ[len(logZ)-1], RungLogZ: logZ, Stats: run.Stats, Warnings: run.Diagnose()}, nil
 }
 
 // climbed is a trajectory for one exchange, and that exchange's replicas. It

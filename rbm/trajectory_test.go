@@ -168,7 +168,7 @@ func TestTrajectoryRefuses(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	for want, s := range map[string]TrajectorySettings{
-		"Chains": {Chains: -1}, "Scans": {Scans: -1}, "Warmup": {Warmup: -1}, "Sweeps": {Sweeps: -1}, "Draws": {Draws: -1},
+		"Chains": {Chains: -1}, "Scans": {Scans: -1}, "Warmup": {Warmup: -1}, "SweepsPerScan": {SweepsPerScan: -1}, "Draws": {Draws: -1},
 		"Workers": {Workers: -1}, "3 Scans are too few": {Scans: 3}, "the 9 Draws": {Scans: 8, Draws: 9},
 	} {
 		_, err := good.Sample(t.Context(), s)

@@ -43,7 +43,7 @@ type TrainSettings struct {
 	Sweeps int
 
 	// Thermostat sets the temperature T of the model being fitted; nil means 1.
-	// It may need a [Scaler]. If every coordinate is continuous it sees the
+	// The model may need to be [Temperable]. If every coordinate is continuous it sees the
 	// acceptance rate, so give the kernel a fixed Step.
 	Thermostat thermo.Thermostat
 	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch. The

@@ -160,7 +160,7 @@ type scalableBell struct{ bell }
 
 func (scalableBell) WithParams(p []float64) scalableBell { return scalableBell{p} }
 
-func (m scalableBell) Scale(factor float64) scalableBell {
+func (m scalableBell) Tempered(factor float64) scalableBell {
 	return scalableBell{bell{m.bell[0], m.bell[1] - math.Log(factor)/2}}
 }
 
@@ -287,7 +287,7 @@ func TestTrainRefusesMistakes(t *testing.T) {
 		"ebm.Grader":         errorOf(NewTrainer(zero, data, TrainSettings{Kernel: NUTS{}})),
 		"correct ParamGrad":  errorOf(NewTrainer(wrongSign{zero}, data, TrainSettings{})),
 		"receiver unchanged": errorOf(NewTrainer(inPlace{make(glass, 15)}, data, TrainSettings{})),
-		"sampler.Scaler":     errorOf(NewTrainer(bell{0, 0}, bellData(5), TrainSettings{Thermostat: thermo.Fixed(2)})),
+		"sampler.Temperable": errorOf(NewTrainer(bell{0, 0}, bellData(5), TrainSettings{Thermostat: thermo.Fixed(2)})),
 		"log density -Inf":   errorOf(NewTrainer(bell{0, -400}, bellData(5), TrainSettings{})),
 	} {
 		assert.ErrorContains(t, err, want)

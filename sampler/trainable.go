@@ -27,18 +27,18 @@ type Trainable[M any] interface {
 	ParamGrad(dst, x []float64)
 }
 
-// Scaler is a [Trainable] that can absorb a temperature. A model needs it to
+// Temperable is a [Trainable] that can absorb a temperature. A model needs it to
 // train under a thermostat, unless its energy is proportional to θ.
-type Scaler[M any] interface {
-	// Scale returns the model whose energy is factor times the receiver's, up
+type Temperable[M any] interface {
+	// Tempered returns the model whose energy is beta times the receiver's, up
 	// to a constant, and leaves the receiver unchanged.
-	Scale(factor float64) M
+	Tempered(beta float64) M
 }
 
 // scaled returns m with its energy multiplied by factor.
 func scaled[M Trainable[M]](m M, factor float64) M {
-	if s, ok := any(m).(Scaler[M]); ok {
-		return s.Scale(factor)
+	if s, ok := any(m).(Temperable[M]); ok {
+		return s.Tempered(factor)
 	}
 	return m.WithParams(floats.ScaleTo(make([]float64, len(m.Params())), factor, m.Params()))
 }
@@ -90,7 +90,7 @@ func spotCheck[M Trainable[M]](m M, states [][]float64, needsScaling bool, rng *
 	for _, x := range states[1:] {
 		want, got := (near.Energy(x)-near.Energy(states[0]))/2, half.Energy(x)-half.Energy(states[0])
 		if !(math.Abs(got-want) <= 1e-5*(math.Abs(near.Energy(x))+math.Abs(near.Energy(states[0])))+1e-12) {
-			return fmt.Errorf("a thermostat needs the energy of %T to be proportional to its parameters, or a correct sampler.Scaler: %w", m, errors.ErrUnsupported)
+			return fmt.Errorf("a thermostat needs the energy of %T to be proportional to its parameters, or a correct sampler.Temperable: %w", m, errors.ErrUnsupported)
 		}
 	}
 	return nil

@@ -100,7 +100,7 @@ func ReverseAIS(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) 
 	if s.Chains != 0 && s.Chains != n {
 		return nil, fmt.Errorf("tempering: Chains is %d but there are %d start states; leave it at 0", s.Chains, n)
 	}
-	if want, ok := dimOf(l); ok && want != dim {
+	if want := l.Dim(); want != dim {
 		return nil, fmt.Errorf("tempering: the start states have %d columns, and the ladder's states have %d", dim, want)
 	}
 	s.Chains = n

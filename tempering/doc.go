@@ -32,7 +32,7 @@
 // states found where moving is easy are handed to where it is hard. [Sample]
 // runs it, and [Exchange] is the same step by step. It is the non-reversible
 // scheme of Syed, Bouchard-Côté, Deligiannidis and Doucet (arXiv:1905.02939).
-// Judge it by round trips, not by swap rates alone: [Run.Warnings] does.
+// Judge it by round trips, not by swap rates alone: [Run.Diagnose] does.
 // [Run.LogZ] gives the ratios of the rungs' normalisers, by any [Estimator].
 //
 // Annealed importance sampling ([AIS]; Neal, 2001) walks independent chains up

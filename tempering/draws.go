@@ -20,8 +20,8 @@ import (
 type Draws struct {
 	// Betas holds the increasing inverse temperatures of the rungs.
 	Betas []float64
-	// Energy[k][s] is the energy of draw s of rung k. It may be +Inf at β = 0.
-	Energy [][]float64
+	// Energies[k][s] is the energy of draw s of rung k. It may be +Inf at β = 0.
+	Energies [][]float64
 	// Values[j][k][s] is observable j at that draw.
 	Values [][][]float64
 	// States is nil, or has a matrix for each rung with one draw a row.
@@ -44,8 +44,8 @@ func (d Draws) LogZ(method Estimator) ([]ebm.Estimate, error) {
 // ratios returns the log ratios between rungs k and k+1, at the draws of each.
 func (d Draws) ratios(k int) (forward, backward []float64) {
 	step := d.Betas[k+1] - d.Betas[k]
-	return floats.ScaleTo(make([]float64, len(d.Energy[k])), -step, d.Energy[k]),
-		floats.ScaleTo(make([]float64, len(d.Energy[k+1])), step, d.Energy[k+1])
+	return floats.ScaleTo(make([]float64, len(d.Energies[k])), -step, d.Energies[k]),
+		floats.ScaleTo(make([]float64, len(d.Energies[k+1])), step, d.Energies[k+1])
 }
 
 func (d Draws) check() error {
@@ -58,10 +58,10 @@ func (d Draws) check() error {
 	if err := (counts{"Chains": d.Chains}).check(); err != nil {
 		return err
 	}
-	if len(d.Energy) != len(d.Betas) {
-		return fmt.Errorf("tempering: there are energies for %d rungs and %d values of β", len(d.Energy), len(d.Betas))
+	if len(d.Energies) != len(d.Betas) {
+		return fmt.Errorf("tempering: there are energies for %d rungs and %d values of β", len(d.Energies), len(d.Betas))
 	}
-	for k, energy := range d.Energy {
+	for k, energy := range d.Energies {
 		if len(energy) < 2 {
 			return fmt.Errorf("tempering: rung %d has %d draws; it needs at least 2", k, len(energy))
 		}
@@ -84,8 +84,8 @@ func (d Draws) checkObservable(j int) error {
 		return fmt.Errorf("tempering: observable %d has values for %d rungs, not %d", j, len(d.Values[j]), len(d.Betas))
 	}
 	for k, values := range d.Values[j] {
-		if len(values) != len(d.Energy[k]) {
-			return fmt.Errorf("tempering: rung %d has %d values of observable %d and %d energies", k, len(values), j, len(d.Energy[k]))
+		if len(values) != len(d.Energies[k]) {
+			return fmt.Errorf("tempering: rung %d has %d values of observable %d and %d energies", k, len(values), j, len(d.Energies[k]))
 		}
 		for s, v := range values {
 			if !finite(v) {

@@ -115,8 +115,8 @@ func ExampleExchange() {
 // its exact proportions: ½ excited at β = 0 and ¼ at β = log 3.
 func ExampleNewMBAR() {
 	draws := tempering.Draws{
-		Betas:  []float64{0, math.Log(3)},
-		Energy: [][]float64{{0, 1, 1, 0}, {0, 0, 1, 0}},
+		Betas:    []float64{0, math.Log(3)},
+		Energies: [][]float64{{0, 1, 1, 0}, {0, 0, 1, 0}},
 	}
 	mbar, err := tempering.NewMBAR(context.Background(), draws, tempering.MBARSettings{})
 	if err != nil {

@@ -18,12 +18,12 @@ type ExchangeSettings struct {
 	Chains int
 	// First numbers the first of them, for a run that is split over processes.
 	First int
-	// Sweeps is the number of sweeps between swaps; 0 means 1.
-	Sweeps int
-	// Redraw replaces the replicas on rung 0 with exact draws before they are
-	// swept. It needs a [Redrawer].
-	Redraw bool
-	Seed   uint64
+	// SweepsPerScan is the number of sweeps between swaps; 0 means 1.
+	SweepsPerScan int
+	// Refresh replaces the replicas on rung 0 with exact draws before they are
+	// swept. It needs a [Refresher].
+	Refresh bool
+	Seed    uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
 	Workers int
@@ -52,12 +52,12 @@ type Exchange struct {
 	heading []heading // by replica
 	tally   tally
 
-	swapKey, redrawKey stream.Key
-	src                rand.PCG
-	rng                *rand.Rand
-	moves              []ebm.Move
-	partner            []int
-	ratio              []float64 // of the latest Swap, by replica, towards its partner's rung
+	swapKey, refreshKey stream.Key
+	src                 rand.PCG
+	rng                 *rand.Rand
+	moves               []ebm.Move
+	partner             []int
+	ratio               []float64 // of the latest Swap, by replica, towards its partner's rung
 }
 
 // heading is how far a replica has come on a round trip.
@@ -76,10 +76,10 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := (counts{"Chains": s.Chains, "First": s.First, "Sweeps": s.Sweeps, "Workers": s.Workers}).check(); err != nil {
+	if err := (counts{"Chains": s.Chains, "First": s.First, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}).check(); err != nil {
 		return nil, err
 	}
-	s.Chains, s.Sweeps = cmp.Or(s.Chains, 1), cmp.Or(s.Sweeps, 1)
+	s.Chains, s.SweepsPerScan = cmp.Or(s.Chains, 1), cmp.Or(s.SweepsPerScan, 1)
 	n := s.Chains * rungs
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First * rungs, N: n, Workers: s.Workers})
 	if err != nil {
@@ -88,14 +88,14 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 		}
 		return nil, err
 	}
-	if _, ok := replicas.(Redrawer); s.Redraw && !ok {
-		return nil, fmt.Errorf("tempering: Redraw needs %T to implement tempering.Redrawer: %w", replicas, errors.ErrUnsupported)
+	if _, ok := replicas.(Refresher); s.Refresh && !ok {
+		return nil, fmt.Errorf("tempering: Refresh needs %T to implement tempering.Refresher: %w", replicas, errors.ErrUnsupported)
 	}
 	x := &Exchange{
 		ladder: l, settings: s, replicas: replicas, rungs: rungs,
 		rung: make([]int, n), replica: make([]int, n), heading: make([]heading, n),
 		tally:   newTally(s.Chains, rungs),
-		swapKey: stream.New(s.Seed, "swap"), redrawKey: stream.New(s.Seed, "redraw"),
+		swapKey: stream.New(s.Seed, "swap"), refreshKey: stream.New(s.Seed, "redraw"),
 		moves: make([]ebm.Move, n), partner: make([]int, n), ratio: make([]float64, n),
 	}
 	x.rng = rand.New(&x.src)
@@ -126,15 +126,15 @@ func (x *Exchange) Scans() int { return x.scans }
 
 // Sweep moves every replica on its own rung.
 func (x *Exchange) Sweep() error {
-	if x.settings.Redraw {
+	if x.settings.Refresh {
 		for c := range x.settings.Chains {
-			x.redrawKey.At(x.settings.First + c).At(x.scans).Seed(&x.src)
-			if err := x.replicas.(Redrawer).Redraw(x.Replica(c, 0), &x.src); err != nil {
+			x.refreshKey.At(x.settings.First + c).At(x.scans).Seed(&x.src)
+			if err := x.replicas.(Refresher).Refresh(x.Replica(c, 0), &x.src); err != nil {
 				return fmt.Errorf("tempering: drawing from rung 0: %w", err)
 			}
 		}
 	}
-	if err := x.replicas.Sweep(x.moves, x.rung, x.settings.Sweeps); err != nil {
+	if err := x.replicas.Sweep(x.moves, x.rung, x.settings.SweepsPerScan); err != nil {
 		return err
 	}
 	x.tally.Sweeps++

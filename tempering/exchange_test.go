@@ -134,8 +134,8 @@ func (c stuckChains) Energies(dst []float64) {
 	}
 }
 
-// With no local moves at all, only the swaps and redraws can make this right.
-func TestRedrawsAloneSampleTheLadder(t *testing.T) {
+// With no local moves at all, only the swaps and fresh draws can make this right.
+func TestRefreshesAloneSampleTheLadder(t *testing.T) {
 	model := ring{3, 0.5, -0.3}
 	ladder, err := tempering.NewTemperatures(model, stuck{}, []float64{0, 0.3, 0.6, 1})
 	require.NoError(t, err)
@@ -149,9 +149,9 @@ func TestRedrawsAloneSampleTheLadder(t *testing.T) {
 		agrees(t, exact(t, model, beta).Mean(magnetization), across(means), "β = %g", beta)
 	}
 
-	_, err = tempering.NewExchange(newNormals(3, 1, 1), tempering.ExchangeSettings{Redraw: true})
+	_, err = tempering.NewExchange(newNormals(3, 1, 1), tempering.ExchangeSettings{Refresh: true})
 	assert.ErrorIs(t, err, errors.ErrUnsupported)
-	assert.ErrorContains(t, err, "tempering.Redrawer")
+	assert.ErrorContains(t, err, "tempering.Refresher")
 }
 
 func TestExchangeResumesExactly(t *testing.T) {

@@ -14,11 +14,9 @@ import (
 // Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
 // space, from an easy one to the one of interest. Temperatures, an RBM's path
 // from its base rate and a training trajectory are all ladders.
-//
-// A ladder should also have a method Dim() int that returns the length of a
-// state. Recording states or observables needs it, and errors then show the
-// state at fault.
 type Ladder interface {
+	// Dim returns the length of a state.
+	Dim() int
 	// Rungs returns the number of distributions, K+1.
 	Rungs() int
 	// NewReplicas returns a population that can move on any rung.
@@ -42,13 +40,13 @@ type Replicas interface {
 	LogRatio(dst []float64, from, to []int) error
 }
 
-// Redrawer is a [Replicas] that can replace one state with an exact draw from
-// rung 0. [ExchangeSettings.Redraw] needs it. A ladder whose sweep at rung 0 is
+// Refresher is a [Replicas] that can replace one state with an exact draw from
+// rung 0. [ExchangeSettings.Refresh] needs it. A ladder whose sweep at rung 0 is
 // already an exact draw, as for an RBM without weights, gains nothing from it.
-type Redrawer interface {
-	// Redraw replaces state i, taking every random number from src. It may
+type Refresher interface {
+	// Refresh replaces state i, taking every random number from src. It may
 	// return errors.ErrUnsupported.
-	Redraw(i int, src rand.Source) error
+	Refresh(i int, src rand.Source) error
 }
 
 // rungsOf returns the number of rungs of a ladder that can be climbed.
@@ -101,15 +99,6 @@ func fill[T any](dst []T, v T) {
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-// dimOf returns the length of a state, if the ladder tells it.
-func dimOf(l Ladder) (int, bool) {
-	d, ok := l.(interface{ Dim() int })
-	if !ok {
-		return 0, false
-	}
-	return d.Dim(), true
-}
-
 func describeState(s ebm.States, i, dim int) string {
 	x := make([]float64, dim)
 	s.State(x, i)
@@ -126,10 +115,7 @@ func formatState(x []float64) string {
 }
 
 func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {
-	where := fmt.Sprintf("replica %d", i)
-	if dim, ok := dimOf(l); ok {
-		where += ", in " + describeState(r, i, dim)
-	}
+	where := fmt.Sprintf("replica %d, in %s", i, describeState(r, i, l.Dim()))
 	return fmt.Errorf("tempering: the log density ratio from rung %d to rung %d is %g for %s; "+
 		"the model must give every state that it visits a finite log density", from, to, ratio, where)
 }

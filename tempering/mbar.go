@@ -94,7 +94,7 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 	equations := &mixture{points: len(p.energy), logQ: p.logQ, count: make([]float64, len(d.Betas)), workers: s.Workers}
 	start := make([]float64, len(d.Betas))
 	for k := range start {
-		equations.count[k] = float64(len(d.Energy[k]))
+		equations.count[k] = float64(len(d.Energies[k]))
 		if k == 0 {
 			continue
 		}
@@ -123,8 +123,8 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 func newPool(d Draws, workers int) *pool {
 	p := &pool{
 		betas:   slices.Clone(d.Betas),
-		shift:   stat.Mean(d.Energy[len(d.Betas)-1], nil),
-		energy:  slices.Concat(d.Energy...),
+		shift:   stat.Mean(d.Energies[len(d.Betas)-1], nil),
+		energy:  slices.Concat(d.Energies...),
 		workers: workers,
 	}
 	floats.AddConst(-p.shift, p.energy)
@@ -133,7 +133,7 @@ func newPool(d Draws, workers int) *pool {
 		p.values = append(p.values, slices.Concat(values...))
 	}
 	fewest := len(p.energy)
-	for _, energy := range d.Energy {
+	for _, energy := range d.Energies {
 		fewest = min(fewest, len(energy))
 	}
 	p.blocks = blockCount(d.Chains, fewest)
@@ -141,7 +141,7 @@ func newPool(d Draws, workers int) *pool {
 	edges := binEdges(p.energy, binsPerRung*len(d.Betas))
 	p.bins = len(edges)
 	p.cell = make([]int32, 0, len(p.energy))
-	for _, energy := range d.Energy {
+	for _, energy := range d.Energies {
 		p.ess += blockESS(energy, p.blocks)
 		for b := range p.blocks {
 			lo, hi := blockRange(b, p.blocks, len(energy))
@@ -200,7 +200,7 @@ func (p *pool) resolveBlocks(ctx context.Context, d Draws, shares [][]float64, s
 	logQ := newTable(p.bins, rungs)
 	for bin := range logQ {
 		for k, sum := range shares[bin] {
-			logQ[bin][k] = math.Log(sum / inBin[bin] / float64(len(d.Energy[k])))
+			logQ[bin][k] = math.Log(sum / inBin[bin] / float64(len(d.Energies[k])))
 		}
 	}
 	p.factor, p.origin = newTable(p.blocks, p.bins), make([]float64, p.blocks)
@@ -212,7 +212,7 @@ func (p *pool) resolveBlocks(ctx context.Context, d Draws, shares [][]float64, s
 			count:   make([]float64, rungs),
 			workers: 1,
 		}
-		for k, energy := range d.Energy {
+		for k, energy := range d.Energies {
 			lo, hi := blockRange(b, p.blocks, len(energy))
 			equations.count[k] = float64(len(energy) - (hi - lo))
 		}

@@ -35,7 +35,7 @@ type ladderCase struct {
 func (c ladderCase) draws() tempering.Draws {
 	d := tempering.Draws{Betas: c.Betas, Values: [][][]float64{c.F}}
 	for _, ll := range c.LL {
-		d.Energy = append(d.Energy, floats.ScaleTo(make([]float64, len(ll)), -1, ll))
+		d.Energies = append(d.Energies, floats.ScaleTo(make([]float64, len(ll)), -1, ll))
 	}
 	return d
 }
@@ -102,7 +102,7 @@ func TestLaddersMatchReference(t *testing.T) {
 func TestBennettIsMBAROfTwoRungs(t *testing.T) {
 	d := readJSON[[]ladderCase](t, "ladders.json")[1].draws()
 	for k := range len(d.Betas) - 1 {
-		pair := tempering.Draws{Betas: d.Betas[k : k+2], Energy: d.Energy[k : k+2]}
+		pair := tempering.Draws{Betas: d.Betas[k : k+2], Energies: d.Energies[k : k+2]}
 		logZ, err := pair.LogZ(tempering.Bennett)
 		require.NoError(t, err)
 		matches(t, -solve(t, pair).At(d.Betas[k+1]).FreeEnergy.Value, logZ[1].Value, "log Z")
@@ -149,7 +149,7 @@ func wellDraws(seed uint64, dim, n int, betas ...float64) tempering.Draws {
 				energy[s] += f[s] / 2
 			}
 		}
-		d.Energy, d.Values[0] = append(d.Energy, energy), append(d.Values[0], f)
+		d.Energies, d.Values[0] = append(d.Energies, energy), append(d.Values[0], f)
 	}
 	return d
 }
@@ -175,13 +175,13 @@ func TestBinnedJackknifeMatchesSolvingAgain(t *testing.T) {
 		kept := tempering.Draws{Betas: d.Betas, Values: make([][][]float64, 1)}
 		cut := func(x []float64) []float64 { return slices.Delete(slices.Clone(x), b*n/blocks, (b+1)*n/blocks) }
 		for k := range d.Betas {
-			kept.Energy, kept.Values[0] = append(kept.Energy, cut(d.Energy[k])), append(kept.Values[0], cut(d.Values[0][k]))
+			kept.Energies, kept.Values[0] = append(kept.Energies, cut(d.Energies[k])), append(kept.Values[0], cut(d.Values[0][k]))
 		}
 		refits[b] = solve(t, kept)
 	}
 	for _, beta := range []float64{0.25, 0.5, 1} {
 		own := m.Jackknife(func(m *tempering.MBAR) []float64 {
-			return append(values(m.At(beta)), floats.Dot(m.Weights(beta), slices.Concat(d.Energy...)))
+			return append(values(m.At(beta)), floats.Dot(m.Weights(beta), slices.Concat(d.Energies...)))
 		})
 		got := stdErrs(m.At(beta))
 		for i := range got {
@@ -221,7 +221,7 @@ func TestErrorBarsAreCalibrated(t *testing.T) {
 
 func TestCurvesObeyTheIdentities(t *testing.T) {
 	d := wellDraws(2, 4, 200, 0.1, 0.3, 1)
-	d.Values = append(d.Values, d.Energy)
+	d.Values = append(d.Values, d.Energies)
 	m := solve(t, d)
 	curve := m.Curve()
 	require.Greater(t, len(curve), 90)
@@ -270,7 +270,7 @@ func TestMBARIgnoresWorkersAndEnergyOffsets(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, one.At(0.5), many.At(0.5))
 
-	for _, energy := range d.Energy {
+	for _, energy := range d.Energies {
 		floats.AddConst(1e9, energy)
 	}
 	shifted := solve(t, d)
@@ -281,10 +281,10 @@ func TestMBARIgnoresWorkersAndEnergyOffsets(t *testing.T) {
 func TestBadDrawsAreRefused(t *testing.T) {
 	for want, spoil := range map[string]func(*tempering.Draws){
 		"rung 1 has β = 0.1 after 0.5":            func(d *tempering.Draws) { d.Betas[1] = 0.1 },
-		"energies for 1 rungs":                    func(d *tempering.Draws) { d.Energy = d.Energy[:1] },
-		"rung 1 has 1 draws":                      func(d *tempering.Draws) { d.Energy[1] = d.Energy[1][:1] },
-		"rung 1 (β = 1), draw 3 has energy NaN":   func(d *tempering.Draws) { d.Energy[1][3] = math.NaN() },
-		"rung 0 (β = 0.5), draw 2 has energy +In": func(d *tempering.Draws) { d.Energy[0][2] = math.Inf(1) },
+		"energies for 1 rungs":                    func(d *tempering.Draws) { d.Energies = d.Energies[:1] },
+		"rung 1 has 1 draws":                      func(d *tempering.Draws) { d.Energies[1] = d.Energies[1][:1] },
+		"rung 1 (β = 1), draw 3 has energy NaN":   func(d *tempering.Draws) { d.Energies[1][3] = math.NaN() },
+		"rung 0 (β = 0.5), draw 2 has energy +In": func(d *tempering.Draws) { d.Energies[0][2] = math.Inf(1) },
 		"values for 1 rungs":                      func(d *tempering.Draws) { d.Values[0] = d.Values[0][:1] },
 		"rung 0 has 3 values":                     func(d *tempering.Draws) { d.Values[0][0] = d.Values[0][0][:3] },
 		"draw 4 has observable 0 = NaN":           func(d *tempering.Draws) { d.Values[0][0][4] = math.NaN() },

@@ -88,7 +88,7 @@ func (r *Run) stateDim() int {
 // setTables is the inverse of tables, for a run whose Betas are set.
 func (r *Run) setTables(tables [][][]float64) {
 	if r.Betas != nil {
-		r.Energy = tables[0]
+		r.Energies = tables[0]
 	} else {
 		r.ratio = tables[0]
 	}

@@ -163,7 +163,7 @@ func TestVersion1FilesOpen(t *testing.T) {
 	assert.Equal(t, []float64{0, 0.5, 1}, run.Betas)
 	assert.Equal(t, []int{2, 8}, []int{run.Chains, run.Scans})
 	for k, states := range run.States {
-		for s, energy := range run.Energy[k] {
+		for s, energy := range run.Energies[k] {
 			assert.InDelta(t, model.Energy(states.RawRowView(s)), energy, 1e-12)
 			assert.InDelta(t, magnetization(states.RawRowView(s)), run.Values[0][k][s], 1e-12)
 		}

@@ -91,11 +91,7 @@ func (o origin) probe() ([]float64, error) {
 }
 
 func (o origin) probeStates(r Replicas) (numbers []float64) {
-	dim, ok := dimOf(o.ladder)
-	if !ok {
-		return nil
-	}
-	x := make([]float64, dim)
+	x := make([]float64, o.ladder.Dim())
 	for i := range r.Len() {
 		r.State(x, i)
 		numbers = append(numbers, x...)

@@ -28,7 +28,7 @@ type Point struct {
 	// HeatCapacity is the physicist's, β²·VarEnergy.
 	HeatCapacity ebm.Estimate
 	// Observables holds the response of each observable, in their order.
-	Observables []Moments
+	Observables []ObservableResponse
 	// Kish is 1/Σw², the number of draws that carry the weight.
 	Kish float64
 	// Reliable reports that β lies within the ladder, that Kish is at least 50
@@ -36,8 +36,8 @@ type Point struct {
 	Reliable bool
 }
 
-// Moments is the response of one observable f at one β.
-type Moments struct {
+// ObservableResponse describes one observable f at one β.
+type ObservableResponse struct {
 	// Mean is the order parameter m = E[f].
 	Mean ebm.Estimate
 	// Susceptibility is χ = β·Var f, the response of m to a field that couples
@@ -70,7 +70,7 @@ func (m *MBAR) view(s section) Point {
 		point = s.deleted[m.deleted]
 	}
 	point.Reliable = point.Reliable && m.Converged
-	point.Observables = append([]Moments(nil), point.Observables...)
+	point.Observables = append([]ObservableResponse(nil), point.Observables...)
 	return point
 }
 
@@ -160,7 +160,7 @@ func (p *pool) point(beta float64, sums []float64, centre int, peak float64) Poi
 		MeanEnergy:   ebm.Estimate{Value: p.shift + p.energy[centre] + meanE},
 		VarEnergy:    ebm.Estimate{Value: varE},
 		HeatCapacity: ebm.Estimate{Value: beta * beta * varE},
-		Observables:  make([]Moments, len(p.values)),
+		Observables:  make([]ObservableResponse, len(p.values)),
 		Kish:         total * total / sums[sumWW],
 	}
 	point.Reliable = p.betas[0] <= beta && beta <= p.betas[len(p.betas)-1] && point.Kish >= fewestKish

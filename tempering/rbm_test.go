@@ -139,7 +139,7 @@ func BenchmarkResponse(b *testing.B) {
 	}{{"defaults", 0}, {"one sweep a draw", 1}} {
 		b.Run(c.name, func(b *testing.B) {
 			raw, sweeps := rawRate(b, model), 0
-			s := tempering.ResponseSettings{Kernel: counting{model, &sweeps}, Sweeps: c.sweeps}
+			s := tempering.ResponseSettings{Kernel: counting{model, &sweeps}, SweepsPerScan: c.sweeps}
 			for b.Loop() {
 				_, err := tempering.Response(b.Context(), model, observables, s)
 				require.NoError(b, err)

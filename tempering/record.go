@@ -1,7 +1,6 @@
 package tempering
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -25,22 +24,17 @@ type recorder struct {
 }
 
 func newRecorder(x *Exchange, observables []Observable, s SampleSettings) (*recorder, error) {
-	dim, ok := dimOf(x.ladder)
-	if !ok && (len(observables) > 0 || s.KeepStates) {
-		return nil, fmt.Errorf("tempering: recording states or observables needs %T to have a method Dim() int: %w",
-			x.ladder, errors.ErrUnsupported)
-	}
-	draws := s.Chains * s.Scans
+	dim, draws := x.ladder.Dim(), s.Chains*s.Scans
 	run := &Run{
 		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs, workers: s.Workers,
 		origin: origin{
-			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.Sweeps, Warmup: s.Warmup,
+			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.SweepsPerScan, Warmup: s.Warmup,
 			ladder: x.ladder, observables: observables, start: s.Start,
 		},
 	}
 	r := &recorder{x: x, observables: observables, run: run, placed: make([]int, len(x.replica))}
-	if r.thermal, ok = x.replicas.(*thermalReplicas); ok {
-		run.Betas, run.Energy = r.thermal.ladder.Betas(), newTable(x.rungs, draws)
+	if r.thermal, _ = x.replicas.(*thermalReplicas); r.thermal != nil {
+		run.Betas, run.Energies = r.thermal.ladder.Betas(), newTable(x.rungs, draws)
 	} else {
 		run.ratio = newTable(x.rungs, draws)
 	}
@@ -101,7 +95,7 @@ func (r *recorder) observeEnergies() error {
 			return fmt.Errorf("tempering: rung %d (β = %g) is still in the impossible %s after the warm-up; lengthen it, or set Start",
 				k, beta, describeState(r.thermal, i, len(r.states[0])))
 		}
-		r.run.Energy[k][draw] = energy[i]
+		r.run.Energies[k][draw] = energy[i]
 	}
 	return nil
 }
@@ -168,7 +162,7 @@ func (r *recorder) finish() *Run {
 // tables lists what the run holds by rung and draw: the energies or the log
 // ratios, and then the observables.
 func (r *Run) tables() [][][]float64 {
-	first := r.Energy
+	first := r.Energies
 	if r.ratio != nil {
 		first = r.ratio
 	}

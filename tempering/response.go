@@ -30,9 +30,10 @@ type ResponseSettings struct {
 	// Warmup is the number of scans that are discarded before them, and the
 	// length of the tuning before those; 0 means 500.
 	Warmup int
-	// Sweeps is the number of sweeps in a scan; 0 means 1, or 4 for a model with
-	// fast chains of its own, where a sweep costs less than analysing its draw.
-	Sweeps int
+	// SweepsPerScan is the number of sweeps between swaps; 0 means 1, or 4 for a
+	// model with fast chains of its own, where a sweep costs less than analysing
+	// its draw.
+	SweepsPerScan int
 	// Start, unless nil, holds the states to start from: one row for all rungs,
 	// or one for each β that was given.
 	Start mat.Matrix
@@ -66,14 +67,14 @@ type Curves struct {
 // made, together with the context's error.
 func Response(ctx context.Context, e ebm.Energy, observables []Observable, s ResponseSettings) (*Curves, error) {
 	if _, fast := e.(ebm.Kernel); fast {
-		s.Sweeps = cmp.Or(s.Sweeps, fastSweeps)
+		s.SweepsPerScan = cmp.Or(s.SweepsPerScan, fastSweeps)
 	}
 	tuning := TuneSettings{
-		Kernel: s.Kernel, FixedBetas: s.FixedBetas, Warmup: s.Warmup, Sweeps: s.Sweeps,
+		Kernel: s.Kernel, FixedBetas: s.FixedBetas, Warmup: s.Warmup, SweepsPerScan: s.SweepsPerScan,
 		Start: s.Start, Seed: s.Seed, Workers: s.Workers,
 	}
 	sampling := SampleSettings{
-		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, Sweeps: s.Sweeps,
+		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, SweepsPerScan: s.SweepsPerScan,
 		KeepStates: s.KeepStates, Seed: s.Seed, Workers: s.Workers,
 	}
 	if err := sampling.check(observables); err != nil {
@@ -98,7 +99,7 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	if err != nil {
 		return nil, errors.Join(stopped, err)
 	}
-	curves := &Curves{Points: mbar.Curve(), MBAR: mbar, Run: run, Warnings: run.Warnings()}
+	curves := &Curves{Points: mbar.Curve(), MBAR: mbar, Run: run, Warnings: run.Diagnose()}
 	if !mbar.Converged {
 		curves.Warnings = append(curves.Warnings,
 			fmt.Sprintf("MBAR did not converge (residual %.2g), as neighbouring rungs barely overlap: add rungs", mbar.Residual))

@@ -2,7 +2,6 @@ package tempering_test
 
 import (
 	"context"
-	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -198,9 +197,8 @@ func TestResponseRefusals(t *testing.T) {
 
 	_, err := tempering.Sample(t.Context(), temperatures(t, model, 0, 0.5, 1), nil, tempering.SampleSettings{Start: mat.NewDense(2, 3, nil)})
 	assert.ErrorContains(t, err, "Start has 2 rows")
-	dimensionless := struct{ tempering.Ladder }{newNormals(3, 1, 1)}
-	_, err = tempering.Sample(t.Context(), dimensionless, nil, tempering.SampleSettings{KeepStates: true})
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	_, err = tempering.Sample(t.Context(), newNormals(3, 1, 1), nil, tempering.SampleSettings{Start: mat.NewDense(1, 2, nil)})
+	assert.ErrorContains(t, err, "Start has 2 columns, and the ladder's states have 1")
 }
 
 func TestCancelledResponseKeepsItsDraws(t *testing.T) {

@@ -31,8 +31,8 @@ type SampleSettings struct {
 	// Scans is the number of draws that each chain makes on each rung; 0 means
 	// 2000. They follow Warmup scans that are discarded; 0 means 500.
 	Scans, Warmup int
-	// Sweeps is the number of sweeps in a scan; 0 means 1.
-	Sweeps int
+	// SweepsPerScan is the number of sweeps between swaps; 0 means 1.
+	SweepsPerScan int
 	// Start, unless nil, holds the state that every chain starts from: one row
 	// for all rungs, or one for each.
 	Start mat.Matrix
@@ -48,7 +48,7 @@ type SampleSettings struct {
 
 // Run is the record of a replica exchange.
 type Run struct {
-	// Draws has Betas and Energy only if the ladder is a [Temperatures].
+	// Draws has Betas and Energies only if the ladder is a [Temperatures].
 	Draws
 	// Stats describes the scans after the warm-up.
 	Stats ExchangeStats
@@ -64,7 +64,7 @@ type Run struct {
 }
 
 // Sample runs an [Exchange] on l and records the observables on every rung.
-// Rung 0 is drawn afresh in every scan if the replicas are a [Redrawer].
+// Rung 0 is drawn afresh in every scan if the replicas are a [Refresher].
 //
 // A cancelled run returns the scans that it has recorded, or nil if there are
 // none, together with the context's error.
@@ -73,7 +73,7 @@ func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 		return nil, err
 	}
 	s.Chains, s.Scans, s.Warmup = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Scans, defaultScans), cmp.Or(s.Warmup, defaultWarmup)
-	x, err := newRedrawing(l, ExchangeSettings{Chains: s.Chains, First: s.First, Sweeps: s.Sweeps, Seed: s.Seed, Workers: s.Workers})
+	x, err := newRefreshing(l, ExchangeSettings{Chains: s.Chains, First: s.First, SweepsPerScan: s.SweepsPerScan, Seed: s.Seed, Workers: s.Workers})
 	if err != nil {
 		return nil, err
 	}
@@ -111,12 +111,12 @@ func (s SampleSettings) check(observables []Observable) error {
 			return fmt.Errorf("tempering: observable %d is nil", j)
 		}
 	}
-	return counts{"Chains": s.Chains, "First": s.First, "Scans": s.Scans, "Warmup": s.Warmup, "Sweeps": s.Sweeps, "Workers": s.Workers}.check()
+	return counts{"Chains": s.Chains, "First": s.First, "Scans": s.Scans, "Warmup": s.Warmup, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}.check()
 }
 
-// newRedrawing returns an exchange that redraws rung 0 if that is possible
+// newRefreshing returns an exchange that refreshes rung 0 if that is possible
 // and of any use.
-func newRedrawing(l Ladder, s ExchangeSettings) (*Exchange, error) {
+func newRefreshing(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	x, err := NewExchange(l, s)
 	if err != nil {
 		return nil, err
@@ -124,13 +124,13 @@ func newRedrawing(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	if t, ok := l.(*Temperatures); ok && t.sweepsExactlyAtZero() {
 		return x, nil
 	}
-	if r, ok := x.replicas.(Redrawer); ok {
+	if r, ok := x.replicas.(Refresher); ok {
 		// The first scan replaces this trial draw, so it changes no result.
-		err := r.Redraw(0, &x.src)
+		err := r.Refresh(0, &x.src)
 		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return nil, err
 		}
-		x.settings.Redraw = err == nil
+		x.settings.Refresh = err == nil
 	}
 	return x, nil
 }
@@ -159,7 +159,7 @@ func (x *Exchange) startFrom(start mat.Matrix) error {
 	if n != 1 && n != x.rungs {
 		return fmt.Errorf("tempering: Start has %d rows; it needs 1, or one for each of the %d rungs", n, x.rungs)
 	}
-	if want, ok := dimOf(x.ladder); ok && want != dim {
+	if want := x.ladder.Dim(); want != dim {
 		return fmt.Errorf("tempering: Start has %d columns, and the ladder's states have %d", dim, want)
 	}
 	state := make([]float64, dim)

@@ -94,7 +94,7 @@ func (t *Temperatures) Rungs() int { return len(t.betas) }
 // Dim returns the length of a state.
 func (t *Temperatures) Dim() int { return t.energy.Dim() }
 
-// NewReplicas implements [Ladder]. The result is a [Redrawer].
+// NewReplicas implements [Ladder]. The result is a [Refresher].
 func (t *Temperatures) NewReplicas(s ebm.Streams) (Replicas, error) {
 	chains, err := t.newChains(s)
 	if err != nil {
@@ -156,7 +156,7 @@ func (r *thermalReplicas) DrawFirst() (logZ float64, err error) {
 	return logZ, nil
 }
 
-func (r *thermalReplicas) Redraw(i int, src rand.Source) error {
+func (r *thermalReplicas) Refresh(i int, src rand.Source) error {
 	_, err := r.draw(i, src)
 	return err
 }

@@ -34,8 +34,8 @@ type TuneSettings struct {
 	// Warmup is the length of the kernel's adaptation and, roughly, the number
 	// of scans that place the rungs; 0 means 500.
 	Warmup int
-	// Sweeps is the number of sweeps between swaps; 0 means 1.
-	Sweeps int
+	// SweepsPerScan is the number of sweeps between swaps; 0 means 1.
+	SweepsPerScan int
 	// Start, unless nil, holds the states to start from: one row for all rungs,
 	// or one for each β that was given.
 	Start mat.Matrix
@@ -59,7 +59,7 @@ type TuneSettings struct {
 // The result is frozen and depends only on the arguments, so the processes of
 // a split run each tune the same ladder.
 func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*Temperatures, error) {
-	if err := (counts{"Warmup": s.Warmup, "Sweeps": s.Sweeps, "Workers": s.Workers}).check(); err != nil {
+	if err := (counts{"Warmup": s.Warmup, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}).check(); err != nil {
 		return nil, err
 	}
 	if betas == nil && e != nil {
@@ -111,7 +111,7 @@ type pilot struct {
 func (p *pilot) round(ctx context.Context, scans int, observe func() error) (worst float64, err error) {
 	s := p.settings
 	p.key = p.key.At(0)
-	x, err := newRedrawing(p.ladder, ExchangeSettings{Chains: pilotChains, Sweeps: s.Sweeps, Seed: uint64(p.key), Workers: s.Workers})
+	x, err := newRefreshing(p.ladder, ExchangeSettings{Chains: pilotChains, SweepsPerScan: s.SweepsPerScan, Seed: uint64(p.key), Workers: s.Workers})
 	if err != nil {
 		return 0, err
 	}

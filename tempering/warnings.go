@@ -20,12 +20,11 @@ const (
 	fewestRoundTrips = 10
 )
 
-// Warnings lists reasons to distrust the run: a gap in the ladder, few round
-// trips, and rungs whose energy or observables are frozen, or have an R-hat
-// above 1.05 or a bulk ESS below 100. An empty list is no proof of mixing, as
-// no diagnostic sees a mode that every chain missed.
-func (r *Run) Warnings() []string {
-	var warnings []string
+// Diagnose examines the draws and lists reasons to distrust the run: a gap in
+// the ladder, few round trips, and rungs whose energy or observables are frozen,
+// or have an R-hat above 1.05 or a bulk ESS below 100. An empty list is no proof
+// of mixing, as no diagnostic sees a mode that every chain missed.
+func (r *Run) Diagnose() (warnings []string) {
 	if len(r.Stats.Rejection) == 0 {
 		return []string{"the run is empty"}
 	}
@@ -40,7 +39,7 @@ func (r *Run) Warnings() []string {
 	if r.Scans < diagnose.MinDraws {
 		return append(warnings, fmt.Sprintf("%d scans are too few to judge the mixing", r.Scans))
 	}
-	warnings = append(warnings, r.mixingWarnings("the energy", r.Energy)...)
+	warnings = append(warnings, r.mixingWarnings("the energy", r.Energies)...)
 	for j, table := range r.Values {
 		warnings = append(warnings, r.mixingWarnings(fmt.Sprintf("observable %d", j), table)...)
 	}

@@ -48,22 +48,22 @@ func run(ctx context.Context, env demo.Env) error {
 		return err
 	}
 	kernel = kernel.Scaled(*offset, *scale)
-	model, err := cayley.New(kernel, *order, cayley.Settings{Nodes: cmp.Or(*nodes, demo.Size(env, 32, 12))})
+	model, err := cayley.New(kernel, *order, cayley.ModelSettings{Nodes: cmp.Or(*nodes, demo.Size(env, 32, 12))})
 	if err != nil {
 		return err
 	}
 
-	critical, criticalError, err := threshold(ctx, "β_c", cayley.Critical, model)
+	critical, criticalError, err := threshold(ctx, "β_c", model.Critical)
 	if err != nil {
 		return err
 	}
-	ks, ksError, err := threshold(ctx, "β_KS", cayley.KestenStigum, model)
+	ks, ksError, err := threshold(ctx, "β_KS", model.KestenStigum)
 	if err != nil {
 		return err
 	}
 
 	end := cmp.Or(*maxBeta, defaultRange(kernel, critical, ks))
-	diagram, err := cayley.Continue(ctx, model, end, cayley.ContinueSettings{
+	diagram, err := model.Continue(ctx, end, cayley.ContinueSettings{
 		Points: demo.Size(env, 150, 40), Seed: env.Seed, Observer: demo.Bar("tracing branches"),
 	})
 	if err != nil {
@@ -76,7 +76,7 @@ func run(ctx context.Context, env demo.Env) error {
 	}
 
 	beta := cmp.Or(*predictBeta, 0.75*end)
-	found, err := cayley.Solve(ctx, model, beta, cayley.SolveSettings{Seed: env.Seed})
+	found, err := model.Solve(ctx, beta, cayley.SolveSettings{Seed: env.Seed})
 	if err != nil {
 		return err
 	}
@@ -97,12 +97,12 @@ func run(ctx context.Context, env demo.Env) error {
 		}))
 }
 
-type search func(context.Context, *cayley.Model, cayley.ThresholdSettings) (*cayley.Threshold, error)
+type search func(context.Context, cayley.ThresholdSettings) (*cayley.Threshold, error)
 
 // threshold prints and returns a β and its quadrature error, or NaN if the
 // model has no such transition.
-func threshold(ctx context.Context, name string, find search, m *cayley.Model) (beta, gridError float64, err error) {
-	t, err := find(ctx, m, cayley.ThresholdSettings{})
+func threshold(ctx context.Context, name string, find search) (beta, gridError float64, err error) {
+	t, err := find(ctx, cayley.ThresholdSettings{})
 	if errors.Is(err, cayley.ErrNoTransition) {
 		fmt.Printf("%s: none (%v)\n", name, err)
 		return math.NaN(), math.NaN(), nil

@@ -103,9 +103,9 @@ func rootGivenChildren(p *cayley.Phase, n int) ([]float64, error) {
 	parent := slices.Concat([]int{-1}, make([]int, n))
 	probabilities := make([]float64, n+1)
 	for count := range probabilities {
-		observed := make([]cayley.Observation, n)
+		observed := make([]cayley.ObservedVertex, n)
 		for i := range observed {
-			observed[i] = cayley.Observation{Vertex: i + 1, Phi: -1}
+			observed[i] = cayley.ObservedVertex{Vertex: i + 1, Phi: -1}
 			if i < count {
 				observed[i].Phi = 1
 			}

@@ -21,7 +21,7 @@ func report(ctx context.Context, env demo.Env, annealed *tempering.AISResult, ex
 	logZ := mbar.At(coldest).FreeEnergy
 	logZ.Value = annealed.LogZ0 - logZ.Value
 	fmt.Printf("log Z at β = %g: %v by annealing, %v by exchange\n", coldest, annealed.LogZ, logZ)
-	for _, warning := range exchanged.Warnings() {
+	for _, warning := range exchanged.Diagnose() {
 		fmt.Println("warning:", warning)
 	}
 

@@ -116,7 +116,7 @@ func (x *exam) mark(ctx context.Context, e *entrant, damage string, missing mat.
 		if !(classes.Residuals[i] <= tolerance) {
 			m.Unconverged++
 		}
-		for j, value := range filled.Values.RawRowView(i) {
+		for j, value := range filled.Filled.RawRowView(i) {
 			wrongPixels += math.Abs(value - x.images.At(i, j))
 		}
 	}

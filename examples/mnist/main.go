@@ -36,7 +36,7 @@ func run(ctx context.Context, env demo.Env) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d images, %d hidden units, the %s kernel\n", train.Len(), r.settings.Hidden, rbm.Kernel())
+	fmt.Printf("%d images, %d hidden units, the %s kernel\n", train.Len(), r.settings.Hidden, rbm.InstructionSet())
 
 	var reports []ebm.Report
 	bar := demo.Bar("training")
@@ -53,7 +53,7 @@ func run(ctx context.Context, env demo.Env) error {
 	if err := demo.Train(ctx, trainer, env.Path("checkpoint.safetensors"), *resume); err != nil {
 		return err
 	}
-	summary := map[string]any{"kernel": rbm.Kernel(), "seconds": time.Since(began).Seconds()}
+	summary := map[string]any{"kernel": rbm.InstructionSet(), "seconds": time.Since(began).Seconds()}
 	model := trainer.Model()
 	if err := model.Save(env.Path("model.safetensors")); err != nil {
 		return err

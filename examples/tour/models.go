@@ -64,7 +64,7 @@ func binaryTree(ctx context.Context) (model, error) {
 	}
 	tree, err := cayley.NewTree(cayley.Additive, parents, cayley.TreeSettings{Nodes: 3})
 	return model{"tree", tree, func(beta float64) (float64, error) {
-		beliefs, err := cayley.Propagate(ctx, tree, beta, cayley.PropagateSettings{})
+		beliefs, err := tree.Propagate(ctx, beta, cayley.PropagateSettings{})
 		if err != nil {
 			return 0, err
 		}

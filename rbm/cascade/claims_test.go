@@ -17,8 +17,8 @@ import (
 // The tests of this file concern models at equilibrium, and those of
 // training_test.go their training.
 
-func exactChi(n int, x2 float64) cascade.Moments {
-	return must(cascade.CurieWeiss{N: n, Beta: x2}.Moments())
+func exactChi(n int, x2 float64) cascade.Exact {
+	return must(cascade.CurieWeiss{N: n, Beta: x2}.Exact())
 }
 
 func TestClaimSusceptibilityDivergesWithExponentOne(t *testing.T) {
@@ -104,7 +104,7 @@ func TestClaimOnlyTheSusceptibilityWithinALumpPeaks(t *testing.T) {
 
 func TestClaimThresholdIsOneForSpinsAndFourForNeutralBits(t *testing.T) {
 	critical := cascade.RankOne{Visible: 400, Hidden: 200, W: 1}
-	exact := must(critical.Moments())
+	exact := must(critical.Exact())
 	assert.InDelta(t, 0.273, exact.Binder, 0.001)
 	assert.InDelta(t, 13.99, exact.Chi, 0.005)
 	long(t)

@@ -13,8 +13,8 @@ import (
 	"github.com/boltzmann/boltzmann/internal/train"
 )
 
-// Moments are exact averages of the magnetisation m of N spins.
-type Moments struct {
+// Exact holds exact averages of the magnetisation m of N spins.
+type Exact struct {
 	// LogZ is the log of the sum of the model's weights.
 	LogZ float64
 	// AbsMagnetization is ⟨|m|⟩.
@@ -39,10 +39,10 @@ func (c CurieWeiss) check() error {
 	return checkBeta(c.Beta)
 }
 
-// Moments sums over the N+1 values of the magnetisation.
-func (c CurieWeiss) Moments() (Moments, error) {
+// Exact sums over the N+1 values of the magnetisation.
+func (c CurieWeiss) Exact() (Exact, error) {
 	if err := c.check(); err != nil {
-		return Moments{}, wrap(err)
+		return Exact{}, wrap(err)
 	}
 	return momentsOf(newLevels(c.N).logWeights(c.Beta)), nil
 }
@@ -97,11 +97,11 @@ func (r RankOne) logJoint() (*mat.Dense, error) {
 	return joint, nil
 }
 
-// Moments returns those of the visible layer.
-func (r RankOne) Moments() (Moments, error) {
+// Exact returns the averages of the visible layer.
+func (r RankOne) Exact() (Exact, error) {
 	joint, err := r.logJoint()
 	if err != nil {
-		return Moments{}, err
+		return Exact{}, err
 	}
 	return momentsOf(logRowSums(joint)), nil
 }
@@ -163,7 +163,7 @@ func (l levels) logWeights(beta float64) []float64 {
 }
 
 // momentsOf takes the log weights of 0 … n spins up.
-func momentsOf(logWeights []float64) Moments {
+func momentsOf(logWeights []float64) Exact {
 	n, logZ := float64(len(logWeights)-1), floats.LogSumExp(logWeights)
 	var first, second, fourth float64
 	for k, logWeight := range logWeights {
@@ -172,7 +172,7 @@ func momentsOf(logWeights []float64) Moments {
 		second += p * m * m
 		fourth += p * m * m * m * m
 	}
-	return Moments{
+	return Exact{
 		LogZ: logZ, AbsMagnetization: first,
 		Chi: n * second, ChiAbs: n * max(second-first*first, 0), Binder: 1 - fourth/(3*second*second),
 	}

@@ -63,7 +63,7 @@ func ExampleMeasure() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	exact, err := cascade.CurieWeiss{N: 100, Beta: 1}.Moments()
+	exact, err := cascade.CurieWeiss{N: 100, Beta: 1}.Exact()
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -58,8 +58,8 @@ func (h *History) Save(path string) error {
 	return wrap(f.Write(path))
 }
 
-// Load reads a file that [History.Save] wrote.
-func Load(path string) (*History, error) {
+// LoadHistory reads a file that [History.Save] wrote.
+func LoadHistory(path string) (*History, error) {
 	f, err := tensorfile.Read(path)
 	if err != nil {
 		return nil, wrap(err)

@@ -7,12 +7,12 @@ import (
 	"gonum.org/v1/gonum/integrate/quad"
 )
 
-// Gradient selects the gradient that [Mattis.Learn] follows.
-type Gradient int
+// LearningRule selects the gradient that [Mattis.Learn] follows.
+type LearningRule int
 
 const (
 	// Likelihood is the exact gradient, which PCD follows while its chains keep up.
-	Likelihood Gradient = iota
+	Likelihood LearningRule = iota
 	// CD1 is the expected gradient of contrastive divergence with one sweep.
 	CD1
 )
@@ -38,7 +38,7 @@ type Flow struct {
 //	dx/dt = x · (n/N) · (⟨m²⟩_data − ⟨m²⟩_chains),     m = ξ·s/n
 //
 // The chains of [Likelihood] are the [CurieWeiss] model at β = x².
-func (m *Mattis) Learn(x0 float64, times []float64, g Gradient) (*Flow, error) {
+func (m *Mattis) Learn(x0 float64, times []float64, g LearningRule) (*Flow, error) {
 	if !(x0 > 0) || math.IsInf(x0*x0, 1) {
 		return nil, fmt.Errorf("cascade: x starts at %g; it must be positive and finite", x0)
 	}

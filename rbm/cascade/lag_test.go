@@ -86,7 +86,7 @@ func TestReferenceAdaptingTheSweepsPays(t *testing.T) {
 		FinalX2            float64 `json:"final_x2"`
 	}](t, "pcd_lag") {
 		meanSquare := func(beta float64) float64 {
-			return must(cascade.CurieWeiss{N: c.N, Beta: beta}.Moments()).Chi / float64(c.N)
+			return must(cascade.CurieWeiss{N: c.N, Beta: beta}.Exact()).Chi / float64(c.N)
 		}
 		chains, x, largest := newMaster(c.N), c.X0, 0.0
 		for range c.Updates {

@@ -237,26 +237,26 @@ func TestHistoryFiles(t *testing.T) {
 	last.Records[1].Modes[1].RelaxationTime = ebm.Estimate{Value: math.Inf(1)}
 	for _, h := range histories {
 		require.NoError(t, h.Save(path))
-		assert.Equal(t, h, must(cascade.Load(path)))
+		assert.Equal(t, h, must(cascade.LoadHistory(path)))
 	}
 
 	saved := must(os.ReadFile(path))
-	ragged := must(cascade.Load(path))
+	ragged := must(cascade.LoadHistory(path))
 	ragged.Records[3].Modes = nil
 	assert.ErrorContains(t, ragged.Save(path), "record 3")
 	assert.Equal(t, saved, must(os.ReadFile(path)))
 
 	require.NoError(t, os.WriteFile(path, saved[:len(saved)-8], 0o600))
-	_, err := cascade.Load(path)
+	_, err := cascade.LoadHistory(path)
 	assert.ErrorContains(t, err, path)
 	require.NoError(t, planted(pattern(4), 1).Save(path))
-	_, err = cascade.Load(path)
+	_, err = cascade.LoadHistory(path)
 	assert.ErrorContains(t, err, "cascade history")
 }
 
 // Every later release must open these files.
 func TestFilesOfVersionOne(t *testing.T) {
-	history, err := cascade.Load("testdata/history-v1.safetensors")
+	history, err := cascade.LoadHistory("testdata/history-v1.safetensors")
 	require.NoError(t, err)
 	require.Len(t, history.Records, 8)
 	assert.Equal(t, "[7.4343 0.7707] 4.81 ± 0.33 [{critical 0 50} {ordered 0 60}]", fmt.Sprintf("%.4f %v %v", history.Records[7].SingularValues, history.Records[7].Modes[0].Chi, history.Transitions))

@@ -22,7 +22,7 @@ type wantMoments struct {
 	ChiAbs          float64 `json:"chi_abs"`
 }
 
-func (want wantMoments) check(t *testing.T, n int, got cascade.Moments) {
+func (want wantMoments) check(t *testing.T, n int, got cascade.Exact) {
 	t.Helper()
 	reference.Near(t, want.LogZ, got.LogZ, want)
 	reference.Near(t, want.M2, got.Chi/float64(n), want)
@@ -47,7 +47,7 @@ func TestReferenceCurieWeiss(t *testing.T) {
 		Beta float64
 		MInf float64 `json:"m_inf"`
 	}](t, "mattis") {
-		c.check(t, c.N, must(cascade.CurieWeiss{N: c.N, Beta: c.Beta}.Moments()))
+		c.check(t, c.N, must(cascade.CurieWeiss{N: c.N, Beta: c.Beta}.Exact()))
 		m, _ := cascade.MeanField(c.Beta)
 		reference.Near(t, c.MInf, m)
 	}
@@ -78,7 +78,7 @@ func TestReferenceRankOne(t *testing.T) {
 		Sigma  float64
 	}](t, "bb_rank_one") {
 		model := cascade.RankOne{Visible: c.NV, Hidden: c.NH, W: c.Sigma}
-		c.wantMoments.check(t, c.NV, must(model.Moments()))
+		c.wantMoments.check(t, c.NV, must(model.Exact()))
 		if c.NV <= 100 || !testing.Short() {
 			c.wantRelaxation.check(t, must(model.RelaxationTime()))
 		}
@@ -110,7 +110,7 @@ func (want wantFlow) check(t *testing.T, law *cascade.Mattis, got *cascade.Flow)
 }
 
 func TestReferenceFlows(t *testing.T) {
-	for group, gradient := range map[string]cascade.Gradient{"mattis_ode": cascade.Likelihood, "cd1_ode": cascade.CD1} {
+	for group, gradient := range map[string]cascade.LearningRule{"mattis_ode": cascade.Likelihood, "cd1_ode": cascade.CD1} {
 		for _, c := range cases[struct {
 			wantFlow
 			N        int
@@ -136,7 +136,7 @@ func TestReferenceFlows(t *testing.T) {
 		for law, want := range map[*cascade.Mattis]wantMode{sum: c.Plus, difference: c.Minus} {
 			want.check(t, law, must(law.Learn(c.X0, c.T, cascade.Likelihood)))
 			assert.Equal(t, want.Size, law.CurieWeiss().N)
-			reference.Near(t, want.Variance, must(law.CurieWeiss().Moments()).Chi)
+			reference.Near(t, want.Variance, must(law.CurieWeiss().Exact()).Chi)
 		}
 	}
 }

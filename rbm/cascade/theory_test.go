@@ -48,7 +48,7 @@ func TestErrorBarsAreHonest(t *testing.T) {
 	long(t)
 	const runs = 100
 	r := cascade.RankOne{Visible: 12, Hidden: 6, W: 1.1}
-	exact := must(r.Moments())
+	exact := must(r.Exact())
 	scores := map[string][]float64{}
 	var relaxation, relaxationErrors []float64
 	for seed := range uint64(runs) {
@@ -78,7 +78,7 @@ func TestBitsFluctuateAboutTheMiddleOfTheirLumps(t *testing.T) {
 	start := mat.NewDense(4, 100, nil)
 	start.SetRow(0, constant(100, 1))
 	f := measure(t, flat(rbm.Binary, r), constant(100, 1), cascade.MeasureSettings{Start: start, Chains: 128})
-	exact := must(r.Moments())
+	exact := must(r.Exact())
 	within(t, exact.AbsMagnetization/2, f.AbsMagnetization)
 	within(t, exact.ChiAbs/4, f.ChiAbs)
 	assert.InDelta(t, 0.5-exact.AbsMagnetization/4, f.Magnetization.Value, 0.01)
@@ -160,7 +160,7 @@ func TestBadInputIsExplained(t *testing.T) {
 		"x starts at 0":                      failure(law.Learn(0, nil, cascade.CD1)),
 		"time 1 is 1, after 2":               failure(law.Learn(0.1, []float64{2, 1}, cascade.CD1)),
 		"neither Likelihood nor CD1":         failure(law.Learn(0.1, nil, 7)),
-		"at least one spin":                  failure(cascade.CurieWeiss{}.Moments()),
+		"at least one spin":                  failure(cascade.CurieWeiss{}.Exact()),
 		"both layers need a unit":            failure(cascade.RankOne{Visible: 3}.RelaxationTime()),
 		"two different sizes":                failure(cascade.FitExponent([]float64{2}, []ebm.Estimate{{Value: 1}})),
 		"both must be positive":              failure(cascade.FitExponent([]float64{2, 3}, make([]ebm.Estimate, 2))),
