@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // PropagateSettings controls [Tree.Propagate].
@@ -70,7 +71,7 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 		}
 	}
 	report(s.Observer, 2*edges, 2*edges)
-	if !isFinite(b.LogZ + b.MeanEnergy + b.VarEnergy) {
+	if !valid.Finite(b.LogZ + b.MeanEnergy + b.VarEnergy) {
 		return nil, fmt.Errorf("cayley: log Z or the energy's moments overflow at β = %g; scale down the kernel, the field or the biases", beta)
 	}
 	return b, nil
@@ -81,8 +82,8 @@ func (t *Tree) check(beta float64) error {
 	if t == nil || t.grid == nil {
 		return errors.New("cayley: the tree is empty; make one with NewTree")
 	}
-	if err := checkBeta("β", beta); err != nil {
-		return err
+	if err := valid.NotNegative("β", beta); err != nil {
+		return fmt.Errorf("cayley: %w", err)
 	}
 	if math.IsInf(4*beta*t.grid.peak*float64(len(t.vertices)), 0) {
 		return fmt.Errorf("cayley: β is %g, at which βH overflows; lower it or scale the kernel down", beta)

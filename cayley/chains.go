@@ -11,6 +11,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // maxChainVertices bounds the states of a population of chains at 2 GiB.
@@ -23,9 +24,8 @@ func (t *Tree) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if own, ok := e.(*Tree); !ok || own != t {
 		return nil, fmt.Errorf("cayley: a tree's chains sample only that tree, not this %T: %w", e, errors.ErrUnsupported)
 	}
-	if s.N < 1 || s.First < 0 || s.Workers < 0 {
-		return nil, fmt.Errorf("cayley: the streams have N = %d, First = %d and Workers = %d; N must be positive and the others not negative",
-			s.N, s.First, s.Workers)
+	if err := valid.Streams(s); err != nil {
+		return nil, fmt.Errorf("cayley: %w", err)
 	}
 	if limit := maxChainVertices / len(t.vertices); s.N > limit {
 		return nil, fmt.Errorf("cayley: %d chains of %d vertices are too many; the limit is %d", s.N, len(t.vertices), limit)
@@ -92,11 +92,8 @@ func (c *chains) Energies(dst []float64) {
 }
 
 func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if len(beta) != c.Len() || moves != nil && len(moves) != c.Len() {
-		return fmt.Errorf("cayley: %d chains were given %d values of β and %d moves; give one of each for every chain", c.Len(), len(beta), len(moves))
-	}
-	if n < 0 {
-		return fmt.Errorf("cayley: the number of sweeps is %d; it must not be negative", n)
+	if err := valid.SweepShape(c.Len(), moves, len(beta), n); err != nil {
+		return fmt.Errorf("cayley: %w", err)
 	}
 	for i, b := range beta {
 		if err := c.tree.check(b); err != nil {

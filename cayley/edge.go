@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // edge holds the energy −ξ(t, u)φφ′ of each pair of a parent's state (a row)
@@ -22,7 +24,7 @@ func newEdge(kernel Kernel, parent, child support) (*edge, error) {
 		plus, minus := e.row(i), e.row(i+len(parent))
 		for j, u := range child {
 			xi := kernel(t, u)
-			if !isFinite(xi) {
+			if !valid.Finite(xi) {
 				return nil, fmt.Errorf("cayley: the kernel is %g at t = %g, u = %g; it must be finite on [0, 1]²", xi, t, u)
 			}
 			plus[j], plus[j+len(child)] = -xi, xi

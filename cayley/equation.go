@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // level is one step of the recursion, from the log law of the children to that
@@ -209,7 +211,7 @@ func solveLinear(a *mat.Dense, bs ...[]float64) (sign int) {
 	}
 	for _, b := range bs {
 		lapack64.Getrs(blas.NoTrans, a.RawMatrix(), mat.NewDense(len(b), 1, b).RawMatrix(), pivots)
-		if !isFinite(floats.Sum(b)) {
+		if !valid.Finite(floats.Sum(b)) {
 			return 0
 		}
 	}

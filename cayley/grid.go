@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/integrate/quad"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const defaultNodes, maxNodes = 32, 1024
@@ -73,7 +75,7 @@ func newGrid(kernel Kernel, n int, field float64) (*grid, error) {
 	if kernel == nil {
 		return nil, errors.New("cayley: the kernel is nil")
 	}
-	if !isFinite(field) {
+	if !valid.Finite(field) {
 		return nil, fmt.Errorf("cayley: Field is %g; it must be finite", field)
 	}
 	g := &grid{kernel: kernel, field: field, nodes: make(support, n)}
@@ -106,11 +108,4 @@ func (g *grid) symmetric() bool {
 		}
 	}
 	return true
-}
-
-func checkBeta(name string, beta float64) error {
-	if beta < 0 || !isFinite(beta) {
-		return fmt.Errorf("cayley: %s is %g; it must be finite and not negative", name, beta)
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Kernel is the coupling ξ(t, u) between a parent with the parameter t and a
@@ -102,7 +103,7 @@ func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
 
 func checkSample(row []float64, i int, f Predictor, loss Loss) error {
 	for j, v := range row {
-		if !isFinite(v) {
+		if !valid.Finite(v) {
 			return &ebm.DataError{Row: i, Column: j, Value: v, Remedy: "values must be finite; drop the row or fill it in"}
 		}
 	}
@@ -117,5 +118,3 @@ func checkSample(row []float64, i int, f Predictor, loss Loss) error {
 	}
 	return nil
 }
-
-func isFinite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

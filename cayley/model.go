@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // ModelSettings describes a [Model] beyond its kernel and order.
@@ -67,8 +69,8 @@ func (m *Model) check(name string, beta float64) error {
 	if m == nil || m.grid == nil {
 		return errors.New("cayley: the model is empty; make one with New")
 	}
-	if err := checkBeta(name, beta); err != nil {
-		return err
+	if err := valid.NotNegative(name, beta); err != nil {
+		return fmt.Errorf("cayley: %w", err)
 	}
 	// Beyond this, rounding a log law loses more than six of its digits.
 	if limit := 1e9 * m.betaUnit(); beta > limit {

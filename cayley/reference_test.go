@@ -3,7 +3,6 @@ package cayley_test
 import (
 	"encoding/json"
 	"math"
-	"os"
 	"slices"
 	"testing"
 
@@ -12,10 +11,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/cayley"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
-// reference is testdata/reference.json.
-type reference struct {
+// referenceFile is testdata/reference.json.
+type referenceFile struct {
 	ProbeT []float64   `json:"probe_t"`
 	XNew   [][]float64 `json:"x_new"`
 	Data   struct {
@@ -66,18 +66,14 @@ func (r record) check(t *testing.T, tolerance float64, got map[string]any) {
 	}
 }
 
-func loadReference(t testing.TB) *reference {
-	text, err := os.ReadFile("testdata/reference.json")
-	require.NoError(t, err)
-	ref := new(reference)
-	require.NoError(t, json.Unmarshal(text, ref))
-	return ref
+func loadReference(t testing.TB) *referenceFile {
+	return reference.Read[*referenceFile](t, "testdata/reference.json")
 }
 
 // referenceCase is one case, with its kernel built.
 type referenceCase struct {
 	record
-	*reference
+	*referenceFile
 	kernel, loss cayley.Kernel
 	predictor    cayley.Predictor
 	tolerance    float64
@@ -96,7 +92,7 @@ func forCases(t *testing.T, test func(*testing.T, referenceCase), names ...strin
 }
 
 // twoGaussians returns the empirical loss on the twelve reference points.
-func (ref *reference) twoGaussians(t testing.TB, f cayley.Predictor, loss cayley.Loss) cayley.Kernel {
+func (ref *referenceFile) twoGaussians(t testing.TB, f cayley.Predictor, loss cayley.Loss) cayley.Kernel {
 	data := mat.NewDense(len(ref.Data.A.Y), 3, nil)
 	for i, x := range ref.Data.A.X {
 		data.SetRow(i, []float64{x[0], x[1], ref.Data.A.Y[i]})
@@ -110,8 +106,8 @@ func constant(_, _ float64) float64   { return 1 }
 func difference(t, u float64) float64 { return t - u }
 func well(t, u float64) float64       { return (t + u - 1) * (t + u - 1) }
 
-func (ref *reference) build(t *testing.T, r record) referenceCase {
-	c := referenceCase{record: r, reference: ref, tolerance: r.number("tol")}
+func (ref *referenceFile) build(t *testing.T, r record) referenceCase {
+	c := referenceCase{record: r, referenceFile: ref, tolerance: r.number("tol")}
 	spec := field[record](r, "kernel")
 	if field[string](spec, "type") == "loss" {
 		c.predictor = map[string]cayley.Predictor{"linear": cayley.Linear, "affine": cayley.Affine}[field[string](spec, "predictor")]

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // SolveSettings controls [Model.Solve].
@@ -59,8 +60,8 @@ func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solu
 	if s.Period < 0 || s.Period > 2 {
 		return nil, fmt.Errorf("cayley: Period is %d; it must be 1 or 2", s.Period)
 	}
-	if s.Workers < 0 {
-		return nil, fmt.Errorf("cayley: Workers is %d; it must be positive, or 0 for all cores", s.Workers)
+	if err := valid.NotNegative("Workers", s.Workers); err != nil {
+		return nil, fmt.Errorf("cayley: %w", err)
 	}
 	f := &finder{equation: equation{Model: m, period: max(s.Period, 1)}, transfer: m.edge.at(beta), settings: s}
 	stages := []func(context.Context) error{f.fromNodes, f.betweenAttractors, f.byDeflation}

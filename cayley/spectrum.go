@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 var errEigen = errors.New("cayley: an eigenvalue problem did not converge; try another number of nodes")
@@ -18,7 +20,7 @@ func eigenvalues(matrices ...*mat.Dense) ([]complex128, error) {
 	var values []complex128
 	for _, a := range matrices {
 		var eigen mat.Eigen
-		if !isFinite(floats.Sum(a.RawMatrix().Data)) || !eigen.Factorize(a, mat.EigenNone) {
+		if !valid.Finite(floats.Sum(a.RawMatrix().Data)) || !eigen.Factorize(a, mat.EigenNone) {
 			return nil, errEigen
 		}
 		values = append(values, eigen.Values(nil)...)

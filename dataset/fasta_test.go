@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 const cleanFASTA = ">a one\nACDY-\n>b\nW-EFC\n"
@@ -160,7 +161,7 @@ func TestSequenceWeightsStopAndRefuse(t *testing.T) {
 }
 
 func TestWWDomain(t *testing.T) {
-	a, err := ReadFASTA(externalData(t, "ww/WW_domain_MSA.fasta.gz"), FASTASettings{})
+	a, err := ReadFASTA(reference.External(t, "ww/WW_domain_MSA.fasta.gz"), FASTASettings{})
 	require.NoError(t, err)
 	r, c := a.Data.Dims()
 	assert.Equal(t, [2]int{17233, 31}, [2]int{r, c})

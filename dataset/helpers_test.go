@@ -45,11 +45,3 @@ func tempFile(t testing.TB, name, content string) string {
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
-
-func externalData(t testing.TB, name string) string {
-	dir := os.Getenv("BOLTZMANN_DATA")
-	if dir == "" {
-		t.Skip("BOLTZMANN_DATA does not name the folder of external data")
-	}
-	return filepath.Join(dir, name)
-}

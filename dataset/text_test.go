@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 func utf16(text string, order unicode.Endianness, bom unicode.BOMPolicy) string {
@@ -271,7 +273,7 @@ func TestBadTextNamesThePlace(t *testing.T) {
 }
 
 func TestHaplotypes(t *testing.T) {
-	table, err := Read(externalData(t, "hgd805/805_SNP_1000G_real.hapt.gz"), ReadSettings{})
+	table, err := Read(reference.External(t, "hgd805/805_SNP_1000G_real.hapt.gz"), ReadSettings{})
 	require.NoError(t, err)
 	assert.Equal(t, []int{805}, table.Shape)
 	assert.Len(t, table.Names, 5008)

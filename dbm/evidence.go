@@ -13,10 +13,11 @@ import (
 
 // evidence is data and its mask, matched to the variables of a model.
 type evidence struct {
-	layout        *layout
-	data, missing mat.Matrix
-	count         int
-	variable      []int // of each column
+	layout   *layout
+	data     mat.Matrix
+	missing  rows.Mask
+	count    int
+	variable []int // of each column
 }
 
 // newEvidence checks the shapes. The values are checked as they are read.
@@ -25,7 +26,7 @@ func newEvidence(l *layout, data, missing mat.Matrix) (*evidence, error) {
 		return nil, errors.New("dbm: the data is nil")
 	}
 	count, columns := data.Dims()
-	e := &evidence{layout: l, data: data, missing: missing, count: count, variable: l.visible}
+	e := &evidence{layout: l, data: data, count: count, variable: l.visible}
 	switch {
 	case count == 0:
 		return nil, errors.New("dbm: the data has no rows")
@@ -38,10 +39,9 @@ func newEvidence(l *layout, data, missing mat.Matrix) (*evidence, error) {
 		return nil, fmt.Errorf("dbm: the data has %d columns; the model has %d visible variables, and %d in all",
 			columns, len(l.visible), len(l.variables))
 	}
-	if missing != nil {
-		if r, c := missing.Dims(); c != columns || r != 1 && r != count {
-			return nil, fmt.Errorf("dbm: the mask is %d×%d; it must be 1×%d or %d×%[3]d", r, c, columns, count)
-		}
+	var err error
+	if e.missing, err = rows.NewMask(missing, data); err != nil {
+		return nil, fmt.Errorf("dbm: %w", err)
 	}
 	return e, nil
 }
@@ -59,27 +59,20 @@ func (e *evidence) reader() *rowReader {
 // read stores the category of each variable in a row, or none where it is unknown.
 func (r *rowReader) read(known []int, row int) error {
 	rows.Copy(r.values, r.data, row)
-	maskRow := 0
-	if r.missing != nil {
-		count, _ := r.missing.Dims()
-		maskRow = min(row, count-1)
-		rows.Copy(r.mask, r.missing, maskRow)
+	if err := r.missing.Copy(r.mask, row); err != nil {
+		return fmt.Errorf("dbm: %w", err)
 	}
 	for i := range known {
 		known[i] = none
 	}
 	for column, i := range r.variable {
-		switch r.mask[column] {
-		case 0:
-			v := &r.layout.variables[i]
-			var ok bool
-			if known[i], ok = v.category(r.values[column]); !ok {
-				return v.categoryError(row, column, r.values[column])
-			}
-		case 1:
-		default:
-			return fmt.Errorf("dbm: the mask: %w", &ebm.DataError{Row: maskRow, Column: column, Value: r.mask[column],
-				Remedy: "a mask holds 1 where the value is unknown and 0 elsewhere"})
+		if r.mask[column] == 1 {
+			continue
+		}
+		v := &r.layout.variables[i]
+		var ok bool
+		if known[i], ok = v.category(r.values[column]); !ok {
+			return v.categoryError(row, column, r.values[column])
 		}
 	}
 	return nil

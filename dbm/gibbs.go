@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // NewChains returns Gibbs chains for the model, started uniformly at random.
@@ -20,9 +21,8 @@ func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if other, ok := e.(*Model); !ok || other != m {
 		return nil, fmt.Errorf("dbm: a model has chains for itself only, not for another %T; use package sampler: %w", e, errors.ErrUnsupported)
 	}
-	if s.N < 1 || s.First < 0 || s.Workers < 0 {
-		return nil, fmt.Errorf("dbm: the streams have N = %d, First = %d and Workers = %d; N must be positive and the others not negative",
-			s.N, s.First, s.Workers)
+	if err := valid.Streams(s); err != nil {
+		return nil, fmt.Errorf("dbm: %w", err)
 	}
 	c := &gibbsChains{model: m, workers: s.Workers, chains: make([]gibbsChain, s.N)}
 	for i := range c.chains {
@@ -77,16 +77,8 @@ func (c *gibbsChains) Energies(dst []float64) {
 }
 
 func (c *gibbsChains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if len(beta) != c.Len() || moves != nil && len(moves) != c.Len() {
-		return fmt.Errorf("dbm: %d values of β and %d moves for %d chains; give one of each a chain", len(beta), len(moves), c.Len())
-	}
-	if n < 0 {
-		return fmt.Errorf("dbm: the number of sweeps is %d; it must not be negative", n)
-	}
-	for i, b := range beta {
-		if !(b >= 0) || math.IsInf(b, 1) {
-			return fmt.Errorf("dbm: β of chain %d is %g; it must be finite and not negative", i, b)
-		}
+	if err := valid.Sweep(c.Len(), moves, beta, n); err != nil {
+		return fmt.Errorf("dbm: %w", err)
 	}
 	// Waking a worker pays only for a few thousand updates.
 	chunk := 1 + 2000/(c.model.Dim()*max(n, 1))

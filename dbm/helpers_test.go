@@ -1,10 +1,8 @@
 package dbm
 
 import (
-	"encoding/json"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -12,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 // monotoneReference is testdata/monotone.json: values from enumeration, from
@@ -79,10 +78,7 @@ type referenceQuery struct {
 }
 
 func readMonotoneReference(t testing.TB) monotoneReference {
-	data, err := os.ReadFile("testdata/monotone.json")
-	require.NoError(t, err)
-	var r monotoneReference
-	require.NoError(t, json.Unmarshal(data, &r))
+	r := reference.Read[monotoneReference](t, "testdata/monotone.json")
 	require.NotEmpty(t, r.Dense)
 	require.NotEmpty(t, r.Conv)
 	return r

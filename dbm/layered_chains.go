@@ -10,6 +10,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // NewChains implements ebm.Kernel with block Gibbs sampling: a sweep draws the
@@ -19,8 +20,8 @@ func (m *Layered) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if own, ok := e.(*Layered); !ok || own != m {
 		return nil, fmt.Errorf("dbm: the chains of a Layered model sample only that model, not %T: %w", e, errors.ErrUnsupported)
 	}
-	if s.N < 1 || s.First < 0 || s.Workers < 0 {
-		return nil, fmt.Errorf("dbm: the streams %+v need N ≥ 1, and neither First nor Workers below 0", s)
+	if err := valid.Streams(s); err != nil {
+		return nil, fmt.Errorf("dbm: %w", err)
 	}
 	return newLayeredChains(m.net32(), s, m.uniform()), nil
 }
@@ -111,13 +112,8 @@ func (c *layeredChains) put(i int, x []float64) {
 }
 
 func (c *layeredChains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if len(beta) != c.Len() || moves != nil && len(moves) != c.Len() || n < 0 {
-		return fmt.Errorf("dbm: cannot make %d sweeps of %d chains with %d values of β and %d moves", n, c.Len(), len(beta), len(moves))
-	}
-	for i, v := range beta {
-		if !(v >= 0) || math.IsInf(v, 1) {
-			return fmt.Errorf("dbm: β of chain %d is %g; it must be finite and not negative", i, v)
-		}
+	if err := valid.Sweep(c.Len(), moves, beta, n); err != nil {
+		return fmt.Errorf("dbm: %w", err)
 	}
 	key := stream.New(c.streams.Seed, "layered sweep")
 	err := parallel.For(c.streams.Workers, len(c.blocks), func(_, block int) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/rows"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Infer solves mean field for each row of data. It takes the data and the mask,
@@ -160,7 +160,7 @@ func (m *Layered) checkSettings(s InferSettings, count int) error {
 			return fmt.Errorf("the setting Start is %d×%d; it must be %d×%d, like the marginals", r, c, count, m.units())
 		}
 	}
-	return cmp.Or(train.NotNegative("MaxIterations", s.MaxIterations), train.NotNegative("Workers", s.Workers))
+	return cmp.Or(valid.NotNegative("MaxIterations", s.MaxIterations), valid.NotNegative("Workers", s.Workers))
 }
 
 func layeredInferRows[T layeredFloat](ctx context.Context, net *layeredNet[T], q layeredQuery) error {

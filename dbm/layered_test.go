@@ -2,11 +2,9 @@ package dbm
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -17,6 +15,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/ebmtest"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 func layeredFill(r, c int, draw func() float64) *mat.Dense {
@@ -59,7 +58,7 @@ func layeredLogSum(t *testing.T, m *Layered, row, mask []float64) float64 {
 }
 
 func TestLayeredMatchesReference(t *testing.T) {
-	var want struct {
+	want := reference.Read[struct {
 		Layers     []int
 		W          [][][]float64
 		B, V       []float64
@@ -69,10 +68,7 @@ func TestLayeredMatchesReference(t *testing.T) {
 		MeanField  []float64     `json:"mean_field"`
 		LogPStar   float64       `json:"log_pstar_v"`
 		LowerBound float64       `json:"lower_bound"`
-	}
-	text, err := os.ReadFile("testdata/layered.json")
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &want))
+	}](t, "testdata/layered.json")
 	p := LayeredParameters{Bias: want.B}
 	for _, w := range want.W {
 		p.Weights = append(p.Weights, mat.NewDense(len(w), len(w[0]), slices.Concat(w...)))

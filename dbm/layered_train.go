@@ -15,6 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -161,9 +162,9 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 
 func (s *LayeredTrainSettings) fillDefaults() error {
 	if err := cmp.Or(
-		train.NotNegative("L2", s.L2), train.NotNegative("Chains", s.Chains),
-		train.NotNegative("Sweeps", s.Sweeps), train.NotNegative("Tolerance", s.Tolerance),
-		train.NotNegative("MaxIterations", s.MaxIterations), train.NotNegative("Workers", s.Workers),
+		valid.NotNegative("L2", s.L2), valid.NotNegative("Chains", s.Chains),
+		valid.NotNegative("Sweeps", s.Sweeps), valid.NotNegative("Tolerance", s.Tolerance),
+		valid.NotNegative("MaxIterations", s.MaxIterations), valid.NotNegative("Workers", s.Workers),
 	); err != nil {
 		return err
 	}

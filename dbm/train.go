@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
@@ -17,6 +16,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/panel"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -80,10 +80,10 @@ type TrainSettings struct {
 
 func (s TrainSettings) resolve(l *layout) (TrainSettings, error) {
 	err := cmp.Or(
-		train.NotNegative("HideRate", s.HideRate), train.NotNegative("LabelWeight", s.LabelWeight),
-		train.NotNegative("Focus", s.Focus), train.NotNegative("Balance", s.Balance),
-		train.NotNegative("Tolerance", s.Tolerance), train.NotNegative("MaxIterations", s.MaxIterations),
-		train.NotNegative("Workers", s.Workers),
+		valid.NotNegative("HideRate", s.HideRate), valid.NotNegative("LabelWeight", s.LabelWeight),
+		valid.NotNegative("Focus", s.Focus), valid.NotNegative("Balance", s.Balance),
+		valid.NotNegative("Tolerance", s.Tolerance), valid.NotNegative("MaxIterations", s.MaxIterations),
+		valid.NotNegative("Workers", s.Workers),
 	)
 	switch {
 	case err != nil:
@@ -241,7 +241,7 @@ func (t *Trainer) Step() error {
 	if err := t.differentiate(g, t.model, lessons); err != nil {
 		return err
 	}
-	if sum := g.loss + floats.Sum(g.weights) + floats.Sum(g.bias) + floats.Sum(g.tau); math.IsNaN(sum) || math.IsInf(sum, 0) {
+	if sum := g.loss + floats.Sum(g.weights) + floats.Sum(g.bias) + floats.Sum(g.tau); !valid.Finite(sum) {
 		return t.diverged("gradient")
 	}
 	// The old values belong to a model, and must not change.

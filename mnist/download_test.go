@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 // mirrors is a loopback server with one folder for each way to behave.
@@ -115,7 +116,7 @@ func TestDownloadLeavesOtherDataAlone(t *testing.T) {
 }
 
 func TestDownloadOfTheOriginalsIntoTheCache(t *testing.T) {
-	server := httptest.NewServer(http.FileServer(http.Dir(originalsDir(t))))
+	server := httptest.NewServer(http.FileServer(http.Dir(reference.External(t, "mnist"))))
 	defer server.Close()
 	home := t.TempDir()
 	for _, variable := range []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"} {

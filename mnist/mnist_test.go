@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 func idx(code byte, shape []uint32, data any) []byte {
@@ -47,19 +48,11 @@ func folder(t *testing.T, files map[string][]byte) string {
 	return dir
 }
 
-func originalsDir(t *testing.T) string {
-	dir := os.Getenv("BOLTZMANN_DATA")
-	if dir == "" {
-		t.Skip("BOLTZMANN_DATA does not name the folder of external data")
-	}
-	return filepath.Join(dir, "mnist")
-}
-
 func TestSampleIsTheStartOfMNIST(t *testing.T) {
 	if testing.Short() {
 		t.Skip("reads all of MNIST")
 	}
-	allTrain, allTest, err := Load(originalsDir(t))
+	allTrain, allTest, err := Load(reference.External(t, "mnist"))
 	require.NoError(t, err)
 	assert.Equal(t, [2]int{60000, 10000}, [2]int{allTrain.Len(), allTest.Len()})
 	train, test := Sample()

@@ -11,7 +11,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -35,7 +35,7 @@ type AISSettings struct {
 
 func (s AISSettings) resolve(m *Model) (tempering.Ladder, tempering.AISSettings, error) {
 	run := tempering.AISSettings{Chains: cmp.Or(s.Chains, 128), Seed: s.Seed, Workers: s.Workers, Observer: s.Observer}
-	if err := cmp.Or(train.NotNegative("Steps", s.Steps), train.NotNegative("Chains", s.Chains)); err != nil {
+	if err := cmp.Or(valid.NotNegative("Steps", s.Steps), valid.NotNegative("Chains", s.Chains)); err != nil {
 		return nil, run, wrap(err)
 	}
 	l, err := m.BaseRateLadder(s.Data, evenPath(cmp.Or(s.Steps, 10_000)))

@@ -7,6 +7,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // NewChains implements [ebm.Kernel] with block Gibbs sampling on the vector
@@ -33,8 +34,8 @@ func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 }
 
 func (m *Model) newPopulation(packed *packed, s ebm.Streams, purpose string) (*population, error) {
-	if s.N < 1 || s.First < 0 || s.Workers < 0 {
-		return nil, fmt.Errorf("cannot run %d chains from number %d on %d workers", s.N, s.First, s.Workers)
+	if err := valid.Streams(s); err != nil {
+		return nil, err
 	}
 	p := newPopulation(kernel.New(m.level, s.Workers), packed, s.N)
 	p.seed(stream.New(s.Seed, purpose), s.First)
@@ -72,8 +73,8 @@ func (c *chains) SetState(i int, x []float64) error {
 }
 
 func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if err := c.checkSweep(moves, len(beta), n); err != nil {
-		return err
+	if err := valid.SweepShape(c.lanes, moves, len(beta), n); err != nil {
+		return wrap(err)
 	}
 	for i, b := range beta {
 		if err := c.source.checkBeta(b); err != nil {
@@ -88,11 +89,4 @@ func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 func (c *chains) Energies(dst []float64) {
 	mustHaveLength(dst, c.lanes)
 	c.energies(dst)
-}
-
-func (p *population) checkSweep(moves []ebm.Move, temperatures, n int) error {
-	if temperatures != p.lanes || moves != nil && len(moves) != p.lanes || n < 0 {
-		return fmt.Errorf("rbm: %d chains cannot make %d sweeps with %d temperatures and %d moves", p.lanes, n, temperatures, len(moves))
-	}
-	return nil
 }

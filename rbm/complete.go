@@ -3,7 +3,7 @@ package rbm
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -12,7 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/rows"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // CompleteSettings configures [Model.Complete]. The zero value works.
@@ -45,7 +45,7 @@ type Completion struct {
 // with the others held. What data holds there is ignored, and may be NaN.
 // missing has one row for each row of data, or one for all.
 func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s CompleteSettings) (*Completion, error) {
-	if err := cmp.Or(train.NotNegative("Chains", s.Chains), train.NotNegative("Warmup", s.Warmup), train.NotNegative("Sweeps", s.Sweeps)); err != nil {
+	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Warmup", s.Warmup), valid.NotNegative("Sweeps", s.Sweeps)); err != nil {
 		return nil, wrap(err)
 	}
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, 4), cmp.Or(s.Warmup, 100), cmp.Or(s.Sweeps, 100)
@@ -76,24 +76,24 @@ func (l *layer) splitKnown(data, missing mat.Matrix) (known, mask *mat.Dense, er
 	if err := l.checkShape(data); err != nil {
 		return nil, nil, err
 	}
-	if err := l.checkShape(missing); err != nil {
-		return nil, nil, fmt.Errorf("the mask: %w", err)
+	if missing == nil {
+		return nil, nil, errors.New("the mask is nil; it must hold 1 at each value to fill in")
+	}
+	unknown, err := rows.NewMask(missing, data)
+	if err != nil {
+		return nil, nil, err
 	}
 	n, _ := data.Dims()
-	masks, _ := missing.Dims()
-	if masks != 1 && masks != n {
-		return nil, nil, fmt.Errorf("the mask has %d rows; it needs 1, or %d like the data", masks, n)
-	}
 	known, mask = mat.NewDense(n, l.variables, nil), mat.NewDense(n, l.variables, nil)
 	for row := range n {
 		x := known.RawRowView(row)
 		rows.Copy(x, data, row)
-		rows.Copy(mask.RawRowView(row), missing, row%masks)
+		if err := unknown.Copy(mask.RawRowView(row), row); err != nil {
+			return nil, nil, err
+		}
 		for i, flag := range mask.RawRowView(row) {
 			if flag == 1 {
 				x[i] = 1 // every kind allows it
-			} else if flag != 0 {
-				return nil, nil, &ebm.DataError{Row: row % masks, Column: i, Value: flag, Remedy: "a mask holds 1 where a value is missing and 0 elsewhere"}
 			}
 		}
 		if err := l.checkRow(x, row); err != nil {

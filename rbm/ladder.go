@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -117,8 +118,8 @@ func (r *replicas) DrawFirst() (float64, error) {
 }
 
 func (r *replicas) Sweep(moves []ebm.Move, rung []int, n int) error {
-	if err := r.checkSweep(moves, len(rung), n); err != nil {
-		return err
+	if err := valid.SweepShape(r.lanes, moves, len(rung), n); err != nil {
+		return wrap(err)
 	}
 	r.setRungs(rung)
 	r.sweep(moves, n)

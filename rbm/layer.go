@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Kind is the type of a layer's variables.
@@ -89,7 +91,7 @@ func newLayer(name string, l Layer) (*layer, error) {
 	case l.Kind != Categorical && (l.States != 0 || l.Alphabet != ""):
 		return fail("is %v, so it cannot have States or an Alphabet", l.Kind)
 	}
-	if i := indexNotFinite(l.Bias); i >= 0 {
+	if i := valid.IndexNotFinite(l.Bias); i >= 0 {
 		return fail("has the bias %g at unit %d", l.Bias[i], i)
 	}
 	var kind unitKind
@@ -171,8 +173,4 @@ func (l *layer) activities(dst, x []float64) {
 		unit, activity := l.encode(i, value)
 		dst[unit] = activity
 	}
-}
-
-func indexNotFinite(x []float64) int {
-	return slices.IndexFunc(x, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -67,7 +68,7 @@ type PCD struct {
 func (m PCD) plan(t *Trainer) (methodPlan, error) {
 	chains := cmp.Or(m.Chains, t.loop.BatchSize())
 	return methodPlan{persistent{chains: chains}, chains, cmp.Or(m.Sweeps, 1)},
-		cmp.Or(train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains))
+		cmp.Or(valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains))
 }
 
 type persistent struct {
@@ -88,7 +89,7 @@ type CD struct {
 }
 
 func (m CD) plan(t *Trainer) (methodPlan, error) {
-	return methodPlan{restarting{}, t.loop.BatchSize(), cmp.Or(m.Sweeps, 1)}, train.NotNegative("Sweeps", m.Sweeps)
+	return methodPlan{restarting{}, t.loop.BatchSize(), cmp.Or(m.Sweeps, 1)}, valid.NotNegative("Sweeps", m.Sweeps)
 }
 
 type restarting struct{ stateless }
@@ -127,7 +128,7 @@ func (m Exchange) plan(t *Trainer) (methodPlan, error) {
 	if x.betas == nil {
 		x.betas = evenPath(9)
 	}
-	if err := cmp.Or(checkPath(x.betas), train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains)); err != nil {
+	if err := cmp.Or(checkPath(x.betas), valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains)); err != nil {
 		return methodPlan{}, err
 	}
 	x.path.setPath(t.params.packed, t.baseRate)

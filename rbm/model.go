@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/internal/vec"
 )
 
@@ -78,7 +79,7 @@ func newModel(visible, hidden Layer, w *mat.Dense) (*Model, error) {
 		return nil, fmt.Errorf("the weights are %d × %d, and the biases ask for %d × %d (visible × hidden)",
 			rows, columns, m.visible.units(), m.hidden.units())
 	}
-	if k := indexNotFinite(w.RawMatrix().Data); k >= 0 {
+	if k := valid.IndexNotFinite(w.RawMatrix().Data); k >= 0 {
 		i, j := k/m.hidden.units(), k%m.hidden.units()
 		return nil, fmt.Errorf("the weight of visible unit %d and hidden unit %d is %g", i, j, w.At(i, j))
 	}
@@ -231,8 +232,8 @@ func (m *Model) derive(visible, hidden Layer, w *mat.Dense) (*Model, error) {
 }
 
 func (m *Model) checkBeta(beta float64) error {
-	if !(beta >= 0) || math.IsInf(beta, 1) {
-		return fmt.Errorf("β is %g; it must be finite and not negative", beta)
+	if err := valid.NotNegative("β", beta); err != nil {
+		return err
 	}
 	if float32(beta) == 0 && !(m.visible.discrete() && m.hidden.discrete()) {
 		return errors.New("a Gaussian layer has no normaliser at β = 0; start the ladder above 0, or use Model.BaseRateLadder")

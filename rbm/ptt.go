@@ -11,7 +11,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // PTT trains by parallel trajectory tempering (Béreux, Decelle, Furtlehner and
@@ -66,7 +66,7 @@ const (
 )
 
 func (m PTT) plan(t *Trainer) (methodPlan, error) {
-	if err := cmp.Or(train.NotNegative("Sweeps", m.Sweeps), train.NotNegative("Chains", m.Chains), checkSwapRate(m.SwapRate)); err != nil {
+	if err := cmp.Or(valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains), checkSwapRate(m.SwapRate)); err != nil {
 		return methodPlan{}, err
 	}
 	p := &trailing{chains: cmp.Or(m.Chains, t.loop.BatchSize()), target: cmp.Or(m.SwapRate, defaultSwapRate), rateShare: 1}

@@ -3,8 +3,6 @@ package rbm
 import (
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -250,11 +249,7 @@ func TestClaimsOfPTTWithAGaussianHiddenUnit(t *testing.T) {
 
 // genomes returns the 805 SNPs with their three-means clusters.
 func genomes(t *testing.T) clusters {
-	dir := os.Getenv("BOLTZMANN_DATA")
-	if dir == "" {
-		t.Skip("BOLTZMANN_DATA does not name the folder that holds hgd805")
-	}
-	table := must(dataset.Read(filepath.Join(dir, "hgd805", "805_SNP_1000G_real.hapt.gz"), dataset.ReadSettings{}))
+	table := must(dataset.Read(reference.External(t, "hgd805", "805_SNP_1000G_real.hapt.gz"), dataset.ReadSettings{}))
 	c := clusters{data: mat.DenseCopyOf(table.Data)}
 	for _, row := range []int{0, 3000, 300} {
 		c.centers = append(c.centers, mat.Row(nil, row, c.data))

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // SampleSettings configures [Model.Sample]. The zero value works.
@@ -41,7 +41,7 @@ type Samples struct {
 // Sample runs block Gibbs chains. A cancelled run returns the chains as they
 // stand, with the context's error.
 func (m *Model) Sample(ctx context.Context, s SampleSettings) (*Samples, error) {
-	if err := cmp.Or(train.NotNegative("Chains", s.Chains), train.NotNegative("Sweeps", s.Sweeps)); err != nil {
+	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Sweeps", s.Sweeps)); err != nil {
 		return nil, wrap(err)
 	}
 	sweeps := cmp.Or(s.Sweeps, 2000)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/ebmtest"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -119,12 +118,8 @@ func TestAISAndRAISE(t *testing.T) {
 // The published estimate of Salakhutdinov and Murray for their CD-25 model.
 func TestPublishedModel(t *testing.T) {
 	skipIfShort(t)
-	dir := os.Getenv("BOLTZMANN_DATA")
-	if dir == "" {
-		t.Skip("BOLTZMANN_DATA does not name a folder with cd25 and mnist")
-	}
-	m := must(Load(filepath.Join(dir, "cd25", "cd25-784x500.safetensors")))
-	train, test, err := mnist.Load(filepath.Join(dir, "mnist"))
+	m := must(Load(reference.External(t, "cd25", "cd25-784x500.safetensors")))
+	train, test, err := mnist.Load(reference.External(t, "mnist"))
 	require.NoError(t, err)
 	assert.InDelta(t, -381.37968, stat.Mean(must(m.FreeEnergies(test.Threshold())), nil), 1e-5)
 	logZ := must(m.AIS(t.Context(), AISSettings{Data: train.Threshold(), Steps: 5000})).LogZ
@@ -170,11 +165,11 @@ func TestComplete(t *testing.T) {
 func TestCompleteRefuses(t *testing.T) {
 	m, data := randomModel(Binary, Binary, 2, 2, 1, 1), dense([][]float64{{0, 1}, {1, math.NaN()}, {0, 0}})
 	for want, missing := range map[string]mat.Matrix{
-		"the mask has 2 rows":       dense([][]float64{{0, 1}, {0, 1}}),
-		"the mask: the data have 3": dense([][]float64{{0, 1, 1}}),
-		"a mask holds 1":            dense([][]float64{{0, 0.5}}),
-		"row 1, column 1 holds NaN": dense([][]float64{{1, 0}}),
-		"the data are nil":          nil,
+		"the mask is 2×2; it must be 1×2 or 3×2": dense([][]float64{{0, 1}, {0, 1}}),
+		"the mask is 1×3":                        dense([][]float64{{0, 1, 1}}),
+		"a mask holds 1":                         dense([][]float64{{0, 0.5}}),
+		"row 1, column 1 holds NaN":              dense([][]float64{{1, 0}}),
+		"the mask is nil":                        nil,
 	} {
 		_, err := m.Complete(t.Context(), data, missing, CompleteSettings{})
 		assert.ErrorContains(t, err, want)

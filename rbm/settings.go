@@ -14,7 +14,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -95,8 +95,8 @@ type Hook interface {
 // resolve checks s and fills in its defaults, for data with n rows.
 func (s TrainSettings) resolve(n int) (TrainSettings, error) {
 	if err := cmp.Or(
-		train.NotNegative("Hidden", s.Hidden), train.NotNegative("States", s.States), train.NotNegative("Workers", s.Workers),
-		train.NotNegative("L1", s.L1), train.NotNegative("L2", s.L2),
+		valid.NotNegative("Hidden", s.Hidden), valid.NotNegative("States", s.States), valid.NotNegative("Workers", s.Workers),
+		valid.NotNegative("L1", s.L1), valid.NotNegative("L2", s.L2),
 	); err != nil {
 		return s, err
 	}

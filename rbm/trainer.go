@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -13,6 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -243,7 +243,7 @@ func (t *Trainer) learn(rate, share float64) (r ebm.Report, err error) {
 	if measure {
 		r.Gap = t.batch.meanFreeEnergy() - t.chains.meanFreeEnergy()
 	}
-	if math.IsNaN(r.Gap) || math.IsInf(r.Gap, 0) {
+	if !valid.Finite(r.Gap) {
 		t.params.swap()
 		return r, &ebm.DivergenceError{Update: t.Progress().Done + 1, Quantity: "free energy"}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // LikelihoodCurve is a [Hook] that follows log Z and the log-likelihood through
@@ -71,7 +71,7 @@ func (c *LikelihoodCurve) Points() []LikelihoodPoint {
 // AfterUpdate implements [Hook].
 func (c *LikelihoodCurve) AfterUpdate(t *Trainer) error {
 	if err := cmp.Or(
-		train.NotNegative("Every", c.Every), train.NotNegative("Chains", c.Chains), train.NotNegative("Sweeps", c.Sweeps), c.clock.tick(t),
+		valid.NotNegative("Every", c.Every), valid.NotNegative("Chains", c.Chains), valid.NotNegative("Sweeps", c.Sweeps), c.clock.tick(t),
 	); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // follower is weighted chains that stay in equilibrium with a changing model:
@@ -40,7 +41,7 @@ func newFollower(machine *kernel.Machine, first *packed, lanes int, logZ float64
 // reweigh makes the chains a weighted sample of another model. It leaves the
 // changes of their log weights in f.results.
 func (f *follower) reweigh(model *packed) error {
-	if indexNotFinite(f.freeEnergiesUnder(f.results, model)) >= 0 {
+	if valid.IndexNotFinite(f.freeEnergiesUnder(f.results, model)) >= 0 {
 		return errors.New("a chain's free energy is not finite; the parameters are too large")
 	}
 	for i, free := range f.results {

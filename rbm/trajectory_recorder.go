@@ -10,7 +10,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Recorder is a [Hook] that keeps the rungs of [Trainer.Trajectory] under any
@@ -50,7 +50,7 @@ func checkSwapRate(rate float64) error {
 
 // AfterUpdate implements [Hook].
 func (r *Recorder) AfterUpdate(t *Trainer) error {
-	if err := cmp.Or(checkSwapRate(r.SwapRate), train.NotNegative("Chains", r.Chains), r.clock.tick(t)); err != nil {
+	if err := cmp.Or(checkSwapRate(r.SwapRate), valid.NotNegative("Chains", r.Chains), r.clock.tick(t)); err != nil {
 		return err
 	}
 	target := cmp.Or(r.SwapRate, defaultSwapRate)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -55,7 +55,7 @@ type TrajectorySamples struct {
 // the one before. A cancelled run returns only the context's error.
 func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
 	if err := cmp.Or(
-		train.NotNegative("Chains", s.Chains), train.NotNegative("Scans", s.Scans), train.NotNegative("Draws", s.Draws),
+		valid.NotNegative("Chains", s.Chains), valid.NotNegative("Scans", s.Scans), valid.NotNegative("Draws", s.Draws),
 	); err != nil {
 		return nil, wrap(err)
 	}

@@ -2,7 +2,6 @@ package rbm
 
 import (
 	"context"
-	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -34,9 +34,7 @@ type referenceLadder struct {
 }
 
 func readLadder(t *testing.T, name string) referenceLadder {
-	var ladders map[string]referenceLadder
-	require.NoError(t, json.Unmarshal(must(os.ReadFile("testdata/ladders.json")), &ladders))
-	return ladders[name]
+	return reference.Read[map[string]referenceLadder](t, "testdata/ladders.json")[name]
 }
 
 func swapRates(s tempering.ExchangeStats) []float64 {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // unitKind is all that the algorithms know of a kind of variable. Given the
@@ -54,7 +56,7 @@ func (u *twoState) refuse(value float64) string {
 	switch {
 	case value == u.low || value == 1:
 		return ""
-	case math.IsNaN(value) || math.IsInf(value, 0):
+	case !valid.Finite(value):
 		return missingRemedy
 	case u == spinKind:
 		return "spin units take −1 or +1; map 0/1 data to 2x−1 or use rbm.Binary, and binarise anything else"
@@ -109,7 +111,7 @@ type gaussian struct {
 func (gaussian) values() []float64 { return nil }
 
 func (gaussian) refuse(value float64) string {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
+	if !valid.Finite(value) {
 		return missingRemedy
 	}
 	if math.Abs(value) > 1e15 {
@@ -165,7 +167,7 @@ func (u categorical) refuse(value float64) string {
 	switch {
 	case value >= 0 && value < float64(len(u.states)) && value == math.Trunc(value):
 		return ""
-	case math.IsNaN(value) || math.IsInf(value, 0):
+	case !valid.Finite(value):
 		return missingRemedy
 	}
 	return fmt.Sprintf("these categorical variables take the integers 0 to %d; number the states from 0, and set States to their count",

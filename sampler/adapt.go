@@ -3,6 +3,8 @@ package sampler
 import (
 	"context"
 	"math"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // dualAverage finds the step size with a given mean acceptance rate, by the
@@ -94,7 +96,7 @@ func (w *window) scale(i int, old float64, last bool) float64 {
 	// A coordinate that only crept shows a sliver of its spread. The gradient
 	// gives the curvature there, which for a normal is the whole answer.
 	if crept := w.jumps[i] < w.x.squares[i]; crept && !last {
-		if fromCurvature := math.Sqrt(variance / w.grad.variance(i)); finite(fromCurvature) {
+		if fromCurvature := math.Sqrt(variance / w.grad.variance(i)); valid.Finite(fromCurvature) {
 			variance = max(variance, fromCurvature)
 		}
 	}
@@ -114,7 +116,7 @@ func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *c
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		possible := finite(c.logDensity(beta))
+		possible := valid.Finite(c.logDensity(beta))
 		if restart && possible {
 			if err := w.findStep(c, beta); err != nil {
 				return err
@@ -131,7 +133,7 @@ func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *c
 		if len(edges) < 2 || t < edges[0] {
 			continue
 		}
-		if finite(c.logDensity(beta)) {
+		if valid.Finite(c.logDensity(beta)) {
 			if err := w.cacheGradient(c, beta); err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -265,7 +266,7 @@ func (w *worker) propose(c *chain, i int, v float64) (level, error) {
 	if w.differ != nil && c.finite() {
 		energy, logBase := w.differ.Delta(c.x, i, v)
 		switch to := (level{c.energy + energy, c.logBase + logBase}); {
-		case to.finite(), math.IsInf(energy, 1) && finite(logBase):
+		case to.finite(), math.IsInf(energy, 1) && valid.Finite(logBase):
 			return to, nil
 		case math.IsInf(logBase, -1):
 			return outside, nil
@@ -283,7 +284,7 @@ func (w *worker) accept(c *chain, i int, v float64, to level) {
 }
 
 func (c *chain) notePeak() {
-	if size := 1 + math.Abs(c.energy) + math.Abs(c.logBase); size > c.peak && finite(size) {
+	if size := 1 + math.Abs(c.energy) + math.Abs(c.logBase); size > c.peak && valid.Finite(size) {
 		c.peak = size
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // position is a state with its level and the gradient of its log density.
@@ -56,7 +57,7 @@ func (w *worker) hamiltonianSweep(c *chain, beta float64, transition func() (flo
 	if err := w.gibbs(c, beta); err != nil {
 		return 0, err
 	}
-	if !finite(c.logDensity(beta)) {
+	if !valid.Finite(c.logDensity(beta)) {
 		// An impossible state has no gradient to follow.
 		return siteWalk{}.sweep(w, c, beta)
 	}
@@ -194,13 +195,13 @@ func (w *worker) drift(z *point, step float64) bool {
 		x[i] += step * scale[i] * momentum[i]
 		size += math.Abs(x[i])
 	}
-	return finite(size)
+	return valid.Finite(size)
 }
 
 // visit evaluates the gradient at q.x, and its level if weigh is set, unless
 // the state turns out to be impossible.
 func (w *worker) visit(q *position, weigh bool) (possible bool, err error) {
-	if q.level, err = w.partialLevel(q.x, weigh); err != nil || !finite(q.logDensity(w.beta)) {
+	if q.level, err = w.partialLevel(q.x, weigh); err != nil || !valid.Finite(q.logDensity(w.beta)) {
 		return false, err
 	}
 	return true, w.gradient(q.grad, q.x, w.beta)

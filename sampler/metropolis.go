@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Metropolis is the single-site Metropolis sampler, which needs nothing but
@@ -71,7 +72,7 @@ func (s siteWalk) sweep(w *worker, c *chain, beta float64) (float64, error) {
 		}
 		chance := acceptance(c.logRatio(to, beta))
 		// A chain that is still lost learns nothing about the scale.
-		if s.gain > 0 && len(values) == 0 && finite(c.logDensity(beta)) {
+		if s.gain > 0 && len(values) == 0 && valid.Finite(c.logDensity(beta)) {
 			c.scale[i] = clampScale(c.scale[i] * math.Exp(s.gain*(chance-bestSiteAccept)))
 		}
 		if chance == 1 || w.rng.Float64() < chance {

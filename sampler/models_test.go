@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 var (
@@ -203,7 +204,7 @@ const sigmas = 4.5
 
 func assertNear(t *testing.T, want float64, got ebm.Estimate, context ...any) {
 	t.Helper()
-	require.True(t, finite(got.StdErr))
+	require.True(t, valid.Finite(got.StdErr))
 	assert.InDelta(t, want, got.Value, sigmas*got.StdErr+1e-12, context...)
 }
 

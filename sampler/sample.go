@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -216,7 +217,7 @@ func (r *run) readThermostat() error {
 		return nil
 	}
 	t := r.Thermostat.Temperature()
-	if !(t > 0) || !finite(t) || !finite(1/t) {
+	if !(t > 0) || !valid.Finite(t) || !valid.Finite(1/t) {
 		return fmt.Errorf("sampler: the thermostat %T gives the temperature %g; it must be positive and finite", r.Thermostat, t)
 	}
 	for i := range r.betas {
@@ -238,7 +239,7 @@ func (r *run) keep(beta float64, move ebm.Move) error {
 		if math.IsInf(energy, 1) {
 			return inChain(i, errImpossible)
 		}
-		if !finite(energy) {
+		if !valid.Finite(energy) {
 			x := make([]float64, r.dim)
 			r.chains.State(x, i)
 			return inChain(i, nanError("energy", energy, x))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // NaNError reports a state at which the model gave NaN, or an infinity that
@@ -49,15 +50,13 @@ func inChain(i int, err error) error {
 	return fmt.Errorf("sampler: chain %d: %w", i, err)
 }
 
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
-
 // level holds the two parts of a log density, or a change in them.
 type level struct{ energy, logBase float64 }
 
 // outside is the level of a state that the base measure excludes.
 var outside = level{math.Inf(1), math.Inf(-1)}
 
-func (l level) finite() bool { return finite(l.energy) && finite(l.logBase) }
+func (l level) finite() bool { return valid.Finite(l.energy) && valid.Finite(l.logBase) }
 
 func (l level) logDensity(beta float64) float64 {
 	if beta == 0 {
@@ -124,7 +123,7 @@ func newTarget(e ebm.Energy) (*target, error) {
 
 func distinctAndFinite(values []float64) bool {
 	sorted := slices.Sorted(slices.Values(values)) // NaN sorts first
-	return finite(sorted[0]) && finite(sorted[len(sorted)-1]) && len(slices.Compact(sorted)) == len(values)
+	return valid.Finite(sorted[0]) && valid.Finite(sorted[len(sorted)-1]) && len(slices.Compact(sorted)) == len(values)
 }
 
 func (t *target) dim() int { return len(t.values) }
@@ -176,7 +175,7 @@ func (t *target) admit(dst, x []float64) error {
 			dst[i] = values[j]
 		case len(values) > 0:
 			return fmt.Errorf("coordinate %d of the state is %g; it must be one of %v", i, v, values)
-		case !finite(v):
+		case !valid.Finite(v):
 			return fmt.Errorf("coordinate %d of the state is %g; it must be finite", i, v)
 		default:
 			dst[i] = v
@@ -306,8 +305,8 @@ func otherValue(values []float64, current float64, rng *rand.Rand) float64 {
 }
 
 func checkSetting[T int | float64](name string, value T) error {
-	if value < 0 || !finite(float64(value)) {
-		return fmt.Errorf("sampler: %s is %v; it must be finite and not negative", name, value)
+	if err := valid.NotNegative(name, value); err != nil {
+		return fmt.Errorf("sampler: %w", err)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -160,7 +161,7 @@ func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) (err error)
 		return err
 	}
 	params := slices.Clone(model.Params())
-	if len(params) == 0 || !allFinite(params) {
+	if len(params) == 0 || valid.IndexNotFinite(params) >= 0 {
 		return fmt.Errorf("%T needs at least one parameter, and all must be finite", model)
 	}
 	t.tuning.step = 0.5
@@ -185,10 +186,6 @@ func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) (err error)
 		t.shares = append(t.shares, share{padded(dim), padded(len(params)), padded(len(params))})
 	}
 	return nil
-}
-
-func allFinite(values []float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return !finite(v) })
 }
 
 // Model returns the model so far, which later updates do not change. If the
@@ -226,16 +223,16 @@ func (t *Trainer[M]) Step() error {
 	for i, v := range t.param.Values {
 		grad[i] += t.settings.L2*v + t.settings.L1*float64(cmp.Compare(v, 0))
 	}
-	if !allFinite(grad) {
+	if valid.IndexNotFinite(grad) >= 0 {
 		return t.diverged("gradient")
 	}
 	params := make([]float64, len(grad))
-	if t.loop.Step(params, t.param, 0, grad, rate); !allFinite(params) {
+	if t.loop.Step(params, t.param, 0, grad, rate); valid.IndexNotFinite(params) >= 0 {
 		return t.diverged("parameters")
 	}
 	model := t.model.WithParams(params)
 	gap := beta * t.contrast(batch, chains, 1, func(dst, x []float64) { dst[0] = model.Energy(x) })[0]
-	if !finite(gap) {
+	if !valid.Finite(gap) {
 		return t.diverged("energies")
 	}
 

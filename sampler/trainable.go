@@ -12,6 +12,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Trainable is an Energy of type M with parameters θ that [Train] can fit.
@@ -110,11 +111,11 @@ func (t *target) checkData(data mat.Matrix) (spread []float64, err error) {
 			if values := t.values[column]; len(values) > 0 && !slices.Contains(values, v) {
 				return nil, &ebm.DataError{Row: row, Column: column, Value: v, Remedy: fmt.Sprintf("recode the column to the model's values, %v", values)}
 			}
-			if !finite(v) {
+			if !valid.Finite(v) {
 				return nil, &ebm.DataError{Row: row, Column: column, Value: v, Remedy: "values must be finite; drop the row or fill it in"}
 			}
 		}
-		if density := ebm.LogDensity(t.model, x, 1); !finite(density) {
+		if density := ebm.LogDensity(t.model, x, 1); !valid.Finite(density) {
 			return nil, fmt.Errorf("the model gives row %d of the data the log density %g; drop the row, or start from other parameters", row, density)
 		}
 		seen.add(x)

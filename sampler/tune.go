@@ -13,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // TuneSettings control [Tune]. The zero value works.
@@ -167,7 +168,7 @@ func (p *population) warmUp(ctx context.Context, a adaptive, betas []float64, sw
 		if err := a.warmUp(ctx, w, c, betas[i], sweeps); err != nil {
 			return err
 		}
-		if !finite(c.logDensity(betas[i])) {
+		if !valid.Finite(c.logDensity(betas[i])) {
 			return fmt.Errorf("at β = %g: %w", betas[i], errImpossible)
 		}
 		c.table, c.tunedAt = table{{betas[i], tuning{c.step, slices.Clone(c.scale)}}}, none

@@ -2,11 +2,9 @@ package sampler
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"testing"
 
@@ -14,15 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
 func TestDualAveraging(t *testing.T) {
-	var ref struct {
+	ref := reference.Read[struct {
 		Eps0, Delta  float64
 		Accept, Step []float64
 		Final        float64 `json:"final_step"`
-	}
-	require.NoError(t, json.Unmarshal(must(os.ReadFile("testdata/dual_averaging.json")), &ref))
+	}](t, "testdata/dual_averaging.json")
 	d := newDualAverage(ref.Eps0, ref.Delta)
 	for i, accept := range ref.Accept {
 		assert.InEpsilon(t, ref.Step[i], d.update(accept), 1e-9)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const defaultAISChains = 128
@@ -156,7 +157,7 @@ func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tempering: AIS needs exact draws from rung 0: %w", err)
 	}
-	if !finite(logZ0) {
+	if !valid.Finite(logZ0) {
 		return nil, fmt.Errorf("tempering: log Z of rung 0 is %g; that rung must be a proper distribution", logZ0)
 	}
 	return &annealer{

@@ -13,16 +13,17 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
 func TestWeightsMatchReference(t *testing.T) {
-	cases := readJSON[[]struct {
+	cases := reference.Read[[]struct {
 		LogW     []float64 `json:"log_w"`
 		LogMeanW float64   `json:"log_mean_w"`
 		ESS      float64
-	}](t, "weights.json")
+	}](t, "testdata/weights.json")
 	require.NotEmpty(t, cases)
 	for _, c := range cases {
 		got := tempering.LogMeanWeight(c.LogW)

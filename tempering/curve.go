@@ -9,6 +9,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -149,7 +150,7 @@ func (t trace) summit() (beta, height float64) {
 	rise := (mid.height - left.height) / (mid.beta - left.beta)
 	fall := (right.height - mid.height) / (right.beta - mid.beta)
 	curvature := (fall - rise) / (right.beta - left.beta)
-	if !finite(curvature) || curvature >= 0 {
+	if !valid.Finite(curvature) || curvature >= 0 {
 		return mid.beta, mid.height
 	}
 	slope := rise + curvature*(mid.beta-left.beta)

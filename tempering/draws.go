@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Draws holds samples from every rung of a ladder of temperatures. [Sample]
@@ -66,7 +67,7 @@ func (d Draws) check() error {
 			return fmt.Errorf("tempering: rung %d has %d draws; it needs at least 2", k, len(energy))
 		}
 		for s, e := range energy {
-			if allowed := finite(e) || math.IsInf(e, 1) && d.Betas[k] == 0; !allowed {
+			if allowed := valid.Finite(e) || math.IsInf(e, 1) && d.Betas[k] == 0; !allowed {
 				return fmt.Errorf("tempering: rung %d (β = %g), draw %d has energy %g; it must be finite, or +Inf at β = 0", k, d.Betas[k], s, e)
 			}
 		}
@@ -88,7 +89,7 @@ func (d Draws) checkObservable(j int) error {
 			return fmt.Errorf("tempering: rung %d has %d values of observable %d and %d energies", k, len(values), j, len(d.Energies[k]))
 		}
 		for s, v := range values {
-			if !finite(v) {
+			if !valid.Finite(v) {
 				return fmt.Errorf("tempering: rung %d, draw %d has observable %d = %g; it must be finite", k, s, j, v)
 			}
 		}

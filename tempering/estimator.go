@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Estimator is a way to find D = log Z_1 − log Z_0 of two distributions from
@@ -141,10 +142,10 @@ func weightESS(logW []float64, blocks int) float64 {
 func bennett(forward, backward []float64, guess float64) float64 {
 	const tolerance, maxIterations = 1e-12, 200
 	d := guess
-	if !finite(d) {
+	if !valid.Finite(d) {
 		d = (logMeanWeight(forward).Value - logMeanWeight(backward).Value) / 2
 	}
-	if !finite(d) { // on one side, every draw is impossible on the other
+	if !valid.Finite(d) { // on one side, every draw is impossible on the other
 		return d
 	}
 	c := math.Log(float64(len(backward)) / float64(len(forward)))

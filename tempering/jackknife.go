@@ -5,6 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const maxBlocks = 20
@@ -35,7 +37,7 @@ func without(dst, x []float64, b, blocks int) []float64 {
 // jackknifeError returns √((B − 1)/B · Σ (q_b − q̄)²) of the B values that a
 // statistic takes when one block is deleted, or +Inf if one is not finite.
 func jackknifeError(deleted []float64) float64 {
-	if !finite(floats.Sum(deleted)) {
+	if !valid.Finite(floats.Sum(deleted)) {
 		return math.Inf(1)
 	}
 	return math.Sqrt(float64(len(deleted)-1) * max(stat.PopVariance(deleted, nil), 0))
@@ -45,7 +47,7 @@ func jackknifeError(deleted []float64) float64 {
 // have a mean with this standard error, up to limit. Constant draws count for
 // nothing.
 func effectiveSize(variance, stdErr, limit float64) float64 {
-	if !(variance > 0) || !finite(variance) {
+	if !(variance > 0) || !valid.Finite(variance) {
 		return 0
 	}
 	return min(variance/(stdErr*stdErr), limit)

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
@@ -78,8 +78,8 @@ type counts map[string]int
 
 func (c counts) check() error {
 	for _, name := range slices.Sorted(maps.Keys(c)) {
-		if c[name] < 0 {
-			return fmt.Errorf("tempering: %s is %d; it must be positive, or 0 for the default", name, c[name])
+		if err := valid.NotNegative(name, c[name]); err != nil {
+			return fmt.Errorf("tempering: %w", err)
 		}
 	}
 	return nil
@@ -96,8 +96,6 @@ func fill[T any](dst []T, v T) {
 		dst[i] = v
 	}
 }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 func describeState(s ebm.States, i, dim int) string {
 	x := make([]float64, dim)

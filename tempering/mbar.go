@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // binsPerRung sets how finely the jackknife resolves the energy axis.
@@ -82,7 +83,7 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 	if err := (counts{"MaxIterations": s.MaxIterations, "Workers": s.Workers}).check(); err != nil {
 		return nil, err
 	}
-	if !finite(s.Tolerance) || s.Tolerance < 0 {
+	if !valid.Finite(s.Tolerance) || s.Tolerance < 0 {
 		return nil, fmt.Errorf("tempering: Tolerance is %g; it must be positive, or 0 for the default", s.Tolerance)
 	}
 	if err := d.check(); err != nil {
@@ -100,7 +101,7 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 		}
 		forward, backward := d.ratios(k - 1)
 		step := bennett(forward, backward, math.NaN())
-		if !finite(step) {
+		if !valid.Finite(step) {
 			return nil, fmt.Errorf("tempering: every draw of rung %d is impossible on rung %d; draw more, or start the ladder above 0", k-1, k)
 		}
 		start[k] = start[k-1] - step - (d.Betas[k]-d.Betas[k-1])*p.shift
@@ -253,7 +254,7 @@ func (p *pool) heaviest(beta float64) (draw int, logWeight float64) {
 }
 
 func mustBeBeta(beta float64) {
-	if !finite(beta) || beta < 0 {
+	if !valid.Finite(beta) || beta < 0 {
 		panic(fmt.Sprintf("tempering: β is %g; it must be finite and not negative", beta))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -53,7 +54,7 @@ func solve(t *testing.T, d tempering.Draws) *tempering.MBAR {
 }
 
 func TestLaddersMatchReference(t *testing.T) {
-	cases := readJSON[[]ladderCase](t, "ladders.json")
+	cases := reference.Read[[]ladderCase](t, "testdata/ladders.json")
 	require.Len(t, cases, 2)
 	for _, c := range cases {
 		d := c.draws()
@@ -100,7 +101,7 @@ func TestLaddersMatchReference(t *testing.T) {
 }
 
 func TestBennettIsMBAROfTwoRungs(t *testing.T) {
-	d := readJSON[[]ladderCase](t, "ladders.json")[1].draws()
+	d := reference.Read[[]ladderCase](t, "testdata/ladders.json")[1].draws()
 	for k := range len(d.Betas) - 1 {
 		pair := tempering.Draws{Betas: d.Betas[k : k+2], Energies: d.Energies[k : k+2]}
 		logZ, err := pair.LogZ(tempering.Bennett)

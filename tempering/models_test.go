@@ -1,11 +1,8 @@
 package tempering_test
 
 import (
-	"encoding/json"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -155,14 +152,6 @@ func agrees(t *testing.T, want float64, got ebm.Estimate, what string, args ...a
 	message := append([]any{what}, args...)
 	require.Less(t, got.StdErr, math.Inf(1), message...)
 	assert.InDelta(t, want, got.Value, 5*got.StdErr+1e-9, message...)
-}
-
-func readJSON[T any](t *testing.T, name string) (v T) {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join("testdata", name))
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(data, &v))
-	return v
 }
 
 func skipIfShort(t *testing.T) {

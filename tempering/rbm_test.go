@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -47,7 +48,7 @@ func (c rbmCase) model(t *testing.T) *rbm.Model {
 
 func TestResponseOfSmallRBMs(t *testing.T) {
 	skipIfShort(t)
-	cases := readJSON[[]rbmCase](t, "rbm.json")
+	cases := reference.Read[[]rbmCase](t, "testdata/rbm.json")
 	require.Len(t, cases, 8)
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // recorder writes the scans of an exchange into a Run.
@@ -108,7 +109,7 @@ func (r *recorder) observeState(state []float64, slot int) error {
 	r.read(state, r.placed[slot])
 	for j, f := range r.observables {
 		v := f(state)
-		if !finite(v) {
+		if !valid.Finite(v) {
 			return fmt.Errorf("tempering: rung %d: observable %d is %g in %s; it must be finite", k, j, v, formatState(state))
 		}
 		r.run.Values[j][k][draw] = v

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -54,7 +55,7 @@ func TestResponseOfAnIsingRing(t *testing.T) {
 // The posterior of μ in ½N(μ, 1) + ½N(−μ, 1), against quadrature.
 func TestResponseOfAMixturePosterior(t *testing.T) {
 	skipIfShort(t)
-	want := readJSON[struct {
+	want := reference.Read[struct {
 		X, Ladder  []float64
 		PriorSD    float64   `json:"prior_sd"`
 		FreeEnergy float64   `json:"free_energy"`
@@ -63,7 +64,7 @@ func TestResponseOfAMixturePosterior(t *testing.T) {
 			Beta, F, C, M, Chi, DM []float64
 			MeanLL                 []float64 `json:"mean_ll"`
 		}
-	}](t, "mixture.json")
+	}](t, "testdata/mixture.json")
 	model := posterior{want.PriorSD, func(mu float64) (energy float64) {
 		product := 1.0
 		for _, x := range want.X {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
 )
 
@@ -54,7 +55,7 @@ func checkBetas(betas []float64) error {
 		return fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", len(betas))
 	}
 	for k, beta := range betas {
-		if !finite(beta) || beta < 0 {
+		if !valid.Finite(beta) || beta < 0 {
 			return fmt.Errorf("tempering: rung %d has β = %g; it must be finite and not negative", k, beta)
 		}
 		if k > 0 && beta <= betas[k-1] {

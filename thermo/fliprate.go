@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // FlipRateSettings are the constants of a [FlipRate] thermostat. The zero
@@ -124,7 +126,7 @@ func (r *regulator) Update(o Observation) error {
 	next.lambda = (1-s.Leak)*r.lambda - s.Gain*deviation
 	next.updates++
 	next.meanGap += (o.Gap - r.meanGap) / next.updates
-	if !finite(next.lambda) || !finite(next.gapGain*next.meanGap) {
+	if !valid.Finite(next.lambda) || !valid.Finite(next.gapGain*next.meanGap) {
 		return fmt.Errorf("thermo: flip rate %g and gap %g overflow the %s thermostat; lower its gains", o.Flip, o.Gap, r.kind)
 	}
 	*r = next

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -37,10 +39,10 @@ type variable struct {
 
 func (r record) checkSettings() error {
 	for _, s := range r.settings {
-		switch {
-		case s.value < 0 || !finite(s.value):
-			return fmt.Errorf("thermo: %s is %g; it must be finite and not negative", s.name, s.value)
-		case s.value > s.limit:
+		if err := valid.NotNegative(s.name, s.value); err != nil {
+			return fmt.Errorf("thermo: %w", err)
+		}
+		if s.value > s.limit {
 			return fmt.Errorf("thermo: %s is %g; it must be at most %g", s.name, s.value, s.limit)
 		}
 	}

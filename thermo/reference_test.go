@@ -1,18 +1,18 @@
 package thermo
 
 import (
-	"encoding/json"
 	"math"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/reference"
 )
 
-// reference holds values from an independent implementation.
-type reference struct {
+// referenceFile holds values from an independent implementation.
+type referenceFile struct {
 	Trajectories []struct {
 		Name     string
 		Config   config
@@ -53,11 +53,8 @@ type config struct {
 	Max                                         float64 `json:"t_max"`
 }
 
-func loadReference(t *testing.T) (ref reference) {
-	data, err := os.ReadFile("testdata/thermostat.json")
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(data, &ref))
-	return ref
+func loadReference(t *testing.T) referenceFile {
+	return reference.Read[referenceFile](t, "testdata/thermostat.json")
 }
 
 func must[T any](v T, err error) T {

@@ -2,7 +2,8 @@ package thermo
 
 import (
 	"fmt"
-	"math"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Thermostat sets a temperature from what it observes of a sampler. It knows
@@ -28,7 +29,7 @@ func (o Observation) check() error {
 	if !(o.Flip >= 0 && o.Flip <= 1) {
 		return fmt.Errorf("thermo: the flip rate is %g; it must be a fraction in [0, 1]", o.Flip)
 	}
-	if !finite(o.Gap) {
+	if !valid.Finite(o.Gap) {
 		return fmt.Errorf("thermo: the free-energy gap is %g; it must be finite", o.Gap)
 	}
 	return nil
@@ -43,10 +44,8 @@ func (f Fixed) Temperature() float64 { return float64(f) }
 
 // Update changes nothing. It reports an invalid observation or temperature.
 func (f Fixed) Update(o Observation) error {
-	if !(f > 0 && finite(float64(f))) {
+	if !(f > 0 && valid.Finite(float64(f))) {
 		return fmt.Errorf("thermo: the fixed temperature is %g; it must be positive and finite", float64(f))
 	}
 	return o.check()
 }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -110,7 +111,7 @@ func newSubject(e ebm.Energy, s Settings) (*subject, error) {
 		}
 	}
 	for _, beta := range m.Betas {
-		if !finite(beta) || beta < 0 {
+		if !valid.Finite(beta) || beta < 0 {
 			return nil, fmt.Errorf("the settings hold β = %g; it must be finite and not negative", beta)
 		}
 	}
@@ -159,7 +160,7 @@ func (m *subject) validate(x []float64) error {
 		return fmt.Errorf("the length is %d, but the model has dimension %d", len(x), len(m.values))
 	}
 	for i, v := range x {
-		if !finite(v) || (m.values[i] != nil && !slices.Contains(m.values[i], v)) {
+		if !valid.Finite(v) || (m.values[i] != nil && !slices.Contains(m.values[i], v)) {
 			return fmt.Errorf("coordinate %d holds %g, which is not one of its values", i, v)
 		}
 	}
@@ -179,11 +180,9 @@ func unsupported(reason string) error {
 	return fmt.Errorf("%s: %w", reason, errors.ErrUnsupported)
 }
 
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
-
 // near reports whether got is within tolerance of want; infinities must match.
 func near(got, want, tolerance float64) bool {
-	return got == want || (finite(want) && math.Abs(got-want) <= tolerance)
+	return got == want || (valid.Finite(want) && math.Abs(got-want) <= tolerance)
 }
 
 // identical compares bits, so that NaN equals itself.

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -95,7 +96,7 @@ func (d *distribution) compare(draws [][]float64) error {
 	n := float64(len(draws))
 	level := math.Log(2/falseAlarm) / n
 	for _, s := range d.statistics {
-		if !finite(s.mean) {
+		if !valid.Finite(s.mean) {
 			continue // At β = 0 the energy may be infinite.
 		}
 		var sum float64

@@ -9,6 +9,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/gradcheck"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // deltaTolerance is relative to the two numbers whose difference is taken.
@@ -24,7 +25,7 @@ func (m *subject) checkValues() error {
 			return fmt.Errorf("coordinate %d had the values %v, and now has %v", i, values, again)
 		}
 		for k, v := range values {
-			if !finite(v) || slices.Contains(values[:k], v) {
+			if !valid.Finite(v) || slices.Contains(values[:k], v) {
 				return fmt.Errorf("coordinate %d has the values %v; they must be finite and distinct", i, values)
 			}
 		}
@@ -138,7 +139,7 @@ func (m *subject) compareDelta(d ebm.Differ, x []float64, i int, v float64) erro
 	moved[i] = v
 	energy, logBase := d.Delta(slices.Clone(x), i, v)
 	compare := func(name string, got, before, after float64) error {
-		if !finite(before) || near(got, after-before, deltaTolerance*(1+math.Abs(before)+math.Abs(after))) {
+		if !valid.Finite(before) || near(got, after-before, deltaTolerance*(1+math.Abs(before)+math.Abs(after))) {
 			return nil
 		}
 		return fmt.Errorf("setting coordinate %d of %v to %g changes the %s by %g, but Delta gives %g", i, x, v, name, after-before, got)
@@ -208,10 +209,10 @@ func (m *subject) baseDraws(d ebm.BaseDrawer, n int) (draws [][]float64, logMass
 		if err := m.validate(x); err != nil {
 			return nil, 0, fmt.Errorf("a draw from the base measure: %w", err)
 		}
-		if logBase := ebm.LogDensity(m.model, x, 0); !finite(logBase) {
+		if logBase := ebm.LogDensity(m.model, x, 0); !valid.Finite(logBase) {
 			return nil, 0, fmt.Errorf("the draw %v has log base measure %g", x, logBase)
 		}
-		if !finite(got) || (k > 0 && got != logMass) {
+		if !valid.Finite(got) || (k > 0 && got != logMass) {
 			return nil, 0, fmt.Errorf("draw %d gives the log mass %g; it must be one finite number for all draws", k, got)
 		}
 		draws, logMass = append(draws, x), got

@@ -90,9 +90,7 @@ func (o *options) run(ctx context.Context, env demo.Env) error {
 }
 
 func (o *options) load(env demo.Env) (train, test *mnist.Set, err error) {
-	if o.data == "" {
-		train, test = mnist.Sample()
-	} else if train, test, err = mnist.Load(o.data); err != nil {
+	if train, test, err = demo.Digits(o.data); err != nil {
 		return nil, nil, err
 	}
 	for _, set := range []*mnist.Set{train, test} {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/demo"
-	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -82,11 +81,9 @@ func load(ctx context.Context, env demo.Env) (model *rbm.Model, train, test mat.
 			return model, nil, nil, err
 		}
 	}
-	trainSet, testSet := mnist.Sample()
-	if *dataDir != "" {
-		if trainSet, testSet, err = mnist.Load(*dataDir); err != nil {
-			return nil, nil, nil, err
-		}
+	trainSet, testSet, err := demo.Digits(*dataDir)
+	if err != nil {
+		return nil, nil, nil, err
 	}
 	train, test = trainSet.Stochastic(1), testSet.Stochastic(0)
 	if *threshold {

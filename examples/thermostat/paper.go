@@ -15,7 +15,6 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/demo"
-	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -35,14 +34,12 @@ type experiment struct {
 }
 
 func runPaper(ctx context.Context, env demo.Env) error {
-	train, test := mnist.Sample()
-	if *dataDir != "" {
-		var err error
-		if train, test, err = mnist.Load(*dataDir); err != nil {
-			return err
-		}
-	} else if !env.Quick {
+	if *dataDir == "" && !env.Quick {
 		return errors.New("-paper needs all of MNIST: name its folder with -data")
+	}
+	train, test, err := demo.Digits(*dataDir)
+	if err != nil {
+		return err
 	}
 	if *seeds < 2 {
 		return fmt.Errorf("-seeds is %d; a comparison needs at least 2", *seeds)

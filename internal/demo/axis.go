@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"gonum.org/v1/plot"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Axis describes one axis of a panel.
@@ -18,7 +20,7 @@ type Axis struct {
 
 // shows reports whether v has a place on the axis's scale.
 func (a Axis) shows(v float64) bool {
-	return !math.IsNaN(v) && !math.IsInf(v, 0) && (v > 0 || !a.Log)
+	return valid.Finite(v) && (v > 0 || !a.Log)
 }
 
 func (a Axis) configure(dst *plot.Axis, values []float64) {

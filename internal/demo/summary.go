@@ -3,10 +3,11 @@ package demo
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"reflect"
 	"strings"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Summary writes v to summary.json. NaN and ±Inf, which JSON lacks, become
@@ -29,7 +30,7 @@ func finite(v reflect.Value) any {
 	}
 	switch v.Kind() {
 	case reflect.Float32, reflect.Float64:
-		if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
+		if !valid.Finite(v.Float()) {
 			return nil
 		}
 	case reflect.Pointer, reflect.Interface:

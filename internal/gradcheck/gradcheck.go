@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/diff/fd"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -51,7 +52,7 @@ func compare(name string, f func([]float64) float64, grad, x []float64, coordina
 		step := relativeStep * max(1, math.Abs(x[i]))
 		coarse := fd.Derivative(along, x[i], &fd.Settings{Formula: fd.Central, Step: 2 * step})
 		fine := fd.Derivative(along, x[i], &fd.Settings{Formula: fd.Central, Step: step})
-		if math.IsNaN(coarse+fine) || math.IsInf(coarse+fine, 0) {
+		if !valid.Finite(coarse + fine) {
 			continue
 		}
 		// The gap between the two steps is three times the finer one's truncation error.

@@ -30,16 +30,23 @@ func Near(t testing.TB, want, got float64, msgAndArgs ...any) {
 	assert.InDelta(t, want, got, 1e-8*max(1, math.Abs(want)), msgAndArgs...)
 }
 
+// External returns a path in the folder of data that the repository does not
+// hold. It skips the test unless BOLTZMANN_DATA names that folder.
+func External(t testing.TB, path ...string) string {
+	t.Helper()
+	root, name := os.Getenv("BOLTZMANN_DATA"), filepath.Join(path...)
+	if root == "" {
+		t.Skipf("set BOLTZMANN_DATA to the folder that holds %s", name)
+	}
+	return filepath.Join(root, name)
+}
+
 // EightSchools returns the columns of ArviZ's centered_eight draws, each by
 // chain and draw, and the path of the values expected from them. It skips the
 // test if the data is not at hand.
 func EightSchools(t testing.TB) (columns map[string][][]float64, expected string) {
 	t.Helper()
-	root := os.Getenv("BOLTZMANN_DATA")
-	if root == "" {
-		t.Skip("set BOLTZMANN_DATA to the folder that holds eight_schools/")
-	}
-	file, err := os.Open(filepath.Join(root, "eight_schools", "centered_eight.csv"))
+	file, err := os.Open(External(t, "eight_schools", "centered_eight.csv"))
 	require.NoError(t, err)
 	defer file.Close()
 	records, err := csv.NewReader(file).ReadAll()
@@ -57,5 +64,5 @@ func EightSchools(t testing.TB) (columns map[string][][]float64, expected string
 			columns[name][chain] = append(columns[name][chain], v)
 		}
 	}
-	return columns, filepath.Join(root, "eight_schools", "expected.json")
+	return columns, External(t, "eight_schools", "expected.json")
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // The metadata entries that say what a file is.
@@ -115,7 +117,7 @@ func (f *File) put(name, dtype string, data any, n int, shape []int) {
 func (f *File) Floats(name string, shape ...int) ([]float64, error) {
 	values, err := f.AnyFloats(name, shape...)
 	for i, v := range values {
-		if math.IsNaN(v) || math.IsInf(v, 0) {
+		if !valid.Finite(v) {
 			return nil, fmt.Errorf("element %d of tensor %q is %g", i, name, v)
 		}
 	}

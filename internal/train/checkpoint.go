@@ -15,6 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -34,7 +35,7 @@ func (l *Loop) Save(f *tensorfile.File, own Settings) error {
 	f.PutInts("loop.position", []int{l.done, l.observed})
 	f.PutFloats("loop.observation", []float64{l.sum.Flip, l.sum.Gap})
 	for name, values := range l.arrays() {
-		if i := slices.IndexFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
+		if i := valid.IndexNotFinite(values); i >= 0 {
 			return fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i])
 		}
 		f.PutFloats(name, values)

@@ -23,6 +23,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -77,8 +78,8 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 		return nil, fmt.Errorf("the data have %d rows and %d columns", rows, columns)
 	}
 	if err := cmp.Or(
-		NotNegative("Epochs", c.Epochs), NotNegative("Updates", c.Updates), NotNegative("BatchSize", c.BatchSize),
-		NotNegative("ThermostatEvery", c.ThermostatEvery), NotNegative("ObserveEvery", c.ObserveEvery),
+		valid.NotNegative("Epochs", c.Epochs), valid.NotNegative("Updates", c.Updates), valid.NotNegative("BatchSize", c.BatchSize),
+		valid.NotNegative("ThermostatEvery", c.ThermostatEvery), valid.NotNegative("ObserveEvery", c.ObserveEvery),
 	); err != nil {
 		return nil, err
 	}
@@ -104,15 +105,6 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 		return nil, err
 	}
 	return l, l.checkTemperature()
-}
-
-// NotNegative returns an error that names a setting unless its value is finite
-// and at least 0.
-func NotNegative[T int | float64](name string, value T) error {
-	if v := float64(value); v >= 0 && !math.IsInf(v, 1) {
-		return nil
-	}
-	return fmt.Errorf("the setting %s is %v; it must be finite and not negative", name, value)
 }
 
 // Progress returns the updates made and planned.

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/combin"
 
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Exact holds exact averages of the magnetisation m of N spins.
@@ -36,7 +36,7 @@ func (c CurieWeiss) check() error {
 	if c.N < 1 {
 		return fmt.Errorf("a Curie–Weiss model needs at least one spin, not %d", c.N)
 	}
-	return checkBeta(c.Beta)
+	return valid.NotNegative("β", c.Beta)
 }
 
 // Exact sums over the N+1 values of the magnetisation.
@@ -85,7 +85,7 @@ func (r RankOne) logJoint() (*mat.Dense, error) {
 	if r.Visible < 1 || r.Hidden < 1 {
 		return nil, fmt.Errorf("cascade: both layers need a unit, and they have %d and %d", r.Visible, r.Hidden)
 	}
-	if err := train.NotNegative("W", r.W); err != nil {
+	if err := valid.NotNegative("W", r.W); err != nil {
 		return nil, wrap(err)
 	}
 	v, h := newLevels(r.Visible), newLevels(r.Hidden)
@@ -205,21 +205,14 @@ func relaxationOf(joint *mat.Dense) (float64, error) {
 	return math.Inf(1), nil
 }
 
-func checkBeta(beta float64) error {
-	if !(beta >= 0) || math.IsInf(beta, 1) {
-		return fmt.Errorf("β is %g; it must be finite and not negative", beta)
-	}
-	return nil
-}
-
 // checkCounts refuses the negative values of the settings that all runs of
 // chains share.
 func checkCounts(chains, warmup, sweeps, workers int) error {
 	if chains == 1 {
 		return errors.New("the setting Chains is 1; standard errors need at least 2")
 	}
-	return cmp.Or(train.NotNegative("Chains", chains), train.NotNegative("Warmup", warmup),
-		train.NotNegative("Sweeps", sweeps), train.NotNegative("Workers", workers))
+	return cmp.Or(valid.NotNegative("Chains", chains), valid.NotNegative("Warmup", warmup),
+		valid.NotNegative("Sweeps", sweeps), valid.NotNegative("Workers", workers))
 }
 
 // wrap names the package in an error that leaves it.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -60,7 +60,7 @@ func Hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 
 func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s HysteresisSettings) (*Loop, error) {
 	if err := cmp.Or(checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers),
-		train.NotNegative("MaxField", s.MaxField), train.NotNegative("Steps", s.Steps)); err != nil {
+		valid.NotNegative("MaxField", s.MaxField), valid.NotNegative("Steps", s.Steps)); err != nil {
 		return nil, err
 	}
 	if len(direction) == 0 {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -89,8 +89,8 @@ func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
 		return nil, errors.New("cascade: the data are nil")
 	}
 	if err := cmp.Or(
-		checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers), train.NotNegative("Modes", s.Modes), train.NotNegative("Every", s.Every),
-		train.NotNegative("Tolerance", s.Tolerance), train.NotNegative("MaxIterations", s.MaxIterations),
+		checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers), valid.NotNegative("Modes", s.Modes), valid.NotNegative("Every", s.Every),
+		valid.NotNegative("Tolerance", s.Tolerance), valid.NotNegative("MaxIterations", s.MaxIterations),
 	); err != nil {
 		return nil, wrap(err)
 	}

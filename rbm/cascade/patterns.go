@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Mattis is the law of ±1 spins s that gather about a pattern ξ and its mirror
@@ -33,7 +34,7 @@ type Mattis struct {
 // NewMattis returns the law for a pattern of −1 and 1. A 0 marks a spin that is
 // independent of all others.
 func NewMattis(pattern []float64, beta float64) (*Mattis, error) {
-	if err := checkBeta(beta); err != nil {
+	if err := valid.NotNegative("β", beta); err != nil {
 		return nil, wrap(err)
 	}
 	m := &Mattis{pattern: slices.Clone(pattern), beta: beta}
@@ -105,7 +106,7 @@ type Hopfield struct {
 // NewHopfield returns the law for two patterns of −1 and 1, which must be
 // neither equal nor opposite.
 func NewHopfield(first, second []float64, beta float64) (*Hopfield, error) {
-	if err := checkBeta(beta); err != nil {
+	if err := valid.NotNegative("β", beta); err != nil {
 		return nil, wrap(err)
 	}
 	if len(first) != len(second) {

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -43,7 +43,7 @@ func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*r
 	if hidden < 1 {
 		return nil, fmt.Errorf("cascade: a model needs at least one hidden unit, not %d", hidden)
 	}
-	if err := train.NotNegative("deviation", deviation); err != nil {
+	if err := valid.NotNegative("deviation", deviation); err != nil {
 		return nil, wrap(err)
 	}
 	_, columns := data.Dims()

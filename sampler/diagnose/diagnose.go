@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // MinDraws is the shortest chain that can be diagnosed.
@@ -113,7 +114,7 @@ func validate(chains [][]float64) error {
 			return fmt.Errorf("diagnose: chain %d has %d draws; at least %d are needed", c, len(chain), MinDraws)
 		}
 		for i, v := range chain {
-			if math.IsNaN(v) || math.IsInf(v, 0) {
+			if !valid.Finite(v) {
 				return fmt.Errorf("diagnose: draw %d of chain %d is %g; draws must be finite", i, c, v)
 			}
 		}

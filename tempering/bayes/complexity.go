@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -27,8 +28,8 @@ func Complexity(ctx context.Context, m Pointwise, curves *tempering.Curves, beta
 		return nil, errors.New("bayes: the complexity needs the states of a run; set KeepStates in its settings")
 	}
 	for _, beta := range betas {
-		if beta < 0 || !finite(beta) {
-			return nil, fmt.Errorf("bayes: β is %g; it must be finite and not negative", beta)
+		if err := valid.NotNegative("β", beta); err != nil {
+			return nil, fmt.Errorf("bayes: %w", err)
 		}
 	}
 	ll, squares, err := centredLogLikelihoods(ctx, m, curves.Run.States)

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 )
 
@@ -40,7 +41,7 @@ func WBIC(energies [][]float64) (ebm.Estimate, error) {
 
 // meanEnergy checks the input of a learning-coefficient estimator.
 func meanEnergy(energies [][]float64, beta float64) (ebm.Estimate, error) {
-	if beta <= 0 || !finite(beta) {
+	if beta <= 0 || !valid.Finite(beta) {
 		return ebm.Estimate{}, fmt.Errorf("bayes: β is %g; it must be positive and finite, as WBICBeta is for 2 data or more", beta)
 	}
 	return WBIC(energies)
@@ -100,7 +101,7 @@ func LambdaVariance(energies [][]float64, beta float64) (ebm.Estimate, error) {
 // from energies sampled at beta from a model made by [Localize], and the energy
 // of θ*. A negative result means that the chains found better parameters than θ*.
 func LambdaLocal(energies [][]float64, beta, centerEnergy float64) (ebm.Estimate, error) {
-	if !finite(centerEnergy) {
+	if !valid.Finite(centerEnergy) {
 		return ebm.Estimate{}, fmt.Errorf("bayes: the energy of the centre is %g; it must be finite", centerEnergy)
 	}
 	mean, err := meanEnergy(energies, beta)

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
 )
 
@@ -20,13 +21,13 @@ import (
 // A small γ lets chains wander to other minima, and a large one hides directions
 // whose curvature times β is below it, so look for a range of γ that agrees.
 func Localize(e ebm.Energy, center []float64, gamma float64) (ebm.Energy, error) {
-	if gamma <= 0 || !finite(gamma) {
+	if gamma <= 0 || !valid.Finite(gamma) {
 		return nil, fmt.Errorf("bayes: γ is %g; it must be positive and finite", gamma)
 	}
 	if len(center) != e.Dim() {
 		return nil, fmt.Errorf("bayes: the centre has %d parameters, but the model has %d", len(center), e.Dim())
 	}
-	if energy := e.Energy(center); !finite(energy) || !finite(floats.Sum(center)) {
+	if energy := e.Energy(center); !valid.Finite(energy) || !valid.Finite(floats.Sum(center)) {
 		return nil, fmt.Errorf("bayes: the centre %v has energy %g; both must be finite", center, energy)
 	}
 	l := &local{model: e, center: slices.Clone(center), gamma: gamma}

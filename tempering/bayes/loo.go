@@ -14,6 +14,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 )
 
@@ -93,9 +94,10 @@ func (s LOOSettings) transpose(ll mat.Matrix) (*mat.Dense, error) {
 		return nil, errors.New("bayes: there are no log-likelihoods")
 	}
 	draws, data := ll.Dims()
+	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Beta", s.Beta), valid.NotNegative("Workers", s.Workers)); err != nil {
+		return nil, fmt.Errorf("bayes: %w", err)
+	}
 	switch {
-	case s.Chains < 0 || s.Workers < 0 || s.Beta < 0 || !finite(s.Beta):
-		return nil, fmt.Errorf("bayes: the settings are %+v; each must be finite and not negative", s)
 	case draws < minDraws || data == 0:
 		return nil, fmt.Errorf("bayes: LOO needs at least %d draws and a datum, and has %d and %d", minDraws, draws, data)
 	case s.Chains > 0 && (draws%s.Chains != 0 || draws/s.Chains < diagnose.MinDraws):
@@ -164,7 +166,7 @@ func smoothTail(logRatios []float64, efficiency float64) float64 {
 		excess[j] = math.Exp(v) - cutoff
 	}
 	shape, scale := fitPareto(excess)
-	if !finite(shape) || !finite(scale) {
+	if !valid.Finite(shape) || !valid.Finite(scale) {
 		return math.Inf(1)
 	}
 	for j, s := range index[start:] {

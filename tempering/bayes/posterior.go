@@ -12,6 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/gradcheck"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
 )
 
@@ -165,7 +166,7 @@ func CheckGradient(e ebm.Energy, points mat.Matrix) error {
 		coordinates[i] = i
 	}
 	return eachDraw(e, points, func(row int, theta []float64) error {
-		if density := ebm.LogDensity(e, theta, 1); !finite(density) {
+		if density := ebm.LogDensity(e, theta, 1); !valid.Finite(density) {
 			return fmt.Errorf("bayes: the log density of point %d is %g; check gradients where it is finite", row, density)
 		}
 		if err := gradcheck.At(m, theta, coordinates); err != nil {
@@ -199,11 +200,9 @@ func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float6
 
 func checkFinite(values []float64, row int, what string) error {
 	for column, v := range values {
-		if !finite(v) {
+		if !valid.Finite(v) {
 			return fmt.Errorf("bayes: %w", &ebm.DataError{Row: row, Column: column, Value: v, Remedy: what + " must be finite"})
 		}
 	}
 	return nil
 }
-
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

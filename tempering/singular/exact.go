@@ -1,7 +1,6 @@
 package singular
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -25,13 +24,6 @@ type Exact struct {
 	// LPPD is Σᵢ log E[exp ℓᵢ], and LOO is the same with datum i left out of the
 	// posterior that predicts it.
 	LPPD, LOO float64
-}
-
-func checkBeta(beta float64) error {
-	if beta < 0 || !finite(beta) {
-		return fmt.Errorf("singular: β is %g; it must be finite and not negative", beta)
-	}
-	return nil
 }
 
 // line is a posterior whose likelihood depends on a single number, on the nodes

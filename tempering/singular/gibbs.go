@@ -13,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 var _ ebm.Kernel = (*ReducedRank)(nil)
@@ -27,8 +28,8 @@ func (m *ReducedRank) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error)
 	if e != ebm.Energy(m) {
 		return nil, fmt.Errorf("singular: a ReducedRank's Gibbs sampler serves only that model, not %T: %w", e, errors.ErrUnsupported)
 	}
-	if s.N < 1 || s.First < 0 || s.Workers < 0 {
-		return nil, fmt.Errorf("singular: the streams are %+v; N must be positive, and First and Workers not negative", s)
+	if err := valid.Streams(s); err != nil {
+		return nil, fmt.Errorf("singular: %w", err)
 	}
 	c := &gibbsChains{model: m, workers: s.Workers, chains: make([]gibbsChain, s.N)}
 	for i := range c.chains {
@@ -57,7 +58,7 @@ func (c *gibbsChains) SetState(i int, theta []float64) error {
 	if len(theta) != c.model.dim {
 		return fmt.Errorf("singular: the state has %d parameters, but the model has %d", len(theta), c.model.dim)
 	}
-	if j := slices.IndexFunc(theta, func(v float64) bool { return !finite(v) }); j >= 0 {
+	if j := slices.IndexFunc(theta, func(v float64) bool { return !valid.Finite(v) }); j >= 0 {
 		return fmt.Errorf("singular: parameter %d of the state is %g; it must be finite", j, theta[j])
 	}
 	copy(c.chains[i].theta, theta)
@@ -71,10 +72,8 @@ func (c *gibbsChains) Energies(dst []float64) {
 }
 
 func (c *gibbsChains) Sweep(moves []ebm.Move, betas []float64, n int) error {
-	for _, beta := range betas {
-		if err := checkBeta(beta); err != nil {
-			return err
-		}
+	if err := valid.Sweep(len(c.chains), moves, betas, n); err != nil {
+		return fmt.Errorf("singular: %w", err)
 	}
 	return parallel.For(c.workers, len(c.chains), func(_, i int) error {
 		for range n {

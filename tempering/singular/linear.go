@@ -1,10 +1,13 @@
 package singular
 
 import (
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Linear is the posterior of the Gaussian linear model y = θ·x + σε. It is
@@ -45,8 +48,8 @@ func (*Linear) SquaredNorm(theta []float64) float64 { return floats.Dot(theta, t
 
 // Exact returns the closed forms, with SquaredNorm as the order parameter.
 func (m *Linear) Exact(beta float64) (*Exact, error) {
-	if err := checkBeta(beta); err != nil {
-		return nil, err
+	if err := valid.NotNegative("β", beta); err != nil {
+		return nil, fmt.Errorf("singular: %w", err)
 	}
 	// Along the eigenvectors of XᵀX the posterior is a product of normals.
 	var x, cross mat.Dense

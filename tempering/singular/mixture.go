@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Mixture is the posterior of the one parameter μ of the symmetric mixture
@@ -98,8 +100,8 @@ func (m *Mixture) EffectiveComponents(theta []float64) float64 {
 // must be even in μ; it is called for μ > 0 only, and should be smooth there.
 func (m *Mixture) Exact(beta float64, f func(theta []float64) float64) (*Exact, error) {
 	const nodesPerPanel, maxPanels = 24, 1 << 16
-	if err := checkBeta(beta); err != nil {
-		return nil, err
+	if err := valid.NotNegative("β", beta); err != nil {
+		return nil, fmt.Errorf("singular: %w", err)
 	}
 	if f == nil {
 		return nil, errors.New("singular: the order parameter is nil; give Separation, for one")

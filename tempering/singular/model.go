@@ -12,6 +12,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
 )
 
@@ -43,8 +44,8 @@ type normal struct {
 }
 
 func newNormal(dim, data int, s Settings) (normal, error) {
-	if s.Noise < 0 || s.PriorSD < 0 || !finite(s.Noise) || !finite(s.PriorSD) {
-		return normal{}, fmt.Errorf("singular: the settings are %+v; each must be finite and not negative", s)
+	if err := cmp.Or(valid.NotNegative("Noise", s.Noise), valid.NotNegative("PriorSD", s.PriorSD)); err != nil {
+		return normal{}, fmt.Errorf("singular: %w", err)
 	}
 	noise := cmp.Or(s.Noise, 1)
 	return normal{
@@ -96,8 +97,6 @@ func participation(sum, squares float64) float64 {
 	return sum * sum / squares
 }
 
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
-
 // copyData returns a checked copy of the named data.
 func copyData(name string, m mat.Matrix) (*mat.Dense, error) {
 	var n, columns int
@@ -111,7 +110,7 @@ func copyData(name string, m mat.Matrix) (*mat.Dense, error) {
 	for i := range n {
 		rows.Copy(data.RawRowView(i), m, i)
 		for j, v := range data.RawRowView(i) {
-			if !finite(v * v) {
+			if !valid.Finite(v * v) {
 				return nil, fmt.Errorf("singular: %s: %w", name,
 					&ebm.DataError{Row: i, Column: j, Value: v, Remedy: "a value and its square must be finite; drop the row or rescale"})
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/reference"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // scales is how the reference file spells Settings.
@@ -197,7 +198,7 @@ func simulateMixture(rng *rand.Rand, n int, mu, priorSD float64) *Mixture {
 // comparisons and a jackknife's error has only 19 degrees of freedom.
 func agrees(t *testing.T, want, wantErr float64, got ebm.Estimate, msgAndArgs ...any) {
 	t.Helper()
-	assert.True(t, finite(got.StdErr), msgAndArgs...)
+	assert.True(t, valid.Finite(got.StdErr), msgAndArgs...)
 	assert.InDelta(t, want, got.Value, 5*math.Hypot(wantErr, got.StdErr)+1e-12, msgAndArgs...)
 }
 

@@ -5,6 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // regression is the likelihood of y = Cx + σε, for a matrix C stored by rows.
@@ -74,7 +76,7 @@ type axes struct {
 func (a *axes) diagonalize(m *mat.Dense) error {
 	var eigen mat.EigenSym
 	raw := m.RawMatrix()
-	if !finite(floats.Sum(raw.Data)) || !eigen.Factorize(mat.NewSymDense(raw.Rows, raw.Data), true) {
+	if !valid.Finite(floats.Sum(raw.Data)) || !eigen.Factorize(mat.NewSymDense(raw.Rows, raw.Data), true) {
 		return errors.New("singular: a sum of squares overflowed; rescale the data")
 	}
 	a.values = eigen.Values(a.values)

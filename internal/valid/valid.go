@@ -1,0 +1,60 @@
+// Package valid holds the checks of settings and arguments that the packages
+// share, so that one mistake gets one message everywhere. The caller adds its
+// package's name to an error.
+package valid
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// Finite reports whether x is neither infinite nor NaN.
+func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// IndexNotFinite returns the index of the first value that is not finite, or −1.
+func IndexNotFinite(values []float64) int {
+	return slices.IndexFunc(values, func(x float64) bool { return !Finite(x) })
+}
+
+// NotNegative returns an error that names the value unless it is finite and at
+// least 0.
+func NotNegative[T int | int64 | float64](name string, value T) error {
+	if value < 0 || !Finite(float64(value)) {
+		return fmt.Errorf("%s is %v; it must be finite and not negative", name, value)
+	}
+	return nil
+}
+
+// Streams checks the argument of [ebm.Kernel.NewChains].
+func Streams(s ebm.Streams) error {
+	if s.N < 1 || s.First < 0 || s.Workers < 0 {
+		return fmt.Errorf("the streams have N = %d, First = %d and Workers = %d; N must be positive and the others not negative",
+			s.N, s.First, s.Workers)
+	}
+	return nil
+}
+
+// Sweep checks the arguments of [ebm.Chains.Sweep] on the given number of chains.
+func Sweep(chains int, moves []ebm.Move, beta []float64, n int) error {
+	if err := SweepShape(chains, moves, len(beta), n); err != nil {
+		return err
+	}
+	for i, b := range beta {
+		if err := NotNegative("β", b); err != nil {
+			return fmt.Errorf("chain %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// SweepShape is [Sweep] for a caller that checks each β or rung itself.
+func SweepShape(chains int, moves []ebm.Move, temperatures, n int) error {
+	if temperatures != chains || moves != nil && len(moves) != chains {
+		return fmt.Errorf("%d chains were given %d temperatures and %d moves; give one of each for every chain",
+			chains, temperatures, len(moves))
+	}
+	return NotNegative("the number of sweeps", n)
+}

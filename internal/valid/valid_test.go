@@ -1,0 +1,42 @@
+package valid_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+func TestIndexNotFinite(t *testing.T) {
+	assert.Equal(t, -1, valid.IndexNotFinite([]float64{0, math.MaxFloat64, -math.MaxFloat64}))
+	for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
+		assert.Equal(t, 1, valid.IndexNotFinite([]float64{0, bad, bad}), bad)
+	}
+}
+
+func TestAccepts(t *testing.T) {
+	assert.NoError(t, valid.NotNegative("Chains", 0))
+	assert.NoError(t, valid.Streams(ebm.Streams{N: 1}))
+	assert.NoError(t, valid.Sweep(2, nil, []float64{0, 1}, 0))
+	assert.NoError(t, valid.Sweep(2, make([]ebm.Move, 2), []float64{0, 1}, 3))
+}
+
+func TestRefuses(t *testing.T) {
+	for want, err := range map[string]error{
+		"Chains is -1":               valid.NotNegative("Chains", -1),
+		"L2 is NaN":                  valid.NotNegative("L2", math.NaN()),
+		"L2 is +Inf":                 valid.NotNegative("L2", math.Inf(1)),
+		"N = 0":                      valid.Streams(ebm.Streams{}),
+		"First = -1":                 valid.Streams(ebm.Streams{N: 1, First: -1}),
+		"Workers = -1":               valid.Streams(ebm.Streams{N: 1, Workers: -1}),
+		"given 3 temperatures":       valid.Sweep(2, nil, make([]float64, 3), 1),
+		"and 3 moves":                valid.Sweep(2, make([]ebm.Move, 3), make([]float64, 2), 1),
+		"the number of sweeps is -1": valid.Sweep(2, nil, make([]float64, 2), -1),
+		"chain 1: β is -2":           valid.Sweep(2, nil, []float64{1, -2}, 1),
+	} {
+		assert.ErrorContains(t, err, want)
+	}
+}
