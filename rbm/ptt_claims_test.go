@@ -98,8 +98,9 @@ func toySettings(method Method, updates int, seed uint64) TrainSettings {
 // tracked is a run whose estimates of log Z are compared with the exact value.
 type tracked struct {
 	*Trainer
-	curve                  *LikelihoodCurve
-	aisError, bennettError float64
+	curve *LikelihoodCurve
+	// The largest errors so far; aisExcess is that on the high side alone.
+	aisError, aisExcess, bennettError float64
 }
 
 func newTracked(data *mat.Dense, s TrainSettings) *tracked {
@@ -114,7 +115,8 @@ func (r *tracked) runTo(t *testing.T, update, checkEvery int) {
 			continue
 		}
 		exact := must(r.Model().ExactLogZ(t.Context())).Value
-		r.aisError = max(r.aisError, math.Abs(r.curve.points[len(r.curve.points)-1].LogZ.Value-exact))
+		excess := r.curve.points[len(r.curve.points)-1].LogZ.Value - exact
+		r.aisError, r.aisExcess = max(r.aisError, math.Abs(excess)), max(r.aisExcess, excess)
 		if _, ok := r.sampler.(*trailing); ok {
 			r.bennettError = max(r.bennettError, math.Abs(must(r.LogZ()).Value-exact))
 		}
@@ -181,6 +183,7 @@ func TestClaimsOfPTTOnThreeClusters(t *testing.T) {
 		assert.Greater(t, best, floats.Max(others)+1.5)
 	})
 
+	earlyPCDError := pcd.aisError
 	ptt.runTo(t, 5000, 500)
 	pcd.runTo(t, 5000, 500)
 	data := toy.weights(toy.data)
@@ -193,8 +196,12 @@ func TestClaimsOfPTTOnThreeClusters(t *testing.T) {
 		assert.Less(t, chains, 0.08)
 	})
 	t.Run("log Z is tracked", func(t *testing.T) {
-		t.Logf("trajectory AIS %.3f under PTT and %.3f under PCD, Bennett %.3f", ptt.aisError, pcd.aisError, ptt.bennettError)
-		assert.Less(t, max(ptt.aisError, pcd.aisError, ptt.bennettError), 0.4)
+		t.Logf("Bennett %.3f; trajectory AIS %.3f under PTT, and under PCD %.3f early, %.3f in all and %.3f too high",
+			ptt.bennettError, ptt.aisError, earlyPCDError, pcd.aisError, pcd.aisExcess)
+		assert.Less(t, max(ptt.aisError, ptt.bennettError, earlyPCDError), 0.4)
+		// Later, PCD can regain a cluster that it had all but lost. No chain is
+		// left there, so the estimate falls short by that cluster's share of Z.
+		assert.Less(t, pcd.aisExcess, 0.4)
 	})
 	t.Run("the trajectory samples the model, and Gibbs sampling does not", func(t *testing.T) {
 		path, _, gibbs := toy.samplingErrors(t, must(ptt.Trajectory()), 100, 400)
@@ -280,7 +287,7 @@ func TestClaimsOfPTTOnGenomes(t *testing.T) {
 	assert.Greater(t, byPTT, byPCD+1.5)
 	assert.Less(t, max(ptt.aisError, ptt.bennettError), 0.4)
 
-	path, temperatures, gibbs := c.samplingErrors(t, must(ptt.Trajectory()), 50, 200)
+	path, temperatures, gibbs := c.samplingErrors(t, must(ptt.Trajectory()), 100, 200)
 	assert.Less(t, path, 0.1)
 	assert.Greater(t, min(temperatures, gibbs), 0.25)
 }

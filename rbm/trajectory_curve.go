@@ -24,7 +24,8 @@ import (
 //
 // As with any AIS, log Z is low on average and so the likelihood is optimistic.
 // The more so, and the less the error bar shows of it, the larger the steps and
-// the slower the chains; check the end of the curve with [Trajectory.Sample].
+// the slower the chains. It misses a mode that the run loses and later regains,
+// as PCD may. Check the end of the curve with [Trajectory.Sample] or [Model.RAISE].
 //
 // It changes nothing in the run. The zero value follows log Z alone. One
 // LikelihoodCurve serves one run.
