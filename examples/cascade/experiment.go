@@ -68,7 +68,7 @@ func onBits(env demo.Env, data mat.Matrix, units int) (*experiment, error) {
 	start, err := cascade.SmallStart(data, cmp.Or(*hidden, demo.Size(env, units, 50)), 0, env.Seed)
 	return &experiment{
 		data: data, start: start, maxField: 0.2,
-		settings: rbm.TrainSettings{Method: rbm.PCD{Sweeps: demo.Size(env, 10, 5)}, BatchSize: demo.Size(env, 250, 125), CenterRate: 1},
+		settings: rbm.TrainSettings{Method: rbm.PCD{Sweeps: demo.Size(env, 10, 5)}, BatchSize: demo.Size(env, 250, 125), DropLast: true, CenterRate: 1},
 		monitor:  cascade.MonitorSettings{Every: demo.Size(env, 50, 25), Chains: demo.Size(env, 500, 64)},
 	}, err
 }
@@ -93,13 +93,12 @@ func onFile(env demo.Env) (*experiment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !(growth[0] > 1e-3) {
-		return nil, fmt.Errorf("the columns of %s are not correlated, so there is no mode to learn", *dataName)
-	}
-	// The first mode grows by about 1.4% an update, as it does on the digits.
-	step := demo.Size(env, 0.014, 0.056) / growth[0]
+	// The first mode grows by about 1.4% an update, as it does on the digits, unless
+	// it is so weak that noise would then swamp it.
+	step := demo.Size(env, 0.014, 0.056) / max(growth[0], 0.14)
 	decade := math.Pow(10, -math.Floor(math.Log10(step)))
 	e.rate, e.updates = math.Round(step*decade)/decade, demo.Size(env, 3000, 450)
+	e.maxField = 0.6 // clusters may hold chains more firmly than digits do
 	return e, nil
 }
 

@@ -47,7 +47,7 @@ func plotCascade(env demo.Env, h *cascade.History) error {
 		overlaps,
 		rho,
 		panel(demo.Axis{Label: "susceptibility within a lump"}, func(r cascade.Record, k int) ebm.Estimate { return r.Modes[k].ChiAbs }),
-		panel(demo.Axis{Label: "relaxation time, sweeps", Log: true}, func(r cascade.Record, k int) ebm.Estimate {
+		panel(demo.Axis{Label: "relaxation time, sweeps"}, func(r cascade.Record, k int) ebm.Estimate {
 			return ebm.Estimate{Value: r.Modes[k].RelaxationTime.Value}
 		}),
 	}})
@@ -109,8 +109,8 @@ func compareWithTheory(env demo.Env, e *experiment, h *cascade.History, summary 
 	panel := func(log bool) demo.Panel {
 		return demo.Panel{
 			X: demo.Axis{Label: "t = learning rate × updates"}, Y: demo.Axis{Label: "x = singular value / √N", Log: log},
-			Series: series, HLines: []demo.Marker{{At: 1, Label: "transition"}},
+			Series: series, HLines: []demo.Marker{{At: 1}},
 		}
 	}
-	return env.Plot("growth.png", demo.Figure{Title: "Growth along the planted patterns", Panels: []demo.Panel{panel(false), panel(true)}})
+	return env.Plot("growth.png", demo.Figure{Title: "Growth along the planted patterns: the transition is at x = 1", Panels: []demo.Panel{panel(false), panel(true)}})
 }

@@ -54,8 +54,8 @@ const (
 	// ordered saturate the units.
 	Critical TransitionKind = iota
 	// Ordered is a mode's χ passing half the variance of its principal component.
-	// So that a weak component does not pass from the start, χ must also be twice
-	// that of independent units, and three standard errors above it.
+	// A weak component can pass with no help from its mode, so ρ must also be above
+	// 1/√2, where the mode doubles χ.
 	Ordered
 )
 

@@ -144,7 +144,7 @@ func (m *Monitor) Check(ctx context.Context, update int, model *rbm.Model) (Reco
 	}
 	m.warm = spectrum.next
 	m.history.Records = append(m.history.Records, r)
-	for _, t := range m.newTransitions(r, spectrum) {
+	for _, t := range m.newTransitions(r) {
 		m.history.Transitions = append(m.history.Transitions, t)
 		if m.settings.OnTransition != nil {
 			m.settings.OnTransition(t)
@@ -210,7 +210,7 @@ func (m *Monitor) measureSettings(update int) MeasureSettings {
 	return s
 }
 
-func (m *Monitor) newTransitions(r Record, spectrum *tracked) []Transition {
+func (m *Monitor) newTransitions(r Record) []Transition {
 	var found []Transition
 	note := func(kind TransitionKind, mode int, passed bool) {
 		if _, known := m.history.First(kind, mode); passed && !known {
@@ -221,9 +221,7 @@ func (m *Monitor) newTransitions(r Record, spectrum *tracked) []Transition {
 		note(Critical, k, rho >= 1)
 	}
 	for k, f := range r.Modes {
-		bare := spectrum.visible.variance(spectrum.directions.RawRowView(k))
-		// Where the data never vary, even one stray chain would double the bare value.
-		note(Ordered, k, f.Chi.Value > max(m.history.Variances[k]/2, 2*bare) && f.Chi.Value-bare > 3*f.Chi.StdErr)
+		note(Ordered, k, f.Chi.Value > m.history.Variances[k]/2 && r.Rho[k] > 1/math.Sqrt2)
 	}
 	return found
 }

@@ -223,6 +223,15 @@ func TestUnwatchedModesCountAsCritical(t *testing.T) {
 	}
 }
 
+// Without the condition on ρ, independent units alone would pass half the variance.
+func TestAWeakComponentHasNoTransition(t *testing.T) {
+	model := randomModel(pairings[0], 30, 10, 0.01)
+	monitor := must(cascade.NewMonitor(must(model.Sample(t.Context(), rbm.SampleSettings{Chains: 2000, Sweeps: 2})).Visible, cascade.MonitorSettings{}))
+	r := must(monitor.Check(t.Context(), 0, model))
+	assert.Greater(t, r.Modes[0].Chi.Value, monitor.History().Variances[0]/2)
+	assert.Empty(t, monitor.History().Transitions)
+}
+
 func TestHistoryFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history.safetensors")
 	histories := []*cascade.History{{}}

@@ -42,7 +42,6 @@ type warmStart struct {
 type tracked struct {
 	values, rho []float64
 	directions  *mat.Dense
-	visible     independent
 	residual    float64
 	next        warmStart
 }
@@ -76,8 +75,8 @@ func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
 		return nil, err
 	}
 	result := &tracked{
-		directions: mat.NewDense(t.modes, t.units, nil), visible: visible,
-		residual: max(plain.residual, scaled.residual), next: warmStart{plain.basis, scaled.basis},
+		directions: mat.NewDense(t.modes, t.units, nil),
+		residual:   max(plain.residual, scaled.residual), next: warmStart{plain.basis, scaled.basis},
 	}
 	for k := range t.modes {
 		result.values = append(result.values, t.norm*math.Sqrt(plain.values[k]))
