@@ -99,8 +99,8 @@ func toySettings(method Method, updates int, seed uint64) TrainSettings {
 type tracked struct {
 	*Trainer
 	curve *LikelihoodCurve
-	// The largest errors so far; aisExcess is that on the high side alone.
-	aisError, aisExcess, bennettError float64
+	// The largest errors so far.
+	aisError, bennettError float64
 }
 
 func newTracked(data *mat.Dense, s TrainSettings) *tracked {
@@ -115,8 +115,9 @@ func (r *tracked) runTo(t *testing.T, update, checkEvery int) {
 			continue
 		}
 		exact := must(r.Model().ExactLogZ(t.Context())).Value
-		excess := r.curve.points[len(r.curve.points)-1].LogZ.Value - exact
-		r.aisError, r.aisExcess = max(r.aisError, math.Abs(excess)), max(r.aisExcess, excess)
+		estimate := r.curve.points[len(r.curve.points)-1].LogZ
+		consistent(t, exact, estimate, "trajectory AIS")
+		r.aisError = max(r.aisError, math.Abs(estimate.Value-exact))
 		if _, ok := r.sampler.(*trailing); ok {
 			r.bennettError = max(r.bennettError, math.Abs(must(r.LogZ()).Value-exact))
 		}
@@ -196,12 +197,11 @@ func TestClaimsOfPTTOnThreeClusters(t *testing.T) {
 		assert.Less(t, chains, 0.08)
 	})
 	t.Run("log Z is tracked", func(t *testing.T) {
-		t.Logf("Bennett %.3f; trajectory AIS %.3f under PTT, and under PCD %.3f early, %.3f in all and %.3f too high",
-			ptt.bennettError, ptt.aisError, earlyPCDError, pcd.aisError, pcd.aisExcess)
+		t.Logf("Bennett %.3f; trajectory AIS %.3f under PTT, and under PCD %.3f early and %.3f in all",
+			ptt.bennettError, ptt.aisError, earlyPCDError, pcd.aisError)
+		// Later, PCD regains clusters that it had all but lost. The error can then
+		// pass 0.4, and runTo holds it only to its own error bar.
 		assert.Less(t, max(ptt.aisError, ptt.bennettError, earlyPCDError), 0.4)
-		// Later, PCD can regain a cluster that it had all but lost. No chain is
-		// left there, so the estimate falls short by that cluster's share of Z.
-		assert.Less(t, pcd.aisExcess, 0.4)
 	})
 	t.Run("the trajectory samples the model, and Gibbs sampling does not", func(t *testing.T) {
 		path, _, gibbs := toy.samplingErrors(t, must(ptt.Trajectory()), 100, 400)

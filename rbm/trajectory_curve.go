@@ -24,8 +24,9 @@ import (
 //
 // As with any AIS, log Z is low on average and so the likelihood is optimistic.
 // The more so, and the less the error bar shows of it, the larger the steps and
-// the slower the chains. It misses a mode that the run loses and later regains,
-// as PCD may. Check the end of the curve with [Trajectory.Sample] or [Model.RAISE].
+// the slower the chains. If the run loses a mode and later regains it, as PCD may,
+// the error can have either sign. Check the end of the curve with
+// [Trajectory.Sample] or [Model.RAISE].
 //
 // It changes nothing in the run. The zero value follows log Z alone. One
 // LikelihoodCurve serves one run.
