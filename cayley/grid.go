@@ -109,3 +109,12 @@ func (g *grid) symmetric() bool {
 	}
 	return true
 }
+
+// gridFor is newGrid for the Nodes of some settings.
+func gridFor(kernel Kernel, nodes int, field float64) (*grid, error) {
+	n, err := checkNodes(nodes)
+	if err != nil {
+		return nil, err
+	}
+	return newGrid(kernel, n, field)
+}

@@ -37,11 +37,7 @@ func New(kernel Kernel, k int, s ModelSettings) (*Model, error) {
 	if s.RootChildren < 0 {
 		return nil, fmt.Errorf("cayley: RootChildren is %d; it must be positive, or 0 for k+1", s.RootChildren)
 	}
-	n, err := checkNodes(s.Nodes)
-	if err != nil {
-		return nil, err
-	}
-	g, err := newGrid(kernel, n, s.Field)
+	g, err := gridFor(kernel, s.Nodes, s.Field)
 	if err != nil {
 		return nil, err
 	}

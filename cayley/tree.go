@@ -68,11 +68,7 @@ type vertex struct {
 // parent[v], and the root −1. The vertices may come in any order. There may be
 // up to 2²³ of them, and up to 2²⁶/Nodes.
 func NewTree(kernel Kernel, parent []int, s TreeSettings) (*Tree, error) {
-	n, err := checkNodes(s.Nodes)
-	if err != nil {
-		return nil, err
-	}
-	g, err := newGrid(kernel, n, s.Field)
+	g, err := gridFor(kernel, s.Nodes, s.Field)
 	if err != nil {
 		return nil, err
 	}

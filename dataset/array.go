@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/half"
 )
 
 // element is the type of the values of a binary array.
@@ -46,27 +47,13 @@ func (e element) decode(dst []float64, src []byte) {
 		case e.kind == 'i':
 			dst[j] = float64(int64(raw<<unused) >> unused)
 		case e.size == 2:
-			dst[j] = fromHalf(uint16(raw))
+			dst[j] = half.Float64(uint16(raw))
 		case e.size == 4:
 			dst[j] = float64(math.Float32frombits(uint32(raw)))
 		default:
 			dst[j] = math.Float64frombits(raw)
 		}
 	}
-}
-
-// fromHalf converts an IEEE 754 binary16 number.
-func fromHalf(h uint16) float64 {
-	sign := 1 - 2*float64(h>>15)
-	switch exponent, fraction := int(h>>10&31), float64(h&1023); {
-	case exponent == 0:
-		return sign * math.Ldexp(fraction, -24)
-	case exponent < 31:
-		return sign * math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		return math.Inf(int(sign))
-	}
-	return math.NaN()
 }
 
 // array is what the header of an IDX or NumPy file says about the rest.

@@ -22,8 +22,8 @@
 // [Dense], or any arrangement of convolutions between tiers of variables. Unlike
 // the units of a layer in a classical machine, the variables of a tier interact.
 //
-// A Model is an [github.com/boltzmann/boltzmann/ebm.Energy] with Gibbs chains of
-// its own, so the samplers and the tempering of this module apply to it.
+// A Model is an [ebm.Energy] with Gibbs chains of its own, so the samplers and
+// the tempering of this module apply to it.
 //
 // # Mean field
 //

@@ -188,13 +188,18 @@ func (m *Model) infer(ctx context.Context, e *evidence, s InferSettings, c *Conv
 	if err != nil {
 		return err
 	}
+	return c.conclude(s.Tolerance, "raise MaxIterations or Tolerance, or lower Step")
+}
+
+// conclude sums up the rows' residuals, and reports the first that is too large.
+func (c *Convergence) conclude(tolerance float64, remedy string) error {
 	c.Residual = slices.Max(c.Residuals)
-	if c.Converged = c.Residual <= s.Tolerance; c.Converged {
+	if c.Converged = c.Residual <= tolerance; c.Converged {
 		return nil
 	}
-	row := slices.IndexFunc(c.Residuals, func(r float64) bool { return !(r <= s.Tolerance) })
-	return fmt.Errorf("dbm: %w: row %d has residual %.3g after %d iterations, against a tolerance of %g; raise MaxIterations or Tolerance, or lower Step",
-		ErrNotConverged, row, c.Residuals[row], c.Iterations[row], s.Tolerance)
+	row := slices.IndexFunc(c.Residuals, func(r float64) bool { return !(r <= tolerance) })
+	return fmt.Errorf("dbm: %w: row %d has residual %.3g after %d iterations, against a tolerance of %g; %s",
+		ErrNotConverged, row, c.Residuals[row], c.Iterations[row], tolerance, remedy)
 }
 
 func inferRows[T panel.Float](ctx context.Context, o *operator[T], e *evidence, s InferSettings, c *Convergence, use func(int, solvedRow)) error {

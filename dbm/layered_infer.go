@@ -138,13 +138,7 @@ func (m *Layered) infer(ctx context.Context, e *evidence, s InferSettings, c *Co
 	if err != nil {
 		return err
 	}
-	c.Residual = slices.Max(c.Residuals)
-	if c.Converged = c.Residual <= s.Tolerance; c.Converged {
-		return nil
-	}
-	row := slices.IndexFunc(c.Residuals, func(r float64) bool { return !(r <= s.Tolerance) })
-	return fmt.Errorf("dbm: %w: row %d has residual %.3g after %d iterations, against a tolerance of %g; raise MaxIterations or Tolerance",
-		ErrNotConverged, row, c.Residuals[row], c.Iterations[row], s.Tolerance)
+	return c.conclude(s.Tolerance, "raise MaxIterations or Tolerance")
 }
 
 func (m *Layered) checkSettings(s InferSettings, count int) error {

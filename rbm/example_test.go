@@ -124,3 +124,49 @@ func ExampleModel_Complete() {
 	fmt.Println(completion.Filled.RawRowView(0), completion.Filled.RawRowView(1))
 	// Output: [1 1 1 1] [-1 -1 -1 -1]
 }
+
+// Of the four states of one visible and one hidden unit, (1, 1) has the weight 5
+// and the others 1.
+func ExampleModel_Exact() {
+	unit := rbm.Layer{Bias: []float64{0}}
+	model, err := rbm.New(unit, unit, mat.NewDense(1, 1, []float64{math.Log(5)}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	exact, err := model.Exact(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("Z = %.0f, ⟨v⟩ = %.3f, ⟨vh⟩ = %.3f\n", math.Exp(exact.LogZ), exact.Visible[0], exact.Pairs.At(0, 0))
+	// Output: Z = 8, ⟨v⟩ = 0.750, ⟨vh⟩ = 0.625
+}
+
+// A saved model turns data into features in another program.
+func ExampleLoad() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "model.safetensors")
+
+	weights := mat.NewDense(6, 1, []float64{1, 1, 1, -1, -1, -1})
+	saved, err := rbm.New(rbm.Layer{Bias: make([]float64, 6)}, rbm.Layer{Bias: []float64{0}}, weights)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := saved.Save(path); err != nil {
+		log.Fatal(err)
+	}
+
+	model, err := rbm.Load(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	features, err := model.HiddenMeans(twoPatterns)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.3f\n", mat.Col(nil, 0, features))
+	// Output: [0.953 0.047]
+}

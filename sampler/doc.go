@@ -20,7 +20,13 @@
 //
 // A model that is itself an [ebm.Kernel], such as an RBM, has faster chains of
 // its own, which are preferred. Every kernel but [SGLD] leaves p_β exactly
-// invariant.
+// invariant, by detailed balance. In its simplest form a state x′, proposed with
+// the density q(x′ | x), is taken with the probability
+//
+//	min(1, p_β(x′) q(x | x′) / (p_β(x) q(x′ | x)))
+//
+// in which the normaliser cancels (Hastings, "Monte Carlo Sampling Methods Using
+// Markov Chains and Their Applications", 1970).
 //
 // To drive the loop yourself, get a frozen kernel from [Tune] and call its
 // NewChains. The chains take a β each, run on all cores, and keep their

@@ -11,45 +11,6 @@ import (
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
-// NaNError reports a state at which the model gave NaN, or an infinity that
-// would make the density infinite. The chain stays at its last good state.
-type NaNError struct {
-	// Chain is the chain's index in its population, as in Sweep and State.
-	// From Tune it is an index into betas.
-	Chain int
-	// State is where the value arose, which may be a proposal.
-	State []float64
-	// Quantity names what was evaluated, and Value is the result.
-	Quantity string
-	Value    float64
-}
-
-func (e *NaNError) Error() string {
-	const shown = 16
-	state := fmt.Sprint(e.State)
-	if len(e.State) > shown {
-		state = fmt.Sprintf("%v and %d more", e.State[:shown], len(e.State)-shown)
-	}
-	return fmt.Sprintf("sampler: chain %d: the %s is %g at state %s; mark an impossible state by an energy of +Inf or a log base of −Inf",
-		e.Chain, e.Quantity, e.Value, state)
-}
-
-func nanError(quantity string, value float64, x []float64) error {
-	return &NaNError{State: slices.Clone(x), Quantity: quantity, Value: value}
-}
-
-// inChain adds the chain's index to an error from one of its moves.
-func inChain(i int, err error) error {
-	if err == nil {
-		return nil
-	}
-	if nan, ok := errors.AsType[*NaNError](err); ok {
-		nan.Chain = i
-		return err
-	}
-	return fmt.Errorf("sampler: chain %d: %w", i, err)
-}
-
 // level holds the two parts of a log density, or a change in them.
 type level struct{ energy, logBase float64 }
 
@@ -302,11 +263,4 @@ func otherValue(values []float64, current float64, rng *rand.Rand) float64 {
 		}
 	}
 	return values[last]
-}
-
-func checkSetting[T int | float64](name string, value T) error {
-	if err := valid.NotNegative(name, value); err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
-	return nil
 }

@@ -230,3 +230,9 @@ func logMeanWeight(logW []float64) ebm.Estimate {
 	}
 	return e
 }
+
+func fill[T any](dst []T, v T) {
+	for i := range dst {
+		dst[i] = v
+	}
+}

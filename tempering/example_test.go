@@ -133,3 +133,26 @@ func ExampleNewMBAR() {
 	// mean energy at β = log 2: 0.3333
 	// change of entropy: -0.057 ± 0.019
 }
+
+// The ratio of the last rung's normaliser to the first's, from replica exchange.
+func ExampleSample() {
+	ctx := context.Background()
+	ladder, err := tempering.Tune(ctx, twoLevel{8}, []float64{0, 1, 2}, tempering.TuneSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	run, err := tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	logZ, err := run.LogZ(tempering.Bennett)
+	if err != nil {
+		log.Fatal(err)
+	}
+	last, exact := logZ[len(logZ)-1], 8*math.Log((1+math.Exp(-2))/2)
+	fmt.Printf("exactly %.2f; sampled within 4 standard errors: %t\n", exact, math.Abs(last.Value-exact) < 4*last.StdErr)
+	fmt.Println("warnings:", run.Diagnose())
+	// Output:
+	// exactly -4.53; sampled within 4 standard errors: true
+	// warnings: []
+}

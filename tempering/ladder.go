@@ -1,14 +1,9 @@
 package tempering
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
@@ -47,73 +42,4 @@ type Refresher interface {
 	// Refresh replaces state i, taking every random number from src. It may
 	// return errors.ErrUnsupported.
 	Refresh(i int, src rand.Source) error
-}
-
-// rungsOf returns the number of rungs of a ladder that can be climbed.
-func rungsOf(l Ladder) (int, error) {
-	if l == nil {
-		return 0, errors.New("tempering: the ladder is nil")
-	}
-	rungs := l.Rungs()
-	if rungs < 2 {
-		return 0, fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", rungs)
-	}
-	return rungs, nil
-}
-
-// newReplicas holds a ladder to the size of population that was asked for.
-func newReplicas(l Ladder, s ebm.Streams) (Replicas, error) {
-	r, err := l.NewReplicas(s)
-	if err != nil {
-		return nil, err
-	}
-	if r.Len() != s.N {
-		return nil, fmt.Errorf("tempering: %T made %d replicas when asked for %d", l, r.Len(), s.N)
-	}
-	return r, nil
-}
-
-// counts names the integer settings of a call.
-type counts map[string]int
-
-func (c counts) check() error {
-	for _, name := range slices.Sorted(maps.Keys(c)) {
-		if err := valid.NotNegative(name, c[name]); err != nil {
-			return fmt.Errorf("tempering: %w", err)
-		}
-	}
-	return nil
-}
-
-func notify(observer func(ebm.Progress), done, total int) {
-	if observer != nil {
-		observer(ebm.Progress{Done: done, Total: total})
-	}
-}
-
-func fill[T any](dst []T, v T) {
-	for i := range dst {
-		dst[i] = v
-	}
-}
-
-func describeState(s ebm.States, i, dim int) string {
-	x := make([]float64, dim)
-	s.State(x, i)
-	return formatState(x)
-}
-
-// formatState prints a state for an error message, cut short if it is long.
-func formatState(x []float64) string {
-	const shown = 16
-	if len(x) > shown {
-		return fmt.Sprintf("state %v… (%d values)", x[:shown], len(x))
-	}
-	return fmt.Sprintf("state %v", x)
-}
-
-func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {
-	where := fmt.Sprintf("replica %d, in %s", i, describeState(r, i, l.Dim()))
-	return fmt.Errorf("tempering: the log density ratio from rung %d to rung %d is %g for %s; "+
-		"the model must give every state that it visits a finite log density", from, to, ratio, where)
 }

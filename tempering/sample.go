@@ -187,3 +187,9 @@ func (r *Run) LogZ(method Estimator) ([]ebm.Estimate, error) {
 		return forward, backward
 	})
 }
+
+func notify(observer func(ebm.Progress), done, total int) {
+	if observer != nil {
+		observer(ebm.Progress{Done: done, Total: total})
+	}
+}

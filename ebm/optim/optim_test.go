@@ -1,7 +1,6 @@
 package optim_test
 
 import (
-	"fmt"
 	"math"
 	"testing"
 
@@ -64,14 +63,4 @@ func TestSchedules(t *testing.T) {
 		got := []float64{c.schedule(0, 30), c.schedule(10, 30), c.schedule(30, 30), c.schedule(99, 30)}
 		assert.InDeltaSlice(t, c.want, got, 1e-12, name)
 	}
-}
-
-// Any function of the update is a schedule. This one warms up, then falls.
-func ExampleSchedule() {
-	falling := optim.Linear(0.1, 0)
-	var rate optim.Schedule = func(update, total int) float64 {
-		return min(float64(update+1)/100, 1) * falling(update, total)
-	}
-	fmt.Printf("%.3f %.3f %.3f\n", rate(0, 1000), rate(100, 1000), rate(500, 1000))
-	// Output: 0.001 0.090 0.050
 }

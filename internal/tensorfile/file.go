@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/boltzmann/boltzmann/internal/half"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -181,15 +182,5 @@ func decodeFloat(dtype string, b []byte) float64 {
 	case "BF16":
 		return float64(math.Float32frombits(uint32(binary.LittleEndian.Uint16(b)) << 16))
 	}
-	half := binary.LittleEndian.Uint16(b)
-	sign, exponent, fraction := 1-2*float64(half>>15), int(half>>10&31), float64(half&1023)
-	switch {
-	case exponent == 0:
-		return sign * math.Ldexp(fraction, -24)
-	case exponent < 31:
-		return sign * math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		return math.Inf(int(sign))
-	}
-	return math.NaN()
+	return half.Float64(binary.LittleEndian.Uint16(b))
 }

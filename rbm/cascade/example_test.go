@@ -106,3 +106,18 @@ func ExampleMattis_Learn() {
 	// x = [0.042 0.174 0.724 1.218]
 	// critical at t = 6.47
 }
+
+// A model of 100 spins whose weights are all w is critical at w = 1.
+func ExampleAnalyze() {
+	model, err := cascade.BinaryGaussian(mat.NewDense(100, 1, slices.Repeat([]float64{0.5}, 100)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	up, down := slices.Repeat([]float64{1}, 100), slices.Repeat([]float64{-1}, 100)
+	spectrum, err := cascade.Analyze(model, mat.NewDense(2, 100, slices.Concat(up, down)), 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("singular value %.1f, ρ = %.2f, χ = %.2f\n", spectrum.SingularValues[0], spectrum.Rho[0], spectrum.LinearChi[0])
+	// Output: singular value 5.0, ρ = 0.50, χ = 1.33
+}

@@ -74,3 +74,20 @@ func ExampleLOO() {
 	// Output:
 	// refit without: [3]
 }
+
+// This gradient of the likelihood has the wrong sign.
+func ExampleCheckGradient() {
+	posterior, err := bayes.NewPosterior(bayes.Model{
+		Dim: 1, Len: 1,
+		LogPrior:       func(mu []float64) float64 { return distuv.UnitNormal.LogProb(mu[0]) },
+		PriorGrad:      func(grad, mu []float64) { grad[0] = -mu[0] },
+		LogLikelihood:  func(mu []float64, _ int) float64 { return distuv.UnitNormal.LogProb(2 - mu[0]) },
+		LikelihoodGrad: func(grad, mu []float64, _ int) { grad[0] = mu[0] - 2 },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = bayes.CheckGradient(posterior, mat.NewDense(1, 1, []float64{0.5}))
+	fmt.Println("caught:", err != nil)
+	// Output: caught: true
+}

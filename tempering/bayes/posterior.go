@@ -7,24 +7,10 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/gradcheck"
-	"github.com/boltzmann/boltzmann/internal/rows"
-	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
 )
-
-// Pointwise is an Energy that is minus a sum of log-likelihoods, one for each
-// datum. Its base measure is the prior.
-type Pointwise interface {
-	ebm.Energy
-	// Len returns the number of data.
-	Len() int
-	// LogLikelihoods stores log p(datum i | theta) in dst[i], for every i.
-	LogLikelihoods(dst, theta []float64)
-}
 
 // Model describes a Bayesian model and its data. The functions must be safe for
 // concurrent use, and must neither keep nor modify theta unless they say so.
@@ -151,58 +137,4 @@ func (p *Posterior) DrawBase(theta []float64, src rand.Source) (logMass float64,
 	}
 	p.model.DrawPrior(theta, rand.New(src))
 	return 0, nil
-}
-
-// CheckGradient compares the gradients of e with central finite differences at
-// each row of points, and describes the first that differs by more than 10⁻⁵
-// (relative, or absolute below 1). A wrong gradient makes HMC slow, and SGLD wrong.
-func CheckGradient(e ebm.Energy, points mat.Matrix) error {
-	m, ok := e.(gradcheck.Model)
-	if !ok {
-		return fmt.Errorf("bayes: a gradient check needs %T to implement ebm.Grader: %w", e, errors.ErrUnsupported)
-	}
-	coordinates := make([]int, e.Dim())
-	for i := range coordinates {
-		coordinates[i] = i
-	}
-	return eachDraw(e, points, func(row int, theta []float64) error {
-		if density := ebm.LogDensity(e, theta, 1); !valid.Finite(density) {
-			return fmt.Errorf("bayes: the log density of point %d is %g; check gradients where it is finite", row, density)
-		}
-		if err := gradcheck.At(m, theta, coordinates); err != nil {
-			return fmt.Errorf("bayes: point %d: %w", row, err)
-		}
-		return nil
-	})
-}
-
-// eachDraw visits the rows of draws, which must be parameters of e.
-func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float64) error) error {
-	if draws == nil {
-		return errors.New("bayes: there are no draws")
-	}
-	n, dim := draws.Dims()
-	if n == 0 || dim != e.Dim() {
-		return fmt.Errorf("bayes: the draws are %d × %d; give at least one row, with a column for each of the %d parameters", n, dim, e.Dim())
-	}
-	theta := make([]float64, dim)
-	for row := range n {
-		rows.Copy(theta, draws, row)
-		if err := checkFinite(theta, row, "parameters"); err != nil {
-			return err
-		}
-		if err := visit(row, theta); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkFinite(values []float64, row int, what string) error {
-	for column, v := range values {
-		if !valid.Finite(v) {
-			return fmt.Errorf("bayes: %w", &ebm.DataError{Row: row, Column: column, Value: v, Remedy: what + " must be finite"})
-		}
-	}
-	return nil
 }

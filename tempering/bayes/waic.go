@@ -202,37 +202,3 @@ func totalStdErr(terms []float64) float64 {
 func scaled(e ebm.Estimate, factor float64) ebm.Estimate {
 	return ebm.Estimate{Value: factor * e.Value, StdErr: math.Abs(factor) * e.StdErr, ESS: e.ESS}
 }
-
-// LogLikelihoods returns the matrix whose row s holds the log-likelihoods of the
-// data under row s of draws. Rows are computed when they are read, so the matrix
-// takes no memory, and reading it one element at a time is slow.
-func LogLikelihoods(m Pointwise, draws mat.Matrix) (mat.Matrix, error) {
-	if err := eachDraw(m, draws, func(int, []float64) error { return nil }); err != nil {
-		return nil, err
-	}
-	return logLikelihoods{m, draws}, nil
-}
-
-type logLikelihoods struct {
-	model Pointwise
-	draws mat.Matrix
-}
-
-func (l logLikelihoods) Dims() (draws, data int) {
-	draws, _ = l.draws.Dims()
-	return draws, l.model.Len()
-}
-
-func (l logLikelihoods) T() mat.Matrix { return mat.Transpose{Matrix: l} }
-
-func (l logLikelihoods) At(s, i int) float64 {
-	row := make([]float64, l.model.Len())
-	l.RowTo(row, s)
-	return row[i]
-}
-
-func (l logLikelihoods) RowTo(dst []float64, s int) {
-	theta := make([]float64, l.model.Dim())
-	rows.Copy(theta, l.draws, s)
-	l.model.LogLikelihoods(dst, theta)
-}

@@ -1,11 +1,14 @@
 package singular_test
 
 import (
+	"context"
 	"fmt"
 	"log"
+	"math"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/tempering/singular"
 )
 
@@ -42,4 +45,26 @@ func ExampleReducedRankRLCT() {
 	// rank 4: λ = 15, multiplicity 2
 	// rank 5: λ = 16, multiplicity 1
 	// rank 6: λ = 17, multiplicity 2
+}
+
+// The sampled response of a mixture's order parameter, beside the exact one.
+func Example() {
+	x := mat.NewVecDense(8, []float64{-2.3, -1.9, -1.2, -2.6, 1.4, 2.1, 2.8, 1.7})
+	m, err := singular.NewMixture(x, singular.Settings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	curves, err := tempering.Response(context.Background(), m, []tempering.Observable{m.EffectiveComponents},
+		tempering.ResponseSettings{Betas: []float64{0, 0.1, 0.3, 1}, Scans: 500})
+	if err != nil {
+		log.Fatal(err)
+	}
+	exact, err := m.Exact(0.1, m.EffectiveComponents)
+	if err != nil {
+		log.Fatal(err)
+	}
+	chi := curves.MBAR.At(0.1).Observables[0].Susceptibility
+	fmt.Printf("exact χ %.4f; sampled within 4 standard errors: %t\n",
+		exact.Susceptibility, math.Abs(chi.Value-exact.Susceptibility) < 4*chi.StdErr)
+	// Output: exact χ 0.0113; sampled within 4 standard errors: true
 }

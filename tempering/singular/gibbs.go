@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -58,7 +57,7 @@ func (c *gibbsChains) SetState(i int, theta []float64) error {
 	if len(theta) != c.model.dim {
 		return fmt.Errorf("singular: the state has %d parameters, but the model has %d", len(theta), c.model.dim)
 	}
-	if j := slices.IndexFunc(theta, func(v float64) bool { return !valid.Finite(v) }); j >= 0 {
+	if j := valid.IndexNotFinite(theta); j >= 0 {
 		return fmt.Errorf("singular: parameter %d of the state is %g; it must be finite", j, theta[j])
 	}
 	copy(c.chains[i].theta, theta)

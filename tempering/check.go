@@ -1,0 +1,68 @@
+package tempering
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+// rungsOf returns the number of rungs of a ladder that can be climbed.
+func rungsOf(l Ladder) (int, error) {
+	if l == nil {
+		return 0, errors.New("tempering: the ladder is nil")
+	}
+	rungs := l.Rungs()
+	if rungs < 2 {
+		return 0, fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", rungs)
+	}
+	return rungs, nil
+}
+
+// newReplicas holds a ladder to the size of population that was asked for.
+func newReplicas(l Ladder, s ebm.Streams) (Replicas, error) {
+	r, err := l.NewReplicas(s)
+	if err != nil {
+		return nil, err
+	}
+	if r.Len() != s.N {
+		return nil, fmt.Errorf("tempering: %T made %d replicas when asked for %d", l, r.Len(), s.N)
+	}
+	return r, nil
+}
+
+// counts names the integer settings of a call.
+type counts map[string]int
+
+func (c counts) check() error {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		if err := valid.NotNegative(name, c[name]); err != nil {
+			return fmt.Errorf("tempering: %w", err)
+		}
+	}
+	return nil
+}
+
+func describeState(s ebm.States, i, dim int) string {
+	x := make([]float64, dim)
+	s.State(x, i)
+	return formatState(x)
+}
+
+// formatState prints a state for an error message, cut short if it is long.
+func formatState(x []float64) string {
+	const shown = 16
+	if len(x) > shown {
+		return fmt.Sprintf("state %v… (%d values)", x[:shown], len(x))
+	}
+	return fmt.Sprintf("state %v", x)
+}
+
+func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {
+	where := fmt.Sprintf("replica %d, in %s", i, describeState(r, i, l.Dim()))
+	return fmt.Errorf("tempering: the log density ratio from rung %d to rung %d is %g for %s; "+
+		"the model must give every state that it visits a finite log density", from, to, ratio, where)
+}
