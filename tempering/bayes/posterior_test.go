@@ -170,7 +170,7 @@ func TestBadInput(t *testing.T) {
 		"at least 3 draws":      failure(bayes.WAIC(point)),
 		"no log-likelihoods":    failure(bayes.WAIC(nil)),
 		"do not make 4 chains":  failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: 4})),
-		"Beta:-1":               failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Beta: -1})),
+		"Beta is -1":            failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Beta: -1})),
 		"β is NaN":              failure(bayes.LambdaVariance(chain, bayes.WBICBeta(1))),
 		"frozen":                failure(bayes.LambdaTwoTemperature(chain, 1)),
 		"centre is +Inf":        failure(bayes.LambdaLocal(chain, 1, math.Inf(1))),

@@ -134,7 +134,7 @@ func TestBadInput(t *testing.T) {
 		"x has 2 rows and y has 1": failure(NewNetwork(one, vector([]float64{1}), 1, Settings{})),
 		"0 units":                  failure(NewNetwork(one, one, 0, Settings{})),
 		"rank is 0":                failure(NewReducedRank(two, two, 0, Settings{})),
-		"Noise:-1":                 failure(NewLinear(two, one, Settings{Noise: -1})),
+		"Noise is -1":              failure(NewLinear(two, one, Settings{Noise: -1})),
 		"β is -1":                  failure(mixture.Exact(-1, mixture.Separation)),
 		"too narrow":               failure(mixture.Exact(1e30, mixture.Separation)),
 		"order parameter is nil":   failure(mixture.Exact(1, nil)),
