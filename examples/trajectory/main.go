@@ -6,6 +6,8 @@
 // The default data are noisy copies of three patterns. With -data it reads a
 // table of 0s and 1s; the defaults then suit the 805 SNPs of the 1000 Genomes
 // Project chosen by Yelmen et al. (PLOS Genetics, 2021), and take about a minute.
+// There the weights of PTT's samples were off by 0.04 to 0.10 in total variation
+// over three seeds, and those of PCD's by 0.26 with one.
 package main
 
 import (
