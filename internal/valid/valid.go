@@ -43,8 +43,8 @@ func Sweep(chains int, moves []ebm.Move, beta []float64, n int) error {
 		return err
 	}
 	for i, b := range beta {
-		if err := NotNegative("β", b); err != nil {
-			return fmt.Errorf("chain %d: %w", i, err)
+		if b < 0 || !Finite(b) { // so that a name is formatted only for an error
+			return NotNegative(fmt.Sprintf("β of chain %d", i), b)
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func TestRefuses(t *testing.T) {
 		"given 3 temperatures":       valid.Sweep(2, nil, make([]float64, 3), 1),
 		"and 3 moves":                valid.Sweep(2, make([]ebm.Move, 3), make([]float64, 2), 1),
 		"the number of sweeps is -1": valid.Sweep(2, nil, make([]float64, 2), -1),
-		"chain 1: β is -2":           valid.Sweep(2, nil, []float64{1, -2}, 1),
+		"β of chain 1 is -2":         valid.Sweep(2, nil, []float64{1, -2}, 1),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -2,11 +2,8 @@ package cascade
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
@@ -206,97 +203,4 @@ func (h *History) getFluctuations(f *tensorfile.File) error {
 		}
 	}
 	return nil
-}
-
-// MarshalBinary implements encoding.BinaryMarshaler. Beside the history, it
-// keeps the chains and the warm start of the decompositions.
-func (m *Monitor) MarshalBinary() ([]byte, error) {
-	f := tensorfile.New(monitorKind, fileVersion)
-	for _, setting := range m.sharedSettings() {
-		f.Meta[setting.name] = fmt.Sprint(setting.value)
-	}
-	if err := m.history.put(f); err != nil {
-		return nil, wrap(err)
-	}
-	for name, matrix := range m.matrices() {
-		if *matrix != nil {
-			raw := (*matrix).RawMatrix()
-			f.PutFloats(name, raw.Data, raw.Rows, raw.Cols)
-		}
-	}
-	data, err := f.MarshalBinary()
-	return data, wrap(err)
-}
-
-// UnmarshalBinary implements encoding.BinaryUnmarshaler, on a monitor from
-// [NewMonitor] with the same data and settings. Only Workers and OnTransition may
-// differ; earlier transitions are not reported again. After an error the monitor
-// is as it was.
-func (m *Monitor) UnmarshalBinary(data []byte) error {
-	if m.data == nil {
-		return errors.New("cascade: only a monitor from NewMonitor can be restored")
-	}
-	f, err := tensorfile.Parse(data)
-	if err != nil {
-		return wrap(err)
-	}
-	if _, err := f.Expect(monitorKind, fileVersion); err != nil {
-		return wrap(err)
-	}
-	for _, setting := range m.sharedSettings() {
-		if saved := f.Meta[setting.name]; saved != fmt.Sprint(setting.value) {
-			return fmt.Errorf("cascade: the saved monitor has %s %s, and this one %v", setting.name, saved, setting.value)
-		}
-	}
-	var restored state
-	if err := restored.get(f); err != nil {
-		return wrap(err)
-	}
-	m.state, m.tracker = restored, nil
-	return nil
-}
-
-func (s *state) get(f *tensorfile.File) error {
-	if err := s.history.get(f); err != nil {
-		return err
-	}
-	for name, matrix := range s.matrices() {
-		if !f.Has(name) {
-			continue
-		}
-		values, err := f.Floats(name, tensorfile.Any, tensorfile.Any)
-		if err != nil {
-			return err
-		}
-		if len(values) == 0 {
-			return fmt.Errorf("tensor %q is empty", name)
-		}
-		*matrix = mat.NewDense(f.Shape(name)[0], f.Shape(name)[1], values)
-	}
-	shape, modes := f.Shape("basis.weights"), len(s.history.Variances)
-	if !slices.Equal(shape, f.Shape("basis.rho")) || shape != nil && (modes == 0 || shape[0] < modes || shape[0] > shape[1]) {
-		return fmt.Errorf("bases of the shapes %v and %v cannot serve %d modes", shape, f.Shape("basis.rho"), modes)
-	}
-	return nil
-}
-
-// matrices are nil until the first check.
-func (s *state) matrices() map[string]**mat.Dense {
-	return map[string]**mat.Dense{"basis.weights": &s.warm.weights, "basis.rho": &s.warm.rho, "chains": &s.chains}
-}
-
-type setting struct {
-	name  string
-	value any
-}
-
-// sharedSettings are those that a restored monitor must share with the saved one.
-func (m *Monitor) sharedSettings() []setting {
-	s := m.settings
-	rows, columns := m.data.Dims()
-	return []setting{
-		{"data", fmt.Sprintf("%d × %d", rows, columns)}, {"Modes", s.Modes}, {"Every", s.Every},
-		{"Chains", s.Chains}, {"Warmup", s.Warmup}, {"Sweeps", s.Sweeps}, {"NoChains", s.NoChains},
-		{"AdaptSweeps", s.AdaptSweeps}, {"Tolerance", s.Tolerance}, {"MaxIterations", s.MaxIterations}, {"Seed", s.Seed},
-	}
 }
