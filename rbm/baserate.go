@@ -11,7 +11,7 @@ import (
 )
 
 // baseRate returns the biases of independent visible units with the means of
-// data, or of the model itself if data is nil.
+// data, or if data is nil, biases that suit the model.
 func (m *Model) baseRate(data mat.Matrix) ([]float64, error) {
 	if data == nil {
 		return m.ownBaseRate()
@@ -24,14 +24,59 @@ func (m *Model) baseRate(data mat.Matrix) ([]float64, error) {
 	return m.visible.baseRates(mean, n), nil
 }
 
-// findBaseRate matches the means that a short annealing run reaches.
+// findBaseRate tries some guesses in short annealing runs, and then the means that
+// the best of them reaches. Any base rate is valid, but from a bad one the chains
+// can miss the main mode, as they do from uniform noise on some models of digits.
+// A lopsided one tips the chains into one of two equal modes, so a guess displaces
+// an earlier one only if it finds clearly more of Z.
 func (m *Model) findBaseRate() ([]float64, error) {
-	const chains = 128
-	l, err := m.pilotLadder()
-	if err != nil {
-		return nil, err
+	const chains, steps, clearly = 32, 300, 1.5
+	var (
+		best []float64
+		path *ladder
+		most float64
+	)
+	try := func(guess []float64) error {
+		l, err := m.newLadder(guess, evenPath(steps))
+		if err != nil {
+			return err
+		}
+		result, err := tempering.AIS(context.Background(), l, tempering.AISSettings{Chains: chains, Workers: 1})
+		if err == nil && (best == nil || result.LogZ.Value > most+clearly) {
+			best, path, most = guess, l, result.LogZ.Value
+		}
+		return err
 	}
-	p, err := m.newPopulation(l.path, ebm.Streams{N: chains}, "base rate")
+	for _, guess := range m.guessBaseRates() {
+		if err := try(guess); err != nil {
+			return nil, err
+		}
+	}
+	refined, err := path.finalRates()
+	if err == nil {
+		err = try(refined)
+	}
+	return best, err
+}
+
+func (m *Model) guessBaseRates() [][]float64 {
+	if !m.visible.discrete() {
+		return [][]float64{m.visible.Bias}
+	}
+	guesses := [][]float64{make([]float64, m.visible.units()), m.visible.Bias}
+	if m.visible.width == 1 {
+		gain, _ := m.visible.coding()
+		for _, logit := range []float64{-2, 2} { // sparse data, in either coding
+			guesses = append(guesses, slices.Repeat([]float64{logit / gain}, m.visible.units()))
+		}
+	}
+	return guesses
+}
+
+// finalRates returns the base rate that matches chains annealed along l.
+func (l *ladder) finalRates() ([]float64, error) {
+	const chains = 128
+	p, err := l.model.newPopulation(l.path, ebm.Streams{N: chains, Workers: 1}, "base rate")
 	if err != nil {
 		return nil, err
 	}
@@ -39,37 +84,8 @@ func (m *Model) findBaseRate() ([]float64, error) {
 		p.setBeta(beta)
 		p.sweep(nil, 1)
 	}
-	mean := make([]float64, m.visible.units())
+	mean := make([]float64, p.visible.units())
 	p.machine.Sum(mean, p.means(&p.visible), slices.Repeat([]float32{1.0 / chains}, chains))
 	p.visible.decode(mean)
-	return m.visible.baseRates(mean, chains), nil
-}
-
-// pilotLadder returns a short path to the model. Any base rate is valid, but from
-// a bad one the chains can miss the main mode altogether, as they do from uniform
-// noise on some models of digits. So it takes the guess that finds most of Z.
-func (m *Model) pilotLadder() (best *ladder, err error) {
-	const chains, steps = 32, 300
-	guesses := [][]float64{make([]float64, m.visible.units()), m.visible.Bias}
-	if _, ok := m.visible.unitKind.(*twoState); ok {
-		gain, _ := m.visible.coding()
-		for _, logit := range []float64{-2, 2} { // sparse data, in either coding
-			guesses = append(guesses, slices.Repeat([]float64{logit / gain}, m.visible.units()))
-		}
-	}
-	var most float64
-	for _, guess := range guesses {
-		l, err := m.newLadder(guess, evenPath(steps))
-		if err != nil {
-			return nil, err
-		}
-		result, err := tempering.AIS(context.Background(), l, tempering.AISSettings{Chains: chains, Workers: 1})
-		if err != nil {
-			return nil, err
-		}
-		if best == nil || result.LogZ.Value > most {
-			best, most = l, result.LogZ.Value
-		}
-	}
-	return best, nil
+	return p.visible.baseRates(mean, chains), nil
 }

@@ -113,7 +113,7 @@ func BenchmarkUpdate(b *testing.B) {
 
 func benchmarkSweeps(b *testing.B, c ebm.Chains, sweeps int) (rate float64) {
 	beta := slices.Repeat([]float64{1}, c.Len())
-	require.NoError(b, c.Sweep(nil, beta, 1))
+	require.NoError(b, c.Sweep(nil, beta, 40)) // the kernel settles on its layout
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := c.Sweep(nil, beta, sweeps); err != nil {
@@ -126,6 +126,7 @@ func benchmarkSweeps(b *testing.B, c ebm.Chains, sweeps int) (rate float64) {
 }
 
 func benchmarkUpdates(b *testing.B, data mat.Matrix, s rbm.TrainSettings) {
+	s.Updates = 1_000_000
 	t, err := rbm.NewTrainer(data, s)
 	require.NoError(b, err)
 	require.NoError(b, t.Step())

@@ -25,7 +25,7 @@ func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if err != nil {
 		return nil, wrap(err)
 	}
-	// The first draws, at β = 0, are uniform, or normal about 0.
+	// The first draws, at β = 0, are uniform, or normal about the origin.
 	p.precision = append([]float32(nil), p.beta...)
 	p.setBeta(0)
 	p.sweep(nil, 1)

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	checkpointKind    = "rbm checkpoint"
+	checkpointKind    = "rbm-checkpoint"
 	checkpointVersion = 1
 )
 
@@ -27,8 +27,6 @@ func (t *Trainer) Save(path string) error {
 	}
 	f := tensorfile.New(checkpointKind, checkpointVersion)
 	t.Model().put(f, "")
-	f.PutFloats("center.visible", t.params.visible.center)
-	f.PutFloats("center.hidden", t.params.hidden.center)
 	f.PutInts("sweeps", []int{t.sweeps})
 	t.chains.visible.put(f, "chains")
 	err := cmp.Or(t.sampler.save(f), t.loop.Save(f, t.sharedSettings()))
@@ -48,7 +46,7 @@ func (t *Trainer) Save(path string) error {
 // The trainer must have been made with the same data and settings, and with a
 // thermostat and hooks of the same types, whose state Restore overwrites. A
 // difference is an error that names it. Only the length of the run, the rate
-// schedule and the observer may differ.
+// schedule, the starting model's values, Workers and the observer may differ.
 func (t *Trainer) Restore(path string) error {
 	f, err := tensorfile.Read(path)
 	if err != nil {
@@ -68,12 +66,10 @@ func (t *Trainer) restore(f *tensorfile.File) error {
 		return err
 	}
 	p := t.params
-	visibleCenter, visibleErr := f.Floats("center.visible", len(p.visible.center))
-	hiddenCenter, hiddenErr := f.Floats("center.hidden", len(p.hidden.center))
 	sweeps, sweepsErr := f.Ints("sweeps", 1)
 	installSampler, samplerErr := t.sampler.load(f)
 	chains, chainsErr := t.loadChains(f)
-	if err := cmp.Or(visibleErr, hiddenErr, sweepsErr, samplerErr, chainsErr); err != nil {
+	if err := cmp.Or(sweepsErr, samplerErr, chainsErr); err != nil {
 		return err
 	}
 	if sweeps[0] < 1 {
@@ -93,7 +89,6 @@ func (t *Trainer) restore(f *tensorfile.File) error {
 		return err
 	}
 
-	p.visible.center, p.hidden.center = visibleCenter, hiddenCenter
 	t.sweeps, t.chains, t.failure = sweeps[0], chains, nil
 	installSampler()
 	t.parametersChanged()
@@ -117,6 +112,7 @@ func (t *Trainer) sharedSettings() train.Settings {
 	return train.Settings{
 		"layers":      fmt.Sprintf("%d %v × %d %v units", m.visible.units(), m.visible.Kind, m.hidden.units(), m.hidden.Kind),
 		"Method":      t.sampler.String(),
+		"Sweeps":      strconv.Itoa(t.plannedSweeps),
 		"RowWeights":  fmt.Sprintf("%d with checksum %08x", len(s.RowWeights), train.Checksum(0, s.RowWeights)),
 		"L1":          fmt.Sprint(s.L1),
 		"L2":          fmt.Sprint(s.L2),

@@ -121,6 +121,17 @@ func TestResumeAtEveryUpdate(t *testing.T) {
 	}
 }
 
+func TestRestoreBringsBackFixedScales(t *testing.T) {
+	path, fixed := filepath.Join(t.TempDir(), "checkpoint"), func(s *TrainSettings) { s.FixedScales = true }
+	source := newResumable("exchange", fixed)
+	require.NoError(t, errors.Join(source.Run(t.Context()), source.Save(path)))
+	// This trainer starts from the thermostat as the run left it.
+	resumed := newResumable("exchange", fixed, func(s *TrainSettings) { s.Thermostat = source.settings.Thermostat })
+	require.NotEqual(t, 1.0, source.settings.Thermostat.Temperature())
+	require.NoError(t, resumed.Restore(path))
+	assertSameModel(t, source.Model(), resumed.Model())
+}
+
 // TestChildProcess is the other process of the next two tests.
 func TestChildProcess(t *testing.T) {
 	path := os.Getenv("RBM_TEST_CHECKPOINT")
@@ -129,6 +140,8 @@ func TestChildProcess(t *testing.T) {
 	}
 	trainer := newResumable("pcd")
 	require.NoError(t, errors.Join(trainer.Restore(path), trainer.Run(t.Context()), trainer.Save(path)))
+	trainer = newResumable("pcd", func(s *TrainSettings) { s.Rate = optim.Constant(0.01) })
+	require.NoError(t, trainer.Restore(path))
 	for end := time.Now().Add(time.Minute); os.Getenv("RBM_TEST_KEEP_SAVING") != "" && time.Now().Before(end); {
 		require.NoError(t, errors.Join(trainer.Step(), trainer.Save(path)))
 	}
@@ -185,6 +198,8 @@ func TestRestoreRefusesAndChangesNothing(t *testing.T) {
 		"BatchSize":  func(s *TrainSettings) { s.BatchSize++ },
 		"L2":         func(s *TrainSettings) { s.L2 = 0 },
 		"Method":     func(s *TrainSettings) { s.Method = CD{} },
+		"Sweeps":     func(s *TrainSettings) { s.Method = PCD{Sweeps: 50, Chains: 6} },
+		"SGD(0.9)":   func(s *TrainSettings) { s.Optimizer = &optim.SGD{Momentum: 0.9} },
 		"Optimizer":  func(s *TrainSettings) { s.Optimizer = nil },
 		"Thermostat": func(s *TrainSettings) { s.Thermostat = nil },
 		"Hooks":      func(s *TrainSettings) { s.Hooks = nil },

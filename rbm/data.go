@@ -11,10 +11,11 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 func (l *layer) checkShape(data mat.Matrix) error {
-	if data == nil {
+	if valid.IsNil(data) {
 		return errors.New("the data are nil")
 	}
 	n, columns := data.Dims()
@@ -48,6 +49,28 @@ func (l *layer) checkData(data mat.Matrix) error {
 		return l.checkShape(data)
 	}
 	return l.eachRow(data, 1, 0, func(int, []float64, []float64) {})
+}
+
+// checkRedrawn checks some rows of one epoch's draw of the original data.
+func (l *layer) checkRedrawn(original, data mat.Matrix, which []int) error {
+	if err := l.checkShape(data); err != nil {
+		return err
+	}
+	want, _ := original.Dims()
+	if n, _ := data.Dims(); n != want {
+		return fmt.Errorf("there are %d rows in place of %d", n, want)
+	}
+	if _, ok := l.packer(data); ok {
+		return nil
+	}
+	x := make([]float64, l.variables)
+	for _, row := range which {
+		rows.Copy(x, data, row)
+		if err := l.checkRow(x, row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // eachRow checks every row of data and passes it to visit, with scratch space

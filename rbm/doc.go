@@ -43,6 +43,7 @@
 //
 // A model's parameters, and the methods that draw no random numbers, are float64.
 // Sampling, annealing and gradients run on float32 vector kernels (see [InstructionSet]),
-// with sums over units in float64. A Gaussian unit whose mean is more than about
-// a thousand scales from 0 loses precision there, so centre such data.
+// with sums over units in float64. Gaussian visible units are measured from s²a
+// there, so data far from 0 keep their precision. Modes more than about a thousand
+// scales apart do not.
 package rbm

@@ -1,7 +1,9 @@
 package rbm
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -18,26 +20,33 @@ type frame struct {
 
 // deviations returns the standard deviations of checked data about mean, with 1
 // for a constant column.
-func deviations(data mat.Matrix, mean, weights []float64) []float64 {
+func deviations(data mat.Matrix, mean, weights []float64) ([]float64, error) {
 	n, columns := data.Dims()
 	sums, x := make([]float64, columns), make([]float64, columns)
+	low, high := slices.Repeat([]float64{math.Inf(1)}, columns), slices.Repeat([]float64{math.Inf(-1)}, columns)
 	for row := range n {
 		weight := 1.0
 		if weights != nil {
 			weight = weights[row]
 		}
+		if weight == 0 {
+			continue
+		}
 		rows.Copy(x, data, row)
-		for i := range x {
-			sums[i] += weight * (x[i] - mean[i]) * (x[i] - mean[i])
+		for i, value := range x {
+			sums[i] += weight * (value - mean[i]) * (value - mean[i])
+			low[i], high[i] = min(low[i], value), max(high[i], value)
 		}
 	}
 	for i, sum := range sums {
-		// The mean of a constant column is off by rounding.
-		if sums[i] = math.Sqrt(sum / float64(n)); sums[i] <= 1e-15+1e-10*math.Abs(mean[i]) {
+		sums[i] = math.Sqrt(sum / float64(n))
+		if low[i] == high[i] {
 			sums[i] = 1
+		} else if sums[i] < 1e-12 {
+			return nil, fmt.Errorf("column %d has the standard deviation %g, too small for the float32 kernels; change the column's unit", i, sums[i])
 		}
 	}
-	return sums
+	return sums, nil
 }
 
 // data returns a view of x in the frame's coordinates.

@@ -15,8 +15,8 @@ import (
 // BaseRateLadder returns the path from independent units to the model, for
 // annealing or replica exchange. The model at β has the weights βW, the hidden
 // biases βb and the visible biases βa + (1−β)a⁰, where a⁰ gives the units the
-// means that they have in data. If data is nil, a short pilot run finds the
-// model's own means. The betas must rise from 0 to 1.
+// means that they have in data. If data is nil, short pilot runs find an a⁰
+// that suits the model. The betas must rise from 0 to 1.
 //
 // A state of the ladder is the visible variables; the hidden ones are summed
 // out. Unlike a ladder of temperatures, it works with a Gaussian layer.

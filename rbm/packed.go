@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/vec"
@@ -28,6 +29,8 @@ type packedLayer struct {
 	// layer gives the kind and the size; its parameters may be out of date.
 	*layer
 	bias, base []float32
+	// origin, unless nil, is subtracted from Gaussian units before they are stored.
+	origin []float64
 	// For a Gaussian layer: s, s², 1/s², and Σ log(√(2π)·s).
 	scale, variance, inverseVariance []float32
 	logScale                         float64
@@ -50,11 +53,50 @@ func newPacked(visible, hidden *layer) *packed {
 }
 
 func (m *Model) pack() (*packed, error) {
-	p := newPacked(m.visible, m.hidden)
-	if !p.set(m.visible.Layer, m.hidden.Layer, m.transposed().RawMatrix().Data, 1) {
+	return m.packAbout(m.origin())
+}
+
+// origin returns the means of Gaussian visible units without input, or nil. Data
+// may lie far from 0, and a float32 cannot hold both that distance and the noise.
+func (m *Model) origin() []float64 {
+	if m.visible.discrete() {
+		return nil
+	}
+	origin := make([]float64, m.visible.units())
+	m.visible.means(origin, m.visible.Bias)
+	return origin
+}
+
+// packAbout packs the model with its visible units measured from origin. It
+// fills none of m's caches, which would double the memory of a long ladder.
+func (m *Model) packAbout(origin []float64) (*packed, error) {
+	p, hidden := newPacked(m.visible, m.hidden), m.Hidden()
+	visible := m.visible.Layer
+	p.visible.origin = origin
+	var constant float64
+	visible.Bias, constant = p.visible.aboutOrigin(visible.Bias)
+	for i, o := range origin {
+		vec.AddScaled(hidden.Bias, hidden.Bias, o, m.weights.RawRowView(i))
+	}
+	if !p.set(visible, hidden, mat.DenseCopyOf(m.weights.T()).RawMatrix().Data, 1) {
 		return nil, errTooLarge
 	}
+	p.constant += constant
 	return p, nil
+}
+
+// aboutOrigin rewrites bias·v − Q(v) as shifted·z − Q(z) + constant, where z is
+// v − origin.
+func (l *packedLayer) aboutOrigin(bias []float64) (shifted []float64, constant float64) {
+	if l.origin == nil {
+		return bias, 0
+	}
+	shifted = make([]float64, len(bias))
+	for i, o := range l.origin {
+		shifted[i] = bias[i] - o/(l.Scale[i]*l.Scale[i])
+		constant += bias[i]*o - l.quadratic(i, o)
+	}
+	return shifted, constant
 }
 
 // set makes p the model with the given parameters times beta, and reports
@@ -126,13 +168,14 @@ func (p *packed) setPath(model *packed, baseRate []float64) {
 		bias, base = make([]float32, len(baseRate)), make([]float32, len(baseRate))
 	}
 	gain, offset := model.visible.coding()
+	baseRate, constant := model.visible.aboutOrigin(baseRate)
 	for i, a := range baseRate {
 		base[i] = float32(gain * a)
 		bias[i] = model.visible.bias[i] - base[i]
 	}
 	*p = *model
 	p.visible.bias, p.visible.base = bias, base
-	p.constant -= offset * floats.Sum(baseRate)
+	p.constant -= constant + offset*floats.Sum(baseRate)
 }
 
 func (p *packed) isPath() bool { return p.visible.base != nil }
@@ -151,6 +194,9 @@ func (l *packedLayer) store(dst kernel.Operand, lane int, x, scratch []float64) 
 		for i, activity := range scratch {
 			scratch[i] = (activity - offset) / gain
 		}
+	}
+	if l.origin != nil {
+		floats.Sub(scratch, l.origin)
 	}
 	dst.SetLane(lane, scratch)
 }
@@ -179,5 +225,8 @@ func (l *packedLayer) decode(x []float64) {
 		for i, stored := range x {
 			x[i] = gain*stored + offset
 		}
+	}
+	if l.origin != nil {
+		floats.Add(x, l.origin)
 	}
 }

@@ -35,11 +35,15 @@ type layerParameters struct {
 	// logScale is nil unless the layer is Gaussian and its scales are learned.
 	logScale    *array
 	minLogScale []float64
-	scale       []float64
+	// meanSquare is the running mean of the units' squares over the data.
+	meanSquare []float64
+	scale      []float64
 	// center is the running mean of the units over the data; 0 if uncentred.
 	center []float64
 	// Scratch: the batch's means, and sums over the lanes of a phase.
 	dataMean, sums []float64
+	// runaway is set if the chains' Gaussian units have left the usable range.
+	runaway bool
 }
 
 // minScaleRatio bounds how far a learned scale can shrink. That of a constant
@@ -64,7 +68,13 @@ func newParameters(loop *train.Loop, start *Model, mean []float64, s TrainSettin
 			for i, scale := range l.Scale {
 				p.logScale.Values[i], p.minLogScale[i] = math.Log(scale), math.Log(scale*minScaleRatio)
 			}
+			p.meanSquare = floats.MulTo(make([]float64, n), l.Scale, l.Scale)
+		} else {
+			loop.Keep("fixed_scale."+name, p.scale)
 		}
+		loop.Keep("center."+name, p.center)
+		loop.Keep("min_log_scale."+name, p.minLogScale)
+		loop.Keep("mean_square."+name, p.meanSquare)
 		return p
 	}
 	temperature := loop.Temperature()
@@ -77,6 +87,9 @@ func newParameters(loop *train.Loop, start *Model, mean []float64, s TrainSettin
 	}
 	if !s.Uncentered {
 		copy(p.visible.center, mean)
+		for i := range p.visible.meanSquare {
+			p.visible.meanSquare[i] = 1 // in the trainer's frame
+		}
 		start.hidden.means(p.hidden.center, p.hidden.center)
 	}
 	p.initStepper(s, workers)

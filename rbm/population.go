@@ -121,7 +121,7 @@ func (p *population) setRows(data mat.Matrix, which []int) {
 	if !discrete {
 		for lane := range p.lanes {
 			rows.Copy(p.row, data, which[lane%len(which)])
-			v.state.SetLane(lane, p.row)
+			v.store(v.state, lane, p.row, v.scratch)
 		}
 		return
 	}

@@ -113,7 +113,7 @@ type trailing struct {
 
 // setSamples takes over equilibrium samples of the last rung.
 func (p *trailing) setSamples(samples *population) error {
-	image, err := p.last().packOnce()
+	image, err := p.last().packAbout(nil)
 	if err != nil {
 		return err
 	}

@@ -273,7 +273,7 @@ func TestTrajectoryCheckpointsRefuse(t *testing.T) {
 		{run: "ptt", want: "the same layers", damage: func(f *tensorfile.File) { f.Meta["ptt.hidden"] = "spin" }},
 		{run: "recorder", want: "saved with SwapRate", change: func(s *TrainSettings) { s.Hooks[0] = new(Recorder) }},
 		{run: "recorder", want: "1 sets of Data", change: func(s *TrainSettings) { s.Hooks[1].(*LikelihoodCurve).Data = nil }},
-		{run: "recorder", want: "rbm recorder", change: func(s *TrainSettings) { slices.Reverse(s.Hooks) }},
+		{run: "recorder", want: "rbm-recorder", change: func(s *TrainSettings) { slices.Reverse(s.Hooks) }},
 	} {
 		f := must(tensorfile.Read("testdata/checkpoint-v1-" + c.run + ".safetensors"))
 		if c.damage != nil {

@@ -20,7 +20,8 @@ type SampleSettings struct {
 	// Start holds the chains' first visible states, repeated as needed. Without
 	// it they start from independent units and spend the first half of their
 	// sweeps annealing to the model, which weights its modes better than
-	// starting cold.
+	// starting cold. Where the weights of distant modes matter, that is not
+	// enough: use [Trajectory.Sample] or replica exchange.
 	Start mat.Matrix
 	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS.

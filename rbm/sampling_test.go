@@ -55,6 +55,14 @@ func TestSamplesMatchEnumeration(t *testing.T) {
 	})
 }
 
+func TestFreshChainsKeepASymmetry(t *testing.T) {
+	const n, chains = 100, 1000
+	w := mat.NewDense(n, 1, slices.Repeat([]float64{1.3}, n))
+	m := must(New(Layer{Kind: Spin, Bias: make([]float64, n)}, Layer{Kind: Gaussian, Bias: []float64{0}, Scale: []float64{0.1}}, w))
+	samples := must(m.Sample(t.Context(), SampleSettings{Chains: chains, Sweeps: 200}))
+	consistentColumns(t, []float64{0}, samples.Hidden, "magnetisation")
+}
+
 func TestHugeFields(t *testing.T) {
 	forLevels(t, func(t *testing.T, level isa.Level) {
 		for _, kind := range []Kind{Binary, Spin} {

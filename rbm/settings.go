@@ -14,6 +14,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -47,12 +48,15 @@ type TrainSettings struct {
 	// data. Only their ratios matter.
 	RowWeights []float64
 
-	// Optimizer is nil for plain SGD.
+	// Optimizer is nil for plain SGD. If Rate is nil too, a Gaussian hidden layer
+	// gets Adam, as the largest stable rate of SGD then depends on the data.
 	Optimizer optim.Optimizer
 	// Rate is nil for a rate that falls linearly to 0 from a value that suits
 	// the optimiser and the kinds of the layers.
 	Rate optim.Schedule
 	// L1 and L2 add L1·Σ|w| + L2·Σw²/2 to the loss. Biases are not penalised.
+	// With centred Gaussian data the penalties, like the reported weight norm,
+	// are on the weights of the standardised columns.
 	L1, L2 float64
 	// Uncentered steps along the plain gradient. By default the trainer measures
 	// units from their running means over the data, and a Gaussian visible unit
@@ -61,7 +65,9 @@ type TrainSettings struct {
 	Uncentered bool
 	// CenterRate, in (0, 1], is a batch's share in those running means; 0 means 0.01.
 	CenterRate float64
-	// FixedScales keeps the scales of a Gaussian layer from being learned.
+	// FixedScales keeps the scales of a Gaussian layer from being learned. A new
+	// model's are the data's deviations on the visible layer and 1 on the hidden
+	// one. A learned scale never falls below a hundredth of its start.
 	FixedScales bool
 
 	// Thermostat sets the temperature T of both phases; nil means 1. The step is
@@ -121,6 +127,9 @@ func (s TrainSettings) resolve(n int) (TrainSettings, error) {
 	}
 	if s.Optimizer == nil {
 		s.Optimizer = optim.SGD{}
+		if s.HiddenKind == Gaussian && s.Rate == nil {
+			s.Optimizer = optim.Adam{}
+		}
 	}
 	if s.Rate == nil {
 		s.Rate = optim.Linear(s.defaultRate(), 0)
@@ -141,13 +150,13 @@ func (s TrainSettings) defaultRate() float64 {
 		case Spin:
 			shrink *= 2
 		case Gaussian:
-			shrink *= 3
+			shrink *= 5
 		}
 	}
-	if sgd, ok := s.Optimizer.(optim.SGD); ok {
-		return 0.1 * (1 - sgd.Momentum) / (shrink * shrink)
+	if sgd, ok := train.ByValue(s.Optimizer).(optim.SGD); ok {
+		return 0.3 * (1 - sgd.Momentum) / (shrink * shrink)
 	}
-	return 0.005 / shrink
+	return 0.01 / shrink
 }
 
 // unitMean returns a copy of the row weights with mean 1.

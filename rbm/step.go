@@ -1,6 +1,7 @@
 package rbm
 
 import (
+	"math"
 	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
@@ -58,6 +59,10 @@ func (p *parameters) step(batch, chains phase, rate, share float64) error {
 	p.stepLayer(&p.visible, operand{batch, &batch.visible, batch.visible.state}, operand{chains, &chains.visible, chains.visible.state})
 	p.stepLayer(&p.hidden, operand{batch, &batch.hidden, batchMeans}, operand{chains, &chains.hidden, chainMeans})
 
+	if p.visible.runaway || p.hidden.runaway {
+		return &ebm.DivergenceError{Update: p.loop.Progress().Done + 1, Quantity: "Gaussian units"}
+	}
+
 	_, offset := p.packed.visible.coding()
 	for i, center := range p.visible.center {
 		p.storedCenter[i] = center - offset
@@ -87,6 +92,10 @@ func (p *parameters) step(batch, chains phase, rate, share float64) error {
 	return &ebm.DivergenceError{Update: p.loop.Progress().Done + 1, Quantity: quantity}
 }
 
+// maxGaussian is the distance from 0, in scales, at which a float32 can no longer
+// hold a Gaussian unit's noise.
+const maxGaussian = 1e6
+
 // operand is one layer's states, or their conditional means, in a phase.
 type operand struct {
 	phase  phase
@@ -114,6 +123,10 @@ func (o operand) meanSquares(dst []float64) {
 func (p *parameters) stepLayer(l *layerParameters, data, model operand) {
 	data.means(l.dataMean)
 	model.means(l.sums)
+	l.runaway = false
+	for i, scale := range l.scale {
+		l.runaway = l.runaway || !(math.Abs(l.sums[i]) < maxGaussian*scale)
+	}
 	for i, mean := range l.dataMean {
 		l.bias.grad[i] = p.share * (l.sums[i] - mean)
 		l.center[i] += min(p.centerRate*p.share, 1) * (mean - l.center[i])
@@ -128,10 +141,12 @@ func (p *parameters) stepLayer(l *layerParameters, data, model operand) {
 	model.meanSquares(grad)
 	for i, square := range l.sums {
 		// The gradient has s² here. Its noise then grows as s shrinks, so centred
-		// training divides by the unit's own size instead.
+		// training divides by the unit's usual size instead. That must come from
+		// earlier batches, or outliers would count for less than their due.
 		size := l.scale[i] * l.scale[i]
 		if p.centerRate != 0 {
-			size = max(size, (square+grad[i])/2)
+			size = max(size, l.meanSquare[i])
+			l.meanSquare[i] += min(p.centerRate*p.share, 1) * (square - l.meanSquare[i])
 		}
 		grad[i] = p.share * (grad[i] - square) / size
 	}

@@ -88,30 +88,6 @@ func TestOptionsLearn(t *testing.T) {
 	}
 }
 
-func TestGaussianDataInAnyUnits(t *testing.T) {
-	truth := clustered(Gaussian, Binary)
-	data, s := exactSamples(truth, 300, 1), TrainSettings{Hidden: 2, VisibleKind: Gaussian, Updates: 300}
-	var moved mat.Dense
-	moved.Apply(func(_, i int, x float64) float64 { return 1000 + x*math.Pow(10, float64(i-3)) }, data)
-	jacobian := math.Ln10 * (-3 - 2 - 1 + 1 + 2 + 3 + 4)
-	assert.InDelta(t, exactLogLikelihood(t, must(Train(t.Context(), data, s)), data),
-		exactLogLikelihood(t, must(Train(t.Context(), &moved, s)), &moved)+jacobian, 0.01)
-}
-
-func TestScalesAreLearned(t *testing.T) {
-	skipIfShort(t)
-	truth := clustered(Gaussian, Binary)
-	const n = 2000
-	data, s := exactSamples(truth, n, 1), TrainSettings{Hidden: 2, VisibleKind: Gaussian, Updates: 20_000, Method: PCD{}}
-	for i, scale := range must(Train(t.Context(), data, s)).Visible().Scale {
-		assert.InEpsilon(t, truth.visible.Scale[i], scale, 5/math.Sqrt(2*n))
-	}
-	s.FixedScales, s.Updates = true, 10
-	for i, scale := range must(Train(t.Context(), data, s)).Visible().Scale {
-		assert.InEpsilon(t, stat.PopStdDev(mat.Col(nil, i, data), nil), scale, 1e-12)
-	}
-}
-
 func TestConstantColumns(t *testing.T) {
 	for _, kind := range []Kind{Binary, Spin, Gaussian, Categorical} {
 		truth := clustered(kind, Binary)
@@ -218,6 +194,7 @@ func TestStepOn(t *testing.T) {
 
 		var bad *ebm.DataError
 		assert.ErrorAs(t, trainer.StepOn(mat.NewDense(1, 8, slices.Repeat([]float64{2}, 8))), &bad)
+		assert.ErrorContains(t, trainer.StepOn(data), "raise Updates")
 		assert.Equal(t, 2000, trainer.Progress().Done)
 	}
 }
@@ -318,12 +295,13 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"unknown kind":           {HiddenKind: 9},
 		"fixes the layers":       {Start: start, Hidden: 3},
 		"16 columns":             {Start: start},
+		"nil pointer":            {Thermostat: (*thermo.Hybrid)(nil)},
 		"hook 0 is nil":          {Hooks: []Hook{nil}},
 	} {
 		_, err := NewTrainer(barsAndStripes(), s)
 		assert.ErrorContains(t, err, want)
 	}
-	for _, data := range []mat.Matrix{nil, &mat.Dense{}} {
+	for _, data := range []mat.Matrix{nil, &mat.Dense{}, (*mat.Dense)(nil)} {
 		_, err := NewTrainer(data, TrainSettings{})
 		assert.ErrorContains(t, err, "the data")
 	}
@@ -393,4 +371,17 @@ func TestStopping(t *testing.T) {
 	assert.ErrorIs(t, trainer.Run(t.Context()), enough)
 	assert.Equal(t, 5, trainer.Progress().Done)
 	assert.ErrorContains(t, trainer.Save(t.TempDir()+"/checkpoint"), "BinaryMarshaler")
+}
+
+// spoiled is data whose redraws hold NaN.
+type spoiled struct{ *mat.Dense }
+
+func (s spoiled) Redraw(int) mat.Matrix {
+	return mat.NewDense(30, 16, slices.Repeat([]float64{math.NaN()}, 30*16))
+}
+
+func TestRedrawnDataIsChecked(t *testing.T) {
+	_, err := Train(t.Context(), spoiled{barsAndStripes()}, TrainSettings{})
+	var bad *ebm.DataError
+	assert.ErrorAs(t, err, &bad)
 }

@@ -18,7 +18,7 @@ import (
 
 // Train fits a model to data, one sample a row, by maximum likelihood. Every
 // value is checked before the first update; a bad one gives an [ebm.DataError].
-// If the run is cancelled or ends with an [ebm.DivergenceError], the last good
+// If the run is cancelled or ends with an [ebm.DivergenceError], the last finite
 // model is returned with the error.
 func Train(ctx context.Context, data mat.Matrix, s TrainSettings) (*Model, error) {
 	t, err := NewTrainer(data, s)
@@ -34,8 +34,10 @@ func Train(ctx context.Context, data mat.Matrix, s TrainSettings) (*Model, error
 type Trainer struct {
 	settings TrainSettings
 	loop     *train.Loop
-	frame    *frame
-	params   *parameters
+	// redrawn is the data, if it changes with the epoch.
+	redrawn ebm.Redrawer
+	frame   *frame
+	params  *parameters
 	// baseRate holds the biases of independent units that match the data.
 	baseRate []float64
 
@@ -43,7 +45,8 @@ type Trainer struct {
 	// The two phases, on params.packed.
 	batch, chains phase
 	sampler       negativeSampler
-	sweeps        int
+	// sweeps starts as the method's, and SetSweeps changes it.
+	sweeps, plannedSweeps int
 	// rateFactor is the share of the schedule's rate that the latest update used.
 	rateFactor float64
 
@@ -67,7 +70,7 @@ func NewTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 }
 
 func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
-	if data == nil {
+	if valid.IsNil(data) {
 		return nil, errors.New("the data are nil")
 	}
 	n, columns := data.Dims()
@@ -76,6 +79,7 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 		return nil, err
 	}
 	t := &Trainer{settings: s, rateFactor: 1}
+	t.redrawn, _ = data.(ebm.Redrawer)
 	if t.loop, err = train.New(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: s.BatchSize, DropLast: s.DropLast,
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
@@ -93,11 +97,13 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	}
 	t.batch = t.newPhase(t.loop.BatchSize())
 	t.baseRate = start.visible.baseRates(mean, n)
+	t.loop.Keep("base_rate", t.baseRate)
 	plan, err := s.Method.plan(t)
 	if err != nil {
 		return nil, err
 	}
 	t.sampler, t.sweeps, t.chains = plan.sampler, plan.sweeps, t.newPhase(plan.chains)
+	t.plannedSweeps = t.sweeps
 	t.chains.setRows(t.frame.data(data), stream.New(s.Seed, "first chains").Rand().Perm(n))
 	return t, nil
 }
@@ -127,7 +133,9 @@ func (t *Trainer) startingPoint(data mat.Matrix, n, columns int) (start *Model, 
 	}
 	var deviation []float64
 	if !start.visible.discrete() {
-		deviation = deviations(data, mean, s.RowWeights)
+		if deviation, err = deviations(data, mean, s.RowWeights); err != nil {
+			return nil, nil, err
+		}
 	}
 	if s.Start == nil {
 		if start, err = initialModel(start, mean, deviation, n, s.Seed); err != nil {
@@ -149,12 +157,16 @@ func (t *Trainer) newPhase(lanes int) phase {
 // stops between two updates, so the trainer can be saved or run on.
 func (t *Trainer) Run(ctx context.Context) error { return t.loop.Run(ctx, t.Step) }
 
-// Step makes one update on the next batch of the trainer's data. It may go on
-// past the planned end.
+// Step makes one update on the next batch of the trainer's data. Past the
+// planned end it needs a schedule that has not fallen to 0.
 func (t *Trainer) Step() error {
 	b := t.loop.Batch()
-	size := t.loop.BatchSize()
-	return t.update(b.Data, b.Rows, size, t.settings.RowWeights)
+	if t.redrawn != nil {
+		if err := t.params.packed.visible.checkRedrawn(t.redrawn, b.Data, b.Rows); err != nil {
+			return fmt.Errorf("rbm: the data redrawn for update %d: %w", t.Progress().Done+1, err)
+		}
+	}
+	return t.update(b.Data, b.Rows, t.loop.BatchSize(), t.settings.RowWeights)
 }
 
 // StepOn makes one update on all rows of a batch of the caller's, in place of

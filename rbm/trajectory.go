@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -80,8 +79,9 @@ func newTrajectory(r rungs) (*Trajectory, error) {
 	}
 	return &Trajectory{r, sync.OnceValues(func() (all []*packed, err error) {
 		all = make([]*packed, len(r.models))
+		origin := r.models[len(all)-1].origin() // shared, as states pass between rungs
 		for k, m := range r.models {
-			if all[k], err = m.packOnce(); err != nil {
+			if all[k], err = m.packAbout(origin); err != nil {
 				return nil, fmt.Errorf("rung %d: %w", k, err)
 			}
 		}
@@ -108,16 +108,6 @@ func (m *Model) coupled() bool { return floats.Norm(m.weights.RawMatrix().Data, 
 // uncoupledLogZ is log Z of a model without weights.
 func (m *Model) uncoupledLogZ() float64 {
 	return m.visible.sumLogNorm(m.visible.Bias) + m.hidden.sumLogNorm(m.hidden.Bias)
-}
-
-// packOnce is m.packed without the caches, which would more than double the
-// memory of a long ladder.
-func (m *Model) packOnce() (*packed, error) {
-	p := newPacked(m.visible, m.hidden)
-	if !p.set(m.visible.Layer, m.hidden.Layer, mat.DenseCopyOf(m.weights.T()).RawMatrix().Data, 1) {
-		return nil, errTooLarge
-	}
-	return p, nil
 }
 
 // Trajectory returns the path of the run so far. Its last rung is

@@ -57,7 +57,7 @@ type LikelihoodPoint struct {
 }
 
 const (
-	curveKind    = "rbm likelihood curve"
+	curveKind    = "rbm-likelihood-curve"
 	curveVersion = 1
 )
 

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	trajectoryKind    = "rbm trajectory"
+	trajectoryKind    = "rbm-trajectory"
 	trajectoryVersion = 1
 )
 

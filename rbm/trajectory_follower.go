@@ -122,7 +122,7 @@ func (a approach) at(beta float64) (*Model, *packed, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := m.packOnce()
+	p, err := m.packAbout(nil)
 	return m, p, err
 }
 

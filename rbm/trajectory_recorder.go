@@ -37,7 +37,7 @@ const (
 	defaultSwapRate   = 0.3
 	defaultHookChains = 128
 
-	recorderKind    = "rbm recorder"
+	recorderKind    = "rbm-recorder"
 	recorderVersion = 1
 )
 
@@ -74,7 +74,7 @@ func (r *Recorder) AfterUpdate(t *Trainer) error {
 	if err != nil {
 		return err
 	}
-	packed, err := m.packOnce()
+	packed, err := m.packAbout(nil)
 	if err == nil {
 		s.keep(m, packed, t.Progress().Done)
 	}
@@ -199,7 +199,7 @@ func (r *Recorder) UnmarshalBinary(data []byte) error {
 	var chainsErr, keptErr error
 	s.chains, chainsErr = getFollower(f, "chains.", s.last(), cmp.Or(r.Chains, defaultHookChains))
 	s.kept, keptErr = getFollower(f, "kept.", s.last(), cmp.Or(r.Chains, defaultHookChains))
-	s.rung, err = s.last().packOnce()
+	s.rung, err = s.last().packAbout(nil)
 	if err := cmp.Or(err, clockErr, chainsErr, keptErr); err != nil {
 		return err
 	}

@@ -32,6 +32,10 @@ func run(ctx context.Context, env demo.Env) error {
 		return err
 	}
 	summary := map[string]any{}
+	if test != nil {
+		summary["binarisation"] = map[bool]string{false: "sampled", true: "thresholded"}[*threshold]
+		fmt.Printf("The pixels are %s; compare likelihoods only under one binarisation (see -threshold).\n", summary["binarisation"])
+	}
 	report := func(key, method string, logZ ebm.Estimate) error {
 		summary["log_z"+key], summary["log_z"+key+"_se"] = logZ.Value, logZ.StdErr
 		fmt.Printf("%-5s log Z = %v\n", method, logZ)

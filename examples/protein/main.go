@@ -14,7 +14,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/rbm"
 )
@@ -51,7 +50,7 @@ func run(ctx context.Context, env demo.Env) (err error) {
 	began, bar := time.Now(), demo.Bar("training")
 	trainer, err := rbm.NewTrainer(family.Data, rbm.TrainSettings{
 		VisibleKind: rbm.Categorical, Alphabet: family.Alphabet, Hidden: *hidden, RowWeights: weights,
-		Updates: demo.Size(env, *updates, 300), Rate: optim.Linear(0.3, 0), L2: 1e-4, Seed: env.Seed,
+		Updates: demo.Size(env, *updates, 300), L2: 1e-4, Seed: env.Seed,
 		Observer: func(r ebm.Report) { bar(r.Progress) },
 	})
 	if err != nil {
@@ -61,6 +60,9 @@ func run(ctx context.Context, env demo.Env) (err error) {
 		return err
 	}
 	model, seconds := trainer.Model().ZeroSum(), time.Since(began).Seconds()
+	if err := model.Save(env.Path("model.safetensors")); err != nil {
+		return err
+	}
 	samples, err := model.Sample(ctx, rbm.SampleSettings{
 		Chains: demo.Size(env, 10_000, 500), Sweeps: demo.Size(env, 500, 50), Seed: env.Seed, Observer: demo.Bar("sampling"),
 	})
@@ -73,7 +75,6 @@ func run(ctx context.Context, env demo.Env) (err error) {
 	frequency, correlation := stat.Correlation(natural.sites, generated.sites, nil), stat.Correlation(natural.pairs, generated.pairs, nil)
 	fmt.Printf("Pearson's r with the family: %.3f for frequencies, %.3f for connected correlations\n", frequency, correlation)
 	return errors.Join(
-		model.Save(env.Path("model.safetensors")),
 		dataset.WriteFASTA(env.Path("generated.fasta"), samples.Visible, family.Alphabet, nil),
 		env.Plot("statistics.png", demo.Figure{Panels: []demo.Panel{
 			scatter(fmt.Sprintf("Frequencies, r = %.3f", frequency), natural.sites, generated.sites),

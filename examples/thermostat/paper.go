@@ -29,6 +29,7 @@ const (
 // experiment is the paper's, on thresholded MNIST.
 type experiment struct {
 	demo.Env
+	dataID                              string
 	train, test                         mat.Matrix
 	hidden, epochs, aisChains, aisRungs int
 }
@@ -49,6 +50,7 @@ func runPaper(ctx context.Context, env demo.Env) error {
 		hidden: demo.Size(env, 512, 16), epochs: demo.Size(env, 400, 2),
 		aisChains: demo.Size(env, 3900, 32), aisRungs: demo.Size(env, 7200, 100),
 	}
+	x.dataID = fmt.Sprintf("ink%.0f", mat.Sum(x.train))
 	best, pilots, err := x.bestTemperature(ctx)
 	if err != nil {
 		return err
@@ -81,7 +83,7 @@ func (x experiment) bestTemperature(ctx context.Context) (best float64, pilots [
 	pilot.aisChains = min(x.aisChains, 128)
 	score := math.Inf(-1)
 	for _, temperature := range demo.Size(x.Env, []float64{0.125, 0.25, 0.5, 0.92}, []float64{0.5, 0.92}) {
-		name := fmt.Sprint("pilot-", temperature)
+		name := fmt.Sprintf("pilot-%g-seed%d", temperature, x.Seed)
 		o, err := x.remember(name, func() (outcome, error) {
 			return pilot.run(ctx, name, rbm.TrainSettings{
 				Thermostat: thermo.Fixed(temperature), Seed: x.Seed,
@@ -124,7 +126,8 @@ func (x experiment) run(ctx context.Context, name string, s rbm.TrainSettings) (
 		return o, err
 	}
 	if err := errors.Join(trainer.Run(ctx), saveErr, trainer.Save(checkpoint)); err != nil {
-		return o, fmt.Errorf("%w; the same command goes on from here", err)
+		fmt.Fprintf(os.Stderr, "%s stopped: %v\nThe same command goes on from the last checkpoint.\n", name, err)
+		return o, err
 	}
 	o.Temperature = s.Thermostat.Temperature()
 	return o, x.score(ctx, &o, trainer, s.Seed)
@@ -147,5 +150,7 @@ func (x experiment) remember(name string, run func() (outcome, error)) (o outcom
 	return o, os.WriteFile(path, text, 0o666)
 }
 
-// label keeps the files of a trial apart from those of the real experiment.
-func (x experiment) label(name string) string { return demo.Size(x.Env, name, "quick-"+name) }
+// label keeps the files of other data, or of a trial, apart.
+func (x experiment) label(name string) string {
+	return fmt.Sprintf("%s-%s-%d-epochs", name, x.dataID, x.epochs)
+}

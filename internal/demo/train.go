@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 )
 
 // Trainer is what [Train] needs of a model's trainer.
@@ -22,9 +23,9 @@ func (c *checkpointed) Error() string {
 }
 
 // Train runs t, from the checkpoint if resume, the example's -resume flag, is
-// set. It saves the checkpoint when training ends or is interrupted. After an
-// interruption it returns an error that the example should pass on to [Main],
-// which says how to resume and exits with status 0.
+// set. It saves the checkpoint every minute, and when training ends or is
+// interrupted. After an interruption it returns an error that the example should
+// pass on to [Main], which says how to resume and exits with status 0.
 func Train(ctx context.Context, t Trainer, checkpoint string, resume bool) error {
 	if resume {
 		if err := t.Restore(checkpoint); errors.Is(err, fs.ErrNotExist) {
@@ -33,15 +34,22 @@ func Train(ctx context.Context, t Trainer, checkpoint string, resume bool) error
 			return fmt.Errorf("cannot resume: %w", err)
 		}
 	}
-	runErr := t.Run(ctx)
-	if runErr != nil && !errors.Is(runErr, context.Canceled) {
-		return runErr
+	for {
+		spell, cancel := context.WithTimeout(ctx, time.Minute)
+		runErr := t.Run(spell)
+		stopped := spell.Err() != nil && errors.Is(runErr, spell.Err())
+		cancel()
+		if runErr != nil && !stopped {
+			return runErr
+		}
+		if err := t.Save(checkpoint); err != nil {
+			return fmt.Errorf("cannot save the checkpoint: %w", err)
+		}
+		if runErr == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return &checkpointed{checkpoint}
+		}
 	}
-	if err := t.Save(checkpoint); err != nil {
-		return fmt.Errorf("cannot save the checkpoint: %w", err)
-	}
-	if runErr != nil {
-		return &checkpointed{checkpoint}
-	}
-	return nil
 }

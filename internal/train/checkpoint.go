@@ -155,7 +155,7 @@ func RestoreValue(f *tensorfile.File, name string, value any) error {
 }
 
 func (l *Loop) arrays() map[string][]float64 {
-	arrays := map[string][]float64{}
+	arrays := maps.Clone(l.kept)
 	for _, p := range l.params {
 		arrays["param."+p.name] = p.Values
 		for i, moment := range p.moments {
@@ -171,7 +171,7 @@ func (l *Loop) settings(own Settings) Settings {
 		"Seed":       strconv.FormatUint(l.config.Seed, 10),
 		"BatchSize":  strconv.Itoa(l.config.BatchSize),
 		"DropLast":   strconv.FormatBool(l.config.DropLast),
-		"Optimizer":  "custom",
+		"Optimizer":  fmt.Sprintf("%T", l.config.Optimizer),
 		"Thermostat": fmt.Sprintf("fixed at %g", l.Temperature()),
 	}
 	switch o := l.config.Optimizer.(type) {

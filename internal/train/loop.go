@@ -54,6 +54,7 @@ type Loop struct {
 	perEpoch int
 	moments  int
 	params   []*Param
+	kept     map[string][]float64
 
 	done int
 	// The thermostat's part-filled observation.
@@ -70,7 +71,7 @@ type Loop struct {
 
 // New checks c and returns a loop at the start of a run over data.
 func New(data mat.Matrix, c Config) (*Loop, error) {
-	if data == nil {
+	if valid.IsNil(data) {
 		return nil, errors.New("the data are nil")
 	}
 	rows, columns := data.Dims()
@@ -86,6 +87,13 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 	if c.Epochs > 0 && c.Updates > 0 {
 		return nil, fmt.Errorf("both Epochs (%d) and Updates (%d) are set; choose one", c.Epochs, c.Updates)
 	}
+	if valid.IsNil(c.Optimizer) || c.Thermostat != nil && valid.IsNil(c.Thermostat) {
+		return nil, errors.New("the Optimizer or the Thermostat is a nil pointer")
+	}
+	if fixed, ok := c.Thermostat.(*thermo.Fixed); ok {
+		c.Thermostat = *fixed
+	}
+	c.Optimizer = ByValue(c.Optimizer)
 	moments, err := c.Optimizer.Moments()
 	if err != nil {
 		return nil, err
@@ -100,11 +108,22 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 	}
 	c.Updates = cmp.Or(c.Updates, min(c.Epochs, math.MaxInt/perEpoch)*perEpoch)
 	c.ThermostatEvery, c.ObserveEvery = cmp.Or(c.ThermostatEvery, perEpoch), cmp.Or(c.ObserveEvery, perEpoch)
-	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, epoch: -1, order: make([]int, rows)}
+	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, kept: map[string][]float64{}, epoch: -1, order: make([]int, rows)}
 	if _, err := l.Rate(); err != nil {
 		return nil, err
 	}
 	return l, l.checkTemperature()
+}
+
+// ByValue turns a pointer to one of the module's optimisers into its value.
+func ByValue(o optim.Optimizer) optim.Optimizer {
+	if sgd, ok := o.(*optim.SGD); ok && sgd != nil {
+		return *sgd
+	}
+	if adam, ok := o.(*optim.Adam); ok && adam != nil {
+		return *adam
+	}
+	return o
 }
 
 // Progress returns the updates made and planned.
@@ -150,6 +169,10 @@ func (l *Loop) Rate() (float64, error) {
 	l.rate = l.config.Rate(l.done, l.config.Updates)
 	if !(l.rate >= 0) || math.IsInf(l.rate, 1) {
 		return 0, fmt.Errorf("the schedule gives the learning rate %g for update %d; it must be finite and not negative", l.rate, l.done+1)
+	}
+	if l.rate == 0 && l.done >= l.config.Updates {
+		return 0, fmt.Errorf("the %d planned updates are made and the learning rate has reached 0; to go on, raise Updates or Epochs, or choose another Rate",
+			l.config.Updates)
 	}
 	return l.rate, nil
 }

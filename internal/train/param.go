@@ -22,6 +22,14 @@ func (l *Loop) NewParam(name string, values []float64) *Param {
 	return p
 }
 
+// Keep adds values that are no parameters to the run, to be saved under a name
+// and restored in place.
+func (l *Loop) Keep(name string, values []float64) {
+	if len(values) > 0 {
+		l.kept[name] = values
+	}
+}
+
 // Step stores in dst the len(grad) values of p from first on, after a step
 // against grad, the gradient of the loss. dst may be those values themselves.
 // Calls on separate ranges may run concurrently.

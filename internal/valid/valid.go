@@ -6,6 +6,7 @@ package valid
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -26,6 +27,12 @@ func NotNegative[T int | int64 | float64](name string, value T) error {
 		return fmt.Errorf("%s is %v; it must be finite and not negative", name, value)
 	}
 	return nil
+}
+
+// IsNil reports whether x is nil or holds a nil pointer.
+func IsNil(x any) bool {
+	v := reflect.ValueOf(x)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Streams checks the argument of [ebm.Kernel.NewChains].

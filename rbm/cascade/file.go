@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	historyKind = "cascade history"
-	monitorKind = "cascade monitor"
+	historyKind = "cascade-history"
+	monitorKind = "cascade-monitor"
 	fileVersion = 1
 )
 

@@ -260,7 +260,7 @@ func TestHistoryFiles(t *testing.T) {
 	assert.ErrorContains(t, err, path)
 	require.NoError(t, planted(pattern(4), 1).Save(path))
 	_, err = cascade.LoadHistory(path)
-	assert.ErrorContains(t, err, "cascade history")
+	assert.ErrorContains(t, err, "cascade-history")
 }
 
 // Every later release must open these files.
