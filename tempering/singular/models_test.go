@@ -138,7 +138,7 @@ func TestBadInput(t *testing.T) {
 		"β is -1":                  failure(mixture.Exact(-1, mixture.Separation)),
 		"too narrow":               failure(mixture.Exact(1e30, mixture.Separation)),
 		"order parameter is nil":   failure(mixture.Exact(1, nil)),
-		"β is NaN":                 must(regression.NewChains(regression, ebm.Streams{N: 1})).Sweep(nil, []float64{math.NaN()}, 1),
+		"β of chain 0 is NaN":      must(regression.NewChains(regression, ebm.Streams{N: 1})).Sweep(nil, []float64{math.NaN()}, 1),
 		"N must be positive":       failure(regression.NewChains(regression, ebm.Streams{})),
 		"true rank 3":              rankErr,
 	} {
