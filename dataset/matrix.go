@@ -3,6 +3,7 @@ package dataset
 import (
 	"math"
 
+	"golang.org/x/exp/constraints"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/rows"
@@ -221,7 +222,7 @@ func (m *coded) RowTo(dst []float64, i int) {
 }
 
 // floats is a matrix of any values that T holds exactly.
-type floats[T float32 | float64] struct{ grid[T] }
+type floats[T constraints.Float] struct{ grid[T] }
 
 func (m *floats[T]) At(i, j int) float64 {
 	checkElement(m, i, j)

@@ -30,6 +30,15 @@
 // Boltzmann Machines", JMLR 2016). Any thermostat of package thermo can set the
 // temperature.
 //
+// # Clustered data
+//
+// Gibbs chains cannot pass between distant modes, so [PCD] and [CD] get their
+// weights wrong, and so does [Model.Sample]. The models along a training run
+// overlap, though, and make a ladder on which replica exchange does pass: a
+// [Trajectory] (Béreux and others, arXiv:2405.15376). The method [PTT] trains on
+// that ladder; under any other, a [Recorder] keeps it. A [LikelihoodCurve] anneals
+// along it to give the likelihood at every stage of training.
+//
 // # Likelihood
 //
 // [Model.LogLikelihood] needs log Z. [Model.ExactLogZ] gives it when one layer is

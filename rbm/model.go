@@ -235,7 +235,7 @@ func (m *Model) checkBeta(beta float64) error {
 	if err := valid.NotNegative("β", beta); err != nil {
 		return err
 	}
-	if float32(beta) == 0 && !(m.visible.discrete() && m.hidden.discrete()) {
+	if float32(beta) == 0 && (!m.visible.discrete() || !m.hidden.discrete()) {
 		return errors.New("a Gaussian layer has no normaliser at β = 0; start the ladder above 0, or use Model.BaseRateLadder")
 	}
 	return nil

@@ -1,0 +1,71 @@
+package boltzmann
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/boltzmann/boltzmann/"
+
+// mayImport lists, for each public package, the public packages that it may
+// depend on, directly or through internal ones. Imports run one way: algorithms
+// know no model, and models do not know one another.
+var mayImport = map[string]string{
+	"ebm":                "",
+	"ebm/optim":          "",
+	"ebm/ebmtest":        "ebm",
+	"thermo":             "",
+	"sampler/diagnose":   "ebm",
+	"sampler":            contracts + "sampler/diagnose",
+	"tempering":          contracts + "sampler sampler/diagnose",
+	"tempering/bayes":    algorithms,
+	"tempering/singular": algorithms + "tempering/bayes",
+	"rbm":                algorithms,
+	"rbm/cascade":        algorithms + "rbm dataset",
+	"dbm":                algorithms,
+	"cayley":             algorithms,
+	"dataset":            "ebm",
+	"mnist":              "ebm dataset",
+}
+
+const (
+	contracts  = "ebm ebm/optim thermo "
+	algorithms = contracts + "sampler sampler/diagnose tempering "
+)
+
+// lightModules are all that a user's program may come to link. Plotting and
+// progress bars are for the examples.
+var lightModules = []string{"gonum.org/v1/gonum/", "golang.org/x/exp/constraints", "golang.org/x/sys/cpu", "golang.org/x/text/", "golang.org/x/tools/container/"}
+
+func TestImportRules(t *testing.T) {
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	require.NoError(t, err)
+	private := func(name string) bool {
+		return strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "examples/")
+	}
+	var checked int
+	for line := range strings.Lines(string(listing)) {
+		paths := strings.Fields(line)
+		name, below := strings.CutPrefix(paths[0], module)
+		if !below || private(name) {
+			continue
+		}
+		require.Contains(t, mayImport, name, "a new package needs a place in the order")
+		checked++
+		for _, path := range paths[1:] {
+			host, _, _ := strings.Cut(path, "/")
+			if dependency, ours := strings.CutPrefix(path, module); ours && !private(dependency) {
+				assert.Contains(t, strings.Fields(mayImport[name]), dependency, "%s imports it", name)
+			} else if !ours && strings.Contains(host, ".") {
+				light := slices.ContainsFunc(lightModules, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+				assert.True(t, light, "%s links %s", name, path)
+			}
+		}
+	}
+	assert.Equal(t, len(mayImport), checked)
+}
