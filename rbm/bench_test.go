@@ -1,10 +1,12 @@
 package rbm_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
@@ -43,11 +45,10 @@ func BenchmarkWorkload(b *testing.B) {
 	}
 	b.Run("ais", func(b *testing.B) {
 		const steps = 500
-		for b.Loop() {
+		report(b, chains*steps, "sweeps/s", func() error {
 			_, err := m.AIS(b.Context(), rbm.AISSettings{Data: data, Chains: chains, Steps: steps})
-			require.NoError(b, err)
-		}
-		b.ReportMetric(float64(b.N*chains*steps)/b.Elapsed().Seconds(), "sweeps/s")
+			return err
+		})
 	})
 }
 
@@ -114,27 +115,37 @@ func BenchmarkUpdate(b *testing.B) {
 func benchmarkSweeps(b *testing.B, c ebm.Chains, sweeps int) (rate float64) {
 	beta := slices.Repeat([]float64{1}, c.Len())
 	require.NoError(b, c.Sweep(nil, beta, 40)) // the kernel settles on its layout
-	b.ReportAllocs()
-	for b.Loop() {
-		if err := c.Sweep(nil, beta, sweeps); err != nil {
-			b.Fatal(err)
-		}
-	}
-	rate = float64(b.N*c.Len()*sweeps) / b.Elapsed().Seconds()
-	b.ReportMetric(rate, "sweeps/s")
-	return rate
+	return report(b, c.Len()*sweeps, "sweeps/s", func() error { return c.Sweep(nil, beta, sweeps) })
 }
 
 func benchmarkUpdates(b *testing.B, data mat.Matrix, s rbm.TrainSettings) {
+	const updates = 10
 	s.Updates = 1_000_000
 	t, err := rbm.NewTrainer(data, s)
 	require.NoError(b, err)
-	require.NoError(b, t.Step())
+	report(b, updates, "updates/s", func() (err error) {
+		for range updates {
+			err = cmp.Or(err, t.Step())
+		}
+		return err
+	})
+}
+
+// report gives the rate of a call that does so much work. As for the Python
+// libraries, that is from the median time of a call, after one to warm up.
+func report(b *testing.B, work int, unit string, call func() error) (rate float64) {
+	require.NoError(b, call())
+	times := make([]time.Duration, 0, 1<<16)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := t.Step(); err != nil {
+		began := time.Now()
+		if err := call(); err != nil {
 			b.Fatal(err)
 		}
+		times = append(times, time.Since(began))
 	}
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "updates/s")
+	slices.Sort(times)
+	rate = float64(work) / times[len(times)/2].Seconds()
+	b.ReportMetric(rate, unit)
+	return rate
 }

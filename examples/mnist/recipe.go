@@ -35,7 +35,7 @@ func newRecipe(env demo.Env, train, test *mnist.Set) (r recipe, err error) {
 		// These settings were chosen on the last 10,000 training images.
 		r = recipe{
 			pixels: "sampled", train: train.Redrawn(env.Seed), test: test.Stochastic(0),
-			settings: rbm.TrainSettings{Hidden: 500, Updates: 70_200, L2: 2e-5, Rate: optim.Linear(0.15, 0)},
+			settings: rbm.TrainSettings{Hidden: 500, Method: rbm.PCD{Sweeps: 8}, Updates: 84_000, L2: 2e-5, Rate: optim.Linear(0.5, 0)},
 			ais:      rbm.AISSettings{Steps: 30_000, Chains: 256}, crossCheck: true,
 		}
 		defaultThermostat = "fixed"

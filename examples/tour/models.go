@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/mat"
@@ -85,6 +84,6 @@ func normalMean(data []float64) (model, error) {
 		n := float64(len(data))
 		variance := 1 / (1 + beta*n)
 		shrinkage := variance * stat.Mean(data, nil)
-		return n * n * variance * (variance/2 + math.Pow(shrinkage, 2)), nil
+		return n * n * variance * (variance/2 + shrinkage*shrinkage), nil
 	}}, err
 }

@@ -222,14 +222,6 @@ type biased struct {
 	P, Q, W float64
 }
 
-func (b biased) direction() []float64 {
-	u := make([]float64, b.NV)
-	for i := range u {
-		u[i] = float64(1 - 2*(i%2))
-	}
-	return u
-}
-
 func (b biased) model() *rbm.Model {
 	w := mat.NewDense(b.NV, b.NH, nil)
 	w.Apply(func(i, j int, _ float64) float64 { return b.W * float64(1-2*((i+j)%2)) / math.Sqrt(float64(b.NV*b.NH)) }, w)
