@@ -5,7 +5,7 @@
 package kernel
 
 var avx2Kernels = kernelSet{
-	width: 8, group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1,
+	width: 8, group: 3, tileOutputs: 1, tileVectors: 8, tileGroups: 112, warmLines: 1,
 
 	expand:        expandAVX2,
 	lookUp:        lookUpAVX2,

@@ -103,23 +103,26 @@ test2:
 
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·lookUpAVX2(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ tile_vectors+0(AX), CX
-	CMPQ CX, $+3
-	JG   above1
-	CMPQ CX, $+2
-	JG   above3
-	CMPQ CX, $+1
-	JG   above5
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_start+0(AX), DX
-	MOVQ tile_w+0(AX), BX
-	MOVQ tile_outStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ tile_inStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_outputs+0(AX), R8
-	JMP  test8
+	MOVQ    args+0(FP), AX
+	MOVQ    tile_vectors+0(AX), CX
+	CMPQ    CX, $+4
+	JG      above1
+	CMPQ    CX, $+2
+	JG      above3
+	CMPQ    CX, $+1
+	JG      above5
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test8
 
 	PCALIGN $64
 loop7:
@@ -129,21 +132,15 @@ loop7:
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above9
-	VMOVUPS (R10), Y0
-	VMOVUPS Y0, Y0
-	ADDQ    R9, R10
-	VMOVUPS (R10), Y1
-	VMOVUPS Y1, Y1
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
 	ADDQ    R9, R10
 	JMP     done10
 
 above9:
-	VBROADCASTSS (DX), Y0
+	VBROADCASTSS (DX), Y3
 	ADDQ         $+4, DX
-	VMOVUPS      Y0, Y0
-	VBROADCASTSS (DX), Y1
-	ADDQ         $+4, DX
-	VMOVUPS      Y1, Y1
+	VMOVUPS      Y3, Y3
 
 done10:
 	MOVQ         tile_groups+0(AX), R9
@@ -152,19 +149,12 @@ done10:
 	MOVQ         (R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	VBROADCASTSS (R12), Y2
-	VMULPS       constants<>+256(SB), Y2, Y2
-	VBROADCASTSS (R13), Y3
-	VMULPS       constants<>+256(SB), Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y4
-	VFMADD231PS  constants<>+288(SB), Y4, Y2
-	VBROADCASTSS (R13)(DI*1), Y4
-	VFMADD231PS  constants<>+288(SB), Y4, Y3
-	VBROADCASTSS (R12)(DI*2), Y4
-	VFMADD231PS  constants<>+320(SB), Y4, Y2
-	VBROADCASTSS (R13)(DI*2), Y4
-	VFMADD231PS  constants<>+320(SB), Y4, Y3
+	VBROADCASTSS (R12), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS (R12)(DI*1), Y5
+	VFMADD231PS  Y5, Y1, Y4
+	VBROADCASTSS (R12)(DI*2), Y5
+	VFMADD231PS  Y5, Y2, Y4
 	JMP          test12
 
 	PCALIGN $64
@@ -172,47 +162,29 @@ loop11:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R12)(SI*2)
-	VBROADCASTSS (R12), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R13), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
+	PREFETCHT1   (R12)(SI*1)
+	VBROADCASTSS (R12), Y5
+	VMULPS       Y5, Y0, Y5
 	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y4
-	VBROADCASTSS (R13)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y4
-	VBROADCASTSS (R13)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	VFMADD231PS  Y6, Y2, Y5
 	VMOVUPS      (R10), Y6
-	VPERMPS      Y2, Y6, Y2
-	VADDPS       Y2, Y0, Y0
-	VPERMPS      Y3, Y6, Y2
-	VADDPS       Y2, Y1, Y1
+	VPERMPS      Y4, Y6, Y4
+	VADDPS       Y4, Y3, Y3
 	MOVQ         16(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R13)(SI*2)
-	VBROADCASTSS (R12), Y2
-	VMULPS       constants<>+256(SB), Y2, Y2
-	VBROADCASTSS (R13), Y3
-	VMULPS       constants<>+256(SB), Y3, Y3
+	PREFETCHT1   (R12)(SI*1)
+	VBROADCASTSS (R12), Y4
+	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y2
-	VBROADCASTSS (R13)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y3
+	VFMADD231PS  Y6, Y1, Y4
 	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y2
-	VBROADCASTSS (R13)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y3
+	VFMADD231PS  Y6, Y2, Y4
 	VMOVUPS      32(R10), Y6
-	VPERMPS      Y4, Y6, Y4
-	VADDPS       Y4, Y0, Y0
-	VPERMPS      Y5, Y6, Y4
-	VADDPS       Y4, Y1, Y1
+	VPERMPS      Y5, Y6, Y5
+	VADDPS       Y5, Y3, Y3
 	ADDQ         $+16, R9
 	ADDQ         $+64, R10
 	ADDQ         $-2, R11
@@ -224,11 +196,9 @@ test12:
 
 	PCALIGN $64
 loop13:
-	VMOVUPS (R10), Y4
-	VPERMPS Y2, Y4, Y5
-	VADDPS  Y5, Y0, Y0
-	VPERMPS Y3, Y4, Y4
-	VADDPS  Y4, Y1, Y1
+	VMOVUPS (R10), Y5
+	VPERMPS Y4, Y5, Y5
+	VADDPS  Y5, Y3, Y3
 	ADDQ    $-1, R11
 
 test14:
@@ -236,13 +206,10 @@ test14:
 	JG      loop13
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
-	VMOVUPS Y0, (CX)
+	VMOVUPS Y3, (CX)
 	ADDQ    R9, CX
 	ADDQ    SI, BX
-	VMOVUPS Y1, (CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R8
+	ADDQ    $-1, R8
 
 test8:
 	CMPQ R8, $+0
@@ -250,15 +217,18 @@ test8:
 	JMP  done6
 
 above5:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_start+0(AX), DX
-	MOVQ tile_w+0(AX), BX
-	MOVQ tile_outStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ tile_inStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_outputs+0(AX), R8
-	JMP  test16
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test16
 
 	PCALIGN $64
 loop15:
@@ -268,27 +238,18 @@ loop15:
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above17
-	VMOVUPS (R10), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS Y1, Y1
-	ADDQ    R9, R10
-	VMOVUPS (R10), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 32(R10), Y3
+	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
 	ADDQ    R9, R10
 	JMP     done18
 
 above17:
-	VBROADCASTSS (DX), Y1
+	VBROADCASTSS (DX), Y4
 	ADDQ         $+4, DX
-	VMOVUPS      Y1, Y0
-	VMOVUPS      Y1, Y1
-	VBROADCASTSS (DX), Y3
-	ADDQ         $+4, DX
-	VMOVUPS      Y3, Y2
-	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y3
+	VMOVUPS      Y4, Y4
 
 done18:
 	MOVQ         tile_groups+0(AX), R9
@@ -297,19 +258,12 @@ done18:
 	MOVQ         (R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	VBROADCASTSS (R12), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R13), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R12), Y5
+	VMULPS       Y5, Y0, Y5
 	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y4
-	VBROADCASTSS (R13)(DI*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y4
-	VBROADCASTSS (R13)(DI*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	VFMADD231PS  Y6, Y2, Y5
 	JMP          test20
 
 	PCALIGN $64
@@ -317,57 +271,35 @@ loop19:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R12)(SI*2)
+	PREFETCHT1   (R12)(SI*1)
 	VBROADCASTSS (R12), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R13), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VMOVUPS      (R10), Y8
-	VPERMPS      Y4, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y5, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y6
-	VBROADCASTSS (R13)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y7
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y6
-	VBROADCASTSS (R13)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y7
-	VMOVUPS      32(R10), Y8
-	VPERMPS      Y4, Y8, Y4
-	VADDPS       Y4, Y1, Y1
-	VPERMPS      Y5, Y8, Y4
-	VADDPS       Y4, Y3, Y3
+	VMULPS       Y6, Y0, Y6
+	VMOVUPS      (R10), Y7
+	VPERMPS      Y5, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y7
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS (R12)(DI*2), Y7
+	VFMADD231PS  Y7, Y2, Y6
+	VMOVUPS      32(R10), Y7
+	VPERMPS      Y5, Y7, Y5
+	VADDPS       Y5, Y4, Y4
 	MOVQ         16(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R13)(SI*2)
-	VBROADCASTSS (R12), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R13), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
-	VMOVUPS      64(R10), Y8
-	VPERMPS      Y6, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y4
-	VBROADCASTSS (R13)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y5
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y4
-	VBROADCASTSS (R13)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y5
-	VMOVUPS      96(R10), Y8
-	VPERMPS      Y6, Y8, Y6
-	VADDPS       Y6, Y1, Y1
-	VPERMPS      Y7, Y8, Y6
-	VADDPS       Y6, Y3, Y3
+	PREFETCHT1   (R12)(SI*1)
+	VBROADCASTSS (R12), Y5
+	VMULPS       Y5, Y0, Y5
+	VMOVUPS      64(R10), Y7
+	VPERMPS      Y6, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y7
+	VFMADD231PS  Y7, Y1, Y5
+	VBROADCASTSS (R12)(DI*2), Y7
+	VFMADD231PS  Y7, Y2, Y5
+	VMOVUPS      96(R10), Y7
+	VPERMPS      Y6, Y7, Y6
+	VADDPS       Y6, Y4, Y4
 	ADDQ         $+16, R9
 	ADDQ         $+128, R10
 	ADDQ         $-2, R11
@@ -380,15 +312,11 @@ test20:
 	PCALIGN $64
 loop21:
 	VMOVUPS (R10), Y6
-	VPERMPS Y4, Y6, Y7
-	VADDPS  Y7, Y0, Y0
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y2, Y2
-	VMOVUPS 32(R10), Y6
-	VPERMPS Y4, Y6, Y7
-	VADDPS  Y7, Y1, Y1
 	VPERMPS Y5, Y6, Y6
 	VADDPS  Y6, Y3, Y3
+	VMOVUPS 32(R10), Y6
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y4, Y4
 	ADDQ    $-1, R11
 
 test22:
@@ -396,15 +324,11 @@ test22:
 	JG      loop21
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
 	ADDQ    R9, CX
 	ADDQ    SI, BX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R8
+	ADDQ    $-1, R8
 
 test16:
 	CMPQ R8, $+0
@@ -414,31 +338,29 @@ done6:
 	JMP done4
 
 above3:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_start+0(AX), DX
-	MOVQ tile_w+0(AX), BX
-	MOVQ tile_outStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ tile_inStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_outputs+0(AX), R8
-	JMP  test24
+	CMPQ    CX, $+3
+	JG      above23
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test26
 
 	PCALIGN $64
-loop23:
+loop25:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above25
-	VMOVUPS (R10), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVUPS Y2, Y2
-	ADDQ    R9, R10
+	JG      above27
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -446,172 +368,122 @@ loop23:
 	VMOVUPS 64(R10), Y5
 	VMOVUPS Y5, Y5
 	ADDQ    R9, R10
-	JMP     done26
+	JMP     done28
 
-above25:
-	VBROADCASTSS (DX), Y2
-	ADDQ         $+4, DX
-	VMOVUPS      Y2, Y0
-	VMOVUPS      Y2, Y1
-	VMOVUPS      Y2, Y2
+above27:
 	VBROADCASTSS (DX), Y5
 	ADDQ         $+4, DX
 	VMOVUPS      Y5, Y3
 	VMOVUPS      Y5, Y4
 	VMOVUPS      Y5, Y5
 
-done26:
+done28:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
 	MOVQ         (R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
 	VBROADCASTSS (R12), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R13), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y6
-	VBROADCASTSS (R13)(DI*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y7
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y6
-	VBROADCASTSS (R13)(DI*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y7
-	JMP          test28
+	VMULPS       Y6, Y0, Y6
+	VBROADCASTSS (R12)(DI*1), Y7
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS (R12)(DI*2), Y7
+	VFMADD231PS  Y7, Y2, Y6
+	JMP          test30
 
 	PCALIGN $64
-loop27:
+loop29:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R12)(SI*2)
-	VBROADCASTSS (R12), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R13), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VMOVUPS      (R10), Y10
-	VPERMPS      Y6, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y7, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y8
-	VBROADCASTSS (R13)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y9
-	VMOVUPS      32(R10), Y10
-	VPERMPS      Y6, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y7, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y8
-	VBROADCASTSS (R13)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y9
-	VMOVUPS      64(R10), Y10
-	VPERMPS      Y6, Y10, Y6
-	VADDPS       Y6, Y2, Y2
-	VPERMPS      Y7, Y10, Y6
+	PREFETCHT1   (R12)(SI*1)
+	VBROADCASTSS (R12), Y7
+	VMULPS       Y7, Y0, Y7
+	VMOVUPS      (R10), Y8
+	VPERMPS      Y6, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VMOVUPS      32(R10), Y8
+	VPERMPS      Y6, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  Y8, Y2, Y7
+	VMOVUPS      64(R10), Y8
+	VPERMPS      Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	MOVQ         16(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R13)(SI*2)
+	PREFETCHT1   (R12)(SI*1)
 	VBROADCASTSS (R12), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R13), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VMOVUPS      96(R10), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y6
-	VBROADCASTSS (R13)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y7
-	VMOVUPS      128(R10), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y6
-	VBROADCASTSS (R13)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y7
-	VMOVUPS      160(R10), Y10
-	VPERMPS      Y8, Y10, Y8
-	VADDPS       Y8, Y2, Y2
-	VPERMPS      Y9, Y10, Y8
-	VADDPS       Y8, Y5, Y5
+	VMULPS       Y6, Y0, Y6
+	VMOVUPS      96(R10), Y8
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  Y8, Y1, Y6
+	VMOVUPS      128(R10), Y8
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  Y8, Y2, Y6
+	VMOVUPS      160(R10), Y8
+	VPERMPS      Y7, Y8, Y7
+	VADDPS       Y7, Y5, Y5
 	ADDQ         $+16, R9
 	ADDQ         $+192, R10
 	ADDQ         $-2, R11
 
-test28:
+test30:
 	CMPQ R11, $+1
-	JG   loop27
-	JMP  test30
+	JG   loop29
+	JMP  test32
 
 	PCALIGN $64
-loop29:
-	VMOVUPS (R10), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y0, Y0
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y3, Y3
-	VMOVUPS 32(R10), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y1, Y1
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 64(R10), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y2, Y2
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y5, Y5
+loop31:
+	VMOVUPS (R10), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y3, Y3
+	VMOVUPS 32(R10), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y4, Y4
+	VMOVUPS 64(R10), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y5, Y5
 	ADDQ    $-1, R11
 
-test30:
+test32:
 	CMPQ    R11, $+0
-	JG      loop29
+	JG      loop31
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
 	VMOVUPS Y3, (CX)
 	VMOVUPS Y4, 32(CX)
 	VMOVUPS Y5, 64(CX)
 	ADDQ    R9, CX
 	ADDQ    SI, BX
-	ADDQ    $-2, R8
+	ADDQ    $-1, R8
 
-test24:
+test26:
 	CMPQ R8, $+0
-	JG   loop23
+	JG   loop25
+	JMP  done24
 
-done4:
-	JMP done2
-
-above1:
-	CMPQ CX, $+4
-	JG   above31
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_start+0(AX), DX
-	MOVQ tile_w+0(AX), BX
-	MOVQ tile_outStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ tile_inStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_outputs+0(AX), R8
-	JMP  test34
+above23:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test34
 
 	PCALIGN $64
 loop33:
@@ -621,39 +493,24 @@ loop33:
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
 	JG      above35
-	VMOVUPS (R10), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 96(R10), Y3
+	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
-	ADDQ    R9, R10
-	VMOVUPS (R10), Y4
+	VMOVUPS 32(R10), Y4
 	VMOVUPS Y4, Y4
-	VMOVUPS 32(R10), Y5
+	VMOVUPS 64(R10), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 64(R10), Y6
+	VMOVUPS 96(R10), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 96(R10), Y7
-	VMOVUPS Y7, Y7
 	ADDQ    R9, R10
 	JMP     done36
 
 above35:
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (DX), Y6
 	ADDQ         $+4, DX
-	VMOVUPS      Y3, Y0
-	VMOVUPS      Y3, Y1
-	VMOVUPS      Y3, Y2
-	VMOVUPS      Y3, Y3
-	VBROADCASTSS (DX), Y7
-	ADDQ         $+4, DX
-	VMOVUPS      Y7, Y4
-	VMOVUPS      Y7, Y5
-	VMOVUPS      Y7, Y6
-	VMOVUPS      Y7, Y7
+	VMOVUPS      Y6, Y3
+	VMOVUPS      Y6, Y4
+	VMOVUPS      Y6, Y5
+	VMOVUPS      Y6, Y6
 
 done36:
 	MOVQ         tile_groups+0(AX), R9
@@ -662,19 +519,12 @@ done36:
 	MOVQ         (R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	VBROADCASTSS (R12), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R13), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y8
-	VBROADCASTSS (R13)(DI*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y9
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y8
-	VBROADCASTSS (R13)(DI*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y9
+	VBROADCASTSS (R12), Y7
+	VMULPS       Y7, Y0, Y7
+	VBROADCASTSS (R12)(DI*1), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS (R12)(DI*2), Y8
+	VFMADD231PS  Y8, Y2, Y7
 	JMP          test38
 
 	PCALIGN $64
@@ -682,77 +532,47 @@ loop37:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R12)(SI*2)
-	VMOVUPS      (R10), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R12), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R13), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VMOVUPS      32(R10), Y12
-	VPERMPS      Y8, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y9, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y10
-	VBROADCASTSS (R13)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y11
-	VMOVUPS      64(R10), Y12
-	VPERMPS      Y8, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y9, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y10
-	VBROADCASTSS (R13)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y11
-	VMOVUPS      96(R10), Y12
-	VPERMPS      Y8, Y12, Y8
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      (R10), Y8
+	VPERMPS      Y7, Y8, Y8
 	VADDPS       Y8, Y3, Y3
-	VPERMPS      Y9, Y12, Y8
-	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS (R12), Y8
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      32(R10), Y9
+	VPERMPS      Y7, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	VBROADCASTSS (R12)(DI*1), Y9
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVUPS      64(R10), Y9
+	VPERMPS      Y7, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS (R12)(DI*2), Y9
+	VFMADD231PS  Y9, Y2, Y8
+	VMOVUPS      96(R10), Y9
+	VPERMPS      Y7, Y9, Y7
+	VADDPS       Y7, Y6, Y6
 	MOVQ         16(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R13)(SI*2)
-	VMOVUPS      128(R10), Y8
-	VPERMPS      Y10, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y11, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R12), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R13), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VMOVUPS      160(R10), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y8
-	VBROADCASTSS (R13)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y9
-	VMOVUPS      192(R10), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y8
-	VBROADCASTSS (R13)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y9
-	VMOVUPS      224(R10), Y12
-	VPERMPS      Y10, Y12, Y10
-	VADDPS       Y10, Y3, Y3
-	VPERMPS      Y11, Y12, Y10
-	VADDPS       Y10, Y7, Y7
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      128(R10), Y7
+	VPERMPS      Y8, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R12), Y7
+	VMULPS       Y7, Y0, Y7
+	VMOVUPS      160(R10), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	VBROADCASTSS (R12)(DI*1), Y9
+	VFMADD231PS  Y9, Y1, Y7
+	VMOVUPS      192(R10), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS (R12)(DI*2), Y9
+	VFMADD231PS  Y9, Y2, Y7
+	VMOVUPS      224(R10), Y9
+	VPERMPS      Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
 	ADDQ         $+16, R9
 	ADDQ         $+256, R10
 	ADDQ         $-2, R11
@@ -764,26 +584,18 @@ test38:
 
 	PCALIGN $64
 loop39:
-	VMOVUPS (R10), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y0, Y0
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y4, Y4
-	VMOVUPS 32(R10), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y1, Y1
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y5, Y5
-	VMOVUPS 64(R10), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y2, Y2
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y6, Y6
-	VMOVUPS 96(R10), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y3, Y3
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y7, Y7
+	VMOVUPS (R10), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(R10), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 64(R10), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 96(R10), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y6, Y6
 	ADDQ    $-1, R11
 
 test40:
@@ -791,280 +603,768 @@ test40:
 	JG      loop39
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y6, 96(CX)
 	ADDQ    R9, CX
 	ADDQ    SI, BX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	VMOVUPS Y6, 64(CX)
-	VMOVUPS Y7, 96(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R8
+	ADDQ    $-1, R8
 
 test34:
 	CMPQ R8, $+0
 	JG   loop33
-	JMP  done32
 
-above31:
-	MOVQ tile_x+0(AX), CX
-	MOVQ tile_start+0(AX), DX
-	MOVQ tile_w+0(AX), BX
-	MOVQ tile_outStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ tile_inStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_outputs+0(AX), R8
-	JMP  test42
+done24:
+done4:
+	JMP done2
+
+above1:
+	CMPQ    CX, $+6
+	JG      above41
+	CMPQ    CX, $+5
+	JG      above43
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test46
 
 	PCALIGN $64
-loop41:
+loop45:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above43
-	VMOVUPS (R10), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R10), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 96(R10), Y3
+	JG      above47
+	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
-	VMOVUPS 128(R10), Y4
+	VMOVUPS 32(R10), Y4
 	VMOVUPS Y4, Y4
-	ADDQ    R9, R10
-	VMOVUPS (R10), Y5
+	VMOVUPS 64(R10), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 32(R10), Y6
+	VMOVUPS 96(R10), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 64(R10), Y7
+	VMOVUPS 128(R10), Y7
 	VMOVUPS Y7, Y7
-	VMOVUPS 96(R10), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 128(R10), Y9
-	VMOVUPS Y9, Y9
 	ADDQ    R9, R10
-	JMP     done44
+	JMP     done48
 
-above43:
-	VBROADCASTSS (DX), Y4
+above47:
+	VBROADCASTSS (DX), Y7
 	ADDQ         $+4, DX
-	VMOVUPS      Y4, Y0
-	VMOVUPS      Y4, Y1
-	VMOVUPS      Y4, Y2
-	VMOVUPS      Y4, Y3
-	VMOVUPS      Y4, Y4
-	VBROADCASTSS (DX), Y9
-	ADDQ         $+4, DX
-	VMOVUPS      Y9, Y5
-	VMOVUPS      Y9, Y6
-	VMOVUPS      Y9, Y7
-	VMOVUPS      Y9, Y8
-	VMOVUPS      Y9, Y9
+	VMOVUPS      Y7, Y3
+	VMOVUPS      Y7, Y4
+	VMOVUPS      Y7, Y5
+	VMOVUPS      Y7, Y6
+	VMOVUPS      Y7, Y7
 
-done44:
+done48:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
 	MOVQ         (R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	VBROADCASTSS (R12), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R13), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y10
-	VBROADCASTSS (R13)(DI*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y11
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y10
-	VBROADCASTSS (R13)(DI*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y11
-	JMP          test46
+	VBROADCASTSS (R12), Y8
+	VMULPS       Y8, Y0, Y8
+	VBROADCASTSS (R12)(DI*1), Y9
+	VFMADD231PS  Y9, Y1, Y8
+	VBROADCASTSS (R12)(DI*2), Y9
+	VFMADD231PS  Y9, Y2, Y8
+	JMP          test50
 
 	PCALIGN $64
-loop45:
+loop49:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R12)(SI*2)
-	VMOVUPS      (R10), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y0, Y0
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R12), Y12
-	VMULPS       constants<>+256(SB), Y12, Y12
-	VBROADCASTSS (R13), Y13
-	VMULPS       constants<>+256(SB), Y13, Y13
-	VMOVUPS      32(R10), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y6, Y6
-	VMOVUPS      64(R10), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y7, Y7
-	VBROADCASTSS (R12)(DI*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y12
-	VBROADCASTSS (R13)(DI*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y13
-	VMOVUPS      96(R10), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y8, Y8
-	VBROADCASTSS (R12)(DI*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y12
-	VBROADCASTSS (R13)(DI*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y13
-	VMOVUPS      128(R10), Y14
-	VPERMPS      Y10, Y14, Y10
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      (R10), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS (R12), Y9
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      32(R10), Y10
+	VPERMPS      Y8, Y10, Y10
 	VADDPS       Y10, Y4, Y4
-	VPERMPS      Y11, Y14, Y10
-	VADDPS       Y10, Y9, Y9
+	VMOVUPS      64(R10), Y10
+	VPERMPS      Y8, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y1, Y9
+	VMOVUPS      96(R10), Y10
+	VPERMPS      Y8, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y2, Y9
+	VMOVUPS      128(R10), Y10
+	VPERMPS      Y8, Y10, Y8
+	VADDPS       Y8, Y7, Y7
 	MOVQ         16(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
-	LEAQ         (R12)(SI*1), R13
-	PREFETCHT1   (R13)(SI*2)
-	VMOVUPS      160(R10), Y10
-	VPERMPS      Y12, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y13, Y10, Y10
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      160(R10), Y8
+	VPERMPS      Y9, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R12), Y8
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      192(R10), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      224(R10), Y10
+	VPERMPS      Y9, Y10, Y10
 	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R12), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R13), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VMOVUPS      192(R10), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y6, Y6
-	VMOVUPS      224(R10), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y7, Y7
-	VBROADCASTSS (R12)(DI*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y10
-	VBROADCASTSS (R13)(DI*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y11
-	VMOVUPS      256(R10), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y8, Y8
-	VBROADCASTSS (R12)(DI*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y10
-	VBROADCASTSS (R13)(DI*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y11
-	VMOVUPS      288(R10), Y14
-	VPERMPS      Y12, Y14, Y12
-	VADDPS       Y12, Y4, Y4
-	VPERMPS      Y13, Y14, Y12
-	VADDPS       Y12, Y9, Y9
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y1, Y8
+	VMOVUPS      256(R10), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y2, Y8
+	VMOVUPS      288(R10), Y10
+	VPERMPS      Y9, Y10, Y9
+	VADDPS       Y9, Y7, Y7
 	ADDQ         $+16, R9
 	ADDQ         $+320, R10
 	ADDQ         $-2, R11
 
-test46:
+test50:
 	CMPQ R11, $+1
-	JG   loop45
-	JMP  test48
+	JG   loop49
+	JMP  test52
 
 	PCALIGN $64
-loop47:
-	VMOVUPS (R10), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y0, Y0
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS 32(R10), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y1, Y1
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 64(R10), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y2, Y2
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y7, Y7
-	VMOVUPS 96(R10), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y3, Y3
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 128(R10), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y4, Y4
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y9, Y9
+loop51:
+	VMOVUPS (R10), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y3, Y3
+	VMOVUPS 32(R10), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y4, Y4
+	VMOVUPS 64(R10), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y5, Y5
+	VMOVUPS 96(R10), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y6, Y6
+	VMOVUPS 128(R10), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y7, Y7
 	ADDQ    $-1, R11
 
-test48:
+test52:
 	CMPQ    R11, $+0
-	JG      loop47
+	JG      loop51
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	VMOVUPS Y7, 128(CX)
 	ADDQ    R9, CX
 	ADDQ    SI, BX
-	VMOVUPS Y5, (CX)
-	VMOVUPS Y6, 32(CX)
-	VMOVUPS Y7, 64(CX)
-	VMOVUPS Y8, 96(CX)
-	VMOVUPS Y9, 128(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R8
+	ADDQ    $-1, R8
 
-test42:
+test46:
 	CMPQ R8, $+0
-	JG   loop41
+	JG   loop45
+	JMP  done44
 
-done32:
+above43:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test54
+
+	PCALIGN $64
+loop53:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above55
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R10), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R10), Y8
+	VMOVUPS Y8, Y8
+	ADDQ    R9, R10
+	JMP     done56
+
+above55:
+	VBROADCASTSS (DX), Y8
+	ADDQ         $+4, DX
+	VMOVUPS      Y8, Y3
+	VMOVUPS      Y8, Y4
+	VMOVUPS      Y8, Y5
+	VMOVUPS      Y8, Y6
+	VMOVUPS      Y8, Y7
+	VMOVUPS      Y8, Y8
+
+done56:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	VBROADCASTSS (R12), Y9
+	VMULPS       Y9, Y0, Y9
+	VBROADCASTSS (R12)(DI*1), Y10
+	VFMADD231PS  Y10, Y1, Y9
+	VBROADCASTSS (R12)(DI*2), Y10
+	VFMADD231PS  Y10, Y2, Y9
+	JMP          test58
+
+	PCALIGN $64
+loop57:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      (R10), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R12), Y10
+	VMULPS       Y10, Y0, Y10
+	VMOVUPS      32(R10), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VMOVUPS      64(R10), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y11
+	VFMADD231PS  Y11, Y1, Y10
+	VMOVUPS      96(R10), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      128(R10), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y7, Y7
+	VBROADCASTSS (R12)(DI*2), Y11
+	VFMADD231PS  Y11, Y2, Y10
+	VMOVUPS      160(R10), Y11
+	VPERMPS      Y9, Y11, Y9
+	VADDPS       Y9, Y8, Y8
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      192(R10), Y9
+	VPERMPS      Y10, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS (R12), Y9
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      224(R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VMOVUPS      256(R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y5, Y5
+	VBROADCASTSS (R12)(DI*1), Y11
+	VFMADD231PS  Y11, Y1, Y9
+	VMOVUPS      288(R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      320(R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y7, Y7
+	VBROADCASTSS (R12)(DI*2), Y11
+	VFMADD231PS  Y11, Y2, Y9
+	VMOVUPS      352(R10), Y11
+	VPERMPS      Y10, Y11, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         $+16, R9
+	ADDQ         $+384, R10
+	ADDQ         $-2, R11
+
+test58:
+	CMPQ R11, $+1
+	JG   loop57
+	JMP  test60
+
+	PCALIGN $64
+loop59:
+	VMOVUPS (R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS 32(R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 64(R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS 96(R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 128(R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS 160(R10), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y8, Y8
+	ADDQ    $-1, R11
+
+test60:
+	CMPQ    R11, $+0
+	JG      loop59
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	VMOVUPS Y7, 128(CX)
+	VMOVUPS Y8, 160(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-1, R8
+
+test54:
+	CMPQ R8, $+0
+	JG   loop53
+
+done44:
+	JMP done42
+
+above41:
+	CMPQ    CX, $+7
+	JG      above61
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test64
+
+	PCALIGN $64
+loop63:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above65
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R10), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R10), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 192(R10), Y9
+	VMOVUPS Y9, Y9
+	ADDQ    R9, R10
+	JMP     done66
+
+above65:
+	VBROADCASTSS (DX), Y9
+	ADDQ         $+4, DX
+	VMOVUPS      Y9, Y3
+	VMOVUPS      Y9, Y4
+	VMOVUPS      Y9, Y5
+	VMOVUPS      Y9, Y6
+	VMOVUPS      Y9, Y7
+	VMOVUPS      Y9, Y8
+	VMOVUPS      Y9, Y9
+
+done66:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	VBROADCASTSS (R12), Y10
+	VMULPS       Y10, Y0, Y10
+	VBROADCASTSS (R12)(DI*1), Y11
+	VFMADD231PS  Y11, Y1, Y10
+	VBROADCASTSS (R12)(DI*2), Y11
+	VFMADD231PS  Y11, Y2, Y10
+	JMP          test68
+
+	PCALIGN $64
+loop67:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      (R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y3, Y3
+	VMOVUPS      32(R10), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VBROADCASTSS (R12), Y11
+	VMULPS       Y11, Y0, Y11
+	VMOVUPS      64(R10), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      96(R10), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  Y12, Y1, Y11
+	VMOVUPS      128(R10), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      160(R10), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  Y12, Y2, Y11
+	VMOVUPS      192(R10), Y12
+	VPERMPS      Y10, Y12, Y10
+	VADDPS       Y10, Y9, Y9
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      224(R10), Y10
+	VPERMPS      Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      256(R10), Y10
+	VPERMPS      Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R12), Y10
+	VMULPS       Y10, Y0, Y10
+	VMOVUPS      288(R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      320(R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  Y12, Y1, Y10
+	VMOVUPS      352(R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      384(R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  Y12, Y2, Y10
+	VMOVUPS      416(R10), Y12
+	VPERMPS      Y11, Y12, Y11
+	VADDPS       Y11, Y9, Y9
+	ADDQ         $+16, R9
+	ADDQ         $+448, R10
+	ADDQ         $-2, R11
+
+test68:
+	CMPQ R11, $+1
+	JG   loop67
+	JMP  test70
+
+	PCALIGN $64
+loop69:
+	VMOVUPS (R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y3, Y3
+	VMOVUPS 32(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y4, Y4
+	VMOVUPS 64(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y5, Y5
+	VMOVUPS 96(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y6, Y6
+	VMOVUPS 128(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y7, Y7
+	VMOVUPS 160(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y8, Y8
+	VMOVUPS 192(R10), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y9, Y9
+	ADDQ    $-1, R11
+
+test70:
+	CMPQ    R11, $+0
+	JG      loop69
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	VMOVUPS Y7, 128(CX)
+	VMOVUPS Y8, 160(CX)
+	VMOVUPS Y9, 192(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-1, R8
+
+test64:
+	CMPQ R8, $+0
+	JG   loop63
+	JMP  done62
+
+above61:
+	MOVQ    tile_x+0(AX), CX
+	MOVQ    tile_start+0(AX), DX
+	MOVQ    tile_w+0(AX), BX
+	MOVQ    tile_outStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    tile_inStride+0(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R8
+	JMP     test72
+
+	PCALIGN $64
+loop71:
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    CX, R10
+	MOVQ    tile_start+8(AX), R11
+	CMPQ    R11, $+0
+	JG      above73
+	VMOVUPS (R10), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R10), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R10), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R10), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R10), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R10), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 192(R10), Y9
+	VMOVUPS Y9, Y9
+	VMOVUPS 224(R10), Y10
+	VMOVUPS Y10, Y10
+	ADDQ    R9, R10
+	JMP     done74
+
+above73:
+	VBROADCASTSS (DX), Y10
+	ADDQ         $+4, DX
+	VMOVUPS      Y10, Y3
+	VMOVUPS      Y10, Y4
+	VMOVUPS      Y10, Y5
+	VMOVUPS      Y10, Y6
+	VMOVUPS      Y10, Y7
+	VMOVUPS      Y10, Y8
+	VMOVUPS      Y10, Y9
+	VMOVUPS      Y10, Y10
+
+done74:
+	MOVQ         tile_groups+0(AX), R9
+	MOVQ         tile_index+0(AX), R10
+	MOVQ         tile_groups+8(AX), R11
+	MOVQ         (R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	VBROADCASTSS (R12), Y11
+	VMULPS       Y11, Y0, Y11
+	VBROADCASTSS (R12)(DI*1), Y12
+	VFMADD231PS  Y12, Y1, Y11
+	VBROADCASTSS (R12)(DI*2), Y12
+	VFMADD231PS  Y12, Y2, Y11
+	JMP          test76
+
+	PCALIGN $64
+loop75:
+	MOVQ         8(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      (R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      32(R10), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y4, Y4
+	VBROADCASTSS (R12), Y12
+	VMULPS       Y12, Y0, Y12
+	VMOVUPS      64(R10), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y5, Y5
+	VMOVUPS      96(R10), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y6, Y6
+	VMOVUPS      128(R10), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y7, Y7
+	VBROADCASTSS (R12)(DI*1), Y13
+	VFMADD231PS  Y13, Y1, Y12
+	VMOVUPS      160(R10), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y8, Y8
+	VMOVUPS      192(R10), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y9, Y9
+	VBROADCASTSS (R12)(DI*2), Y13
+	VFMADD231PS  Y13, Y2, Y12
+	VMOVUPS      224(R10), Y13
+	VPERMPS      Y11, Y13, Y11
+	VADDPS       Y11, Y10, Y10
+	MOVQ         16(R9), R12
+	IMULQ        DI, R12
+	ADDQ         BX, R12
+	PREFETCHT1   (R12)(SI*1)
+	VMOVUPS      256(R10), Y11
+	VPERMPS      Y12, Y11, Y11
+	VADDPS       Y11, Y3, Y3
+	VMOVUPS      288(R10), Y11
+	VPERMPS      Y12, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VBROADCASTSS (R12), Y11
+	VMULPS       Y11, Y0, Y11
+	VMOVUPS      320(R10), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y5, Y5
+	VMOVUPS      352(R10), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y6, Y6
+	VMOVUPS      384(R10), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y7, Y7
+	VBROADCASTSS (R12)(DI*1), Y13
+	VFMADD231PS  Y13, Y1, Y11
+	VMOVUPS      416(R10), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y8, Y8
+	VMOVUPS      448(R10), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y9, Y9
+	VBROADCASTSS (R12)(DI*2), Y13
+	VFMADD231PS  Y13, Y2, Y11
+	VMOVUPS      480(R10), Y13
+	VPERMPS      Y12, Y13, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $+16, R9
+	ADDQ         $+512, R10
+	ADDQ         $-2, R11
+
+test76:
+	CMPQ R11, $+1
+	JG   loop75
+	JMP  test78
+
+	PCALIGN $64
+loop77:
+	VMOVUPS (R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 64(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 96(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 128(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 160(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 192(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS 224(R10), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y10, Y10
+	ADDQ    $-1, R11
+
+test78:
+	CMPQ    R11, $+0
+	JG      loop77
+	MOVQ    tile_xStride+0(AX), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	VMOVUPS Y7, 128(CX)
+	VMOVUPS Y8, 160(CX)
+	VMOVUPS Y9, 192(CX)
+	VMOVUPS Y10, 224(CX)
+	ADDQ    R9, CX
+	ADDQ    SI, BX
+	ADDQ    $-1, R8
+
+test72:
+	CMPQ R8, $+0
+	JG   loop71
+
+done62:
+done42:
 done2:
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·lookUpAndWarmAVX2(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ tile_vectors+0(AX), CX
-	CMPQ CX, $+3
-	JG   above1
-	CMPQ CX, $+2
-	JG   above3
-	CMPQ CX, $+1
-	JG   above5
-	MOVQ tile_warm+0(AX), CX
-	MOVQ tile_x+0(AX), DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test8
+	MOVQ    args+0(FP), AX
+	MOVQ    tile_vectors+0(AX), CX
+	CMPQ    CX, $+4
+	JG      above1
+	CMPQ    CX, $+2
+	JG      above3
+	CMPQ    CX, $+1
+	JG      above5
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test8
 
 	PCALIGN $64
 loop7:
@@ -1074,21 +1374,15 @@ loop7:
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
 	JG      above9
-	VMOVUPS (R11), Y0
-	VMOVUPS Y0, Y0
-	ADDQ    R10, R11
-	VMOVUPS (R11), Y1
-	VMOVUPS Y1, Y1
+	VMOVUPS (R11), Y3
+	VMOVUPS Y3, Y3
 	ADDQ    R10, R11
 	JMP     done10
 
 above9:
-	VBROADCASTSS (BX), Y0
+	VBROADCASTSS (BX), Y3
 	ADDQ         $+4, BX
-	VMOVUPS      Y0, Y0
-	VBROADCASTSS (BX), Y1
-	ADDQ         $+4, BX
-	VMOVUPS      Y1, Y1
+	VMOVUPS      Y3, Y3
 
 done10:
 	MOVQ         tile_groups+0(AX), R10
@@ -1097,19 +1391,12 @@ done10:
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
-	VBROADCASTSS (R13), Y2
-	VMULPS       constants<>+256(SB), Y2, Y2
-	VBROADCASTSS (R14), Y3
-	VMULPS       constants<>+256(SB), Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y4
-	VFMADD231PS  constants<>+288(SB), Y4, Y2
-	VBROADCASTSS (R14)(R8*1), Y4
-	VFMADD231PS  constants<>+288(SB), Y4, Y3
-	VBROADCASTSS (R13)(R8*2), Y4
-	VFMADD231PS  constants<>+320(SB), Y4, Y2
-	VBROADCASTSS (R14)(R8*2), Y4
-	VFMADD231PS  constants<>+320(SB), Y4, Y3
+	VBROADCASTSS (R13), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS (R13)(R8*1), Y5
+	VFMADD231PS  Y5, Y1, Y4
+	VBROADCASTSS (R13)(R8*2), Y5
+	VFMADD231PS  Y5, Y2, Y4
 	JMP          test12
 
 	PCALIGN $64
@@ -1117,48 +1404,30 @@ loop11:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   (CX)
-	VBROADCASTSS (R13), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R14), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R13), Y5
+	VMULPS       Y5, Y0, Y5
 	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y4
-	VBROADCASTSS (R14)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y4
-	VBROADCASTSS (R14)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	VFMADD231PS  Y6, Y2, Y5
 	VMOVUPS      (R11), Y6
-	VPERMPS      Y2, Y6, Y2
-	VADDPS       Y2, Y0, Y0
-	VPERMPS      Y3, Y6, Y2
-	VADDPS       Y2, Y1, Y1
+	VPERMPS      Y4, Y6, Y4
+	VADDPS       Y4, Y3, Y3
 	MOVQ         16(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   64(CX)
 	ADDQ         $+128, CX
-	VBROADCASTSS (R13), Y2
-	VMULPS       constants<>+256(SB), Y2, Y2
-	VBROADCASTSS (R14), Y3
-	VMULPS       constants<>+256(SB), Y3, Y3
+	VBROADCASTSS (R13), Y4
+	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y2
-	VBROADCASTSS (R14)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y3
+	VFMADD231PS  Y6, Y1, Y4
 	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y2
-	VBROADCASTSS (R14)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y3
+	VFMADD231PS  Y6, Y2, Y4
 	VMOVUPS      32(R11), Y6
-	VPERMPS      Y4, Y6, Y4
-	VADDPS       Y4, Y0, Y0
-	VPERMPS      Y5, Y6, Y4
-	VADDPS       Y4, Y1, Y1
+	VPERMPS      Y5, Y6, Y5
+	VADDPS       Y5, Y3, Y3
 	ADDQ         $+16, R10
 	ADDQ         $+64, R11
 	ADDQ         $-2, R12
@@ -1170,11 +1439,9 @@ test12:
 
 	PCALIGN $64
 loop13:
-	VMOVUPS (R11), Y4
-	VPERMPS Y2, Y4, Y5
-	VADDPS  Y5, Y0, Y0
-	VPERMPS Y3, Y4, Y4
-	VADDPS  Y4, Y1, Y1
+	VMOVUPS (R11), Y5
+	VPERMPS Y4, Y5, Y5
+	VADDPS  Y5, Y3, Y3
 	ADDQ    $-1, R12
 
 test14:
@@ -1182,13 +1449,10 @@ test14:
 	JG      loop13
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
-	VMOVUPS Y0, (DX)
+	VMOVUPS Y3, (DX)
 	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y1, (DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
+	ADDQ    $-1, R9
 
 test8:
 	CMPQ R9, $+0
@@ -1196,16 +1460,19 @@ test8:
 	JMP  done6
 
 above5:
-	MOVQ tile_warm+0(AX), CX
-	MOVQ tile_x+0(AX), DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test16
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test16
 
 	PCALIGN $64
 loop15:
@@ -1215,27 +1482,18 @@ loop15:
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
 	JG      above17
-	VMOVUPS (R11), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS Y1, Y1
-	ADDQ    R10, R11
-	VMOVUPS (R11), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 32(R11), Y3
+	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS Y4, Y4
 	ADDQ    R10, R11
 	JMP     done18
 
 above17:
-	VBROADCASTSS (BX), Y1
+	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
-	VMOVUPS      Y1, Y0
-	VMOVUPS      Y1, Y1
-	VBROADCASTSS (BX), Y3
-	ADDQ         $+4, BX
-	VMOVUPS      Y3, Y2
-	VMOVUPS      Y3, Y3
+	VMOVUPS      Y4, Y3
+	VMOVUPS      Y4, Y4
 
 done18:
 	MOVQ         tile_groups+0(AX), R10
@@ -1244,19 +1502,12 @@ done18:
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
-	VBROADCASTSS (R13), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R14), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
+	VBROADCASTSS (R13), Y5
+	VMULPS       Y5, Y0, Y5
 	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y4
-	VBROADCASTSS (R14)(R8*1), Y6
-	VFMADD231PS  constants<>+288(SB), Y6, Y5
+	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y4
-	VBROADCASTSS (R14)(R8*2), Y6
-	VFMADD231PS  constants<>+320(SB), Y6, Y5
+	VFMADD231PS  Y6, Y2, Y5
 	JMP          test20
 
 	PCALIGN $64
@@ -1264,58 +1515,36 @@ loop19:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   (CX)
 	VBROADCASTSS (R13), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R14), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VMOVUPS      (R11), Y8
-	VPERMPS      Y4, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y5, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y6
-	VBROADCASTSS (R14)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y7
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y6
-	VBROADCASTSS (R14)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y7
-	VMOVUPS      32(R11), Y8
-	VPERMPS      Y4, Y8, Y4
-	VADDPS       Y4, Y1, Y1
-	VPERMPS      Y5, Y8, Y4
-	VADDPS       Y4, Y3, Y3
+	VMULPS       Y6, Y0, Y6
+	VMOVUPS      (R11), Y7
+	VPERMPS      Y5, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y7
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS (R13)(R8*2), Y7
+	VFMADD231PS  Y7, Y2, Y6
+	VMOVUPS      32(R11), Y7
+	VPERMPS      Y5, Y7, Y5
+	VADDPS       Y5, Y4, Y4
 	MOVQ         16(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   64(CX)
 	ADDQ         $+128, CX
-	VBROADCASTSS (R13), Y4
-	VMULPS       constants<>+256(SB), Y4, Y4
-	VBROADCASTSS (R14), Y5
-	VMULPS       constants<>+256(SB), Y5, Y5
-	VMOVUPS      64(R11), Y8
-	VPERMPS      Y6, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y4
-	VBROADCASTSS (R14)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y5
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y4
-	VBROADCASTSS (R14)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y5
-	VMOVUPS      96(R11), Y8
-	VPERMPS      Y6, Y8, Y6
-	VADDPS       Y6, Y1, Y1
-	VPERMPS      Y7, Y8, Y6
-	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS (R13), Y5
+	VMULPS       Y5, Y0, Y5
+	VMOVUPS      64(R11), Y7
+	VPERMPS      Y6, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y7
+	VFMADD231PS  Y7, Y1, Y5
+	VBROADCASTSS (R13)(R8*2), Y7
+	VFMADD231PS  Y7, Y2, Y5
+	VMOVUPS      96(R11), Y7
+	VPERMPS      Y6, Y7, Y6
+	VADDPS       Y6, Y4, Y4
 	ADDQ         $+16, R10
 	ADDQ         $+128, R11
 	ADDQ         $-2, R12
@@ -1328,15 +1557,11 @@ test20:
 	PCALIGN $64
 loop21:
 	VMOVUPS (R11), Y6
-	VPERMPS Y4, Y6, Y7
-	VADDPS  Y7, Y0, Y0
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y2, Y2
-	VMOVUPS 32(R11), Y6
-	VPERMPS Y4, Y6, Y7
-	VADDPS  Y7, Y1, Y1
 	VPERMPS Y5, Y6, Y6
 	VADDPS  Y6, Y3, Y3
+	VMOVUPS 32(R11), Y6
+	VPERMPS Y5, Y6, Y6
+	VADDPS  Y6, Y4, Y4
 	ADDQ    $-1, R12
 
 test22:
@@ -1344,15 +1569,11 @@ test22:
 	JG      loop21
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
 	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
+	ADDQ    $-1, R9
 
 test16:
 	CMPQ R9, $+0
@@ -1362,32 +1583,30 @@ done6:
 	JMP done4
 
 above3:
-	MOVQ tile_warm+0(AX), CX
-	MOVQ tile_x+0(AX), DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test24
+	CMPQ    CX, $+3
+	JG      above23
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test26
 
 	PCALIGN $64
-loop23:
+loop25:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above25
-	VMOVUPS (R11), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R11), Y2
-	VMOVUPS Y2, Y2
-	ADDQ    R10, R11
+	JG      above27
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -1395,174 +1614,124 @@ loop23:
 	VMOVUPS 64(R11), Y5
 	VMOVUPS Y5, Y5
 	ADDQ    R10, R11
-	JMP     done26
+	JMP     done28
 
-above25:
-	VBROADCASTSS (BX), Y2
-	ADDQ         $+4, BX
-	VMOVUPS      Y2, Y0
-	VMOVUPS      Y2, Y1
-	VMOVUPS      Y2, Y2
+above27:
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VMOVUPS      Y5, Y3
 	VMOVUPS      Y5, Y4
 	VMOVUPS      Y5, Y5
 
-done26:
+done28:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	VBROADCASTSS (R13), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R14), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y6
-	VBROADCASTSS (R14)(R8*1), Y8
-	VFMADD231PS  constants<>+288(SB), Y8, Y7
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y6
-	VBROADCASTSS (R14)(R8*2), Y8
-	VFMADD231PS  constants<>+320(SB), Y8, Y7
-	JMP          test28
+	VMULPS       Y6, Y0, Y6
+	VBROADCASTSS (R13)(R8*1), Y7
+	VFMADD231PS  Y7, Y1, Y6
+	VBROADCASTSS (R13)(R8*2), Y7
+	VFMADD231PS  Y7, Y2, Y6
+	JMP          test30
 
 	PCALIGN $64
-loop27:
+loop29:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   (CX)
-	VBROADCASTSS (R13), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R14), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VMOVUPS      (R11), Y10
-	VPERMPS      Y6, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y7, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y8
-	VBROADCASTSS (R14)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y9
-	VMOVUPS      32(R11), Y10
-	VPERMPS      Y6, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y7, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y8
-	VBROADCASTSS (R14)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y9
-	VMOVUPS      64(R11), Y10
-	VPERMPS      Y6, Y10, Y6
-	VADDPS       Y6, Y2, Y2
-	VPERMPS      Y7, Y10, Y6
+	VBROADCASTSS (R13), Y7
+	VMULPS       Y7, Y0, Y7
+	VMOVUPS      (R11), Y8
+	VPERMPS      Y6, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VMOVUPS      32(R11), Y8
+	VPERMPS      Y6, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  Y8, Y2, Y7
+	VMOVUPS      64(R11), Y8
+	VPERMPS      Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	MOVQ         16(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   64(CX)
 	ADDQ         $+128, CX
 	VBROADCASTSS (R13), Y6
-	VMULPS       constants<>+256(SB), Y6, Y6
-	VBROADCASTSS (R14), Y7
-	VMULPS       constants<>+256(SB), Y7, Y7
-	VMOVUPS      96(R11), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y6
-	VBROADCASTSS (R14)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y7
-	VMOVUPS      128(R11), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y1, Y1
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y6
-	VBROADCASTSS (R14)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y7
-	VMOVUPS      160(R11), Y10
-	VPERMPS      Y8, Y10, Y8
-	VADDPS       Y8, Y2, Y2
-	VPERMPS      Y9, Y10, Y8
-	VADDPS       Y8, Y5, Y5
+	VMULPS       Y6, Y0, Y6
+	VMOVUPS      96(R11), Y8
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  Y8, Y1, Y6
+	VMOVUPS      128(R11), Y8
+	VPERMPS      Y7, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  Y8, Y2, Y6
+	VMOVUPS      160(R11), Y8
+	VPERMPS      Y7, Y8, Y7
+	VADDPS       Y7, Y5, Y5
 	ADDQ         $+16, R10
 	ADDQ         $+192, R11
 	ADDQ         $-2, R12
 
-test28:
+test30:
 	CMPQ R12, $+1
-	JG   loop27
-	JMP  test30
+	JG   loop29
+	JMP  test32
 
 	PCALIGN $64
-loop29:
-	VMOVUPS (R11), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y0, Y0
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y3, Y3
-	VMOVUPS 32(R11), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y1, Y1
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 64(R11), Y8
-	VPERMPS Y6, Y8, Y9
-	VADDPS  Y9, Y2, Y2
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y5, Y5
+loop31:
+	VMOVUPS (R11), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y3, Y3
+	VMOVUPS 32(R11), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y4, Y4
+	VMOVUPS 64(R11), Y7
+	VPERMPS Y6, Y7, Y7
+	VADDPS  Y7, Y5, Y5
 	ADDQ    $-1, R12
 
-test30:
+test32:
 	CMPQ    R12, $+0
-	JG      loop29
+	JG      loop31
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
 	VMOVUPS Y3, (DX)
 	VMOVUPS Y4, 32(DX)
 	VMOVUPS Y5, 64(DX)
 	ADDQ    R10, DX
 	ADDQ    DI, SI
-	ADDQ    $-2, R9
+	ADDQ    $-1, R9
 
-test24:
+test26:
 	CMPQ R9, $+0
-	JG   loop23
+	JG   loop25
+	JMP  done24
 
-done4:
-	JMP done2
-
-above1:
-	CMPQ CX, $+4
-	JG   above31
-	MOVQ tile_warm+0(AX), CX
-	MOVQ tile_x+0(AX), DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test34
+above23:
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test34
 
 	PCALIGN $64
 loop33:
@@ -1572,39 +1741,24 @@ loop33:
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
 	JG      above35
-	VMOVUPS (R11), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R11), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 96(R11), Y3
+	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
-	ADDQ    R10, R11
-	VMOVUPS (R11), Y4
+	VMOVUPS 32(R11), Y4
 	VMOVUPS Y4, Y4
-	VMOVUPS 32(R11), Y5
+	VMOVUPS 64(R11), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 64(R11), Y6
+	VMOVUPS 96(R11), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 96(R11), Y7
-	VMOVUPS Y7, Y7
 	ADDQ    R10, R11
 	JMP     done36
 
 above35:
-	VBROADCASTSS (BX), Y3
+	VBROADCASTSS (BX), Y6
 	ADDQ         $+4, BX
-	VMOVUPS      Y3, Y0
-	VMOVUPS      Y3, Y1
-	VMOVUPS      Y3, Y2
-	VMOVUPS      Y3, Y3
-	VBROADCASTSS (BX), Y7
-	ADDQ         $+4, BX
-	VMOVUPS      Y7, Y4
-	VMOVUPS      Y7, Y5
-	VMOVUPS      Y7, Y6
-	VMOVUPS      Y7, Y7
+	VMOVUPS      Y6, Y3
+	VMOVUPS      Y6, Y4
+	VMOVUPS      Y6, Y5
+	VMOVUPS      Y6, Y6
 
 done36:
 	MOVQ         tile_groups+0(AX), R10
@@ -1613,19 +1767,12 @@ done36:
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
-	VBROADCASTSS (R13), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R14), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y8
-	VBROADCASTSS (R14)(R8*1), Y10
-	VFMADD231PS  constants<>+288(SB), Y10, Y9
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y8
-	VBROADCASTSS (R14)(R8*2), Y10
-	VFMADD231PS  constants<>+320(SB), Y10, Y9
+	VBROADCASTSS (R13), Y7
+	VMULPS       Y7, Y0, Y7
+	VBROADCASTSS (R13)(R8*1), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS (R13)(R8*2), Y8
+	VFMADD231PS  Y8, Y2, Y7
 	JMP          test38
 
 	PCALIGN $64
@@ -1633,78 +1780,48 @@ loop37:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y10
-	VPERMPS      Y8, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R13), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R14), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VMOVUPS      32(R11), Y12
-	VPERMPS      Y8, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y9, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y10
-	VBROADCASTSS (R14)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y11
-	VMOVUPS      64(R11), Y12
-	VPERMPS      Y8, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y9, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y10
-	VBROADCASTSS (R14)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y11
-	VMOVUPS      96(R11), Y12
-	VPERMPS      Y8, Y12, Y8
+	VMOVUPS      (R11), Y8
+	VPERMPS      Y7, Y8, Y8
 	VADDPS       Y8, Y3, Y3
-	VPERMPS      Y9, Y12, Y8
-	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS (R13), Y8
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      32(R11), Y9
+	VPERMPS      Y7, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	VBROADCASTSS (R13)(R8*1), Y9
+	VFMADD231PS  Y9, Y1, Y8
+	VMOVUPS      64(R11), Y9
+	VPERMPS      Y7, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS (R13)(R8*2), Y9
+	VFMADD231PS  Y9, Y2, Y8
+	VMOVUPS      96(R11), Y9
+	VPERMPS      Y7, Y9, Y7
+	VADDPS       Y7, Y6, Y6
 	MOVQ         16(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   64(CX)
 	ADDQ         $+128, CX
-	VMOVUPS      128(R11), Y8
-	VPERMPS      Y10, Y8, Y9
-	VADDPS       Y9, Y0, Y0
-	VPERMPS      Y11, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R13), Y8
-	VMULPS       constants<>+256(SB), Y8, Y8
-	VBROADCASTSS (R14), Y9
-	VMULPS       constants<>+256(SB), Y9, Y9
-	VMOVUPS      160(R11), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y8
-	VBROADCASTSS (R14)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y9
-	VMOVUPS      192(R11), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y8
-	VBROADCASTSS (R14)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y9
-	VMOVUPS      224(R11), Y12
-	VPERMPS      Y10, Y12, Y10
-	VADDPS       Y10, Y3, Y3
-	VPERMPS      Y11, Y12, Y10
-	VADDPS       Y10, Y7, Y7
+	VMOVUPS      128(R11), Y7
+	VPERMPS      Y8, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R13), Y7
+	VMULPS       Y7, Y0, Y7
+	VMOVUPS      160(R11), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	VBROADCASTSS (R13)(R8*1), Y9
+	VFMADD231PS  Y9, Y1, Y7
+	VMOVUPS      192(R11), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS (R13)(R8*2), Y9
+	VFMADD231PS  Y9, Y2, Y7
+	VMOVUPS      224(R11), Y9
+	VPERMPS      Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
 	ADDQ         $+16, R10
 	ADDQ         $+256, R11
 	ADDQ         $-2, R12
@@ -1716,26 +1833,18 @@ test38:
 
 	PCALIGN $64
 loop39:
-	VMOVUPS (R11), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y0, Y0
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y4, Y4
-	VMOVUPS 32(R11), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y1, Y1
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y5, Y5
-	VMOVUPS 64(R11), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y2, Y2
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y6, Y6
-	VMOVUPS 96(R11), Y10
-	VPERMPS Y8, Y10, Y11
-	VADDPS  Y11, Y3, Y3
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y7, Y7
+	VMOVUPS (R11), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(R11), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 64(R11), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 96(R11), Y8
+	VPERMPS Y7, Y8, Y8
+	VADDPS  Y8, Y6, Y6
 	ADDQ    $-1, R12
 
 test40:
@@ -1743,258 +1852,749 @@ test40:
 	JG      loop39
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	VMOVUPS Y6, 96(DX)
 	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	VMOVUPS Y6, 64(DX)
-	VMOVUPS Y7, 96(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
+	ADDQ    $-1, R9
 
 test34:
 	CMPQ R9, $+0
 	JG   loop33
-	JMP  done32
 
-above31:
-	MOVQ tile_warm+0(AX), CX
-	MOVQ tile_x+0(AX), DX
-	MOVQ tile_start+0(AX), BX
-	MOVQ tile_w+0(AX), SI
-	MOVQ tile_outStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ tile_inStride+0(AX), R8
-	SHLQ $0x02, R8
-	MOVQ tile_outputs+0(AX), R9
-	JMP  test42
+done24:
+done4:
+	JMP done2
+
+above1:
+	CMPQ    CX, $+6
+	JG      above41
+	CMPQ    CX, $+5
+	JG      above43
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test46
 
 	PCALIGN $64
-loop41:
+loop45:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above43
-	VMOVUPS (R11), Y0
-	VMOVUPS Y0, Y0
-	VMOVUPS 32(R11), Y1
-	VMOVUPS Y1, Y1
-	VMOVUPS 64(R11), Y2
-	VMOVUPS Y2, Y2
-	VMOVUPS 96(R11), Y3
+	JG      above47
+	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
-	VMOVUPS 128(R11), Y4
+	VMOVUPS 32(R11), Y4
 	VMOVUPS Y4, Y4
-	ADDQ    R10, R11
-	VMOVUPS (R11), Y5
+	VMOVUPS 64(R11), Y5
 	VMOVUPS Y5, Y5
-	VMOVUPS 32(R11), Y6
+	VMOVUPS 96(R11), Y6
 	VMOVUPS Y6, Y6
-	VMOVUPS 64(R11), Y7
+	VMOVUPS 128(R11), Y7
 	VMOVUPS Y7, Y7
-	VMOVUPS 96(R11), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 128(R11), Y9
-	VMOVUPS Y9, Y9
 	ADDQ    R10, R11
-	JMP     done44
+	JMP     done48
 
-above43:
-	VBROADCASTSS (BX), Y4
+above47:
+	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
-	VMOVUPS      Y4, Y0
-	VMOVUPS      Y4, Y1
-	VMOVUPS      Y4, Y2
-	VMOVUPS      Y4, Y3
-	VMOVUPS      Y4, Y4
-	VBROADCASTSS (BX), Y9
-	ADDQ         $+4, BX
-	VMOVUPS      Y9, Y5
-	VMOVUPS      Y9, Y6
-	VMOVUPS      Y9, Y7
-	VMOVUPS      Y9, Y8
-	VMOVUPS      Y9, Y9
+	VMOVUPS      Y7, Y3
+	VMOVUPS      Y7, Y4
+	VMOVUPS      Y7, Y5
+	VMOVUPS      Y7, Y6
+	VMOVUPS      Y7, Y7
 
-done44:
+done48:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
 	MOVQ         (R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
-	VBROADCASTSS (R13), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R14), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y10
-	VBROADCASTSS (R14)(R8*1), Y12
-	VFMADD231PS  constants<>+288(SB), Y12, Y11
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y10
-	VBROADCASTSS (R14)(R8*2), Y12
-	VFMADD231PS  constants<>+320(SB), Y12, Y11
-	JMP          test46
+	VBROADCASTSS (R13), Y8
+	VMULPS       Y8, Y0, Y8
+	VBROADCASTSS (R13)(R8*1), Y9
+	VFMADD231PS  Y9, Y1, Y8
+	VBROADCASTSS (R13)(R8*2), Y9
+	VFMADD231PS  Y9, Y2, Y8
+	JMP          test50
 
 	PCALIGN $64
-loop45:
+loop49:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y12
-	VPERMPS      Y10, Y12, Y13
-	VADDPS       Y13, Y0, Y0
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS (R13), Y12
-	VMULPS       constants<>+256(SB), Y12, Y12
-	VBROADCASTSS (R14), Y13
-	VMULPS       constants<>+256(SB), Y13, Y13
-	VMOVUPS      32(R11), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y6, Y6
-	VMOVUPS      64(R11), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y7, Y7
-	VBROADCASTSS (R13)(R8*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y12
-	VBROADCASTSS (R14)(R8*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y13
-	VMOVUPS      96(R11), Y14
-	VPERMPS      Y10, Y14, Y15
-	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y11, Y14, Y14
-	VADDPS       Y14, Y8, Y8
-	VBROADCASTSS (R13)(R8*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y12
-	VBROADCASTSS (R14)(R8*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y13
-	VMOVUPS      128(R11), Y14
-	VPERMPS      Y10, Y14, Y10
+	VMOVUPS      (R11), Y9
+	VPERMPS      Y8, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS (R13), Y9
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      32(R11), Y10
+	VPERMPS      Y8, Y10, Y10
 	VADDPS       Y10, Y4, Y4
-	VPERMPS      Y11, Y14, Y10
-	VADDPS       Y10, Y9, Y9
+	VMOVUPS      64(R11), Y10
+	VPERMPS      Y8, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  Y10, Y1, Y9
+	VMOVUPS      96(R11), Y10
+	VPERMPS      Y8, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  Y10, Y2, Y9
+	VMOVUPS      128(R11), Y10
+	VPERMPS      Y8, Y10, Y8
+	VADDPS       Y8, Y7, Y7
 	MOVQ         16(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
-	LEAQ         (R13)(DI*1), R14
 	PREFETCHT1   64(CX)
 	ADDQ         $+128, CX
-	VMOVUPS      160(R11), Y10
-	VPERMPS      Y12, Y10, Y11
-	VADDPS       Y11, Y0, Y0
-	VPERMPS      Y13, Y10, Y10
+	VMOVUPS      160(R11), Y8
+	VPERMPS      Y9, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS (R13), Y8
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      192(R11), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      224(R11), Y10
+	VPERMPS      Y9, Y10, Y10
 	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R13), Y10
-	VMULPS       constants<>+256(SB), Y10, Y10
-	VBROADCASTSS (R14), Y11
-	VMULPS       constants<>+256(SB), Y11, Y11
-	VMOVUPS      192(R11), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y1, Y1
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y6, Y6
-	VMOVUPS      224(R11), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y2, Y2
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y7, Y7
-	VBROADCASTSS (R13)(R8*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y10
-	VBROADCASTSS (R14)(R8*1), Y14
-	VFMADD231PS  constants<>+288(SB), Y14, Y11
-	VMOVUPS      256(R11), Y14
-	VPERMPS      Y12, Y14, Y15
-	VADDPS       Y15, Y3, Y3
-	VPERMPS      Y13, Y14, Y14
-	VADDPS       Y14, Y8, Y8
-	VBROADCASTSS (R13)(R8*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y10
-	VBROADCASTSS (R14)(R8*2), Y14
-	VFMADD231PS  constants<>+320(SB), Y14, Y11
-	VMOVUPS      288(R11), Y14
-	VPERMPS      Y12, Y14, Y12
-	VADDPS       Y12, Y4, Y4
-	VPERMPS      Y13, Y14, Y12
-	VADDPS       Y12, Y9, Y9
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  Y10, Y1, Y8
+	VMOVUPS      256(R11), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  Y10, Y2, Y8
+	VMOVUPS      288(R11), Y10
+	VPERMPS      Y9, Y10, Y9
+	VADDPS       Y9, Y7, Y7
 	ADDQ         $+16, R10
 	ADDQ         $+320, R11
 	ADDQ         $-2, R12
 
-test46:
+test50:
 	CMPQ R12, $+1
-	JG   loop45
-	JMP  test48
+	JG   loop49
+	JMP  test52
 
 	PCALIGN $64
-loop47:
-	VMOVUPS (R11), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y0, Y0
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS 32(R11), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y1, Y1
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 64(R11), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y2, Y2
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y7, Y7
-	VMOVUPS 96(R11), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y3, Y3
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 128(R11), Y12
-	VPERMPS Y10, Y12, Y13
-	VADDPS  Y13, Y4, Y4
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y9, Y9
+loop51:
+	VMOVUPS (R11), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y3, Y3
+	VMOVUPS 32(R11), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y4, Y4
+	VMOVUPS 64(R11), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y5, Y5
+	VMOVUPS 96(R11), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y6, Y6
+	VMOVUPS 128(R11), Y9
+	VPERMPS Y8, Y9, Y9
+	VADDPS  Y9, Y7, Y7
 	ADDQ    $-1, R12
 
-test48:
+test52:
 	CMPQ    R12, $+0
-	JG      loop47
+	JG      loop51
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	VMOVUPS Y6, 96(DX)
+	VMOVUPS Y7, 128(DX)
 	ADDQ    R10, DX
 	ADDQ    DI, SI
-	VMOVUPS Y5, (DX)
-	VMOVUPS Y6, 32(DX)
-	VMOVUPS Y7, 64(DX)
-	VMOVUPS Y8, 96(DX)
-	VMOVUPS Y9, 128(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R9
+	ADDQ    $-1, R9
 
-test42:
+test46:
 	CMPQ R9, $+0
-	JG   loop41
+	JG   loop45
+	JMP  done44
 
-done32:
+above43:
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test54
+
+	PCALIGN $64
+loop53:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above55
+	VMOVUPS (R11), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R11), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R11), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R11), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R11), Y8
+	VMOVUPS Y8, Y8
+	ADDQ    R10, R11
+	JMP     done56
+
+above55:
+	VBROADCASTSS (BX), Y8
+	ADDQ         $+4, BX
+	VMOVUPS      Y8, Y3
+	VMOVUPS      Y8, Y4
+	VMOVUPS      Y8, Y5
+	VMOVUPS      Y8, Y6
+	VMOVUPS      Y8, Y7
+	VMOVUPS      Y8, Y8
+
+done56:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         tile_groups+8(AX), R12
+	MOVQ         (R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	VBROADCASTSS (R13), Y9
+	VMULPS       Y9, Y0, Y9
+	VBROADCASTSS (R13)(R8*1), Y10
+	VFMADD231PS  Y10, Y1, Y9
+	VBROADCASTSS (R13)(R8*2), Y10
+	VFMADD231PS  Y10, Y2, Y9
+	JMP          test58
+
+	PCALIGN $64
+loop57:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   (CX)
+	VMOVUPS      (R11), Y10
+	VPERMPS      Y9, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS (R13), Y10
+	VMULPS       Y10, Y0, Y10
+	VMOVUPS      32(R11), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VMOVUPS      64(R11), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y11
+	VFMADD231PS  Y11, Y1, Y10
+	VMOVUPS      96(R11), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      128(R11), Y11
+	VPERMPS      Y9, Y11, Y11
+	VADDPS       Y11, Y7, Y7
+	VBROADCASTSS (R13)(R8*2), Y11
+	VFMADD231PS  Y11, Y2, Y10
+	VMOVUPS      160(R11), Y11
+	VPERMPS      Y9, Y11, Y9
+	VADDPS       Y9, Y8, Y8
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
+	VMOVUPS      192(R11), Y9
+	VPERMPS      Y10, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS (R13), Y9
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      224(R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VMOVUPS      256(R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y5, Y5
+	VBROADCASTSS (R13)(R8*1), Y11
+	VFMADD231PS  Y11, Y1, Y9
+	VMOVUPS      288(R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y6, Y6
+	VMOVUPS      320(R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y7, Y7
+	VBROADCASTSS (R13)(R8*2), Y11
+	VFMADD231PS  Y11, Y2, Y9
+	VMOVUPS      352(R11), Y11
+	VPERMPS      Y10, Y11, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         $+16, R10
+	ADDQ         $+384, R11
+	ADDQ         $-2, R12
+
+test58:
+	CMPQ R12, $+1
+	JG   loop57
+	JMP  test60
+
+	PCALIGN $64
+loop59:
+	VMOVUPS (R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS 32(R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 64(R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS 96(R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 128(R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS 160(R11), Y10
+	VPERMPS Y9, Y10, Y10
+	VADDPS  Y10, Y8, Y8
+	ADDQ    $-1, R12
+
+test60:
+	CMPQ    R12, $+0
+	JG      loop59
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	VMOVUPS Y6, 96(DX)
+	VMOVUPS Y7, 128(DX)
+	VMOVUPS Y8, 160(DX)
+	ADDQ    R10, DX
+	ADDQ    DI, SI
+	ADDQ    $-1, R9
+
+test54:
+	CMPQ R9, $+0
+	JG   loop53
+
+done44:
+	JMP done42
+
+above41:
+	CMPQ    CX, $+7
+	JG      above61
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test64
+
+	PCALIGN $64
+loop63:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above65
+	VMOVUPS (R11), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R11), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R11), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R11), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R11), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 192(R11), Y9
+	VMOVUPS Y9, Y9
+	ADDQ    R10, R11
+	JMP     done66
+
+above65:
+	VBROADCASTSS (BX), Y9
+	ADDQ         $+4, BX
+	VMOVUPS      Y9, Y3
+	VMOVUPS      Y9, Y4
+	VMOVUPS      Y9, Y5
+	VMOVUPS      Y9, Y6
+	VMOVUPS      Y9, Y7
+	VMOVUPS      Y9, Y8
+	VMOVUPS      Y9, Y9
+
+done66:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         tile_groups+8(AX), R12
+	MOVQ         (R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	VBROADCASTSS (R13), Y10
+	VMULPS       Y10, Y0, Y10
+	VBROADCASTSS (R13)(R8*1), Y11
+	VFMADD231PS  Y11, Y1, Y10
+	VBROADCASTSS (R13)(R8*2), Y11
+	VFMADD231PS  Y11, Y2, Y10
+	JMP          test68
+
+	PCALIGN $64
+loop67:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   (CX)
+	VMOVUPS      (R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y3, Y3
+	VMOVUPS      32(R11), Y11
+	VPERMPS      Y10, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VBROADCASTSS (R13), Y11
+	VMULPS       Y11, Y0, Y11
+	VMOVUPS      64(R11), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      96(R11), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  Y12, Y1, Y11
+	VMOVUPS      128(R11), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      160(R11), Y12
+	VPERMPS      Y10, Y12, Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  Y12, Y2, Y11
+	VMOVUPS      192(R11), Y12
+	VPERMPS      Y10, Y12, Y10
+	VADDPS       Y10, Y9, Y9
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
+	VMOVUPS      224(R11), Y10
+	VPERMPS      Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      256(R11), Y10
+	VPERMPS      Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS (R13), Y10
+	VMULPS       Y10, Y0, Y10
+	VMOVUPS      288(R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      320(R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  Y12, Y1, Y10
+	VMOVUPS      352(R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      384(R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  Y12, Y2, Y10
+	VMOVUPS      416(R11), Y12
+	VPERMPS      Y11, Y12, Y11
+	VADDPS       Y11, Y9, Y9
+	ADDQ         $+16, R10
+	ADDQ         $+448, R11
+	ADDQ         $-2, R12
+
+test68:
+	CMPQ R12, $+1
+	JG   loop67
+	JMP  test70
+
+	PCALIGN $64
+loop69:
+	VMOVUPS (R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y3, Y3
+	VMOVUPS 32(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y4, Y4
+	VMOVUPS 64(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y5, Y5
+	VMOVUPS 96(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y6, Y6
+	VMOVUPS 128(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y7, Y7
+	VMOVUPS 160(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y8, Y8
+	VMOVUPS 192(R11), Y11
+	VPERMPS Y10, Y11, Y11
+	VADDPS  Y11, Y9, Y9
+	ADDQ    $-1, R12
+
+test70:
+	CMPQ    R12, $+0
+	JG      loop69
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	VMOVUPS Y6, 96(DX)
+	VMOVUPS Y7, 128(DX)
+	VMOVUPS Y8, 160(DX)
+	VMOVUPS Y9, 192(DX)
+	ADDQ    R10, DX
+	ADDQ    DI, SI
+	ADDQ    $-1, R9
+
+test64:
+	CMPQ R9, $+0
+	JG   loop63
+	JMP  done62
+
+above61:
+	MOVQ    tile_warm+0(AX), CX
+	MOVQ    tile_x+0(AX), DX
+	MOVQ    tile_start+0(AX), BX
+	MOVQ    tile_w+0(AX), SI
+	MOVQ    tile_outStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    tile_inStride+0(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS constants<>+256(SB), Y0
+	VMOVUPS constants<>+288(SB), Y1
+	VMOVUPS constants<>+320(SB), Y2
+	MOVQ    tile_outputs+0(AX), R9
+	JMP     test72
+
+	PCALIGN $64
+loop71:
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    DX, R11
+	MOVQ    tile_start+8(AX), R12
+	CMPQ    R12, $+0
+	JG      above73
+	VMOVUPS (R11), Y3
+	VMOVUPS Y3, Y3
+	VMOVUPS 32(R11), Y4
+	VMOVUPS Y4, Y4
+	VMOVUPS 64(R11), Y5
+	VMOVUPS Y5, Y5
+	VMOVUPS 96(R11), Y6
+	VMOVUPS Y6, Y6
+	VMOVUPS 128(R11), Y7
+	VMOVUPS Y7, Y7
+	VMOVUPS 160(R11), Y8
+	VMOVUPS Y8, Y8
+	VMOVUPS 192(R11), Y9
+	VMOVUPS Y9, Y9
+	VMOVUPS 224(R11), Y10
+	VMOVUPS Y10, Y10
+	ADDQ    R10, R11
+	JMP     done74
+
+above73:
+	VBROADCASTSS (BX), Y10
+	ADDQ         $+4, BX
+	VMOVUPS      Y10, Y3
+	VMOVUPS      Y10, Y4
+	VMOVUPS      Y10, Y5
+	VMOVUPS      Y10, Y6
+	VMOVUPS      Y10, Y7
+	VMOVUPS      Y10, Y8
+	VMOVUPS      Y10, Y9
+	VMOVUPS      Y10, Y10
+
+done74:
+	MOVQ         tile_groups+0(AX), R10
+	MOVQ         tile_index+0(AX), R11
+	MOVQ         tile_groups+8(AX), R12
+	MOVQ         (R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	VBROADCASTSS (R13), Y11
+	VMULPS       Y11, Y0, Y11
+	VBROADCASTSS (R13)(R8*1), Y12
+	VFMADD231PS  Y12, Y1, Y11
+	VBROADCASTSS (R13)(R8*2), Y12
+	VFMADD231PS  Y12, Y2, Y11
+	JMP          test76
+
+	PCALIGN $64
+loop75:
+	MOVQ         8(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   (CX)
+	VMOVUPS      (R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      32(R11), Y12
+	VPERMPS      Y11, Y12, Y12
+	VADDPS       Y12, Y4, Y4
+	VBROADCASTSS (R13), Y12
+	VMULPS       Y12, Y0, Y12
+	VMOVUPS      64(R11), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y5, Y5
+	VMOVUPS      96(R11), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y6, Y6
+	VMOVUPS      128(R11), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y7, Y7
+	VBROADCASTSS (R13)(R8*1), Y13
+	VFMADD231PS  Y13, Y1, Y12
+	VMOVUPS      160(R11), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y8, Y8
+	VMOVUPS      192(R11), Y13
+	VPERMPS      Y11, Y13, Y13
+	VADDPS       Y13, Y9, Y9
+	VBROADCASTSS (R13)(R8*2), Y13
+	VFMADD231PS  Y13, Y2, Y12
+	VMOVUPS      224(R11), Y13
+	VPERMPS      Y11, Y13, Y11
+	VADDPS       Y11, Y10, Y10
+	MOVQ         16(R10), R13
+	IMULQ        R8, R13
+	ADDQ         SI, R13
+	PREFETCHT1   64(CX)
+	ADDQ         $+128, CX
+	VMOVUPS      256(R11), Y11
+	VPERMPS      Y12, Y11, Y11
+	VADDPS       Y11, Y3, Y3
+	VMOVUPS      288(R11), Y11
+	VPERMPS      Y12, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VBROADCASTSS (R13), Y11
+	VMULPS       Y11, Y0, Y11
+	VMOVUPS      320(R11), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y5, Y5
+	VMOVUPS      352(R11), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y6, Y6
+	VMOVUPS      384(R11), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y7, Y7
+	VBROADCASTSS (R13)(R8*1), Y13
+	VFMADD231PS  Y13, Y1, Y11
+	VMOVUPS      416(R11), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y8, Y8
+	VMOVUPS      448(R11), Y13
+	VPERMPS      Y12, Y13, Y13
+	VADDPS       Y13, Y9, Y9
+	VBROADCASTSS (R13)(R8*2), Y13
+	VFMADD231PS  Y13, Y2, Y11
+	VMOVUPS      480(R11), Y13
+	VPERMPS      Y12, Y13, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $+16, R10
+	ADDQ         $+512, R11
+	ADDQ         $-2, R12
+
+test76:
+	CMPQ R12, $+1
+	JG   loop75
+	JMP  test78
+
+	PCALIGN $64
+loop77:
+	VMOVUPS (R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 64(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 96(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 128(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 160(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 192(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS 224(R11), Y12
+	VPERMPS Y11, Y12, Y12
+	VADDPS  Y12, Y10, Y10
+	ADDQ    $-1, R12
+
+test78:
+	CMPQ    R12, $+0
+	JG      loop77
+	MOVQ    tile_xStride+0(AX), R10
+	SHLQ    $0x02, R10
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	VMOVUPS Y6, 96(DX)
+	VMOVUPS Y7, 128(DX)
+	VMOVUPS Y8, 160(DX)
+	VMOVUPS Y9, 192(DX)
+	VMOVUPS Y10, 224(DX)
+	ADDQ    R10, DX
+	ADDQ    DI, SI
+	ADDQ    $-1, R9
+
+test72:
+	CMPQ R9, $+0
+	JG   loop71
+
+done62:
+done42:
 done2:
 	VZEROUPPER
 	RET

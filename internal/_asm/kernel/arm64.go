@@ -52,14 +52,14 @@ func (a *arm64) newRegister(b bank) register {
 	return register{virtual: v}
 }
 
-func (a *arm64) emitFunc(registers []register, print func(numbers []any) string) {
+func (a *arm64) emitFunc(registers []register, format func(numbers []any) string) {
 	for _, r := range registers {
 		if r.first < 0 {
 			r.first = len(a.lines)
 		}
 		r.last = len(a.lines)
 	}
-	a.lines = append(a.lines, line{registers, print})
+	a.lines = append(a.lines, line{registers, format})
 }
 
 // emit takes a format with a %d for each register.

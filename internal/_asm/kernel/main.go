@@ -40,7 +40,7 @@ var levels = []level{
 	},
 	{
 		name: "AVX2", arch: "amd64", newBackend: newAVX2, width: 8, group: 3,
-		tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1, rowVectors: 4,
+		tileOutputs: 1, tileVectors: 8, tileGroups: 112, keepsPatterns: true, warmLines: 1, rowVectors: 4,
 	},
 	{
 		name: "NEON", arch: "arm64", newBackend: newNEON, width: 8, group: 3,

@@ -32,7 +32,7 @@ type fetcher func(p *program) func(coming *builder, g int)
 // processor to foresee.
 func fetchWeights(p *program) func(*builder, int) {
 	return func(coming *builder, g int) {
-		p.prefetch(address{base: coming.weights[g], index: coming.outStride, scale: p.tileOutputs})
+		p.prefetch(address{base: coming.weights[g%p.tileOutputs], index: coming.outStride, scale: p.tileOutputs})
 	}
 }
 

@@ -5,9 +5,9 @@ package main
 //go:generate go run . -out ../../panel/panel_amd64.s -stubs ../../panel/panel_amd64.go -pkg panel
 
 import (
-	. "github.com/mmcloughlin/avo/build"
-	. "github.com/mmcloughlin/avo/operand"
-	. "github.com/mmcloughlin/avo/reg"
+	. "github.com/mmcloughlin/avo/build"   //nolint:revive // so that the code reads as assembly
+	. "github.com/mmcloughlin/avo/operand" //nolint:revive // so that the code reads as assembly
+	. "github.com/mmcloughlin/avo/reg"     //nolint:revive // so that the code reads as assembly
 )
 
 const vectorBytes = 64
