@@ -19,7 +19,7 @@ var mayImport = map[string]string{
 	"ebm":                "",
 	"ebm/optim":          "",
 	"ebm/ebmtest":        "ebm",
-	"thermo":             "",
+	"thermo":             "ebm",
 	"sampler/diagnose":   "ebm",
 	"sampler":            contracts + "sampler/diagnose",
 	"tempering":          contracts + "sampler sampler/diagnose",
