@@ -37,9 +37,9 @@ func Train(ctx context.Context, t Trainer, checkpoint string, resume bool) error
 	for {
 		spell, cancel := context.WithTimeout(ctx, time.Minute)
 		runErr := t.Run(spell)
-		stopped := spell.Err() != nil && errors.Is(runErr, spell.Err())
+		due := errors.Is(runErr, context.DeadlineExceeded) && spell.Err() != nil && ctx.Err() == nil
 		cancel()
-		if runErr != nil && !stopped {
+		if runErr != nil && !due && !errors.Is(runErr, context.Canceled) {
 			return runErr
 		}
 		if err := t.Save(checkpoint); err != nil {
@@ -48,7 +48,7 @@ func Train(ctx context.Context, t Trainer, checkpoint string, resume bool) error
 		if runErr == nil {
 			return nil
 		}
-		if ctx.Err() != nil {
+		if !due {
 			return &checkpointed{checkpoint}
 		}
 	}
