@@ -49,7 +49,8 @@ type TrainSettings struct {
 	RowWeights []float64
 
 	// Optimizer is nil for plain SGD. If Rate is nil too, a Gaussian hidden layer
-	// gets Adam, as the largest stable rate of SGD then depends on the data.
+	// gets Adam, as the largest stable rate of SGD then depends on the data;
+	// except under [PTT], which finds that rate itself.
 	Optimizer optim.Optimizer
 	// Rate is nil for a rate that falls linearly to 0 from a value that suits
 	// the optimiser and the kinds of the layers.
@@ -127,7 +128,7 @@ func (s TrainSettings) resolve(n int) (TrainSettings, error) {
 	}
 	if s.Optimizer == nil {
 		s.Optimizer = optim.SGD{}
-		if s.HiddenKind == Gaussian && s.Rate == nil {
+		if _, guarded := s.Method.(PTT); s.HiddenKind == Gaussian && s.Rate == nil && !guarded {
 			s.Optimizer = optim.Adam{}
 		}
 	}
