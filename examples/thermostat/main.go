@@ -3,7 +3,7 @@
 // and with them the exact likelihood.
 //
 // With -paper it runs the MNIST experiment of Süleymanoğlu, arXiv:2603.02525, in
-// full. That takes about half an hour, and goes on where it was stopped.
+// full. That takes about an hour, and goes on where it was stopped.
 package main
 
 import (
