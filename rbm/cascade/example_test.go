@@ -44,12 +44,14 @@ func ExampleMonitor() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	records := monitor.History().Records
-	fmt.Printf("overlaps with the principal components: %.1f\n", records[len(records)-1].Overlaps[:2])
+	// Later on, modes of similar strength rotate into each other.
+	history := monitor.History()
+	at := slices.IndexFunc(history.Records, func(r cascade.Record) bool { return r.Update == history.Transitions[0].Update })
+	fmt.Printf("at its transition, mode 0 overlaps the first principal component by %.1f\n", history.Records[at].Overlaps[0])
 	// Output:
 	// mode 0 is critical
 	// mode 1 is critical
-	// overlaps with the principal components: [1.0 1.0]
+	// at its transition, mode 0 overlaps the first principal component by 1.0
 }
 
 // At its transition, a model of 100 spins is 11 times as susceptible as free ones.
