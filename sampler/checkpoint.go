@@ -19,68 +19,46 @@ const (
 // Save writes a checkpoint as a safetensors file, replacing any old one only
 // when the new one is whole. It holds the raw parameters, the chains and the
 // state of the optimiser and the thermostat, but neither data nor code.
-func (t *Trainer[M]) Save(path string) error {
-	f := tensorfile.New(checkpointKind, checkpointVersion)
-	states := t.states.RawMatrix()
-	f.PutFloats("chains", states.Data, states.Rows, states.Cols)
-	f.PutFloats("step", []float64{t.tuning.step})
-	err := t.loop.Save(f, t.savedSettings())
-	if err == nil {
-		err = f.Write(path)
-	}
-	if err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
-	return nil
-}
+func (t *Trainer[M]) Save(path string) error { return t.loop.Save(path) }
 
 // Restore continues from a checkpoint, bit for bit as the saved run would
 // have. The trainer must have the same kind of model, data and settings, apart
 // from the length, the rate, the observer and the workers. After an error the
 // trainer is unchanged.
-func (t *Trainer[M]) Restore(path string) error {
-	f, err := tensorfile.Read(path)
-	if err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
-	if err := t.restore(f); err != nil {
-		return fmt.Errorf("sampler: restoring %s: %w", path, err)
-	}
+func (t *Trainer[M]) Restore(path string) error { return t.loop.Restore(path) }
+
+func (t *Trainer[M]) put(f *tensorfile.File) error {
+	states := t.states.RawMatrix()
+	f.PutFloats("chains", states.Data, states.Rows, states.Cols)
+	f.PutFloats("step", []float64{t.tuning.step})
 	return nil
 }
 
-func (t *Trainer[M]) restore(f *tensorfile.File) error {
-	if _, err := f.Expect(checkpointKind, checkpointVersion); err != nil {
-		return err
-	}
+func (t *Trainer[M]) get(f *tensorfile.File) (install func(), err error) {
 	n, dim := t.states.Dims()
 	states, err := f.Floats("chains", n, dim)
 	if err != nil {
-		return fmt.Errorf("%w; resume with the model and Chains of the saved run", err)
+		return nil, fmt.Errorf("%w; resume with the model and Chains of the saved run", err)
 	}
 	target, err := newTarget(t.model)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for x := range slices.Chunk(states, dim) {
 		if err := target.admit(x, x); err != nil {
-			return fmt.Errorf("a saved chain does not fit the model: %w", err)
+			return nil, fmt.Errorf("a saved chain does not fit the model: %w", err)
 		}
 	}
 	step, err := f.Floats("step", 1)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if step[0] <= 0 {
-		return fmt.Errorf("the saved step size is %g; the file is damaged", step[0])
+		return nil, fmt.Errorf("the saved step size is %g; the file is damaged", step[0])
 	}
-	// The loop restores in place, and the present model keeps the present slice.
-	t.param.Values = slices.Clone(t.param.Values)
-	if err := t.loop.Restore(f, t.savedSettings()); err != nil {
-		return err
-	}
-	t.model, t.states, t.tuning.step = t.model.WithParams(t.param.Values), mat.NewDense(n, dim, states), step[0]
-	return nil
+	return func() {
+		t.model, t.states, t.tuning.step = t.model.WithParams(t.param.Values), mat.NewDense(n, dim, states), step[0]
+	}, nil
 }
 
 func (t *Trainer[M]) savedSettings() train.Settings {

@@ -85,7 +85,7 @@ func Train[M Trainable[M]](ctx context.Context, model M, data mat.Matrix, s Trai
 // Trainer is [Train] one update at a time. It is not safe for concurrent use.
 type Trainer[M Trainable[M]] struct {
 	settings TrainSettings
-	loop     *train.Loop
+	loop     *train.Shell
 	// model holds the raw parameters, which are param.Values.
 	model M
 	param *train.Param
@@ -156,10 +156,15 @@ func (s TrainSettings) config() train.Config {
 	}
 }
 
-func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) (err error) {
-	if t.loop, err = train.New(data, t.settings.config()); err != nil {
+func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) error {
+	loop, err := train.New(data, t.settings.config())
+	if err != nil {
 		return err
 	}
+	t.loop = train.NewShell(loop, train.Learner{
+		Package: "sampler", Kind: checkpointKind, Version: checkpointVersion,
+		Update: t.update, Settings: t.savedSettings, Put: t.put, Get: t.get,
+	})
 	params := slices.Clone(model.Params())
 	if len(params) == 0 || valid.IndexNotFinite(params) >= 0 {
 		return fmt.Errorf("%T needs at least one parameter, and all must be finite", model)
@@ -203,54 +208,43 @@ func (t *Trainer[M]) Progress() ebm.Progress { return t.loop.Progress() }
 
 // Run makes the remaining updates. If ctx is cancelled it stops between two of
 // them, and can be saved or run again.
-func (t *Trainer[M]) Run(ctx context.Context) error { return t.loop.Run(ctx, t.Step) }
+func (t *Trainer[M]) Run(ctx context.Context) error { return t.loop.Run(ctx) }
 
 // Step makes one update. If that leaves the finite numbers it returns an
-// [*ebm.DivergenceError], and the model stays as it was.
-func (t *Trainer[M]) Step() error {
-	rate, err := t.loop.Rate()
-	if err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
+// [*ebm.DivergenceError]. The model then stays as it was, and only
+// [Trainer.Restore] lets the run go on.
+func (t *Trainer[M]) Step() error { return t.loop.Update() }
+
+func (t *Trainer[M]) update(batch train.Batch, rate float64) (ebm.Report, error) {
 	beta := 1 / t.loop.Temperature()
 	chains, move, err := t.sweep(beta)
 	if err != nil {
-		return fmt.Errorf("%w (in update %d)", err, t.loop.Progress().Done+1)
+		return ebm.Report{}, fmt.Errorf("%w (in update %d)", err, t.loop.Progress().Done+1)
 	}
-	batch := t.loop.Batch()
 
 	grad := t.contrast(batch, chains, len(t.param.Values), t.model.ParamGrad)
 	for i, v := range t.param.Values {
 		grad[i] += t.settings.L2*v + t.settings.L1*float64(cmp.Compare(v, 0))
 	}
 	if valid.IndexNotFinite(grad) >= 0 {
-		return t.diverged("gradient")
+		return ebm.Report{}, t.loop.Diverged("gradient")
 	}
 	params := make([]float64, len(grad))
 	if t.loop.Step(params, t.param, 0, grad, rate); valid.IndexNotFinite(params) >= 0 {
-		return t.diverged("parameters")
+		return ebm.Report{}, t.loop.Diverged("parameters")
 	}
 	model := t.model.WithParams(params)
 	gap := beta * t.contrast(batch, chains, 1, func(dst, x []float64) { dst[0] = model.Energy(x) })[0]
 	if !valid.Finite(gap) {
-		return t.diverged("energies")
+		return ebm.Report{}, t.loop.Diverged("energies")
 	}
 
 	t.model, t.param.Values, t.states = model, params, chains.Data.(*mat.Dense)
 	if t.adapter != nil {
 		t.tuning.step = clampScale(t.tuning.step * math.Exp(0.3*(move.Accept-t.adapter.targetAccept())))
 	}
-	if err := t.loop.Finish(thermo.Observation{Flip: move.Flip, Gap: gap}); err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
-	if t.loop.Reporting() {
-		t.loop.Report(ebm.Report{Flip: move.Flip, Gap: gap, WeightNorm: floats.Norm(params, 2)})
-	}
-	return nil
-}
-
-func (t *Trainer[M]) diverged(quantity string) error {
-	return fmt.Errorf("sampler: %w", &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: quantity})
+	report := ebm.Report{Flip: move.Flip, Gap: gap, WeightNorm: floats.Norm(params, 2)}
+	return report, t.loop.Finish(thermo.Observation{Flip: move.Flip, Gap: gap})
 }
 
 // sweep returns the next states of the persistent chains. Chains belong to one

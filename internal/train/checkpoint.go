@@ -3,12 +3,9 @@ package train
 import (
 	"cmp"
 	"encoding"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 
@@ -19,18 +16,10 @@ import (
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
-// Settings are those settings of a trainer, by name and as text, that a
-// resumed run must share with the saved one. Their text is part of the file
-// format. A setting that a checkpoint does not mention is not compared, so
-// later releases can add some.
-type Settings map[string]string
-
 // Save adds the loop's state to f: the position, every Param with its
 // optimiser's state, and the thermostat with its part-filled observation.
 func (l *Loop) Save(f *tensorfile.File, own Settings) error {
-	for name, value := range l.settings(own) {
-		f.Meta["setting."+name] = value
-	}
+	l.settings(own).Put(f)
 	f.Meta["temperature"] = strconv.FormatFloat(l.Temperature(), 'g', -1, 64)
 	f.PutInts("loop.position", []int{l.done, l.observed})
 	f.PutFloats("loop.observation", []float64{l.sum.Flip, l.sum.Gap})
@@ -49,14 +38,7 @@ func (l *Loop) Save(f *tensorfile.File, own Settings) error {
 // Compare returns an error that names a setting in which f differs from this run.
 // The planned length and the rate schedule may differ.
 func (l *Loop) Compare(f *tensorfile.File, own Settings) error {
-	settings := l.settings(own)
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if saved, ok := f.Meta["setting."+name]; ok && saved != settings[name] {
-			return fmt.Errorf("the checkpoint has %s = %s, and this trainer has %s; resume with the data and settings of the saved run",
-				name, saved, settings[name])
-		}
-	}
-	return nil
+	return l.settings(own).Compare(f)
 }
 
 // Restore reverses Save. After an error the loop is unchanged, so a trainer
@@ -184,7 +166,11 @@ func (l *Loop) settings(own Settings) Settings {
 		s["Thermostat"] = fmt.Sprintf("updated every %d", l.config.ThermostatEvery)
 	}
 	maps.Copy(s, own)
-	return s
+	prefixed := Settings{}
+	for name, value := range s {
+		prefixed[settingPrefix+name] = value
+	}
+	return prefixed
 }
 
 // dataChecksum describes the data well enough to notice other data.
@@ -200,16 +186,4 @@ func (l *Loop) dataChecksum() string {
 		l.checksum = fmt.Sprintf("%d × %d with checksum %08x", n, columns, sum)
 	}
 	return l.checksum
-}
-
-// Checksum extends the CRC-32 sum, which starts at 0, with values.
-func Checksum(sum uint32, values []float64) uint32 {
-	var buffer [512]byte
-	for chunk := range slices.Chunk(values, len(buffer)/8) {
-		for i, v := range chunk {
-			binary.LittleEndian.PutUint64(buffer[8*i:], math.Float64bits(v))
-		}
-		sum = crc32.Update(sum, crc32.IEEETable, buffer[:8*len(chunk)])
-	}
-	return sum
 }

@@ -1,14 +1,13 @@
 // Package train is the part of training that no model owns: batches, epochs,
-// the optimiser's state, the thermostat's cadence, the observer, and saving
-// all of them.
+// the optimiser's state, the thermostat's cadence, hooks, the observer, the
+// failure of a run, and saving and restoring all of them.
 //
-// A trainer's Step reads
+// A trainer makes a [Loop], adds its parameters to it, and hands it to [NewShell]
+// with a [Learner]. Its own Run, Step, Save and Restore then call the shell's.
+// The learner's Update reads
 //
-//	rate, err := loop.Rate()
-//	batch := loop.Batch()
 //	… gradient of the batch at loop.Temperature(), and loop.Step on each parameter …
-//	err = loop.Finish(observation)
-//	if loop.Reporting() { loop.Report(…) }
+//	return report, loop.Finish(observation)
 package train
 
 import (
@@ -206,6 +205,12 @@ func (l *Loop) Reporting() bool { return l.reports(l.done) }
 
 func (l *Loop) reports(update int) bool {
 	return l.config.Observer != nil && (update%l.config.ObserveEvery == 0 || update == l.config.Updates)
+}
+
+// Diverged returns the error for a quantity that the coming update has taken out
+// of the finite numbers.
+func (l *Loop) Diverged(quantity string) error {
+	return &ebm.DivergenceError{Update: l.done + 1, Quantity: quantity}
 }
 
 // Finish counts an update. When its turn has come, the thermostat gets the

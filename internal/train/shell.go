@@ -1,0 +1,177 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+)
+
+// Learner is the part of a trainer that belongs to its model. It is a struct of
+// functions so that a public trainer need not export them as methods.
+type Learner struct {
+	// Package begins the message of every error.
+	Package string
+	// Kind and Version identify the format of a checkpoint.
+	Kind    string
+	Version int
+
+	// Update makes one update on a batch, and calls [Loop.Finish] once the
+	// parameters have moved. The shell fills in the report's progress, epoch and
+	// temperature, and its rate if that is 0.
+	//
+	// An [*ebm.DivergenceError], or any error after Finish, ends the run until it
+	// is restored. Any other error must leave the run as it was.
+	Update func(b Batch, rate float64) (ebm.Report, error)
+	// Hooks run, in order, after every update, and are saved in checkpoints.
+	Hooks []Hook
+
+	// Settings returns those that a resumed run must share with the saved one,
+	// beyond the ones in [Config].
+	Settings func() Settings
+	// Put adds to a checkpoint whatever state the loop does not hold.
+	Put func(f *tensorfile.File) error
+	// Get decodes and checks what Put stored, and changes nothing. The shell calls
+	// install once the whole checkpoint is accepted and each [Param] is restored.
+	Get func(f *tensorfile.File) (install func(), err error)
+	// Accept, unless nil, sees the restored parameters and temperature before
+	// install is called, and may refuse them. After a refusal it is called again on
+	// the earlier ones.
+	Accept func() error
+}
+
+// Hook is a user's part of a run.
+type Hook struct {
+	// State is the user's value, which [SaveValue] stores in checkpoints.
+	State       any
+	AfterUpdate func() error
+}
+
+// Shell is a whole trainer, made of a loop and a learner.
+type Shell struct {
+	*Loop
+	learner Learner
+	// failure keeps a half-made update from being continued or saved.
+	failure error
+}
+
+// NewShell returns the trainer that drives a learner through a loop.
+func NewShell(loop *Loop, learner Learner) *Shell { return &Shell{Loop: loop, learner: learner} }
+
+// Failure returns the error that has ended the run, or nil.
+func (s *Shell) Failure() error { return s.failure }
+
+// Run makes the planned updates that remain. It stops only between updates, where
+// a checkpoint can be saved.
+func (s *Shell) Run(ctx context.Context) error { return s.Loop.Run(ctx, s.Update) }
+
+// Update makes one update on the next batch of the data.
+func (s *Shell) Update() error { return s.UpdateOn(s.Batch()) }
+
+// UpdateOn makes one update on the given batch.
+func (s *Shell) UpdateOn(b Batch) error {
+	if s.failure != nil {
+		return s.failure
+	}
+	rate, err := s.Rate()
+	if err != nil {
+		return s.wrap(err)
+	}
+	done, temperature := s.done, s.Temperature()
+	report, err := s.learner.Update(b, rate)
+	if err != nil {
+		if _, diverged := errors.AsType[*ebm.DivergenceError](err); diverged || s.done != done {
+			s.failure = s.wrap(err)
+		}
+		return s.wrap(err)
+	}
+	for _, hook := range s.learner.Hooks {
+		if err := hook.AfterUpdate(); err != nil {
+			return s.wrap(fmt.Errorf("hook %T after update %d: %w", hook.State, s.done, err))
+		}
+	}
+	if s.Reporting() {
+		report.Progress, report.Epoch = s.Progress(), s.done/s.perEpoch
+		report.Rate, report.Temperature = cmp.Or(report.Rate, rate), temperature
+		s.config.Observer(report)
+	}
+	return nil
+}
+
+// Save writes a checkpoint. If that fails, an earlier file at path stays whole.
+func (s *Shell) Save(path string) error {
+	if s.failure != nil {
+		return fmt.Errorf("%w; a failed run cannot be resumed, but its Model can be saved", s.failure)
+	}
+	f := tensorfile.New(s.learner.Kind, s.learner.Version)
+	err := cmp.Or(s.learner.Put(f), s.Loop.Save(f, s.learner.Settings()))
+	for name, state := range s.hookStates() {
+		err = cmp.Or(err, SaveValue(f, name, state))
+	}
+	if err == nil {
+		err = f.Write(path)
+	}
+	return s.wrap(err)
+}
+
+// Restore moves the run to a checkpoint. After an error the run is unchanged.
+func (s *Shell) Restore(path string) error {
+	f, err := tensorfile.Read(path)
+	if err != nil {
+		return s.wrap(err)
+	}
+	if err := s.restore(f); err != nil {
+		return s.wrap(fmt.Errorf("restoring %s: %w", path, err))
+	}
+	return nil
+}
+
+func (s *Shell) restore(f *tensorfile.File) error {
+	if _, err := f.Expect(s.learner.Kind, s.learner.Version); err != nil {
+		return err
+	}
+	settings := s.learner.Settings()
+	if err := s.Compare(f, settings); err != nil {
+		return err
+	}
+	install, err := s.learner.Get(f)
+	if err != nil {
+		return err
+	}
+	for _, p := range s.params {
+		p.Values = slices.Clone(p.Values) // a model that was handed out may share the old slice
+	}
+	accept := s.learner.Accept
+	if accept == nil {
+		accept = func() error { return nil }
+	}
+	if err := s.RestoreWith(f, settings, s.hookStates(), accept); err != nil {
+		return errors.Join(err, accept())
+	}
+	install()
+	s.failure = nil
+	return nil
+}
+
+func (s *Shell) hookStates() map[string]any {
+	states := map[string]any{}
+	for i, hook := range s.learner.Hooks {
+		states["hook."+strconv.Itoa(i)] = hook.State
+	}
+	return states
+}
+
+// wrap names the package in an error that does not name it yet.
+func (s *Shell) wrap(err error) error {
+	prefix := s.learner.Package + ": "
+	if err == nil || strings.HasPrefix(err.Error(), prefix) {
+		return err
+	}
+	return fmt.Errorf("%s%w", prefix, err)
+}
