@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // lesson is a query with the answers on which it is scored.
@@ -26,7 +26,7 @@ type objective struct {
 
 // derivatives are those of the loss on some lessons. The kernels act on the
 // loss directly and through the matrices Dᵢ; see [Model.addGramGradient].
-type derivatives[T panel.Float] struct {
+type derivatives[T simd.Float] struct {
 	loss        float64
 	unconverged int
 	// minusKernel is the direct part, (Aμ)πᵀ + (Aπ)μᵀ, summed over tied weights.
@@ -36,7 +36,7 @@ type derivatives[T panel.Float] struct {
 	bias, tau   []T
 }
 
-func newDerivatives[T panel.Float](l *layout) *derivatives[T] {
+func newDerivatives[T simd.Float](l *layout) *derivatives[T] {
 	return &derivatives[T]{
 		minusKernel: make([]T, l.weights), gram: make([]T, l.grams), scale: make([]T, len(l.variables)),
 		bias: make([]T, l.entries), tau: make([]T, len(l.variables)),
@@ -44,22 +44,22 @@ func newDerivatives[T panel.Float](l *layout) *derivatives[T] {
 }
 
 // learner differentiates the loss of a batch through the fixed point.
-type learner[T panel.Float] struct {
+type learner[T simd.Float] struct {
 	*solver[T]
 	lambda         batch[T]
 	backward, step product[T] // Φλ, and Φ of a search direction
 	transposed     []T
 }
 
-func newLearner[T panel.Float](o *operator[T]) *learner[T] {
+func newLearner[T simd.Float](o *operator[T]) *learner[T] {
 	return &learner[T]{
 		solver: newSolver(o), lambda: make(batch[T], o.entries),
 		backward: newProduct[T](o.layout), step: newProduct[T](o.layout),
-		transposed: make([]T, o.rows*panel.Lanes),
+		transposed: make([]T, o.rows*simd.Lanes),
 	}
 }
 
-// differentiate overwrites d with the derivatives for up to panel.Lanes lessons.
+// differentiate overwrites d with the derivatives for up to simd.Lanes lessons.
 func (l *learner[T]) differentiate(d *derivatives[T], lessons []lesson, o objective) error {
 	queries := make([]query, len(lessons))
 	for lane := range lessons {
@@ -86,7 +86,7 @@ func (l *learner[T]) score(d *derivatives[T], lessons []lesson, focus []float64)
 	clear(l.lambda)
 	for i := range l.variables {
 		v := &l.variables[i]
-		var scored [panel.Lanes]int // the lanes that have a target
+		var scored [simd.Lanes]int // the lanes that have a target
 		count := 0
 		for lane := range lessons {
 			scored[count] = lane
@@ -97,9 +97,9 @@ func (l *learner[T]) score(d *derivatives[T], lessons []lesson, focus []float64)
 		}
 		tau := T(l.model.params.Tau[i])
 		z, g, p := l.now.z.of(v), l.lambda.of(v), l.scratch[:v.states]
-		sharpness := panel.Fill(tau * tau)
-		panel.Combine(l.level, p, &sharpness, z, new(panel.Vector[T]), z)
-		panel.Softmax(l.level, p, p, l.logNorm[:1], v.states)
+		sharpness := simd.Fill(tau * tau)
+		simd.Combine(l.level, p, &sharpness, z, new(simd.Vector[T]), z)
+		simd.SoftmaxPanel(l.level, p, p, l.logNorm[:1], v.states)
 		for _, lane := range scored[:count] {
 			y, w := lessons[lane].target[i], lessons[lane].weight[i]
 			loss, slope := focalLoss(float64(p[y][lane]), float64(tau*tau*z[y][lane]-l.logNorm[0][lane]), focus[i])
@@ -152,24 +152,24 @@ func (l *learner[T]) solveAdjoint(tolerance float64, maxIterations int) (unsolve
 		}
 		l.apply(l.step, u, l.zeros)
 		w := y
-		var curvature panel.Vector[T]
+		var curvature simd.Vector[T]
 		for _, s := range l.spans {
-			panel.Combine(l.level, w.in(s), &l.plus, p.in(s), &l.minus, l.step.field.in(s))
-			panel.Dot(l.level, &curvature, u.in(s), w.in(s))
+			simd.Combine(l.level, w.in(s), &l.plus, p.in(s), &l.minus, l.step.field.in(s))
+			simd.Dot(l.level, &curvature, u.in(s), w.in(s))
 		}
 		length := quotient(&unsolved, rho, curvature)
-		panel.Combine(l.level, l.lambda, &l.plus, l.lambda, &length, u)
-		panel.Combine(l.level, l.backward.field, &l.plus, l.backward.field, &length, l.step.field)
-		panel.Combine(l.level, l.backward.image, &l.plus, l.backward.image, &length, l.step.image)
+		simd.Combine(l.level, l.lambda, &l.plus, l.lambda, &length, u)
+		simd.Combine(l.level, l.backward.field, &l.plus, l.backward.field, &length, l.step.field)
+		simd.Combine(l.level, l.backward.image, &l.plus, l.backward.image, &length, l.step.image)
 		for lane := range length {
 			length[lane] = -length[lane]
 		}
-		panel.Combine(l.level, r, &l.plus, r, &length, w)
+		simd.Combine(l.level, r, &l.plus, r, &length, w)
 
 		next := l.precondition(y, r)
 		memory := quotient(&unsolved, next, rho)
-		panel.Combine(l.level, p, &l.plus, r, &memory, p)
-		panel.Combine(l.level, u, &l.plus, y, &memory, u)
+		simd.Combine(l.level, p, &l.plus, r, &memory, p)
+		simd.Combine(l.level, u, &l.plus, y, &memory, u)
 		for lane := range rho {
 			if unsolved[lane] {
 				rho[lane] = next[lane]
@@ -180,16 +180,16 @@ func (l *learner[T]) solveAdjoint(tolerance float64, maxIterations int) (unsolve
 
 // precondition sets dst to Jr and returns rᵀJr. It centres r, a shift that J
 // ignores and that limits rounding.
-func (l *learner[T]) precondition(dst, r batch[T]) (rho panel.Vector[T]) {
+func (l *learner[T]) precondition(dst, r batch[T]) (rho simd.Vector[T]) {
 	for _, s := range l.spans {
-		panel.Center(l.level, dst.in(s), r.in(s), l.now.q.in(s), s.states)
-		panel.Dot(l.level, &rho, r.in(s), dst.in(s))
+		simd.Center(l.level, dst.in(s), r.in(s), l.now.q.in(s), s.states)
+		simd.Dot(l.level, &rho, r.in(s), dst.in(s))
 	}
 	return rho
 }
 
 // quotient returns a/b, with zeros for the rows at rest.
-func quotient[T panel.Float](moving *laneSet, a, b panel.Vector[T]) (ratio panel.Vector[T]) {
+func quotient[T simd.Float](moving *laneSet, a, b simd.Vector[T]) (ratio simd.Vector[T]) {
 	for lane := range ratio {
 		if moving[lane] && b[lane] > 0 {
 			ratio[lane] = a[lane] / b[lane]
@@ -202,16 +202,16 @@ func quotient[T panel.Float](moving *laneSet, a, b panel.Vector[T]) (ratio panel
 // π = S(q − Center).
 func (l *learner[T]) collect(d *derivatives[T]) {
 	mu, pi := l.backward.scaled, l.forward.scaled
-	panel.Affine(l.level, mu, l.scale, l.lambda, l.zeros)
+	simd.Affine(l.level, mu, l.scale, l.lambda, l.zeros)
 	for i := range l.variables {
 		v := &l.variables[i]
 		var h T
 		for a := range v.states {
 			e := v.entry + a
 			d.bias[e] = l.lambda[e].Sum()
-			h += panel.Inner(&l.lambda[e], &l.forward.field[e]) + panel.Inner(&pi[e], &l.backward.field[e])/l.scale[e]
+			h += simd.Inner(&l.lambda[e], &l.forward.field[e]) + simd.Inner(&pi[e], &l.backward.field[e])/l.scale[e]
 			for b := range v.states {
-				d.gram[v.gram+a*v.states+b] = panel.Inner(&mu[e], &pi[v.entry+b])
+				d.gram[v.gram+a*v.states+b] = simd.Inner(&mu[e], &pi[v.entry+b])
 			}
 		}
 		d.scale[i] = h
@@ -223,9 +223,9 @@ func (l *learner[T]) collect(d *derivatives[T]) {
 
 // addKernelGradient adds image·xᵀ, summed over the rows and over tied weights.
 func (l *learner[T]) addKernelGradient(dst []T, x, image batch[T]) {
-	panel.Transpose(l.transposed, image)
+	simd.Transpose(l.transposed, image)
 	for _, p := range l.pieces {
-		panel.AddOuter(l.level, dst[p.weight:], p.channels, x[p.entry:][:p.length], l.transposed[p.row:], len(image))
+		simd.AddOuter(l.level, dst[p.weight:], p.channels, x[p.entry:][:p.length], l.transposed[p.row:], len(image))
 	}
 }
 
@@ -247,7 +247,7 @@ func newGradient(l *layout) *gradient {
 }
 
 // assemble sets g from the derivatives of the batches, taken in order.
-func assemble[T panel.Float](g *gradient, m *Model, parts []*derivatives[T], workers int) {
+func assemble[T simd.Float](g *gradient, m *Model, parts []*derivatives[T], workers int) {
 	g.loss, g.unconverged = 0, 0
 	for _, sum := range [][]float64{g.bias, g.tau, g.gram, g.scale} {
 		clear(sum)
@@ -273,7 +273,7 @@ func assemble[T panel.Float](g *gradient, m *Model, parts []*derivatives[T], wor
 	})
 }
 
-func addTo[T panel.Float](sum []float64, sign float64, x []T) {
+func addTo[T simd.Float](sum []float64, sign float64, x []T) {
 	for j, v := range x[:len(sum)] {
 		sum[j] += sign * float64(v)
 	}

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
-func gradientOf[T panel.Float](t *testing.T, m *Model, level isa.Level, lessons []lesson, focus []float64, tolerance float64) *gradient {
+func gradientOf[T simd.Float](t *testing.T, m *Model, level isa.Level, lessons []lesson, focus []float64, tolerance float64) *gradient {
 	o := objective{focus: focus, forward: InferSettings{Tolerance: tolerance, MaxIterations: 1000}, adjointTolerance: tolerance}
 	g := newGradient(m.layout)
 	require.NoError(t, newCrew[T](o, level, 1).differentiate(g, m, lessons))
@@ -67,7 +67,7 @@ func TestGradientMatchesCentralDifferences(t *testing.T) {
 func TestGradientOfManyRowsIsTheSumOfTheirs(t *testing.T) {
 	rng := seeded(1)
 	m := randomModel(t, rng, awkwardStructure(), 0.15)
-	lessons := make([]lesson, panel.Lanes+3)
+	lessons := make([]lesson, simd.Lanes+3)
 	for j := range lessons {
 		row := &lessons[j]
 		for i := range m.Dim() {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/panel"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // Solver is a way to solve the mean-field equations of a [Model]. All reach the
@@ -202,18 +202,18 @@ func (c *Convergence) conclude(tolerance float64, remedy string) error {
 		ErrNotConverged, row, c.Residuals[row], c.Iterations[row], tolerance, remedy)
 }
 
-func inferRows[T panel.Float](ctx context.Context, o *operator[T], e *evidence, s InferSettings, c *Convergence, use func(int, solvedRow)) error {
+func inferRows[T simd.Float](ctx context.Context, o *operator[T], e *evidence, s InferSettings, c *Convergence, use func(int, solvedRow)) error {
 	workers := make([]*inferWorker[T], min(parallel.Workers(s.Workers), e.count))
 	// The observer is called between rounds, on the caller's goroutine.
-	round := 16 * len(workers) * panel.Lanes
+	round := 16 * len(workers) * simd.Lanes
 	for done := 0; done < e.count; {
 		end := min(done+round, e.count)
-		err := parallel.For(len(workers), (end-done+panel.Lanes-1)/panel.Lanes, func(worker, i int) error {
+		err := parallel.For(len(workers), (end-done+simd.Lanes-1)/simd.Lanes, func(worker, i int) error {
 			if workers[worker] == nil {
 				workers[worker] = newInferWorker(o, e, s)
 			}
-			first := done + i*panel.Lanes
-			return workers[worker].run(ctx, first, min(panel.Lanes, end-first), c, use)
+			first := done + i*simd.Lanes
+			return workers[worker].run(ctx, first, min(simd.Lanes, end-first), c, use)
 		})
 		if err != nil {
 			return err
@@ -226,15 +226,15 @@ func inferRows[T panel.Float](ctx context.Context, o *operator[T], e *evidence, 
 }
 
 // inferWorker carries rows from the caller's matrices through a solver and back.
-type inferWorker[T panel.Float] struct {
+type inferWorker[T simd.Float] struct {
 	solver   *solver[T]
 	reader   *rowReader
 	settings InferSettings
-	queries  [panel.Lanes]query
+	queries  [simd.Lanes]query
 	q, z     []float64
 }
 
-func newInferWorker[T panel.Float](o *operator[T], e *evidence, s InferSettings) *inferWorker[T] {
+func newInferWorker[T simd.Float](o *operator[T], e *evidence, s InferSettings) *inferWorker[T] {
 	w := &inferWorker[T]{solver: newSolver(o), reader: e.reader(), settings: s,
 		q: make([]float64, o.entries), z: make([]float64, o.entries)}
 	for lane := range w.queries {

@@ -7,10 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/dense"
 	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 const (
@@ -164,7 +163,7 @@ func (a *layeredAscent) gather(l, batch int) {
 func (a *layeredAscent) stepBand(band *layeredBand, work layeredBandWork, samples int, rate float64) {
 	t, l := a.t, band.l
 	size := t.sizes[l+1]
-	dense.Gemm(isa.Best(), true, false, band.to-band.from, size, samples,
+	simd.Gemm(isa.Best(), true, false, band.to-band.from, size, samples,
 		a.samples[l][band.from:], t.sizes[l], a.weighted[l+1], size, false, work.product, size)
 	below, above := layeredPart(&t.layeredShape, a.center, l), layeredPart(&t.layeredShape, a.center, l+1)
 	clear(band.shiftAbove)
@@ -172,13 +171,13 @@ func (a *layeredAscent) stepBand(band *layeredBand, work layeredBandWork, sample
 	for i := band.from; i < band.to; i++ {
 		old, next := t.weights[l].Values[i*size:][:size], a.weights[l][i*size:][:size]
 		grad := work.row[:size]
-		vec.Combine(grad, 1, work.product[(i-band.from)*size:][:size], t.settings.L2, old, 0, old)
+		simd.WeightedSum(grad, 1, work.product[(i-band.from)*size:][:size], t.settings.L2, old, 0, old)
 		t.loop.Step(next, t.weights[l], i*size, grad, rate)
 		band.sumSquares += floats.Dot(next, next)
 
 		change := grad
-		vec.AddScaled(change, next, -1, old)
+		simd.AddScaled(change, next, -1, old)
 		band.shiftBelow[i-band.from] = floats.Dot(change, above)
-		vec.AddScaled(band.shiftAbove, band.shiftAbove, below[i], change)
+		simd.AddScaled(band.shiftAbove, band.shiftAbove, below[i], change)
 	}
 }

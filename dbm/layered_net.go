@@ -5,9 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/boltzmann/boltzmann/internal/dense"
 	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 type layeredFloat interface{ float32 | float64 }
@@ -37,10 +37,10 @@ func (s *layeredShape) newNet32() *layeredNet[float32] {
 			if transB {
 				ldb = k
 			}
-			dense.Gemm(level, false, transB, m, n, k, a, k, b, ldb, true, c, n)
+			simd.Gemm(level, false, transB, m, n, k, a, k, b, ldb, true, c, n)
 		},
-		sigmoid: func(x []float32) { dense.Sigmoid(level, x, x) },
-		softmax: func(x []float32) { dense.Softmax(level, x, x, nil, len(x), 1) },
+		sigmoid: func(x []float32) { simd.Sigmoid(level, x, x) },
+		softmax: func(x []float32) { simd.Softmax(level, x, x, nil, len(x), 1) },
 	}
 	for l := range s.top() {
 		net.weights = append(net.weights, make([]float32, s.sizes[l]*s.sizes[l+1]))

@@ -13,7 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/ebmtest"
 	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 func couplingMatrix(m *Model) *mat.Dense {
@@ -79,10 +79,10 @@ func TestOneSidedScalingIsNotSymmetric(t *testing.T) {
 	assert.False(t, mat.EqualApprox(oneSided, oneSided.T(), 0.1))
 }
 
-func checkBatchProduct[T panel.Float](t *testing.T, m *Model, level isa.Level, delta float64) {
+func checkBatchProduct[T simd.Float](t *testing.T, m *Model, level isa.Level, delta float64) {
 	o, rng := newOperator[T](m, level), seeded(2)
 	x, p := make(batch[T], o.entries), newProduct[T](m.layout)
-	inputs := make([][]float64, panel.Lanes)
+	inputs := make([][]float64, simd.Lanes)
 	for lane := range inputs {
 		inputs[lane] = normalDraws(rng, o.entries, 1)
 		x.setLane(lane, inputs[lane])

@@ -2,11 +2,11 @@ package dbm
 
 import (
 	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // batch holds sixteen rows side by side, with a vector for each entry (or each row of A).
-type batch[T panel.Float] []panel.Vector[T]
+type batch[T simd.Float] []simd.Vector[T]
 
 func (b batch[T]) in(s span) batch[T] { return b[s.from:s.to] }
 
@@ -26,7 +26,7 @@ func (b batch[T]) setLane(lane int, src []float64) {
 }
 
 // operator applies Φ = S(D − AᵀA)S to batches, in the precision T.
-type operator[T panel.Float] struct {
+type operator[T simd.Float] struct {
 	*layout
 	model  *Model
 	level  isa.Level
@@ -37,7 +37,7 @@ type operator[T panel.Float] struct {
 	scale, minusScale, centering, zeros []T
 }
 
-func newOperator[T panel.Float](m *Model, level isa.Level) *operator[T] {
+func newOperator[T simd.Float](m *Model, level isa.Level) *operator[T] {
 	l := m.layout
 	o := &operator[T]{
 		layout: l, model: m, level: level,
@@ -60,21 +60,21 @@ func newOperator[T panel.Float](m *Model, level isa.Level) *operator[T] {
 }
 
 // product is Φx with the steps that led to it, which the gradient needs.
-type product[T panel.Float] struct {
+type product[T simd.Float] struct {
 	scaled batch[T] // Sx
 	image  batch[T] // ASx
 	field  batch[T] // Φx
 }
 
-func newProduct[T panel.Float](l *layout) product[T] {
+func newProduct[T simd.Float](l *layout) product[T] {
 	return product[T]{scaled: make(batch[T], l.entries), image: make(batch[T], l.rows), field: make(batch[T], l.entries)}
 }
 
 // apply computes Φx if shift is o.zeros, and Φ(x − Center) if it is o.centering.
 func (o *operator[T]) apply(dst product[T], x batch[T], shift []T) {
 	for _, s := range o.spans {
-		panel.Affine(o.level, dst.scaled.in(s), o.scale[s.from:], x.in(s), shift[s.from:])
-		panel.MulBlocks(o.level, dst.field.in(s), o.minusGram[s.gram:], dst.scaled.in(s), s.states)
+		simd.Affine(o.level, dst.scaled.in(s), o.scale[s.from:], x.in(s), shift[s.from:])
+		simd.MulBlocks(o.level, dst.field.in(s), o.minusGram[s.gram:], dst.scaled.in(s), s.states)
 	}
 	clear(dst.image)
 	// The pieces of one output position go there and back while its rows and
@@ -86,12 +86,12 @@ func (o *operator[T]) apply(dst product[T], x batch[T], shift []T) {
 		}
 		image := dst.image[rest[0].row:][:rest[0].channels]
 		for _, p := range rest[:n] {
-			panel.AddMulTrans(o.level, image, o.kernel[p.weight:], dst.scaled[p.entry:][:p.length])
+			simd.AddMulTrans(o.level, image, o.kernel[p.weight:], dst.scaled[p.entry:][:p.length])
 		}
 		for _, p := range rest[:n] {
-			panel.AddMul(o.level, dst.field[p.entry:][:p.length], o.kernel[p.weight:], image)
+			simd.AddMul(o.level, dst.field[p.entry:][:p.length], o.kernel[p.weight:], image)
 		}
 		rest = rest[n:]
 	}
-	panel.Affine(o.level, dst.field, o.minusScale, dst.field, o.zeros)
+	simd.Affine(o.level, dst.field, o.minusScale, dst.field, o.zeros)
 }

@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // prox stores in p the minimiser over the simplex of ½‖p − y‖² + α·f(p), where
@@ -82,7 +82,7 @@ const (
 // anderson accelerates the proximal map by mixing its last outputs.
 type anderson struct {
 	*proximal
-	history [panel.Lanes][]andersonPair
+	history [simd.Lanes][]andersonPair
 }
 
 // andersonPair is G(x) and G(x) − x.

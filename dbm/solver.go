@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // excluded is the bias of the states that an observed variable is not in. It
@@ -19,40 +19,40 @@ type query struct {
 }
 
 // point is an iterate: q = softmax(theta), with logits z.
-type point[T panel.Float] struct{ theta, q, z batch[T] }
+type point[T simd.Float] struct{ theta, q, z batch[T] }
 
 // laneSet marks the rows of a batch that are still moving.
-type laneSet [panel.Lanes]bool
+type laneSet [simd.Lanes]bool
 
 // solver finds the mean field of a batch. A row stops changing when it meets
 // the tolerance, so its result does not depend on the others.
-type solver[T panel.Float] struct {
+type solver[T simd.Float] struct {
 	*operator[T]
 	bias        batch[T]
 	now, before point[T]
 	forward     product[T] // Φ(q − Center) at now
-	residual    panel.Vector[T]
-	iterations  [panel.Lanes]int
+	residual    simd.Vector[T]
+	iterations  [simd.Lanes]int
 
 	scratch, logNorm, ones batch[T] // of the length of a span
-	plus, minus            panel.Vector[T]
+	plus, minus            simd.Vector[T]
 }
 
-func newSolver[T panel.Float](o *operator[T]) *solver[T] {
+func newSolver[T simd.Float](o *operator[T]) *solver[T] {
 	entries := func() batch[T] { return make(batch[T], o.entries) }
 	return &solver[T]{
 		operator: o, bias: entries(), forward: newProduct[T](o.layout),
 		now: point[T]{entries(), entries(), entries()}, before: point[T]{entries(), entries(), entries()},
 		scratch: make(batch[T], o.longestSpan), logNorm: make(batch[T], o.longestSpan),
-		ones: slices.Repeat(batch[T]{panel.Fill[T](1)}, o.longestSpan),
-		plus: panel.Fill[T](1), minus: panel.Fill[T](-1),
+		ones: slices.Repeat(batch[T]{simd.Fill[T](1)}, o.longestSpan),
+		plus: simd.Fill[T](1), minus: simd.Fill[T](-1),
 	}
 }
 
 // method moves the rows in moving to their next iterate and evaluates it.
 type method func(moving *laneSet)
 
-// solve runs up to panel.Lanes queries, under settings that have been resolved.
+// solve runs up to simd.Lanes queries, under settings that have been resolved.
 func (s *solver[T]) solve(ctx context.Context, queries []query, settings InferSettings) error {
 	s.pose(queries)
 	negentropy := s.softmax()
@@ -94,7 +94,7 @@ func (s *solver[T]) solve(ctx context.Context, queries []query, settings InferSe
 func (s *solver[T]) pose(queries []query) {
 	for i := range s.variables {
 		v := &s.variables[i]
-		var observed [panel.Lanes]int
+		var observed [simd.Lanes]int
 		for lane := range observed {
 			observed[lane] = queries[min(lane, len(queries)-1)].observed[i]
 		}
@@ -125,13 +125,13 @@ func indicator(b bool) int {
 }
 
 // softmax sets q from theta and returns Σ q log q.
-func (s *solver[T]) softmax() (negentropy panel.Vector[T]) {
-	var logNorms panel.Vector[T]
+func (s *solver[T]) softmax() (negentropy simd.Vector[T]) {
+	var logNorms simd.Vector[T]
 	for _, sp := range s.spans {
 		logNorm := s.logNorm[:(sp.to-sp.from)/sp.states]
-		panel.Softmax(s.level, s.now.q.in(sp), s.now.theta.in(sp), logNorm, sp.states)
-		panel.Dot(s.level, &negentropy, s.now.q.in(sp), s.now.theta.in(sp))
-		panel.Dot(s.level, &logNorms, logNorm, s.ones)
+		simd.SoftmaxPanel(s.level, s.now.q.in(sp), s.now.theta.in(sp), logNorm, sp.states)
+		simd.Dot(s.level, &negentropy, s.now.q.in(sp), s.now.theta.in(sp))
+		simd.Dot(s.level, &logNorms, logNorm, s.ones)
 	}
 	for lane := range negentropy {
 		negentropy[lane] -= logNorms[lane]
@@ -145,29 +145,29 @@ func (s *solver[T]) evaluate() {
 	clear(s.residual[:])
 	for _, sp := range s.spans {
 		z := s.now.z.in(sp)
-		panel.Combine(s.level, z, &s.plus, s.forward.field.in(sp), &s.plus, s.bias.in(sp))
+		simd.Combine(s.level, z, &s.plus, s.forward.field.in(sp), &s.plus, s.bias.in(sp))
 		target := s.scratch[:len(z)]
-		panel.Softmax(s.level, target, z, nil, sp.states)
-		panel.MaxDistance(s.level, &s.residual, target, s.now.q.in(sp))
+		simd.SoftmaxPanel(s.level, target, z, nil, sp.states)
+		simd.MaxDistance(s.level, &s.residual, target, s.now.q.in(sp))
 	}
 }
 
 // mix makes now the earlier point and moves to θ + η(z − θ), with an η for
 // each row. It returns Σ q log q there.
-func (s *solver[T]) mix(eta *panel.Vector[T]) (negentropy panel.Vector[T]) {
+func (s *solver[T]) mix(eta *simd.Vector[T]) (negentropy simd.Vector[T]) {
 	s.now, s.before = s.before, s.now
-	var keep panel.Vector[T]
+	var keep simd.Vector[T]
 	for lane := range keep {
 		keep[lane] = 1 - eta[lane]
 	}
-	panel.Combine(s.level, s.now.theta, &keep, s.before.theta, eta, s.before.z)
+	simd.Combine(s.level, s.now.theta, &keep, s.before.theta, eta, s.before.z)
 	negentropy = s.softmax()
 	s.evaluate()
 	return negentropy
 }
 
 // only returns step with zeros for the rows at rest.
-func only[T panel.Float](moving *laneSet, step panel.Vector[T]) *panel.Vector[T] {
+func only[T simd.Float](moving *laneSet, step simd.Vector[T]) *simd.Vector[T] {
 	for lane := range step {
 		if !moving[lane] {
 			step[lane] = 0
@@ -177,7 +177,7 @@ func only[T panel.Float](moving *laneSet, step panel.Vector[T]) *panel.Vector[T]
 }
 
 func (s *solver[T]) damped(eta float64) method {
-	return func(moving *laneSet) { s.mix(only(moving, panel.Fill(T(eta)))) }
+	return func(moving *laneSet) { s.mix(only(moving, simd.Fill(T(eta)))) }
 }
 
 // eachLane makes a method of an update that overwrites one row's q, given its z.

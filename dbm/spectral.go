@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/boltzmann/boltzmann/internal/panel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 const (
@@ -16,29 +16,29 @@ const (
 // spectral is logit damping with a Barzilai–Borwein step for each row, and a
 // non-monotone line search. Every step up to 2/(1+L) lowers F, so halving ends,
 // and L itself is never needed.
-type spectral[T panel.Float] struct {
+type spectral[T simd.Float] struct {
 	*solver[T]
-	eta        panel.Vector[T]
-	negentropy panel.Vector[T]
+	eta        simd.Vector[T]
+	negentropy simd.Vector[T]
 	// recent holds the last accepted values of F, newest first, less the first F.
-	recent [panel.Lanes][spectralMemory]float64
+	recent [simd.Lanes][spectralMemory]float64
 }
 
-func newSpectral[T panel.Float](s *solver[T], negentropy panel.Vector[T]) *spectral[T] {
-	return &spectral[T]{solver: s, eta: panel.Fill[T](firstSpectralStep), negentropy: negentropy}
+func newSpectral[T simd.Float](s *solver[T], negentropy simd.Vector[T]) *spectral[T] {
+	return &spectral[T]{solver: s, eta: simd.Fill[T](firstSpectralStep), negentropy: negentropy}
 }
 
 func (s *spectral[T]) step(moving *laneSet) {
 	negentropy := s.mix(only(moving, s.eta))
 
 	// The products of Δq with the earlier θ and z, and with the new z.
-	var oldTheta, oldZ, newZ panel.Vector[T]
+	var oldTheta, oldZ, newZ simd.Vector[T]
 	for _, sp := range s.spans {
 		change := s.scratch[:sp.to-sp.from]
-		panel.Combine(s.level, change, &s.plus, s.now.q.in(sp), &s.minus, s.before.q.in(sp))
-		panel.Dot(s.level, &oldTheta, change, s.before.theta.in(sp))
-		panel.Dot(s.level, &oldZ, change, s.before.z.in(sp))
-		panel.Dot(s.level, &newZ, change, s.now.z.in(sp))
+		simd.Combine(s.level, change, &s.plus, s.now.q.in(sp), &s.minus, s.before.q.in(sp))
+		simd.Dot(s.level, &oldTheta, change, s.before.theta.in(sp))
+		simd.Dot(s.level, &oldZ, change, s.before.z.in(sp))
+		simd.Dot(s.level, &newZ, change, s.now.z.in(sp))
 	}
 
 	shortest := T(2 / (1 + s.lipschitzBound()))
@@ -79,7 +79,7 @@ func (s *spectral[T]) undo(lane int) {
 }
 
 // epsilon returns the spacing of T at 1.
-func epsilon[T panel.Float]() float64 {
+func epsilon[T simd.Float]() float64 {
 	if _, single := any(T(0)).(float32); single {
 		return 0x1p-23
 	}

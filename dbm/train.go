@@ -13,8 +13,8 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/panel"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
@@ -283,19 +283,19 @@ func (t *Trainer) diverged(quantity string) error {
 
 // crew shares the lessons of an update between workers. Each batch of sixteen
 // has derivatives of its own, so their sum does not depend on who did which.
-type crew[T panel.Float] struct {
+type crew[T simd.Float] struct {
 	objective objective
 	level     isa.Level
 	learners  []*learner[T]
 	parts     []*derivatives[T]
 }
 
-func newCrew[T panel.Float](o objective, level isa.Level, workers int) *crew[T] {
+func newCrew[T simd.Float](o objective, level isa.Level, workers int) *crew[T] {
 	return &crew[T]{objective: o, level: level, learners: make([]*learner[T], min(parallel.Workers(workers), 1024))}
 }
 
 func (c *crew[T]) differentiate(g *gradient, m *Model, lessons []lesson) error {
-	batches := (len(lessons) + panel.Lanes - 1) / panel.Lanes
+	batches := (len(lessons) + simd.Lanes - 1) / simd.Lanes
 	for len(c.parts) < batches {
 		c.parts = append(c.parts, newDerivatives[T](m.layout))
 	}
@@ -305,8 +305,8 @@ func (c *crew[T]) differentiate(g *gradient, m *Model, lessons []lesson) error {
 			c.learners[worker] = newLearner(o)
 		}
 		c.learners[worker].operator = o
-		first := i * panel.Lanes
-		return c.learners[worker].differentiate(c.parts[i], lessons[first:min(first+panel.Lanes, len(lessons))], c.objective)
+		first := i * simd.Lanes
+		return c.learners[worker].differentiate(c.parts[i], lessons[first:min(first+simd.Lanes, len(lessons))], c.objective)
 	})
 	if err == nil {
 		assemble(g, m, c.parts[:batches], len(c.learners))

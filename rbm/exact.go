@@ -11,7 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // Limits on log₂ of the states enumerated times the other layer's units.
@@ -215,12 +215,12 @@ func (a *averages) add(weight float64, x, field []float64) {
 	a.energySpread += weight * deviation * (energy - a.energy)
 
 	other.means(field, field)
-	vec.AddScaled(a.other, a.other, weight, field)
+	simd.AddScaled(a.other, a.other, weight, field)
 	for i, value := range x {
 		if unit, activity := own.encode(i, value); activity != 0 {
 			a.own[unit] += weight * activity
 			row := a.pairs.RawRowView(unit)
-			vec.AddScaled(row, row, weight*activity, field)
+			simd.AddScaled(row, row, weight*activity, field)
 		}
 	}
 	for i := range own.Scale {

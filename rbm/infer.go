@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // HiddenMeans returns E[h | v] for each row v of data: the model's features.
@@ -87,7 +87,7 @@ func (m *Model) PseudoLogLikelihood(data mat.Matrix) (float64, error) {
 	for k := range add {
 		unit, activity := m.visible.encode(k/len(values), values[k%len(values)])
 		input := make([]float64, m.hidden.units())
-		vec.AddScaled(input, input, activity, m.weights.RawRowView(unit))
+		simd.AddScaled(input, input, activity, m.weights.RawRowView(unit))
 		add[k] = m.hidden.newFieldPart(input)
 		remove[k] = m.hidden.newFieldPart(floats.ScaleTo(make([]float64, len(input)), -1, input))
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/internal/valid"
-	"github.com/boltzmann/boltzmann/internal/vec"
 )
 
 // Model is a restricted Boltzmann machine. It never changes once made, so it is
@@ -268,7 +268,7 @@ func (s side) field(dst, x []float64) {
 func (s side) addInput(field, x []float64, first int) {
 	for i, value := range x {
 		if unit, activity := s.own.encode(first+i, value); activity != 0 {
-			vec.AddScaled(field, field, activity, s.weights.RawRowView(unit))
+			simd.AddScaled(field, field, activity, s.weights.RawRowView(unit))
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/kernel"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // packed is a family of models, indexed by β, in the kernels' terms: float32
@@ -76,7 +76,7 @@ func (m *Model) packAbout(origin []float64) (*packed, error) {
 	var constant float64
 	visible.Bias, constant = p.visible.aboutOrigin(visible.Bias)
 	for i, o := range origin {
-		vec.AddScaled(hidden.Bias, hidden.Bias, o, m.weights.RawRowView(i))
+		simd.AddScaled(hidden.Bias, hidden.Bias, o, m.weights.RawRowView(i))
 	}
 	if !p.set(visible, hidden, mat.DenseCopyOf(m.weights.T()).RawMatrix().Data, 1) {
 		return nil, errTooLarge
@@ -128,7 +128,7 @@ func (p *packed) setLayers(visible, hidden Layer, weights []float64, beta float6
 	if hiddenOffset != 0 {
 		visible.Bias = slices.Clone(visible.Bias)
 		for j := range hidden.Bias {
-			vec.AddScaled(visible.Bias, visible.Bias, hiddenOffset, p.row(weights, j))
+			simd.AddScaled(visible.Bias, visible.Bias, hiddenOffset, p.row(weights, j))
 		}
 	}
 	p.constant = beta * (visibleOffset*floats.Sum(visible.Bias) + hiddenOffset*floats.Sum(hidden.Bias))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/kernel"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // stepper holds the settings and the scratch space of a gradient step.
@@ -76,7 +76,7 @@ func (p *parameters) step(batch, chains phase, rate, share float64) error {
 	p.overflow.Store(false)
 	batch.machine.Outer(p.terms[:], p.visitor, p.weights.Values, p.weights.next)
 	for _, shift := range p.biasShifts {
-		vec.AddScaled(p.visible.bias.next, p.visible.bias.next, -1, shift)
+		simd.AddScaled(p.visible.bias.next, p.visible.bias.next, -1, shift)
 		clear(shift)
 	}
 
@@ -165,19 +165,19 @@ func (p *parameters) stepHiddenUnit(worker, j int, product []float32) {
 	first := j * len(grad)
 	present, next := p.weights.Values[first:first+len(grad)], p.weights.next[first:first+len(grad)]
 
-	vec.Combine(grad, p.share*visibleGain*hiddenGain, product,
+	simd.WeightedSum(grad, p.share*visibleGain*hiddenGain, product,
 		hiddenOffset-p.hidden.center[j], p.visible.bias.grad, -p.hidden.bias.grad[j], p.storedCenter)
 	if p.l1 != 0 || p.l2 != 0 {
-		vec.Penalize(grad, present, p.share*p.l1, p.share*p.l2)
+		simd.Penalize(grad, present, p.share*p.l1, p.share*p.l2)
 	}
 	p.loop.Step(next, p.weights.Param, first, grad, p.rate)
 	if !p.packed.setWeights(j, next, 1/p.temperature) {
 		p.overflow.Store(true)
 	}
 	if p.centerRate != 0 {
-		vec.AddScaled(grad, next, -1, present)
+		simd.AddScaled(grad, next, -1, present)
 		p.hidden.bias.next[j] -= floats.Dot(grad, p.visible.center)
 		shift := p.biasShifts[j/kernel.OuterRun]
-		vec.AddScaled(shift, shift, p.hidden.center[j], grad)
+		simd.AddScaled(shift, shift, p.hidden.center[j], grad)
 	}
 }

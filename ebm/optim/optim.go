@@ -17,7 +17,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 // Optimizer turns gradients into steps, one parameter at a time.
@@ -56,10 +56,10 @@ func (o SGD) Moments() (int, error) {
 // Step implements [Optimizer].
 func (o SGD) Step(dst, params, grad []float64, s State, rate float64) {
 	if o.Momentum != 0 {
-		vec.AddScaled(s.First, grad, o.Momentum, s.First)
+		simd.AddScaled(s.First, grad, o.Momentum, s.First)
 		grad = s.First
 	}
-	vec.AddScaled(dst, params, -rate, grad)
+	simd.AddScaled(dst, params, -rate, grad)
 }
 
 // Adam scales each parameter's step by the size of its recent gradients.
@@ -83,7 +83,7 @@ func (o Adam) Step(dst, params, grad []float64, s State, rate float64) {
 	beta1, beta2 := cmp.Or(o.Beta1, 0.9), cmp.Or(o.Beta2, 0.999)
 	// Both bias corrections fold into the rate and δ.
 	root := math.Sqrt(1 - power(beta2, s.Steps))
-	vec.Adam(dst, params, grad, s.First, s.Second, vec.AdamCoefficients{
+	simd.Adam(dst, params, grad, s.First, s.Second, simd.AdamCoefficients{
 		Beta1:   beta1,
 		Beta2:   beta2,
 		Rate:    rate * root / (1 - power(beta1, s.Steps)),

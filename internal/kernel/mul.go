@@ -1,6 +1,6 @@
 package kernel
 
-import "github.com/boltzmann/boltzmann/internal/dense"
+import "github.com/boltzmann/boltzmann/internal/simd"
 
 // Product is x[j] = Bias[j] + Σ_i W[j][i]·In[i] in every lane or, if Transposed,
 // x[i] = Bias[i] + Σ_j W[j][i]·In[j].
@@ -109,7 +109,7 @@ func (m *Machine) denseTask(s *scratch, i int) {
 			row[l] = bias
 		}
 	}
-	dense.Gemm(m.level, job.Transposed, false, units.len(), lanes.len(), in.units,
+	simd.Gemm(m.level, job.Transposed, false, units.len(), lanes.len(), in.units,
 		job.W.view(job.Transposed).from(units.from).data, job.W.stride,
 		in.from(0, lanes.from), in.stride, true, x.from(units.from, lanes.from), x.stride)
 	if job.thenDraw {

@@ -1,6 +1,6 @@
 package kernel
 
-import "github.com/boltzmann/boltzmann/internal/dense"
+import "github.com/boltzmann/boltzmann/internal/simd"
 
 // Term is one phase of a gradient: Σ_lanes Weight[lane]·Coef[j][lane]·In[i][lane].
 type Term struct {
@@ -113,7 +113,7 @@ func (m *Machine) outerTask(s *scratch, i int) {
 		if bits, _ := term.In.parts(); bits != nil {
 			term.index.multiply(m.kernels, &s.tile, &s.rows, span{0, n}, weights{s.coef.data, s.coef.stride, 1}, start)
 		} else {
-			dense.Gemm(m.level, false, false, n, job.cols, term.Coef.lanes, s.coef.data, s.coef.stride,
+			simd.Gemm(m.level, false, false, n, job.cols, term.Coef.lanes, s.coef.data, s.coef.stride,
 				term.floats.data, term.floats.stride, t > 0, s.rows.data, s.rows.stride)
 		}
 		start = nil

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/rows"
-	"github.com/boltzmann/boltzmann/internal/vec"
+	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -112,7 +112,7 @@ func newProfile(visible rbm.Layer, data mat.Matrix) (*profile, error) {
 	read := p.reader()
 	for row := range p.rows {
 		x := read(row)
-		vec.AddScaled(p.mean, p.mean, 1, x)
+		simd.AddScaled(p.mean, p.mean, 1, x)
 		p.size += floats.Dot(x, x)
 	}
 	floats.Scale(1/float64(p.rows), p.mean)
@@ -141,7 +141,7 @@ func (p *profile) covariance(dst, src *mat.Dense) {
 		chunk.resize(min(rowsAtOnce, p.rows-first), p.units)
 		for i := range chunk.rows {
 			x := read(first + i)
-			vec.AddScaled(x, x, -1, p.mean)
+			simd.AddScaled(x, x, -1, p.mean)
 			narrow(chunk.data[i*p.units:(i+1)*p.units], 1/p.size, x)
 		}
 		projections.mul(&vectors, &chunk, true)

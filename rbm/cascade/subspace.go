@@ -7,10 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/internal/dense"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/vec"
 )
 
 // guardVectors are carried beside the wanted ones. Convergence depends on the
@@ -55,7 +54,7 @@ func leading(apply operator, start *mat.Dense, wanted int, tolerance float64, ma
 
 		var residual float64
 		for k, value := range values[:wanted] {
-			vec.AddScaled(miss, image.RawRowView(k), -value, basis.RawRowView(k))
+			simd.AddScaled(miss, image.RawRowView(k), -value, basis.RawRowView(k))
 			if excess := norm(miss) - rounding*values[0]; excess > 0 {
 				residual = max(residual, excess/value)
 			}
@@ -66,7 +65,7 @@ func leading(apply operator, start *mat.Dense, wanted int, tolerance float64, ma
 		}
 		// The unwanted values lie between 0 and the last of the basis. Centring
 		// them on 0 about halves the iterations on a flat spectrum.
-		vec.AddScaled(basis.RawMatrix().Data, image.RawMatrix().Data, -values[size-1]/2, basis.RawMatrix().Data)
+		simd.AddScaled(basis.RawMatrix().Data, image.RawMatrix().Data, -values[size-1]/2, basis.RawMatrix().Data)
 		orthonormalize(basis)
 	}
 }
@@ -108,7 +107,7 @@ func combine(dst, coefficients, x *mat.Dense) *mat.Dense {
 	for i := range dst.RawMatrix().Rows {
 		row := dst.RawRowView(i)
 		for j, c := range coefficients.RawRowView(i) {
-			vec.AddScaled(row, row, c, x.RawRowView(j))
+			simd.AddScaled(row, row, c, x.RawRowView(j))
 		}
 	}
 	return dst
@@ -122,7 +121,7 @@ func orthonormalize(x *mat.Dense) {
 		for attempt := 0; ; attempt++ {
 			before := norm(row)
 			for j := range i {
-				vec.AddScaled(row, row, -floats.Dot(row, x.RawRowView(j)), x.RawRowView(j))
+				simd.AddScaled(row, row, -floats.Dot(row, x.RawRowView(j)), x.RawRowView(j))
 			}
 			if after := norm(row); after > 1e-7*before {
 				floats.Scale(1/after, row)
@@ -164,7 +163,7 @@ func (m *matrix32) mul(a, b *matrix32, transposed bool) {
 	} else {
 		m.resize(a.rows, b.columns)
 	}
-	dense.Gemm(isa.Best(), false, transposed, m.rows, m.columns, a.columns,
+	simd.Gemm(isa.Best(), false, transposed, m.rows, m.columns, a.columns,
 		a.data, a.columns, b.data, b.columns, false, m.data, m.columns)
 }
 

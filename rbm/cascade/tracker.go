@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/internal/dense"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/rbm"
 )
@@ -150,7 +150,7 @@ func (t *tracker) hiddenDeviations(hidden rbm.Layer) []float64 {
 		for j, bias := range hidden.Bias {
 			field[j] = float32(gain * (t.norm*float64(field[j]) + bias))
 		}
-		dense.Sigmoid(isa.Best(), field, field)
+		simd.Sigmoid(isa.Best(), field, field)
 		for j, p := range field {
 			on[j] += float64(p)
 		}

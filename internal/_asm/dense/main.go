@@ -1,4 +1,4 @@
-// Command dense generates the x86 kernels of internal/dense. Each is written
+// Command dense generates the x86 kernels of internal/simd. Each is written
 // once, for vectors of either width, so AVX2 and AVX-512 round alike.
 package main
 
@@ -8,7 +8,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-//go:generate go run . -out ../../dense/kernels_amd64.s -stubs ../../dense/kernels_amd64.go -pkg dense
+//go:generate go run . -out ../../simd/dense_amd64.s -stubs ../../simd/dense_amd64.go -pkg simd
 
 func main() {
 	build.ConstraintExpr("!purego")

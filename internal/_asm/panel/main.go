@@ -1,8 +1,8 @@
-// Command panel generates the AVX2 loops of internal/panel. A vector of sixteen
+// Command panel generates the AVX2 loops of internal/simd. A vector of sixteen
 // float32 lanes fills two registers. Every count is at least 1.
 package main
 
-//go:generate go run . -out ../../panel/panel_amd64.s -stubs ../../panel/panel_amd64.go -pkg panel
+//go:generate go run . -out ../../simd/panel_amd64.s -stubs ../../simd/panel_amd64.go -pkg simd
 
 import (
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // so that the code reads as assembly

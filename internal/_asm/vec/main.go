@@ -1,4 +1,4 @@
-// Command vec generates the x86 kernels of internal/vec. Each does the
+// Command vec generates the x86 kernels of internal/simd. Each does the
 // operations of its plain loop in the same order and fuses none, so the bits
 // agree. The first slice has a positive multiple of 8 elements, and the others
 // are no shorter.
@@ -10,13 +10,13 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-//go:generate go run . -out ../../vec/kernels_amd64.s -stubs ../../vec/kernels_amd64.go -pkg vec
+//go:generate go run . -out ../../simd/vec_amd64.s -stubs ../../simd/vec_amd64.go -pkg simd
 
 func main() {
 	build.ConstraintExpr("!purego")
 	for _, w := range []width{{"AVX2", 4, build.YMM}, {"AVX512", 8, build.ZMM}} {
 		addScaled(w)
-		combine(w)
+		weightedSum(w)
 		penalize(w)
 		adam(w)
 	}
@@ -110,8 +110,8 @@ func addScaled(w width) {
 	k.loop(func() { build.VMOVUPD(k.add(k.mul(a, y), x), dst) })
 }
 
-func combine(w width) {
-	k := w.begin("combine", "func(dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64)")
+func weightedSum(w width) {
+	k := w.begin("weightedSum", "func(dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64)")
 	dst, x, u, v := k.slice("dst", 8), k.slice("x", 4), k.slice("u", 8), k.slice("v", 8)
 	s, a, b := k.scalar("s"), k.scalar("a"), k.scalar("b")
 	k.loop(func() {

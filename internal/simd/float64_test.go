@@ -1,4 +1,4 @@
-package vec
+package simd
 
 import (
 	"fmt"
@@ -12,8 +12,8 @@ import (
 	"github.com/boltzmann/boltzmann/internal/isa"
 )
 
-// operands are the slices of one call, cut from longer ones.
-type operands struct {
+// rows are the slices of one call, cut from longer ones.
+type rows struct {
 	dst, x, y, m, v []float64
 	narrow          []float32
 }
@@ -22,20 +22,20 @@ var coefficients = AdamCoefficients{Beta1: 0.9, Beta2: 0.999, Rate: 0.013, Epsil
 
 var calls = []struct {
 	name string
-	run  func(isa.Level, *operands)
+	run  func(isa.Level, *rows)
 }{
-	{"AddScaled", func(l isa.Level, o *operands) { addScaled(l, o.dst, o.x, -0.3, o.y) }},
-	{"AddScaledInPlace", func(l isa.Level, o *operands) { addScaled(l, o.dst, o.x, 0.9, o.dst) }},
-	{"Combine", func(l isa.Level, o *operands) { combine(l, o.dst, 0.1, o.narrow, -0.7, o.x, 1.3, o.y) }},
-	{"Penalize", func(l isa.Level, o *operands) { penalize(l, o.dst, o.x, 0.01, 0.3) }},
-	{"PenalizeByZero", func(l isa.Level, o *operands) { penalize(l, o.dst, o.x, 0, 0) }},
-	{"Adam", func(l isa.Level, o *operands) { adam(l, o.dst, o.x, o.y, o.m, o.v, coefficients) }},
-	{"AdamInPlace", func(l isa.Level, o *operands) { adam(l, o.dst, o.dst, o.y, o.m, o.v, coefficients) }},
+	{"AddScaled", func(l isa.Level, o *rows) { addScaled(l, o.dst, o.x, -0.3, o.y) }},
+	{"AddScaledInPlace", func(l isa.Level, o *rows) { addScaled(l, o.dst, o.x, 0.9, o.dst) }},
+	{"WeightedSum", func(l isa.Level, o *rows) { weightedSum(l, o.dst, 0.1, o.narrow, -0.7, o.x, 1.3, o.y) }},
+	{"Penalize", func(l isa.Level, o *rows) { penalize(l, o.dst, o.x, 0.01, 0.3) }},
+	{"PenalizeByZero", func(l isa.Level, o *rows) { penalize(l, o.dst, o.x, 0, 0) }},
+	{"Adam", func(l isa.Level, o *rows) { adam(l, o.dst, o.x, o.y, o.m, o.v, coefficients) }},
+	{"AdamInPlace", func(l isa.Level, o *rows) { adam(l, o.dst, o.dst, o.y, o.m, o.v, coefficients) }},
 }
 
-// newOperands draws n values a slice, a fraction odd of them special, and
+// newRows draws n values a slice, a fraction odd of them special, and
 // returns them with all the memory around them.
-func newOperands(n int, odd float64) (*operands, []float64) {
+func newRows(n int, odd float64) (*rows, []float64) {
 	special := []float64{0, math.Copysign(0, -1), 0, math.Copysign(0, -1), 5e-324, 1e300, math.Inf(1), math.Inf(-1), math.NaN()}
 	rng := rand.New(rand.NewPCG(1, uint64(n)))
 	memory := make([]float64, 5*(n+9))
@@ -45,7 +45,7 @@ func newOperands(n int, odd float64) (*operands, []float64) {
 		}
 	}
 	cut := func(i int) []float64 { return memory[i*(n+9)+1:][:n] }
-	o := &operands{cut(0), cut(1), cut(2), cut(3), cut(4), make([]float32, n)}
+	o := &rows{cut(0), cut(1), cut(2), cut(3), cut(4), make([]float32, n)}
 	for i := range n {
 		o.v[i], o.narrow[i] = math.Abs(o.v[i]), float32(o.m[i])
 	}
@@ -57,8 +57,8 @@ func TestEveryLevelGivesTheSameBits(t *testing.T) {
 		for _, call := range calls {
 			t.Run(fmt.Sprintf("%v/%s", level, call.name), func(t *testing.T) {
 				for _, n := range []int{0, 1, 7, 8, 9, 16, 31, 803} {
-					plain, want := newOperands(n, 0.3)
-					fast, got := newOperands(n, 0.3)
+					plain, want := newRows(n, 0.3)
+					fast, got := newRows(n, 0.3)
 					call.run(isa.Portable, plain)
 					call.run(level, fast)
 					for i := range want {
@@ -76,7 +76,7 @@ func TestWorkedValues(t *testing.T) {
 	dst := make([]float64, 3)
 	AddScaled(dst, []float64{1, 2, 3}, -2, []float64{4, 0, -1})
 	assert.Equal(t, []float64{-7, 2, 5}, dst)
-	Combine(dst, 0.5, []float32{2, 4, 6}, 2, dst, -1, []float64{1, 1, 1})
+	WeightedSum(dst, 0.5, []float32{2, 4, 6}, 2, dst, -1, []float64{1, 1, 1})
 	assert.Equal(t, []float64{-14, 5, 12}, dst)
 	Penalize(dst, []float64{2, 0, -4}, 10, 0.5)
 	assert.Equal(t, []float64{-3, 5, 0}, dst)
@@ -86,9 +86,9 @@ func TestWorkedValues(t *testing.T) {
 	assert.Equal(t, []float64{-1, 2, 16}, []float64{dst[0], m[0], v[0]})
 }
 
-func TestShortSlicesPanic(t *testing.T) {
+func TestShortRowsPanic(t *testing.T) {
 	for _, call := range calls {
-		o, _ := newOperands(16, 0)
+		o, _ := newRows(16, 0)
 		o.x, o.y = make([]float64, 15), make([]float64, 15)
 		assert.Panics(t, func() { call.run(isa.Best(), o) }, call.name)
 	}
@@ -99,7 +99,7 @@ func BenchmarkRows(b *testing.B) {
 	for _, call := range calls {
 		for _, level := range isa.Available() {
 			b.Run(fmt.Sprintf("%s/%v", call.name, level), func(b *testing.B) {
-				o, _ := newOperands(n, 0)
+				o, _ := newRows(n, 0)
 				for b.Loop() {
 					call.run(level, o)
 				}

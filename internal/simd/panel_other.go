@@ -1,10 +1,10 @@
 //go:build !amd64 || purego
 
-package panel
+package simd
 
 // No level of these builds reaches the assembly.
 
-const unreachable = "panel: AVX2 is not part of this build"
+const unreachable = "simd: AVX2 is not part of this build"
 
 func combineAVX2(_, _, _, _, _ *float32, _ int) { panic(unreachable) }
 func affineAVX2(_, _, _, _ *float32, _ int)     { panic(unreachable) }

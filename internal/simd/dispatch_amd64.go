@@ -1,6 +1,6 @@
 //go:build !purego
 
-package vec
+package simd
 
 import "github.com/boltzmann/boltzmann/internal/isa"
 
@@ -25,14 +25,14 @@ func addScaledVectors(level isa.Level, dst, x []float64, a float64, y []float64)
 	return n
 }
 
-func combineVectors(level isa.Level, dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) int {
+func weightedSumVectors(level isa.Level, dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) int {
 	n := span(level, len(dst))
 	switch {
 	case n == 0:
 	case level == isa.AVX512:
-		combineAVX512(dst[:n], s, x, a, u, b, v)
+		weightedSumAVX512(dst[:n], s, x, a, u, b, v)
 	default:
-		combineAVX2(dst[:n], s, x, a, u, b, v)
+		weightedSumAVX2(dst[:n], s, x, a, u, b, v)
 	}
 	return n
 }

@@ -1,12 +1,12 @@
 //go:build purego || !amd64
 
-package vec
+package simd
 
 import "github.com/boltzmann/boltzmann/internal/isa"
 
 func addScaledVectors(isa.Level, []float64, []float64, float64, []float64) int { return 0 }
 
-func combineVectors(isa.Level, []float64, float64, []float32, float64, []float64, float64, []float64) int {
+func weightedSumVectors(isa.Level, []float64, float64, []float32, float64, []float64, float64, []float64) int {
 	return 0
 }
 

@@ -1,6 +1,6 @@
 //go:build !purego
 
-package dense
+package simd
 
 import (
 	"math/bits"

@@ -1,17 +1,15 @@
-// Package vec holds the elementwise float64 loops of training. Every slice of
-// a call has the length of the first, and a destination may be the same slice
-// as a source. Products are rounded before they are added, so that all
-// processors give the same bits.
-//
-// The plain loops are the specification. They take whatever elements the vector
-// kernels leave, which at the portable level is all of them.
-package vec
+package simd
 
 import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
 )
+
+// The elementwise float64 loops of training. Every slice of a call has the
+// length of the first, and a destination may be the same slice as a source.
+// Products are rounded before they are added, so that all processors give the
+// same bits.
 
 // AddScaled stores x + a·y in dst.
 func AddScaled(dst, x []float64, a float64, y []float64) {
@@ -25,14 +23,14 @@ func addScaled(level isa.Level, dst, x []float64, a float64, y []float64) {
 	}
 }
 
-// Combine stores s·x + a·u + b·v in dst.
-func Combine(dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) {
-	combine(isa.Best(), dst, s, x, a, u, b, v)
+// WeightedSum stores s·x + a·u + b·v in dst.
+func WeightedSum(dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) {
+	weightedSum(isa.Best(), dst, s, x, a, u, b, v)
 }
 
-func combine(level isa.Level, dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) {
+func weightedSum(level isa.Level, dst []float64, s float64, x []float32, a float64, u []float64, b float64, v []float64) {
 	x, u, v = x[:len(dst)], u[:len(dst)], v[:len(dst)]
-	for i := combineVectors(level, dst, s, x, a, u, b, v); i < len(dst); i++ {
+	for i := weightedSumVectors(level, dst, s, x, a, u, b, v); i < len(dst); i++ {
 		dst[i] = float64(s*float64(x[i])) + float64(a*u[i]) + float64(b*v[i])
 	}
 }

@@ -1,4 +1,4 @@
-package panel
+package simd
 
 import (
 	"fmt"
@@ -130,7 +130,7 @@ func checkRoutines[T Float](t *testing.T, level isa.Level) {
 
 	o := newOperands[T](6)
 	o.x[4][3] = -1e30
-	Softmax(level, o.dst[:6], o.x[:6], o.y[:2], 3)
+	SoftmaxPanel(level, o.dst[:6], o.x[:6], o.y[:2], 3)
 	for i := range 6 * Lanes {
 		e, l := i/Lanes, i%Lanes
 		group := o.x[e/3*3:]

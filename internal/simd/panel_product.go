@@ -1,4 +1,4 @@
-package panel
+package simd
 
 import (
 	"math"
@@ -7,24 +7,23 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 
-	"github.com/boltzmann/boltzmann/internal/dense"
 	"github.com/boltzmann/boltzmann/internal/isa"
 )
 
 // AddMul adds W·x to dst, where W is len(dst) × len(x), by rows.
 func AddMul[T Float](level isa.Level, dst []Vector[T], w []T, x []Vector[T]) {
-	gemm(level, false, len(dst), Lanes, len(x), w, len(x), flat(x), Lanes, flat(dst))
+	addProduct(level, false, len(dst), Lanes, len(x), w, len(x), flat(x), Lanes, flat(dst))
 }
 
 // AddMulTrans adds Wᵀ·x to dst, where W is len(x) × len(dst), by rows.
 func AddMulTrans[T Float](level isa.Level, dst []Vector[T], w []T, x []Vector[T]) {
-	gemm(level, true, len(dst), Lanes, len(x), w, len(dst), flat(x), Lanes, flat(dst))
+	addProduct(level, true, len(dst), Lanes, len(x), w, len(dst), flat(x), Lanes, flat(dst))
 }
 
 // AddOuter adds to the len(x) × columns matrix w the sum over the lanes of
 // x·yᵀ. y is transposed: the numbers of lane l start at y[l·stride].
 func AddOuter[T Float](level isa.Level, w []T, columns int, x []Vector[T], y []T, stride int) {
-	gemm(level, false, len(x), columns, Lanes, flat(x), Lanes, y, stride, w)
+	addProduct(level, false, len(x), columns, Lanes, flat(x), Lanes, y, stride, w)
 }
 
 // Transpose stores x in dst one lane after another.
@@ -37,11 +36,11 @@ func Transpose[T Float](dst []T, x []Vector[T]) {
 	}
 }
 
-// Softmax stores in dst the softmax of each group of states entries of src,
+// SoftmaxPanel stores in dst the softmax of each group of states entries of src,
 // and in logNorm, unless it is nil, the logsumexp of each group. dst may be src.
-func Softmax[T Float](level isa.Level, dst, src, logNorm []Vector[T], states int) {
+func SoftmaxPanel[T Float](level isa.Level, dst, src, logNorm []Vector[T], states int) {
 	if isSingle[T]() {
-		dense.Softmax(level, single(flat(dst)), single(flat(src)), single(flat(logNorm)), states, Lanes)
+		Softmax(level, single(flat(dst)), single(flat(src)), single(flat(logNorm)), states, Lanes)
 		return
 	}
 	for g := range len(src) / states {
@@ -66,10 +65,10 @@ func Softmax[T Float](level isa.Level, dst, src, logNorm []Vector[T], states int
 	}
 }
 
-// gemm adds op(A)·B to the m×n matrix C.
-func gemm[T Float](level isa.Level, transA bool, m, n, k int, a []T, lda int, b []T, ldb int, c []T) {
+// addProduct adds op(A)·B to the m×n matrix C.
+func addProduct[T Float](level isa.Level, transA bool, m, n, k int, a []T, lda int, b []T, ldb int, c []T) {
 	if isSingle[T]() {
-		dense.Gemm(level, transA, false, m, n, k, single(a), lda, single(b), ldb, true, single(c), n)
+		Gemm(level, transA, false, m, n, k, single(a), lda, single(b), ldb, true, single(c), n)
 		return
 	}
 	op := blas.NoTrans

@@ -1,17 +1,16 @@
-// Package panel does arithmetic on sixteen samples at once.
-//
-// A panel is a slice of vectors: one vector for each entry of a sample, one
-// lane for each sample. No routine mixes lanes unless it says so, and so a
-// sample's result does not depend on its neighbours. Panels of float32 use
-// vector instructions where the level has them; the loops here are their
-// specification, and serve float64.
-package panel
+package simd
 
 import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
 )
+
+// A panel is a slice of vectors: one vector for each entry of a sample, one
+// lane for each sample. No routine mixes lanes unless it says so, and so a
+// sample's result does not depend on its neighbours. Panels of float32 use
+// vector instructions where the level has them; the loops here are their
+// specification, and serve float64.
 
 // Lanes is the number of samples in a panel.
 const Lanes = 16

@@ -1,8 +1,4 @@
-// Package dense holds the float32 kernels for real-valued layers: a matrix
-// product, a softmax and a sigmoid. They run on the calling goroutine, do not
-// allocate in steady use, and are safe for concurrent calls. A slice that is
-// too short for its shape panics before any assembly runs.
-package dense
+package simd
 
 import (
 	"fmt"
@@ -21,7 +17,7 @@ import (
 func Gemm(level isa.Level, transA, transB bool, m, n, k int, a []float32, lda int, b []float32, ldb int, add bool, c []float32, ldc int) {
 	left, right, out := newView(a, lda, transA), newView(b, ldb, transB), newView(c, ldc, false)
 	if min(m, n, k, lda, ldb, ldc) < 0 || !left.holds(m, k) || !right.holds(k, n) || !out.holds(m, n) {
-		panic(fmt.Sprintf("dense: lengths %d, %d and %d at strides %d, %d and %d do not fit a product of %d×%d and %d×%d",
+		panic(fmt.Sprintf("simd: lengths %d, %d and %d at strides %d, %d and %d do not fit a product of %d×%d and %d×%d",
 			len(a), len(b), len(c), lda, ldb, ldc, m, k, k, n))
 	}
 	switch {

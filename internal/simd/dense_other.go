@@ -1,6 +1,6 @@
 //go:build purego || !amd64
 
-package dense
+package simd
 
 import "github.com/boltzmann/boltzmann/internal/isa"
 

@@ -1,4 +1,4 @@
-package dense
+package simd
 
 import (
 	"fmt"
@@ -23,7 +23,7 @@ func Softmax(level isa.Level, dst, src, logNorm []float32, states, lanes int) {
 		return
 	}
 	if states < 1 || lanes < 1 || len(src)%(states*lanes) != 0 || len(dst) < len(src) || logNorm != nil && len(logNorm)*states < len(src) {
-		panic(fmt.Sprintf("dense: lengths %d, %d and %d do not fit a softmax of %d states × %d lanes",
+		panic(fmt.Sprintf("simd: lengths %d, %d and %d do not fit a softmax of %d states × %d lanes",
 			len(dst), len(src), len(logNorm), states, lanes))
 	}
 	softmax(level, dst, src, logNorm, states, lanes)
@@ -57,7 +57,7 @@ func softmaxPortable(dst, src, logNorm []float32, states, lanes int) {
 // be src.
 func Sigmoid(level isa.Level, dst, src []float32) {
 	if len(dst) < len(src) {
-		panic(fmt.Sprintf("dense: %d sigmoids do not fit in %d elements", len(src), len(dst)))
+		panic(fmt.Sprintf("simd: %d sigmoids do not fit in %d elements", len(src), len(dst)))
 	}
 	if len(src) > 0 {
 		sigmoid(level, dst, src)
