@@ -40,13 +40,25 @@ const (
 
 // lightModules are all that a user's program may come to link. Plotting and
 // progress bars are for the examples.
-var lightModules = []string{"gonum.org/v1/gonum/", "golang.org/x/exp/constraints", "golang.org/x/sys/cpu", "golang.org/x/text/", "golang.org/x/tools/container/"}
+var lightModules = []string{
+	"github.com/x448/float16",
+	"golang.org/x/exp/constraints",
+	"golang.org/x/sys/cpu",
+	"golang.org/x/text/",
+	"golang.org/x/tools/container/",
+	"gonum.org/v1/gonum/",
+}
+
+// isInternal reports whether Go keeps the package from other modules.
+func isInternal(path string) bool {
+	return slices.Contains(strings.Split(path, "/"), "internal")
+}
 
 func TestImportRules(t *testing.T) {
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
 	require.NoError(t, err)
 	private := func(name string) bool {
-		return strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "examples/")
+		return isInternal(name) || strings.HasPrefix(name, "examples/")
 	}
 	var checked int
 	for line := range strings.Lines(string(listing)) {
