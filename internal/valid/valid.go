@@ -1,6 +1,6 @@
 // Package valid holds the checks of settings and arguments that the packages
 // share, so that one mistake gets one message everywhere. The caller adds its
-// package's name to an error.
+// package's name to an error, with [Wrap].
 package valid
 
 import (
@@ -27,6 +27,37 @@ func NotNegative[T int | int64 | float64](name string, value T) error {
 		return fmt.Errorf("%s is %v; it must be finite and not negative", name, value)
 	}
 	return nil
+}
+
+// NotNegativeFields applies [NotNegative] to every exported field of a struct
+// whose type is int, int64 or float64, and returns the first error. Settings in
+// which a number may be negative or infinite need a check of their own.
+func NotNegativeFields(settings any) error {
+	for field, value := range reflect.ValueOf(settings).Fields() {
+		if !field.IsExported() {
+			continue
+		}
+		var err error
+		switch field.Type {
+		case reflect.TypeFor[int](), reflect.TypeFor[int64]():
+			err = NotNegative(field.Name, value.Int())
+		case reflect.TypeFor[float64]():
+			err = NotNegative(field.Name, value.Float())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Wrap puts the name of a package before an error that leaves it. It returns
+// nil for nil.
+func Wrap(pkg string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", pkg, err)
 }
 
 // IsNil reports whether x is nil or holds a nil pointer.

@@ -3,6 +3,7 @@ package valid_test
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -17,7 +18,17 @@ func TestIndexNotFinite(t *testing.T) {
 	}
 }
 
+type settings struct {
+	Chains int
+	Bytes  int64
+	Rate   float64
+	Month  time.Month // a named type has checks of its own
+	hidden int
+}
+
 func TestAccepts(t *testing.T) {
+	assert.NoError(t, valid.NotNegativeFields(settings{Chains: 1, Month: -1, hidden: -1}))
+	assert.NoError(t, valid.Wrap("rbm", nil))
 	assert.NoError(t, valid.NotNegative("Chains", 0))
 	assert.NoError(t, valid.Streams(ebm.Streams{N: 1}))
 	assert.NoError(t, valid.Sweep(2, nil, []float64{0, 1}, 0))
@@ -29,6 +40,9 @@ func TestRefuses(t *testing.T) {
 		"Chains is -1":               valid.NotNegative("Chains", -1),
 		"L2 is NaN":                  valid.NotNegative("L2", math.NaN()),
 		"L2 is +Inf":                 valid.NotNegative("L2", math.Inf(1)),
+		"rbm: Chains is -2":          valid.Wrap("rbm", valid.NotNegativeFields(settings{Chains: -2, Rate: -1})),
+		"Bytes is -3":                valid.NotNegativeFields(settings{Bytes: -3}),
+		"Rate is NaN":                valid.NotNegativeFields(settings{Rate: math.NaN()}),
 		"N = 0":                      valid.Streams(ebm.Streams{}),
 		"First = -1":                 valid.Streams(ebm.Streams{N: 1, First: -1}),
 		"Workers = -1":               valid.Streams(ebm.Streams{N: 1, Workers: -1}),
