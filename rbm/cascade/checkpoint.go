@@ -8,15 +8,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/train"
 )
 
 // MarshalBinary implements encoding.BinaryMarshaler. Beside the history, it
 // keeps the chains and the warm start of the decompositions.
 func (m *Monitor) MarshalBinary() ([]byte, error) {
 	f := tensorfile.New(monitorKind, fileVersion)
-	for _, setting := range m.sharedSettings() {
-		f.Meta[setting.name] = fmt.Sprint(setting.value)
-	}
+	m.savedSettings().Put(f)
 	if err := m.history.put(f); err != nil {
 		return nil, wrap(err)
 	}
@@ -45,10 +44,14 @@ func (m *Monitor) UnmarshalBinary(data []byte) error {
 	if _, err := f.Expect(monitorKind, fileVersion); err != nil {
 		return wrap(err)
 	}
-	for _, setting := range m.sharedSettings() {
-		if saved := f.Meta[setting.name]; saved != fmt.Sprint(setting.value) {
-			return fmt.Errorf("cascade: the saved monitor has %s %s, and this one %v", setting.name, saved, setting.value)
+	settings := m.savedSettings()
+	for name := range settings {
+		if _, ok := f.Meta[name]; !ok { // Compare would let it pass
+			return fmt.Errorf("cascade: the saved monitor is damaged: it has no setting %s", name)
 		}
+	}
+	if err := settings.Compare(f); err != nil {
+		return wrap(err)
 	}
 	var restored state
 	if err := restored.get(f); err != nil {
@@ -58,14 +61,15 @@ func (m *Monitor) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
-// sharedSettings are those that a restored monitor must share with the saved one.
-func (m *Monitor) sharedSettings() []setting {
+// savedSettings are those that a restored monitor must share with the saved one.
+func (m *Monitor) savedSettings() train.Settings {
 	s := m.settings
 	rows, columns := m.data.Dims()
-	return []setting{
-		{"data", fmt.Sprintf("%d × %d", rows, columns)}, {"Modes", s.Modes}, {"Every", s.Every},
-		{"Chains", s.Chains}, {"Warmup", s.Warmup}, {"Sweeps", s.Sweeps}, {"NoChains", s.NoChains},
-		{"AdaptSweeps", s.AdaptSweeps}, {"Tolerance", s.Tolerance}, {"MaxIterations", s.MaxIterations}, {"Seed", s.Seed},
+	return train.Settings{
+		"data": fmt.Sprintf("%d × %d", rows, columns), "Modes": fmt.Sprint(s.Modes), "Every": fmt.Sprint(s.Every),
+		"Chains": fmt.Sprint(s.Chains), "Warmup": fmt.Sprint(s.Warmup), "Sweeps": fmt.Sprint(s.Sweeps),
+		"NoChains": fmt.Sprint(s.NoChains), "AdaptSweeps": fmt.Sprint(s.AdaptSweeps),
+		"Tolerance": fmt.Sprint(s.Tolerance), "MaxIterations": fmt.Sprint(s.MaxIterations), "Seed": fmt.Sprint(s.Seed),
 	}
 }
 
@@ -96,9 +100,4 @@ func (s *state) get(f *tensorfile.File) error {
 // matrices are nil until the first check.
 func (s *state) matrices() map[string]**mat.Dense {
 	return map[string]**mat.Dense{"basis.weights": &s.warm.weights, "basis.rho": &s.warm.rho, "chains": &s.chains}
-}
-
-type setting struct {
-	name  string
-	value any
 }

@@ -287,12 +287,13 @@ func TestAFailedRestoreChangesNothing(t *testing.T) {
 		return must(f.MarshalBinary())
 	}
 	for want, data := range map[string][]byte{
-		"cascade: ":                 saved[:100],
-		"Every 25, and this one 10": damaged(func(f *tensorfile.File) { f.Meta["Every"] = "25" }),
-		"cannot serve 2 modes":      damaged(func(f *tensorfile.File) { f.PutFloats("basis.rho", []float64{1}, 1, 1) }),
-		`"rho"`:                     damaged(func(f *tensorfile.File) { f.PutFloats("rho", []float64{1}, 1, 1) }),
-		"in a history of 2 modes":   damaged(func(f *tensorfile.File) { f.PutInts("transitions", []int{0, 2, 10}, 1, 3) }),
-		`tensor "chains" is empty`:  damaged(func(f *tensorfile.File) { f.PutFloats("chains", nil, 0, 40) }),
+		"cascade: ":                       saved[:100],
+		"it has no setting Seed":          damaged(func(f *tensorfile.File) { delete(f.Meta, "Seed") }),
+		"Every = 25, and this run has 10": damaged(func(f *tensorfile.File) { f.Meta["Every"] = "25" }),
+		"cannot serve 2 modes":            damaged(func(f *tensorfile.File) { f.PutFloats("basis.rho", []float64{1}, 1, 1) }),
+		`"rho"`:                           damaged(func(f *tensorfile.File) { f.PutFloats("rho", []float64{1}, 1, 1) }),
+		"in a history of 2 modes":         damaged(func(f *tensorfile.File) { f.PutInts("transitions", []int{0, 2, 10}, 1, 3) }),
+		`tensor "chains" is empty`:        damaged(func(f *tensorfile.File) { f.PutFloats("chains", nil, 0, 40) }),
 	} {
 		assert.ErrorContains(t, monitor.UnmarshalBinary(data), want)
 		assert.Equal(t, saved, must(monitor.MarshalBinary()))
