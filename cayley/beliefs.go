@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -83,7 +84,7 @@ func (t *Tree) check(beta float64) error {
 		return errors.New("cayley: the tree is empty; make one with NewTree")
 	}
 	if err := valid.NotNegative("β", beta); err != nil {
-		return fmt.Errorf("cayley: %w", err)
+		return wrap(err)
 	}
 	if math.IsInf(4*beta*t.grid.peak*float64(len(t.vertices)), 0) {
 		return fmt.Errorf("cayley: β is %g, at which βH overflows; lower it or scale the kernel down", beta)
@@ -211,6 +212,6 @@ func (b *Beliefs) Draw(x []float64, src rand.Source) {
 			above, _ := t.stateOf(x, p)
 			floats.AddScaled(logs, -b.Beta, t.vertices[v].edge.row(above))
 		}
-		t.store(x, v, draw(logs, rng))
+		t.store(x, v, logspace.Draw(logs, rng))
 	}
 }

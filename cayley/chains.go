@@ -1,17 +1,16 @@
 package cayley
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/internal/chains"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // maxChainVertices bounds the states of a population of chains at 2 GiB.
@@ -21,49 +20,42 @@ const maxChainVertices = 1 << 30
 // the t and φ of each vertex together, given its neighbours, from the root
 // down. For independent draws at one β, use [Beliefs.Draw].
 func (t *Tree) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
-	if own, ok := e.(*Tree); !ok || own != t {
-		return nil, fmt.Errorf("cayley: a tree's chains sample only that tree, not this %T: %w", e, errors.ErrUnsupported)
-	}
-	if err := valid.Streams(s); err != nil {
-		return nil, fmt.Errorf("cayley: %w", err)
+	if err := chains.Check(t, e, s); err != nil {
+		return nil, wrap(err)
 	}
 	if limit := maxChainVertices / len(t.vertices); s.N > limit {
 		return nil, fmt.Errorf("cayley: %d chains of %d vertices are too many; the limit is %d", s.N, len(t.vertices), limit)
 	}
-	c := &chains{tree: t, streams: s, key: stream.New(s.Seed, "cayley/gibbs"), states: make([]uint16, s.N*len(t.vertices))}
+	c := &gibbsChains{Population: chains.New(s, "cayley/gibbs"), tree: t, states: make([]uint16, s.N*len(t.vertices))}
 	logs := make([]float64, 0, t.grid.nodes.states())
 	for i := range s.N {
-		rng := c.key.At(s.First + i).At(0).Rand()
+		rng := c.Start(i)
 		for v, at := range t.vertices {
-			c.chain(i)[v] = uint16(draw(append(logs, at.logBase...), rng))
+			c.chain(i)[v] = uint16(logspace.Draw(append(logs, at.logBase...), rng))
 		}
 	}
 	return c, nil
 }
 
-// chains keeps the number of each vertex's state.
-type chains struct {
-	tree    *Tree
-	streams ebm.Streams
-	key     stream.Key
-	states  []uint16
-	sweeps  int
+// gibbsChains keeps the number of each vertex's state.
+type gibbsChains struct {
+	chains.Population
+	tree   *Tree
+	states []uint16
 }
 
-func (c *chains) chain(i int) []uint16 {
+func (c *gibbsChains) chain(i int) []uint16 {
 	n := len(c.tree.vertices)
 	return c.states[i*n:][:n]
 }
 
-func (c *chains) Len() int { return c.streams.N }
-
-func (c *chains) State(dst []float64, i int) {
+func (c *gibbsChains) State(dst []float64, i int) {
 	for v, state := range c.chain(i) {
 		c.tree.store(dst, v, int(state))
 	}
 }
 
-func (c *chains) SetState(i int, x []float64) error {
+func (c *gibbsChains) SetState(i int, x []float64) error {
 	if len(x) != c.tree.Dim() {
 		return fmt.Errorf("cayley: the state has %d values; the tree needs %d, a t and a φ for each vertex", len(x), c.tree.Dim())
 	}
@@ -79,7 +71,7 @@ func (c *chains) SetState(i int, x []float64) error {
 	return nil
 }
 
-func (c *chains) Energies(dst []float64) {
+func (c *gibbsChains) Energies(dst []float64) {
 	for i := range c.Len() {
 		states := c.chain(i)
 		dst[i] = 0
@@ -91,31 +83,21 @@ func (c *chains) Energies(dst []float64) {
 	}
 }
 
-func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if err := valid.SweepShape(c.Len(), moves, len(beta), n); err != nil {
-		return fmt.Errorf("cayley: %w", err)
-	}
+func (c *gibbsChains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 	for i, b := range beta {
 		if err := c.tree.check(b); err != nil {
 			return fmt.Errorf("%w (chain %d)", err, i)
 		}
 	}
-	first := c.sweeps + 1
-	c.sweeps += n
-	return parallel.For(c.streams.Workers, c.Len(), func(_, i int) error {
-		states, key := c.chain(i), c.key.At(c.streams.First+i)
-		before, logs := append([]uint16(nil), states...), make([]float64, c.tree.grid.nodes.states())
-		src := new(rand.PCG)
-		rng := rand.New(src)
-		for sweep := range n {
-			key.At(first + sweep).Seed(src)
+	return wrap(c.Advance(moves, beta, n, 1, func(b *chains.Block) error {
+		i, states := b.From, c.chain(b.From)
+		before, logs := slices.Clone(states), make([]float64, c.tree.grid.nodes.states())
+		for rng := range b.Sweeps(i) {
 			c.tree.sweep(states, beta[i], logs, rng)
 		}
-		if moves != nil {
-			moves[i] = ebm.Move{Flip: c.tree.changed(before, states), Accept: 1}
-		}
+		b.Report(i, func() float64 { return c.tree.changed(before, states) })
 		return nil
-	})
+	}))
 }
 
 func (t *Tree) sweep(states []uint16, beta float64, scratch []float64, rng *rand.Rand) {
@@ -131,7 +113,7 @@ func (t *Tree) sweep(states []uint16, beta float64, scratch []float64, rng *rand
 				logs[state] -= beta * below.row(state)[states[c]]
 			}
 		}
-		states[v] = uint16(draw(logs, rng))
+		states[v] = uint16(logspace.Draw(logs, rng))
 	}
 }
 

@@ -3,7 +3,6 @@ package cayley
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -79,21 +78,6 @@ func normalize(dst, logs []float64) float64 {
 	sum := floats.Sum(dst)
 	floats.Scale(1/sum, dst)
 	return peak + math.Log(sum)
-}
-
-// draw picks an index in proportion to exp(logs), which it overwrites.
-func draw(logs []float64, rng *rand.Rand) int {
-	expShifted(logs, logs)
-	rest, last := rng.Float64()*floats.Sum(logs), 0
-	for i, weight := range logs {
-		if weight == 0 {
-			continue
-		}
-		if rest, last = rest-weight, i; rest < 0 {
-			break
-		}
-	}
-	return last
 }
 
 // message carries a child's log weights b across an edge. It gives

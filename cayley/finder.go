@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/stream"
 )
@@ -120,7 +121,7 @@ func (f *finder) fromNodes(ctx context.Context) error {
 		law, evenLaw := make([]float64, 2*n), make([]float64, 2*n)
 		for i := range law {
 			coupling := -f.transfer.beta * f.edge.row(i)[node]
-			law[i], evenLaw[i] = f.order*coupling, f.order*floats.LogSumExp([]float64{coupling, -coupling})
+			law[i], evenLaw[i] = f.order*coupling, f.order*logspace.Add(coupling, -coupling)
 		}
 		for _, steps := range []int{plainSteps, 0} {
 			even = append(even, start{law: evenLaw, even: f.field == 0, plainSteps: steps})

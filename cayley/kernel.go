@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -67,7 +68,7 @@ func Logistic(y, prediction float64) float64 {
 	if math.Abs(y) != 1 {
 		return math.NaN()
 	}
-	return max(-y*prediction, 0) + math.Log1p(math.Exp(-math.Abs(prediction)))
+	return logspace.Softplus(-y * prediction)
 }
 
 // EmpiricalLoss returns the kernel L(t, u): the mean of loss(y, f(x; t, u))
@@ -88,7 +89,7 @@ func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
 	for i := range n {
 		rows.Copy(samples.RawRowView(i), data, i)
 		if err := checkSample(samples.RawRowView(i), i, f, loss); err != nil {
-			return nil, fmt.Errorf("cayley: %w", err)
+			return nil, wrap(err)
 		}
 	}
 	return func(t, u float64) float64 {

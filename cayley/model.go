@@ -66,7 +66,7 @@ func (m *Model) check(name string, beta float64) error {
 		return errors.New("cayley: the model is empty; make one with New")
 	}
 	if err := valid.NotNegative(name, beta); err != nil {
-		return fmt.Errorf("cayley: %w", err)
+		return wrap(err)
 	}
 	// Beyond this, rounding a log law loses more than six of its digits.
 	if limit := 1e9 * m.betaUnit(); beta > limit {
@@ -74,3 +74,6 @@ func (m *Model) check(name string, beta float64) error {
 	}
 	return nil
 }
+
+// wrap names the package in an error that leaves it.
+func wrap(err error) error { return valid.Wrap("cayley", err) }

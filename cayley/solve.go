@@ -61,7 +61,7 @@ func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solu
 		return nil, fmt.Errorf("cayley: Period is %d; it must be 1 or 2", s.Period)
 	}
 	if err := valid.NotNegative("Workers", s.Workers); err != nil {
-		return nil, fmt.Errorf("cayley: %w", err)
+		return nil, wrap(err)
 	}
 	f := &finder{equation: equation{Model: m, period: max(s.Period, 1)}, transfer: m.edge.at(beta), settings: s}
 	stages := []func(context.Context) error{f.fromNodes, f.betweenAttractors, f.byDeflation}

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // ObservedVertex fixes the label of a vertex, its parameter, or both.
@@ -260,7 +261,7 @@ func (t *Tree) DrawBase(x []float64, src rand.Source) (logMass float64, err erro
 	rng, logs := rand.New(src), make([]float64, 0, t.grid.nodes.states())
 	for v, at := range t.vertices {
 		logMass += floats.LogSumExp(at.logBase)
-		t.store(x, v, draw(append(logs, at.logBase...), rng))
+		t.store(x, v, logspace.Draw(append(logs, at.logBase...), rng))
 	}
 	return logMass, nil
 }

@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -82,8 +81,8 @@ type population struct {
 func padded(n int) []float64 { return make([]float64, n, (n+7)&^7) }
 
 func newPopulation(t *target, m method, tuned table, s ebm.Streams) (*population, error) {
-	if err := cmp.Or(checkSetting("First", s.First), checkSetting("N", s.N), checkSetting("Workers", s.Workers)); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	if len(tuned) > 0 && len(tuned[0].scale) != t.dim() {
 		return nil, fmt.Errorf("sampler: the kernel was tuned for %d coordinates, and %T has %d; tune it for this model",
@@ -173,8 +172,8 @@ func (p *population) Sweep(moves []ebm.Move, beta []float64, n int) error {
 	if len(beta) != len(p.chains) || moves != nil && len(moves) != len(p.chains) {
 		panic("sampler: beta and moves need one element for each chain")
 	}
-	if err := checkSetting("the number of sweeps", n); err != nil {
-		return err
+	if err := valid.NotNegative("the number of sweeps", n); err != nil {
+		return wrap(err)
 	}
 	for _, b := range beta {
 		if err := p.checkBeta(b); err != nil {

@@ -47,9 +47,5 @@ func inChain(i int, err error) error {
 	return fmt.Errorf("sampler: chain %d: %w", i, err)
 }
 
-func checkSetting[T int | float64](name string, value T) error {
-	if err := valid.NotNegative(name, value); err != nil {
-		return fmt.Errorf("sampler: %w", err)
-	}
-	return nil
-}
+// wrap names the package in an error that leaves it.
+func wrap(err error) error { return valid.Wrap("sampler", err) }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // Gibbs is the single-site heat-bath sampler. A sweep visits the coordinates
@@ -129,17 +130,12 @@ func (w *worker) redraw(c *chain, i int, beta float64) (err error) {
 	}
 	var total float64
 	for j, l := range levels {
-		if l == best {
-			total++
-		} else {
-			total += math.Exp(best.logRatio(l, beta))
+		if weights[j] = 1; l != best {
+			weights[j] = math.Exp(best.logRatio(l, beta))
 		}
-		weights[j] = total
+		total += weights[j]
 	}
-	j := 0
-	for u := total * w.rng.Float64(); j < len(values)-1 && weights[j] <= u; {
-		j++
-	}
+	j := logspace.Pick(weights, total*w.rng.Float64())
 	w.accept(c, i, values[j], levels[j])
 	return nil
 }

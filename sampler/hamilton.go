@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -149,7 +150,7 @@ func (w *worker) integrate(z *point, step float64, steps int) (chance float64, e
 			return 0, err
 		}
 	}
-	return acceptance(logWeight), nil
+	return logspace.Acceptance(logWeight), nil
 }
 
 // leapfrog takes one step and, if asked to weigh the new point, returns

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // HMC is Hamiltonian Monte Carlo with a diagonal metric, for an [ebm.Grader].
@@ -42,9 +43,6 @@ const (
 
 // NewChains implements [ebm.Kernel].
 func (k HMC) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
-	if err := checkSetting("MaxSteps", k.MaxSteps); err != nil {
-		return nil, err
-	}
 	return asChains(newHamiltonian("HMC", e, k, k.table, k.Step, k.Accept, s))
 }
 
@@ -81,7 +79,7 @@ func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
 
 func newHamiltonian(name string, e ebm.Energy, m method, tuned *table, step, accept float64, s ebm.Streams) (*population, error) {
 	t, err := newTarget(e)
-	if err = cmp.Or(err, checkSetting("Step", step), checkSetting("Accept", accept)); err != nil {
+	if err = cmp.Or(err, wrap(valid.NotNegativeFields(m))); err != nil {
 		return nil, err
 	}
 	if accept >= 1 {

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -36,7 +37,7 @@ const (
 // NewChains implements [ebm.Kernel].
 func (k Metropolis) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	t, err := newTarget(e)
-	if err = cmp.Or(err, checkSetting("Step", k.Step)); err != nil {
+	if err = cmp.Or(err, wrap(valid.NotNegativeFields(k))); err != nil {
 		return nil, err
 	}
 	return asChains(newPopulation(t, k, startingTable(t, k.table, k.Step, 1), s))
@@ -70,7 +71,7 @@ func (s siteWalk) sweep(w *worker, c *chain, beta float64) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
-		chance := acceptance(c.logRatio(to, beta))
+		chance := logspace.Acceptance(c.logRatio(to, beta))
 		// A chain that is still lost learns nothing about the scale.
 		if s.gain > 0 && len(values) == 0 && valid.Finite(c.logDensity(beta)) {
 			c.scale[i] = clampScale(c.scale[i] * math.Exp(s.gain*(chance-bestSiteAccept)))
@@ -87,14 +88,6 @@ func (s siteWalk) sweep(w *worker, c *chain, beta float64) (float64, error) {
 		return 1, nil
 	}
 	return accepted / proposed, nil
-}
-
-// acceptance returns min(1, exp(logRatio)).
-func acceptance(logRatio float64) float64 {
-	if logRatio >= 0 {
-		return 1
-	}
-	return math.Exp(logRatio)
 }
 
 // warmUp adapts at a high gain for the first half, so as to cross many decades

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // NUTS is the No-U-Turn sampler, for an [ebm.Grader]: [HMC] that doubles its
@@ -86,7 +87,7 @@ func (s *stretch) join(next *stretch) (turned bool) {
 		turns(s.last, next.last, s.last, next.sum)
 	floats.Add(s.sum, next.sum)
 	s.last, next.last = next.last, s.last
-	s.logWeight = max(s.logWeight, next.logWeight) + math.Log1p(math.Exp(-math.Abs(s.logWeight-next.logWeight)))
+	s.logWeight = logspace.Add(s.logWeight, next.logWeight)
 	return turned
 }
 
@@ -138,7 +139,7 @@ func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) 
 			break
 		}
 		// Favouring the extension carries the chain further, and keeps detailed balance.
-		if w.rng.Float64() < acceptance(extension.logWeight-whole.logWeight) {
+		if w.rng.Float64() < logspace.Acceptance(extension.logWeight-whole.logWeight) {
 			whole.candidate, extension.candidate = extension.candidate, whole.candidate
 		}
 		if whole.join(extension) {
@@ -159,7 +160,7 @@ func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) 
 func (w *worker) build(dst *stretch, z *point, step float64, depth int) (valid bool, err error) {
 	if depth == 0 {
 		logWeight, err := w.leapfrog(z, step, true)
-		w.accepted += acceptance(logWeight)
+		w.accepted += logspace.Acceptance(logWeight)
 		w.points++
 		dst.startAt(z, logWeight)
 		return !w.diverged, err

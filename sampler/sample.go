@@ -54,12 +54,8 @@ type SampleSettings struct {
 }
 
 func (s SampleSettings) withDefaults() (SampleSettings, error) {
-	if err := cmp.Or(
-		checkSetting("Beta", s.Beta), checkSetting("Chains", s.Chains), checkSetting("Warmup", s.Warmup),
-		checkSetting("Sweeps", s.Sweeps), checkSetting("Thin", s.Thin),
-		checkSetting("ThermostatEvery", s.ThermostatEvery), checkSetting("Workers", s.Workers),
-	); err != nil {
-		return s, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return s, wrap(err)
 	}
 	if s.Beta != 0 && s.Thermostat != nil {
 		return s, errors.New("sampler: both Beta and Thermostat are set; choose one")

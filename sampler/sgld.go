@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // BatchGrader is an Energy that is a sum of terms, such as one for each datum,
@@ -48,7 +49,7 @@ type SGLD struct {
 // NewChains implements [ebm.Kernel].
 func (k SGLD) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	t, err := newTarget(e)
-	if err = cmp.Or(err, checkSetting("Step", k.Step), checkSetting("BatchSize", k.BatchSize)); err != nil {
+	if err = cmp.Or(err, wrap(valid.NotNegativeFields(k))); err != nil {
 		return nil, err
 	}
 	if len(t.discrete) > 0 {

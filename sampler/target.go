@@ -146,8 +146,8 @@ func (t *target) admit(dst, x []float64) error {
 }
 
 func (t *target) checkBeta(beta float64) error {
-	if err := checkSetting("β", beta); err != nil {
-		return err
+	if err := valid.NotNegative("β", beta); err != nil {
+		return wrap(err)
 	}
 	if beta == 0 && t.based == nil && len(t.continuous) > 0 {
 		return fmt.Errorf("sampler: %T is improper at β = 0, since coordinate %d is continuous and the base is flat; use β > 0 or implement ebm.Based",

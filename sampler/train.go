@@ -111,11 +111,8 @@ const (
 // NewTrainer checks the data, the settings and the model's ParamGrad, and
 // returns a trainer that has made no update. It never modifies model.
 func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Trainer[M], error) {
-	if err := cmp.Or(
-		checkSetting("L1", s.L1), checkSetting("L2", s.L2),
-		checkSetting("Chains", s.Chains), checkSetting("Sweeps", s.Sweeps), checkSetting("Workers", s.Workers),
-	); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	s.Chains, s.Sweeps = cmp.Or(s.Chains, 128), cmp.Or(s.Sweeps, 1)
 	target, err := newTarget(model)
@@ -124,7 +121,7 @@ func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Tra
 	}
 	t := &Trainer[M]{settings: s}
 	if err := t.start(model, target, data); err != nil {
-		return nil, fmt.Errorf("sampler: %w", err)
+		return nil, wrap(err)
 	}
 	if t.settings.Kernel, err = choose(t.model, s.Kernel); err != nil {
 		return nil, err

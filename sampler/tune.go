@@ -46,15 +46,15 @@ const defaultWarmup = 500
 //
 // The pilots' states are not kept, so new chains still need to burn in.
 func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s TuneSettings) (ebm.Kernel, error) {
-	if err := cmp.Or(checkSetting("Warmup", s.Warmup), checkSetting("Workers", s.Workers)); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	if len(betas) == 0 {
 		betas = []float64{1}
 	}
 	for _, beta := range betas {
-		if err := checkSetting("β", beta); err != nil {
-			return nil, err
+		if err := valid.NotNegative("β", beta); err != nil {
+			return nil, wrap(err)
 		}
 	}
 	k, err := choose(e, k)

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"math"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -145,8 +145,8 @@ func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
 	if _, err := rungsOf(l); err != nil {
 		return nil, err
 	}
-	if err := (counts{"Chains": s.Chains, "First": s.First, "Sweeps": s.Sweeps, "Workers": s.Workers}).check(); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	n := cmp.Or(s.Chains, defaultAISChains)
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First, N: n, Workers: s.Workers})
@@ -199,7 +199,7 @@ func (a *annealer) weigh(from, to int) error {
 
 // summarize fills in everything that follows from the weights.
 func (r *AISResult) summarize() *AISResult {
-	r.LogZ = logMeanWeight(r.LogWeights)
+	r.LogZ = logspace.LogMean(r.LogWeights)
 	if r.origin.Reverse {
 		r.LogZ.Value = -r.LogZ.Value
 	}
@@ -209,26 +209,6 @@ func (r *AISResult) summarize() *AISResult {
 		r.VarLogWeight = math.Inf(1)
 	}
 	return r
-}
-
-// logMeanWeight returns the log of the mean of independent weights, given their logs.
-func logMeanWeight(logW []float64) ebm.Estimate {
-	peak := floats.Max(logW)
-	if math.IsInf(peak, -1) {
-		return ebm.Estimate{Value: peak, StdErr: math.Inf(1)}
-	}
-	var sum, squares float64
-	for _, l := range logW {
-		w := math.Exp(l - peak)
-		sum += w
-		squares += w * w
-	}
-	n := float64(len(logW))
-	e := ebm.Estimate{Value: peak + math.Log(sum/n), StdErr: math.Inf(1), ESS: sum * sum / squares}
-	if n > 1 {
-		e.StdErr = math.Sqrt(max(1/e.ESS-1/n, 0))
-	}
-	return e
 }
 
 func fill[T any](dst []T, v T) {

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering"
@@ -26,7 +27,7 @@ func TestWeightsMatchReference(t *testing.T) {
 	}](t, "testdata/weights.json")
 	require.NotEmpty(t, cases)
 	for _, c := range cases {
-		got := tempering.LogMeanWeight(c.LogW)
+		got := logspace.LogMean(c.LogW)
 		assert.InEpsilon(t, c.LogMeanW, got.Value, 1e-9)
 		assert.InEpsilon(t, c.ESS, got.ESS, 1e-9)
 	}

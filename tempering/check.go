@@ -3,14 +3,12 @@ package tempering
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
-// rungsOf returns the number of rungs of a ladder that can be climbed.
+// rungsOf returns the number of rungs of a ladder, which must have at least 2.
 func rungsOf(l Ladder) (int, error) {
 	if l == nil {
 		return 0, errors.New("tempering: the ladder is nil")
@@ -34,17 +32,8 @@ func newReplicas(l Ladder, s ebm.Streams) (Replicas, error) {
 	return r, nil
 }
 
-// counts names the integer settings of a call.
-type counts map[string]int
-
-func (c counts) check() error {
-	for _, name := range slices.Sorted(maps.Keys(c)) {
-		if err := valid.NotNegative(name, c[name]); err != nil {
-			return fmt.Errorf("tempering: %w", err)
-		}
-	}
-	return nil
-}
+// wrap names the package in an error that leaves it.
+func wrap(err error) error { return valid.Wrap("tempering", err) }
 
 func describeState(s ebm.States, i, dim int) string {
 	x := make([]float64, dim)

@@ -56,8 +56,8 @@ func (d Draws) check() error {
 	if err := checkBetas(d.Betas); err != nil {
 		return err
 	}
-	if err := (counts{"Chains": d.Chains}).check(); err != nil {
-		return err
+	if err := valid.NotNegative("Chains", d.Chains); err != nil {
+		return wrap(err)
 	}
 	if len(d.Energies) != len(d.Betas) {
 		return fmt.Errorf("tempering: there are energies for %d rungs and %d values of β", len(d.Energies), len(d.Betas))

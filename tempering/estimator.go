@@ -3,12 +3,12 @@ package tempering
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -114,9 +114,9 @@ func (m Estimator) check(forward, backward []float64) error {
 func (m Estimator) value(forward, backward []float64, guess float64) float64 {
 	switch m {
 	case SteppingStone:
-		return logMeanWeight(forward).Value
+		return logspace.LogMean(forward).Value
 	case ReverseSteppingStone:
-		return -logMeanWeight(backward).Value
+		return -logspace.LogMean(backward).Value
 	case Trapezoid:
 		return (stat.Mean(forward, nil) - stat.Mean(backward, nil)) / 2
 	case CorrectedTrapezoid:
@@ -129,12 +129,9 @@ func (m Estimator) value(forward, backward []float64, guess float64) float64 {
 // weightESS returns the effective size of importance weights that are both
 // uneven and correlated.
 func weightESS(logW []float64, blocks int) float64 {
-	w := slices.Clone(logW)
-	peak := floats.Max(w)
-	for s := range w {
-		w[s] = math.Exp(w[s] - peak)
-	}
-	return blockESS(w, blocks) * logMeanWeight(logW).ESS / float64(len(w))
+	w := make([]float64, len(logW))
+	logspace.Weights(w, logW)
+	return blockESS(w, blocks) * logspace.LogMean(logW).ESS / float64(len(w))
 }
 
 // bennett finds the root by Newton's method on the log of the ratio of the two
@@ -143,7 +140,7 @@ func bennett(forward, backward []float64, guess float64) float64 {
 	const tolerance, maxIterations = 1e-12, 200
 	d := guess
 	if !valid.Finite(d) {
-		d = (logMeanWeight(forward).Value - logMeanWeight(backward).Value) / 2
+		d = (logspace.LogMean(forward).Value - logspace.LogMean(backward).Value) / 2
 	}
 	if !valid.Finite(d) { // on one side, every draw is impossible on the other
 		return d

@@ -8,7 +8,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // ExchangeSettings configures an [Exchange]. The zero value works.
@@ -76,8 +78,8 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := (counts{"Chains": s.Chains, "First": s.First, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}).check(); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	s.Chains, s.SweepsPerScan = cmp.Or(s.Chains, 1), cmp.Or(s.SweepsPerScan, 1)
 	n := s.Chains * rungs
@@ -171,7 +173,7 @@ func (x *Exchange) Swap() error {
 		on := x.replica[c*x.rungs : (c+1)*x.rungs]
 		for k := parity; k+1 < x.rungs; k += 2 {
 			a, b := on[k], on[k+1]
-			accept := swapProbability(x.ratio[a], x.ratio[b])
+			accept := logspace.Acceptance(x.ratio[a] + x.ratio[b])
 			x.tally.Rejection[c*x.rungs+k] += 1 - accept
 			if x.rng.Float64() < accept {
 				on[k], on[k+1] = b, a
@@ -191,15 +193,6 @@ func partnerOf(k, parity, rungs int) int {
 		return min(k+1, rungs-1)
 	}
 	return max(k-1, 0)
-}
-
-// swapProbability takes the log ratios of the state that would go up and of
-// the one that would come down.
-func swapProbability(up, down float64) float64 {
-	if math.IsInf(up, -1) || math.IsInf(down, -1) {
-		return 0
-	}
-	return math.Exp(min(up+down, 0))
 }
 
 func (x *Exchange) countRoundTrips() {

@@ -94,15 +94,6 @@ func TestAcceptedSwapsCarryAReplicaStraightAcross(t *testing.T) {
 	assert.Equal(t, ebm.Move{Flip: 1, Accept: 1}, x.Move(4))
 }
 
-func TestSwapProbability(t *testing.T) {
-	inf := math.Inf(1)
-	for _, c := range []struct{ up, down, want float64 }{
-		{1, -3, math.Exp(-2)}, {-1, 3, 1}, {-inf, 3, 0}, {-inf, inf, 0}, {-1, inf, 1},
-	} {
-		assert.InDelta(t, c.want, tempering.SwapProbability(c.up, c.down), 1e-15, "%+v", c)
-	}
-}
-
 // stuck is a kernel that never moves.
 type stuck struct{}
 

@@ -1,7 +1,3 @@
 package tempering
 
-var (
-	LogMeanWeight   = logMeanWeight
-	Respace         = respace
-	SwapProbability = swapProbability
-)
+var Respace = respace

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -80,11 +81,8 @@ type pool struct {
 
 // NewMBAR solves the MBAR equations for d. It copies what it needs of d.
 func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
-	if err := (counts{"MaxIterations": s.MaxIterations, "Workers": s.Workers}).check(); err != nil {
-		return nil, err
-	}
-	if !valid.Finite(s.Tolerance) || s.Tolerance < 0 {
-		return nil, fmt.Errorf("tempering: Tolerance is %g; it must be positive, or 0 for the default", s.Tolerance)
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	if err := d.check(); err != nil {
 		return nil, err
@@ -254,8 +252,8 @@ func (p *pool) heaviest(beta float64) (draw int, logWeight float64) {
 }
 
 func mustBeBeta(beta float64) {
-	if !valid.Finite(beta) || beta < 0 {
-		panic(fmt.Sprintf("tempering: β is %g; it must be finite and not negative", beta))
+	if err := valid.NotNegative("β", beta); err != nil {
+		panic(wrap(err).Error())
 	}
 }
 
@@ -271,10 +269,9 @@ func (m *MBAR) Weights(beta float64) []float64 {
 			w[s] = math.Inf(-1)
 		}
 	}
-	peak := floats.Max(w)
-	for s := range w {
-		w[s] = math.Exp(w[s] - peak)
-		if m.deleted != wholePool {
+	logspace.Weights(w, w)
+	if m.deleted != wholePool {
+		for s := range w {
 			w[s] *= m.factor[m.deleted][int(m.cell[s])%m.bins]
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -91,7 +92,7 @@ func TestLaddersMatchReference(t *testing.T) {
 		for k := range rejection {
 			step := c.Betas[k+1] - c.Betas[k]
 			for s := range n {
-				rejection[k] += (1 - tempering.SwapProbability(step*c.LL[k][s], -step*c.LL[k+1][s])) / float64(n)
+				rejection[k] += (1 - logspace.Acceptance(step*c.LL[k][s]-step*c.LL[k+1][s])) / float64(n)
 			}
 		}
 		assert.InDeltaSlice(t, c.Rejection, rejection, 1e-8)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 const (
@@ -111,7 +112,7 @@ func (s SampleSettings) check(observables []Observable) error {
 			return fmt.Errorf("tempering: observable %d is nil", j)
 		}
 	}
-	return counts{"Chains": s.Chains, "First": s.First, "Scans": s.Scans, "Warmup": s.Warmup, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}.check()
+	return wrap(valid.NotNegativeFields(s))
 }
 
 // newRefreshing returns an exchange that refreshes rung 0 if that is possible

@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
 )
 
@@ -59,8 +60,8 @@ type TuneSettings struct {
 // The result is frozen and depends only on the arguments, so the processes of
 // a split run each tune the same ladder.
 func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*Temperatures, error) {
-	if err := (counts{"Warmup": s.Warmup, "SweepsPerScan": s.SweepsPerScan, "Workers": s.Workers}).check(); err != nil {
-		return nil, err
+	if err := valid.NotNegativeFields(s); err != nil {
+		return nil, wrap(err)
 	}
 	if betas == nil && e != nil {
 		betas = defaultBetas(e)

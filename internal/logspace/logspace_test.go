@@ -81,3 +81,11 @@ func TestEstimates(t *testing.T) {
 		assert.InDeltaSlice(t, []float64{c.value, c.stdErr, c.ess}, []float64{c.got.Value, c.got.StdErr, c.got.ESS}, 1e-11, name)
 	}
 }
+
+func TestAcceptanceOfASwap(t *testing.T) {
+	for _, c := range []struct{ up, down, want float64 }{
+		{1, -3, math.Exp(-2)}, {-1, 3, 1}, {-inf, 3, 0}, {-inf, inf, 0}, {-1, inf, 1},
+	} {
+		assert.InDelta(t, c.want, logspace.Acceptance(c.up+c.down), 1e-15, "%+v", c)
+	}
+}

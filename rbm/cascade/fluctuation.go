@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -130,21 +130,11 @@ func (t trace) lagged(lag int, f func(a, b float64) float64) ebm.Estimate {
 			squares += value * value
 		}
 	}
-	e := meanOf(means)
+	e := logspace.Mean(means)
 	if e.StdErr > 0 {
 		e.ESS = max(squares/(draws*float64(chains))-e.Value*e.Value, 0) / (e.StdErr * e.StdErr)
 	}
 	return e
-}
-
-// meanOf averages independent values.
-func meanOf(values []float64) ebm.Estimate {
-	n := float64(len(values))
-	var sum float64
-	for _, value := range values {
-		sum += value
-	}
-	return ebm.Estimate{Value: sum / n, StdErr: math.Sqrt(stat.MomentAbout(2, values, sum/n, nil) / (n - 1)), ESS: n}
 }
 
 func scaled(e ebm.Estimate, factor float64) ebm.Estimate {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
@@ -59,8 +60,7 @@ func Hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 }
 
 func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s HysteresisSettings) (*Loop, error) {
-	if err := cmp.Or(checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers),
-		valid.NotNegative("MaxField", s.MaxField), valid.NotNegative("Steps", s.Steps)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
 		return nil, err
 	}
 	if len(direction) == 0 {
@@ -94,13 +94,13 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 		if err != nil {
 			return nil, err
 		}
-		branch[i] = meanOf(magnetizations)
+		branch[i] = logspace.Mean(magnetizations)
 		floats.AddScaled(areas, width, magnetizations)
 		if s.Observer != nil {
 			s.Observer(ebm.Progress{Done: done + 1, Total: 2 * points})
 		}
 	}
-	loop.Area = meanOf(areas)
+	loop.Area = logspace.Mean(areas)
 	return loop, nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -62,7 +63,7 @@ func Measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 }
 
 func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
-	if err := checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
 		return nil, err
 	}
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Warmup, defaultWarmup), cmp.Or(s.Sweeps, defaultSweeps)

@@ -88,10 +88,7 @@ func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
 	if data == nil {
 		return nil, errors.New("cascade: the data are nil")
 	}
-	if err := cmp.Or(
-		checkCounts(s.Chains, s.Warmup, s.Sweeps, s.Workers), valid.NotNegative("Modes", s.Modes), valid.NotNegative("Every", s.Every),
-		valid.NotNegative("Tolerance", s.Tolerance), valid.NotNegative("MaxIterations", s.MaxIterations),
-	); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
 		return nil, wrap(err)
 	}
 	s.Modes, s.Every = cmp.Or(s.Modes, defaultModes), cmp.Or(s.Every, 50)

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -52,10 +53,7 @@ func NewMattis(pattern []float64, beta float64) (*Mattis, error) {
 	}
 	m.levels = newLevels(len(m.sites))
 	m.probability = m.levels.logWeights(beta)
-	logZ := floats.LogSumExp(m.probability)
-	for k, logWeight := range m.probability {
-		m.probability[k] = math.Exp(logWeight - logZ)
-	}
+	logspace.Normalize(m.probability, m.probability)
 	return m, nil
 }
 

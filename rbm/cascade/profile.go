@@ -2,7 +2,6 @@ package cascade
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 
@@ -229,5 +228,3 @@ func profileFor(m *rbm.Model, data mat.Matrix, modes int) (*profile, int, error)
 }
 
 const defaultModes = 5
-
-var errNilModel = errors.New("the model is nil")

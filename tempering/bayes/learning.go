@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 )
@@ -60,10 +61,8 @@ func LambdaTwoTemperature(energies [][]float64, beta float64) (ebm.Estimate, err
 		return ebm.Estimate{}, err
 	}
 	all := slices.Concat(energies...)
-	lowest, weights := floats.Min(all), make([]float64, len(all))
-	for s, energy := range all {
-		weights[s] = math.Exp(-(secondBeta - 1) * beta * (energy - lowest))
-	}
+	weights := floats.ScaleTo(make([]float64, len(all)), -(secondBeta-1)*beta, all)
+	logspace.Weights(weights, weights)
 	floats.Scale(1/stat.Mean(weights, nil), weights)
 	cold := stat.Mean(all, weights)
 	// To first order, the error of the difference is that of this series' mean.

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
@@ -78,7 +79,7 @@ func LOO(ctx context.Context, ll mat.Matrix, s LOOSettings) (*LOOResult, error) 
 		r.ELPD = ebm.Estimate{
 			Value: r.ELPD.Value + term.Value, StdErr: math.Hypot(r.ELPD.StdErr, term.StdErr), ESS: min(r.ELPD.ESS, term.ESS),
 		}
-		r.Complexity += floats.LogSumExp(byDatum.RawRowView(i)) - math.Log(float64(draws)) - term.Value
+		r.Complexity += logspace.LogMean(byDatum.RawRowView(i)).Value - term.Value
 		if r.ParetoK[i] > min(0.7, 1-1/math.Log10(float64(draws))) {
 			r.Unreliable = append(r.Unreliable, i)
 			r.ELPD.StdErr = math.Inf(1)
@@ -94,7 +95,7 @@ func (s LOOSettings) transpose(ll mat.Matrix) (*mat.Dense, error) {
 		return nil, errors.New("bayes: there are no log-likelihoods")
 	}
 	draws, data := ll.Dims()
-	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Beta", s.Beta), valid.NotNegative("Workers", s.Workers)); err != nil {
+	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, fmt.Errorf("bayes: %w", err)
 	}
 	switch {
@@ -120,10 +121,8 @@ func efficiency(ll []float64, chains int) float64 {
 	if chains == 0 {
 		return 1
 	}
-	peak, likelihood := floats.Max(ll), make([]float64, len(ll))
-	for s, v := range ll {
-		likelihood[s] = math.Exp(v - peak)
-	}
+	likelihood := make([]float64, len(ll))
+	logspace.Weights(likelihood, ll)
 	mean, err := diagnose.Mean(slices.Collect(slices.Chunk(likelihood, len(ll)/chains)))
 	if err != nil {
 		return float64(chains) / float64(len(ll))
@@ -194,11 +193,7 @@ func fitPareto(x []float64) (shape, scale float64) {
 		k := shapeAt(grid[j])
 		profile[j] = n * (math.Log(-grid[j]/k) - k - 1)
 	}
-	var b float64
-	total := floats.LogSumExp(profile)
-	for j := range grid {
-		b += grid[j] * math.Exp(profile[j]-total)
-	}
+	b := floats.Dot(grid, logspace.Normalize(profile, profile))
 	shape = shapeAt(b)
 	return (n*shape + 5) / (n + 10), -shape / b
 }

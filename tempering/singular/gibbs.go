@@ -1,7 +1,6 @@
 package singular
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -10,8 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -24,18 +22,15 @@ var _ ebm.Kernel = (*ReducedRank)(nil)
 // draws barely move along the directions that leave BA fixed, so it then rescales
 // and shears each hidden dimension, where only the prior has a say.
 func (m *ReducedRank) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
-	if e != ebm.Energy(m) {
-		return nil, fmt.Errorf("singular: a ReducedRank's Gibbs sampler serves only that model, not %T: %w", e, errors.ErrUnsupported)
+	if err := chains.Check(m, e, s); err != nil {
+		return nil, wrap(err)
 	}
-	if err := valid.Streams(s); err != nil {
-		return nil, fmt.Errorf("singular: %w", err)
-	}
-	c := &gibbsChains{model: m, workers: s.Workers, chains: make([]gibbsChain, s.N)}
+	c := &gibbsChains{Population: chains.New(s, "reduced-rank Gibbs"), model: m, chains: make([]gibbsChain, s.N)}
 	for i := range c.chains {
 		chain := &c.chains[i]
 		chain.ReducedRank, chain.theta = m, make([]float64, m.dim)
 		chain.a, chain.b = m.factors(chain.theta)
-		chain.rng = stream.New(s.Seed, "reduced-rank Gibbs").At(s.First + i).Rand()
+		chain.rng = c.Key(i).Rand()
 		if _, err := m.DrawBase(chain.theta, chain.rng); err != nil {
 			return nil, err
 		}
@@ -44,12 +39,10 @@ func (m *ReducedRank) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error)
 }
 
 type gibbsChains struct {
-	model   *ReducedRank
-	workers int
-	chains  []gibbsChain
+	chains.Population
+	model  *ReducedRank
+	chains []gibbsChain
 }
-
-func (c *gibbsChains) Len() int { return len(c.chains) }
 
 func (c *gibbsChains) State(dst []float64, i int) { copy(dst, c.chains[i].theta) }
 
@@ -71,20 +64,16 @@ func (c *gibbsChains) Energies(dst []float64) {
 }
 
 func (c *gibbsChains) Sweep(moves []ebm.Move, betas []float64, n int) error {
-	if err := valid.Sweep(len(c.chains), moves, betas, n); err != nil {
-		return fmt.Errorf("singular: %w", err)
-	}
-	return parallel.For(c.workers, len(c.chains), func(_, i int) error {
+	return wrap(c.Advance(moves, betas, n, 1, func(b *chains.Block) error {
+		i := b.From
 		for range n {
 			if err := c.chains[i].sweep(betas[i]); err != nil {
 				return fmt.Errorf("%w (chain %d, β = %g)", err, i, betas[i])
 			}
 		}
-		if moves != nil {
-			moves[i] = ebm.Move{Flip: 1, Accept: 1}
-		}
+		b.Report(i, func() float64 { return 1 })
 		return nil
-	})
+	}))
 }
 
 type gibbsChain struct {

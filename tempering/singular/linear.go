@@ -1,7 +1,6 @@
 package singular
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -49,7 +48,7 @@ func (*Linear) SquaredNorm(theta []float64) float64 { return floats.Dot(theta, t
 // Exact returns the closed forms, with SquaredNorm as the order parameter.
 func (m *Linear) Exact(beta float64) (*Exact, error) {
 	if err := valid.NotNegative("β", beta); err != nil {
-		return nil, fmt.Errorf("singular: %w", err)
+		return nil, wrap(err)
 	}
 	// Along the eigenvectors of XᵀX the posterior is a product of normals.
 	var x, cross mat.Dense

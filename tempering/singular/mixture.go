@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -42,8 +43,8 @@ func NewMixture(x mat.Matrix, s Settings) (*Mixture, error) {
 }
 
 func (m *Mixture) logLikelihood(mu float64, i int) float64 {
-	x, z := m.x[i], math.Abs(mu*m.x[i]*m.precision)
-	logCosh := z + math.Log1p(math.Exp(-2*z)) - math.Ln2
+	x, z := m.x[i], mu*m.x[i]*m.precision
+	logCosh := logspace.Add(z, -z) - math.Ln2
 	return m.logNoise(1, x*x+mu*mu) + logCosh
 }
 
@@ -92,7 +93,7 @@ func (*Mixture) Separation(theta []float64) float64 { return math.Abs(theta[0]) 
 // which is 1 where the components coincide and 2 where they do not overlap. It
 // depends on p alone, however that is parameterised.
 func (m *Mixture) EffectiveComponents(theta []float64) float64 {
-	return 2 / (1 + math.Exp(-theta[0]*theta[0]*m.precision))
+	return 2 * logspace.Sigmoid(theta[0]*theta[0]*m.precision)
 }
 
 // Exact integrates the tempered posterior by quadrature, to about ten digits, with
@@ -101,7 +102,7 @@ func (m *Mixture) EffectiveComponents(theta []float64) float64 {
 func (m *Mixture) Exact(beta float64, f func(theta []float64) float64) (*Exact, error) {
 	const nodesPerPanel, maxPanels = 24, 1 << 16
 	if err := valid.NotNegative("β", beta); err != nil {
-		return nil, fmt.Errorf("singular: %w", err)
+		return nil, wrap(err)
 	}
 	if f == nil {
 		return nil, errors.New("singular: the order parameter is nil; give Separation, for one")

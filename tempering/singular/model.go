@@ -44,8 +44,8 @@ type normal struct {
 }
 
 func newNormal(dim, data int, s Settings) (normal, error) {
-	if err := cmp.Or(valid.NotNegative("Noise", s.Noise), valid.NotNegative("PriorSD", s.PriorSD)); err != nil {
-		return normal{}, fmt.Errorf("singular: %w", err)
+	if err := valid.NotNegativeFields(s); err != nil {
+		return normal{}, wrap(err)
 	}
 	noise := cmp.Or(s.Noise, 1)
 	return normal{
@@ -140,3 +140,6 @@ func column(name string, m *mat.Dense) ([]float64, error) {
 	}
 	return m.RawMatrix().Data, nil
 }
+
+// wrap names the package in an error that leaves it.
+func wrap(err error) error { return valid.Wrap("singular", err) }

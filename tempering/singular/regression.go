@@ -36,7 +36,7 @@ func newRegression(x, y mat.Matrix, dim func(inputs, outputs int) int, s Setting
 	r.xx.Mul(r.x.T(), r.x)
 	r.yx.Mul(r.y.T(), r.x)
 	r.yy = floats.Dot(r.y.RawMatrix().Data, r.y.RawMatrix().Data)
-	return r, r.inputAxes.diagonalize(r.xx)
+	return r, wrap(r.inputAxes.diagonalize(r.xx))
 }
 
 func (r *regression) logLikelihoods(dst, c []float64) {
@@ -77,7 +77,7 @@ func (a *axes) diagonalize(m *mat.Dense) error {
 	var eigen mat.EigenSym
 	raw := m.RawMatrix()
 	if !valid.Finite(floats.Sum(raw.Data)) || !eigen.Factorize(mat.NewSymDense(raw.Rows, raw.Data), true) {
-		return errors.New("singular: a sum of squares overflowed; rescale the data")
+		return errors.New("a sum of squares overflowed; rescale the data")
 	}
 	a.values = eigen.Values(a.values)
 	eigen.VectorsTo(&a.vectors)
