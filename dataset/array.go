@@ -8,8 +8,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/x448/float16"
+
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/half"
 )
 
 // element is the type of the values of a binary array.
@@ -47,7 +48,7 @@ func (e element) decode(dst []float64, src []byte) {
 		case e.kind == 'i':
 			dst[j] = float64(int64(raw<<unused) >> unused)
 		case e.size == 2:
-			dst[j] = half.Float64(uint16(raw))
+			dst[j] = float64(float16.Frombits(uint16(raw)).Float32())
 		case e.size == 4:
 			dst[j] = float64(math.Float32frombits(uint32(raw)))
 		default:

@@ -18,7 +18,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/half"
 )
 
 // numpyImages repeats the function images of testdata/make_numpy.py.
@@ -87,7 +86,9 @@ func TestWriteNPYGivesNumPysBytes(t *testing.T) {
 
 func TestHalfPrecision(t *testing.T) {
 	for h, want := range map[uint16]float64{0: 0, 1: 0x1p-24, 0x03ff: 1023 * 0x1p-24, 0x0400: 0x1p-14, 0x3c00: 1, 0xc000: -2, 0x7bff: 65504} {
-		assert.Equal(t, want, half.Float64(h))
+		got := make([]float64, 1)
+		element{'f', 2, binary.BigEndian}.decode(got, binary.BigEndian.AppendUint16(nil, h))
+		assert.Equal(t, want, got[0])
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/boltzmann/boltzmann/internal/half"
+	"github.com/x448/float16"
+
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -182,5 +183,5 @@ func decodeFloat(dtype string, b []byte) float64 {
 	case "BF16":
 		return float64(math.Float32frombits(uint32(binary.LittleEndian.Uint16(b)) << 16))
 	}
-	return half.Float64(binary.LittleEndian.Uint16(b))
+	return float64(float16.Frombits(binary.LittleEndian.Uint16(b)).Float32())
 }
