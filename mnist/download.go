@@ -1,6 +1,7 @@
 package mnist
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -27,8 +28,10 @@ type DownloadSettings struct {
 	Mirrors []string
 	// Client makes the requests. The default is [http.DefaultClient].
 	Client *http.Client
-	// Patience is how long a mirror may send nothing before the next is tried.
-	// The default is 30 seconds.
+	// Patience is how long a mirror may take to start sending before the next is
+	// tried. The default is 30 seconds. A slow mirror that keeps sending gets as
+	// long as it needs, and one that stops is left after a few times Patience or
+	// the time it has had, whichever is longer.
 	Patience time.Duration
 	// Observer, if not nil, is told how many bytes of the total have arrived.
 	Observer func(ebm.Progress)
@@ -72,12 +75,7 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 	if s.Patience < 0 {
 		return "", fmt.Errorf("the setting Patience is %v, and must not be negative", s.Patience)
 	}
-	if s.Patience == 0 {
-		s.Patience = 30 * time.Second
-	}
-	if s.Client == nil {
-		s.Client = http.DefaultClient
-	}
+	s.Patience, s.Client = cmp.Or(s.Patience, 30*time.Second), cmp.Or(s.Client, http.DefaultClient)
 	if s.Observer == nil {
 		s.Observer = func(ebm.Progress) {}
 	}
@@ -95,7 +93,7 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 	for _, f := range files {
 		total += f.size
 	}
-	report := func(n int) { s.Observer(ebm.Progress{Done: done + n, Total: total}) }
+	report := func(n int) { s.Observer(ebm.Progress{Done: min(done+n, total), Total: total}) }
 	for _, f := range files {
 		if err := f.ensure(ctx, s, report); err != nil {
 			return "", err
@@ -111,7 +109,8 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 	path := filepath.Join(s.Dir, f.name)
 	if old, err := os.Open(path); err == nil {
 		defer old.Close()
-		if _, err := f.verified(old, func(int) {}); err != nil {
+		content, err := io.ReadAll(io.LimitReader(old, int64(f.size)+1))
+		if err := cmp.Or(err, f.verify(content)); err != nil {
 			return fmt.Errorf("%s is not MNIST's file (%w); delete it, or choose another folder", path, err)
 		}
 		return nil
@@ -134,53 +133,72 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 	return fmt.Errorf("no mirror gave %s; put it in %s by other means, or set Mirrors:\n%w", f.name, s.Dir, errors.Join(failures...))
 }
 
+// fetch returns the verified file from one mirror. Each request has a deadline.
+// If it passes while the file is still arriving, the next request asks for the
+// rest. Its deadline is twice as long, as a mirror may start from the beginning.
 func (f original) fetch(ctx context.Context, url string, s DownloadSettings, report func(int)) ([]byte, error) {
-	// net/http reports the cause of a cancellation as its error.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(s.Patience, func() { cancel(fmt.Errorf("nothing arrived for %v", s.Patience)) })
-	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
+	got := &partial{report: report}
+	for timeout := s.Patience; ; timeout *= 2 {
+		before := len(got.content)
+		switch err := f.request(ctx, s.Client, url, timeout, got); {
+		case err == nil || len(got.content) >= f.size:
+			return got.content, f.verify(got.content)
+		case !errors.Is(err, context.DeadlineExceeded):
+			return nil, err
+		case len(got.content) <= before:
+			return nil, fmt.Errorf("nothing arrived for %v", s.Patience)
+		}
 	}
-	// Otherwise net/http unpacks a file that a server labels as gzip-encoded.
-	request.Header.Set("Accept-Encoding", "identity")
-	response, err := s.Client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.New(response.Status)
-	}
-	return f.verified(response.Body, func(n int) {
-		watchdog.Reset(s.Patience)
-		report(n)
-	})
 }
 
-// verified reads r, which must hold exactly the file.
-func (f original) verified(r io.Reader, report func(int)) ([]byte, error) {
-	content := make([]byte, f.size+1)
-	n := 0
-	for {
-		got, err := r.Read(content[n:])
-		if n += got; n > f.size {
-			return nil, fmt.Errorf("it has more than the expected %d bytes", f.size)
-		}
-		report(n)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("after %d of %d bytes: %w", n, f.size, err)
-		}
+// request adds to dst as much of the file as arrives within the timeout.
+func (f original) request(ctx context.Context, client *http.Client, url string, timeout time.Duration, dst *partial) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
 	}
-	if n < f.size {
-		return nil, fmt.Errorf("it has %d bytes, not %d", n, f.size)
+	// Otherwise net/http may unpack a file that a server labels as gzip-encoded.
+	request.Header.Set("Accept-Encoding", "identity")
+	request.Header.Set("Range", fmt.Sprintf("bytes=%d-", len(dst.content)))
+	response, err := client.Do(request)
+	if err != nil {
+		return err
 	}
-	if sum := sha256.Sum256(content[:n]); hex.EncodeToString(sum[:]) != f.sha256 {
-		return nil, fmt.Errorf("its SHA-256 checksum is %x, not %s", sum, f.sha256)
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		dst.content = nil
+	} else if response.StatusCode != http.StatusPartialContent {
+		return errors.New(response.Status)
 	}
-	return content[:n], nil
+	if _, err := io.Copy(dst, io.LimitReader(response.Body, int64(f.size+1-len(dst.content)))); err != nil {
+		return fmt.Errorf("after %d of %d bytes: %w", len(dst.content), f.size, err)
+	}
+	return nil
+}
+
+// partial is the part of a file that has arrived.
+type partial struct {
+	content []byte
+	report  func(size int)
+}
+
+func (p *partial) Write(b []byte) (int, error) {
+	p.content = append(p.content, b...)
+	p.report(len(p.content))
+	return len(b), nil
+}
+
+// verify returns an error unless content is the file.
+func (f original) verify(content []byte) error {
+	switch sum := sha256.Sum256(content); {
+	case len(content) > f.size:
+		return fmt.Errorf("it has more than the expected %d bytes", f.size)
+	case len(content) < f.size:
+		return fmt.Errorf("it has %d bytes, not %d", len(content), f.size)
+	case hex.EncodeToString(sum[:]) != f.sha256:
+		return fmt.Errorf("its SHA-256 checksum is %x, not %s", sum, f.sha256)
+	}
+	return nil
 }

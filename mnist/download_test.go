@@ -1,6 +1,7 @@
 package mnist
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -50,6 +52,12 @@ func newMirrors(t *testing.T) *mirrors {
 			_, _ = w.Write(m.content[:5])
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
+		case "slow":
+			http.ServeContent(slowWriter{w}, r, "", time.Time{}, bytes.NewReader(m.content))
+		case "slow-without-ranges":
+			_, _ = slowWriter{w}.Write(m.content)
+		case "silent":
+			<-r.Context().Done()
 		default:
 			http.Error(w, "<html>", http.StatusForbidden)
 		}
@@ -57,6 +65,20 @@ func newMirrors(t *testing.T) *mirrors {
 	t.Cleanup(server.Close)
 	m.url = server.URL
 	return m
+}
+
+// slowWriter takes a second over each write, a byte at a time.
+type slowWriter struct{ http.ResponseWriter }
+
+func (w slowWriter) Write(b []byte) (int, error) {
+	for i := range b {
+		if _, err := w.ResponseWriter.Write(b[i : i+1]); err != nil {
+			return i, err
+		}
+		w.ResponseWriter.(http.Flusher).Flush()
+		time.Sleep(time.Second / time.Duration(len(b)))
+	}
+	return len(b), nil
 }
 
 func (m *mirrors) settings(t *testing.T, folders ...string) DownloadSettings {
@@ -104,6 +126,23 @@ func TestDownloadGivesUpOnSilence(t *testing.T) {
 	s.Patience, s.Observer = 0, func(ebm.Progress) { cancel() }
 	_, err = download(ctx, m.files, s)
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestDownloadOutlastsASlowMirror(t *testing.T) {
+	for folder, resumes := range map[string]bool{"slow": true, "slow-without-ranges": false} {
+		t.Run(folder, func(t *testing.T) {
+			t.Parallel()
+			m := newMirrors(t)
+			s := m.settings(t, "silent", folder)
+			var done []int
+			s.Patience, s.Observer = 400*time.Millisecond, func(p ebm.Progress) { done = append(done, p.Done) }
+			dir, err := download(t.Context(), m.files[:1], s)
+			require.NoError(t, err)
+			assert.Equal(t, m.content, must(os.ReadFile(filepath.Join(dir, "a.gz"))))
+			assert.GreaterOrEqual(t, m.requests.Load(), int32(3), "the first deadline must pass")
+			assert.Equal(t, resumes, slices.IsSorted(done))
+		})
+	}
 }
 
 func TestDownloadLeavesOtherDataAlone(t *testing.T) {
