@@ -82,7 +82,7 @@ func (m *Machine) rowsTask(s *scratch, i int) {
 	for lane := lanes.from; lane < lanes.to; lane++ {
 		copy(s.sums, s.start)
 		r.picks = job.picks[lane]
-		m.kernels.addRows(r)
+		m.kernels.addRows.call(r)
 		x, stride := job.x.from(units.from, lane), job.x.stride
 		for u, sum := range r.sums {
 			x[u*stride] = sum

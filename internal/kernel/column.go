@@ -31,7 +31,7 @@ type laneValues struct {
 
 // columnJob is a kernel to run on every column of some operands.
 type columnJob struct {
-	kernel     func(*column)
+	kernel     routine[column]
 	x, y       *Floats
 	bits       *Bits
 	base, gain []float32
@@ -78,7 +78,7 @@ func (m *Machine) columnsOf(s *scratch, units, lanes span) {
 		if job.reduces {
 			c.sums, c.products = m.partialSums[partials+lane:], m.partialProducts[partials+lane:]
 		}
-		job.kernel(c)
+		job.kernel.call(c)
 	}
 	if job.draws && lanes.to == job.bits.lanes {
 		job.bits.clearPadding(units)

@@ -16,7 +16,7 @@ type Field struct {
 }
 
 // prepareField starts a columnJob on f, with the kernel that suits its States.
-func (m *Machine) prepareField(f Field, binary, categorical func(*column)) {
+func (m *Machine) prepareField(f Field, binary, categorical routine[column]) {
 	kernel := binary
 	if f.States != 0 {
 		if f.States < 2 || f.X.units%f.States != 0 {
@@ -33,7 +33,7 @@ func (m *Machine) prepareField(f Field, binary, categorical func(*column)) {
 }
 
 // prepareMap starts a columnJob from f to dst.
-func (m *Machine) prepareMap(dst *Floats, f Field, binary, categorical func(*column)) {
+func (m *Machine) prepareMap(dst *Floats, f Field, binary, categorical routine[column]) {
 	dst.checkSame(f.X.shape)
 	m.prepareField(f, binary, categorical)
 	m.columns.y = dst

@@ -32,10 +32,10 @@ func (t *tile) run(k *kernelSet) {
 		t.warm, t.cold = t.cold[n-1], t.cold[:n-1]
 	}
 	if len(t.warm) == 0 {
-		k.lookUp(t)
+		k.lookUp.call(t)
 		return
 	}
-	k.lookUpAndWarm(t)
+	k.lookUpAndWarm.call(t)
 	lines := ceilDiv(t.outputs, k.tileOutputs) * (len(t.groups) &^ 1) * k.warmLines
 	t.warm = tail(t.warm, lines*lineFloats/2)
 }
@@ -83,7 +83,7 @@ func (s *strip) fill(k *kernelSet, t *tile, in *Bits) {
 	for lane := s.lanes.from; lane < s.lanes.to; lane += k.width {
 		t.index, t.bits, t.shift = s.index[lane-s.lanes.from:], in.from(0, lane), lane%panelLanes
 		t.lanes = min(k.width, s.lanes.to-lane)
-		k.expand(t)
+		k.expand.call(t)
 	}
 }
 

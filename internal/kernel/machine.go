@@ -14,15 +14,39 @@ type kernelSet struct {
 	tileGroups  int // groups whose indices fit in the first-level cache
 	warmLines   int // cache lines that lookUpAndWarm fetches for each group and tile
 
-	expand, lookUp, lookUpAndWarm func(*tile)
-	addRows                       func(*rowSum)
+	narrow                        isa.Routine[narrowing] // the portable level has none
+	expand, lookUp, lookUpAndWarm routine[tile]
+	addRows                       routine[rowSum]
 
-	drawBinary, drawOneHot, drawNormal func(*column)
-	sigmoid, softmax, linear, square   func(*column)
-	softplus, logSumExp                func(*column)
-	dotBits, dotFloats                 func(*column)
-	projectBits, projectFloats         func(*column)
-	sumBits, sumFloats                 func(*column)
+	drawBinary, drawOneHot, drawNormal routine[column]
+	sigmoid, softmax, linear, square   routine[column]
+	softplus, logSumExp                routine[column]
+	dotBits, dotFloats                 routine[column]
+	projectBits, projectFloats         routine[column]
+	sumBits, sumFloats                 routine[column]
+}
+
+// The generated assembly fills in those that the build has.
+var neonKernels, avx2Kernels, avx512Kernels kernelSet
+
+var kernels = [...]*kernelSet{
+	isa.Portable: &portableKernels, isa.NEON: &neonKernels, isa.AVX2: &avx2Kernels, isa.AVX512: &avx512Kernels,
+}
+
+// routine is either assembly or its portable twin.
+type routine[Args any] struct {
+	assembly isa.Routine[Args] // first, as that is where the generator puts it
+	portable func(*Args)
+}
+
+func inGo[Args any](portable func(*Args)) routine[Args] { return routine[Args]{portable: portable} }
+
+func (r routine[Args]) call(args *Args) {
+	if r.portable != nil {
+		r.portable(args)
+	} else {
+		r.assembly.Call(args)
+	}
 }
 
 // Machine holds the scratch space and the workers for one goroutine's calls.
@@ -69,7 +93,7 @@ type scratch struct {
 // New returns a Machine for a level that isa.Available lists. Fewer than one
 // worker means GOMAXPROCS.
 func New(level isa.Level, workers int) *Machine {
-	m := &Machine{level: level, kernels: kernelsFor(level), scratch: make([]scratch, parallel.Workers(workers))}
+	m := &Machine{level: level, kernels: kernels[level], scratch: make([]scratch, parallel.Workers(workers))}
 	for worker := range m.scratch {
 		m.scratch[worker].worker = worker
 	}

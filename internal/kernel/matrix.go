@@ -58,7 +58,7 @@ func (w *Matrix) SetRow(j int, src []float64, scale float64) (ok bool) {
 }
 
 // narrowing holds the arguments of SetRow's kernel, which gives the same results
-// on every level. It is called directly, so that they can stay on the stack.
+// on every level.
 type narrowing struct {
 	dst     []float32
 	src     []float64 // whole vectors, for the assembly
@@ -67,10 +67,13 @@ type narrowing struct {
 }
 
 func narrow(level isa.Level, dst []float32, src []float64, scale float64) (ok bool) {
-	whole := len(src) - len(src)%lineFloats
-	n := narrowing{dst: dst, src: src[:whole], scale: scale}
-	n.run(level)
-	n.dst, n.src = dst[whole:], src[whole:]
+	n := narrowing{dst: dst, src: src, scale: scale}
+	if level != isa.Portable {
+		whole := len(src) - len(src)%lineFloats
+		n.src = src[:whole]
+		kernels[level].narrow.Call(&n)
+		n.dst, n.src = dst[whole:], src[whole:]
+	}
 	narrowPortable(&n)
 	return n.refused == 0
 }

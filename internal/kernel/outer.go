@@ -133,7 +133,7 @@ func (m *Machine) weigh(s *scratch, term *outerTerm, units span) {
 	for lane := 0; lane < lanes; lane += width {
 		c.x, c.y, c.beta = term.Coef.from(units.from, lane), s.coef.from(0, lane), term.weight[lane:]
 		c.lanes = min(width, lanes-lane)
-		m.kernels.linear(c)
+		m.kernels.linear.call(c)
 	}
 	// The last group's table is built from these too, and 0·NaN would spoil it.
 	for j := range units.len() {

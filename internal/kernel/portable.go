@@ -12,14 +12,16 @@ const (
 var portableKernels = kernelSet{
 	width: 16, group: portableGroup, tileOutputs: portableOutputs, tileVectors: 8, tileGroups: portableGroups,
 
-	expand: expandPortable, lookUp: lookUpPortable, lookUpAndWarm: lookUpPortable, addRows: addRowsPortable,
+	expand: inGo(expandPortable), lookUp: inGo(lookUpPortable), lookUpAndWarm: inGo(lookUpPortable),
+	addRows: inGo(addRowsPortable),
 
-	drawBinary: drawBinaryPortable, drawOneHot: drawOneHotPortable, drawNormal: drawNormalPortable,
-	sigmoid: sigmoidPortable, softmax: softmaxPortable, linear: linearPortable, square: squarePortable,
-	softplus: softplusPortable, logSumExp: logSumExpPortable,
-	dotBits: dotBitsPortable, dotFloats: dotFloatsPortable,
-	projectBits: projectBitsPortable, projectFloats: projectFloatsPortable,
-	sumBits: sumBitsPortable, sumFloats: sumFloatsPortable,
+	drawBinary: inGo(drawBinaryPortable), drawOneHot: inGo(drawOneHotPortable), drawNormal: inGo(drawNormalPortable),
+	sigmoid: inGo(sigmoidPortable), softmax: inGo(softmaxPortable),
+	linear: inGo(linearPortable), square: inGo(squarePortable),
+	softplus: inGo(softplusPortable), logSumExp: inGo(logSumExpPortable),
+	dotBits: inGo(dotBitsPortable), dotFloats: inGo(dotFloatsPortable),
+	projectBits: inGo(projectBitsPortable), projectFloats: inGo(projectFloatsPortable),
+	sumBits: inGo(sumBitsPortable), sumFloats: inGo(sumFloatsPortable),
 }
 
 type entry [portableOutputs]float32

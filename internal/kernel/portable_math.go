@@ -1,30 +1,16 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/boltzmann/boltzmann/internal/simd"
+)
 
 func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
 
-// exp returns e^z for z ≤ 0, with a relative error below 2e-7. It returns 0
-// below about −60, so that products of its results stay clear of the subnormal
-// numbers, which are slow.
-func exp(z float32) float32 {
-	const (
-		lowest  = -87            // in powers of 2
-		lift    = 1 << 40        // 2^(127+lowest)
-		rounder = 3<<22 - lowest // adding it leaves a whole number in the low bits
-		ln2High = 355.0 / 512    // short enough for exact multiples
-		ln2Low  = math.Ln2 - ln2High
-	)
-	if z < lowest*math.Ln2 {
-		return 0
-	}
-	shifted := float32(z*math.Log2E) + rounder
-	n := shifted - rounder
-	r := z - n*ln2High - n*ln2Low
-	r2 := r * r
-	taylor := 1 + r + r2*(1.0/2+r*(1.0/6)+r2*(1.0/24+r*(1.0/120)+r2*(1.0/720+r*(1.0/5040))))
-	return lift * taylor * math.Float32frombits(math.Float32bits(shifted)<<23)
-}
+// exp returns 0 below about −60, so that even products of its results stay
+// clear of the subnormal numbers.
+func exp(z float32) float32 { return simd.Exp(z, -87) }
 
 // uniform returns a number in (0, 1] that is a hash of a key and a counter.
 func uniform(keyLow, keyHigh uint32, counter int) float32 {

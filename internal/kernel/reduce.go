@@ -39,7 +39,7 @@ func (m *Machine) Project(dst []float64, a Operand, v []float32) {
 }
 
 // prepareOperand starts a columnJob on a, with the kernel that suits its type.
-func (m *Machine) prepareOperand(a Operand, onBits, onFloats func(*column)) {
+func (m *Machine) prepareOperand(a Operand, onBits, onFloats routine[column]) {
 	m.columns = columnJob{kernel: onFloats}
 	if m.columns.bits, m.columns.y = a.parts(); m.columns.bits != nil {
 		m.columns.kernel = onBits
@@ -80,6 +80,6 @@ func (m *Machine) sumTask(s *scratch, i int) {
 	for lane := 0; lane < m.grid.lanes; lane += panelLanes {
 		c.aim(job, units.from, lane)
 		c.lanes, c.beta = min(panelLanes, m.grid.lanes-lane), m.beta[lane:]
-		job.kernel(c)
+		job.kernel.call(c)
 	}
 }

@@ -4,5 +4,7 @@
 //
 // The routines run on the calling goroutine, do not allocate in steady use, and
 // are safe for concurrent calls. A slice that is too short for its shape panics
-// before any assembly runs.
+// before any assembly runs. A level must be one that isa.Available lists.
+//
+// The plain loops are the specification; internal/_asm generates the assembly.
 package simd

@@ -22,8 +22,10 @@ func Gemm(level isa.Level, transA, transB bool, m, n, k int, a []float32, lda in
 	}
 	switch {
 	case m == 0 || n == 0:
+	case k > 0 && level == isa.Portable:
+		gemmPortable(m, n, k, left, right, add, out)
 	case k > 0:
-		gemm(level, m, n, k, left, right, add, out)
+		kernels[level].gemm(m, n, k, left, right, add, out)
 	case !add:
 		for i := range m {
 			clear(c[i*ldc:][:n])

@@ -21,6 +21,13 @@ type Float interface{ float32 | float64 }
 // Vector holds one number for each sample.
 type Vector[T Float] [Lanes]T
 
+// panelArgs are the arguments of a routine on n entries, or on n groups of size entries.
+type panelArgs struct {
+	dst, x, y *float32
+	a, b      *float32 // coefficients
+	n, size   int
+}
+
 // Fill returns the vector with x in every lane.
 func Fill[T Float](x T) Vector[T] {
 	var v Vector[T]
@@ -44,7 +51,7 @@ func (v *Vector[T]) Sum() T {
 func Combine[T Float](level isa.Level, dst []Vector[T], a *Vector[T], x []Vector[T], b *Vector[T], y []Vector[T]) {
 	x, y = x[:len(dst)], y[:len(dst)]
 	if vectorized(level, dst) {
-		combineAVX2(first(dst), lanes(a), first(x), lanes(b), first(y), len(dst))
+		kernels[level].combine.Call(&panelArgs{dst: first(dst), a: lanes(a), x: first(x), b: lanes(b), y: first(y), n: len(dst)})
 		return
 	}
 	for e := range dst {
@@ -59,7 +66,7 @@ func Combine[T Float](level isa.Level, dst []Vector[T], a *Vector[T], x []Vector
 func Affine[T Float](level isa.Level, dst []Vector[T], scale []T, x []Vector[T], shift []T) {
 	scale, x, shift = scale[:len(dst)], x[:len(dst)], shift[:len(dst)]
 	if vectorized(level, dst) {
-		affineAVX2(first(dst), &single(scale)[0], first(x), &single(shift)[0], len(dst))
+		kernels[level].affine.Call(&panelArgs{dst: first(dst), a: &single(scale)[0], x: first(x), b: &single(shift)[0], n: len(dst)})
 		return
 	}
 	for e := range dst {
@@ -73,15 +80,15 @@ func Affine[T Float](level isa.Level, dst []Vector[T], scale []T, x []Vector[T],
 // Dot adds Σ x[e]·y[e] to sum.
 func Dot[T Float](level isa.Level, sum *Vector[T], x, y []Vector[T]) {
 	y = y[:len(x)]
-	var part Vector[T]
 	if vectorized(level, x) {
-		dotAVX2(lanes(&part), first(x), first(y), len(x))
-	} else {
-		for e := range x {
-			x, y := &x[e], &y[e]
-			for l := range part {
-				part[l] += x[l] * y[l]
-			}
+		kernels[level].dot.Call(&panelArgs{dst: lanes(sum), x: first(x), y: first(y), n: len(x)})
+		return
+	}
+	var part Vector[T]
+	for e := range x {
+		x, y := &x[e], &y[e]
+		for l := range part {
+			part[l] += x[l] * y[l]
 		}
 	}
 	for l := range part {
@@ -93,7 +100,7 @@ func Dot[T Float](level isa.Level, sum *Vector[T], x, y []Vector[T]) {
 func MaxDistance[T Float](level isa.Level, peak *Vector[T], x, y []Vector[T]) {
 	y = y[:len(x)]
 	if vectorized(level, x) {
-		maxDistanceAVX2(lanes(peak), first(x), first(y), len(x))
+		kernels[level].maxDistance.Call(&panelArgs{dst: lanes(peak), x: first(x), y: first(y), n: len(x)})
 		return
 	}
 	for e := range x {
@@ -110,7 +117,7 @@ func MulBlocks[T Float](level isa.Level, dst []Vector[T], blocks []T, x []Vector
 	dst = dst[:len(dst)/size*size]
 	blocks, x = blocks[:len(dst)*size], x[:len(dst)]
 	if vectorized(level, dst) {
-		mulBlocksAVX2(first(dst), &single(blocks)[0], first(x), size, len(dst)/size)
+		kernels[level].mulBlocks.Call(&panelArgs{dst: first(dst), a: &single(blocks)[0], x: first(x), n: len(dst) / size, size: size})
 		return
 	}
 	for e := range dst {
@@ -133,7 +140,7 @@ func Center[T Float](level isa.Level, dst, r, q []Vector[T], states int) {
 	dst = dst[:len(dst)/states*states]
 	r, q = r[:len(dst)], q[:len(dst)]
 	if vectorized(level, dst) {
-		centerAVX2(first(dst), first(r), first(q), states, len(dst)/states)
+		kernels[level].center.Call(&panelArgs{dst: first(dst), x: first(r), y: first(q), n: len(dst) / states, size: states})
 		return
 	}
 	for start := 0; start < len(dst); start += states {

@@ -1,7 +1,6 @@
 package simd
 
 import (
-	"math"
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas"
@@ -41,27 +40,8 @@ func Transpose[T Float](dst []T, x []Vector[T]) {
 func SoftmaxPanel[T Float](level isa.Level, dst, src, logNorm []Vector[T], states int) {
 	if isSingle[T]() {
 		Softmax(level, single(flat(dst)), single(flat(src)), single(flat(logNorm)), states, Lanes)
-		return
-	}
-	for g := range len(src) / states {
-		in, out := src[g*states:][:states], dst[g*states:][:states]
-		for l := range Lanes {
-			peak := in[0][l]
-			for k := range in {
-				peak = max(peak, in[k][l])
-			}
-			var sum T
-			for k := range in {
-				out[k][l] = T(math.Exp(float64(in[k][l] - peak)))
-				sum += out[k][l]
-			}
-			for k := range out {
-				out[k][l] /= sum
-			}
-			if logNorm != nil {
-				logNorm[g][l] = peak + T(math.Log(float64(sum)))
-			}
-		}
+	} else {
+		softmaxPortable(flat(dst), flat(src), flat(logNorm), states, Lanes)
 	}
 }
 
@@ -80,10 +60,9 @@ func addProduct[T Float](level isa.Level, transA bool, m, n, k int, a []T, lda i
 
 func isSingle[T Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
 
-// vectorized reports whether the assembly applies. The loops are limited by
-// the caches, so the AVX-512 level uses the AVX2 ones too.
+// vectorized reports whether the assembly applies.
 func vectorized[T Float](level isa.Level, x []Vector[T]) bool {
-	return isSingle[T]() && level >= isa.AVX2 && len(x) > 0
+	return isSingle[T]() && level != isa.Portable && len(x) > 0
 }
 
 func flat[T Float](x []Vector[T]) []T {

@@ -155,3 +155,35 @@ func TestRoutinesMatchTheirDefinitions(t *testing.T) {
 		t.Run(fmt.Sprint(level, "/float64"), func(t *testing.T) { checkRoutines[float64](t, level) })
 	}
 }
+
+func TestRoutinesDoNotAllocate(t *testing.T) {
+	eachLevel(t, func(t *testing.T, level isa.Level) {
+		o := newOperands[float32](6)
+		assert.Zero(t, testing.AllocsPerRun(10, func() {
+			var local Vector[float32]
+			var row [24]float64
+			Combine(level, o.dst, &local, o.x, &o.b, o.y)
+			Dot(level, &local, o.x, o.y)
+			AddMul(level, o.dst, o.w, o.x)
+			SoftmaxPanel(level, o.dst, o.x, nil, 2)
+			Sigmoid(level, local[:], local[:])
+			addScaled(level, row[:], row[:], 2, row[:])
+		}))
+	})
+}
+
+func BenchmarkPanel(b *testing.B) {
+	for _, level := range isa.Available() {
+		for _, n := range []int{8, 200} {
+			for _, r := range routines[float32](n, 4) {
+				b.Run(fmt.Sprintf("%v/%s/%d", level, r.name, n), func(b *testing.B) {
+					o := newOperands[float32](n)
+					clear(flat(o.y)) // so that repeated calls reach no subnormal numbers
+					for b.Loop() {
+						r.call(level, o)
+					}
+				})
+			}
+		}
+	}
+}
