@@ -9,7 +9,7 @@ type program struct {
 	accuracy
 	args     scalar
 	argsType string
-	labels   int
+	labels   int // made so far in the file, so that each has a name of its own
 }
 
 // field returns the address of an argument.

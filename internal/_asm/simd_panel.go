@@ -1,6 +1,6 @@
 package main
 
-// panelLanes is simd.Lanes. An entry of a panel fills one vector or two.
+// panelLanes is simd.Lanes. An entry of a panel has so many.
 const panelLanes = 16
 
 func (p *program) entries(name string) cursor { return p.steps(name, 4*panelLanes) }

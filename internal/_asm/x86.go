@@ -18,6 +18,8 @@ type x86 struct {
 	*build.Context
 	constants *constants
 	lanes     int
+	lastLabel string
+	innermost []string // the labels of loops that hold no other label
 }
 
 // Predicates of VCMPPS, false for NaN.
@@ -66,7 +68,7 @@ func (x *x86) text() (string, error) {
 	_, text, _ := strings.Cut(string(printed), "\"textflag.h\"\n\n")
 	var kept strings.Builder
 	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "loop") {
+		if strings.HasPrefix(line, "loop") || slices.Contains(x.innermost, line) {
 			kept.WriteString("\tPCALIGN $64\n") // avo has no such directive
 		}
 		if !strings.HasPrefix(line, "// func ") {
@@ -76,7 +78,10 @@ func (x *x86) text() (string, error) {
 	return kept.String(), err
 }
 
-func (x *x86) label(name string) { x.Label(name) }
+func (x *x86) label(name string) {
+	x.Label(name)
+	x.lastLabel = name
+}
 
 func (x *x86) jump(label string) { x.JMP(avo.LabelRef(label)) }
 
@@ -91,6 +96,9 @@ func (x *x86) jumpIfZero(s scalar, label string) {
 }
 
 func (x *x86) countDown(s scalar, label string) {
+	if label == x.lastLabel {
+		x.innermost = append(x.innermost, label+":\n")
+	}
 	x.DECQ(r(s))
 	x.JNZ(avo.LabelRef(label))
 }

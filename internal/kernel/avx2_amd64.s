@@ -94,10 +94,10 @@ TEXT ·expandAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+128(SB), Y1
 	VMOVUPS constants<>+160(SB), Y2
 	MOVQ    tile_groups+8(AX), AX
-	JMP     test2
+	JMP     test4
 
 	PCALIGN $64
-loop1:
+loop3:
 	MOVQ         (CX), DI
 	VXORPS       Y3, Y3, Y3
 	VMOVUPS      constants<>+192(SB), Y4
@@ -123,9 +123,9 @@ loop1:
 	ADDQ         $+8, CX
 	ADDQ         $-1, AX
 
-test2:
+test4:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop3
 	VZEROUPPER
 	RET
 
@@ -134,11 +134,11 @@ TEXT ·lookUpAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
 	MOVQ    tile_vectors+0(AX), CX
 	CMPQ    CX, $+4
-	JG      above1
-	CMPQ    CX, $+2
-	JG      above3
-	CMPQ    CX, $+1
 	JG      above5
+	CMPQ    CX, $+2
+	JG      above7
+	CMPQ    CX, $+1
+	JG      above9
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -151,27 +151,27 @@ TEXT ·lookUpAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test8
+	JMP     test12
 
 	PCALIGN $64
-loop7:
+loop11:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above9
+	JG      above13
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	ADDQ    R9, R10
-	JMP     done10
+	JMP     done14
 
-above9:
+above13:
 	VBROADCASTSS (DX), Y3
 	ADDQ         $+4, DX
 	VMOVUPS      Y3, Y3
 
-done10:
+done14:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -184,10 +184,10 @@ done10:
 	VFMADD231PS  Y5, Y1, Y4
 	VBROADCASTSS (R12)(DI*2), Y5
 	VFMADD231PS  Y5, Y2, Y4
-	JMP          test12
+	JMP          test16
 
 	PCALIGN $64
-loop11:
+loop15:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -218,21 +218,21 @@ loop11:
 	ADDQ         $+64, R10
 	ADDQ         $-2, R11
 
-test12:
+test16:
 	CMPQ R11, $+1
-	JG   loop11
-	JMP  test14
+	JG   loop15
+	JMP  test18
 
 	PCALIGN $64
-loop13:
+loop17:
 	VMOVUPS (R10), Y5
 	VPERMPS Y4, Y5, Y5
 	VADDPS  Y5, Y3, Y3
 	ADDQ    $-1, R11
 
-test14:
+test18:
 	CMPQ    R11, $+0
-	JG      loop13
+	JG      loop17
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -240,12 +240,12 @@ test14:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test8:
+test12:
 	CMPQ R8, $+0
-	JG   loop7
-	JMP  done6
+	JG   loop11
+	JMP  done10
 
-above5:
+above9:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -258,30 +258,30 @@ above5:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test16
+	JMP     test20
 
 	PCALIGN $64
-loop15:
+loop19:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above17
+	JG      above21
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
 	VMOVUPS Y4, Y4
 	ADDQ    R9, R10
-	JMP     done18
+	JMP     done22
 
-above17:
+above21:
 	VBROADCASTSS (DX), Y4
 	ADDQ         $+4, DX
 	VMOVUPS      Y4, Y3
 	VMOVUPS      Y4, Y4
 
-done18:
+done22:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -294,10 +294,10 @@ done18:
 	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R12)(DI*2), Y6
 	VFMADD231PS  Y6, Y2, Y5
-	JMP          test20
+	JMP          test24
 
 	PCALIGN $64
-loop19:
+loop23:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -334,13 +334,13 @@ loop19:
 	ADDQ         $+128, R10
 	ADDQ         $-2, R11
 
-test20:
+test24:
 	CMPQ R11, $+1
-	JG   loop19
-	JMP  test22
+	JG   loop23
+	JMP  test26
 
 	PCALIGN $64
-loop21:
+loop25:
 	VMOVUPS (R10), Y6
 	VPERMPS Y5, Y6, Y6
 	VADDPS  Y6, Y3, Y3
@@ -349,9 +349,9 @@ loop21:
 	VADDPS  Y6, Y4, Y4
 	ADDQ    $-1, R11
 
-test22:
+test26:
 	CMPQ    R11, $+0
-	JG      loop21
+	JG      loop25
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -360,16 +360,16 @@ test22:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test16:
+test20:
 	CMPQ R8, $+0
-	JG   loop15
+	JG   loop19
 
-done6:
-	JMP done4
+done10:
+	JMP done8
 
-above3:
+above7:
 	CMPQ    CX, $+3
-	JG      above23
+	JG      above27
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -382,16 +382,16 @@ above3:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test26
+	JMP     test30
 
 	PCALIGN $64
-loop25:
+loop29:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above27
+	JG      above31
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -399,16 +399,16 @@ loop25:
 	VMOVUPS 64(R10), Y5
 	VMOVUPS Y5, Y5
 	ADDQ    R9, R10
-	JMP     done28
+	JMP     done32
 
-above27:
+above31:
 	VBROADCASTSS (DX), Y5
 	ADDQ         $+4, DX
 	VMOVUPS      Y5, Y3
 	VMOVUPS      Y5, Y4
 	VMOVUPS      Y5, Y5
 
-done28:
+done32:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -421,10 +421,10 @@ done28:
 	VFMADD231PS  Y7, Y1, Y6
 	VBROADCASTSS (R12)(DI*2), Y7
 	VFMADD231PS  Y7, Y2, Y6
-	JMP          test30
+	JMP          test34
 
 	PCALIGN $64
-loop29:
+loop33:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -467,13 +467,13 @@ loop29:
 	ADDQ         $+192, R10
 	ADDQ         $-2, R11
 
-test30:
+test34:
 	CMPQ R11, $+1
-	JG   loop29
-	JMP  test32
+	JG   loop33
+	JMP  test36
 
 	PCALIGN $64
-loop31:
+loop35:
 	VMOVUPS (R10), Y7
 	VPERMPS Y6, Y7, Y7
 	VADDPS  Y7, Y3, Y3
@@ -485,9 +485,9 @@ loop31:
 	VADDPS  Y7, Y5, Y5
 	ADDQ    $-1, R11
 
-test32:
+test36:
 	CMPQ    R11, $+0
-	JG      loop31
+	JG      loop35
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -497,12 +497,12 @@ test32:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test26:
+test30:
 	CMPQ R8, $+0
-	JG   loop25
-	JMP  done24
+	JG   loop29
+	JMP  done28
 
-above23:
+above27:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -515,16 +515,16 @@ above23:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test34
+	JMP     test38
 
 	PCALIGN $64
-loop33:
+loop37:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above35
+	JG      above39
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -534,9 +534,9 @@ loop33:
 	VMOVUPS 96(R10), Y6
 	VMOVUPS Y6, Y6
 	ADDQ    R9, R10
-	JMP     done36
+	JMP     done40
 
-above35:
+above39:
 	VBROADCASTSS (DX), Y6
 	ADDQ         $+4, DX
 	VMOVUPS      Y6, Y3
@@ -544,7 +544,7 @@ above35:
 	VMOVUPS      Y6, Y5
 	VMOVUPS      Y6, Y6
 
-done36:
+done40:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -557,10 +557,10 @@ done36:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS (R12)(DI*2), Y8
 	VFMADD231PS  Y8, Y2, Y7
-	JMP          test38
+	JMP          test42
 
 	PCALIGN $64
-loop37:
+loop41:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -609,13 +609,13 @@ loop37:
 	ADDQ         $+256, R10
 	ADDQ         $-2, R11
 
-test38:
+test42:
 	CMPQ R11, $+1
-	JG   loop37
-	JMP  test40
+	JG   loop41
+	JMP  test44
 
 	PCALIGN $64
-loop39:
+loop43:
 	VMOVUPS (R10), Y8
 	VPERMPS Y7, Y8, Y8
 	VADDPS  Y8, Y3, Y3
@@ -630,9 +630,9 @@ loop39:
 	VADDPS  Y8, Y6, Y6
 	ADDQ    $-1, R11
 
-test40:
+test44:
 	CMPQ    R11, $+0
-	JG      loop39
+	JG      loop43
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -643,19 +643,19 @@ test40:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test34:
+test38:
 	CMPQ R8, $+0
-	JG   loop33
+	JG   loop37
 
-done24:
-done4:
-	JMP done2
+done28:
+done8:
+	JMP done6
 
-above1:
+above5:
 	CMPQ    CX, $+6
-	JG      above41
+	JG      above45
 	CMPQ    CX, $+5
-	JG      above43
+	JG      above47
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -668,16 +668,16 @@ above1:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test46
+	JMP     test50
 
 	PCALIGN $64
-loop45:
+loop49:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above47
+	JG      above51
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -689,9 +689,9 @@ loop45:
 	VMOVUPS 128(R10), Y7
 	VMOVUPS Y7, Y7
 	ADDQ    R9, R10
-	JMP     done48
+	JMP     done52
 
-above47:
+above51:
 	VBROADCASTSS (DX), Y7
 	ADDQ         $+4, DX
 	VMOVUPS      Y7, Y3
@@ -700,7 +700,7 @@ above47:
 	VMOVUPS      Y7, Y6
 	VMOVUPS      Y7, Y7
 
-done48:
+done52:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -713,10 +713,10 @@ done48:
 	VFMADD231PS  Y9, Y1, Y8
 	VBROADCASTSS (R12)(DI*2), Y9
 	VFMADD231PS  Y9, Y2, Y8
-	JMP          test50
+	JMP          test54
 
 	PCALIGN $64
-loop49:
+loop53:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -771,13 +771,13 @@ loop49:
 	ADDQ         $+320, R10
 	ADDQ         $-2, R11
 
-test50:
+test54:
 	CMPQ R11, $+1
-	JG   loop49
-	JMP  test52
+	JG   loop53
+	JMP  test56
 
 	PCALIGN $64
-loop51:
+loop55:
 	VMOVUPS (R10), Y9
 	VPERMPS Y8, Y9, Y9
 	VADDPS  Y9, Y3, Y3
@@ -795,9 +795,9 @@ loop51:
 	VADDPS  Y9, Y7, Y7
 	ADDQ    $-1, R11
 
-test52:
+test56:
 	CMPQ    R11, $+0
-	JG      loop51
+	JG      loop55
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -809,12 +809,12 @@ test52:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test46:
+test50:
 	CMPQ R8, $+0
-	JG   loop45
-	JMP  done44
+	JG   loop49
+	JMP  done48
 
-above43:
+above47:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -827,16 +827,16 @@ above43:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test54
+	JMP     test58
 
 	PCALIGN $64
-loop53:
+loop57:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above55
+	JG      above59
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -850,9 +850,9 @@ loop53:
 	VMOVUPS 160(R10), Y8
 	VMOVUPS Y8, Y8
 	ADDQ    R9, R10
-	JMP     done56
+	JMP     done60
 
-above55:
+above59:
 	VBROADCASTSS (DX), Y8
 	ADDQ         $+4, DX
 	VMOVUPS      Y8, Y3
@@ -862,7 +862,7 @@ above55:
 	VMOVUPS      Y8, Y7
 	VMOVUPS      Y8, Y8
 
-done56:
+done60:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -875,10 +875,10 @@ done56:
 	VFMADD231PS  Y10, Y1, Y9
 	VBROADCASTSS (R12)(DI*2), Y10
 	VFMADD231PS  Y10, Y2, Y9
-	JMP          test58
+	JMP          test62
 
 	PCALIGN $64
-loop57:
+loop61:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -939,13 +939,13 @@ loop57:
 	ADDQ         $+384, R10
 	ADDQ         $-2, R11
 
-test58:
+test62:
 	CMPQ R11, $+1
-	JG   loop57
-	JMP  test60
+	JG   loop61
+	JMP  test64
 
 	PCALIGN $64
-loop59:
+loop63:
 	VMOVUPS (R10), Y10
 	VPERMPS Y9, Y10, Y10
 	VADDPS  Y10, Y3, Y3
@@ -966,9 +966,9 @@ loop59:
 	VADDPS  Y10, Y8, Y8
 	ADDQ    $-1, R11
 
-test60:
+test64:
 	CMPQ    R11, $+0
-	JG      loop59
+	JG      loop63
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -981,16 +981,16 @@ test60:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test54:
+test58:
 	CMPQ R8, $+0
-	JG   loop53
+	JG   loop57
 
-done44:
-	JMP done42
+done48:
+	JMP done46
 
-above41:
+above45:
 	CMPQ    CX, $+7
-	JG      above61
+	JG      above65
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -1003,16 +1003,16 @@ above41:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test64
+	JMP     test68
 
 	PCALIGN $64
-loop63:
+loop67:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above65
+	JG      above69
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -1028,9 +1028,9 @@ loop63:
 	VMOVUPS 192(R10), Y9
 	VMOVUPS Y9, Y9
 	ADDQ    R9, R10
-	JMP     done66
+	JMP     done70
 
-above65:
+above69:
 	VBROADCASTSS (DX), Y9
 	ADDQ         $+4, DX
 	VMOVUPS      Y9, Y3
@@ -1041,7 +1041,7 @@ above65:
 	VMOVUPS      Y9, Y8
 	VMOVUPS      Y9, Y9
 
-done66:
+done70:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -1054,10 +1054,10 @@ done66:
 	VFMADD231PS  Y11, Y1, Y10
 	VBROADCASTSS (R12)(DI*2), Y11
 	VFMADD231PS  Y11, Y2, Y10
-	JMP          test68
+	JMP          test72
 
 	PCALIGN $64
-loop67:
+loop71:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -1124,13 +1124,13 @@ loop67:
 	ADDQ         $+448, R10
 	ADDQ         $-2, R11
 
-test68:
+test72:
 	CMPQ R11, $+1
-	JG   loop67
-	JMP  test70
+	JG   loop71
+	JMP  test74
 
 	PCALIGN $64
-loop69:
+loop73:
 	VMOVUPS (R10), Y11
 	VPERMPS Y10, Y11, Y11
 	VADDPS  Y11, Y3, Y3
@@ -1154,9 +1154,9 @@ loop69:
 	VADDPS  Y11, Y9, Y9
 	ADDQ    $-1, R11
 
-test70:
+test74:
 	CMPQ    R11, $+0
-	JG      loop69
+	JG      loop73
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -1170,12 +1170,12 @@ test70:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test64:
+test68:
 	CMPQ R8, $+0
-	JG   loop63
-	JMP  done62
+	JG   loop67
+	JMP  done66
 
-above61:
+above65:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -1188,16 +1188,16 @@ above61:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R8
-	JMP     test72
+	JMP     test76
 
 	PCALIGN $64
-loop71:
+loop75:
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    CX, R10
 	MOVQ    tile_start+8(AX), R11
 	CMPQ    R11, $+0
-	JG      above73
+	JG      above77
 	VMOVUPS (R10), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R10), Y4
@@ -1215,9 +1215,9 @@ loop71:
 	VMOVUPS 224(R10), Y10
 	VMOVUPS Y10, Y10
 	ADDQ    R9, R10
-	JMP     done74
+	JMP     done78
 
-above73:
+above77:
 	VBROADCASTSS (DX), Y10
 	ADDQ         $+4, DX
 	VMOVUPS      Y10, Y3
@@ -1229,7 +1229,7 @@ above73:
 	VMOVUPS      Y10, Y9
 	VMOVUPS      Y10, Y10
 
-done74:
+done78:
 	MOVQ         tile_groups+0(AX), R9
 	MOVQ         tile_index+0(AX), R10
 	MOVQ         tile_groups+8(AX), R11
@@ -1242,10 +1242,10 @@ done74:
 	VFMADD231PS  Y12, Y1, Y11
 	VBROADCASTSS (R12)(DI*2), Y12
 	VFMADD231PS  Y12, Y2, Y11
-	JMP          test76
+	JMP          test80
 
 	PCALIGN $64
-loop75:
+loop79:
 	MOVQ         8(R9), R12
 	IMULQ        DI, R12
 	ADDQ         BX, R12
@@ -1318,13 +1318,13 @@ loop75:
 	ADDQ         $+512, R10
 	ADDQ         $-2, R11
 
-test76:
+test80:
 	CMPQ R11, $+1
-	JG   loop75
-	JMP  test78
+	JG   loop79
+	JMP  test82
 
 	PCALIGN $64
-loop77:
+loop81:
 	VMOVUPS (R10), Y12
 	VPERMPS Y11, Y12, Y12
 	VADDPS  Y12, Y3, Y3
@@ -1351,9 +1351,9 @@ loop77:
 	VADDPS  Y12, Y10, Y10
 	ADDQ    $-1, R11
 
-test78:
+test82:
 	CMPQ    R11, $+0
-	JG      loop77
+	JG      loop81
 	MOVQ    tile_xStride+0(AX), R9
 	SHLQ    $0x02, R9
 	VMOVUPS Y3, (CX)
@@ -1368,13 +1368,13 @@ test78:
 	ADDQ    SI, BX
 	ADDQ    $-1, R8
 
-test72:
+test76:
 	CMPQ R8, $+0
-	JG   loop71
+	JG   loop75
 
-done62:
-done42:
-done2:
+done66:
+done46:
+done6:
 	VZEROUPPER
 	RET
 
@@ -1383,11 +1383,11 @@ TEXT ·lookUpAndWarmAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
 	MOVQ    tile_vectors+0(AX), CX
 	CMPQ    CX, $+4
-	JG      above1
+	JG      above83
 	CMPQ    CX, $+2
-	JG      above3
+	JG      above85
 	CMPQ    CX, $+1
-	JG      above5
+	JG      above87
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -1401,27 +1401,27 @@ TEXT ·lookUpAndWarmAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test8
+	JMP     test90
 
 	PCALIGN $64
-loop7:
+loop89:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above9
+	JG      above91
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	ADDQ    R10, R11
-	JMP     done10
+	JMP     done92
 
-above9:
+above91:
 	VBROADCASTSS (BX), Y3
 	ADDQ         $+4, BX
 	VMOVUPS      Y3, Y3
 
-done10:
+done92:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -1434,10 +1434,10 @@ done10:
 	VFMADD231PS  Y5, Y1, Y4
 	VBROADCASTSS (R13)(R8*2), Y5
 	VFMADD231PS  Y5, Y2, Y4
-	JMP          test12
+	JMP          test94
 
 	PCALIGN $64
-loop11:
+loop93:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -1469,21 +1469,21 @@ loop11:
 	ADDQ         $+64, R11
 	ADDQ         $-2, R12
 
-test12:
+test94:
 	CMPQ R12, $+1
-	JG   loop11
-	JMP  test14
+	JG   loop93
+	JMP  test96
 
 	PCALIGN $64
-loop13:
+loop95:
 	VMOVUPS (R11), Y5
 	VPERMPS Y4, Y5, Y5
 	VADDPS  Y5, Y3, Y3
 	ADDQ    $-1, R12
 
-test14:
+test96:
 	CMPQ    R12, $+0
-	JG      loop13
+	JG      loop95
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -1491,12 +1491,12 @@ test14:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test8:
+test90:
 	CMPQ R9, $+0
-	JG   loop7
-	JMP  done6
+	JG   loop89
+	JMP  done88
 
-above5:
+above87:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -1510,30 +1510,30 @@ above5:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test16
+	JMP     test98
 
 	PCALIGN $64
-loop15:
+loop97:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above17
+	JG      above99
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
 	VMOVUPS Y4, Y4
 	ADDQ    R10, R11
-	JMP     done18
+	JMP     done100
 
-above17:
+above99:
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VMOVUPS      Y4, Y3
 	VMOVUPS      Y4, Y4
 
-done18:
+done100:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -1546,10 +1546,10 @@ done18:
 	VFMADD231PS  Y6, Y1, Y5
 	VBROADCASTSS (R13)(R8*2), Y6
 	VFMADD231PS  Y6, Y2, Y5
-	JMP          test20
+	JMP          test102
 
 	PCALIGN $64
-loop19:
+loop101:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -1587,13 +1587,13 @@ loop19:
 	ADDQ         $+128, R11
 	ADDQ         $-2, R12
 
-test20:
+test102:
 	CMPQ R12, $+1
-	JG   loop19
-	JMP  test22
+	JG   loop101
+	JMP  test104
 
 	PCALIGN $64
-loop21:
+loop103:
 	VMOVUPS (R11), Y6
 	VPERMPS Y5, Y6, Y6
 	VADDPS  Y6, Y3, Y3
@@ -1602,9 +1602,9 @@ loop21:
 	VADDPS  Y6, Y4, Y4
 	ADDQ    $-1, R12
 
-test22:
+test104:
 	CMPQ    R12, $+0
-	JG      loop21
+	JG      loop103
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -1613,16 +1613,16 @@ test22:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test16:
+test98:
 	CMPQ R9, $+0
-	JG   loop15
+	JG   loop97
 
-done6:
-	JMP done4
+done88:
+	JMP done86
 
-above3:
+above85:
 	CMPQ    CX, $+3
-	JG      above23
+	JG      above105
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -1636,16 +1636,16 @@ above3:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test26
+	JMP     test108
 
 	PCALIGN $64
-loop25:
+loop107:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above27
+	JG      above109
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -1653,16 +1653,16 @@ loop25:
 	VMOVUPS 64(R11), Y5
 	VMOVUPS Y5, Y5
 	ADDQ    R10, R11
-	JMP     done28
+	JMP     done110
 
-above27:
+above109:
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VMOVUPS      Y5, Y3
 	VMOVUPS      Y5, Y4
 	VMOVUPS      Y5, Y5
 
-done28:
+done110:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -1675,10 +1675,10 @@ done28:
 	VFMADD231PS  Y7, Y1, Y6
 	VBROADCASTSS (R13)(R8*2), Y7
 	VFMADD231PS  Y7, Y2, Y6
-	JMP          test30
+	JMP          test112
 
 	PCALIGN $64
-loop29:
+loop111:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -1722,13 +1722,13 @@ loop29:
 	ADDQ         $+192, R11
 	ADDQ         $-2, R12
 
-test30:
+test112:
 	CMPQ R12, $+1
-	JG   loop29
-	JMP  test32
+	JG   loop111
+	JMP  test114
 
 	PCALIGN $64
-loop31:
+loop113:
 	VMOVUPS (R11), Y7
 	VPERMPS Y6, Y7, Y7
 	VADDPS  Y7, Y3, Y3
@@ -1740,9 +1740,9 @@ loop31:
 	VADDPS  Y7, Y5, Y5
 	ADDQ    $-1, R12
 
-test32:
+test114:
 	CMPQ    R12, $+0
-	JG      loop31
+	JG      loop113
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -1752,12 +1752,12 @@ test32:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test26:
+test108:
 	CMPQ R9, $+0
-	JG   loop25
-	JMP  done24
+	JG   loop107
+	JMP  done106
 
-above23:
+above105:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -1771,16 +1771,16 @@ above23:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test34
+	JMP     test116
 
 	PCALIGN $64
-loop33:
+loop115:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above35
+	JG      above117
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -1790,9 +1790,9 @@ loop33:
 	VMOVUPS 96(R11), Y6
 	VMOVUPS Y6, Y6
 	ADDQ    R10, R11
-	JMP     done36
+	JMP     done118
 
-above35:
+above117:
 	VBROADCASTSS (BX), Y6
 	ADDQ         $+4, BX
 	VMOVUPS      Y6, Y3
@@ -1800,7 +1800,7 @@ above35:
 	VMOVUPS      Y6, Y5
 	VMOVUPS      Y6, Y6
 
-done36:
+done118:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -1813,10 +1813,10 @@ done36:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS (R13)(R8*2), Y8
 	VFMADD231PS  Y8, Y2, Y7
-	JMP          test38
+	JMP          test120
 
 	PCALIGN $64
-loop37:
+loop119:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -1866,13 +1866,13 @@ loop37:
 	ADDQ         $+256, R11
 	ADDQ         $-2, R12
 
-test38:
+test120:
 	CMPQ R12, $+1
-	JG   loop37
-	JMP  test40
+	JG   loop119
+	JMP  test122
 
 	PCALIGN $64
-loop39:
+loop121:
 	VMOVUPS (R11), Y8
 	VPERMPS Y7, Y8, Y8
 	VADDPS  Y8, Y3, Y3
@@ -1887,9 +1887,9 @@ loop39:
 	VADDPS  Y8, Y6, Y6
 	ADDQ    $-1, R12
 
-test40:
+test122:
 	CMPQ    R12, $+0
-	JG      loop39
+	JG      loop121
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -1900,19 +1900,19 @@ test40:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test34:
+test116:
 	CMPQ R9, $+0
-	JG   loop33
+	JG   loop115
 
-done24:
-done4:
-	JMP done2
+done106:
+done86:
+	JMP done84
 
-above1:
+above83:
 	CMPQ    CX, $+6
-	JG      above41
+	JG      above123
 	CMPQ    CX, $+5
-	JG      above43
+	JG      above125
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -1926,16 +1926,16 @@ above1:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test46
+	JMP     test128
 
 	PCALIGN $64
-loop45:
+loop127:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above47
+	JG      above129
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -1947,9 +1947,9 @@ loop45:
 	VMOVUPS 128(R11), Y7
 	VMOVUPS Y7, Y7
 	ADDQ    R10, R11
-	JMP     done48
+	JMP     done130
 
-above47:
+above129:
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VMOVUPS      Y7, Y3
@@ -1958,7 +1958,7 @@ above47:
 	VMOVUPS      Y7, Y6
 	VMOVUPS      Y7, Y7
 
-done48:
+done130:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -1971,10 +1971,10 @@ done48:
 	VFMADD231PS  Y9, Y1, Y8
 	VBROADCASTSS (R13)(R8*2), Y9
 	VFMADD231PS  Y9, Y2, Y8
-	JMP          test50
+	JMP          test132
 
 	PCALIGN $64
-loop49:
+loop131:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -2030,13 +2030,13 @@ loop49:
 	ADDQ         $+320, R11
 	ADDQ         $-2, R12
 
-test50:
+test132:
 	CMPQ R12, $+1
-	JG   loop49
-	JMP  test52
+	JG   loop131
+	JMP  test134
 
 	PCALIGN $64
-loop51:
+loop133:
 	VMOVUPS (R11), Y9
 	VPERMPS Y8, Y9, Y9
 	VADDPS  Y9, Y3, Y3
@@ -2054,9 +2054,9 @@ loop51:
 	VADDPS  Y9, Y7, Y7
 	ADDQ    $-1, R12
 
-test52:
+test134:
 	CMPQ    R12, $+0
-	JG      loop51
+	JG      loop133
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -2068,12 +2068,12 @@ test52:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test46:
+test128:
 	CMPQ R9, $+0
-	JG   loop45
-	JMP  done44
+	JG   loop127
+	JMP  done126
 
-above43:
+above125:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2087,16 +2087,16 @@ above43:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test54
+	JMP     test136
 
 	PCALIGN $64
-loop53:
+loop135:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above55
+	JG      above137
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -2110,9 +2110,9 @@ loop53:
 	VMOVUPS 160(R11), Y8
 	VMOVUPS Y8, Y8
 	ADDQ    R10, R11
-	JMP     done56
+	JMP     done138
 
-above55:
+above137:
 	VBROADCASTSS (BX), Y8
 	ADDQ         $+4, BX
 	VMOVUPS      Y8, Y3
@@ -2122,7 +2122,7 @@ above55:
 	VMOVUPS      Y8, Y7
 	VMOVUPS      Y8, Y8
 
-done56:
+done138:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -2135,10 +2135,10 @@ done56:
 	VFMADD231PS  Y10, Y1, Y9
 	VBROADCASTSS (R13)(R8*2), Y10
 	VFMADD231PS  Y10, Y2, Y9
-	JMP          test58
+	JMP          test140
 
 	PCALIGN $64
-loop57:
+loop139:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -2200,13 +2200,13 @@ loop57:
 	ADDQ         $+384, R11
 	ADDQ         $-2, R12
 
-test58:
+test140:
 	CMPQ R12, $+1
-	JG   loop57
-	JMP  test60
+	JG   loop139
+	JMP  test142
 
 	PCALIGN $64
-loop59:
+loop141:
 	VMOVUPS (R11), Y10
 	VPERMPS Y9, Y10, Y10
 	VADDPS  Y10, Y3, Y3
@@ -2227,9 +2227,9 @@ loop59:
 	VADDPS  Y10, Y8, Y8
 	ADDQ    $-1, R12
 
-test60:
+test142:
 	CMPQ    R12, $+0
-	JG      loop59
+	JG      loop141
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -2242,16 +2242,16 @@ test60:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test54:
+test136:
 	CMPQ R9, $+0
-	JG   loop53
+	JG   loop135
 
-done44:
-	JMP done42
+done126:
+	JMP done124
 
-above41:
+above123:
 	CMPQ    CX, $+7
-	JG      above61
+	JG      above143
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2265,16 +2265,16 @@ above41:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test64
+	JMP     test146
 
 	PCALIGN $64
-loop63:
+loop145:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above65
+	JG      above147
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -2290,9 +2290,9 @@ loop63:
 	VMOVUPS 192(R11), Y9
 	VMOVUPS Y9, Y9
 	ADDQ    R10, R11
-	JMP     done66
+	JMP     done148
 
-above65:
+above147:
 	VBROADCASTSS (BX), Y9
 	ADDQ         $+4, BX
 	VMOVUPS      Y9, Y3
@@ -2303,7 +2303,7 @@ above65:
 	VMOVUPS      Y9, Y8
 	VMOVUPS      Y9, Y9
 
-done66:
+done148:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -2316,10 +2316,10 @@ done66:
 	VFMADD231PS  Y11, Y1, Y10
 	VBROADCASTSS (R13)(R8*2), Y11
 	VFMADD231PS  Y11, Y2, Y10
-	JMP          test68
+	JMP          test150
 
 	PCALIGN $64
-loop67:
+loop149:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -2387,13 +2387,13 @@ loop67:
 	ADDQ         $+448, R11
 	ADDQ         $-2, R12
 
-test68:
+test150:
 	CMPQ R12, $+1
-	JG   loop67
-	JMP  test70
+	JG   loop149
+	JMP  test152
 
 	PCALIGN $64
-loop69:
+loop151:
 	VMOVUPS (R11), Y11
 	VPERMPS Y10, Y11, Y11
 	VADDPS  Y11, Y3, Y3
@@ -2417,9 +2417,9 @@ loop69:
 	VADDPS  Y11, Y9, Y9
 	ADDQ    $-1, R12
 
-test70:
+test152:
 	CMPQ    R12, $+0
-	JG      loop69
+	JG      loop151
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -2433,12 +2433,12 @@ test70:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test64:
+test146:
 	CMPQ R9, $+0
-	JG   loop63
-	JMP  done62
+	JG   loop145
+	JMP  done144
 
-above61:
+above143:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2452,16 +2452,16 @@ above61:
 	VMOVUPS constants<>+256(SB), Y1
 	VMOVUPS constants<>+288(SB), Y2
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test72
+	JMP     test154
 
 	PCALIGN $64
-loop71:
+loop153:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    DX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above73
+	JG      above155
 	VMOVUPS (R11), Y3
 	VMOVUPS Y3, Y3
 	VMOVUPS 32(R11), Y4
@@ -2479,9 +2479,9 @@ loop71:
 	VMOVUPS 224(R11), Y10
 	VMOVUPS Y10, Y10
 	ADDQ    R10, R11
-	JMP     done74
+	JMP     done156
 
-above73:
+above155:
 	VBROADCASTSS (BX), Y10
 	ADDQ         $+4, BX
 	VMOVUPS      Y10, Y3
@@ -2493,7 +2493,7 @@ above73:
 	VMOVUPS      Y10, Y9
 	VMOVUPS      Y10, Y10
 
-done74:
+done156:
 	MOVQ         tile_groups+0(AX), R10
 	MOVQ         tile_index+0(AX), R11
 	MOVQ         tile_groups+8(AX), R12
@@ -2506,10 +2506,10 @@ done74:
 	VFMADD231PS  Y12, Y1, Y11
 	VBROADCASTSS (R13)(R8*2), Y12
 	VFMADD231PS  Y12, Y2, Y11
-	JMP          test76
+	JMP          test158
 
 	PCALIGN $64
-loop75:
+loop157:
 	MOVQ         8(R10), R13
 	IMULQ        R8, R13
 	ADDQ         SI, R13
@@ -2583,13 +2583,13 @@ loop75:
 	ADDQ         $+512, R11
 	ADDQ         $-2, R12
 
-test76:
+test158:
 	CMPQ R12, $+1
-	JG   loop75
-	JMP  test78
+	JG   loop157
+	JMP  test160
 
 	PCALIGN $64
-loop77:
+loop159:
 	VMOVUPS (R11), Y12
 	VPERMPS Y11, Y12, Y12
 	VADDPS  Y12, Y3, Y3
@@ -2616,9 +2616,9 @@ loop77:
 	VADDPS  Y12, Y10, Y10
 	ADDQ    $-1, R12
 
-test78:
+test160:
 	CMPQ    R12, $+0
-	JG      loop77
+	JG      loop159
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Y3, (DX)
@@ -2633,13 +2633,13 @@ test78:
 	ADDQ    DI, SI
 	ADDQ    $-1, R9
 
-test72:
+test154:
 	CMPQ R9, $+0
-	JG   loop71
+	JG   loop153
 
-done62:
-done42:
-done2:
+done144:
+done124:
+done84:
 	VZEROUPPER
 	RET
 
@@ -2651,10 +2651,10 @@ TEXT ·addRowsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ rowSum_inStride+0(AX), BX
 	SHLQ $0x02, BX
 	MOVQ rowSum_sums+8(AX), SI
-	JMP  test2
+	JMP  test162
 
 	PCALIGN $64
-loop1:
+loop161:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -2665,10 +2665,10 @@ loop1:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    rowSum_picks+0(AX), DI
 	MOVQ    rowSum_picks+8(AX), R8
-	JMP     test4
+	JMP     test164
 
 	PCALIGN $64
-loop3:
+loop163:
 	MOVLQSX      pick_input+0(DI), R9
 	IMULQ        BX, R9
 	ADDQ         DX, R9
@@ -2693,9 +2693,9 @@ loop3:
 	ADDQ         $+12, DI
 	ADDQ         $-1, R8
 
-test4:
+test164:
 	CMPQ    R8, $+0
-	JG      loop3
+	JG      loop163
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -2704,9 +2704,9 @@ test4:
 	ADDQ    $+128, DX
 	ADDQ    $-32, SI
 
-test2:
+test162:
 	CMPQ SI, $+0
-	JG   loop1
+	JG   loop161
 	VZEROUPPER
 	RET
 
@@ -2731,10 +2731,10 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), DI
 	VMOVUPS      (DI), Y2
 	MOVQ         column_units+0(AX), AX
-	JMP          test2
+	JMP          test166
 
 	PCALIGN $64
-loop1:
+loop165:
 	VPSRLD       $0x10, Y1, Y3
 	VXORPS       Y3, Y1, Y3
 	VPMULLD      constants<>+352(SB), Y3, Y3
@@ -2783,9 +2783,9 @@ loop1:
 	ADDQ         $+8, SI
 	ADDQ         $-1, AX
 
-test2:
+test166:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop165
 	VZEROUPPER
 	RET
 
@@ -2810,16 +2810,17 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), DI
 	VMOVUPS      (DI), Y2
 	MOVQ         column_units+0(AX), DI
-	JMP          test2
+	JMP          test168
 
 	PCALIGN $64
-loop1:
+loop167:
 	MOVQ    CX, R8
 	MOVQ    BX, R9
 	VMOVUPS constants<>+928(SB), Y3
 	MOVQ    column_states+0(AX), R10
 
-again3:
+	PCALIGN $64
+again169:
 	VMOVUPS      (R8), Y4
 	ADDQ         DX, R8
 	VBROADCASTSS (R9), Y5
@@ -2827,13 +2828,14 @@ again3:
 	VFMADD231PS  Y0, Y4, Y5
 	VMAXPS       Y5, Y3, Y3
 	DECQ         R10
-	JNZ          again3
+	JNZ          again169
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	MOVQ         column_states+0(AX), R8
 
-again4:
+	PCALIGN $64
+again170:
 	VMOVUPS      (CX), Y7
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y8
@@ -2883,23 +2885,24 @@ again4:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       constants<>+32(SB), Y4, Y4
 	DECQ         R8
-	JNZ          again4
+	JNZ          again170
 	MOVQ         column_states+0(AX), R8
 
-again5:
+	PCALIGN $64
+again171:
 	VCMPPS    $0x00, constants<>+896(SB), Y5, Y3
 	VMOVMSKPS Y3, R9
 	MOVB      R9, (SI)
 	ADDQ      $+8, SI
 	VSUBPS    constants<>+32(SB), Y5, Y5
 	DECQ      R8
-	JNZ       again5
+	JNZ       again171
 	MOVQ      column_states+0(AX), R8
 	SUBQ      R8, DI
 
-test2:
+test168:
 	CMPQ DI, $+0
-	JG   loop1
+	JG   loop167
 	VZEROUPPER
 	RET
 
@@ -2926,10 +2929,10 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test2
+	JMP          test173
 
 	PCALIGN $64
-loop1:
+loop172:
 	VPSRLD       $0x10, Y2, Y4
 	VXORPS       Y4, Y2, Y4
 	VPMULLD      constants<>+352(SB), Y4, Y4
@@ -3004,9 +3007,9 @@ loop1:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test2:
+test173:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop172
 	VZEROUPPER
 	RET
 
@@ -3023,10 +3026,10 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test2
+	JMP     test175
 
 	PCALIGN $64
-loop1:
+loop174:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y2
@@ -3060,9 +3063,9 @@ loop1:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test2:
+test175:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop174
 	VZEROUPPER
 	RET
 
@@ -3079,16 +3082,17 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test2
+	JMP     test177
 
 	PCALIGN $64
-loop1:
+loop176:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
 	VMOVUPS constants<>+928(SB), Y1
 	MOVQ    column_states+0(AX), R11
 
-again3:
+	PCALIGN $64
+again178:
 	VMOVUPS      (R9), Y2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Y3
@@ -3096,12 +3100,13 @@ again3:
 	VFMADD231PS  Y0, Y2, Y3
 	VMAXPS       Y3, Y1, Y1
 	DECQ         R11
-	JNZ          again3
+	JNZ          again178
 	MOVQ         SI, R9
 	VXORPS       Y2, Y2, Y2
 	MOVQ         column_states+0(AX), R10
 
-again4:
+	PCALIGN $64
+again179:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y4
@@ -3129,23 +3134,24 @@ again4:
 	ADDQ         DI, R9
 	VADDPS       Y3, Y2, Y2
 	DECQ         R10
-	JNZ          again4
+	JNZ          again179
 	VMOVUPS      constants<>+32(SB), Y1
 	VDIVPS       Y2, Y1, Y1
 	MOVQ         column_states+0(AX), R9
 
-again5:
+	PCALIGN $64
+again180:
 	VMULPS  (SI), Y1, Y2
 	VMOVUPS Y2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again5
+	JNZ     again180
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test2:
+test177:
 	CMPQ R8, $+0
-	JG   loop1
+	JG   loop176
 	VZEROUPPER
 	RET
 
@@ -3163,10 +3169,10 @@ TEXT ·linearAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test2
+	JMP     test182
 
 	PCALIGN $64
-loop1:
+loop181:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Y2
@@ -3179,9 +3185,9 @@ loop1:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test2:
+test182:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop181
 	VZEROUPPER
 	RET
 
@@ -3195,10 +3201,10 @@ TEXT ·squareAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test2
+	JMP  test184
 
 	PCALIGN $64
-loop1:
+loop183:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMULPS  Y0, Y0, Y0
@@ -3206,9 +3212,9 @@ loop1:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test2:
+test184:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop183
 	VZEROUPPER
 	RET
 
@@ -3225,10 +3231,10 @@ TEXT ·softplusAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS  Y2, Y2, Y2
 	VMOVUPS constants<>+32(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	JMP     test186
 
 	PCALIGN $64
-loop1:
+loop185:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -3262,9 +3268,9 @@ loop1:
 	VFMADD231PS  Y3, Y4, Y3
 	ADDQ         $-1, SI
 
-test2:
+test186:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop185
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3286,16 +3292,17 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS  Y2, Y2, Y2
 	VMOVUPS constants<>+32(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test2
+	JMP     test188
 
 	PCALIGN $64
-loop1:
+loop187:
 	MOVQ    CX, DI
 	MOVQ    BX, R8
 	VMOVUPS constants<>+928(SB), Y4
 	MOVQ    column_states+0(AX), R9
 
-again3:
+	PCALIGN $64
+again189:
 	VMOVUPS      (DI), Y5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Y6
@@ -3303,11 +3310,12 @@ again3:
 	VFMADD231PS  Y0, Y5, Y6
 	VMAXPS       Y6, Y4, Y4
 	DECQ         R9
-	JNZ          again3
+	JNZ          again189
 	VXORPS       Y5, Y5, Y5
 	MOVQ         column_states+0(AX), DI
 
-again4:
+	PCALIGN $64
+again190:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
@@ -3333,7 +3341,7 @@ again4:
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	DECQ         DI
-	JNZ          again4
+	JNZ          again190
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
@@ -3343,9 +3351,9 @@ again4:
 	MOVQ         column_states+0(AX), DI
 	SUBQ         DI, SI
 
-test2:
+test188:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop187
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3367,10 +3375,10 @@ TEXT ·dotBitsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test2
+	JMP    test192
 
 	PCALIGN $64
-loop1:
+loop191:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
 	VMOVUPS      constants<>+192(SB), Y3
@@ -3386,9 +3394,9 @@ loop1:
 	ADDQ         $+8, CX
 	ADDQ         $-1, SI
 
-test2:
+test192:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop191
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3407,10 +3415,10 @@ TEXT ·dotFloatsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test2
+	JMP    test194
 
 	PCALIGN $64
-loop1:
+loop193:
 	VMOVUPS      (BX), Y2
 	ADDQ         SI, BX
 	VMOVUPS      (CX), Y3
@@ -3423,9 +3431,9 @@ loop1:
 	ADDQ         DX, CX
 	ADDQ         $-1, DI
 
-test2:
+test194:
 	CMPQ    DI, $+0
-	JG      loop1
+	JG      loop193
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3443,10 +3451,10 @@ TEXT ·projectBitsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test2
+	JMP    test196
 
 	PCALIGN $64
-loop1:
+loop195:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
 	VMOVUPS      constants<>+192(SB), Y3
@@ -3462,9 +3470,9 @@ loop1:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test2:
+test196:
 	CMPQ    BX, $+0
-	JG      loop1
+	JG      loop195
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3481,10 +3489,10 @@ TEXT ·projectFloatsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test2
+	JMP    test198
 
 	PCALIGN $64
-loop1:
+loop197:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VMOVUPS      (CX), Y3
@@ -3497,9 +3505,9 @@ loop1:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test2:
+test198:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop197
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3515,18 +3523,18 @@ TEXT ·sumBitsAVX2<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test2
+	JMP  test200
 
 	PCALIGN $64
-loop1:
+loop199:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test4
+	JMP    test202
 
 	PCALIGN $64
-loop3:
+loop201:
 	VMOVUPS      (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
@@ -3541,9 +3549,9 @@ loop3:
 	ADDQ         $+32, DI
 	ADDQ         $-8, R8
 
-test4:
+test202:
 	CMPQ         R8, $+0
-	JG           loop3
+	JG           loop201
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3557,9 +3565,9 @@ test4:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test2:
+test200:
 	CMPQ BX, $+0
-	JG   loop1
+	JG   loop199
 	VZEROUPPER
 	RET
 
@@ -3571,18 +3579,18 @@ TEXT ·sumFloatsAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test2
+	JMP  test204
 
 	PCALIGN $64
-loop1:
+loop203:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test4
+	JMP    test206
 
 	PCALIGN $64
-loop3:
+loop205:
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x00, Y2, Y1, Y3
@@ -3594,9 +3602,9 @@ loop3:
 	ADDQ      $+32, R8
 	ADDQ      $-8, R9
 
-test4:
+test206:
 	CMPQ         R9, $+0
-	JG           loop3
+	JG           loop205
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3610,9 +3618,9 @@ test4:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test2:
+test204:
 	CMPQ SI, $+0
-	JG   loop1
+	JG   loop203
 	VZEROUPPER
 	RET
 

@@ -99,10 +99,10 @@ TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS constants<>+24(SB), Z3
 	VBROADCASTSS constants<>+28(SB), Z4
 	MOVQ         tile_groups+8(AX), AX
-	JMP          test2
+	JMP          test4
 
 	PCALIGN $64
-loop1:
+loop3:
 	MOVQ    (CX), DI
 	VXORPS  Z5, Z5, Z5
 	KMOVW   (DX)(DI*8), K1
@@ -120,9 +120,9 @@ loop1:
 	ADDQ    $+8, CX
 	ADDQ    $-1, AX
 
-test2:
+test4:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop3
 	VZEROUPPER
 	RET
 
@@ -131,11 +131,11 @@ TEXT ·lookUpAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
 	MOVQ    tile_vectors+0(AX), CX
 	CMPQ    CX, $+4
-	JG      above1
-	CMPQ    CX, $+2
-	JG      above3
-	CMPQ    CX, $+1
 	JG      above5
+	CMPQ    CX, $+2
+	JG      above7
+	CMPQ    CX, $+1
+	JG      above9
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -149,25 +149,25 @@ TEXT ·lookUpAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test8
+	JMP     test12
 
 	PCALIGN $64
-loop7:
+loop11:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above9
+	JG      above13
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	ADDQ    R10, R11
 	VMOVUPS (R11), Z5
 	VMOVUPS Z5, Z5
 	ADDQ    R10, R11
-	JMP     done10
+	JMP     done14
 
-above9:
+above13:
 	VBROADCASTSS (DX), Z4
 	ADDQ         $+4, DX
 	VMOVUPS      Z4, Z4
@@ -175,7 +175,7 @@ above9:
 	ADDQ         $+4, DX
 	VMOVUPS      Z5, Z5
 
-done10:
+done14:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -193,10 +193,10 @@ done10:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z8
 	VADDPS.BCST      (R13)(DI*4), Z6, Z7
 	VADDPS.BCST      (R14)(DI*4), Z8, Z9
-	JMP              test12
+	JMP              test16
 
 	PCALIGN $64
-loop11:
+loop15:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -243,13 +243,13 @@ loop11:
 	ADDQ             $+128, R11
 	ADDQ             $-2, R12
 
-test12:
+test16:
 	CMPQ R12, $+1
-	JG   loop11
-	JMP  test14
+	JG   loop15
+	JMP  test18
 
 	PCALIGN $64
-loop13:
+loop17:
 	VMOVUPS   (R11), Z10
 	VMOVAPS   Z10, Z11
 	VPERMI2PS Z7, Z6, Z11
@@ -258,9 +258,9 @@ loop13:
 	VADDPS    Z10, Z5, Z5
 	ADDQ      $-1, R12
 
-test14:
+test18:
 	CMPQ    R12, $+0
-	JG      loop13
+	JG      loop17
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -271,12 +271,12 @@ test14:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test8:
+test12:
 	CMPQ R9, $+0
-	JG   loop7
-	JMP  done6
+	JG   loop11
+	JMP  done10
 
-above5:
+above9:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -290,16 +290,16 @@ above5:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test16
+	JMP     test20
 
 	PCALIGN $64
-loop15:
+loop19:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above17
+	JG      above21
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -310,9 +310,9 @@ loop15:
 	VMOVUPS 64(R11), Z7
 	VMOVUPS Z7, Z7
 	ADDQ    R10, R11
-	JMP     done18
+	JMP     done22
 
-above17:
+above21:
 	VBROADCASTSS (DX), Z5
 	ADDQ         $+4, DX
 	VMOVUPS      Z5, Z4
@@ -322,7 +322,7 @@ above17:
 	VMOVUPS      Z7, Z6
 	VMOVUPS      Z7, Z7
 
-done18:
+done22:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -340,10 +340,10 @@ done18:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z10
 	VADDPS.BCST      (R13)(DI*4), Z8, Z9
 	VADDPS.BCST      (R14)(DI*4), Z10, Z11
-	JMP              test20
+	JMP              test24
 
 	PCALIGN $64
-loop19:
+loop23:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -402,13 +402,13 @@ loop19:
 	ADDQ             $+256, R11
 	ADDQ             $-2, R12
 
-test20:
+test24:
 	CMPQ R12, $+1
-	JG   loop19
-	JMP  test22
+	JG   loop23
+	JMP  test26
 
 	PCALIGN $64
-loop21:
+loop25:
 	VMOVUPS   (R11), Z12
 	VMOVAPS   Z12, Z13
 	VPERMI2PS Z9, Z8, Z13
@@ -423,9 +423,9 @@ loop21:
 	VADDPS    Z12, Z7, Z7
 	ADDQ      $-1, R12
 
-test22:
+test26:
 	CMPQ    R12, $+0
-	JG      loop21
+	JG      loop25
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -438,16 +438,16 @@ test22:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test16:
+test20:
 	CMPQ R9, $+0
-	JG   loop15
+	JG   loop19
 
-done6:
-	JMP done4
+done10:
+	JMP done8
 
-above3:
+above7:
 	CMPQ    CX, $+3
-	JG      above23
+	JG      above27
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -461,16 +461,16 @@ above3:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test26
+	JMP     test30
 
 	PCALIGN $64
-loop25:
+loop29:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above27
+	JG      above31
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -485,9 +485,9 @@ loop25:
 	VMOVUPS 128(R11), Z9
 	VMOVUPS Z9, Z9
 	ADDQ    R10, R11
-	JMP     done28
+	JMP     done32
 
-above27:
+above31:
 	VBROADCASTSS (DX), Z6
 	ADDQ         $+4, DX
 	VMOVUPS      Z6, Z4
@@ -499,7 +499,7 @@ above27:
 	VMOVUPS      Z9, Z8
 	VMOVUPS      Z9, Z9
 
-done28:
+done32:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -517,10 +517,10 @@ done28:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
 	VADDPS.BCST      (R13)(DI*4), Z10, Z11
 	VADDPS.BCST      (R14)(DI*4), Z12, Z13
-	JMP              test30
+	JMP              test34
 
 	PCALIGN $64
-loop29:
+loop33:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -591,13 +591,13 @@ loop29:
 	ADDQ             $+384, R11
 	ADDQ             $-2, R12
 
-test30:
+test34:
 	CMPQ R12, $+1
-	JG   loop29
-	JMP  test32
+	JG   loop33
+	JMP  test36
 
 	PCALIGN $64
-loop31:
+loop35:
 	VMOVUPS   (R11), Z14
 	VMOVAPS   Z14, Z15
 	VPERMI2PS Z11, Z10, Z15
@@ -618,9 +618,9 @@ loop31:
 	VADDPS    Z14, Z9, Z9
 	ADDQ      $-1, R12
 
-test32:
+test36:
 	CMPQ    R12, $+0
-	JG      loop31
+	JG      loop35
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -635,12 +635,12 @@ test32:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test26:
+test30:
 	CMPQ R9, $+0
-	JG   loop25
-	JMP  done24
+	JG   loop29
+	JMP  done28
 
-above23:
+above27:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -654,16 +654,16 @@ above23:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test34
+	JMP     test38
 
 	PCALIGN $64
-loop33:
+loop37:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above35
+	JG      above39
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -682,9 +682,9 @@ loop33:
 	VMOVUPS 192(R11), Z11
 	VMOVUPS Z11, Z11
 	ADDQ    R10, R11
-	JMP     done36
+	JMP     done40
 
-above35:
+above39:
 	VBROADCASTSS (DX), Z7
 	ADDQ         $+4, DX
 	VMOVUPS      Z7, Z4
@@ -698,7 +698,7 @@ above35:
 	VMOVUPS      Z11, Z10
 	VMOVUPS      Z11, Z11
 
-done36:
+done40:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -716,10 +716,10 @@ done36:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
 	VADDPS.BCST      (R13)(DI*4), Z12, Z13
 	VADDPS.BCST      (R14)(DI*4), Z14, Z15
-	JMP              test38
+	JMP              test42
 
 	PCALIGN $64
-loop37:
+loop41:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -802,13 +802,13 @@ loop37:
 	ADDQ             $+512, R11
 	ADDQ             $-2, R12
 
-test38:
+test42:
 	CMPQ R12, $+1
-	JG   loop37
-	JMP  test40
+	JG   loop41
+	JMP  test44
 
 	PCALIGN $64
-loop39:
+loop43:
 	VMOVUPS   (R11), Z16
 	VMOVAPS   Z16, Z17
 	VPERMI2PS Z13, Z12, Z17
@@ -835,9 +835,9 @@ loop39:
 	VADDPS    Z16, Z11, Z11
 	ADDQ      $-1, R12
 
-test40:
+test44:
 	CMPQ    R12, $+0
-	JG      loop39
+	JG      loop43
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -854,19 +854,19 @@ test40:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test34:
+test38:
 	CMPQ R9, $+0
-	JG   loop33
+	JG   loop37
 
-done24:
-done4:
-	JMP done2
+done28:
+done8:
+	JMP done6
 
-above1:
+above5:
 	CMPQ    CX, $+6
-	JG      above41
+	JG      above45
 	CMPQ    CX, $+5
-	JG      above43
+	JG      above47
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -880,16 +880,16 @@ above1:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test46
+	JMP     test50
 
 	PCALIGN $64
-loop45:
+loop49:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above47
+	JG      above51
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -912,9 +912,9 @@ loop45:
 	VMOVUPS 256(R11), Z13
 	VMOVUPS Z13, Z13
 	ADDQ    R10, R11
-	JMP     done48
+	JMP     done52
 
-above47:
+above51:
 	VBROADCASTSS (DX), Z8
 	ADDQ         $+4, DX
 	VMOVUPS      Z8, Z4
@@ -930,7 +930,7 @@ above47:
 	VMOVUPS      Z13, Z12
 	VMOVUPS      Z13, Z13
 
-done48:
+done52:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -948,10 +948,10 @@ done48:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
 	VADDPS.BCST      (R13)(DI*4), Z14, Z15
 	VADDPS.BCST      (R14)(DI*4), Z16, Z17
-	JMP              test50
+	JMP              test54
 
 	PCALIGN $64
-loop49:
+loop53:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -1046,13 +1046,13 @@ loop49:
 	ADDQ             $+640, R11
 	ADDQ             $-2, R12
 
-test50:
+test54:
 	CMPQ R12, $+1
-	JG   loop49
-	JMP  test52
+	JG   loop53
+	JMP  test56
 
 	PCALIGN $64
-loop51:
+loop55:
 	VMOVUPS   (R11), Z18
 	VMOVAPS   Z18, Z19
 	VPERMI2PS Z15, Z14, Z19
@@ -1085,9 +1085,9 @@ loop51:
 	VADDPS    Z18, Z13, Z13
 	ADDQ      $-1, R12
 
-test52:
+test56:
 	CMPQ    R12, $+0
-	JG      loop51
+	JG      loop55
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -1106,12 +1106,12 @@ test52:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test46:
+test50:
 	CMPQ R9, $+0
-	JG   loop45
-	JMP  done44
+	JG   loop49
+	JMP  done48
 
-above43:
+above47:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -1125,16 +1125,16 @@ above43:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test54
+	JMP     test58
 
 	PCALIGN $64
-loop53:
+loop57:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above55
+	JG      above59
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -1161,9 +1161,9 @@ loop53:
 	VMOVUPS 320(R11), Z15
 	VMOVUPS Z15, Z15
 	ADDQ    R10, R11
-	JMP     done56
+	JMP     done60
 
-above55:
+above59:
 	VBROADCASTSS (DX), Z9
 	ADDQ         $+4, DX
 	VMOVUPS      Z9, Z4
@@ -1181,7 +1181,7 @@ above55:
 	VMOVUPS      Z15, Z14
 	VMOVUPS      Z15, Z15
 
-done56:
+done60:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -1199,10 +1199,10 @@ done56:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
 	VADDPS.BCST      (R13)(DI*4), Z16, Z17
 	VADDPS.BCST      (R14)(DI*4), Z18, Z19
-	JMP              test58
+	JMP              test62
 
 	PCALIGN $64
-loop57:
+loop61:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -1309,13 +1309,13 @@ loop57:
 	ADDQ             $+768, R11
 	ADDQ             $-2, R12
 
-test58:
+test62:
 	CMPQ R12, $+1
-	JG   loop57
-	JMP  test60
+	JG   loop61
+	JMP  test64
 
 	PCALIGN $64
-loop59:
+loop63:
 	VMOVUPS   (R11), Z20
 	VMOVAPS   Z20, Z21
 	VPERMI2PS Z17, Z16, Z21
@@ -1354,9 +1354,9 @@ loop59:
 	VADDPS    Z20, Z15, Z15
 	ADDQ      $-1, R12
 
-test60:
+test64:
 	CMPQ    R12, $+0
-	JG      loop59
+	JG      loop63
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -1377,16 +1377,16 @@ test60:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test54:
+test58:
 	CMPQ R9, $+0
-	JG   loop53
+	JG   loop57
 
-done44:
-	JMP done42
+done48:
+	JMP done46
 
-above41:
+above45:
 	CMPQ    CX, $+7
-	JG      above61
+	JG      above65
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -1400,16 +1400,16 @@ above41:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test64
+	JMP     test68
 
 	PCALIGN $64
-loop63:
+loop67:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above65
+	JG      above69
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -1440,9 +1440,9 @@ loop63:
 	VMOVUPS 384(R11), Z17
 	VMOVUPS Z17, Z17
 	ADDQ    R10, R11
-	JMP     done66
+	JMP     done70
 
-above65:
+above69:
 	VBROADCASTSS (DX), Z10
 	ADDQ         $+4, DX
 	VMOVUPS      Z10, Z4
@@ -1462,7 +1462,7 @@ above65:
 	VMOVUPS      Z17, Z16
 	VMOVUPS      Z17, Z17
 
-done66:
+done70:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -1480,10 +1480,10 @@ done66:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
 	VADDPS.BCST      (R13)(DI*4), Z18, Z19
 	VADDPS.BCST      (R14)(DI*4), Z20, Z21
-	JMP              test68
+	JMP              test72
 
 	PCALIGN $64
-loop67:
+loop71:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -1602,13 +1602,13 @@ loop67:
 	ADDQ             $+896, R11
 	ADDQ             $-2, R12
 
-test68:
+test72:
 	CMPQ R12, $+1
-	JG   loop67
-	JMP  test70
+	JG   loop71
+	JMP  test74
 
 	PCALIGN $64
-loop69:
+loop73:
 	VMOVUPS   (R11), Z22
 	VMOVAPS   Z22, Z23
 	VPERMI2PS Z19, Z18, Z23
@@ -1653,9 +1653,9 @@ loop69:
 	VADDPS    Z22, Z17, Z17
 	ADDQ      $-1, R12
 
-test70:
+test74:
 	CMPQ    R12, $+0
-	JG      loop69
+	JG      loop73
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -1678,12 +1678,12 @@ test70:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test64:
+test68:
 	CMPQ R9, $+0
-	JG   loop63
-	JMP  done62
+	JG   loop67
+	JMP  done66
 
-above61:
+above65:
 	MOVQ    tile_x+0(AX), CX
 	MOVQ    tile_start+0(AX), DX
 	MOVQ    tile_w+0(AX), BX
@@ -1697,16 +1697,16 @@ above61:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R9
-	JMP     test72
+	JMP     test76
 
 	PCALIGN $64
-loop71:
+loop75:
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    CX, R11
 	MOVQ    tile_start+8(AX), R12
 	CMPQ    R12, $+0
-	JG      above73
+	JG      above77
 	VMOVUPS (R11), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R11), Z5
@@ -1741,9 +1741,9 @@ loop71:
 	VMOVUPS 448(R11), Z19
 	VMOVUPS Z19, Z19
 	ADDQ    R10, R11
-	JMP     done74
+	JMP     done78
 
-above73:
+above77:
 	VBROADCASTSS (DX), Z11
 	ADDQ         $+4, DX
 	VMOVUPS      Z11, Z4
@@ -1765,7 +1765,7 @@ above73:
 	VMOVUPS      Z19, Z18
 	VMOVUPS      Z19, Z19
 
-done74:
+done78:
 	MOVQ             tile_groups+0(AX), R10
 	MOVQ             tile_index+0(AX), R11
 	MOVQ             tile_groups+8(AX), R12
@@ -1783,10 +1783,10 @@ done74:
 	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
 	VADDPS.BCST      (R13)(DI*4), Z20, Z21
 	VADDPS.BCST      (R14)(DI*4), Z22, Z23
-	JMP              test76
+	JMP              test80
 
 	PCALIGN $64
-loop75:
+loop79:
 	MOVQ             8(R10), R13
 	IMULQ            DI, R13
 	ADDQ             BX, R13
@@ -1917,13 +1917,13 @@ loop75:
 	ADDQ             $+1024, R11
 	ADDQ             $-2, R12
 
-test76:
+test80:
 	CMPQ R12, $+1
-	JG   loop75
-	JMP  test78
+	JG   loop79
+	JMP  test82
 
 	PCALIGN $64
-loop77:
+loop81:
 	VMOVUPS   (R11), Z24
 	VMOVAPS   Z24, Z25
 	VPERMI2PS Z21, Z20, Z25
@@ -1974,9 +1974,9 @@ loop77:
 	VADDPS    Z24, Z19, Z19
 	ADDQ      $-1, R12
 
-test78:
+test82:
 	CMPQ    R12, $+0
-	JG      loop77
+	JG      loop81
 	MOVQ    tile_xStride+0(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS Z4, (CX)
@@ -2001,13 +2001,13 @@ test78:
 	ADDQ    SI, BX
 	ADDQ    $-2, R9
 
-test72:
+test76:
 	CMPQ R9, $+0
-	JG   loop71
+	JG   loop75
 
-done62:
-done42:
-done2:
+done66:
+done46:
+done6:
 	VZEROUPPER
 	RET
 
@@ -2016,11 +2016,11 @@ TEXT ·lookUpAndWarmAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
 	MOVQ    tile_vectors+0(AX), CX
 	CMPQ    CX, $+4
-	JG      above1
+	JG      above83
 	CMPQ    CX, $+2
-	JG      above3
+	JG      above85
 	CMPQ    CX, $+1
-	JG      above5
+	JG      above87
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2035,25 +2035,25 @@ TEXT ·lookUpAndWarmAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test8
+	JMP     test90
 
 	PCALIGN $64
-loop7:
+loop89:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above9
+	JG      above91
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	ADDQ    R11, R12
 	VMOVUPS (R12), Z5
 	VMOVUPS Z5, Z5
 	ADDQ    R11, R12
-	JMP     done10
+	JMP     done92
 
-above9:
+above91:
 	VBROADCASTSS (BX), Z4
 	ADDQ         $+4, BX
 	VMOVUPS      Z4, Z4
@@ -2061,7 +2061,7 @@ above9:
 	ADDQ         $+4, BX
 	VMOVUPS      Z5, Z5
 
-done10:
+done92:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -2079,10 +2079,10 @@ done10:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z8
 	VADDPS.BCST      (R14)(R8*4), Z6, Z7
 	VADDPS.BCST      (R15)(R8*4), Z8, Z9
-	JMP              test12
+	JMP              test94
 
 	PCALIGN $64
-loop11:
+loop93:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -2132,13 +2132,13 @@ loop11:
 	ADDQ             $+128, R12
 	ADDQ             $-2, R13
 
-test12:
+test94:
 	CMPQ R13, $+1
-	JG   loop11
-	JMP  test14
+	JG   loop93
+	JMP  test96
 
 	PCALIGN $64
-loop13:
+loop95:
 	VMOVUPS   (R12), Z10
 	VMOVAPS   Z10, Z11
 	VPERMI2PS Z7, Z6, Z11
@@ -2147,9 +2147,9 @@ loop13:
 	VADDPS    Z10, Z5, Z5
 	ADDQ      $-1, R13
 
-test14:
+test96:
 	CMPQ    R13, $+0
-	JG      loop13
+	JG      loop95
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -2160,12 +2160,12 @@ test14:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test8:
+test90:
 	CMPQ R10, $+0
-	JG   loop7
-	JMP  done6
+	JG   loop89
+	JMP  done88
 
-above5:
+above87:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2180,16 +2180,16 @@ above5:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test16
+	JMP     test98
 
 	PCALIGN $64
-loop15:
+loop97:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above17
+	JG      above99
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -2200,9 +2200,9 @@ loop15:
 	VMOVUPS 64(R12), Z7
 	VMOVUPS Z7, Z7
 	ADDQ    R11, R12
-	JMP     done18
+	JMP     done100
 
-above17:
+above99:
 	VBROADCASTSS (BX), Z5
 	ADDQ         $+4, BX
 	VMOVUPS      Z5, Z4
@@ -2212,7 +2212,7 @@ above17:
 	VMOVUPS      Z7, Z6
 	VMOVUPS      Z7, Z7
 
-done18:
+done100:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -2230,10 +2230,10 @@ done18:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z10
 	VADDPS.BCST      (R14)(R8*4), Z8, Z9
 	VADDPS.BCST      (R15)(R8*4), Z10, Z11
-	JMP              test20
+	JMP              test102
 
 	PCALIGN $64
-loop19:
+loop101:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -2295,13 +2295,13 @@ loop19:
 	ADDQ             $+256, R12
 	ADDQ             $-2, R13
 
-test20:
+test102:
 	CMPQ R13, $+1
-	JG   loop19
-	JMP  test22
+	JG   loop101
+	JMP  test104
 
 	PCALIGN $64
-loop21:
+loop103:
 	VMOVUPS   (R12), Z12
 	VMOVAPS   Z12, Z13
 	VPERMI2PS Z9, Z8, Z13
@@ -2316,9 +2316,9 @@ loop21:
 	VADDPS    Z12, Z7, Z7
 	ADDQ      $-1, R13
 
-test22:
+test104:
 	CMPQ    R13, $+0
-	JG      loop21
+	JG      loop103
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -2331,16 +2331,16 @@ test22:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test16:
+test98:
 	CMPQ R10, $+0
-	JG   loop15
+	JG   loop97
 
-done6:
-	JMP done4
+done88:
+	JMP done86
 
-above3:
+above85:
 	CMPQ    CX, $+3
-	JG      above23
+	JG      above105
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2355,16 +2355,16 @@ above3:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test26
+	JMP     test108
 
 	PCALIGN $64
-loop25:
+loop107:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above27
+	JG      above109
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -2379,9 +2379,9 @@ loop25:
 	VMOVUPS 128(R12), Z9
 	VMOVUPS Z9, Z9
 	ADDQ    R11, R12
-	JMP     done28
+	JMP     done110
 
-above27:
+above109:
 	VBROADCASTSS (BX), Z6
 	ADDQ         $+4, BX
 	VMOVUPS      Z6, Z4
@@ -2393,7 +2393,7 @@ above27:
 	VMOVUPS      Z9, Z8
 	VMOVUPS      Z9, Z9
 
-done28:
+done110:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -2411,10 +2411,10 @@ done28:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z12
 	VADDPS.BCST      (R14)(R8*4), Z10, Z11
 	VADDPS.BCST      (R15)(R8*4), Z12, Z13
-	JMP              test30
+	JMP              test112
 
 	PCALIGN $64
-loop29:
+loop111:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -2488,13 +2488,13 @@ loop29:
 	ADDQ             $+384, R12
 	ADDQ             $-2, R13
 
-test30:
+test112:
 	CMPQ R13, $+1
-	JG   loop29
-	JMP  test32
+	JG   loop111
+	JMP  test114
 
 	PCALIGN $64
-loop31:
+loop113:
 	VMOVUPS   (R12), Z14
 	VMOVAPS   Z14, Z15
 	VPERMI2PS Z11, Z10, Z15
@@ -2515,9 +2515,9 @@ loop31:
 	VADDPS    Z14, Z9, Z9
 	ADDQ      $-1, R13
 
-test32:
+test114:
 	CMPQ    R13, $+0
-	JG      loop31
+	JG      loop113
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -2532,12 +2532,12 @@ test32:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test26:
+test108:
 	CMPQ R10, $+0
-	JG   loop25
-	JMP  done24
+	JG   loop107
+	JMP  done106
 
-above23:
+above105:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2552,16 +2552,16 @@ above23:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test34
+	JMP     test116
 
 	PCALIGN $64
-loop33:
+loop115:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above35
+	JG      above117
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -2580,9 +2580,9 @@ loop33:
 	VMOVUPS 192(R12), Z11
 	VMOVUPS Z11, Z11
 	ADDQ    R11, R12
-	JMP     done36
+	JMP     done118
 
-above35:
+above117:
 	VBROADCASTSS (BX), Z7
 	ADDQ         $+4, BX
 	VMOVUPS      Z7, Z4
@@ -2596,7 +2596,7 @@ above35:
 	VMOVUPS      Z11, Z10
 	VMOVUPS      Z11, Z11
 
-done36:
+done118:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -2614,10 +2614,10 @@ done36:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z14
 	VADDPS.BCST      (R14)(R8*4), Z12, Z13
 	VADDPS.BCST      (R15)(R8*4), Z14, Z15
-	JMP              test38
+	JMP              test120
 
 	PCALIGN $64
-loop37:
+loop119:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -2703,13 +2703,13 @@ loop37:
 	ADDQ             $+512, R12
 	ADDQ             $-2, R13
 
-test38:
+test120:
 	CMPQ R13, $+1
-	JG   loop37
-	JMP  test40
+	JG   loop119
+	JMP  test122
 
 	PCALIGN $64
-loop39:
+loop121:
 	VMOVUPS   (R12), Z16
 	VMOVAPS   Z16, Z17
 	VPERMI2PS Z13, Z12, Z17
@@ -2736,9 +2736,9 @@ loop39:
 	VADDPS    Z16, Z11, Z11
 	ADDQ      $-1, R13
 
-test40:
+test122:
 	CMPQ    R13, $+0
-	JG      loop39
+	JG      loop121
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -2755,19 +2755,19 @@ test40:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test34:
+test116:
 	CMPQ R10, $+0
-	JG   loop33
+	JG   loop115
 
-done24:
-done4:
-	JMP done2
+done106:
+done86:
+	JMP done84
 
-above1:
+above83:
 	CMPQ    CX, $+6
-	JG      above41
+	JG      above123
 	CMPQ    CX, $+5
-	JG      above43
+	JG      above125
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -2782,16 +2782,16 @@ above1:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test46
+	JMP     test128
 
 	PCALIGN $64
-loop45:
+loop127:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above47
+	JG      above129
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -2814,9 +2814,9 @@ loop45:
 	VMOVUPS 256(R12), Z13
 	VMOVUPS Z13, Z13
 	ADDQ    R11, R12
-	JMP     done48
+	JMP     done130
 
-above47:
+above129:
 	VBROADCASTSS (BX), Z8
 	ADDQ         $+4, BX
 	VMOVUPS      Z8, Z4
@@ -2832,7 +2832,7 @@ above47:
 	VMOVUPS      Z13, Z12
 	VMOVUPS      Z13, Z13
 
-done48:
+done130:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -2850,10 +2850,10 @@ done48:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z16
 	VADDPS.BCST      (R14)(R8*4), Z14, Z15
 	VADDPS.BCST      (R15)(R8*4), Z16, Z17
-	JMP              test50
+	JMP              test132
 
 	PCALIGN $64
-loop49:
+loop131:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -2951,13 +2951,13 @@ loop49:
 	ADDQ             $+640, R12
 	ADDQ             $-2, R13
 
-test50:
+test132:
 	CMPQ R13, $+1
-	JG   loop49
-	JMP  test52
+	JG   loop131
+	JMP  test134
 
 	PCALIGN $64
-loop51:
+loop133:
 	VMOVUPS   (R12), Z18
 	VMOVAPS   Z18, Z19
 	VPERMI2PS Z15, Z14, Z19
@@ -2990,9 +2990,9 @@ loop51:
 	VADDPS    Z18, Z13, Z13
 	ADDQ      $-1, R13
 
-test52:
+test134:
 	CMPQ    R13, $+0
-	JG      loop51
+	JG      loop133
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -3011,12 +3011,12 @@ test52:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test46:
+test128:
 	CMPQ R10, $+0
-	JG   loop45
-	JMP  done44
+	JG   loop127
+	JMP  done126
 
-above43:
+above125:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -3031,16 +3031,16 @@ above43:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test54
+	JMP     test136
 
 	PCALIGN $64
-loop53:
+loop135:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above55
+	JG      above137
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -3067,9 +3067,9 @@ loop53:
 	VMOVUPS 320(R12), Z15
 	VMOVUPS Z15, Z15
 	ADDQ    R11, R12
-	JMP     done56
+	JMP     done138
 
-above55:
+above137:
 	VBROADCASTSS (BX), Z9
 	ADDQ         $+4, BX
 	VMOVUPS      Z9, Z4
@@ -3087,7 +3087,7 @@ above55:
 	VMOVUPS      Z15, Z14
 	VMOVUPS      Z15, Z15
 
-done56:
+done138:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -3105,10 +3105,10 @@ done56:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z18
 	VADDPS.BCST      (R14)(R8*4), Z16, Z17
 	VADDPS.BCST      (R15)(R8*4), Z18, Z19
-	JMP              test58
+	JMP              test140
 
 	PCALIGN $64
-loop57:
+loop139:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -3218,13 +3218,13 @@ loop57:
 	ADDQ             $+768, R12
 	ADDQ             $-2, R13
 
-test58:
+test140:
 	CMPQ R13, $+1
-	JG   loop57
-	JMP  test60
+	JG   loop139
+	JMP  test142
 
 	PCALIGN $64
-loop59:
+loop141:
 	VMOVUPS   (R12), Z20
 	VMOVAPS   Z20, Z21
 	VPERMI2PS Z17, Z16, Z21
@@ -3263,9 +3263,9 @@ loop59:
 	VADDPS    Z20, Z15, Z15
 	ADDQ      $-1, R13
 
-test60:
+test142:
 	CMPQ    R13, $+0
-	JG      loop59
+	JG      loop141
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -3286,16 +3286,16 @@ test60:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test54:
+test136:
 	CMPQ R10, $+0
-	JG   loop53
+	JG   loop135
 
-done44:
-	JMP done42
+done126:
+	JMP done124
 
-above41:
+above123:
 	CMPQ    CX, $+7
-	JG      above61
+	JG      above143
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -3310,16 +3310,16 @@ above41:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test64
+	JMP     test146
 
 	PCALIGN $64
-loop63:
+loop145:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above65
+	JG      above147
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -3350,9 +3350,9 @@ loop63:
 	VMOVUPS 384(R12), Z17
 	VMOVUPS Z17, Z17
 	ADDQ    R11, R12
-	JMP     done66
+	JMP     done148
 
-above65:
+above147:
 	VBROADCASTSS (BX), Z10
 	ADDQ         $+4, BX
 	VMOVUPS      Z10, Z4
@@ -3372,7 +3372,7 @@ above65:
 	VMOVUPS      Z17, Z16
 	VMOVUPS      Z17, Z17
 
-done66:
+done148:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -3390,10 +3390,10 @@ done66:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z20
 	VADDPS.BCST      (R14)(R8*4), Z18, Z19
 	VADDPS.BCST      (R15)(R8*4), Z20, Z21
-	JMP              test68
+	JMP              test150
 
 	PCALIGN $64
-loop67:
+loop149:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -3515,13 +3515,13 @@ loop67:
 	ADDQ             $+896, R12
 	ADDQ             $-2, R13
 
-test68:
+test150:
 	CMPQ R13, $+1
-	JG   loop67
-	JMP  test70
+	JG   loop149
+	JMP  test152
 
 	PCALIGN $64
-loop69:
+loop151:
 	VMOVUPS   (R12), Z22
 	VMOVAPS   Z22, Z23
 	VPERMI2PS Z19, Z18, Z23
@@ -3566,9 +3566,9 @@ loop69:
 	VADDPS    Z22, Z17, Z17
 	ADDQ      $-1, R13
 
-test70:
+test152:
 	CMPQ    R13, $+0
-	JG      loop69
+	JG      loop151
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -3591,12 +3591,12 @@ test70:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test64:
+test146:
 	CMPQ R10, $+0
-	JG   loop63
-	JMP  done62
+	JG   loop145
+	JMP  done144
 
-above61:
+above143:
 	MOVQ    tile_warm+0(AX), CX
 	MOVQ    tile_x+0(AX), DX
 	MOVQ    tile_start+0(AX), BX
@@ -3611,16 +3611,16 @@ above61:
 	VMOVUPS constants<>+192(SB), Z2
 	VMOVUPS constants<>+256(SB), Z3
 	MOVQ    tile_outputs+0(AX), R10
-	JMP     test72
+	JMP     test154
 
 	PCALIGN $64
-loop71:
+loop153:
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	MOVQ    DX, R12
 	MOVQ    tile_start+8(AX), R13
 	CMPQ    R13, $+0
-	JG      above73
+	JG      above155
 	VMOVUPS (R12), Z4
 	VMOVUPS Z4, Z4
 	VMOVUPS 64(R12), Z5
@@ -3655,9 +3655,9 @@ loop71:
 	VMOVUPS 448(R12), Z19
 	VMOVUPS Z19, Z19
 	ADDQ    R11, R12
-	JMP     done74
+	JMP     done156
 
-above73:
+above155:
 	VBROADCASTSS (BX), Z11
 	ADDQ         $+4, BX
 	VMOVUPS      Z11, Z4
@@ -3679,7 +3679,7 @@ above73:
 	VMOVUPS      Z19, Z18
 	VMOVUPS      Z19, Z19
 
-done74:
+done156:
 	MOVQ             tile_groups+0(AX), R11
 	MOVQ             tile_index+0(AX), R12
 	MOVQ             tile_groups+8(AX), R13
@@ -3697,10 +3697,10 @@ done74:
 	VFMADD231PS.BCST (R15)(R9*1), Z3, Z22
 	VADDPS.BCST      (R14)(R8*4), Z20, Z21
 	VADDPS.BCST      (R15)(R8*4), Z22, Z23
-	JMP              test76
+	JMP              test158
 
 	PCALIGN $64
-loop75:
+loop157:
 	MOVQ             8(R11), R14
 	IMULQ            R8, R14
 	ADDQ             SI, R14
@@ -3834,13 +3834,13 @@ loop75:
 	ADDQ             $+1024, R12
 	ADDQ             $-2, R13
 
-test76:
+test158:
 	CMPQ R13, $+1
-	JG   loop75
-	JMP  test78
+	JG   loop157
+	JMP  test160
 
 	PCALIGN $64
-loop77:
+loop159:
 	VMOVUPS   (R12), Z24
 	VMOVAPS   Z24, Z25
 	VPERMI2PS Z21, Z20, Z25
@@ -3891,9 +3891,9 @@ loop77:
 	VADDPS    Z24, Z19, Z19
 	ADDQ      $-1, R13
 
-test78:
+test160:
 	CMPQ    R13, $+0
-	JG      loop77
+	JG      loop159
 	MOVQ    tile_xStride+0(AX), R11
 	SHLQ    $0x02, R11
 	VMOVUPS Z4, (DX)
@@ -3918,13 +3918,13 @@ test78:
 	ADDQ    DI, SI
 	ADDQ    $-2, R10
 
-test72:
+test154:
 	CMPQ R10, $+0
-	JG   loop71
+	JG   loop153
 
-done62:
-done42:
-done2:
+done144:
+done124:
+done84:
 	VZEROUPPER
 	RET
 
@@ -3936,10 +3936,10 @@ TEXT ·addRowsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ rowSum_inStride+0(AX), BX
 	SHLQ $0x02, BX
 	MOVQ rowSum_sums+8(AX), SI
-	JMP  test2
+	JMP  test162
 
 	PCALIGN $64
-loop1:
+loop161:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -3958,10 +3958,10 @@ loop1:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    rowSum_picks+0(AX), DI
 	MOVQ    rowSum_picks+8(AX), R8
-	JMP     test4
+	JMP     test164
 
 	PCALIGN $64
-loop3:
+loop163:
 	MOVLQSX      pick_input+0(DI), R9
 	IMULQ        BX, R9
 	ADDQ         DX, R9
@@ -4002,9 +4002,9 @@ loop3:
 	ADDQ         $+12, DI
 	ADDQ         $-1, R8
 
-test4:
+test164:
 	CMPQ    R8, $+0
-	JG      loop3
+	JG      loop163
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -4017,9 +4017,9 @@ test4:
 	ADDQ    $+512, DX
 	ADDQ    $-128, SI
 
-test2:
+test162:
 	CMPQ SI, $+0
-	JG   loop1
+	JG   loop161
 	VZEROUPPER
 	RET
 
@@ -4044,10 +4044,10 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), DI
 	VMOVUPS      (DI), Z2
 	MOVQ         column_units+0(AX), AX
-	JMP          test2
+	JMP          test166
 
 	PCALIGN $64
-loop1:
+loop165:
 	VPSRLD           $0x10, Z1, Z3
 	VXORPS           Z3, Z1, Z3
 	VPMULLD.BCST     constants<>+324(SB), Z3, Z3
@@ -4095,9 +4095,9 @@ loop1:
 	ADDQ             $+8, SI
 	ADDQ             $-1, AX
 
-test2:
+test166:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop165
 	VZEROUPPER
 	RET
 
@@ -4122,16 +4122,17 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), DI
 	VMOVUPS      (DI), Z2
 	MOVQ         column_units+0(AX), DI
-	JMP          test2
+	JMP          test168
 
 	PCALIGN $64
-loop1:
+loop167:
 	MOVQ         CX, R8
 	MOVQ         BX, R9
 	VBROADCASTSS constants<>+392(SB), Z3
 	MOVQ         column_states+0(AX), R10
 
-again3:
+	PCALIGN $64
+again169:
 	VMOVUPS      (R8), Z4
 	ADDQ         DX, R8
 	VBROADCASTSS (R9), Z5
@@ -4139,13 +4140,14 @@ again3:
 	VFMADD231PS  Z0, Z4, Z5
 	VMAXPS       Z5, Z3, Z3
 	DECQ         R10
-	JNZ          again3
+	JNZ          again169
 	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
 	MOVQ         column_states+0(AX), R8
 
-again4:
+	PCALIGN $64
+again170:
 	VMOVUPS          (CX), Z7
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z8
@@ -4196,22 +4198,23 @@ again4:
 	VADDPS           Z7, Z6, Z6
 	VADDPS.BCST      constants<>+4(SB), Z4, Z4
 	DECQ             R8
-	JNZ              again4
+	JNZ              again170
 	MOVQ             column_states+0(AX), R8
 
-again5:
+	PCALIGN $64
+again171:
 	VCMPPS.BCST $0x00, constants<>+32(SB), Z5, K1
 	KMOVW       K1, (SI)
 	ADDQ        $+8, SI
 	VSUBPS.BCST constants<>+4(SB), Z5, Z5
 	DECQ        R8
-	JNZ         again5
+	JNZ         again171
 	MOVQ        column_states+0(AX), R8
 	SUBQ        R8, DI
 
-test2:
+test168:
 	CMPQ DI, $+0
-	JG   loop1
+	JG   loop167
 	VZEROUPPER
 	RET
 
@@ -4238,10 +4241,10 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test2
+	JMP          test173
 
 	PCALIGN $64
-loop1:
+loop172:
 	VPSRLD           $0x10, Z2, Z4
 	VXORPS           Z4, Z2, Z4
 	VPMULLD.BCST     constants<>+324(SB), Z4, Z4
@@ -4316,9 +4319,9 @@ loop1:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test2:
+test173:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop172
 	VZEROUPPER
 	RET
 
@@ -4335,10 +4338,10 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test2
+	JMP     test175
 
 	PCALIGN $64
-loop1:
+loop174:
 	VMOVUPS          (CX), Z1
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z2
@@ -4373,9 +4376,9 @@ loop1:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test2:
+test175:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop174
 	VZEROUPPER
 	RET
 
@@ -4392,16 +4395,17 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test2
+	JMP     test177
 
 	PCALIGN $64
-loop1:
+loop176:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
 	VBROADCASTSS constants<>+392(SB), Z1
 	MOVQ         column_states+0(AX), R11
 
-again3:
+	PCALIGN $64
+again178:
 	VMOVUPS      (R9), Z2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Z3
@@ -4409,12 +4413,13 @@ again3:
 	VFMADD231PS  Z0, Z2, Z3
 	VMAXPS       Z3, Z1, Z1
 	DECQ         R11
-	JNZ          again3
+	JNZ          again178
 	MOVQ         SI, R9
 	VXORPS       Z2, Z2, Z2
 	MOVQ         column_states+0(AX), R10
 
-again4:
+	PCALIGN $64
+again179:
 	VMOVUPS          (CX), Z3
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z4
@@ -4442,23 +4447,24 @@ again4:
 	ADDQ             DI, R9
 	VADDPS           Z3, Z2, Z2
 	DECQ             R10
-	JNZ              again4
+	JNZ              again179
 	VBROADCASTSS     constants<>+4(SB), Z1
 	VDIVPS           Z2, Z1, Z1
 	MOVQ             column_states+0(AX), R9
 
-again5:
+	PCALIGN $64
+again180:
 	VMULPS  (SI), Z1, Z2
 	VMOVUPS Z2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again5
+	JNZ     again180
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test2:
+test177:
 	CMPQ R8, $+0
-	JG   loop1
+	JG   loop176
 	VZEROUPPER
 	RET
 
@@ -4476,10 +4482,10 @@ TEXT ·linearAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test2
+	JMP     test182
 
 	PCALIGN $64
-loop1:
+loop181:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Z2
@@ -4492,9 +4498,9 @@ loop1:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test2:
+test182:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop181
 	VZEROUPPER
 	RET
 
@@ -4508,10 +4514,10 @@ TEXT ·squareAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test2
+	JMP  test184
 
 	PCALIGN $64
-loop1:
+loop183:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z0
@@ -4519,9 +4525,9 @@ loop1:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test2:
+test184:
 	CMPQ AX, $+0
-	JG   loop1
+	JG   loop183
 	VZEROUPPER
 	RET
 
@@ -4538,10 +4544,10 @@ TEXT ·softplusAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS       Z2, Z2, Z2
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	JMP          test186
 
 	PCALIGN $64
-loop1:
+loop185:
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -4575,9 +4581,9 @@ loop1:
 	VFMADD231PS      Z3, Z4, Z3
 	ADDQ             $-1, SI
 
-test2:
+test186:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop185
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -4599,16 +4605,17 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS       Z2, Z2, Z2
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test2
+	JMP          test188
 
 	PCALIGN $64
-loop1:
+loop187:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
 	VBROADCASTSS constants<>+392(SB), Z4
 	MOVQ         column_states+0(AX), R9
 
-again3:
+	PCALIGN $64
+again189:
 	VMOVUPS      (DI), Z5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Z6
@@ -4616,11 +4623,12 @@ again3:
 	VFMADD231PS  Z0, Z5, Z6
 	VMAXPS       Z6, Z4, Z4
 	DECQ         R9
-	JNZ          again3
+	JNZ          again189
 	VXORPS       Z5, Z5, Z5
 	MOVQ         column_states+0(AX), DI
 
-again4:
+	PCALIGN $64
+again190:
 	VMOVUPS          (CX), Z6
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z7
@@ -4646,7 +4654,7 @@ again4:
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z5, Z5
 	DECQ             DI
-	JNZ              again4
+	JNZ              again190
 	VEXTRACTF32X8    $0x01, Z4, Y6
 	VCVTPS2PD        Y4, Z4
 	VCVTPS2PD        Y6, Z6
@@ -4656,9 +4664,9 @@ again4:
 	MOVQ             column_states+0(AX), DI
 	SUBQ             DI, SI
 
-test2:
+test188:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop187
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -4680,10 +4688,10 @@ TEXT ·dotBitsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test2
+	JMP    test192
 
 	PCALIGN $64
-loop1:
+loop191:
 	VMOVUPS       (DX), Z2
 	ADDQ          BX, DX
 	KMOVW         (CX), K1
@@ -4696,9 +4704,9 @@ loop1:
 	ADDQ          $+8, CX
 	ADDQ          $-1, SI
 
-test2:
+test192:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop191
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4717,10 +4725,10 @@ TEXT ·dotFloatsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test2
+	JMP    test194
 
 	PCALIGN $64
-loop1:
+loop193:
 	VMOVUPS       (BX), Z2
 	ADDQ          SI, BX
 	VMOVUPS       (CX), Z3
@@ -4733,9 +4741,9 @@ loop1:
 	ADDQ          DX, CX
 	ADDQ          $-1, DI
 
-test2:
+test194:
 	CMPQ    DI, $+0
-	JG      loop1
+	JG      loop193
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4753,10 +4761,10 @@ TEXT ·projectBitsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test2
+	JMP    test196
 
 	PCALIGN $64
-loop1:
+loop195:
 	VBROADCASTSS  (DX), Z2
 	ADDQ          $+4, DX
 	KMOVW         (CX), K1
@@ -4769,9 +4777,9 @@ loop1:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test2:
+test196:
 	CMPQ    BX, $+0
-	JG      loop1
+	JG      loop195
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4788,10 +4796,10 @@ TEXT ·projectFloatsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test2
+	JMP    test198
 
 	PCALIGN $64
-loop1:
+loop197:
 	VBROADCASTSS  (BX), Z2
 	ADDQ          $+4, BX
 	VMOVUPS       (CX), Z3
@@ -4804,9 +4812,9 @@ loop1:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test2:
+test198:
 	CMPQ    SI, $+0
-	JG      loop1
+	JG      loop197
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4822,18 +4830,18 @@ TEXT ·sumBitsAVX512<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test2
+	JMP  test200
 
 	PCALIGN $64
-loop1:
+loop199:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test4
+	JMP    test202
 
 	PCALIGN $64
-loop3:
+loop201:
 	VMOVUPS   (DI), Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x00, Z2, Z1, K1
@@ -4846,9 +4854,9 @@ loop3:
 	ADDQ      $+64, DI
 	ADDQ      $-16, R8
 
-test4:
+test202:
 	CMPQ          R8, $+0
-	JG            loop3
+	JG            loop201
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -4864,9 +4872,9 @@ test4:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test2:
+test200:
 	CMPQ BX, $+0
-	JG   loop1
+	JG   loop199
 	VZEROUPPER
 	RET
 
@@ -4878,18 +4886,18 @@ TEXT ·sumFloatsAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test2
+	JMP  test204
 
 	PCALIGN $64
-loop1:
+loop203:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test4
+	JMP    test206
 
 	PCALIGN $64
-loop3:
+loop205:
 	VMOVUPS (R8), Z1
 	VXORPS  Z2, Z2, Z2
 	VCMPPS  $0x00, Z2, Z1, K1
@@ -4902,9 +4910,9 @@ loop3:
 	ADDQ    $+64, R8
 	ADDQ    $-16, R9
 
-test4:
+test206:
 	CMPQ          R9, $+0
-	JG            loop3
+	JG            loop205
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -4920,9 +4928,9 @@ test4:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test2:
+test204:
 	CMPQ SI, $+0
-	JG   loop1
+	JG   loop203
 	VZEROUPPER
 	RET
 

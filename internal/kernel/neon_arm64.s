@@ -109,8 +109,8 @@ TEXT ·expandNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 96(R19), F4
 	FMOVQ 96(R19), F5
 	MOVD (tile_groups+8)(R0), R5
-	B test2
-loop1:
+	B test4
+loop3:
 	MOVD 0(R1), R0
 	FMOVQ 112(R19), F6
 	FMOVQ 112(R19), F7
@@ -153,9 +153,9 @@ loop1:
 	ADD R4, R3
 	ADD $8, R1
 	SUB $1, R5
-test2:
+test4:
 	CMP $0, R5
-	BGT loop1
+	BGT loop3
 	RET
 
 TEXT ·lookUpNEON<>(SB), NOSPLIT, $0-8
@@ -163,11 +163,11 @@ TEXT ·lookUpNEON<>(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R19
 	MOVD (tile_vectors+0)(R0), R1
 	CMP $3, R1
-	BGT above1
-	CMP $2, R1
-	BGT above3
-	CMP $1, R1
 	BGT above5
+	CMP $2, R1
+	BGT above7
+	CMP $1, R1
+	BGT above9
 	MOVD (tile_x+0)(R0), R2
 	MOVD (tile_start+0)(R0), R3
 	MOVD (tile_w+0)(R0), R4
@@ -177,14 +177,14 @@ TEXT ·lookUpNEON<>(SB), NOSPLIT, $0-8
 	LSL $2, R6
 	ADD R6<<1, R6, R7
 	MOVD (tile_outputs+0)(R0), R7
-	B test8
-loop7:
+	B test12
+loop11:
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	MOVD R2, R9
 	MOVD (tile_start+8)(R0), R10
 	CMP $0, R10
-	BGT above9
+	BGT above13
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -193,8 +193,8 @@ loop7:
 	WORD $0x4ea01c04 // ORR.16B V4 V0 V0
 	WORD $0x4ea11c25 // ORR.16B V5 V1 V1
 	ADD R8, R9
-	B done10
-above9:
+	B done14
+above13:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -205,7 +205,7 @@ above9:
 	ADD $4, R3
 	WORD $0x4ea01c04 // ORR.16B V4 V0 V0
 	WORD $0x4ea11c25 // ORR.16B V5 V1 V1
-done10:
+done14:
 	MOVD (tile_groups+0)(R0), R8
 	MOVD (tile_index+0)(R0), R9
 	MOVD (tile_groups+8)(R0), R10
@@ -253,8 +253,8 @@ done10:
 	VLD1R (R11), [V7.S4]
 	WORD $0x4e26cc0a // FMLA.4S V10 V0 V6
 	WORD $0x4e27cc2b // FMLA.4S V11 V1 V7
-	B test12
-loop11:
+	B test16
+loop15:
 	MOVD 8(R8), R11
 	MUL R6, R11
 	ADD R4, R11
@@ -368,11 +368,11 @@ loop11:
 	ADD $16, R8
 	ADD $64, R9
 	SUB $2, R10
-test12:
+test16:
 	CMP $1, R10
-	BGT loop11
-	B test14
-loop13:
+	BGT loop15
+	B test18
+loop17:
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4e002106 // TBL2.16B V6 V8 V0
 	WORD $0x4e012107 // TBL2.16B V7 V8 V1
@@ -383,9 +383,9 @@ loop13:
 	WORD $0x4e26d484 // FADD.4S V4 V4 V6
 	WORD $0x4e27d4a5 // FADD.4S V5 V5 V7
 	SUB $1, R10
-test14:
+test18:
 	CMP $0, R10
-	BGT loop13
+	BGT loop17
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	FSTPQ (F2, F3), 0(R2)
@@ -395,11 +395,11 @@ test14:
 	ADD R8, R2
 	ADD R5, R4
 	SUB $2, R7
-test8:
+test12:
 	CMP $0, R7
-	BGT loop7
-	B done6
-above5:
+	BGT loop11
+	B done10
+above9:
 	MOVD (tile_x+0)(R0), R2
 	MOVD (tile_start+0)(R0), R3
 	MOVD (tile_w+0)(R0), R4
@@ -409,14 +409,14 @@ above5:
 	LSL $2, R6
 	ADD R6<<1, R6, R7
 	MOVD (tile_outputs+0)(R0), R7
-	B test16
-loop15:
+	B test20
+loop19:
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	MOVD R2, R9
 	MOVD (tile_start+8)(R0), R10
 	CMP $0, R10
-	BGT above17
+	BGT above21
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -431,8 +431,8 @@ loop15:
 	WORD $0x4ea01c08 // ORR.16B V8 V0 V0
 	WORD $0x4ea11c29 // ORR.16B V9 V1 V1
 	ADD R8, R9
-	B done18
-above17:
+	B done22
+above21:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -447,7 +447,7 @@ above17:
 	WORD $0x4ea11c27 // ORR.16B V7 V1 V1
 	WORD $0x4ea01c08 // ORR.16B V8 V0 V0
 	WORD $0x4ea11c29 // ORR.16B V9 V1 V1
-done18:
+done22:
 	MOVD (tile_groups+0)(R0), R8
 	MOVD (tile_index+0)(R0), R9
 	MOVD (tile_groups+8)(R0), R10
@@ -495,8 +495,8 @@ done18:
 	VLD1R (R11), [V11.S4]
 	WORD $0x4e2acc0e // FMLA.4S V14 V0 V10
 	WORD $0x4e2bcc2f // FMLA.4S V15 V1 V11
-	B test20
-loop19:
+	B test24
+loop23:
 	MOVD 8(R8), R11
 	MUL R6, R11
 	ADD R4, R11
@@ -628,11 +628,11 @@ loop19:
 	ADD $16, R8
 	ADD $128, R9
 	SUB $2, R10
-test20:
+test24:
 	CMP $1, R10
-	BGT loop19
-	B test22
-loop21:
+	BGT loop23
+	B test26
+loop25:
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4e00218a // TBL2.16B V10 V12 V0
 	WORD $0x4e01218b // TBL2.16B V11 V12 V1
@@ -652,9 +652,9 @@ loop21:
 	WORD $0x4e2ad508 // FADD.4S V8 V8 V10
 	WORD $0x4e2bd529 // FADD.4S V9 V9 V11
 	SUB $1, R10
-test22:
+test26:
 	CMP $0, R10
-	BGT loop21
+	BGT loop25
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	FSTPQ (F2, F3), 0(R2)
@@ -666,12 +666,12 @@ test22:
 	ADD R8, R2
 	ADD R5, R4
 	SUB $2, R7
-test16:
+test20:
 	CMP $0, R7
-	BGT loop15
-done6:
-	B done4
-above3:
+	BGT loop19
+done10:
+	B done8
+above7:
 	MOVD (tile_x+0)(R0), R2
 	MOVD (tile_start+0)(R0), R3
 	MOVD (tile_w+0)(R0), R4
@@ -681,14 +681,14 @@ above3:
 	LSL $2, R6
 	ADD R6<<1, R6, R7
 	MOVD (tile_outputs+0)(R0), R7
-	B test24
-loop23:
+	B test28
+loop27:
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	MOVD R2, R9
 	MOVD (tile_start+8)(R0), R10
 	CMP $0, R10
-	BGT above25
+	BGT above29
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -709,8 +709,8 @@ loop23:
 	WORD $0x4ea01c0c // ORR.16B V12 V0 V0
 	WORD $0x4ea11c2d // ORR.16B V13 V1 V1
 	ADD R8, R9
-	B done26
-above25:
+	B done30
+above29:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -729,7 +729,7 @@ above25:
 	WORD $0x4ea11c2b // ORR.16B V11 V1 V1
 	WORD $0x4ea01c0c // ORR.16B V12 V0 V0
 	WORD $0x4ea11c2d // ORR.16B V13 V1 V1
-done26:
+done30:
 	MOVD (tile_groups+0)(R0), R8
 	MOVD (tile_index+0)(R0), R9
 	MOVD (tile_groups+8)(R0), R10
@@ -777,8 +777,8 @@ done26:
 	VLD1R (R11), [V15.S4]
 	WORD $0x4e2ecc12 // FMLA.4S V18 V0 V14
 	WORD $0x4e2fcc33 // FMLA.4S V19 V1 V15
-	B test28
-loop27:
+	B test32
+loop31:
 	MOVD 8(R8), R11
 	MUL R6, R11
 	ADD R4, R11
@@ -928,11 +928,11 @@ loop27:
 	ADD $16, R8
 	ADD $192, R9
 	SUB $2, R10
-test28:
+test32:
 	CMP $1, R10
-	BGT loop27
-	B test30
-loop29:
+	BGT loop31
+	B test34
+loop33:
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4e00220e // TBL2.16B V14 V16 V0
 	WORD $0x4e01220f // TBL2.16B V15 V16 V1
@@ -961,9 +961,9 @@ loop29:
 	WORD $0x4e2ed58c // FADD.4S V12 V12 V14
 	WORD $0x4e2fd5ad // FADD.4S V13 V13 V15
 	SUB $1, R10
-test30:
+test34:
 	CMP $0, R10
-	BGT loop29
+	BGT loop33
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	FSTPQ (F2, F3), 0(R2)
@@ -977,14 +977,14 @@ test30:
 	ADD R8, R2
 	ADD R5, R4
 	SUB $2, R7
-test24:
+test28:
 	CMP $0, R7
-	BGT loop23
-done4:
-	B done2
-above1:
+	BGT loop27
+done8:
+	B done6
+above5:
 	CMP $4, R1
-	BGT above31
+	BGT above35
 	MOVD (tile_x+0)(R0), R1
 	MOVD (tile_start+0)(R0), R2
 	MOVD (tile_w+0)(R0), R3
@@ -994,14 +994,14 @@ above1:
 	LSL $2, R5
 	ADD R5<<1, R5, R6
 	MOVD (tile_outputs+0)(R0), R6
-	B test34
-loop33:
+	B test38
+loop37:
 	MOVD (tile_xStride+0)(R0), R7
 	LSL $2, R7
 	MOVD R1, R8
 	MOVD (tile_start+8)(R0), R9
 	CMP $0, R9
-	BGT above35
+	BGT above39
 	FLDPQ 0(R8), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -1028,8 +1028,8 @@ loop33:
 	WORD $0x4ea01c10 // ORR.16B V16 V0 V0
 	WORD $0x4ea11c31 // ORR.16B V17 V1 V1
 	ADD R7, R8
-	B done36
-above35:
+	B done40
+above39:
 	VLD1R (R2), [V0.S4]
 	VLD1R (R2), [V1.S4]
 	ADD $4, R2
@@ -1052,7 +1052,7 @@ above35:
 	WORD $0x4ea11c2f // ORR.16B V15 V1 V1
 	WORD $0x4ea01c10 // ORR.16B V16 V0 V0
 	WORD $0x4ea11c31 // ORR.16B V17 V1 V1
-done36:
+done40:
 	MOVD (tile_groups+0)(R0), R7
 	MOVD (tile_index+0)(R0), R8
 	MOVD (tile_groups+8)(R0), R9
@@ -1100,8 +1100,8 @@ done36:
 	VLD1R (R10), [V19.S4]
 	WORD $0x4e32cc16 // FMLA.4S V22 V0 V18
 	WORD $0x4e33cc37 // FMLA.4S V23 V1 V19
-	B test38
-loop37:
+	B test42
+loop41:
 	MOVD 8(R7), R10
 	MUL R5, R10
 	ADD R3, R10
@@ -1269,11 +1269,11 @@ loop37:
 	ADD $16, R7
 	ADD $256, R8
 	SUB $2, R9
-test38:
+test42:
 	CMP $1, R9
-	BGT loop37
-	B test40
-loop39:
+	BGT loop41
+	B test44
+loop43:
 	FLDPQ 0(R8), (F0, F1)
 	WORD $0x4e002292 // TBL2.16B V18 V20 V0
 	WORD $0x4e012293 // TBL2.16B V19 V20 V1
@@ -1311,9 +1311,9 @@ loop39:
 	WORD $0x4e32d610 // FADD.4S V16 V16 V18
 	WORD $0x4e33d631 // FADD.4S V17 V17 V19
 	SUB $1, R9
-test40:
+test44:
 	CMP $0, R9
-	BGT loop39
+	BGT loop43
 	MOVD (tile_xStride+0)(R0), R7
 	LSL $2, R7
 	FSTPQ (F2, F3), 0(R1)
@@ -1329,11 +1329,11 @@ test40:
 	ADD R7, R1
 	ADD R4, R3
 	SUB $2, R6
-test34:
+test38:
 	CMP $0, R6
-	BGT loop33
-	B done32
-above31:
+	BGT loop37
+	B done36
+above35:
 	MOVD (tile_x+0)(R0), R1
 	MOVD (tile_start+0)(R0), R2
 	MOVD (tile_w+0)(R0), R3
@@ -1343,14 +1343,14 @@ above31:
 	LSL $2, R5
 	ADD R5<<1, R5, R6
 	MOVD (tile_outputs+0)(R0), R6
-	B test42
-loop41:
+	B test46
+loop45:
 	MOVD (tile_xStride+0)(R0), R7
 	LSL $2, R7
 	MOVD R1, R8
 	MOVD (tile_start+8)(R0), R9
 	CMP $0, R9
-	BGT above43
+	BGT above47
 	FLDPQ 0(R8), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -1383,8 +1383,8 @@ loop41:
 	WORD $0x4ea01c14 // ORR.16B V20 V0 V0
 	WORD $0x4ea11c35 // ORR.16B V21 V1 V1
 	ADD R7, R8
-	B done44
-above43:
+	B done48
+above47:
 	VLD1R (R2), [V0.S4]
 	VLD1R (R2), [V1.S4]
 	ADD $4, R2
@@ -1411,7 +1411,7 @@ above43:
 	WORD $0x4ea11c33 // ORR.16B V19 V1 V1
 	WORD $0x4ea01c14 // ORR.16B V20 V0 V0
 	WORD $0x4ea11c35 // ORR.16B V21 V1 V1
-done44:
+done48:
 	MOVD (tile_groups+0)(R0), R7
 	MOVD (tile_index+0)(R0), R8
 	MOVD (tile_groups+8)(R0), R9
@@ -1459,8 +1459,8 @@ done44:
 	VLD1R (R10), [V23.S4]
 	WORD $0x4e36cc1a // FMLA.4S V26 V0 V22
 	WORD $0x4e37cc3b // FMLA.4S V27 V1 V23
-	B test46
-loop45:
+	B test50
+loop49:
 	MOVD 8(R7), R10
 	MUL R5, R10
 	ADD R3, R10
@@ -1646,11 +1646,11 @@ loop45:
 	ADD $16, R7
 	ADD $320, R8
 	SUB $2, R9
-test46:
+test50:
 	CMP $1, R9
-	BGT loop45
-	B test48
-loop47:
+	BGT loop49
+	B test52
+loop51:
 	FLDPQ 0(R8), (F0, F1)
 	WORD $0x4e002316 // TBL2.16B V22 V24 V0
 	WORD $0x4e012317 // TBL2.16B V23 V24 V1
@@ -1697,9 +1697,9 @@ loop47:
 	WORD $0x4e36d694 // FADD.4S V20 V20 V22
 	WORD $0x4e37d6b5 // FADD.4S V21 V21 V23
 	SUB $1, R9
-test48:
+test52:
 	CMP $0, R9
-	BGT loop47
+	BGT loop51
 	MOVD (tile_xStride+0)(R0), R7
 	LSL $2, R7
 	FSTPQ (F2, F3), 0(R1)
@@ -1717,11 +1717,11 @@ test48:
 	ADD R7, R1
 	ADD R4, R3
 	SUB $2, R6
-test42:
+test46:
 	CMP $0, R6
-	BGT loop41
-done32:
-done2:
+	BGT loop45
+done36:
+done6:
 	RET
 
 TEXT ·lookUpAndWarmNEON<>(SB), NOSPLIT, $0-8
@@ -1729,11 +1729,11 @@ TEXT ·lookUpAndWarmNEON<>(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R19
 	MOVD (tile_vectors+0)(R0), R1
 	CMP $3, R1
-	BGT above1
+	BGT above53
 	CMP $2, R1
-	BGT above3
+	BGT above55
 	CMP $1, R1
-	BGT above5
+	BGT above57
 	MOVD (tile_warm+0)(R0), R2
 	MOVD (tile_x+0)(R0), R3
 	MOVD (tile_start+0)(R0), R4
@@ -1744,14 +1744,14 @@ TEXT ·lookUpAndWarmNEON<>(SB), NOSPLIT, $0-8
 	LSL $2, R7
 	ADD R7<<1, R7, R8
 	MOVD (tile_outputs+0)(R0), R8
-	B test8
-loop7:
+	B test60
+loop59:
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	MOVD R3, R10
 	MOVD (tile_start+8)(R0), R11
 	CMP $0, R11
-	BGT above9
+	BGT above61
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -1760,8 +1760,8 @@ loop7:
 	WORD $0x4ea01c04 // ORR.16B V4 V0 V0
 	WORD $0x4ea11c25 // ORR.16B V5 V1 V1
 	ADD R9, R10
-	B done10
-above9:
+	B done62
+above61:
 	VLD1R (R4), [V0.S4]
 	VLD1R (R4), [V1.S4]
 	ADD $4, R4
@@ -1772,7 +1772,7 @@ above9:
 	ADD $4, R4
 	WORD $0x4ea01c04 // ORR.16B V4 V0 V0
 	WORD $0x4ea11c25 // ORR.16B V5 V1 V1
-done10:
+done62:
 	MOVD (tile_groups+0)(R0), R9
 	MOVD (tile_index+0)(R0), R10
 	MOVD (tile_groups+8)(R0), R11
@@ -1820,8 +1820,8 @@ done10:
 	VLD1R (R12), [V7.S4]
 	WORD $0x4e26cc0a // FMLA.4S V10 V0 V6
 	WORD $0x4e27cc2b // FMLA.4S V11 V1 V7
-	B test12
-loop11:
+	B test64
+loop63:
 	MOVD 8(R9), R12
 	MUL R7, R12
 	ADD R5, R12
@@ -1935,11 +1935,11 @@ loop11:
 	ADD $16, R9
 	ADD $64, R10
 	SUB $2, R11
-test12:
+test64:
 	CMP $1, R11
-	BGT loop11
-	B test14
-loop13:
+	BGT loop63
+	B test66
+loop65:
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4e002106 // TBL2.16B V6 V8 V0
 	WORD $0x4e012107 // TBL2.16B V7 V8 V1
@@ -1950,9 +1950,9 @@ loop13:
 	WORD $0x4e26d484 // FADD.4S V4 V4 V6
 	WORD $0x4e27d4a5 // FADD.4S V5 V5 V7
 	SUB $1, R11
-test14:
+test66:
 	CMP $0, R11
-	BGT loop13
+	BGT loop65
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	FSTPQ (F2, F3), 0(R3)
@@ -1962,11 +1962,11 @@ test14:
 	ADD R9, R3
 	ADD R6, R5
 	SUB $2, R8
-test8:
+test60:
 	CMP $0, R8
-	BGT loop7
-	B done6
-above5:
+	BGT loop59
+	B done58
+above57:
 	MOVD (tile_warm+0)(R0), R2
 	MOVD (tile_x+0)(R0), R3
 	MOVD (tile_start+0)(R0), R4
@@ -1977,14 +1977,14 @@ above5:
 	LSL $2, R7
 	ADD R7<<1, R7, R8
 	MOVD (tile_outputs+0)(R0), R8
-	B test16
-loop15:
+	B test68
+loop67:
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	MOVD R3, R10
 	MOVD (tile_start+8)(R0), R11
 	CMP $0, R11
-	BGT above17
+	BGT above69
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -1999,8 +1999,8 @@ loop15:
 	WORD $0x4ea01c08 // ORR.16B V8 V0 V0
 	WORD $0x4ea11c29 // ORR.16B V9 V1 V1
 	ADD R9, R10
-	B done18
-above17:
+	B done70
+above69:
 	VLD1R (R4), [V0.S4]
 	VLD1R (R4), [V1.S4]
 	ADD $4, R4
@@ -2015,7 +2015,7 @@ above17:
 	WORD $0x4ea11c27 // ORR.16B V7 V1 V1
 	WORD $0x4ea01c08 // ORR.16B V8 V0 V0
 	WORD $0x4ea11c29 // ORR.16B V9 V1 V1
-done18:
+done70:
 	MOVD (tile_groups+0)(R0), R9
 	MOVD (tile_index+0)(R0), R10
 	MOVD (tile_groups+8)(R0), R11
@@ -2063,8 +2063,8 @@ done18:
 	VLD1R (R12), [V11.S4]
 	WORD $0x4e2acc0e // FMLA.4S V14 V0 V10
 	WORD $0x4e2bcc2f // FMLA.4S V15 V1 V11
-	B test20
-loop19:
+	B test72
+loop71:
 	MOVD 8(R9), R12
 	MUL R7, R12
 	ADD R5, R12
@@ -2196,11 +2196,11 @@ loop19:
 	ADD $16, R9
 	ADD $128, R10
 	SUB $2, R11
-test20:
+test72:
 	CMP $1, R11
-	BGT loop19
-	B test22
-loop21:
+	BGT loop71
+	B test74
+loop73:
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4e00218a // TBL2.16B V10 V12 V0
 	WORD $0x4e01218b // TBL2.16B V11 V12 V1
@@ -2220,9 +2220,9 @@ loop21:
 	WORD $0x4e2ad508 // FADD.4S V8 V8 V10
 	WORD $0x4e2bd529 // FADD.4S V9 V9 V11
 	SUB $1, R11
-test22:
+test74:
 	CMP $0, R11
-	BGT loop21
+	BGT loop73
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	FSTPQ (F2, F3), 0(R3)
@@ -2234,12 +2234,12 @@ test22:
 	ADD R9, R3
 	ADD R6, R5
 	SUB $2, R8
-test16:
+test68:
 	CMP $0, R8
-	BGT loop15
-done6:
-	B done4
-above3:
+	BGT loop67
+done58:
+	B done56
+above55:
 	MOVD (tile_warm+0)(R0), R2
 	MOVD (tile_x+0)(R0), R3
 	MOVD (tile_start+0)(R0), R4
@@ -2250,14 +2250,14 @@ above3:
 	LSL $2, R7
 	ADD R7<<1, R7, R8
 	MOVD (tile_outputs+0)(R0), R8
-	B test24
-loop23:
+	B test76
+loop75:
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	MOVD R3, R10
 	MOVD (tile_start+8)(R0), R11
 	CMP $0, R11
-	BGT above25
+	BGT above77
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -2278,8 +2278,8 @@ loop23:
 	WORD $0x4ea01c0c // ORR.16B V12 V0 V0
 	WORD $0x4ea11c2d // ORR.16B V13 V1 V1
 	ADD R9, R10
-	B done26
-above25:
+	B done78
+above77:
 	VLD1R (R4), [V0.S4]
 	VLD1R (R4), [V1.S4]
 	ADD $4, R4
@@ -2298,7 +2298,7 @@ above25:
 	WORD $0x4ea11c2b // ORR.16B V11 V1 V1
 	WORD $0x4ea01c0c // ORR.16B V12 V0 V0
 	WORD $0x4ea11c2d // ORR.16B V13 V1 V1
-done26:
+done78:
 	MOVD (tile_groups+0)(R0), R9
 	MOVD (tile_index+0)(R0), R10
 	MOVD (tile_groups+8)(R0), R11
@@ -2346,8 +2346,8 @@ done26:
 	VLD1R (R12), [V15.S4]
 	WORD $0x4e2ecc12 // FMLA.4S V18 V0 V14
 	WORD $0x4e2fcc33 // FMLA.4S V19 V1 V15
-	B test28
-loop27:
+	B test80
+loop79:
 	MOVD 8(R9), R12
 	MUL R7, R12
 	ADD R5, R12
@@ -2497,11 +2497,11 @@ loop27:
 	ADD $16, R9
 	ADD $192, R10
 	SUB $2, R11
-test28:
+test80:
 	CMP $1, R11
-	BGT loop27
-	B test30
-loop29:
+	BGT loop79
+	B test82
+loop81:
 	FLDPQ 0(R10), (F0, F1)
 	WORD $0x4e00220e // TBL2.16B V14 V16 V0
 	WORD $0x4e01220f // TBL2.16B V15 V16 V1
@@ -2530,9 +2530,9 @@ loop29:
 	WORD $0x4e2ed58c // FADD.4S V12 V12 V14
 	WORD $0x4e2fd5ad // FADD.4S V13 V13 V15
 	SUB $1, R11
-test30:
+test82:
 	CMP $0, R11
-	BGT loop29
+	BGT loop81
 	MOVD (tile_xStride+0)(R0), R9
 	LSL $2, R9
 	FSTPQ (F2, F3), 0(R3)
@@ -2546,14 +2546,14 @@ test30:
 	ADD R9, R3
 	ADD R6, R5
 	SUB $2, R8
-test24:
+test76:
 	CMP $0, R8
-	BGT loop23
-done4:
-	B done2
-above1:
+	BGT loop75
+done56:
+	B done54
+above53:
 	CMP $4, R1
-	BGT above31
+	BGT above83
 	MOVD (tile_warm+0)(R0), R1
 	MOVD (tile_x+0)(R0), R2
 	MOVD (tile_start+0)(R0), R3
@@ -2564,14 +2564,14 @@ above1:
 	LSL $2, R6
 	ADD R6<<1, R6, R7
 	MOVD (tile_outputs+0)(R0), R7
-	B test34
-loop33:
+	B test86
+loop85:
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	MOVD R2, R9
 	MOVD (tile_start+8)(R0), R10
 	CMP $0, R10
-	BGT above35
+	BGT above87
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -2598,8 +2598,8 @@ loop33:
 	WORD $0x4ea01c10 // ORR.16B V16 V0 V0
 	WORD $0x4ea11c31 // ORR.16B V17 V1 V1
 	ADD R8, R9
-	B done36
-above35:
+	B done88
+above87:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -2622,7 +2622,7 @@ above35:
 	WORD $0x4ea11c2f // ORR.16B V15 V1 V1
 	WORD $0x4ea01c10 // ORR.16B V16 V0 V0
 	WORD $0x4ea11c31 // ORR.16B V17 V1 V1
-done36:
+done88:
 	MOVD (tile_groups+0)(R0), R8
 	MOVD (tile_index+0)(R0), R9
 	MOVD (tile_groups+8)(R0), R10
@@ -2670,8 +2670,8 @@ done36:
 	VLD1R (R11), [V19.S4]
 	WORD $0x4e32cc16 // FMLA.4S V22 V0 V18
 	WORD $0x4e33cc37 // FMLA.4S V23 V1 V19
-	B test38
-loop37:
+	B test90
+loop89:
 	MOVD 8(R8), R11
 	MUL R6, R11
 	ADD R4, R11
@@ -2839,11 +2839,11 @@ loop37:
 	ADD $16, R8
 	ADD $256, R9
 	SUB $2, R10
-test38:
+test90:
 	CMP $1, R10
-	BGT loop37
-	B test40
-loop39:
+	BGT loop89
+	B test92
+loop91:
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4e002292 // TBL2.16B V18 V20 V0
 	WORD $0x4e012293 // TBL2.16B V19 V20 V1
@@ -2881,9 +2881,9 @@ loop39:
 	WORD $0x4e32d610 // FADD.4S V16 V16 V18
 	WORD $0x4e33d631 // FADD.4S V17 V17 V19
 	SUB $1, R10
-test40:
+test92:
 	CMP $0, R10
-	BGT loop39
+	BGT loop91
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	FSTPQ (F2, F3), 0(R2)
@@ -2899,11 +2899,11 @@ test40:
 	ADD R8, R2
 	ADD R5, R4
 	SUB $2, R7
-test34:
+test86:
 	CMP $0, R7
-	BGT loop33
-	B done32
-above31:
+	BGT loop85
+	B done84
+above83:
 	MOVD (tile_warm+0)(R0), R1
 	MOVD (tile_x+0)(R0), R2
 	MOVD (tile_start+0)(R0), R3
@@ -2914,14 +2914,14 @@ above31:
 	LSL $2, R6
 	ADD R6<<1, R6, R7
 	MOVD (tile_outputs+0)(R0), R7
-	B test42
-loop41:
+	B test94
+loop93:
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	MOVD R2, R9
 	MOVD (tile_start+8)(R0), R10
 	CMP $0, R10
-	BGT above43
+	BGT above95
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4ea01c02 // ORR.16B V2 V0 V0
 	WORD $0x4ea11c23 // ORR.16B V3 V1 V1
@@ -2954,8 +2954,8 @@ loop41:
 	WORD $0x4ea01c14 // ORR.16B V20 V0 V0
 	WORD $0x4ea11c35 // ORR.16B V21 V1 V1
 	ADD R8, R9
-	B done44
-above43:
+	B done96
+above95:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -2982,7 +2982,7 @@ above43:
 	WORD $0x4ea11c33 // ORR.16B V19 V1 V1
 	WORD $0x4ea01c14 // ORR.16B V20 V0 V0
 	WORD $0x4ea11c35 // ORR.16B V21 V1 V1
-done44:
+done96:
 	MOVD (tile_groups+0)(R0), R8
 	MOVD (tile_index+0)(R0), R9
 	MOVD (tile_groups+8)(R0), R10
@@ -3030,8 +3030,8 @@ done44:
 	VLD1R (R11), [V23.S4]
 	WORD $0x4e36cc1a // FMLA.4S V26 V0 V22
 	WORD $0x4e37cc3b // FMLA.4S V27 V1 V23
-	B test46
-loop45:
+	B test98
+loop97:
 	MOVD 8(R8), R11
 	MUL R6, R11
 	ADD R4, R11
@@ -3217,11 +3217,11 @@ loop45:
 	ADD $16, R8
 	ADD $320, R9
 	SUB $2, R10
-test46:
+test98:
 	CMP $1, R10
-	BGT loop45
-	B test48
-loop47:
+	BGT loop97
+	B test100
+loop99:
 	FLDPQ 0(R9), (F0, F1)
 	WORD $0x4e002316 // TBL2.16B V22 V24 V0
 	WORD $0x4e012317 // TBL2.16B V23 V24 V1
@@ -3268,9 +3268,9 @@ loop47:
 	WORD $0x4e36d694 // FADD.4S V20 V20 V22
 	WORD $0x4e37d6b5 // FADD.4S V21 V21 V23
 	SUB $1, R10
-test48:
+test100:
 	CMP $0, R10
-	BGT loop47
+	BGT loop99
 	MOVD (tile_xStride+0)(R0), R8
 	LSL $2, R8
 	FSTPQ (F2, F3), 0(R2)
@@ -3288,11 +3288,11 @@ test48:
 	ADD R8, R2
 	ADD R5, R4
 	SUB $2, R7
-test42:
+test94:
 	CMP $0, R7
-	BGT loop41
-done32:
-done2:
+	BGT loop93
+done84:
+done54:
 	RET
 
 TEXT ·addRowsNEON<>(SB), NOSPLIT, $0-8
@@ -3303,8 +3303,8 @@ TEXT ·addRowsNEON<>(SB), NOSPLIT, $0-8
 	MOVD (rowSum_inStride+0)(R0), R3
 	LSL $2, R3
 	MOVD (rowSum_sums+8)(R0), R4
-	B test2
-loop1:
+	B test102
+loop101:
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
 	FLDPQ 64(R1), (F4, F5)
@@ -3319,8 +3319,8 @@ loop1:
 	FMOVQ 16(R19), F15
 	MOVD (rowSum_picks+0)(R0), R5
 	MOVD (rowSum_picks+8)(R0), R6
-	B test4
-loop3:
+	B test104
+loop103:
 	MOVW (pick_input+0)(R5), R7
 	MUL R3, R7
 	ADD R2, R7
@@ -3360,9 +3360,9 @@ loop3:
 	WORD $0x4e33cde7 // FMLA.4S V7 V15 V19
 	ADD $12, R5
 	SUB $1, R6
-test4:
+test104:
 	CMP $0, R6
-	BGT loop3
+	BGT loop103
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	FSTPQ (F4, F5), 64(R1)
@@ -3370,9 +3370,9 @@ test4:
 	ADD $128, R1
 	ADD $128, R2
 	SUB $32, R4
-test2:
+test102:
 	CMP $0, R4
-	BGT loop1
+	BGT loop101
 	RET
 
 TEXT ·drawBinaryNEON<>(SB), NOSPLIT, $0-8
@@ -3402,8 +3402,8 @@ TEXT ·drawBinaryNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_keyHigh+0)(R0), R5
 	FLDPQ 0(R5), (F2, F3)
 	MOVD (column_units+0)(R0), R5
-	B test2
-loop1:
+	B test106
+loop105:
 	VUSHR $16, V4.S4, V6.S4
 	VUSHR $16, V5.S4, V7.S4
 	WORD $0x6e261c88 // EOR.16B V8 V4 V6
@@ -3544,9 +3544,9 @@ loop1:
 	VST1 V10.B[0], (R4)
 	ADD $8, R4
 	SUB $1, R5
-test2:
+test106:
 	CMP $0, R5
-	BGT loop1
+	BGT loop105
 	RET
 
 TEXT ·drawOneHotNEON<>(SB), NOSPLIT, $0-8
@@ -3576,14 +3576,14 @@ TEXT ·drawOneHotNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_keyHigh+0)(R0), R5
 	FLDPQ 0(R5), (F2, F3)
 	MOVD (column_units+0)(R0), R5
-	B test2
-loop1:
+	B test108
+loop107:
 	MOVD R1, R6
 	MOVD R3, R7
 	FMOVQ 480(R19), F6
 	FMOVQ 480(R19), F7
 	MOVD (column_states+0)(R0), R8
-again3:
+again109:
 	FLDPQ 0(R6), (F8, F9)
 	ADD R2, R6
 	VLD1R (R7), [V10.S4]
@@ -3594,7 +3594,7 @@ again3:
 	WORD $0x4e2af4c6 // FMAX.4S V6 V6 V10
 	WORD $0x4e2bf4e7 // FMAX.4S V7 V7 V11
 	SUBS $1, R8
-	BNE again3
+	BNE again109
 	FMOVQ 16(R19), F8
 	FMOVQ 16(R19), F9
 	FMOVQ 16(R19), F10
@@ -3602,7 +3602,7 @@ again3:
 	FMOVQ 16(R19), F12
 	FMOVQ 16(R19), F13
 	MOVD (column_states+0)(R0), R6
-again4:
+again110:
 	FLDPQ 0(R1), (F14, F15)
 	ADD R2, R1
 	VLD1R (R3), [V16.S4]
@@ -3747,9 +3747,9 @@ again4:
 	WORD $0x4e2ed508 // FADD.4S V8 V8 V14
 	WORD $0x4e2fd529 // FADD.4S V9 V9 V15
 	SUBS $1, R6
-	BNE again4
+	BNE again110
 	MOVD (column_states+0)(R0), R6
-again5:
+again111:
 	FMOVQ 16(R19), F6
 	FMOVQ 16(R19), F7
 	WORD $0x4e26e548 // FCMEQ.4S V8 V10 V6
@@ -3767,12 +3767,12 @@ again5:
 	WORD $0x4ea6d54a // FSUB.4S V10 V10 V6
 	WORD $0x4ea7d56b // FSUB.4S V11 V11 V7
 	SUBS $1, R6
-	BNE again5
+	BNE again111
 	MOVD (column_states+0)(R0), R6
 	SUB R6, R5
-test2:
+test108:
 	CMP $0, R5
-	BGT loop1
+	BGT loop107
 	RET
 
 TEXT ·drawNormalNEON<>(SB), NOSPLIT, $0-8
@@ -3804,8 +3804,8 @@ TEXT ·drawNormalNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_keyHigh+0)(R0), R7
 	FLDPQ 0(R7), (F4, F5)
 	MOVD (column_units+0)(R0), R7
-	B test2
-loop1:
+	B test113
+loop112:
 	VUSHR $16, V6.S4, V8.S4
 	VUSHR $16, V7.S4, V9.S4
 	WORD $0x6e281cca // EOR.16B V10 V6 V8
@@ -4021,9 +4021,9 @@ loop1:
 	FSTPQ (F8, F9), 0(R4)
 	ADD R5, R4
 	SUB $1, R7
-test2:
+test113:
 	CMP $0, R7
-	BGT loop1
+	BGT loop112
 	RET
 
 TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
@@ -4039,8 +4039,8 @@ TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_yStride+0)(R0), R5
 	LSL $2, R5
 	MOVD (column_units+0)(R0), R6
-	B test2
-loop1:
+	B test115
+loop114:
 	FLDPQ 0(R1), (F2, F3)
 	ADD R2, R1
 	VLD1R (R3), [V4.S4]
@@ -4139,9 +4139,9 @@ loop1:
 	FSTPQ (F2, F3), 0(R4)
 	ADD R5, R4
 	SUB $1, R6
-test2:
+test115:
 	CMP $0, R6
-	BGT loop1
+	BGT loop114
 	RET
 
 TEXT ·softmaxNEON<>(SB), NOSPLIT, $0-8
@@ -4157,14 +4157,14 @@ TEXT ·softmaxNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_yStride+0)(R0), R5
 	LSL $2, R5
 	MOVD (column_units+0)(R0), R6
-	B test2
-loop1:
+	B test117
+loop116:
 	MOVD R1, R7
 	MOVD R3, R8
 	FMOVQ 480(R19), F2
 	FMOVQ 480(R19), F3
 	MOVD (column_states+0)(R0), R9
-again3:
+again118:
 	FLDPQ 0(R7), (F4, F5)
 	ADD R2, R7
 	VLD1R (R8), [V6.S4]
@@ -4175,12 +4175,12 @@ again3:
 	WORD $0x4e26f442 // FMAX.4S V2 V2 V6
 	WORD $0x4e27f463 // FMAX.4S V3 V3 V7
 	SUBS $1, R9
-	BNE again3
+	BNE again118
 	MOVD R4, R7
 	FMOVQ 16(R19), F4
 	FMOVQ 16(R19), F5
 	MOVD (column_states+0)(R0), R8
-again4:
+again119:
 	FLDPQ 0(R1), (F6, F7)
 	ADD R2, R1
 	VLD1R (R3), [V8.S4]
@@ -4265,25 +4265,25 @@ again4:
 	WORD $0x4e26d484 // FADD.4S V4 V4 V6
 	WORD $0x4e27d4a5 // FADD.4S V5 V5 V7
 	SUBS $1, R8
-	BNE again4
+	BNE again119
 	FMOVQ 32(R19), F2
 	FMOVQ 32(R19), F3
 	WORD $0x6e24fc46 // FDIV.4S V6 V2 V4
 	WORD $0x6e25fc67 // FDIV.4S V7 V3 V5
 	MOVD (column_states+0)(R0), R7
-again5:
+again120:
 	FLDPQ 0(R4), (F2, F3)
 	WORD $0x6e22dcc4 // FMUL.4S V4 V6 V2
 	WORD $0x6e23dce5 // FMUL.4S V5 V7 V3
 	FSTPQ (F4, F5), 0(R4)
 	ADD R5, R4
 	SUBS $1, R7
-	BNE again5
+	BNE again120
 	MOVD (column_states+0)(R0), R7
 	SUB R7, R6
-test2:
+test117:
 	CMP $0, R6
-	BGT loop1
+	BGT loop116
 	RET
 
 TEXT ·linearNEON<>(SB), NOSPLIT, $0-8
@@ -4300,8 +4300,8 @@ TEXT ·linearNEON<>(SB), NOSPLIT, $0-8
 	LSL $2, R5
 	MOVD (column_gain+0)(R0), R6
 	MOVD (column_units+0)(R0), R7
-	B test2
-loop1:
+	B test122
+loop121:
 	VLD1R (R6), [V2.S4]
 	VLD1R (R6), [V3.S4]
 	ADD $4, R6
@@ -4317,9 +4317,9 @@ loop1:
 	FSTPQ (F4, F5), 0(R4)
 	ADD R5, R4
 	SUB $1, R7
-test2:
+test122:
 	CMP $0, R7
-	BGT loop1
+	BGT loop121
 	RET
 
 TEXT ·squareNEON<>(SB), NOSPLIT, $0-8
@@ -4332,8 +4332,8 @@ TEXT ·squareNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_yStride+0)(R0), R4
 	LSL $2, R4
 	MOVD (column_units+0)(R0), R5
-	B test2
-loop1:
+	B test124
+loop123:
 	FLDPQ 0(R1), (F0, F1)
 	ADD R2, R1
 	WORD $0x6e20dc02 // FMUL.4S V2 V0 V0
@@ -4341,9 +4341,9 @@ loop1:
 	FSTPQ (F2, F3), 0(R3)
 	ADD R4, R3
 	SUB $1, R5
-test2:
+test124:
 	CMP $0, R5
-	BGT loop1
+	BGT loop123
 	RET
 
 TEXT ·softplusNEON<>(SB), NOSPLIT, $0-8
@@ -4362,8 +4362,8 @@ TEXT ·softplusNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 32(R19), F6
 	FMOVQ 32(R19), F7
 	MOVD (column_units+0)(R0), R4
-	B test2
-loop1:
+	B test126
+loop125:
 	FLDPQ 0(R1), (F8, F9)
 	ADD R2, R1
 	VLD1R (R3), [V10.S4]
@@ -4460,9 +4460,9 @@ loop1:
 	WORD $0x4e28ccc6 // FMLA.4S V6 V6 V8
 	WORD $0x4e29cce7 // FMLA.4S V7 V7 V9
 	SUB $1, R4
-test2:
+test126:
 	CMP $0, R4
-	BGT loop1
+	BGT loop125
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F2, F3), 0(R1)
 	FSTPQ (F4, F5), 32(R1)
@@ -4486,14 +4486,14 @@ TEXT ·logSumExpNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 32(R19), F6
 	FMOVQ 32(R19), F7
 	MOVD (column_units+0)(R0), R4
-	B test2
-loop1:
+	B test128
+loop127:
 	MOVD R1, R5
 	MOVD R3, R6
 	FMOVQ 480(R19), F8
 	FMOVQ 480(R19), F9
 	MOVD (column_states+0)(R0), R7
-again3:
+again129:
 	FLDPQ 0(R5), (F10, F11)
 	ADD R2, R5
 	VLD1R (R6), [V12.S4]
@@ -4504,11 +4504,11 @@ again3:
 	WORD $0x4e2cf508 // FMAX.4S V8 V8 V12
 	WORD $0x4e2df529 // FMAX.4S V9 V9 V13
 	SUBS $1, R7
-	BNE again3
+	BNE again129
 	FMOVQ 16(R19), F10
 	FMOVQ 16(R19), F11
 	MOVD (column_states+0)(R0), R5
-again4:
+again130:
 	FLDPQ 0(R1), (F12, F13)
 	ADD R2, R1
 	VLD1R (R3), [V14.S4]
@@ -4591,7 +4591,7 @@ again4:
 	WORD $0x4e2cd54a // FADD.4S V10 V10 V12
 	WORD $0x4e2dd56b // FADD.4S V11 V11 V13
 	SUBS $1, R5
-	BNE again4
+	BNE again130
 	WORD $0x0e61790c // FCVTL.2D V12 V8
 	WORD $0x4e61790d // FCVTL2.2D V13 V8
 	WORD $0x0e61792e // FCVTL.2D V14 V9
@@ -4604,9 +4604,9 @@ again4:
 	WORD $0x6e2bdce7 // FMUL.4S V7 V7 V11
 	MOVD (column_states+0)(R0), R5
 	SUB R5, R4
-test2:
+test128:
 	CMP $0, R4
-	BGT loop1
+	BGT loop127
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F2, F3), 0(R1)
 	FSTPQ (F4, F5), 32(R1)
@@ -4629,8 +4629,8 @@ TEXT ·dotBitsNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_xStride+0)(R0), R3
 	LSL $2, R3
 	MOVD (column_units+0)(R0), R4
-	B test2
-loop1:
+	B test132
+loop131:
 	FLDPQ 0(R2), (F4, F5)
 	ADD R3, R2
 	VLD1R (R1), [V6.B16]
@@ -4651,9 +4651,9 @@ loop1:
 	WORD $0x4e67d463 // FADD.2D V3 V3 V7
 	ADD $8, R1
 	SUB $1, R4
-test2:
+test132:
 	CMP $0, R4
-	BGT loop1
+	BGT loop131
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -4673,8 +4673,8 @@ TEXT ·dotFloatsNEON<>(SB), NOSPLIT, $0-8
 	MOVD (column_xStride+0)(R0), R4
 	LSL $2, R4
 	MOVD (column_units+0)(R0), R5
-	B test2
-loop1:
+	B test134
+loop133:
 	FLDPQ 0(R3), (F4, F5)
 	ADD R4, R3
 	FLDPQ 0(R1), (F6, F7)
@@ -4690,9 +4690,9 @@ loop1:
 	WORD $0x4e67d463 // FADD.2D V3 V3 V7
 	ADD R2, R1
 	SUB $1, R5
-test2:
+test134:
 	CMP $0, R5
-	BGT loop1
+	BGT loop133
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -4711,8 +4711,8 @@ TEXT ·projectBitsNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 16(R19), F3
 	MOVD (column_gain+0)(R0), R2
 	MOVD (column_units+0)(R0), R3
-	B test2
-loop1:
+	B test136
+loop135:
 	VLD1R (R2), [V4.S4]
 	VLD1R (R2), [V5.S4]
 	ADD $4, R2
@@ -4734,9 +4734,9 @@ loop1:
 	WORD $0x4e67d463 // FADD.2D V3 V3 V7
 	ADD $8, R1
 	SUB $1, R3
-test2:
+test136:
 	CMP $0, R3
-	BGT loop1
+	BGT loop135
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -4754,8 +4754,8 @@ TEXT ·projectFloatsNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 16(R19), F3
 	MOVD (column_gain+0)(R0), R3
 	MOVD (column_units+0)(R0), R4
-	B test2
-loop1:
+	B test138
+loop137:
 	VLD1R (R3), [V4.S4]
 	VLD1R (R3), [V5.S4]
 	ADD $4, R3
@@ -4772,9 +4772,9 @@ loop1:
 	WORD $0x4e67d463 // FADD.2D V3 V3 V7
 	ADD R2, R1
 	SUB $1, R4
-test2:
+test138:
 	CMP $0, R4
-	BGT loop1
+	BGT loop137
 	MOVD (column_sums+0)(R0), R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -4789,15 +4789,15 @@ TEXT ·sumBitsNEON<>(SB), NOSPLIT, $0-8
 	ADD R2, R1
 	MOVD (column_totals+0)(R0), R2
 	MOVD (column_units+0)(R0), R3
-	B test2
-loop1:
+	B test140
+loop139:
 	MOVD R1, R4
 	MOVD (column_beta+0)(R0), R5
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (column_lanes+0)(R0), R6
-	B test4
-loop3:
+	B test142
+loop141:
 	FLDPQ 0(R5), (F2, F3)
 	FMOVQ 16(R19), F4
 	FMOVQ 16(R19), F5
@@ -4820,9 +4820,9 @@ loop3:
 	ADD $1, R4
 	ADD $32, R5
 	SUB $8, R6
-test4:
+test142:
 	CMP $0, R6
-	BGT loop3
+	BGT loop141
 	WORD $0x4e21d402 // FADD.4S V2 V0 V1
 	WORD $0x6e22d442 // FADDP.4S V2 V2 V2
 	WORD $0x6e22d442 // FADDP.4S V2 V2 V2
@@ -4833,9 +4833,9 @@ test4:
 	ADD $8, R2
 	ADD $8, R1
 	SUB $1, R3
-test2:
+test140:
 	CMP $0, R3
-	BGT loop1
+	BGT loop139
 	RET
 
 TEXT ·sumFloatsNEON<>(SB), NOSPLIT, $0-8
@@ -4846,15 +4846,15 @@ TEXT ·sumFloatsNEON<>(SB), NOSPLIT, $0-8
 	LSL $2, R2
 	MOVD (column_totals+0)(R0), R3
 	MOVD (column_units+0)(R0), R4
-	B test2
-loop1:
+	B test144
+loop143:
 	MOVD R1, R5
 	MOVD (column_beta+0)(R0), R6
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (column_lanes+0)(R0), R7
-	B test4
-loop3:
+	B test146
+loop145:
 	FLDPQ 0(R6), (F2, F3)
 	FMOVQ 16(R19), F4
 	FMOVQ 16(R19), F5
@@ -4872,9 +4872,9 @@ loop3:
 	ADD $32, R5
 	ADD $32, R6
 	SUB $8, R7
-test4:
+test146:
 	CMP $0, R7
-	BGT loop3
+	BGT loop145
 	WORD $0x4e21d402 // FADD.4S V2 V0 V1
 	WORD $0x6e22d442 // FADDP.4S V2 V2 V2
 	WORD $0x6e22d442 // FADDP.4S V2 V2 V2
@@ -4885,9 +4885,9 @@ test4:
 	ADD $8, R3
 	ADD R2, R1
 	SUB $1, R4
-test2:
+test144:
 	CMP $0, R4
-	BGT loop1
+	BGT loop143
 	RET
 
 DATA constants<>+0(SB)/4, $0xf149f2cb

@@ -101,6 +101,7 @@ done6:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again7:
 	VMASKMOVPS   (R11), Y0, Y9
 	VBROADCASTSS (R9), Y10
@@ -185,6 +186,7 @@ done11:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again12:
 	VMASKMOVPS   (R10), Y0, Y5
 	VBROADCASTSS (R9), Y6
@@ -244,6 +246,7 @@ done16:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again17:
 	VMASKMOVPS   (R9), Y0, Y3
 	VBROADCASTSS (BX), Y4
@@ -291,6 +294,7 @@ done21:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again22:
 	VMASKMOVPS   (R9), Y0, Y2
 	VBROADCASTSS (BX), Y3
@@ -365,6 +369,7 @@ done26:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again27:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
@@ -458,6 +463,7 @@ done31:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again32:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
@@ -528,6 +534,7 @@ done36:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again37:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      32(R9), Y5
@@ -581,6 +588,7 @@ done41:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again42:
 	VMOVUPS      (R9), Y2
 	VMOVUPS      32(R9), Y3
@@ -621,7 +629,8 @@ TEXT ·transposeAVX2<>(SB), NOSPLIT, $0-8
 	LEAQ (SI)(R8*4), DI
 	MOVQ transposeArgs_quads+0(AX), AX
 
-again1:
+	PCALIGN $64
+again43:
 	VMOVUPS     (SI), X0
 	VINSERTF128 $0x01, (DI), Y0, Y0
 	VMOVUPS     (SI)(R8*1), X2
@@ -646,7 +655,7 @@ again1:
 	ADDQ        $+16, DI
 	LEAQ        (CX)(DX*4), CX
 	DECQ        AX
-	JNZ         again1
+	JNZ         again43
 	VZEROUPPER
 	RET
 
@@ -662,28 +671,30 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again1:
+again44:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again2:
+again45:
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    R11, R12
 	VMOVUPS constants<>+0(SB), Y0
 	MOVQ    softmaxArgs_states+0(AX), R13
 
-again3:
+	PCALIGN $64
+again46:
 	VMOVUPS (R12), Y1
 	ADDQ    SI, R12
 	VMAXPS  Y1, Y0, Y0
 	DECQ    R13
-	JNZ     again3
+	JNZ     again46
 	LEAQ    (CX)(R9*1), R12
 	MOVQ    R12, R13
 	VXORPS  Y1, Y1, Y1
 	MOVQ    softmaxArgs_states+0(AX), R14
 
-again4:
+	PCALIGN $64
+again47:
 	VMOVUPS     (R11), Y2
 	ADDQ        SI, R11
 	VSUBPS      Y0, Y2, Y2
@@ -707,20 +718,21 @@ again4:
 	ADDQ        SI, R13
 	VADDPS      Y2, Y1, Y1
 	DECQ        R14
-	JNZ         again4
+	JNZ         again47
 	VMOVUPS     constants<>+384(SB), Y2
 	VDIVPS      Y1, Y2, Y2
 	MOVQ        softmaxArgs_states+0(AX), R11
 
-again5:
+	PCALIGN $64
+again48:
 	VMULPS      (R12), Y2, Y3
 	VMOVUPS     Y3, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again5
+	JNZ         again48
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip6
+	JZ          skip49
 	VPADDD      constants<>+416(SB), Y1, Y2
 	VPSRLD      $0x17, Y2, Y3
 	VCVTDQ2PS   Y3, Y3
@@ -742,15 +754,15 @@ again5:
 	VADDPS      Y1, Y0, Y0
 	VMOVUPS     Y0, (R11)
 
-skip6:
+skip49:
 	ADDQ $+32, R9
 	DECQ R10
-	JNZ  again2
+	JNZ  again45
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again1
+	JNZ  again44
 	VZEROUPPER
 	RET
 
@@ -772,28 +784,30 @@ TEXT ·softmaxTailAVX2<>(SB), NOSPLIT, $0-8
 	IMULQ     SI, DI
 	MOVQ      softmaxArgs_blocks+0(AX), R8
 
-again1:
+again50:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again2:
+again51:
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    R11, R12
 	VMOVUPS constants<>+0(SB), Y1
 	MOVQ    softmaxArgs_states+0(AX), R13
 
-again3:
+	PCALIGN $64
+again52:
 	VMASKMOVPS (R12), Y0, Y2
 	ADDQ       SI, R12
 	VMAXPS     Y2, Y1, Y1
 	DECQ       R13
-	JNZ        again3
+	JNZ        again52
 	LEAQ       (CX)(R9*1), R12
 	MOVQ       R12, R13
 	VXORPS     Y2, Y2, Y2
 	MOVQ       softmaxArgs_states+0(AX), R14
 
-again4:
+	PCALIGN $64
+again53:
 	VMASKMOVPS  (R11), Y0, Y3
 	ADDQ        SI, R11
 	VSUBPS      Y1, Y3, Y3
@@ -817,21 +831,22 @@ again4:
 	ADDQ        SI, R13
 	VADDPS      Y3, Y2, Y2
 	DECQ        R14
-	JNZ         again4
+	JNZ         again53
 	VMOVUPS     constants<>+384(SB), Y3
 	VDIVPS      Y2, Y3, Y3
 	MOVQ        softmaxArgs_states+0(AX), R11
 
-again5:
+	PCALIGN $64
+again54:
 	VMASKMOVPS  (R12), Y0, Y4
 	VMULPS      Y4, Y3, Y4
 	VMASKMOVPS  Y4, Y0, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again5
+	JNZ         again54
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip6
+	JZ          skip55
 	VPADDD      constants<>+416(SB), Y2, Y3
 	VPSRLD      $0x17, Y3, Y4
 	VCVTDQ2PS   Y4, Y4
@@ -853,15 +868,15 @@ again5:
 	VADDPS      Y2, Y1, Y1
 	VMASKMOVPS  Y1, Y0, (R11)
 
-skip6:
+skip55:
 	ADDQ $+32, R9
 	DECQ R10
-	JNZ  again2
+	JNZ  again51
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again1
+	JNZ  again50
 	VZEROUPPER
 	RET
 
@@ -873,10 +888,10 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+384(SB), Y0
 	VMOVUPS constants<>+704(SB), Y1
 	MOVQ    sigmoidArgs_vectors+0(AX), BX
-	JMP     test2
+	JMP     test57
 
 	PCALIGN $64
-loop1:
+loop56:
 	VMOVUPS     (DX), Y2
 	ADDQ        $+32, DX
 	VMINPS      Y2, Y1, Y2
@@ -902,9 +917,9 @@ loop1:
 	ADDQ        $+32, CX
 	ADDQ        $-1, BX
 
-test2:
+test57:
 	CMPQ        BX, $+0
-	JG          loop1
+	JG          loop56
 	MOVQ        sigmoidArgs_live+0(AX), AX
 	SHLQ        $0x03, AX
 	MOVQ        $-1, BX
@@ -947,13 +962,14 @@ TEXT ·addScaledAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_dst+0(AX), SI
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again58:
 	VMULPD  (BX)(CX*8), Y0, Y1
 	VADDPD  (DX)(CX*8), Y1, Y1
 	VMOVUPS Y1, (SI)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again1
+	JNZ     again58
 	VZEROUPPER
 	RET
 
@@ -970,7 +986,8 @@ TEXT ·weightedSumAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_dst+0(AX), DI
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again59:
 	VCVTPS2PD (DX)(CX*4), Y3
 	VMULPD    Y3, Y0, Y3
 	VMULPD    (BX)(CX*8), Y1, Y4
@@ -980,7 +997,7 @@ again1:
 	VMOVUPS   Y3, (DI)(CX*8)
 	ADDQ      $+4, CX
 	DECQ      AX
-	JNZ       again1
+	JNZ       again59
 	VZEROUPPER
 	RET
 
@@ -996,7 +1013,8 @@ TEXT ·penalizeAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS       Y3, Y3, Y3
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again60:
 	VMOVUPS (BX)(CX*8), Y4
 	VCMPPD  $0x11, Y4, Y3, Y5
 	VANDPS  Y5, Y1, Y5
@@ -1009,7 +1027,7 @@ again1:
 	VMOVUPS Y4, (DX)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again1
+	JNZ     again60
 	VZEROUPPER
 	RET
 
@@ -1030,7 +1048,8 @@ TEXT ·adamAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_dst+0(AX), R8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again61:
 	VMOVUPS (BX)(CX*8), Y6
 	VMULPD  (SI)(CX*8), Y0, Y7
 	VMULPD  Y6, Y1, Y8
@@ -1050,7 +1069,7 @@ again1:
 	VMOVUPS Y6, (R8)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again1
+	JNZ     again61
 	VZEROUPPER
 	RET
 
@@ -1068,7 +1087,8 @@ TEXT ·combineAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS 32(SI), Y3
 	MOVQ    panelArgs_n+0(AX), AX
 
-again1:
+	PCALIGN $64
+again62:
 	VMULPS      (DX), Y0, Y4
 	VFMADD231PS (BX), Y2, Y4
 	VMULPS      32(DX), Y1, Y5
@@ -1079,7 +1099,7 @@ again1:
 	ADDQ        $+64, DX
 	ADDQ        $+64, BX
 	DECQ        AX
-	JNZ         again1
+	JNZ         again62
 	VZEROUPPER
 	RET
 
@@ -1092,7 +1112,8 @@ TEXT ·affineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_b+0(AX), SI
 	MOVQ panelArgs_n+0(AX), AX
 
-again1:
+	PCALIGN $64
+again63:
 	VBROADCASTSS (BX), Y0
 	ADDQ         $+4, BX
 	VBROADCASTSS (SI), Y1
@@ -1106,7 +1127,7 @@ again1:
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	DECQ         AX
-	JNZ          again1
+	JNZ          again63
 	VZEROUPPER
 	RET
 
@@ -1119,7 +1140,8 @@ TEXT ·dotAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   panelArgs_n+0(AX), BX
 
-again1:
+	PCALIGN $64
+again64:
 	VMOVUPS (CX), Y2
 	VMULPS  (DX), Y2, Y2
 	VADDPS  Y2, Y0, Y0
@@ -1129,7 +1151,7 @@ again1:
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	DECQ    BX
-	JNZ     again1
+	JNZ     again64
 	MOVQ    panelArgs_dst+0(AX), AX
 	VADDPS  (AX), Y0, Y0
 	VADDPS  32(AX), Y1, Y1
@@ -1149,7 +1171,8 @@ TEXT ·maxDistanceAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+736(SB), Y2
 	MOVQ    panelArgs_n+0(AX), AX
 
-again1:
+	PCALIGN $64
+again65:
 	VMOVUPS (DX), Y3
 	VSUBPS  (BX), Y3, Y3
 	VANDPS  Y2, Y3, Y3
@@ -1161,7 +1184,7 @@ again1:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    AX
-	JNZ     again1
+	JNZ     again65
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VZEROUPPER
@@ -1176,31 +1199,32 @@ TEXT ·mulBlocksAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ DX, SI
 	MOVQ panelArgs_n+0(AX), DI
 
-again1:
+again66:
 	MOVQ panelArgs_size+0(AX), R8
 
-again2:
+again67:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	LEAQ   (DX), SI
 	MOVQ   panelArgs_size+0(AX), R9
 
-again3:
+	PCALIGN $64
+again68:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  (SI), Y2, Y0
 	VFMADD231PS  32(SI), Y2, Y1
 	ADDQ         $+64, SI
 	DECQ         R9
-	JNZ          again3
+	JNZ          again68
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      Y1, 32(CX)
 	ADDQ         $+64, CX
 	DECQ         R8
-	JNZ          again2
+	JNZ          again67
 	LEAQ         (SI), DX
 	DECQ         DI
-	JNZ          again1
+	JNZ          again66
 	VZEROUPPER
 	RET
 
@@ -1212,14 +1236,15 @@ TEXT ·centerAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_y+0(AX), BX
 	MOVQ panelArgs_n+0(AX), SI
 
-again1:
+again69:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   DX, DI
 	MOVQ   BX, R8
 	MOVQ   panelArgs_size+0(AX), R9
 
-again2:
+	PCALIGN $64
+again70:
 	VMOVUPS     (DI), Y2
 	VFMADD231PS (R8), Y2, Y0
 	VMOVUPS     32(DI), Y2
@@ -1227,10 +1252,11 @@ again2:
 	ADDQ        $+64, DI
 	ADDQ        $+64, R8
 	DECQ        R9
-	JNZ         again2
+	JNZ         again70
 	MOVQ        panelArgs_size+0(AX), DI
 
-again3:
+	PCALIGN $64
+again71:
 	VMOVUPS (DX), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMOVUPS 32(DX), Y3
@@ -1245,9 +1271,9 @@ again3:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    DI
-	JNZ     again3
+	JNZ     again71
 	DECQ    SI
-	JNZ     again1
+	JNZ     again69
 	VZEROUPPER
 	RET
 

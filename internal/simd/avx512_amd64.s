@@ -17,12 +17,6 @@ DATA ·avx512Kernels+kernelSet_addScaled(SB)/8, $·addScaledAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_weightedSum(SB)/8, $·weightedSumAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_penalize(SB)/8, $·penalizeAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_adam(SB)/8, $·adamAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_combine(SB)/8, $·combineAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_affine(SB)/8, $·affineAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_dot(SB)/8, $·dotAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_maxDistance(SB)/8, $·maxDistanceAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_mulBlocks(SB)/8, $·mulBlocksAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_center(SB)/8, $·centerAVX512<>(SB)
 GLOBL ·avx512Kernels(SB), RODATA, $kernelSet__size
 
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -101,6 +95,7 @@ done8:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again9:
 	VMOVUPS.Z    (R11), K1, Z8
 	VBROADCASTSS (R9), Z9
@@ -185,6 +180,7 @@ done13:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again14:
 	VMOVUPS.Z    (R10), K1, Z4
 	VBROADCASTSS (R9), Z5
@@ -244,6 +240,7 @@ done18:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again19:
 	VMOVUPS.Z    (R9), K1, Z2
 	VBROADCASTSS (BX), Z3
@@ -291,6 +288,7 @@ done23:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again24:
 	VMOVUPS.Z    (R9), K1, Z1
 	VBROADCASTSS (BX), Z2
@@ -387,6 +385,7 @@ done28:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again29:
 	VMOVUPS      (R11), Z16
 	VMOVUPS.Z    64(R11), K1, Z17
@@ -496,6 +495,7 @@ done33:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again34:
 	VMOVUPS      (R10), Z8
 	VMOVUPS.Z    64(R10), K1, Z9
@@ -568,6 +568,7 @@ done38:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again39:
 	VMOVUPS      (R9), Z4
 	VMOVUPS.Z    64(R9), K1, Z5
@@ -622,6 +623,7 @@ done43:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again44:
 	VMOVUPS      (R9), Z2
 	VMOVUPS.Z    64(R9), K1, Z3
@@ -741,6 +743,7 @@ done50:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again51:
 	VMOVUPS      (R11), Z24
 	VMOVUPS      64(R11), Z25
@@ -875,6 +878,7 @@ done55:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again56:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
@@ -960,6 +964,7 @@ done60:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again61:
 	VMOVUPS      (R9), Z6
 	VMOVUPS      64(R9), Z7
@@ -1021,6 +1026,7 @@ done65:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again66:
 	VMOVUPS      (R9), Z3
 	VMOVUPS      64(R9), Z4
@@ -1135,6 +1141,7 @@ done70:
 	SHLQ $0x02, R12
 	MOVQ stripArgs_depth+0(AX), R13
 
+	PCALIGN $64
 again71:
 	VMOVUPS      (R11), Z24
 	VMOVUPS      64(R11), Z25
@@ -1274,6 +1281,7 @@ done75:
 	SHLQ $0x02, R11
 	MOVQ stripArgs_depth+0(AX), R12
 
+	PCALIGN $64
 again76:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
@@ -1372,6 +1380,7 @@ done80:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again81:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
@@ -1440,6 +1449,7 @@ done85:
 	SHLQ $0x02, R10
 	MOVQ stripArgs_depth+0(AX), R11
 
+	PCALIGN $64
 again86:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      64(R9), Z5
@@ -1487,7 +1497,8 @@ TEXT ·transposeAVX512<>(SB), NOSPLIT, $0-8
 	LEAQ (SI)(R8*4), DI
 	MOVQ transposeArgs_quads+0(AX), AX
 
-again1:
+	PCALIGN $64
+again87:
 	VMOVUPS     (SI), X0
 	VINSERTF128 $0x01, (DI), Y0, Y0
 	VMOVUPS     (SI)(R8*1), X2
@@ -1512,7 +1523,7 @@ again1:
 	ADDQ        $+16, DI
 	LEAQ        (CX)(DX*4), CX
 	DECQ        AX
-	JNZ         again1
+	JNZ         again87
 	VZEROUPPER
 	RET
 
@@ -1528,28 +1539,30 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again1:
+again88:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again2:
+again89:
 	LEAQ         (DX)(R9*1), R11
 	MOVQ         R11, R12
 	VBROADCASTSS constants<>+0(SB), Z0
 	MOVQ         softmaxArgs_states+0(AX), R13
 
-again3:
+	PCALIGN $64
+again90:
 	VMOVUPS (R12), Z1
 	ADDQ    SI, R12
 	VMAXPS  Z1, Z0, Z0
 	DECQ    R13
-	JNZ     again3
+	JNZ     again90
 	LEAQ    (CX)(R9*1), R12
 	MOVQ    R12, R13
 	VXORPS  Z1, Z1, Z1
 	MOVQ    softmaxArgs_states+0(AX), R14
 
-again4:
+	PCALIGN $64
+again91:
 	VMOVUPS          (R11), Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1573,20 +1586,21 @@ again4:
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
 	DECQ             R14
-	JNZ              again4
+	JNZ              again91
 	VBROADCASTSS     constants<>+48(SB), Z2
 	VDIVPS           Z1, Z2, Z2
 	MOVQ             softmaxArgs_states+0(AX), R11
 
-again5:
+	PCALIGN $64
+again92:
 	VMULPS           (R12), Z2, Z3
 	VMOVUPS          Z3, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again5
+	JNZ              again92
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip6
+	JZ               skip93
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1608,15 +1622,15 @@ again5:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, (R11)
 
-skip6:
+skip93:
 	ADDQ $+64, R9
 	DECQ R10
-	JNZ  again2
+	JNZ  again89
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again1
+	JNZ  again88
 	VZEROUPPER
 	RET
 
@@ -1636,28 +1650,30 @@ TEXT ·softmaxTailAVX512<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again1:
+again94:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again2:
+again95:
 	LEAQ         (DX)(R9*1), R11
 	MOVQ         R11, R12
 	VBROADCASTSS constants<>+0(SB), Z0
 	MOVQ         softmaxArgs_states+0(AX), R13
 
-again3:
+	PCALIGN $64
+again96:
 	VMOVUPS.Z (R12), K1, Z1
 	ADDQ      SI, R12
 	VMAXPS    Z1, Z0, Z0
 	DECQ      R13
-	JNZ       again3
+	JNZ       again96
 	LEAQ      (CX)(R9*1), R12
 	MOVQ      R12, R13
 	VXORPS    Z1, Z1, Z1
 	MOVQ      softmaxArgs_states+0(AX), R14
 
-again4:
+	PCALIGN $64
+again97:
 	VMOVUPS.Z        (R11), K1, Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1681,21 +1697,22 @@ again4:
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
 	DECQ             R14
-	JNZ              again4
+	JNZ              again97
 	VBROADCASTSS     constants<>+48(SB), Z2
 	VDIVPS           Z1, Z2, Z2
 	MOVQ             softmaxArgs_states+0(AX), R11
 
-again5:
+	PCALIGN $64
+again98:
 	VMOVUPS.Z        (R12), K1, Z3
 	VMULPS           Z3, Z2, Z3
 	VMOVUPS          Z3, K1, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again5
+	JNZ              again98
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip6
+	JZ               skip99
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1717,15 +1734,15 @@ again5:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, K1, (R11)
 
-skip6:
+skip99:
 	ADDQ $+64, R9
 	DECQ R10
-	JNZ  again2
+	JNZ  again95
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again1
+	JNZ  again94
 	VZEROUPPER
 	RET
 
@@ -1737,10 +1754,10 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS constants<>+48(SB), Z0
 	VBROADCASTSS constants<>+88(SB), Z1
 	MOVQ         sigmoidArgs_vectors+0(AX), BX
-	JMP          test2
+	JMP          test101
 
 	PCALIGN $64
-loop1:
+loop100:
 	VMOVUPS          (DX), Z2
 	ADDQ             $+64, DX
 	VMINPS           Z2, Z1, Z2
@@ -1766,9 +1783,9 @@ loop1:
 	ADDQ             $+64, CX
 	ADDQ             $-1, BX
 
-test2:
+test101:
 	CMPQ             BX, $+0
-	JG               loop1
+	JG               loop100
 	MOVQ             sigmoidArgs_live+0(AX), AX
 	MOVQ             $-1, BX
 	BZHIQ            AX, BX, BX
@@ -1809,13 +1826,14 @@ TEXT ·addScaledAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_dst+0(AX), SI
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again102:
 	VMULPD  (BX)(CX*8), Z0, Z1
 	VADDPD  (DX)(CX*8), Z1, Z1
 	VMOVUPS Z1, (SI)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again1
+	JNZ     again102
 	VZEROUPPER
 	RET
 
@@ -1832,7 +1850,8 @@ TEXT ·weightedSumAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_dst+0(AX), DI
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again103:
 	VCVTPS2PD (DX)(CX*4), Z3
 	VMULPD    Z3, Z0, Z3
 	VMULPD    (BX)(CX*8), Z1, Z4
@@ -1842,7 +1861,7 @@ again1:
 	VMOVUPS   Z3, (DI)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again1
+	JNZ       again103
 	VZEROUPPER
 	RET
 
@@ -1858,7 +1877,8 @@ TEXT ·penalizeAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS       Z3, Z3, Z3
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again104:
 	VMOVUPS   (BX)(CX*8), Z4
 	VCMPPD    $0x11, Z4, Z3, K1
 	VMOVAPD.Z Z1, K1, Z5
@@ -1871,7 +1891,7 @@ again1:
 	VMOVUPS   Z4, (DX)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again1
+	JNZ       again104
 	VZEROUPPER
 	RET
 
@@ -1892,7 +1912,8 @@ TEXT ·adamAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_dst+0(AX), R8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
-again1:
+	PCALIGN $64
+again105:
 	VMOVUPS (BX)(CX*8), Z6
 	VMULPD  (SI)(CX*8), Z0, Z7
 	VMULPD  Z6, Z1, Z8
@@ -1912,173 +1933,7 @@ again1:
 	VMOVUPS Z6, (R8)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again1
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512F
-TEXT ·combineAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    panelArgs_dst+0(AX), CX
-	MOVQ    panelArgs_x+0(AX), DX
-	MOVQ    panelArgs_y+0(AX), BX
-	MOVQ    panelArgs_a+0(AX), SI
-	VMOVUPS (SI), Z0
-	MOVQ    panelArgs_b+0(AX), SI
-	VMOVUPS (SI), Z1
-	MOVQ    panelArgs_n+0(AX), AX
-
-again1:
-	VMULPS      (DX), Z0, Z2
-	VFMADD231PS (BX), Z1, Z2
-	VMOVUPS     Z2, (CX)
-	ADDQ        $+64, CX
-	ADDQ        $+64, DX
-	ADDQ        $+64, BX
-	DECQ        AX
-	JNZ         again1
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512F
-TEXT ·affineAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ panelArgs_dst+0(AX), CX
-	MOVQ panelArgs_x+0(AX), DX
-	MOVQ panelArgs_a+0(AX), BX
-	MOVQ panelArgs_b+0(AX), SI
-	MOVQ panelArgs_n+0(AX), AX
-
-again1:
-	VBROADCASTSS (BX), Z0
-	ADDQ         $+4, BX
-	VBROADCASTSS (SI), Z1
-	ADDQ         $+4, SI
-	VMOVUPS      (DX), Z2
-	VFMADD213PS  Z1, Z0, Z2
-	VMOVUPS      Z2, (CX)
-	ADDQ         $+64, CX
-	ADDQ         $+64, DX
-	DECQ         AX
-	JNZ          again1
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·dotAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   panelArgs_x+0(AX), CX
-	MOVQ   panelArgs_y+0(AX), DX
-	VXORPS Z0, Z0, Z0
-	MOVQ   panelArgs_n+0(AX), BX
-
-again1:
-	VMOVUPS (CX), Z1
-	VMULPS  (DX), Z1, Z1
-	VADDPS  Z1, Z0, Z0
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	DECQ    BX
-	JNZ     again1
-	MOVQ    panelArgs_dst+0(AX), AX
-	VADDPS  (AX), Z0, Z0
-	VMOVUPS Z0, (AX)
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·maxDistanceAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         panelArgs_dst+0(AX), CX
-	MOVQ         panelArgs_x+0(AX), DX
-	MOVQ         panelArgs_y+0(AX), BX
-	VMOVUPS      (CX), Z0
-	VBROADCASTSS constants<>+92(SB), Z1
-	MOVQ         panelArgs_n+0(AX), AX
-
-again1:
-	VMOVUPS (DX), Z2
-	VSUBPS  (BX), Z2, Z2
-	VANDPS  Z1, Z2, Z2
-	VPMAXUD Z2, Z0, Z0
-	ADDQ    $+64, DX
-	ADDQ    $+64, BX
-	DECQ    AX
-	JNZ     again1
-	VMOVUPS Z0, (CX)
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·mulBlocksAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ panelArgs_dst+0(AX), CX
-	MOVQ panelArgs_x+0(AX), DX
-	MOVQ panelArgs_a+0(AX), BX
-	MOVQ DX, SI
-	MOVQ panelArgs_n+0(AX), DI
-
-again1:
-	MOVQ panelArgs_size+0(AX), R8
-
-again2:
-	VXORPS Z0, Z0, Z0
-	LEAQ   (DX), SI
-	MOVQ   panelArgs_size+0(AX), R9
-
-again3:
-	VBROADCASTSS (BX), Z1
-	ADDQ         $+4, BX
-	VFMADD231PS  (SI), Z1, Z0
-	ADDQ         $+64, SI
-	DECQ         R9
-	JNZ          again3
-	VMOVUPS      Z0, (CX)
-	ADDQ         $+64, CX
-	DECQ         R8
-	JNZ          again2
-	LEAQ         (SI), DX
-	DECQ         DI
-	JNZ          again1
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·centerAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ panelArgs_dst+0(AX), CX
-	MOVQ panelArgs_x+0(AX), DX
-	MOVQ panelArgs_y+0(AX), BX
-	MOVQ panelArgs_n+0(AX), SI
-
-again1:
-	VXORPS Z0, Z0, Z0
-	MOVQ   DX, DI
-	MOVQ   BX, R8
-	MOVQ   panelArgs_size+0(AX), R9
-
-again2:
-	VMOVUPS     (DI), Z1
-	VFMADD231PS (R8), Z1, Z0
-	ADDQ        $+64, DI
-	ADDQ        $+64, R8
-	DECQ        R9
-	JNZ         again2
-	MOVQ        panelArgs_size+0(AX), DI
-
-again3:
-	VMOVUPS (DX), Z1
-	VSUBPS  Z0, Z1, Z1
-	VMOVUPS Z1, (DX)
-	VMULPS  (BX), Z1, Z1
-	VMOVUPS Z1, (CX)
-	ADDQ    $+64, CX
-	ADDQ    $+64, DX
-	ADDQ    $+64, BX
-	DECQ    DI
-	JNZ     again3
-	DECQ    SI
-	JNZ     again1
+	JNZ     again105
 	VZEROUPPER
 	RET
 
@@ -2105,5 +1960,4 @@ DATA constants<>+76(SB)/4, $0x3f2aaaab
 DATA constants<>+80(SB)/4, $0x40000000
 DATA constants<>+84(SB)/4, $0x3f317218
 DATA constants<>+88(SB)/4, $0x42a00000
-DATA constants<>+92(SB)/4, $0x7fffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+GLOBL constants<>(SB), RODATA|NOPTR, $92

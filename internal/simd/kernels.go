@@ -32,6 +32,10 @@ var neonKernels, avx2Kernels, avx512Kernels kernelSet
 // kernels is nil at the portable level.
 var kernels = [...]*kernelSet{isa.NEON: &neonKernels, isa.AVX2: &avx2Kernels, isa.AVX512: &avx512Kernels}
 
+// panelKernels returns the set whose panel routines serve a level. AVX-512 has
+// none: the loops are limited by their loads, and wider vectors gain nothing.
+func panelKernels(level isa.Level) *kernelSet { return kernels[min(level, isa.AVX2)] }
+
 // split returns the whole vectors in n lanes, and the lanes left over.
 func (k *kernelSet) split(n int) (vectors, rest int) {
 	return n >> bits.TrailingZeros(uint(k.width)), n & (k.width - 1)

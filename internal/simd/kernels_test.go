@@ -15,6 +15,9 @@ import (
 func TestEveryLevelHasEveryRoutine(t *testing.T) {
 	for _, level := range isa.Available()[1:] {
 		for field, value := range reflect.ValueOf(*kernels[level]).Fields() {
+			if field.Type == reflect.TypeFor[isa.Routine[panelArgs]]() {
+				value = reflect.ValueOf(*panelKernels(level)).FieldByIndex(field.Index)
+			}
 			assert.False(t, value.IsZero(), "%v lacks %s", level, field.Name)
 		}
 	}

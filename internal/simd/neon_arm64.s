@@ -1569,7 +1569,7 @@ TEXT ·transposeNEON<>(SB), NOSPLIT, $0-8
 	ADD R6<<2, R4, R8
 	MOVD R8, R5
 	MOVD (transposeArgs_quads+0)(R0), R8
-again1:
+again43:
 	FMOVQ (R4), F0
 	ADD R6, R4, R0
 	FMOVQ (R0), F2
@@ -1612,7 +1612,7 @@ again1:
 	ADD R2<<2, R1, R0
 	MOVD R0, R1
 	SUBS $1, R8
-	BNE again1
+	BNE again43
 	RET
 
 TEXT ·softmaxNEON<>(SB), NOSPLIT, $0-8
@@ -1626,28 +1626,28 @@ TEXT ·softmaxNEON<>(SB), NOSPLIT, $0-8
 	MOVD (softmaxArgs_states+0)(R0), R5
 	MUL R4, R5
 	MOVD (softmaxArgs_blocks+0)(R0), R6
-again1:
+again44:
 	MOVD $0, R7
 	MOVD (softmaxArgs_vectors+0)(R0), R8
-again2:
+again45:
 	ADD R7, R2, R9
 	MOVD R9, R10
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (softmaxArgs_states+0)(R0), R11
-again3:
+again46:
 	FLDPQ 0(R10), (F2, F3)
 	ADD R4, R10
 	WORD $0x4e22f400 // FMAX.4S V0 V0 V2
 	WORD $0x4e23f421 // FMAX.4S V1 V1 V3
 	SUBS $1, R11
-	BNE again3
+	BNE again46
 	ADD R7, R1, R10
 	MOVD R10, R11
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R12
-again4:
+again47:
 	FLDPQ 0(R9), (F4, F5)
 	ADD R4, R9
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
@@ -1721,23 +1721,23 @@ again4:
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
 	SUBS $1, R12
-	BNE again4
+	BNE again47
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R9
-again5:
+again48:
 	FLDPQ 0(R10), (F4, F5)
 	WORD $0x6e24dcc8 // FMUL.4S V8 V6 V4
 	WORD $0x6e25dce9 // FMUL.4S V9 V7 V5
 	FSTPQ (F8, F9), 0(R10)
 	ADD R4, R10
 	SUBS $1, R9
-	BNE again5
+	BNE again48
 	MOVD (softmaxArgs_logNorm+0)(R0), R9
 	CMP $0, R9
-	BEQ skip6
+	BEQ skip49
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -1802,15 +1802,15 @@ again5:
 	WORD $0x4e26d402 // FADD.4S V2 V0 V6
 	WORD $0x4e27d423 // FADD.4S V3 V1 V7
 	FSTPQ (F2, F3), 0(R9)
-skip6:
+skip49:
 	ADD $32, R7
 	SUBS $1, R8
-	BNE again2
+	BNE again45
 	ADD R5, R1
 	ADD R5, R2
 	ADD R4, R3
 	SUBS $1, R6
-	BNE again1
+	BNE again44
 	RET
 
 TEXT ·softmaxTailNEON<>(SB), NOSPLIT, $0-8
@@ -1825,16 +1825,16 @@ TEXT ·softmaxTailNEON<>(SB), NOSPLIT, $0-8
 	MOVD (softmaxArgs_states+0)(R0), R6
 	MUL R5, R6
 	MOVD (softmaxArgs_blocks+0)(R0), R7
-again1:
+again50:
 	MOVD $0, R8
 	MOVD (softmaxArgs_vectors+0)(R0), R9
-again2:
+again51:
 	ADD R8, R3, R10
 	MOVD R10, R11
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (softmaxArgs_states+0)(R0), R12
-again3:
+again52:
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	CMP $7, R1
@@ -1868,13 +1868,13 @@ moved23:
 	WORD $0x4e22f400 // FMAX.4S V0 V0 V2
 	WORD $0x4e23f421 // FMAX.4S V1 V1 V3
 	SUBS $1, R12
-	BNE again3
+	BNE again52
 	ADD R8, R2, R11
 	MOVD R11, R12
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R13
-again4:
+again53:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
@@ -2002,13 +2002,13 @@ moved157:
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
 	SUBS $1, R13
-	BNE again4
+	BNE again53
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R10
-again5:
+again54:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
@@ -2069,10 +2069,10 @@ whole226:
 moved226:
 	ADD R5, R11
 	SUBS $1, R10
-	BNE again5
+	BNE again54
 	MOVD (softmaxArgs_logNorm+0)(R0), R10
 	CMP $0, R10
-	BEQ skip6
+	BEQ skip55
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -2163,15 +2163,15 @@ moved226:
 whole322:
 	FSTPQ (F2, F3), 0(R10)
 moved322:
-skip6:
+skip55:
 	ADD $32, R8
 	SUBS $1, R9
-	BNE again2
+	BNE again51
 	ADD R6, R2
 	ADD R6, R3
 	ADD R5, R4
 	SUBS $1, R7
-	BNE again1
+	BNE again50
 	RET
 
 TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
@@ -2184,8 +2184,8 @@ TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 368(R19), F2
 	FMOVQ 368(R19), F3
 	MOVD (sigmoidArgs_vectors+0)(R0), R3
-	B test2
-loop1:
+	B test57
+loop56:
 	FLDPQ 0(R2), (F4, F5)
 	ADD $32, R2
 	WORD $0x4ea4f446 // FMIN.4S V6 V2 V4
@@ -2261,9 +2261,9 @@ loop1:
 	FSTPQ (F8, F9), 0(R1)
 	ADD $32, R1
 	SUB $1, R3
-test2:
+test57:
 	CMP $0, R3
-	BGT loop1
+	BGT loop56
 	MOVD (sigmoidArgs_live+0)(R0), R3
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
@@ -2406,7 +2406,7 @@ TEXT ·addScaledNEON<>(SB), NOSPLIT, $0-8
 	MOVD (addScaledArgs_y+0)(R0), R3
 	MOVD (addScaledArgs_dst+0)(R0), R4
 	MOVD (addScaledArgs_vectors+0)(R0), R5
-again1:
+again58:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F2, F3)
 	WORD $0x6e62dc04 // FMUL.2D V4 V0 V2
@@ -2419,7 +2419,7 @@ again1:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R5
-	BNE again1
+	BNE again58
 	RET
 
 TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
@@ -2440,7 +2440,7 @@ TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R5), [V5.D2]
 	MOVD (weightedSumArgs_dst+0)(R0), R5
 	MOVD (weightedSumArgs_vectors+0)(R0), R6
-again1:
+again59:
 	ADD R1<<2, R2, R0
 	FMOVQ (R0), F6
 	WORD $0x0e6178c8 // FCVTL.2D V8 V6
@@ -2463,7 +2463,7 @@ again1:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R6
-	BNE again1
+	BNE again59
 	RET
 
 TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
@@ -2484,7 +2484,7 @@ TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F6
 	FMOVQ 0(R19), F7
 	MOVD (penalizeArgs_vectors+0)(R0), R4
-again1:
+again60:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F8, F9)
 	WORD $0x6ee6e50a // FCMGT.2D V10 V8 V6
@@ -2509,7 +2509,7 @@ again1:
 	FSTPQ (F8, F9), 0(R0)
 	ADD $4, R1
 	SUBS $1, R4
-	BNE again1
+	BNE again60
 	RET
 
 TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
@@ -2540,7 +2540,7 @@ TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R6), [V11.D2]
 	MOVD (adamArgs_dst+0)(R0), R6
 	MOVD (adamArgs_vectors+0)(R0), R7
-again1:
+again61:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F12, F13)
 	ADD R1<<3, R4, R0
@@ -2581,7 +2581,7 @@ again1:
 	FSTPQ (F14, F15), 0(R0)
 	ADD $4, R1
 	SUBS $1, R7
-	BNE again1
+	BNE again61
 	RET
 
 TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
@@ -2597,7 +2597,7 @@ TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
 	FLDPQ 0(R4), (F4, F5)
 	FLDPQ 32(R4), (F6, F7)
 	MOVD (panelArgs_n+0)(R0), R4
-again1:
+again62:
 	FLDPQ 0(R2), (F8, F9)
 	WORD $0x6e28dc0a // FMUL.4S V10 V0 V8
 	WORD $0x6e29dc2b // FMUL.4S V11 V1 V9
@@ -2616,7 +2616,7 @@ again1:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again1
+	BNE again62
 	RET
 
 TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
@@ -2627,7 +2627,7 @@ TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD (panelArgs_b+0)(R0), R4
 	MOVD (panelArgs_n+0)(R0), R5
-again1:
+again63:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -2653,7 +2653,7 @@ again1:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R5
-	BNE again1
+	BNE again63
 	RET
 
 TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
@@ -2666,7 +2666,7 @@ TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (panelArgs_n+0)(R0), R3
-again1:
+again64:
 	FLDPQ 0(R1), (F4, F5)
 	FLDPQ 0(R2), (F6, F7)
 	WORD $0x6e26dc88 // FMUL.4S V8 V4 V6
@@ -2682,7 +2682,7 @@ again1:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R3
-	BNE again1
+	BNE again64
 	MOVD (panelArgs_dst+0)(R0), R1
 	FLDPQ 0(R1), (F4, F5)
 	WORD $0x4e24d406 // FADD.4S V6 V0 V4
@@ -2705,7 +2705,7 @@ TEXT ·maxDistanceNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 384(R19), F4
 	FMOVQ 384(R19), F5
 	MOVD (panelArgs_n+0)(R0), R4
-again1:
+again65:
 	FLDPQ 0(R2), (F6, F7)
 	FLDPQ 0(R3), (F8, F9)
 	WORD $0x4ea8d4ca // FSUB.4S V10 V6 V8
@@ -2725,7 +2725,7 @@ again1:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again1
+	BNE again65
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	RET
@@ -2738,16 +2738,16 @@ TEXT ·mulBlocksNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD R2, R4
 	MOVD (panelArgs_n+0)(R0), R5
-again1:
+again66:
 	MOVD (panelArgs_size+0)(R0), R6
-again2:
+again67:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD R2, R4
 	MOVD (panelArgs_size+0)(R0), R7
-again3:
+again68:
 	FMOVS (R3), F4
 	ADD $4, R3
 	FLDPQ 0(R4), (F6, F7)
@@ -2758,15 +2758,15 @@ again3:
 	WORD $0x4f8410e3 // FMLA.4S by element 0 V3 V7 V4
 	ADD $64, R4
 	SUBS $1, R7
-	BNE again3
+	BNE again68
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	ADD $64, R1
 	SUBS $1, R6
-	BNE again2
+	BNE again67
 	MOVD R4, R2
 	SUBS $1, R5
-	BNE again1
+	BNE again66
 	RET
 
 TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
@@ -2776,7 +2776,7 @@ TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_x+0)(R0), R2
 	MOVD (panelArgs_y+0)(R0), R3
 	MOVD (panelArgs_n+0)(R0), R4
-again1:
+again69:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
@@ -2784,7 +2784,7 @@ again1:
 	MOVD R2, R5
 	MOVD R3, R6
 	MOVD (panelArgs_size+0)(R0), R7
-again2:
+again70:
 	FLDPQ 0(R5), (F4, F5)
 	FLDPQ 0(R6), (F6, F7)
 	WORD $0x4e26cc80 // FMLA.4S V0 V4 V6
@@ -2796,9 +2796,9 @@ again2:
 	ADD $64, R5
 	ADD $64, R6
 	SUBS $1, R7
-	BNE again2
+	BNE again70
 	MOVD (panelArgs_size+0)(R0), R5
-again3:
+again71:
 	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
 	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
@@ -2819,9 +2819,9 @@ again3:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R5
-	BNE again3
+	BNE again71
 	SUBS $1, R4
-	BNE again1
+	BNE again69
 	RET
 
 DATA constants<>+0(SB)/4, $0x00000000

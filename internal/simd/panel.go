@@ -51,7 +51,7 @@ func (v *Vector[T]) Sum() T {
 func Combine[T Float](level isa.Level, dst []Vector[T], a *Vector[T], x []Vector[T], b *Vector[T], y []Vector[T]) {
 	x, y = x[:len(dst)], y[:len(dst)]
 	if vectorized(level, dst) {
-		kernels[level].combine.Call(&panelArgs{dst: first(dst), a: lanes(a), x: first(x), b: lanes(b), y: first(y), n: len(dst)})
+		panelKernels(level).combine.Call(&panelArgs{dst: first(dst), a: lanes(a), x: first(x), b: lanes(b), y: first(y), n: len(dst)})
 		return
 	}
 	for e := range dst {
@@ -66,7 +66,7 @@ func Combine[T Float](level isa.Level, dst []Vector[T], a *Vector[T], x []Vector
 func Affine[T Float](level isa.Level, dst []Vector[T], scale []T, x []Vector[T], shift []T) {
 	scale, x, shift = scale[:len(dst)], x[:len(dst)], shift[:len(dst)]
 	if vectorized(level, dst) {
-		kernels[level].affine.Call(&panelArgs{dst: first(dst), a: &single(scale)[0], x: first(x), b: &single(shift)[0], n: len(dst)})
+		panelKernels(level).affine.Call(&panelArgs{dst: first(dst), a: &single(scale)[0], x: first(x), b: &single(shift)[0], n: len(dst)})
 		return
 	}
 	for e := range dst {
@@ -81,7 +81,7 @@ func Affine[T Float](level isa.Level, dst []Vector[T], scale []T, x []Vector[T],
 func Dot[T Float](level isa.Level, sum *Vector[T], x, y []Vector[T]) {
 	y = y[:len(x)]
 	if vectorized(level, x) {
-		kernels[level].dot.Call(&panelArgs{dst: lanes(sum), x: first(x), y: first(y), n: len(x)})
+		panelKernels(level).dot.Call(&panelArgs{dst: lanes(sum), x: first(x), y: first(y), n: len(x)})
 		return
 	}
 	var part Vector[T]
@@ -100,7 +100,7 @@ func Dot[T Float](level isa.Level, sum *Vector[T], x, y []Vector[T]) {
 func MaxDistance[T Float](level isa.Level, peak *Vector[T], x, y []Vector[T]) {
 	y = y[:len(x)]
 	if vectorized(level, x) {
-		kernels[level].maxDistance.Call(&panelArgs{dst: lanes(peak), x: first(x), y: first(y), n: len(x)})
+		panelKernels(level).maxDistance.Call(&panelArgs{dst: lanes(peak), x: first(x), y: first(y), n: len(x)})
 		return
 	}
 	for e := range x {
@@ -117,7 +117,7 @@ func MulBlocks[T Float](level isa.Level, dst []Vector[T], blocks []T, x []Vector
 	dst = dst[:len(dst)/size*size]
 	blocks, x = blocks[:len(dst)*size], x[:len(dst)]
 	if vectorized(level, dst) {
-		kernels[level].mulBlocks.Call(&panelArgs{dst: first(dst), a: &single(blocks)[0], x: first(x), n: len(dst) / size, size: size})
+		panelKernels(level).mulBlocks.Call(&panelArgs{dst: first(dst), a: &single(blocks)[0], x: first(x), n: len(dst) / size, size: size})
 		return
 	}
 	for e := range dst {
@@ -140,7 +140,7 @@ func Center[T Float](level isa.Level, dst, r, q []Vector[T], states int) {
 	dst = dst[:len(dst)/states*states]
 	r, q = r[:len(dst)], q[:len(dst)]
 	if vectorized(level, dst) {
-		kernels[level].center.Call(&panelArgs{dst: first(dst), x: first(r), y: first(q), n: len(dst) / states, size: states})
+		panelKernels(level).center.Call(&panelArgs{dst: first(dst), x: first(r), y: first(q), n: len(dst) / states, size: states})
 		return
 	}
 	for start := 0; start < len(dst); start += states {
