@@ -64,13 +64,6 @@ type grid struct {
 	peak      float64 // the largest |ξ|
 }
 
-func checkNodes(nodes int) (int, error) {
-	if nodes < 0 || nodes > maxNodes {
-		return 0, fmt.Errorf("cayley: Nodes is %d; it must be from 1 to %d, or 0 for %d", nodes, maxNodes, defaultNodes)
-	}
-	return cmp.Or(nodes, defaultNodes), nil
-}
-
 func newGrid(kernel Kernel, n int, field float64) (*grid, error) {
 	if kernel == nil {
 		return nil, errors.New("cayley: the kernel is nil")
@@ -112,9 +105,8 @@ func (g *grid) symmetric() bool {
 
 // gridFor is newGrid for the Nodes of some settings.
 func gridFor(kernel Kernel, nodes int, field float64) (*grid, error) {
-	n, err := checkNodes(nodes)
-	if err != nil {
-		return nil, err
+	if nodes < 0 || nodes > maxNodes {
+		return nil, fmt.Errorf("cayley: Nodes is %d; it must be from 1 to %d, or 0 for %d", nodes, maxNodes, defaultNodes)
 	}
-	return newGrid(kernel, n, field)
+	return newGrid(kernel, cmp.Or(nodes, defaultNodes), field)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
-	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -85,9 +84,8 @@ func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
 	if n < 1 || columns < 2 {
 		return nil, fmt.Errorf("cayley: the data is %d×%d; it needs at least one row, of inputs and then a label", n, columns)
 	}
-	samples, label := mat.NewDense(n, columns, nil), columns-1
+	samples, label := mat.DenseCopyOf(data), columns-1
 	for i := range n {
-		rows.Copy(samples.RawRowView(i), data, i)
 		if err := checkSample(samples.RawRowView(i), i, f, loss); err != nil {
 			return nil, wrap(err)
 		}
@@ -103,10 +101,8 @@ func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
 }
 
 func checkSample(row []float64, i int, f Predictor, loss Loss) error {
-	for j, v := range row {
-		if !valid.Finite(v) {
-			return &ebm.DataError{Row: i, Column: j, Value: v, Remedy: "values must be finite; drop the row or fill it in"}
-		}
+	if err := valid.FiniteRow(row, i, "values must be finite; drop the row or fill it in"); err != nil {
+		return err
 	}
 	label := len(row) - 1
 	prediction := f(row[:label:label], 0.5, 0.5)

@@ -3,6 +3,7 @@ package cayley
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A tree is refused beyond these sizes, at which its beliefs take 2 GiB.
@@ -51,7 +52,7 @@ func newShape(parent []int) (*shape, error) {
 	if n == 0 {
 		return nil, errors.New("cayley: the parent list is empty; a tree needs a root, whose parent is −1")
 	}
-	s := &shape{parent: append([]int(nil), parent...), order: make([]int, 0, n), first: make([]int, n+1), offspring: make([]int, n)}
+	s := &shape{parent: slices.Clone(parent), order: make([]int, 0, n), first: make([]int, n+1), offspring: make([]int, n)}
 	for v, p := range parent {
 		switch {
 		case p < -1 || p >= n:

@@ -22,13 +22,8 @@ type NaNError struct {
 }
 
 func (e *NaNError) Error() string {
-	const shown = 16
-	state := fmt.Sprint(e.State)
-	if len(e.State) > shown {
-		state = fmt.Sprintf("%v and %d more", e.State[:shown], len(e.State)-shown)
-	}
-	return fmt.Sprintf("sampler: chain %d: the %s is %g at state %s; mark an impossible state by an energy of +Inf or a log base of −Inf",
-		e.Chain, e.Quantity, e.Value, state)
+	return fmt.Sprintf("sampler: chain %d: the %s is %g at %s; mark an impossible state by an energy of +Inf or a log base of −Inf",
+		e.Chain, e.Quantity, e.Value, valid.FormatState(e.State))
 }
 
 func nanError(quantity string, value float64, x []float64) error {

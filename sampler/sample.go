@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -82,15 +83,15 @@ func Sample(ctx context.Context, e ebm.Energy, s SampleSettings) (*Result, error
 	if s.Kernel, err = choose(e, s.Kernel); err != nil {
 		return nil, err
 	}
-	chains, err := s.Kernel.NewChains(e, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
+	running, err := s.Kernel.NewChains(e, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
 	if err != nil {
 		return nil, err
 	}
-	if err := setStart(chains, e.Dim(), s.Start); err != nil {
-		return nil, err
+	if err := chains.SetStart(running, e.Dim(), s.Start, s.Chains); err != nil {
+		return nil, wrap(err)
 	}
 	r := &run{
-		SampleSettings: s, chains: chains, dim: e.Dim(),
+		SampleSettings: s, chains: running, dim: e.Dim(),
 		betas: slices.Repeat([]float64{s.Beta}, s.Chains), moves: make([]ebm.Move, s.Chains),
 		energies: make([]float64, s.Chains), draws: make([][]float64, s.Chains),
 		progress: ebm.Progress{Total: s.Warmup + s.Sweeps},
@@ -154,21 +155,19 @@ func (r *run) warmUp(ctx context.Context) error {
 }
 
 func (r *run) draw(ctx context.Context) error {
+	var moves []ebm.Move
 	for range r.Sweeps / r.Thin {
-		var (
-			beta float64
-			sum  ebm.Move
-		)
+		var beta float64
+		moves = moves[:0]
 		for range r.Thin {
 			beta = r.betas[0]
 			move, err := r.sweep(ctx)
 			if err != nil {
 				return err
 			}
-			sum.Flip += move.Flip
-			sum.Accept += move.Accept
+			moves = append(moves, move)
 		}
-		if err := r.keep(beta, ebm.Move{Flip: sum.Flip / float64(r.Thin), Accept: sum.Accept / float64(r.Thin)}); err != nil {
+		if err := r.keep(beta, meanMove(moves)); err != nil {
 			return err
 		}
 	}

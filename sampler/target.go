@@ -83,8 +83,7 @@ func newTarget(e ebm.Energy) (*target, error) {
 }
 
 func distinctAndFinite(values []float64) bool {
-	sorted := slices.Sorted(slices.Values(values)) // NaN sorts first
-	return valid.Finite(sorted[0]) && valid.Finite(sorted[len(sorted)-1]) && len(slices.Compact(sorted)) == len(values)
+	return valid.IndexNotFinite(values) < 0 && len(slices.Compact(slices.Sorted(slices.Values(values)))) == len(values)
 }
 
 func (t *target) dim() int { return len(t.values) }

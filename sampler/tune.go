@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -65,17 +65,17 @@ func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s Tu
 	if !ok {
 		return k, nil
 	}
-	pilots := ebm.Streams{Seed: uint64(stream.New(s.Seed, "sampler pilot")), N: len(betas), Workers: s.Workers}
-	chains, err := k.NewChains(e, pilots)
+	streams := ebm.Streams{Seed: uint64(stream.New(s.Seed, "sampler pilot")), N: len(betas), Workers: s.Workers}
+	pilots, err := k.NewChains(e, streams)
 	if err != nil {
 		return nil, err
 	}
-	p := needsTuning(a, chains, betas)
+	p := needsTuning(a, pilots, betas)
 	if p == nil {
 		return k, nil
 	}
-	if err := setStart(p, e.Dim(), s.Start); err != nil {
-		return nil, err
+	if err := chains.SetStart(p, e.Dim(), s.Start, p.Len()); err != nil {
+		return nil, wrap(err)
 	}
 	if err := p.warmUp(ctx, a, betas, cmp.Or(s.Warmup, defaultWarmup)); err != nil {
 		return nil, err
@@ -113,25 +113,6 @@ func choose(e ebm.Energy, k ebm.Kernel) (ebm.Kernel, error) {
 		}
 	}
 	return fallback, nil
-}
-
-// setStart moves the chains to the rows of start, unless it is nil.
-func setStart(chains ebm.States, dim int, start mat.Matrix) error {
-	if start == nil {
-		return nil
-	}
-	n, columns := start.Dims()
-	if columns != dim || n != 1 && n != chains.Len() {
-		return fmt.Errorf("sampler: Start is %d × %d; it needs %d columns, and one row or %d", n, columns, dim, chains.Len())
-	}
-	x := make([]float64, dim)
-	for i := range chains.Len() {
-		rows.Copy(x, start, i%n)
-		if err := chains.SetState(i, x); err != nil {
-			return fmt.Errorf("%w (row %d of Start)", err, i%n)
-		}
-	}
-	return nil
 }
 
 // adaptive is a kernel whose moves depend on a chain's tuning.

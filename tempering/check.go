@@ -38,16 +38,7 @@ func wrap(err error) error { return valid.Wrap("tempering", err) }
 func describeState(s ebm.States, i, dim int) string {
 	x := make([]float64, dim)
 	s.State(x, i)
-	return formatState(x)
-}
-
-// formatState prints a state for an error message, cut short if it is long.
-func formatState(x []float64) string {
-	const shown = 16
-	if len(x) > shown {
-		return fmt.Sprintf("state %v… (%d values)", x[:shown], len(x))
-	}
-	return fmt.Sprintf("state %v", x)
+	return valid.FormatState(x)
 }
 
 func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {

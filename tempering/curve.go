@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -96,8 +97,8 @@ func (m *MBAR) Peak(height func(Point) float64) (Peak, bool) {
 	beta, value := m.trace(grid, m.deleted, height).summit()
 	ess := m.section(beta).whole.MeanEnergy.ESS
 	return Peak{
-		Beta:   ebm.Estimate{Value: beta, StdErr: jackknifeError(betas), ESS: ess},
-		Height: ebm.Estimate{Value: value, StdErr: jackknifeError(heights), ESS: ess},
+		Beta:   ebm.Estimate{Value: beta, StdErr: logspace.JackknifeError(betas), ESS: ess},
+		Height: ebm.Estimate{Value: value, StdErr: logspace.JackknifeError(heights), ESS: ess},
 	}, true
 }
 
@@ -111,7 +112,7 @@ func (m *MBAR) exceeds(top, end section, height func(Point) float64) bool {
 		deleted[b] = rise(b)
 	}
 	rounding := 1e-12 * math.Abs(height(m.view(top)))
-	return rise(wholePool) > peakSigmas*jackknifeError(deleted)+rounding
+	return rise(wholePool) > peakSigmas*logspace.JackknifeError(deleted)+rounding
 }
 
 // trace is a function of β at increasing values.

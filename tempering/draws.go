@@ -88,10 +88,8 @@ func (d Draws) checkObservable(j int) error {
 		if len(values) != len(d.Energies[k]) {
 			return fmt.Errorf("tempering: rung %d has %d values of observable %d and %d energies", k, len(values), j, len(d.Energies[k]))
 		}
-		for s, v := range values {
-			if !valid.Finite(v) {
-				return fmt.Errorf("tempering: rung %d, draw %d has observable %d = %g; it must be finite", k, s, j, v)
-			}
+		if s := valid.IndexNotFinite(values); s >= 0 {
+			return fmt.Errorf("tempering: rung %d, draw %d has observable %d = %g; it must be finite", k, s, j, values[s])
 		}
 	}
 	return nil

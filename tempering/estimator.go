@@ -88,7 +88,7 @@ func (m Estimator) accumulate(rungs, chains int, ratios func(k int) (forward, ba
 			deleted[b] += m.value(u, d, step)
 		}
 		ess = min(ess, weightESS(forward[k], len(deleted)))
-		logZ[k+1] = ebm.Estimate{Value: logZ[k].Value + step, StdErr: jackknifeError(deleted), ESS: ess}
+		logZ[k+1] = ebm.Estimate{Value: logZ[k].Value + step, StdErr: logspace.JackknifeError(deleted), ESS: ess}
 	}
 	return logZ, nil
 }

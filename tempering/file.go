@@ -157,21 +157,18 @@ func save(path, kind string, o origin, put func(*tensorfile.File)) error {
 	}
 	text, err := json.Marshal(o)
 	if err != nil {
-		return fmt.Errorf("tempering: %w", err)
+		return wrap(err)
 	}
 	f := tensorfile.New(kind, fileVersion)
 	f.Meta["origin"] = string(text)
 	put(f)
-	if err := f.Write(path); err != nil {
-		return fmt.Errorf("tempering: %w", err)
-	}
-	return nil
+	return wrap(f.Write(path))
 }
 
 func load[R any](path, kind string, read func(*tensorfile.File, origin) (*R, error)) (*R, error) {
 	f, err := tensorfile.Read(path)
 	if err != nil {
-		return nil, fmt.Errorf("tempering: %w", err)
+		return nil, wrap(err)
 	}
 	if _, err := f.Expect(kind, fileVersion); err != nil {
 		return nil, fmt.Errorf("tempering: %s: %w", path, err)

@@ -1,12 +1,9 @@
 package tempering
 
 import (
-	"math"
-
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 const maxBlocks = 20
@@ -34,25 +31,6 @@ func without(dst, x []float64, b, blocks int) []float64 {
 	return append(append(dst[:0], x[:lo]...), x[hi:]...)
 }
 
-// jackknifeError returns √((B − 1)/B · Σ (q_b − q̄)²) of the B values that a
-// statistic takes when one block is deleted, or +Inf if one is not finite.
-func jackknifeError(deleted []float64) float64 {
-	if !valid.Finite(floats.Sum(deleted)) {
-		return math.Inf(1)
-	}
-	return math.Sqrt(float64(len(deleted)-1) * max(stat.PopVariance(deleted, nil), 0))
-}
-
-// effectiveSize returns how many independent draws of the given variance would
-// have a mean with this standard error, up to limit. Constant draws count for
-// nothing.
-func effectiveSize(variance, stdErr, limit float64) float64 {
-	if !(variance > 0) || !valid.Finite(variance) {
-		return 0
-	}
-	return min(variance/(stdErr*stdErr), limit)
-}
-
 // blockESS returns the effective size of a series, from the means of its blocks.
 func blockESS(x []float64, blocks int) float64 {
 	means := make([]float64, blocks)
@@ -60,6 +38,5 @@ func blockESS(x []float64, blocks int) float64 {
 		lo, hi := blockRange(b, blocks, len(x))
 		means[b] = stat.Mean(x[lo:hi], nil)
 	}
-	stdErr := stat.StdErr(stat.StdDev(means, nil), float64(blocks))
-	return effectiveSize(stat.Variance(x, nil), stdErr, float64(len(x)))
+	return logspace.EffectiveSize(stat.Variance(x, nil), logspace.Mean(means).StdErr, float64(len(x)))
 }

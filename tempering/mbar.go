@@ -302,7 +302,7 @@ func (m *MBAR) Jackknife(statistics func(*MBAR) []float64) []ebm.Estimate {
 	})
 	estimates := make([]ebm.Estimate, len(values))
 	for j, v := range values {
-		estimates[j] = ebm.Estimate{Value: v, StdErr: jackknifeError(deleted[j]), ESS: m.ess}
+		estimates[j] = ebm.Estimate{Value: v, StdErr: logspace.JackknifeError(deleted[j]), ESS: m.ess}
 	}
 	return estimates
 }

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // fewestKish is the Kish size below which a point is not to be relied on.
@@ -210,8 +211,8 @@ func (s *section) attachErrors() {
 			for b := range deleted {
 				deleted[b] = replicates[b][g][i].Value
 			}
-			estimate.StdErr = jackknifeError(deleted)
-			estimate.ESS = effectiveSize(variance, group[0].StdErr, s.whole.Kish)
+			estimate.StdErr = logspace.JackknifeError(deleted)
+			estimate.ESS = logspace.EffectiveSize(variance, group[0].StdErr, s.whole.Kish)
 		}
 	}
 }

@@ -110,7 +110,7 @@ func (r *recorder) observeState(state []float64, slot int) error {
 	for j, f := range r.observables {
 		v := f(state)
 		if !valid.Finite(v) {
-			return fmt.Errorf("tempering: rung %d: observable %d is %g in %s; it must be finite", k, j, v, formatState(state))
+			return fmt.Errorf("tempering: rung %d: observable %d is %g in %s; it must be finite", k, j, v, valid.FormatState(state))
 		}
 		r.run.Values[j][k][draw] = v
 	}

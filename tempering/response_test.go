@@ -199,7 +199,7 @@ func TestResponseRefusals(t *testing.T) {
 	_, err := tempering.Sample(t.Context(), temperatures(t, model, 0, 0.5, 1), nil, tempering.SampleSettings{Start: mat.NewDense(2, 3, nil)})
 	assert.ErrorContains(t, err, "Start has 2 rows")
 	_, err = tempering.Sample(t.Context(), newNormals(3, 1, 1), nil, tempering.SampleSettings{Start: mat.NewDense(1, 2, nil)})
-	assert.ErrorContains(t, err, "Start has 2 columns, and the ladder's states have 1")
+	assert.ErrorContains(t, err, "Start has 2 columns, and a state has 1")
 }
 
 func TestCancelledResponseKeepsItsDraws(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -152,25 +152,9 @@ func (x *Exchange) scan(ctx context.Context, observe func() error) error {
 	return x.Swap()
 }
 
+// startFrom sets the states of an exchange that has made no swap.
 func (x *Exchange) startFrom(start mat.Matrix) error {
-	if start == nil {
-		return nil
-	}
-	n, dim := start.Dims()
-	if n != 1 && n != x.rungs {
-		return fmt.Errorf("tempering: Start has %d rows; it needs 1, or one for each of the %d rungs", n, x.rungs)
-	}
-	if want := x.ladder.Dim(); want != dim {
-		return fmt.Errorf("tempering: Start has %d columns, and the ladder's states have %d", dim, want)
-	}
-	state := make([]float64, dim)
-	for i, k := range x.rung {
-		rows.Copy(state, start, k%n)
-		if err := x.replicas.SetState(i, state); err != nil {
-			return fmt.Errorf("tempering: row %d of Start: %w", k%n, err)
-		}
-	}
-	return nil
+	return wrap(chains.SetStart(x.replicas, x.ladder.Dim(), start, x.rungs))
 }
 
 // LogZ estimates log Z_k − log Z_0 for every rung k of any ladder. The errors

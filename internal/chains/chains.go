@@ -10,8 +10,11 @@ import (
 	"iter"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -100,4 +103,28 @@ func (b *Block) Report(i int, flipRate func() float64) {
 	if b.moves != nil {
 		b.moves[i] = ebm.Move{Flip: flipRate(), Accept: 1}
 	}
+}
+
+// SetStart moves states of length dim to the rows of the setting Start, unless it
+// is nil. It must have one row, or one for each of a group, such as the rungs of a
+// ladder. State i gets the row of its place in its group.
+func SetStart(states ebm.States, dim int, start mat.Matrix, group int) error {
+	if start == nil {
+		return nil
+	}
+	n, columns := start.Dims()
+	if n != 1 && n != group {
+		return fmt.Errorf("the setting Start has %d rows; it needs 1 or %d", n, group)
+	}
+	if columns != dim {
+		return fmt.Errorf("the setting Start has %d columns, and a state has %d", columns, dim)
+	}
+	x := make([]float64, dim)
+	for i := range states.Len() {
+		rows.Copy(x, start, i%n)
+		if err := states.SetState(i, x); err != nil {
+			return fmt.Errorf("row %d of Start: %w", i%n, err)
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/chains"
@@ -78,4 +79,39 @@ func TestAdvanceFails(t *testing.T) {
 	assert.ErrorContains(t, p.Advance(nil, []float64{1, -1}, 1, 1, sweep), "β of chain 1 is -1")
 	assert.Equal(t, 1, p.NextSweep, "a refused call uses no stream")
 	assert.ErrorIs(t, p.Advance(nil, []float64{1, 1}, 1, 1, sweep), failure)
+}
+
+// scalars are states of length 1 that must not be negative.
+type scalars []float64
+
+func (s scalars) Len() int                   { return len(s) }
+func (s scalars) State(dst []float64, i int) { dst[0] = s[i] }
+
+func (s scalars) SetState(i int, x []float64) error {
+	if s[i] = x[0]; x[0] < 0 {
+		return errors.New("negative")
+	}
+	return nil
+}
+
+func TestSetStart(t *testing.T) {
+	for _, c := range []struct {
+		start   mat.Matrix
+		want    scalars
+		failure string
+	}{
+		{nil, scalars{0, 0, 0, 0}, ""},
+		{mat.NewDense(1, 1, []float64{7}), scalars{7, 7, 7, 7}, ""},
+		{mat.NewDense(2, 1, []float64{7, 8}), scalars{7, 8, 7, 8}, ""},
+		{mat.NewDense(3, 1, nil), nil, "3 rows; it needs 1 or 2"},
+		{mat.NewDense(2, 3, nil), nil, "3 columns, and a state has 1"},
+		{mat.NewDense(2, 1, []float64{7, -8}), nil, "row 1 of Start: negative"},
+	} {
+		got := make(scalars, 4)
+		if err := chains.SetStart(got, 1, c.start, 2); c.failure != "" {
+			assert.ErrorContains(t, err, c.failure)
+		} else if assert.NoError(t, err) {
+			assert.Equal(t, c.want, got)
+		}
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Sigmoid returns 1/(1 + exp(−x)).
@@ -125,4 +126,29 @@ func Mean(values []float64) ebm.Estimate {
 		e.StdErr = math.Sqrt(squares / n / (n - 1))
 	}
 	return e
+}
+
+// Scale returns the estimate of a multiple of e.
+func Scale(e ebm.Estimate, factor float64) ebm.Estimate {
+	return ebm.Estimate{Value: factor * e.Value, StdErr: math.Abs(factor) * e.StdErr, ESS: e.ESS}
+}
+
+// JackknifeError returns √((B − 1)/B · Σ (q_b − q̄)²) of the B values that a
+// statistic takes when one block of draws is deleted, or +Inf if one is not finite.
+func JackknifeError(deleted []float64) float64 {
+	mean := Mean(deleted)
+	if !valid.Finite(mean.Value) || len(deleted) < 2 {
+		return math.Inf(1)
+	}
+	return float64(len(deleted)-1) * mean.StdErr
+}
+
+// EffectiveSize returns how many independent draws of the given variance would
+// have a mean with this standard error, up to limit. Constant draws count for
+// nothing.
+func EffectiveSize(variance, stdErr, limit float64) float64 {
+	if !(variance > 0) || !valid.Finite(variance) {
+		return 0
+	}
+	return min(variance/(stdErr*stdErr), limit)
 }

@@ -76,6 +76,7 @@ func TestEstimates(t *testing.T) {
 		"one weight": {logspace.LogMean([]float64{2}), 2, inf, 1},
 		"no weight":  {logspace.LogMean([]float64{-inf, -inf}), -inf, inf, 0},
 		"values":     {logspace.Mean(values), mean, deviation / 2, 4},
+		"scaled":     {logspace.Scale(ebm.Estimate{Value: 1, StdErr: 2, ESS: 3}, -2), -2, 4, 3},
 		"one value":  {logspace.Mean([]float64{2}), 2, inf, 1},
 	} {
 		assert.InDeltaSlice(t, []float64{c.value, c.stdErr, c.ess}, []float64{c.got.Value, c.got.StdErr, c.got.ESS}, 1e-11, name)
@@ -88,4 +89,18 @@ func TestAcceptanceOfASwap(t *testing.T) {
 	} {
 		assert.InDelta(t, c.want, logspace.Acceptance(c.up+c.down), 1e-15, "%+v", c)
 	}
+}
+
+func TestJackknifeOfAMeanGivesItsStandardError(t *testing.T) {
+	values := []float64{3, -1, 4, 1.5}
+	deleted := make([]float64, len(values))
+	for i := range values {
+		deleted[i] = stat.Mean(slices.Delete(slices.Clone(values), i, i+1), nil)
+	}
+	stdErr, variance := logspace.JackknifeError(deleted), stat.Variance(values, nil)
+	assert.InDelta(t, math.Sqrt(variance/4), stdErr, 1e-14)
+	assert.Equal(t, inf, logspace.JackknifeError([]float64{1, math.NaN()}))
+	assert.InDelta(t, 4, logspace.EffectiveSize(variance, stdErr, 100), 1e-12)
+	assert.Equal(t, 3.0, logspace.EffectiveSize(variance, stdErr, 3))
+	assert.Zero(t, logspace.EffectiveSize(0, 0, 3))
 }

@@ -5,6 +5,7 @@ package tensorfile
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -66,14 +67,7 @@ func (f *File) Expect(kind string, newest int) (version int, err error) {
 }
 
 // Names returns the names of the tensors, sorted.
-func (f *File) Names() []string {
-	names := make([]string, 0, len(f.tensors))
-	for name := range f.tensors {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
-}
+func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.tensors)) }
 
 // Has reports whether the file holds a tensor.
 func (f *File) Has(name string) bool {
@@ -118,10 +112,8 @@ func (f *File) put(name, dtype string, data any, n int, shape []int) {
 // given shape if there is one, and only finite values.
 func (f *File) Floats(name string, shape ...int) ([]float64, error) {
 	values, err := f.AnyFloats(name, shape...)
-	for i, v := range values {
-		if !valid.Finite(v) {
-			return nil, fmt.Errorf("element %d of tensor %q is %g", i, name, v)
-		}
+	if i := valid.IndexNotFinite(values); i >= 0 {
+		return nil, fmt.Errorf("element %d of tensor %q is %g", i, name, values[i])
 	}
 	return values, err
 }

@@ -20,6 +20,14 @@ func IndexNotFinite(values []float64) int {
 	return slices.IndexFunc(values, func(x float64) bool { return !Finite(x) })
 }
 
+// FiniteRow returns an [ebm.DataError] for the first value of a row that is not finite.
+func FiniteRow(values []float64, row int, remedy string) error {
+	if column := IndexNotFinite(values); column >= 0 {
+		return &ebm.DataError{Row: row, Column: column, Value: values[column], Remedy: remedy}
+	}
+	return nil
+}
+
 // NotNegative returns an error that names the value unless it is finite and at
 // least 0.
 func NotNegative[T int | int64 | float64](name string, value T) error {
@@ -58,6 +66,15 @@ func Wrap(pkg string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", pkg, err)
+}
+
+// FormatState prints a state for an error message, cut short if it is long.
+func FormatState(x []float64) string {
+	const shown = 16
+	if len(x) > shown {
+		return fmt.Sprintf("state %v and %d more", x[:shown], len(x)-shown)
+	}
+	return fmt.Sprintf("state %v", x)
 }
 
 // IsNil reports whether x is nil or holds a nil pointer.

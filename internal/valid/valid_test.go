@@ -37,19 +37,20 @@ func TestAccepts(t *testing.T) {
 
 func TestRefuses(t *testing.T) {
 	for want, err := range map[string]error{
-		"Chains is -1":               valid.NotNegative("Chains", -1),
-		"L2 is NaN":                  valid.NotNegative("L2", math.NaN()),
-		"L2 is +Inf":                 valid.NotNegative("L2", math.Inf(1)),
-		"rbm: Chains is -2":          valid.Wrap("rbm", valid.NotNegativeFields(settings{Chains: -2, Rate: -1})),
-		"Bytes is -3":                valid.NotNegativeFields(settings{Bytes: -3}),
-		"Rate is NaN":                valid.NotNegativeFields(settings{Rate: math.NaN()}),
-		"N = 0":                      valid.Streams(ebm.Streams{}),
-		"First = -1":                 valid.Streams(ebm.Streams{N: 1, First: -1}),
-		"Workers = -1":               valid.Streams(ebm.Streams{N: 1, Workers: -1}),
-		"given 3 temperatures":       valid.Sweep(2, nil, make([]float64, 3), 1),
-		"and 3 moves":                valid.Sweep(2, make([]ebm.Move, 3), make([]float64, 2), 1),
-		"the number of sweeps is -1": valid.Sweep(2, nil, make([]float64, 2), -1),
-		"β of chain 1 is -2":         valid.Sweep(2, nil, []float64{1, -2}, 1),
+		"Chains is -1":                       valid.NotNegative("Chains", -1),
+		"L2 is NaN":                          valid.NotNegative("L2", math.NaN()),
+		"L2 is +Inf":                         valid.NotNegative("L2", math.Inf(1)),
+		"rbm: Chains is -2":                  valid.Wrap("rbm", valid.NotNegativeFields(settings{Chains: -2, Rate: -1})),
+		"Bytes is -3":                        valid.NotNegativeFields(settings{Bytes: -3}),
+		"Rate is NaN":                        valid.NotNegativeFields(settings{Rate: math.NaN()}),
+		"row 4, column 1 holds NaN: drop it": valid.FiniteRow([]float64{0, math.NaN()}, 4, "drop it"),
+		"N = 0":                              valid.Streams(ebm.Streams{}),
+		"First = -1":                         valid.Streams(ebm.Streams{N: 1, First: -1}),
+		"Workers = -1":                       valid.Streams(ebm.Streams{N: 1, Workers: -1}),
+		"given 3 temperatures":               valid.Sweep(2, nil, make([]float64, 3), 1),
+		"and 3 moves":                        valid.Sweep(2, make([]ebm.Move, 3), make([]float64, 2), 1),
+		"the number of sweeps is -1":         valid.Sweep(2, nil, make([]float64, 2), -1),
+		"β of chain 1 is -2":                 valid.Sweep(2, nil, []float64{1, -2}, 1),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -15,26 +15,47 @@ const (
 	fileVersion = 1
 )
 
-// The tensors of a history, with a row for each record.
-var (
-	scalarTensors = map[string]func(*Record) *float64{
-		"subspace_overlap": func(r *Record) *float64 { return &r.SubspaceOverlap },
-		"residual":         func(r *Record) *float64 { return &r.Residual },
+// column is a tensor of a history that has a row for each record. Its cells
+// point into the records, so that one layout serves both saving and loading.
+type column struct {
+	shape []int
+	cells []*float64
+}
+
+// columns returns the tensors of floats by name. The records must have passed check.
+func (h *History) columns() map[string]column {
+	n, modes := len(h.Records), len(h.Variances)
+	byRecord, byMode := column{shape: []int{n}}, column{shape: []int{n, modes}}
+	columns := map[string]column{
+		"subspace_overlap": byRecord, "residual": byRecord, "singular_values": byMode, "rho": byMode, "overlaps": byMode,
 	}
-	modeTensors = map[string]func(*Record) *[]float64{
-		"singular_values": func(r *Record) *[]float64 { return &r.SingularValues },
-		"rho":             func(r *Record) *[]float64 { return &r.Rho },
-		"overlaps":        func(r *Record) *[]float64 { return &r.Overlaps },
+	add := func(name string, cell *float64) {
+		columns[name] = column{columns[name].shape, append(columns[name].cells, cell)}
 	}
-	estimateTensors = map[string]func(*Fluctuation) *ebm.Estimate{
-		"magnetization":     func(f *Fluctuation) *ebm.Estimate { return &f.Magnetization },
-		"abs_magnetization": func(f *Fluctuation) *ebm.Estimate { return &f.AbsMagnetization },
-		"chi":               func(f *Fluctuation) *ebm.Estimate { return &f.Chi },
-		"chi_abs":           func(f *Fluctuation) *ebm.Estimate { return &f.ChiAbs },
-		"binder":            func(f *Fluctuation) *ebm.Estimate { return &f.Binder },
-		"relaxation_time":   func(f *Fluctuation) *ebm.Estimate { return &f.RelaxationTime },
+	addEstimate := func(name string, e *ebm.Estimate) {
+		columns[name] = column{[]int{n, modes, 3}, append(columns[name].cells, &e.Value, &e.StdErr, &e.ESS)}
 	}
-)
+	for i := range h.Records {
+		r := &h.Records[i]
+		add("subspace_overlap", &r.SubspaceOverlap)
+		add("residual", &r.Residual)
+		for k := range modes {
+			add("singular_values", &r.SingularValues[k])
+			add("rho", &r.Rho[k])
+			add("overlaps", &r.Overlaps[k])
+		}
+		for k := range r.Modes {
+			f := &r.Modes[k]
+			addEstimate("magnetization", &f.Magnetization)
+			addEstimate("abs_magnetization", &f.AbsMagnetization)
+			addEstimate("chi", &f.Chi)
+			addEstimate("chi_abs", &f.ChiAbs)
+			addEstimate("binder", &f.Binder)
+			addEstimate("relaxation_time", &f.RelaxationTime)
+		}
+	}
+	return columns
+}
 
 // Save writes the history as a safetensors file. If that fails, an earlier file
 // at path stays whole. For R records of K modes, and T transitions, it holds
@@ -95,25 +116,12 @@ func (h *History) put(f *tensorfile.File) error {
 	if err := h.check(); err != nil {
 		return err
 	}
-	n, modes := len(h.Records), len(h.Variances)
 	var updates, sweeps, transitions []int
-	converged, values := make([]int, n), map[string][]float64{}
+	converged := make([]int, len(h.Records))
 	for i, r := range h.Records {
 		updates, sweeps = append(updates, r.Update), append(sweeps, r.Sweeps)
 		if r.Converged {
 			converged[i] = 1
-		}
-		for name, field := range scalarTensors {
-			values[name] = append(values[name], *field(&r))
-		}
-		for name, field := range modeTensors {
-			values[name] = append(values[name], *field(&r)...)
-		}
-		for _, mode := range r.Modes {
-			for name, field := range estimateTensors {
-				e := field(&mode)
-				values[name] = append(values[name], e.Value, e.StdErr, e.ESS)
-			}
 		}
 	}
 	for _, t := range h.Transitions {
@@ -124,16 +132,12 @@ func (h *History) put(f *tensorfile.File) error {
 	f.PutInts("sweeps", sweeps)
 	f.PutInts("converged", converged)
 	f.PutInts("transitions", transitions, len(h.Transitions), 3)
-	for name := range scalarTensors {
-		f.PutFloats(name, values[name])
-	}
-	for name := range modeTensors {
-		f.PutFloats(name, values[name], n, modes)
-	}
-	for name := range estimateTensors {
-		if values[name] != nil {
-			f.PutFloats(name, values[name], n, modes, 3)
+	for name, c := range h.columns() {
+		values := make([]float64, len(c.cells))
+		for i, cell := range c.cells {
+			values[i] = *cell
 		}
+		f.PutFloats(name, values, c.shape...)
 	}
 	return nil
 }
@@ -145,62 +149,34 @@ func (h *History) get(f *tensorfile.File) error {
 	sweeps, sweepsErr := f.Ints("sweeps", len(updates))
 	converged, convergedErr := f.Ints("converged", len(updates))
 	transitions, transitionsErr := f.Ints("transitions", tensorfile.Any, 3)
-	if err := cmp.Or(variancesErr, updatesErr, sweepsErr, convergedErr, transitionsErr); err != nil {
+	// This shape bounds the memory that the records of a damaged file can take.
+	_, rhoErr := f.AnyFloats("rho", len(updates), len(variances))
+	if err := cmp.Or(variancesErr, updatesErr, sweepsErr, convergedErr, transitionsErr, rhoErr); err != nil {
 		return err
 	}
 	h.Variances = append(h.Variances, variances...)
+	modes := len(variances)
 	for i, update := range updates {
-		h.Records = append(h.Records, Record{Update: update, Sweeps: sweeps[i], Converged: converged[i] != 0})
+		r := Record{
+			Update: update, Sweeps: sweeps[i], Converged: converged[i] != 0,
+			SingularValues: make([]float64, modes), Rho: make([]float64, modes), Overlaps: make([]float64, modes),
+		}
+		if f.Has("chi") {
+			r.Modes = make([]Fluctuation, modes)
+		}
+		h.Records = append(h.Records, r)
 	}
 	for t := range slices.Chunk(transitions, 3) {
 		h.Transitions = append(h.Transitions, Transition{Kind: TransitionKind(t[0]), Mode: t[1], Update: t[2]})
 	}
-	if err := cmp.Or(h.getSpectra(f), h.getFluctuations(f)); err != nil {
-		return err
+	for name, c := range h.columns() {
+		values, err := f.AnyFloats(name, c.shape...)
+		if err != nil {
+			return err
+		}
+		for i, cell := range c.cells {
+			*cell = values[i]
+		}
 	}
 	return h.check()
-}
-
-func (h *History) getSpectra(f *tensorfile.File) error {
-	n, modes := len(h.Records), len(h.Variances)
-	for name, field := range scalarTensors {
-		values, err := f.AnyFloats(name, n)
-		if err != nil {
-			return err
-		}
-		for i, value := range values {
-			*field(&h.Records[i]) = value
-		}
-	}
-	for name, field := range modeTensors {
-		values, err := f.AnyFloats(name, n, modes)
-		if err != nil {
-			return err
-		}
-		for i := range h.Records {
-			*field(&h.Records[i]) = slices.Clone(values[i*modes : (i+1)*modes])
-		}
-	}
-	return nil
-}
-
-func (h *History) getFluctuations(f *tensorfile.File) error {
-	if !f.Has("chi") {
-		return nil
-	}
-	modes := len(h.Variances)
-	for name, field := range estimateTensors {
-		values, err := f.AnyFloats(name, len(h.Records), modes, 3)
-		if err != nil {
-			return err
-		}
-		for i := range len(values) / 3 {
-			r := &h.Records[i/modes]
-			if r.Modes == nil {
-				r.Modes = make([]Fluctuation, modes)
-			}
-			*field(&r.Modes[i%modes]) = ebm.Estimate{Value: values[3*i], StdErr: values[3*i+1], ESS: values[3*i+2]}
-		}
-	}
-	return nil
 }

@@ -50,7 +50,7 @@ func (t trace) fluctuation(c coding) Fluctuation {
 	abs := t.average(func(z float64) float64 { return math.Abs(z - origin) })
 	perVariable := 1 / math.Sqrt(float64(c.variables))
 	f := Fluctuation{
-		Magnetization: scaled(mean, perVariable), AbsMagnetization: scaled(abs, perVariable), Chi: central(2),
+		Magnetization: logspace.Scale(mean, perVariable), AbsMagnetization: logspace.Scale(abs, perVariable), Chi: central(2),
 		ChiAbs:         t.average(func(z float64) float64 { return raise(math.Abs(z-origin)-abs.Value, 2) }),
 		RelaxationTime: t.relaxationTime(mean.Value),
 	}
@@ -135,10 +135,6 @@ func (t trace) lagged(lag int, f func(a, b float64) float64) ebm.Estimate {
 		e.ESS = max(squares/(draws*float64(chains))-e.Value*e.Value, 0) / (e.StdErr * e.StdErr)
 	}
 	return e
-}
-
-func scaled(e ebm.Estimate, factor float64) ebm.Estimate {
-	return ebm.Estimate{Value: factor * e.Value, StdErr: factor * e.StdErr, ESS: e.ESS}
 }
 
 // raise is math.Pow for small powers, at a tenth of its cost.

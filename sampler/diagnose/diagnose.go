@@ -113,10 +113,8 @@ func validate(chains [][]float64) error {
 		if len(chain) < MinDraws {
 			return fmt.Errorf("diagnose: chain %d has %d draws; at least %d are needed", c, len(chain), MinDraws)
 		}
-		for i, v := range chain {
-			if !valid.Finite(v) {
-				return fmt.Errorf("diagnose: draw %d of chain %d is %g; draws must be finite", i, c, v)
-			}
+		if i := valid.IndexNotFinite(chain); i >= 0 {
+			return fmt.Errorf("diagnose: draw %d of chain %d is %g; draws must be finite", i, c, chain[i])
 		}
 	}
 	return nil

@@ -102,10 +102,5 @@ func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float6
 }
 
 func checkFinite(values []float64, row int, what string) error {
-	for column, v := range values {
-		if !valid.Finite(v) {
-			return fmt.Errorf("bayes: %w", &ebm.DataError{Row: row, Column: column, Value: v, Remedy: what + " must be finite"})
-		}
-	}
-	return nil
+	return valid.Wrap("bayes", valid.FiniteRow(values, row, what+" must be finite"))
 }

@@ -75,7 +75,7 @@ func LambdaTwoTemperature(energies [][]float64, beta float64) (ebm.Estimate, err
 	}
 	gap.Value = warm.Value - cold
 	gap.ESS *= float64(len(all)) / floats.Dot(weights, weights)
-	return scaled(gap, 1/(1/beta-1/(secondBeta*beta))), nil
+	return logspace.Scale(gap, 1/(1/beta-1/(secondBeta*beta))), nil
 }
 
 // LambdaVariance estimates the learning coefficient as β²·Var ℓ, the limit of
@@ -88,7 +88,7 @@ func LambdaVariance(energies [][]float64, beta float64) (ebm.Estimate, error) {
 	if err != nil {
 		return ebm.Estimate{}, fmt.Errorf("bayes: the energies: %w", err)
 	}
-	sd := scaled(s.SD, beta)
+	sd := logspace.Scale(s.SD, beta)
 	return ebm.Estimate{Value: sd.Value * sd.Value, StdErr: 2 * sd.Value * sd.StdErr, ESS: sd.ESS}, nil
 }
 
@@ -108,5 +108,5 @@ func LambdaLocal(energies [][]float64, beta, centerEnergy float64) (ebm.Estimate
 		return ebm.Estimate{}, err
 	}
 	mean.Value -= centerEnergy
-	return scaled(mean, beta), nil
+	return logspace.Scale(mean, beta), nil
 }

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/rows"
 )
 
@@ -46,7 +46,9 @@ type WAICResult struct {
 // Fluctuation returns the singular fluctuation ν = βV/2, for draws made at the
 // given β. For a regular, well-specified model it tends to half the number of
 // parameters.
-func (r *WAICResult) Fluctuation(beta float64) ebm.Estimate { return scaled(r.Complexity, beta/2) }
+func (r *WAICResult) Fluctuation(beta float64) ebm.Estimate {
+	return logspace.Scale(r.Complexity, beta/2)
+}
 
 // Loss returns WAIC on Watanabe's scale, (βV − LPPD)/n, for draws made at the
 // given β. It estimates the generalisation loss for one datum.
@@ -175,11 +177,8 @@ func (w *WAICStream) ess() float64 {
 	for b, m := range subsets {
 		means[b] = m.mean
 	}
-	variance, stdErr := subsets[len(w.blocks)].variance(), jackknife(means, 1).StdErr
-	if variance == 0 {
-		return 0
-	}
-	return min(variance/(stdErr*stdErr), float64(w.draws))
+	whole := len(w.blocks)
+	return logspace.EffectiveSize(subsets[whole].variance(), logspace.JackknifeError(means[:whole]), float64(w.draws))
 }
 
 // jackknife takes a statistic without each block in turn, and then with all.
@@ -187,18 +186,10 @@ func jackknife(values []float64, ess float64) ebm.Estimate {
 	blocks := len(values) - 1
 	e := ebm.Estimate{Value: values[blocks], StdErr: math.Inf(1), ESS: ess}
 	if ess > 0 {
-		e.StdErr = math.Sqrt(float64(blocks-1) * stat.PopVariance(values[:blocks], nil))
+		e.StdErr = logspace.JackknifeError(values[:blocks])
 	}
 	return e
 }
 
-func totalStdErr(terms []float64) float64 {
-	if len(terms) < 2 {
-		return math.Inf(1)
-	}
-	return math.Sqrt(float64(len(terms)) * stat.Variance(terms, nil))
-}
-
-func scaled(e ebm.Estimate, factor float64) ebm.Estimate {
-	return ebm.Estimate{Value: factor * e.Value, StdErr: math.Abs(factor) * e.StdErr, ESS: e.ESS}
-}
+// totalStdErr is the standard error of the sum of independent terms.
+func totalStdErr(terms []float64) float64 { return float64(len(terms)) * logspace.Mean(terms).StdErr }

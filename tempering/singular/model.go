@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
 )
@@ -106,9 +105,8 @@ func copyData(name string, m mat.Matrix) (*mat.Dense, error) {
 	if n == 0 || columns == 0 {
 		return nil, errors.New("singular: " + name + " holds no data")
 	}
-	data := mat.NewDense(n, columns, nil)
+	data := mat.DenseCopyOf(m)
 	for i := range n {
-		rows.Copy(data.RawRowView(i), m, i)
 		for j, v := range data.RawRowView(i) {
 			if !valid.Finite(v * v) {
 				return nil, fmt.Errorf("singular: %s: %w", name,
