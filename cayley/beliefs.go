@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -60,7 +61,7 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			report(s.Observer, done, 2*edges)
+			progress.Report(s.Observer, done, 2*edges)
 		}
 		switch {
 		case done < edges:
@@ -71,7 +72,7 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 			b.passDown(m, t.order[done-edges], scratch)
 		}
 	}
-	report(s.Observer, 2*edges, 2*edges)
+	progress.Report(s.Observer, 2*edges, 2*edges)
 	if !valid.Finite(b.LogZ + b.MeanEnergy + b.VarEnergy) {
 		return nil, fmt.Errorf("cayley: log Z or the energy's moments overflow at β = %g; scale down the kernel, the field or the biases", beta)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 )
 
 // ContinueSettings controls [Model.Continue].
@@ -114,7 +115,7 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
 		}
 		t.Converged = t.Converged && found.Converged
 		t.stations = append(t.stations, &station{beta: share * t.maxBeta, waiting: found.Phases})
-		report(s.Observer, i+1, 2*len(shares))
+		progress.Report(s.Observer, i+1, 2*len(shares))
 	}
 	origin, err := originPath(m)
 	if err != nil {
@@ -136,7 +137,7 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
 		if err != nil {
 			return err
 		}
-		report(s.Observer, len(shares)+i+1, 2*len(shares))
+		progress.Report(s.Observer, len(shares)+i+1, 2*len(shares))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -72,18 +73,12 @@ func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solu
 		if err := stage(ctx); err != nil {
 			return f.solutions(false), err
 		}
-		report(s.Observer, i+1, len(stages))
+		progress.Report(s.Observer, i+1, len(stages))
 	}
 	if len(f.found) == 0 {
 		return nil, fmt.Errorf("cayley: Newton's method found no solution at β = %g; try a smaller β or more nodes", beta)
 	}
 	return f.solutions(true), nil
-}
-
-func report(observer func(ebm.Progress), done, total int) {
-	if observer != nil {
-		observer(ebm.Progress{Done: done, Total: total})
-	}
 }
 
 func (f *finder) solutions(complete bool) *Solutions {

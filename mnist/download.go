@@ -16,6 +16,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/atomicfile"
+	"github.com/boltzmann/boltzmann/internal/progress"
 )
 
 // DownloadSettings configures [Download]. The zero value works.
@@ -76,9 +77,6 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 		return "", fmt.Errorf("the setting Patience is %v, and must not be negative", s.Patience)
 	}
 	s.Patience, s.Client = cmp.Or(s.Patience, 30*time.Second), cmp.Or(s.Client, http.DefaultClient)
-	if s.Observer == nil {
-		s.Observer = func(ebm.Progress) {}
-	}
 	if s.Dir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
@@ -93,7 +91,7 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 	for _, f := range files {
 		total += f.size
 	}
-	report := func(n int) { s.Observer(ebm.Progress{Done: min(done+n, total), Total: total}) }
+	report := func(n int) { progress.Report(s.Observer, min(done+n, total), total) }
 	for _, f := range files {
 		if err := f.ensure(ctx, s, report); err != nil {
 			return "", err

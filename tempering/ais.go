@@ -12,6 +12,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -78,7 +79,7 @@ func AIS(ctx context.Context, l Ladder, s AISSettings) (*AISResult, error) {
 				return nil, err
 			}
 		}
-		notify(s.Observer, k, last)
+		progress.Report(s.Observer, k, last)
 	}
 	return a.result.summarize(), nil
 }
@@ -128,7 +129,7 @@ func ReverseAIS(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) 
 		if err := a.weigh(k, k-1); err != nil {
 			return nil, err
 		}
-		notify(s.Observer, last-k+1, last)
+		progress.Report(s.Observer, last-k+1, last)
 	}
 	return a.result.summarize(), nil
 }

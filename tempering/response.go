@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 )
 
 const fastSweeps = 4
@@ -82,8 +83,8 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	}
 	pilot := tuning.scans()
 	total := pilot + cmp.Or(s.Warmup, defaultWarmup) + cmp.Or(s.Scans, defaultScans)
-	tuning.Observer = func(p ebm.Progress) { notify(s.Observer, p.Done, total) }
-	sampling.Observer = func(p ebm.Progress) { notify(s.Observer, pilot+p.Done, total) }
+	tuning.Observer = func(p ebm.Progress) { progress.Report(s.Observer, p.Done, total) }
+	sampling.Observer = func(p ebm.Progress) { progress.Report(s.Observer, pilot+p.Done, total) }
 
 	ladder, err := Tune(ctx, e, s.Betas, tuning)
 	if err != nil {

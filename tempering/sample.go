@@ -10,6 +10,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/chains"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -90,7 +91,7 @@ func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 		if err := x.scan(ctx, nil); err != nil {
 			return nil, err
 		}
-		notify(s.Observer, x.scans, total)
+		progress.Report(s.Observer, x.scans, total)
 	}
 	x.ResetStats()
 	for range s.Scans {
@@ -101,7 +102,7 @@ func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 			return nil, err
 		}
 		rec.endScan()
-		notify(s.Observer, x.scans, total)
+		progress.Report(s.Observer, x.scans, total)
 	}
 	return rec.finish(), nil
 }
@@ -171,10 +172,4 @@ func (r *Run) LogZ(method Estimator) ([]ebm.Estimate, error) {
 		}
 		return forward, backward
 	})
-}
-
-func notify(observer func(ebm.Progress), done, total int) {
-	if observer != nil {
-		observer(ebm.Progress{Done: done, Total: total})
-	}
 }

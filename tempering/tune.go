@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler"
@@ -81,7 +82,7 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 	done, total := 0, s.scans()
 	count := func() error {
 		done++
-		notify(s.Observer, done, total)
+		progress.Report(s.Observer, done, total)
 		return nil
 	}
 	for round, scans := range s.rounds() {

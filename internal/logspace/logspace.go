@@ -114,16 +114,18 @@ func LogMean(logs []float64) ebm.Estimate {
 // ESS is their number, and its standard error is +Inf if there is only one.
 func Mean(values []float64) ebm.Estimate {
 	n := float64(len(values))
-	var sum, squares float64
+	var sum, offset, squares float64
 	for _, v := range values {
 		sum += v
 	}
 	e := ebm.Estimate{Value: sum / n, StdErr: math.Inf(1), ESS: n}
 	for _, v := range values {
+		offset += v - e.Value
 		squares += (v - e.Value) * (v - e.Value)
 	}
 	if n > 1 {
-		e.StdErr = math.Sqrt(squares / n / (n - 1))
+		// The offset takes out the rounding of the mean, so that equal values have an error of 0.
+		e.StdErr = math.Sqrt(max(squares-offset*offset/n, 0) / n / (n - 1))
 	}
 	return e
 }

@@ -104,3 +104,9 @@ func TestJackknifeOfAMeanGivesItsStandardError(t *testing.T) {
 	assert.Equal(t, 3.0, logspace.EffectiveSize(variance, stdErr, 3))
 	assert.Zero(t, logspace.EffectiveSize(0, 0, 3))
 }
+
+func TestEqualValuesHaveNoError(t *testing.T) {
+	for n := 2; n <= 32; n++ {
+		assert.Zero(t, logspace.Mean(slices.Repeat([]float64{0.1}, n)).StdErr, n)
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
@@ -96,9 +97,7 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 		}
 		branch[i] = logspace.Mean(magnetizations)
 		floats.AddScaled(areas, width, magnetizations)
-		if s.Observer != nil {
-			s.Observer(ebm.Progress{Done: done + 1, Total: 2 * points})
-		}
+		progress.Report(s.Observer, done+1, 2*points)
 	}
 	loop.Area = logspace.Mean(areas)
 	return loop, nil

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
@@ -71,12 +72,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	if err != nil {
 		return nil, err
 	}
-	report := func(done int) {
-		if s.Observer != nil {
-			s.Observer(ebm.Progress{Done: done, Total: s.Warmup + s.Sweeps})
-		}
-	}
-	chains, err := warmChains(ctx, m, s, report)
+	chains, err := warmChains(ctx, m, s)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +89,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 			if err := cmp.Or(ctx.Err(), chains.Sweep(nil, beta, 1)); err != nil {
 				return nil, err
 			}
-			report(s.Warmup + sweep)
+			progress.Report(s.Observer, s.Warmup+sweep, s.Warmup+s.Sweeps)
 		}
 		for chain := range s.Chains {
 			chains.State(state, chain)
@@ -113,7 +109,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 
 // warmChains does not use the model's Sample, whose path from a base rate can
 // favour one of two equal lumps. A path in temperature keeps every symmetry.
-func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings, report func(done int)) (ebm.Chains, error) {
+func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings) (ebm.Chains, error) {
 	chains, err := m.NewChains(m, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
 	if err != nil {
 		return nil, err
@@ -131,7 +127,7 @@ func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings, report fun
 		if err := cmp.Or(ctx.Err(), chains.Sweep(nil, slices.Repeat([]float64{beta}, s.Chains), 1)); err != nil {
 			return nil, err
 		}
-		report(done)
+		progress.Report(s.Observer, done, s.Warmup+s.Sweeps)
 	}
 	return chains, nil
 }
