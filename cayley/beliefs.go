@@ -67,7 +67,7 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 		case done < edges:
 			b.passUp(m, t.order[edges-done])
 		case done == edges:
-			b.turn(t.order[0], scratch)
+			b.solveRoot(t.order[0], scratch)
 		default:
 			b.passDown(m, t.order[done-edges], scratch)
 		}
@@ -128,8 +128,8 @@ func (b *Beliefs) passUp(m *message, v int) {
 	}
 }
 
-// turn finishes the way up and starts the way down.
-func (b *Beliefs) turn(root int, scratch []float64) {
+// solveRoot finishes the way up and starts the way down.
+func (b *Beliefs) solveRoot(root int, scratch []float64) {
 	marginal := b.of(b.marginals, root)
 	energy := append(scratch[:0], marginal...)
 	b.LogZ += normalize(marginal, b.of(b.inside, root))

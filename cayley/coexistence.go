@@ -23,8 +23,8 @@ func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
 	const maxSteps = 60
 	beta, anchor := a.Beta, a.Beta
 	for range maxSteps {
-		nextA, errA := a.moved(ctx, beta)
-		nextB, errB := b.moved(ctx, beta)
+		nextA, errA := a.continueTo(ctx, beta)
+		nextB, errB := b.continueTo(ctx, beta)
 		if err := errors.Join(errA, errB); errors.Is(err, errStalled) {
 			beta = (beta + anchor) / 2
 			continue
@@ -45,22 +45,22 @@ func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
 	return nil, nil, fmt.Errorf("cayley: %w between the two phases; the search ended at β = %.6g", ErrNoTransition, anchor)
 }
 
-// moved follows the phase to beta, and stalls if a fold comes first.
-func (p *Phase) moved(ctx context.Context, beta float64) (*Phase, error) {
+// continueTo follows the phase to beta, and stalls if a fold comes first.
+func (p *Phase) continueTo(ctx context.Context, beta float64) (*Phase, error) {
 	if math.Abs(beta-p.Beta) <= 1e-14*max(beta, p.equation.betaUnit()) {
 		return p, nil
 	}
 	heading := math.Copysign(1, beta-p.Beta)
-	route, err := newPath(p.equation, p.law, p.Beta, heading)
+	branch, err := newPath(p.equation, p.law, p.Beta, heading)
 	for err == nil {
-		if err = route.advance(ctx); err != nil {
+		if err = branch.advance(ctx); err != nil {
 			break
 		}
-		if r, ok := route.passes(beta); ok {
+		if r, ok := branch.passes(beta); ok {
 			return newPhase(r.evaluation)
 		}
-		if route.to.heading()*heading <= 0 {
-			err = stalledAt(route.to.beta)
+		if branch.to.heading()*heading <= 0 {
+			err = stalledAt(branch.to.beta)
 		}
 	}
 	return nil, err

@@ -87,26 +87,26 @@ func (m *Model) Continue(ctx context.Context, maxBeta float64, s ContinueSetting
 type tracer struct {
 	Diagram
 	maxBeta, maxBetaStep float64
-	stations             []*station
+	crossSections        []*crossSection
 }
 
-// station is a value of β with the phases there that no branch has yet reached.
-type station struct {
-	beta             float64
-	waiting, reached []*Phase
+// crossSection is a value of β with the phases there that no branch has yet reached.
+type crossSection struct {
+	beta               float64
+	unreached, reached []*Phase
 }
 
-// arrive records that a branch has reached a phase, and reports whether it is
+// markReached records that a branch has reached a phase, and reports whether it is
 // the first to do so.
-func (s *station) arrive(phase *Phase) bool {
+func (s *crossSection) markReached(phase *Phase) bool {
 	same := func(p *Phase) bool { return distance(p.law, phase.law) < 10*sameLaw }
 	first := !slices.ContainsFunc(s.reached, same)
-	s.waiting, s.reached = slices.DeleteFunc(s.waiting, same), append(s.reached, phase)
+	s.unreached, s.reached = slices.DeleteFunc(s.unreached, same), append(s.reached, phase)
 	return first
 }
 
 func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
-	// The shares are not round, lest a range of 2β_c put a station on β_c.
+	// The shares are not round, lest a range of 2β_c put a cross-section on β_c.
 	shares := []float64{1, 0.7853, 0.5413, 0.2917}
 	for i, share := range shares {
 		found, err := m.Solve(ctx, share*t.maxBeta, SolveSettings{Seed: s.Seed, Workers: s.Workers})
@@ -114,7 +114,7 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
 			return err
 		}
 		t.Converged = t.Converged && found.Converged
-		t.stations = append(t.stations, &station{beta: share * t.maxBeta, waiting: found.Phases})
+		t.crossSections = append(t.crossSections, &crossSection{beta: share * t.maxBeta, unreached: found.Phases})
 		progress.Report(s.Observer, i+1, 2*len(shares))
 	}
 	origin, err := originPath(m)
@@ -125,10 +125,10 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
 	if err == nil {
 		err = t.addBranch(ctx, first, 1)
 	}
-	for i, at := range t.stations {
-		for err == nil && len(at.waiting) > 0 {
-			seed := at.waiting[0]
-			if at.arrive(seed); i == 0 {
+	for i, at := range t.crossSections {
+		for err == nil && len(at.unreached) > 0 {
+			seed := at.unreached[0]
+			if at.markReached(seed); i == 0 {
 				err = t.addBranch(ctx, seed, -1)
 			} else {
 				err = t.addBranch(ctx, seed, -1, 1)
@@ -164,11 +164,11 @@ func (t *tracer) addBranch(ctx context.Context, seed *Phase, headings ...float64
 	return nil
 }
 
-// stop is a point within a step that belongs in the diagram.
-type stop struct {
+// event is a point within a step that belongs in the diagram.
+type event struct {
 	root
-	station *station
-	kind    TransitionKind
+	crossSection *crossSection
+	kind         TransitionKind
 }
 
 // follow returns the phases after seed, until the branch leaves the range or
@@ -184,11 +184,11 @@ func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*P
 		if err := p.advance(ctx); err != nil {
 			return arm, err
 		}
-		stops, err := t.stops(p)
+		events, err := t.events(p)
 		if err != nil {
 			return arm, err
 		}
-		for _, s := range stops {
+		for _, s := range events {
 			phase, err := newPhase(s.evaluation)
 			if err != nil {
 				return arm, err
@@ -197,27 +197,27 @@ func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*P
 			if s.kind != "" {
 				t.addTransition(Transition{s.kind, phase})
 			}
-			if s.station != nil && (!s.station.arrive(phase) || s.station == t.stations[0]) {
+			if s.crossSection != nil && (!s.crossSection.markReached(phase) || s.crossSection == t.crossSections[0]) {
 				return arm, nil
 			}
 		}
 	}
 }
 
-// stops returns the stations and transitions of the latest step, and its end.
-func (t *tracer) stops(p *path) ([]stop, error) {
-	stops, err := transitions(p)
-	for _, at := range t.stations {
+// events returns the cross-sections and transitions of the latest step, and its end.
+func (t *tracer) events(p *path) ([]event, error) {
+	events, err := transitions(p)
+	for _, at := range t.crossSections {
 		if r, ok := p.passes(at.beta); ok {
-			stops = append(stops, stop{root: r, station: at})
+			events = append(events, event{root: r, crossSection: at})
 		}
 	}
-	stops = append(stops, stop{root: root{point: p.to, offset: p.length}})
-	slices.SortStableFunc(stops, func(a, b stop) int { return cmp.Compare(a.offset, b.offset) })
-	return stops, err
+	events = append(events, event{root: root{point: p.to, offset: p.length}})
+	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.offset, b.offset) })
+	return events, err
 }
 
-func transitions(p *path) ([]stop, error) {
+func transitions(p *path) ([]event, error) {
 	if p.to.order == 1 {
 		return nil, nil // A cold chain's λ₂ rounds to 1, but never reaches it.
 	}
@@ -230,7 +230,7 @@ func transitions(p *path) ([]stop, error) {
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return nil, err
 	}
-	var stops []stop
+	var events []event
 	for rank, end := crossingRanks(before, after); rank < end; rank++ {
 		r, err := p.crossing(measure, rank, before, after)
 		if err != nil {
@@ -250,9 +250,9 @@ func transitions(p *path) ([]stop, error) {
 		case p.from.heading()*p.to.heading() < 0 && math.Abs(r.heading()) < 1e-6:
 			kind = Fold
 		}
-		stops = append(stops, stop{root: r, kind: kind})
+		events = append(events, event{root: r, kind: kind})
 	}
-	return stops, nil
+	return events, nil
 }
 
 // addTransition keeps one copy of a point that lies on two branches.

@@ -24,7 +24,7 @@ type level struct {
 	message *message
 }
 
-func (m *Model) ascend(k *transfer, law []float64) *level {
+func (m *Model) recurse(k *transfer, law []float64) *level {
 	n := len(law)
 	l := &level{law: law, logM: make([]float64, n), image: make([]float64, n), mass: make([]float64, n), message: newMessage(n)}
 	l.message.load(k, floats.AddTo(make([]float64, n), law, m.logWeight))
@@ -87,7 +87,7 @@ func (eq equation) evaluate(k *transfer, unknowns []float64) *evaluation {
 		law = append(law, unknowns...)
 	}
 	for range eq.period {
-		l := eq.ascend(k, law)
+		l := eq.recurse(k, law)
 		ev.levels, law = append(ev.levels, l), l.image
 	}
 	ev.defect = floats.SubTo(make([]float64, len(unknowns)), eq.restrict(law), unknowns)

@@ -61,8 +61,8 @@ func (eq equation) correct(guess, direction []float64) (*point, bool) {
 	return nil, false
 }
 
-// ahead returns the solution at the given distance along the tangent.
-func (p *point) ahead(length float64) (*point, bool) {
+// stepAlong returns the solution at the given distance along the tangent.
+func (p *point) stepAlong(length float64) (*point, bool) {
 	return p.correct(floats.AddScaledTo(make([]float64, len(p.position)), p.position, length, p.tangent), p.tangent)
 }
 
@@ -91,7 +91,7 @@ func newPath(eq equation, law []float64, beta, heading float64) (*path, error) {
 // originPath starts at the one solution for β = 0.
 func originPath(m *Model) (*path, error) {
 	eq := equation{m, 1, m.field == 0}
-	return newPath(eq, m.ascend(m.edge.at(0), make([]float64, m.nodes.states())).image, 0, 1)
+	return newPath(eq, m.recurse(m.edge.at(0), make([]float64, m.nodes.states())).image, 0, 1)
 }
 
 func stalledAt(beta float64) error {
@@ -114,7 +114,7 @@ func (p *path) advance(ctx context.Context) error {
 	from := p.to
 	length := min(1.6*p.length, 0.25+0.15*from.beta/from.betaUnit(), p.maxBetaStep/math.Abs(from.heading()*from.betaUnit()))
 	for p.steps++; length > minLength && p.steps < maxSteps; length /= 2 {
-		next, ok := from.ahead(length)
+		next, ok := from.stepAlong(length)
 		if !ok || floats.Dot(next.tangent, lower(from.tangent)) < minCosine {
 			continue
 		}
@@ -143,7 +143,7 @@ func (p *path) locate(gFrom, gTo float64, g func(*point) (float64, error)) (root
 	a, ga, b, gb := 0.0, gFrom, p.length, gTo
 	for i := 0; i < maxSteps && best.residual > tolerance && a != b; i++ {
 		offset := (a*gb - b*ga) / (gb - ga)
-		at, ok := p.from.ahead(offset)
+		at, ok := p.from.stepAlong(offset)
 		if !ok {
 			break
 		}
@@ -175,13 +175,13 @@ func (p *path) passes(beta float64) (root, bool) {
 	return r, true
 }
 
-// gauge measures the modes at a point, in falling order. A mode is past its
+// modeFunc measures the modes at a point, in falling order. A mode is past its
 // threshold when its value is positive.
-type gauge func(*point) ([]float64, error)
+type modeFunc func(*point) ([]float64, error)
 
 // crossing locates the point at which the mode of the given rank reaches its
 // threshold. The modes at the ends of the latest step are before and after.
-func (p *path) crossing(measure gauge, rank int, before, after []float64) (root, error) {
+func (p *path) crossing(measure modeFunc, rank int, before, after []float64) (root, error) {
 	return p.locate(before[rank], after[rank], func(at *point) (float64, error) {
 		modes, err := measure(at)
 		if err != nil {

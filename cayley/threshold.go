@@ -28,7 +28,7 @@ type Threshold struct {
 	// Phase is the symmetric phase at Beta.
 	Phase *Phase
 
-	measure gauge
+	measure modeFunc
 }
 
 // Critical returns β_c: the first point on the symmetric branch at which a pair
@@ -66,7 +66,7 @@ func realOddModes(at *point) ([]float64, error) {
 	return modes, err
 }
 
-func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure gauge) (*Threshold, error) {
+func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure modeFunc) (*Threshold, error) {
 	if err := m.check("MaxBeta", s.MaxBeta); err != nil {
 		return nil, err
 	}

@@ -93,9 +93,9 @@ func (w *window) scale(i int, old float64, last bool) float64 {
 		return old
 	}
 	variance := w.x.variance(i)
-	// A coordinate that only crept shows a sliver of its spread. The gradient
+	// A coordinate that moved only by diffusion shows little of its spread. The gradient
 	// gives the curvature there, which for a normal is the whole answer.
-	if crept := w.jumps[i] < w.x.squares[i]; crept && !last {
+	if diffusive := w.jumps[i] < w.x.squares[i]; diffusive && !last {
 		if fromCurvature := math.Sqrt(variance / w.grad.variance(i)); valid.Finite(fromCurvature) {
 			variance = max(variance, fromCurvature)
 		}
@@ -159,7 +159,7 @@ func (w *worker) findStep(c *chain, beta float64) error {
 	c.key.At(-1 - c.sweeps).Seed(&w.src)
 	var growing bool
 	for try := range 100 {
-		w.launch(&w.ends[0], c, beta)
+		w.startTrajectory(&w.ends[0], c, beta)
 		chance, err := w.integrate(&w.ends[0], c.step, 1)
 		if err != nil {
 			return err

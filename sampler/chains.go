@@ -135,7 +135,7 @@ func (p *population) State(dst []float64, i int) {
 
 func (p *population) SetState(i int, x []float64) error {
 	c, candidate := p.chains[i], p.workers[0].before
-	if err := p.admit(candidate, x); err != nil {
+	if err := p.copyState(candidate, x); err != nil {
 		return inChain(i, err)
 	}
 	l, err := p.evaluate(candidate)

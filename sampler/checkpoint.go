@@ -45,7 +45,7 @@ func (t *Trainer[M]) get(f *tensorfile.File) (install func(), err error) {
 		return nil, err
 	}
 	for x := range slices.Chunk(states, dim) {
-		if err := target.admit(x, x); err != nil {
+		if err := target.copyState(x, x); err != nil {
 			return nil, fmt.Errorf("a saved chain does not fit the model: %w", err)
 		}
 	}

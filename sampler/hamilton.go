@@ -36,11 +36,11 @@ type hamiltonScratch struct {
 	grader               ebm.Grader
 	energyGrad, baseGrad []float64
 
-	from      *chain
-	beta      float64
-	launchedH float64
-	diverged  bool
-	ends      [2]point
+	from     *chain
+	beta     float64
+	initialH float64
+	diverged bool
+	ends     [2]point
 
 	tree
 }
@@ -107,18 +107,18 @@ func (w *worker) combine(dst, x []float64, beta float64) error {
 	return nil
 }
 
-// launch starts a trajectory at the chain's state, with a fresh momentum.
-func (w *worker) launch(z *point, c *chain, beta float64) {
+// startTrajectory puts z at the chain's state, with a fresh momentum.
+func (w *worker) startTrajectory(z *point, c *chain, beta float64) {
 	z.set(&position{c.x, c.grad, c.level})
 	for _, i := range w.continuous {
 		z.momentum[i] = w.rng.NormFloat64()
 	}
 	w.from, w.beta, w.diverged = c, beta, false
-	w.launchedH = w.hamiltonian(z)
+	w.initialH = w.hamiltonian(z)
 }
 
-// land moves the chain to a position on the trajectory.
-func (w *worker) land(c *chain, q *position) (err error) {
+// moveTo moves the chain to a position on the trajectory.
+func (w *worker) moveTo(c *chain, q *position) (err error) {
 	if w.beta == 0 { // the trajectory had no use for energies
 		if q.level, err = w.evaluate(q.x); err != nil {
 			return err
@@ -159,9 +159,9 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 	w.kick(z, step/2)
 	inRange := w.drift(z, step)
 	if inRange {
-		inRange, err = w.visit(&z.position, weigh)
+		inRange, err = w.evaluatePosition(&z.position, weigh)
 	}
-	if err != nil && !w.beyondReach(z.x) {
+	if err != nil && !w.divergedBefore(z.x) {
 		return 0, err
 	}
 	if err == nil && inRange {
@@ -169,7 +169,7 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 		if !weigh {
 			return 0, nil
 		}
-		if logWeight = w.launchedH - w.hamiltonian(z); logWeight >= -maxError {
+		if logWeight = w.initialH - w.hamiltonian(z); logWeight >= -maxError {
 			return logWeight, nil
 		}
 	}
@@ -199,9 +199,9 @@ func (w *worker) drift(z *point, step float64) bool {
 	return valid.Finite(size)
 }
 
-// visit evaluates the gradient at q.x, and its level if weigh is set, unless
+// evaluatePosition evaluates the gradient at q.x, and its level if weigh is set, unless
 // the state turns out to be impossible.
-func (w *worker) visit(q *position, weigh bool) (possible bool, err error) {
+func (w *worker) evaluatePosition(q *position, weigh bool) (possible bool, err error) {
 	if q.level, err = w.partialLevel(q.x, weigh); err != nil || !valid.Finite(q.logDensity(w.beta)) {
 		return false, err
 	}
@@ -217,15 +217,15 @@ func (w *worker) partialLevel(x []float64, wantEnergy bool) (level, error) {
 	return level{logBase: logBase}, err
 }
 
-// beyondReach tells a model that fails at x because the trajectory has blown
+// divergedBefore tells a model that fails at x because the trajectory has blown
 // up, which is a divergence, from one that fails among plausible states, which
-// is an error. It bisects the line from the launch to x for the edge of the
+// is an error. It bisects the line from the start to x for the edge of the
 // failure, and reports whether the density vanishes on the way.
-func (w *worker) beyondReach(x []float64) bool {
+func (w *worker) divergedBefore(x []float64) bool {
 	good, bad, probe, grad := slices.Clone(w.from.x), slices.Clone(x), slices.Clone(x), make([]float64, len(x))
 	for !slices.Equal(probe, good) {
 		l, err := w.partialLevel(probe, true)
-		if err == nil && -l.logDensity(w.beta) > w.launchedH+maxError {
+		if err == nil && -l.logDensity(w.beta) > w.initialH+maxError {
 			return true
 		}
 		if err == nil && w.gradient(grad, probe, w.beta) == nil {

@@ -62,7 +62,7 @@ func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
 			step *= math.Exp(-3 * w.rng.Float64())
 		}
 		z := &w.ends[0]
-		w.launch(z, c, beta)
+		w.startTrajectory(z, c, beta)
 		chance, err := w.integrate(z, step, 1+w.rng.IntN(cmp.Or(k.MaxSteps, 30)))
 		if err != nil {
 			return 0, err
@@ -71,7 +71,7 @@ func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
 			c.divergences++
 		}
 		if w.rng.Float64() < chance {
-			return chance, w.land(c, &z.position)
+			return chance, w.moveTo(c, &z.position)
 		}
 		return chance, nil
 	})

@@ -112,7 +112,7 @@ func TestNUTSTracksTheEndsOfItsTrajectory(t *testing.T) {
 	for range 20 {
 		require.NoError(t, sweepAt(chains, 1, 1))
 		require.Equal(t, 15.0, w.points)
-		whole := w.stretch(0)
+		whole := w.subtree(0)
 		assert.ElementsMatch(t, [][]float64{w.ends[0].momentum, w.ends[1].momentum}, [][]float64{whole.first, whole.last})
 	}
 }

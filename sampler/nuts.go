@@ -58,19 +58,19 @@ func (k NUTS) sweep(w *worker, c *chain, beta float64) (float64, error) {
 	return w.hamiltonianSweep(c, beta, func() (float64, error) { return w.noUTurn(c, beta, cmp.Or(k.MaxDepth, 10)) })
 }
 
-// stretch is a run of consecutive points of a trajectory.
-type stretch struct {
+// subtree is a run of consecutive points of a trajectory.
+type subtree struct {
 	// first and last are the momenta at the ends, in the order of building.
 	first, last, sum []float64
 	logWeight        float64
 	candidate        position
 }
 
-func newStretch(dim int) *stretch {
-	return &stretch{first: padded(dim), last: padded(dim), sum: padded(dim), candidate: newPosition(dim)}
+func newSubtree(dim int) *subtree {
+	return &subtree{first: padded(dim), last: padded(dim), sum: padded(dim), candidate: newPosition(dim)}
 }
 
-func (s *stretch) startAt(z *point, logWeight float64) {
+func (s *subtree) startAt(z *point, logWeight float64) {
 	copy(s.first, z.momentum)
 	copy(s.last, z.momentum)
 	copy(s.sum, z.momentum)
@@ -81,7 +81,7 @@ func (s *stretch) startAt(z *point, logWeight float64) {
 // join appends next to s, leaving next as scratch, and reports whether the
 // result has a U-turn. Each part is also tested with the adjacent point of the
 // other, which catches a turn that falls between them.
-func (s *stretch) join(next *stretch) (turned bool) {
+func (s *subtree) join(next *subtree) (turned bool) {
 	turned = turns(s.first, next.last, s.sum, next.sum) ||
 		turns(s.first, next.first, s.sum, next.first) ||
 		turns(s.last, next.last, s.last, next.sum)
@@ -91,7 +91,7 @@ func (s *stretch) join(next *stretch) (turned bool) {
 	return turned
 }
 
-// turns tests a stretch with the given end momenta and momentum sum a + b.
+// turns tests a subtree with the given end momenta and momentum sum a + b.
 func turns(first, last, a, b []float64) bool {
 	var atFirst, atLast float64
 	last, a, b = last[:len(first)], a[:len(first)], b[:len(first)]
@@ -105,24 +105,24 @@ func turns(first, last, a, b []float64) bool {
 
 // tree is the scratch space of NUTS.
 type tree struct {
-	// stretches holds the trajectory, its extension, and a second half for each depth.
-	stretches        []*stretch
+	// subtrees holds the trajectory, its extension, and a second half for each depth.
+	subtrees         []*subtree
 	accepted, points float64
 }
 
-func (w *worker) stretch(i int) *stretch {
-	for len(w.stretches) <= i {
-		w.stretches = append(w.stretches, newStretch(w.dim()))
+func (w *worker) subtree(i int) *subtree {
+	for len(w.subtrees) <= i {
+		w.subtrees = append(w.subtrees, newSubtree(w.dim()))
 	}
-	return w.stretches[i]
+	return w.subtrees[i]
 }
 
 // noUTurn makes one transition and returns its acceptance statistic.
 func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) {
-	w.launch(&w.ends[0], c, beta)
+	w.startTrajectory(&w.ends[0], c, beta)
 	w.ends[1].set(&w.ends[0].position)
 	copy(w.ends[1].momentum, w.ends[0].momentum)
-	whole, extension := w.stretch(0), w.stretch(1)
+	whole, extension := w.subtree(0), w.subtree(1)
 	whole.startAt(&w.ends[0], 0)
 	w.accepted, w.points = 0, 0
 
@@ -152,12 +152,12 @@ func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) 
 	if depth == maxDepth {
 		c.capped++
 	}
-	return w.accepted / w.points, w.land(c, &whole.candidate)
+	return w.accepted / w.points, w.moveTo(c, &whole.candidate)
 }
 
 // build advances z by 2^depth steps, describes them in dst, and reports
 // whether they are free of divergences and U-turns.
-func (w *worker) build(dst *stretch, z *point, step float64, depth int) (valid bool, err error) {
+func (w *worker) build(dst *subtree, z *point, step float64, depth int) (valid bool, err error) {
 	if depth == 0 {
 		logWeight, err := w.leapfrog(z, step, true)
 		w.accepted += logspace.Acceptance(logWeight)
@@ -165,8 +165,8 @@ func (w *worker) build(dst *stretch, z *point, step float64, depth int) (valid b
 		dst.startAt(z, logWeight)
 		return !w.diverged, err
 	}
-	second := w.stretch(1 + depth)
-	for _, half := range [...]*stretch{dst, second} {
+	second := w.subtree(1 + depth)
+	for _, half := range [...]*subtree{dst, second} {
 		if valid, err := w.build(half, z, step, depth-1); !valid || err != nil {
 			return false, err
 		}

@@ -122,9 +122,9 @@ func (t *target) evaluateAt(x []float64, i int, v float64) (level, error) {
 	return l, err
 }
 
-// admit checks that x is a state and copies it into dst, with each discrete
+// copyState checks that x is a state and copies it into dst, with each discrete
 // value spelled as the model does, since −0 and 0 differ in their bits.
-func (t *target) admit(dst, x []float64) error {
+func (t *target) copyState(dst, x []float64) error {
 	if len(x) != t.dim() {
 		return fmt.Errorf("the state has %d coordinates, and the model %d", len(x), t.dim())
 	}
@@ -180,7 +180,7 @@ func (t *target) draw(x []float64, rng *rand.Rand) error {
 	if drawer, ok := t.model.(ebm.BaseDrawer); ok {
 		_, err := drawer.DrawBase(x, rng)
 		if err == nil {
-			err = t.admit(x, x)
+			err = t.copyState(x, x)
 		}
 		if err == nil {
 			return nil

@@ -92,20 +92,20 @@ type Trainer[M Trainable[M]] struct {
 	// states has a row for each chain.
 	states *mat.Dense
 	// adapter is the kernel if tuning has to follow the model, and else nil.
-	adapter adaptive
-	tuning  tuning
-	shares  []share
+	adapter     adaptive
+	tuning      tuning
+	partialSums []partialSum
 }
 
-// share is the scratch space and the partial sum of one part of some rows.
+// partialSum is the scratch space and the partial sum of one part of some rows.
 // The parts do not depend on the number of workers, so neither does a sum.
-type share struct {
+type partialSum struct {
 	x, grad, sum []float64
 }
 
 const (
-	maxShares    = 16
-	minShareRows = 16
+	maxParts    = 16
+	minPartRows = 16
 )
 
 // NewTrainer checks the data, the settings and the model's ParamGrad, and
@@ -184,8 +184,8 @@ func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) error {
 	for i := range t.settings.Chains {
 		rows.Copy(t.states.RawRowView(i), data, rng.IntN(n))
 	}
-	for range shareCount(max(t.settings.Chains, t.loop.BatchSize())) {
-		t.shares = append(t.shares, share{padded(dim), padded(len(params)), padded(len(params))})
+	for range partCount(max(t.settings.Chains, t.loop.BatchSize())) {
+		t.partialSums = append(t.partialSums, partialSum{padded(dim), padded(len(params)), padded(len(params))})
 	}
 	return nil
 }
@@ -273,25 +273,25 @@ func (t *Trainer[M]) sweep(beta float64) (next train.Batch, move ebm.Move, err e
 	return train.Batch{Data: states, Rows: all}, meanMove(moves), nil
 }
 
-func shareCount(rows int) int { return min(maxShares, (rows+minShareRows-1)/minShareRows) }
+func partCount(rows int) int { return min(maxParts, (rows+minPartRows-1)/minPartRows) }
 
 // contrast returns the mean over the data of f, which gives n numbers for a
 // state, minus its mean over the chains.
 func (t *Trainer[M]) contrast(data, chains train.Batch, n int, f func(dst, x []float64)) []float64 {
 	difference := make([]float64, n)
 	for side, b := range [...]train.Batch{data, chains} {
-		shares := t.shares[:shareCount(len(b.Rows))]
-		_ = parallel.For(t.settings.Workers, len(shares), func(_, j int) error { // the body cannot fail
-			s := shares[j]
+		partialSums := t.partialSums[:partCount(len(b.Rows))]
+		_ = parallel.For(t.settings.Workers, len(partialSums), func(_, j int) error { // the body cannot fail
+			s := partialSums[j]
 			clear(s.sum[:n])
-			for _, row := range b.Rows[j*len(b.Rows)/len(shares) : (j+1)*len(b.Rows)/len(shares)] {
+			for _, row := range b.Rows[j*len(b.Rows)/len(partialSums) : (j+1)*len(b.Rows)/len(partialSums)] {
 				rows.Copy(s.x, b.Data, row)
 				f(s.grad[:n], s.x)
 				floats.Add(s.sum[:n], s.grad[:n])
 			}
 			return nil
 		})
-		for _, s := range shares {
+		for _, s := range partialSums {
 			floats.AddScaled(difference, float64(1-2*side)/float64(len(b.Rows)), s.sum[:n])
 		}
 	}

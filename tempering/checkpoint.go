@@ -18,29 +18,29 @@ type exchangeShape struct {
 
 // exchangeState is an Exchange in fields of fixed size.
 type exchangeState struct {
-	tag     [8]byte
-	shape   exchangeShape
-	scans   int64
-	rung    []int64
-	heading []heading
-	tally   tally
+	tag       [8]byte
+	shape     exchangeShape
+	scans     int64
+	rung      []int64
+	tripPhase []tripPhase
+	tally     tally
 }
 
 func (x *Exchange) blankState() *exchangeState {
 	s := x.settings
 	return &exchangeState{
-		tag:     exchangeTag,
-		shape:   exchangeShape{int64(x.rungs), int64(s.Chains), int64(s.First), s.Seed},
-		rung:    make([]int64, len(x.rung)),
-		heading: make([]heading, len(x.rung)),
-		tally:   newTally(s.Chains, x.rungs),
+		tag:       exchangeTag,
+		shape:     exchangeShape{int64(x.rungs), int64(s.Chains), int64(s.First), s.Seed},
+		rung:      make([]int64, len(x.rung)),
+		tripPhase: make([]tripPhase, len(x.rung)),
+		tally:     newTally(s.Chains, x.rungs),
 	}
 }
 
 // fields lists the state in the order of the encoding.
 func (s *exchangeState) fields() []any {
 	t := &s.tally
-	return []any{&s.tag, &s.shape, &s.scans, s.rung, s.heading, &t.Sweeps, &t.Swaps, &t.RoundTrips, t.Rejection, t.Flip, t.Accept}
+	return []any{&s.tag, &s.shape, &s.scans, s.rung, s.tripPhase, &t.Sweeps, &t.Swaps, &t.RoundTrips, t.Rejection, t.Flip, t.Accept}
 }
 
 // MarshalBinary encodes the rung of every replica, the count of scans and the
@@ -48,7 +48,7 @@ func (s *exchangeState) fields() []any {
 // the ladder: whoever saves those too resumes bit for bit.
 func (x *Exchange) MarshalBinary() (data []byte, err error) {
 	s := x.blankState()
-	s.scans, s.heading, s.tally = int64(x.scans), x.heading, x.tally
+	s.scans, s.tripPhase, s.tally = int64(x.scans), x.tripPhase, x.tally
 	for i, k := range x.rung {
 		s.rung[i] = int64(k)
 	}
@@ -81,7 +81,7 @@ func (x *Exchange) UnmarshalBinary(data []byte) error {
 		}
 		data = data[n:]
 	}
-	if len(data) > 0 || s.scans < 0 || slices.Max(s.heading) > falling {
+	if len(data) > 0 || s.scans < 0 || slices.Max(s.tripPhase) > falling {
 		return errors.New("tempering: the saved exchange is damaged")
 	}
 	replica := slices.Repeat([]int{-1}, len(s.rung))
@@ -95,6 +95,6 @@ func (x *Exchange) UnmarshalBinary(data []byte) error {
 	for i, k := range s.rung {
 		x.rung[i] = int(k)
 	}
-	x.scans, x.replica, x.heading, x.tally = int(s.scans), replica, s.heading, s.tally
+	x.scans, x.replica, x.tripPhase, x.tally = int(s.scans), replica, s.tripPhase, s.tally
 	return nil
 }

@@ -92,9 +92,9 @@ func (m *MBAR) Peak(height func(Point) float64) (Peak, bool) {
 	grid = slices.Concat(grid[:top-1], m.sectionsAt(subdivide(near, peakSubdivisions)), grid[top+2:])
 	betas, heights := make([]float64, m.blocks), make([]float64, m.blocks)
 	for b := range m.blocks {
-		betas[b], heights[b] = m.trace(grid, b, height).summit()
+		betas[b], heights[b] = m.trace(grid, b, height).vertex()
 	}
-	beta, value := m.trace(grid, m.deleted, height).summit()
+	beta, value := m.trace(grid, m.deleted, height).vertex()
 	ess := m.section(beta).whole.MeanEnergy.ESS
 	return Peak{
 		Beta:   ebm.Estimate{Value: beta, StdErr: logspace.JackknifeError(betas), ESS: ess},
@@ -139,9 +139,9 @@ func (t trace) highest() (top int) {
 	return top
 }
 
-// summit returns the vertex of the parabola through the highest point and its
+// vertex returns the vertex of the parabola through the highest point and its
 // neighbours.
-func (t trace) summit() (beta, height float64) {
+func (t trace) vertex() (beta, height float64) {
 	top := t.highest()
 	mid := t[top]
 	if top == 0 || top == len(t)-1 {

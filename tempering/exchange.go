@@ -49,10 +49,10 @@ type Exchange struct {
 	rungs    int
 	scans    int
 
-	rung    []int     // by replica
-	replica []int     // by chain·rungs + rung
-	heading []heading // by replica
-	tally   tally
+	rung      []int       // by replica
+	replica   []int       // by chain·rungs + rung
+	tripPhase []tripPhase // by replica
+	tally     tally
 
 	swapKey, refreshKey stream.Key
 	src                 rand.PCG
@@ -62,13 +62,13 @@ type Exchange struct {
 	ratio               []float64 // of the latest Swap, by replica, towards its partner's rung
 }
 
-// heading is how far a replica has come on a round trip.
-type heading uint8
+// tripPhase is how far a replica has come on a round trip.
+type tripPhase uint8
 
 const (
-	adrift  heading = iota // has not touched rung 0
-	rising                 // touched rung 0 more recently than the top
-	falling                // touched rung 0, and the top since
+	notStarted tripPhase = iota // has not touched rung 0
+	rising                      // touched rung 0 more recently than the top
+	falling                     // touched rung 0, and the top since
 )
 
 // NewExchange returns an exchange on l, with the replicas in the states that l
@@ -95,7 +95,7 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	}
 	x := &Exchange{
 		ladder: l, settings: s, replicas: replicas, rungs: rungs,
-		rung: make([]int, n), replica: make([]int, n), heading: make([]heading, n),
+		rung: make([]int, n), replica: make([]int, n), tripPhase: make([]tripPhase, n),
 		tally:   newTally(s.Chains, rungs),
 		swapKey: stream.New(s.Seed, "swap"), refreshKey: stream.New(s.Seed, "redraw"),
 		moves: make([]ebm.Move, n), partner: make([]int, n), ratio: make([]float64, n),
@@ -198,12 +198,12 @@ func partnerOf(k, parity, rungs int) int {
 func (x *Exchange) countRoundTrips() {
 	for c := range x.settings.Chains {
 		bottom, top := x.Replica(c, 0), x.Replica(c, x.rungs-1)
-		if x.heading[bottom] == falling {
+		if x.tripPhase[bottom] == falling {
 			x.tally.RoundTrips++
 		}
-		x.heading[bottom] = rising
-		if x.heading[top] == rising {
-			x.heading[top] = falling
+		x.tripPhase[bottom] = rising
+		if x.tripPhase[top] == rising {
+			x.tripPhase[top] = falling
 		}
 	}
 }

@@ -240,8 +240,8 @@ func (p *pool) logWeight(beta float64, s int) float64 {
 	return tilt(beta, p.energy[s]) - p.logD[s]
 }
 
-// heaviest returns the draw of greatest weight at beta, and its log weight.
-func (p *pool) heaviest(beta float64) (draw int, logWeight float64) {
+// largestWeight returns the draw of greatest weight at beta, and its log weight.
+func (p *pool) largestWeight(beta float64) (draw int, logWeight float64) {
 	logWeight = math.Inf(-1)
 	for s := range p.energy {
 		if l := p.logWeight(beta, s); l > logWeight {

@@ -93,7 +93,7 @@ const (
 
 func (p *pool) section(beta float64) section {
 	// Sums are taken about the heaviest draw, which lies near the mean.
-	centre, peak := p.heaviest(beta)
+	centre, peak := p.largestWeight(beta)
 	width := energySums + observableSums*len(p.values)
 	cells := p.sumCells(beta, centre, peak, width)
 

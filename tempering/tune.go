@@ -120,7 +120,7 @@ func (p *pilot) round(ctx context.Context, scans int, observe func() error) (wor
 	if p.previous == nil {
 		err = x.startFrom(s.Start)
 	} else {
-		err = inherit(x, p.previous)
+		err = carryStates(x, p.previous)
 	}
 	for i := 0; i < scans && err == nil; i++ {
 		err = x.scan(ctx, observe)
@@ -192,8 +192,8 @@ func carryStart(start mat.Matrix, old, betas []float64) mat.Matrix {
 	return carried
 }
 
-// inherit starts the replicas of x from those of the previous round.
-func inherit(x, previous *Exchange) error {
+// carryStates starts the replicas of x from those of the previous round.
+func carryStates(x, previous *Exchange) error {
 	ladder, old := x.ladder.(*Temperatures), previous.ladder.(*Temperatures)
 	state := make([]float64, ladder.Dim())
 	for k, beta := range ladder.betas {

@@ -1,4 +1,4 @@
-// Package chains holds what the Gibbs chains of every model share: the checks
+// Package chains holds what the Markov chains of every model share: the checks
 // of their arguments, their random streams, and the parallel loop of a sweep.
 // The states and the moves are the model's. The caller adds its package's name
 // to an error.

@@ -8,9 +8,9 @@ import (
 
 var errNilModel = errors.New("the model is nil")
 
-// needSpread refuses a single chain, as standard errors come from the spread
+// checkChains refuses a single chain, as standard errors come from the spread
 // between chains.
-func needSpread(chains int) error {
+func checkChains(chains int) error {
 	if chains == 1 {
 		return errors.New("the setting Chains is 1; standard errors need at least 2")
 	}

@@ -53,7 +53,7 @@ func (m *Mattis) Learn(x0 float64, times []float64, g LearningRule) (*Flow, erro
 	slope := func(logX float64) float64 { return share * (data - chains(math.Exp(2*logX))) }
 
 	flow := &Flow{X: make([]float64, len(times)), Rate: slope(math.Inf(-1)), Final: math.Sqrt(m.beta)}
-	solver := relaxer{slope: slope, y: math.Log(x0), limit: math.Log(flow.Final), step: 0.1}
+	solver := odeSolver{slope: slope, y: math.Log(x0), limit: math.Log(flow.Final), step: 0.1}
 	for i, t := range times {
 		if !(t >= solver.t) || math.IsInf(t, 1) {
 			return nil, fmt.Errorf("cascade: time %d is %g, after %g; times must be finite, and rise from 0", i, t, solver.t)
@@ -97,14 +97,14 @@ func (m *Mattis) sweptSquare() func(x2 float64) float64 {
 	}
 }
 
-// relaxer solves dy/dt = slope(y), where y tends to a known limit, by the
+// odeSolver solves dy/dt = slope(y), where y tends to a known limit, by the
 // Runge–Kutta method with step doubling.
-type relaxer struct {
+type odeSolver struct {
 	slope             func(y float64) float64
 	t, y, limit, step float64
 }
 
-func (r *relaxer) advance(until float64) float64 {
+func (r *odeSolver) advance(until float64) float64 {
 	// Next to the limit the steps stop growing, and a late time would take long.
 	const tolerance, arrived = 1e-9, 1e-7
 	for r.t < until && math.Abs(r.y-r.limit) > arrived {
@@ -123,7 +123,7 @@ func (r *relaxer) advance(until float64) float64 {
 	return r.y
 }
 
-func (r *relaxer) rungeKutta(y, h float64) float64 {
+func (r *odeSolver) rungeKutta(y, h float64) float64 {
 	k1 := r.slope(y)
 	k2 := r.slope(y + h*k1/2)
 	k3 := r.slope(y + h*k2/2)

@@ -45,7 +45,7 @@ func (t trace) fluctuation(c coding) Fluctuation {
 	}
 	var origin float64
 	if c.kind != rbm.Spin {
-		origin = t.divide(mean.Value)
+		origin = t.midpoint(mean.Value)
 	}
 	abs := t.average(func(z float64) float64 { return math.Abs(z - origin) })
 	perVariable := 1 / math.Sqrt(float64(c.variables))
@@ -90,10 +90,10 @@ func (t trace) relaxationTime(mean float64) ebm.Estimate {
 	return estimate
 }
 
-// divide returns the point that lies midway between the mean of the draws above
+// midpoint returns the point that lies midway between the mean of the draws above
 // it and that of the rest, by Lloyd's iteration. It minimises the variance of
 // the distance to it.
-func (t trace) divide(at float64) float64 {
+func (t trace) midpoint(at float64) float64 {
 	const maxIterations = 50
 	for range maxIterations {
 		var upper, lower, above, below float64

@@ -61,7 +61,7 @@ func Hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 }
 
 func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s HysteresisSettings) (*Loop, error) {
-	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
 		return nil, err
 	}
 	if len(direction) == 0 {
@@ -72,8 +72,8 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	if err != nil {
 		return nil, err
 	}
-	d := &driver{model: m, weights: m.Weights(), along: along, settings: s}
-	if _, err := d.hold(ctx, s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
+	d := &fieldChains{model: m, weights: m.Weights(), along: along, settings: s}
+	if _, err := d.sweepAt(ctx, s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
 		return nil, err
 	}
 
@@ -91,7 +91,7 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 		if i == 0 || i == s.Steps {
 			width /= 2
 		}
-		magnetizations, err := d.hold(ctx, loop.Fields[i], cmp.Or(s.Sweeps, 10))
+		magnetizations, err := d.sweepAt(ctx, loop.Fields[i], cmp.Or(s.Sweeps, 10))
 		if err != nil {
 			return nil, err
 		}
@@ -103,18 +103,18 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	return loop, nil
 }
 
-// driver carries chains from field to field.
-type driver struct {
-	model    *rbm.Model
-	weights  *mat.Dense
-	along    *projector
-	settings HysteresisSettings
-	states   mat.Matrix
-	held     int
+// fieldChains carries chains from field to field.
+type fieldChains struct {
+	model         *rbm.Model
+	weights       *mat.Dense
+	along         *projector
+	settings      HysteresisSettings
+	states        mat.Matrix
+	fieldsVisited int
 }
 
-// hold sweeps the chains in a field, and returns their magnetisations.
-func (d *driver) hold(ctx context.Context, field float64, sweeps int) ([]float64, error) {
+// sweepAt sweeps the chains in a field, and returns their magnetisations.
+func (d *fieldChains) sweepAt(ctx context.Context, field float64, sweeps int) ([]float64, error) {
 	visible, root := d.model.Visible(), math.Sqrt(float64(d.along.variables))
 	floats.AddScaled(visible.Bias, field*root, d.along.directions[0])
 	tilted, err := rbm.New(visible, d.model.Hidden(), d.weights)
@@ -123,13 +123,13 @@ func (d *driver) hold(ctx context.Context, field float64, sweeps int) ([]float64
 	}
 	samples, err := tilted.Sample(ctx, rbm.SampleSettings{
 		Chains: d.settings.Chains, Sweeps: sweeps, Start: d.states, Workers: d.settings.Workers,
-		Seed: uint64(stream.New(d.settings.Seed, "hysteresis").At(d.held)),
+		Seed: uint64(stream.New(d.settings.Seed, "hysteresis").At(d.fieldsVisited)),
 	})
 	if err != nil {
 		return nil, err
 	}
 	d.states = samples.Visible
-	d.held++
+	d.fieldsVisited++
 	magnetizations := make([]float64, d.settings.Chains)
 	for i := range magnetizations {
 		magnetizations[i] = d.along.project(samples.Visible.RawRowView(i))[0] / root

@@ -64,7 +64,7 @@ func Measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 }
 
 func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
-	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
 		return nil, err
 	}
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Warmup, defaultWarmup), cmp.Or(s.Sweeps, defaultSweeps)

@@ -88,7 +88,7 @@ func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
 	if data == nil {
 		return nil, errors.New("cascade: the data are nil")
 	}
-	if err := cmp.Or(valid.NotNegativeFields(s), needSpread(s.Chains)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
 		return nil, wrap(err)
 	}
 	s.Modes, s.Every = cmp.Or(s.Modes, defaultModes), cmp.Or(s.Every, 50)
@@ -120,7 +120,7 @@ func (m *Monitor) AfterUpdate(t *rbm.Trainer) error {
 // that training starts from. Updates must rise from call to call. After an error
 // the history is as it was.
 func (m *Monitor) Check(ctx context.Context, update int, model *rbm.Model) (Record, error) {
-	if err := m.admit(update, model); err != nil {
+	if err := m.checkNext(update, model); err != nil {
 		return Record{}, wrap(err)
 	}
 	spectrum, err := m.tracker.track(model, m.warm)
@@ -174,8 +174,8 @@ func (m *Monitor) prepare(model *rbm.Model) error {
 	return nil
 }
 
-// admit returns an error unless a model can be the next of the series.
-func (m *Monitor) admit(update int, model *rbm.Model) error {
+// checkNext returns an error unless a model can be the next of the series.
+func (m *Monitor) checkNext(update int, model *rbm.Model) error {
 	if model == nil {
 		return errNilModel
 	}

@@ -157,7 +157,7 @@ const (
 
 // components returns the leading principal components.
 func (p *profile) components(modes int) (eigenpairs, error) {
-	pairs, err := leading(p.covariance, coldBasis(modes, p.units), modes, dataTolerance, dataIterations)
+	pairs, err := leading(p.covariance, randomBasis(modes, p.units), modes, dataTolerance, dataIterations)
 	if err == nil {
 		fixSigns(pairs.basis)
 	}
@@ -202,7 +202,7 @@ func GrowthRates(start *rbm.Model, data mat.Matrix, modes int) ([]float64, error
 			floats.Sub(dst.RawRowView(k), image)
 			floats.AddScaled(dst.RawRowView(k), shift, src.RawRowView(k))
 		}
-	}, coldBasis(modes, p.units), modes, dataTolerance, dataIterations)
+	}, randomBasis(modes, p.units), modes, dataTolerance, dataIterations)
 	if err != nil {
 		return nil, wrap(err)
 	}

@@ -61,15 +61,15 @@ func analyze(m *rbm.Model, data mat.Matrix, modes int) (*Spectrum, error) {
 		Size: effectiveSize(m),
 	}
 	fixSigns(s.Directions)
-	if err := s.respond(w, independentUnits(m.Visible(), p.mean), hidden); err != nil {
+	if err := s.linearResponse(w, independentUnits(m.Visible(), p.mean), hidden); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// respond fills in the linear response. With G = D_h^½·Wᵀ and B = G·D_v·Gᵀ, the
+// linearResponse fills in the linear response. With G = D_h^½·Wᵀ and B = G·D_v·Gᵀ, the
 // eigenvalues of B are ρ², and Cov(v) = D_v + D_v·Gᵀ(I − B)⁻¹G·D_v.
-func (s *Spectrum) respond(w *mat.Dense, visible independent, hidden []float64) error {
+func (s *Spectrum) linearResponse(w *mat.Dense, visible independent, hidden []float64) error {
 	g := mat.DenseCopyOf(w.T())
 	gd := mat.DenseCopyOf(g)
 	for j, variance := range hidden {

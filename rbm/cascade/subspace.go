@@ -29,8 +29,8 @@ type eigenpairs struct {
 	residual float64
 }
 
-// coldBasis returns a random start for the wanted vectors of length n.
-func coldBasis(wanted, n int) *mat.Dense {
+// randomBasis returns a random start for the wanted vectors of length n.
+func randomBasis(wanted, n int) *mat.Dense {
 	basis := mat.NewDense(min(wanted+guardVectors, n), n, nil)
 	orthonormalize(basis)
 	return basis

@@ -62,7 +62,7 @@ func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
 	t.norm = cmp.Or(norm(w.RawMatrix().Data), 1)
 	t.weights.set(1/t.norm, w)
 	if from.weights == nil {
-		cold := coldBasis(t.modes, len(hidden.Bias))
+		cold := randomBasis(t.modes, len(hidden.Bias))
 		from = warmStart{cold, cold}
 	}
 	plain, err := leading(t.gram, from.weights, t.modes, t.tolerance, t.maxIterations)
