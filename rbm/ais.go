@@ -3,15 +3,16 @@ package rbm
 import (
 	"cmp"
 	"context"
-	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -38,7 +39,7 @@ func (s AISSettings) resolve(m *Model) (tempering.Ladder, tempering.AISSettings,
 	if err := cmp.Or(valid.NotNegative("Steps", s.Steps), valid.NotNegative("Chains", s.Chains)); err != nil {
 		return nil, run, wrap(err)
 	}
-	l, err := m.BaseRateLadder(s.Data, evenPath(cmp.Or(s.Steps, 10_000)))
+	l, err := m.BaseRateLadder(s.Data, gibbs.EvenBetas(cmp.Or(s.Steps, 10_000)))
 	return l, run, err
 }
 
@@ -63,7 +64,7 @@ func (m *Model) AIS(ctx context.Context, s AISSettings) (*tempering.AISResult, e
 //
 // The estimate is a plain mean over the chains, so its ESS is their number.
 func (m *Model) RAISE(ctx context.Context, test mat.Matrix, s AISSettings) (ebm.Estimate, error) {
-	if err := m.visible.checkData(test); err != nil {
+	if err := m.core.Visible.CheckData(test); err != nil {
 		return ebm.Estimate{}, wrap(err)
 	}
 	l, run, err := s.resolve(m)
@@ -71,7 +72,7 @@ func (m *Model) RAISE(ctx context.Context, test mat.Matrix, s AISSettings) (ebm.
 		return ebm.Estimate{}, err
 	}
 	n, _ := test.Dims()
-	order, start := stream.New(s.Seed, "raise").Rand().Perm(n), mat.NewDense(run.Chains, m.visible.variables, nil)
+	order, start := stream.New(s.Seed, "raise").Rand().Perm(n), mat.NewDense(run.Chains, m.core.Visible.Variables, nil)
 	for i := range run.Chains {
 		rows.Copy(start.RawRowView(i), test, order[i%n])
 	}
@@ -79,16 +80,53 @@ func (m *Model) RAISE(ctx context.Context, test mat.Matrix, s AISSettings) (ebm.
 	if err != nil {
 		return ebm.Estimate{}, err
 	}
-	logZ := meanEstimate(result.LogWeights)
+	logZ := logspace.Mean(result.LogWeights)
 	logZ.Value = result.LogZ0 - logZ.Value
 	return logZ, nil
 }
 
-// meanEstimate returns the mean of independent values.
-func meanEstimate(x []float64) ebm.Estimate {
-	mean, deviation := stat.MeanStdDev(x, nil)
-	if len(x) == 1 {
-		deviation = math.Inf(1)
+// BaseRateLadder returns the path from independent units to the model, for
+// annealing or replica exchange. The model at β has the weights βW, the hidden
+// biases βb and the visible biases βa + (1−β)a⁰, where a⁰ gives the units the
+// means that they have in data. If data is nil, short pilot runs find an a⁰
+// that suits the model. The betas must rise from 0 to 1.
+//
+// A state of the ladder is the visible variables; the hidden ones are summed
+// out. Unlike a ladder of temperatures, it works with a Gaussian layer.
+func (m *Model) BaseRateLadder(data mat.Matrix, betas []float64) (tempering.Ladder, error) {
+	if err := gibbs.CheckBetas(betas); err != nil {
+		return nil, wrap(err)
 	}
-	return ebm.Estimate{Value: mean, StdErr: stat.StdErr(deviation, float64(len(x))), ESS: float64(len(x))}
+	path, err := m.path(data, slices.Clone(betas))
+	if err != nil {
+		return nil, wrap(err)
+	}
+	return path, nil
+}
+
+// path is BaseRateLadder for checked betas, which it keeps.
+func (m *Model) path(data mat.Matrix, betas []float64) (*gibbs.Path, error) {
+	baseRate, err := m.baseRate(data)
+	if err != nil {
+		return nil, err
+	}
+	packed, err := m.packed()
+	if err != nil {
+		return nil, err
+	}
+	return gibbs.NewPath(m.core, packed, baseRate, betas), nil
+}
+
+// baseRate returns the biases of independent visible units with the means of
+// data, or if data is nil, biases that suit the model.
+func (m *Model) baseRate(data mat.Matrix) ([]float64, error) {
+	if data == nil {
+		return m.ownBaseRate()
+	}
+	mean, err := m.core.Visible.DataMeans(data, nil)
+	if err != nil {
+		return nil, err
+	}
+	n, _ := data.Dims()
+	return m.core.Visible.BaseRates(mean, n), nil
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/kernel"
-	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 )
 
 // NewChains implements [ebm.Kernel] with block Gibbs sampling on the vector
@@ -21,72 +21,59 @@ func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if err != nil {
 		return nil, wrap(err)
 	}
-	p, err := m.newPopulation(packed, s, "chains")
+	p, err := gibbs.NewSeeded(m.core.Level, packed, s, "chains")
 	if err != nil {
 		return nil, wrap(err)
 	}
-	// The first draws, at β = 0, are uniform, or normal about the origin.
-	p.precision = append([]float32(nil), p.beta...)
-	p.setBeta(0)
-	p.sweep(nil, 1)
-	p.precision = p.beta
+	p.DrawIndependent()
 	return &chains{p, m}, nil
-}
-
-func (m *Model) newPopulation(packed *packed, s ebm.Streams, purpose string) (*population, error) {
-	if err := valid.Streams(s); err != nil {
-		return nil, err
-	}
-	p := newPopulation(kernel.New(m.level, s.Workers), packed, s.N)
-	p.seed(stream.New(s.Seed, purpose), s.First)
-	return p, nil
 }
 
 // chains are a population over joint states.
 type chains struct {
-	*population
+	*gibbs.Population
 	source *Model
 }
 
-func (c *chains) Len() int { return c.lanes }
+func (c *chains) Len() int { return c.Lanes }
 
 func (c *chains) State(dst []float64, i int) {
-	mustHaveLength(dst, c.source.Dim())
-	c.visible.get(dst[:c.visible.variables], i)
-	c.hidden.get(dst[c.visible.variables:], i)
+	core.MustHaveLength(dst, c.source.Dim())
+	c.Visible.GetState(dst[:c.Visible.Variables], i)
+	c.Hidden.GetState(dst[c.Visible.Variables:], i)
 }
 
 func (c *chains) SetState(i int, x []float64) error {
 	if len(x) != c.source.Dim() {
 		return fmt.Errorf("rbm: a state has %d values, and %d are needed: the visible variables, then the hidden ones", len(x), c.source.Dim())
 	}
-	v, h := x[:c.visible.variables], x[c.visible.variables:]
-	if err := c.visible.checkRow(v, i); err != nil {
+	v, h := x[:c.Visible.Variables], x[c.Visible.Variables:]
+	if err := c.Visible.CheckRow(v, i); err != nil {
 		return fmt.Errorf("rbm: visible layer: %w", err)
 	}
-	if err := c.hidden.checkRow(h, i); err != nil {
+	if err := c.Hidden.CheckRow(h, i); err != nil {
 		return fmt.Errorf("rbm: hidden layer: %w", err)
 	}
-	c.setState(&c.visible, i, v)
-	c.setState(&c.hidden, i, h)
+	c.Visible.SetState(i, v)
+	c.Hidden.SetState(i, h)
 	return nil
 }
 
 func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
-	if err := valid.SweepShape(c.lanes, moves, len(beta), n); err != nil {
+	if err := valid.SweepShape(c.Lanes, moves, len(beta), n); err != nil {
 		return wrap(err)
 	}
 	for i, b := range beta {
-		if err := c.source.checkBeta(b); err != nil {
+		if err := c.source.core.CheckBeta(b); err != nil {
 			return fmt.Errorf("rbm: chain %d: %w", i, err)
 		}
-		c.beta[i] = float32(b)
+		c.SetLaneBeta(i, b)
 	}
-	c.sweep(moves, n)
+	c.Population.Sweep(moves, n)
 	return nil
 }
 
 func (c *chains) Energies(dst []float64) {
-	mustHaveLength(dst, c.lanes)
-	c.energies(dst)
+	core.MustHaveLength(dst, c.Lanes)
+	c.Population.Energies(dst)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/mnist"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -45,14 +46,14 @@ func TestClaimDriftIsLinearUntilTheChainThaws(t *testing.T) {
 	for update := 1; update <= 2000; update++ {
 		require.NoError(t, trainer.Step())
 		if update <= 100 {
-			assert.InDelta(t, 0.2*float64(update), trainer.params.weightNorm(), 1e-4)
+			assert.InDelta(t, 0.2*float64(update), trainer.params.WeightNorm(), 1e-4)
 		}
 		if firstFlip == 0 && !slices.Equal(frozen, flat(trainer.Chains())) {
 			firstFlip = update
 		}
 	}
 	assert.InDelta(t, 190, firstFlip, 20)
-	assert.InDelta(t, 44.5, trainer.params.weightNorm(), 2.5, "unchecked drift would give 400")
+	assert.InDelta(t, 44.5, trainer.params.WeightNorm(), 2.5, "unchecked drift would give 400")
 }
 
 func TestClaimDecayBoundsWeights(t *testing.T) {
@@ -62,7 +63,7 @@ func TestClaimDecayBoundsWeights(t *testing.T) {
 		trainer := must(NewTrainer(barsAndStripes(), TrainSettings{Start: start, Rate: optim.Constant(rate), L2: decay, Uncentered: true, Thermostat: thermostat}))
 		for update := 1; update <= 200; update++ {
 			require.NoError(t, trainer.Step())
-			requireDecayBound(t, flat(start.weights), rawParameters(trainer), rate, decay, update)
+			requireDecayBound(t, flat(start.core.Weights), rawParameters(trainer), rate, decay, update)
 		}
 	}
 }
@@ -127,7 +128,7 @@ func TestClaimSetPointOnMNIST(t *testing.T) {
 	skipIfShort(t)
 	trainSet, testSet := mnist.Sample()
 	train, test := trainSet.Threshold(), testSet.Threshold()
-	blank := must(TrainSettings{Hidden: 16}.blankModel(784))
+	blank := newModel(must(TrainSettings{Hidden: 16}.shape(784)))
 	baseRate := must(blank.baseRate(train))
 	score := func(thermostat func() thermo.Thermostat) float64 {
 		scores := make([]float64, 3)
@@ -158,7 +159,7 @@ func TestClaimReversedSignMirrorsLogZ(t *testing.T) {
 	m := smallModel(t, 4)
 	exact := must(m.ExactLogZ(t.Context())).Value
 	assert.InDelta(t, 11.875, exact, 1e-3)
-	ladder := must(tempering.NewTemperatures(m, m, evenPath(500)))
+	ladder := must(tempering.NewTemperatures(m, m, gibbs.EvenBetas(500)))
 	ais := must(tempering.AIS(t.Context(), ladder, tempering.AISSettings{Chains: chains}))
 	assert.InDelta(t, exact, ais.LogZ.Value, 0.08)
 	reversed := ais.LogZ0 + floats.LogSumExp(scaled(-1, ais.LogWeights...)) - floats.LogSumExp(make([]float64, chains))

@@ -10,9 +10,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/kernel"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // CompleteSettings configures [Model.Complete]. The zero value works.
@@ -49,17 +50,17 @@ func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s Comple
 		return nil, wrap(err)
 	}
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, 4), cmp.Or(s.Warmup, 100), cmp.Or(s.Sweeps, 100)
-	known, mask, err := m.visible.splitKnown(data, missing)
+	known, mask, err := splitKnown(m.core.Visible, data, missing)
 	if err != nil {
 		return nil, wrap(err)
 	}
 	n, _ := known.Dims()
 	c := &Completion{
 		Filled: known, Sample: mat.DenseCopyOf(known),
-		Mean: mat.NewDense(n, m.visible.units(), nil), StdErr: mat.NewDense(n, m.visible.units(), nil),
+		Mean: mat.NewDense(n, m.core.Visible.Units(), nil), StdErr: mat.NewDense(n, m.core.Visible.Units(), nil),
 	}
 	const lanes = 256
-	for block := range slices.Chunk(count(n), max(lanes/s.Chains, 1)) {
+	for block := range slices.Chunk(rows.Range(n), max(lanes/s.Chains, 1)) {
 		if err := m.completeRows(ctx, c, mask, block, s); err != nil {
 			return nil, wrap(err)
 		}
@@ -72,8 +73,8 @@ func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s Comple
 
 // splitKnown checks data and missing. It returns data with a legal value in the
 // place of each missing one, and missing with a row for each of data.
-func (l *layer) splitKnown(data, missing mat.Matrix) (known, mask *mat.Dense, err error) {
-	if err := l.checkShape(data); err != nil {
+func splitKnown(l *units.Layer, data, missing mat.Matrix) (known, mask *mat.Dense, err error) {
+	if err := l.CheckShape(data); err != nil {
 		return nil, nil, err
 	}
 	if missing == nil {
@@ -84,7 +85,7 @@ func (l *layer) splitKnown(data, missing mat.Matrix) (known, mask *mat.Dense, er
 		return nil, nil, err
 	}
 	n, _ := data.Dims()
-	known, mask = mat.NewDense(n, l.variables, nil), mat.NewDense(n, l.variables, nil)
+	known, mask = mat.NewDense(n, l.Variables, nil), mat.NewDense(n, l.Variables, nil)
 	for row := range n {
 		x := known.RawRowView(row)
 		rows.Copy(x, data, row)
@@ -96,7 +97,7 @@ func (l *layer) splitKnown(data, missing mat.Matrix) (known, mask *mat.Dense, er
 				x[i] = 1 // every kind allows it
 			}
 		}
-		if err := l.checkRow(x, row); err != nil {
+		if err := l.CheckRow(x, row); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -109,53 +110,48 @@ func (m *Model) completeRows(ctx context.Context, c *Completion, mask *mat.Dense
 	if err != nil {
 		return err
 	}
-	v := &p.visible
-	known, held := v.newOperand(p.lanes), kernel.NewBits(v.units(), p.lanes)
-	scratch := make([]float64, v.units())
-	for lane := range p.lanes {
+	v, clamp := p.Visible, p.Visible.NewClamp()
+	for lane := range p.Lanes {
 		row := block[lane/s.Chains]
-		v.store(known, lane, c.Filled.RawRowView(row), scratch)
-		for unit := range scratch {
-			scratch[unit] = 1 - mask.At(row, unit/v.width)
-		}
-		held.SetLane(lane, scratch)
+		clamp.Hold(lane, c.Filled.RawRowView(row), mask.RawRowView(row))
 	}
 
-	means := mat.NewDense(p.lanes, v.units(), nil)
+	means, scratch := mat.NewDense(p.Lanes, v.Units(), nil), make([]float64, v.Units())
 	for sweep := range s.Warmup + s.Sweeps {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		p.setBeta(min(2*float64(sweep+1)/float64(s.Warmup), 1))
-		kernel.Select(v.state, known, held)
-		p.sweep(nil, 1)
+		p.SetBeta(min(2*float64(sweep+1)/float64(s.Warmup), 1))
+		clamp.Apply()
+		p.Sweep(nil, 1)
 		if sweep >= s.Warmup {
-			conditional := p.means(v)
-			for lane := range p.lanes {
-				v.fetchActivities(scratch, conditional, lane)
+			conditional := v.Means()
+			for lane := range p.Lanes {
+				v.Fetch(scratch, conditional, lane)
 				floats.AddScaled(means.RawRowView(lane), 1/float64(s.Sweeps), scratch)
 			}
 		}
 	}
 
-	sample, chainMeans := make([]float64, v.variables), make([]float64, s.Chains)
+	sample, chainMeans := make([]float64, v.Variables), make([]float64, s.Chains)
 	for k, row := range block {
 		mean, filled := c.Mean.RawRowView(row), c.Filled.RawRowView(row)
-		v.activities(mean, filled)
-		v.get(sample, k*s.Chains)
+		v.Activities(mean, filled)
+		v.GetState(sample, k*s.Chains)
 		for i, flag := range mask.RawRowView(row) {
 			if flag == 0 {
 				continue
 			}
-			for unit := i * v.width; unit < (i+1)*v.width; unit++ {
+			segment, j := v.Locate(i)
+			for _, unit := range rows.Strided(segment.FirstUnit+j*segment.Width, 1, segment.Width) {
 				for chain := range chainMeans {
 					chainMeans[chain] = means.At(k*s.Chains+chain, unit)
 				}
-				estimate := meanEstimate(chainMeans)
+				estimate := logspace.Mean(chainMeans)
 				mean[unit] = estimate.Value
 				c.StdErr.Set(row, unit, estimate.StdErr)
 			}
-			filled[i] = v.mode(v.of(mean, i))
+			filled[i] = v.Mode(i, mean)
 			c.Sample.Set(row, i, sample[i])
 		}
 	}

@@ -83,7 +83,7 @@ func TestLoadRefuses(t *testing.T) {
 		`"sigma" is no part of a`: func(f *tensorfile.File) { clear(f.Meta); f.PutFloats("sigma", []float64{1}) },
 	} {
 		f := tensorfile.New(modelKind, modelVersion)
-		releasedModels["binary-binary"].put(f, "")
+		releasedModels["binary-binary"].core.Put(f, "")
 		damage(f)
 		require.NoError(t, f.Write(path))
 		_, err := Load(path)
@@ -124,8 +124,10 @@ func FuzzLoad(f *testing.F) {
 		if err != nil {
 			return
 		}
+		path := filepath.Join(t.TempDir(), "checkpoint")
+		require.NoError(t, os.WriteFile(path, data, 0o600))
 		for name := range resumable {
-			if trainer := newResumable(name); file.Kind() == checkpointKind && trainer.restore(file) == nil {
+			if trainer := newResumable(name); file.Kind() == checkpointKind && trainer.Restore(path) == nil {
 				_ = trainer.Step() // may diverge, but must not panic
 				trainer.Model()
 			}
@@ -135,7 +137,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		again := tensorfile.New(modelKind, modelVersion)
-		m.put(again, "")
+		m.core.Put(again, "")
 		assertSameModel(t, m, must(loadModel(must(tensorfile.Parse(must(again.MarshalBinary()))))))
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -32,7 +33,7 @@ func TestScalesAreLearned(t *testing.T) {
 	const n = 2000
 	data, s := exactSamples(truth, n, 1), TrainSettings{Hidden: 2, VisibleKind: Gaussian, Updates: 20_000, Method: PCD{}}
 	for i, scale := range must(Train(t.Context(), data, s)).Visible().Scale {
-		assert.InEpsilon(t, truth.visible.Scale[i], scale, 5/math.Sqrt(2*n))
+		assert.InEpsilon(t, truth.Visible().Scale[i], scale, 5/math.Sqrt(2*n))
 	}
 	s.FixedScales, s.Updates = true, 10
 	for i, scale := range must(Train(t.Context(), data, s)).Visible().Scale {
@@ -78,7 +79,7 @@ func TestDataFarFromZeroKeepTheirPrecision(t *testing.T) {
 		assert.InDelta(t, exact.LogZ, logZ.Value, 5*logZ.StdErr+rounding)
 	}
 	constant := mat.Col(nil, 1, must(m.Sample(t.Context(), SampleSettings{Chains: 500, Sweeps: 50})).Visible)
-	assert.InDelta(t, exact.Visible[1], stat.Mean(constant, nil), 5*meanEstimate(constant).StdErr)
+	assert.InDelta(t, exact.Visible[1], stat.Mean(constant, nil), 5*logspace.Mean(constant).StdErr)
 
 	r, ratio := must(must(trainer.Trajectory()).NewReplicas(ebm.Streams{N: 1})), []float64{0}
 	path, v := must(trainer.Trajectory()).models, data.RawRowView(1)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // pairs are all normalisable pairs of kinds, visible first.
@@ -77,28 +78,28 @@ func randomModel(visible, hidden Kind, n, m int, size float64, seed uint64) *Mod
 
 // at returns a copy of m that runs on a kernel level.
 func (m *Model) at(level isa.Level) *Model {
-	c := must(New(m.Visible(), m.Hidden(), m.weights))
-	c.level = level
+	c := must(New(m.Visible(), m.Hidden(), m.core.Weights))
+	c.core.Level = level
 	return c
 }
 
 // exactSamples draws visible states of a small model without a Markov chain.
 func exactSamples(m *Model, n int, seed uint64) *mat.Dense {
 	src := rand.NewPCG(seed, 1)
-	s, states, err := m.smallerSide(maxMomentsWork)
+	s, states, err := m.core.SmallerSide(30)
 	if err != nil {
 		panic(err)
 	}
-	x, field := make([]float64, s.own.variables), make([]float64, s.other.units())
+	x, field := make([]float64, s.Own.Variables), make([]float64, s.Other.Units())
 	cumulative, total := make([]float64, states), 0.0
 	for k := range states {
-		total += math.Exp(-s.freeEnergy(field, nthState(x, s.own.values(), k)))
+		total += math.Exp(-s.FreeEnergy(field, s.NthState(x, 0, k)))
 		cumulative[k] = total
 	}
-	samples := mat.NewDense(n, m.visible.variables, nil)
+	samples := mat.NewDense(n, m.core.Visible.Variables, nil)
 	for row := range n {
 		k, _ := slices.BinarySearch(cumulative, total*rand.New(src).Float64())
-		if nthState(x, s.own.values(), k); s.own == m.visible {
+		if s.NthState(x, 0, k); s.Own == m.core.Visible {
 			samples.SetRow(row, x)
 		} else {
 			samples.SetRow(row, m.DrawVisible(x, src))
@@ -123,7 +124,7 @@ func flat(m mat.Matrix) []float64 { return mat.DenseCopyOf(m).RawMatrix().Data }
 
 // parametersOf lists W, a and b.
 func parametersOf(m *Model) []float64 {
-	return slices.Concat(flat(m.weights), m.visible.Bias, m.hidden.Bias)
+	return slices.Concat(flat(m.core.Weights), m.core.Visible.Bias, m.core.Hidden.Bias)
 }
 
 // near compares to a tolerance that is relative, or absolute below 1.
@@ -146,7 +147,7 @@ func consistent(t *testing.T, want float64, got ebm.Estimate, what string) {
 func consistentColumns(t *testing.T, want []float64, samples mat.Matrix, what string) {
 	t.Helper()
 	for i := range want {
-		consistent(t, want[i], meanEstimate(mat.Col(nil, i, samples)), fmt.Sprintf("%s[%d]", what, i))
+		consistent(t, want[i], logspace.Mean(mat.Col(nil, i, samples)), fmt.Sprintf("%s[%d]", what, i))
 	}
 }
 

@@ -9,24 +9,25 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/simd"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // HiddenMeans returns E[h | v] for each row v of data: the model's features.
 func (m *Model) HiddenMeans(data mat.Matrix) (*mat.Dense, error) {
-	return m.visibleSide().otherMeans(data)
+	return otherMeans(m.core.VisibleSide(), data)
 }
 
 // VisibleMeans returns E[v | h] for each row h of hidden, with a column for
 // each visible unit.
 func (m *Model) VisibleMeans(hidden mat.Matrix) (*mat.Dense, error) {
-	return m.hiddenSide().otherMeans(hidden)
+	return otherMeans(m.core.HiddenSide(), hidden)
 }
 
-func (s side) otherMeans(states mat.Matrix) (*mat.Dense, error) {
-	return s.own.mapRows(states, s.other.units(), 0, func(dst, x, _ []float64) {
-		s.field(dst, x)
-		s.other.means(dst, dst)
+func otherMeans(s core.Side, states mat.Matrix) (*mat.Dense, error) {
+	return mapRows(s.Own, states, s.Other.Units(), 0, func(dst, x, _ []float64) {
+		s.Field(dst, x)
+		s.Other.Means(dst, dst)
 	})
 }
 
@@ -34,19 +35,19 @@ func (s side) otherMeans(states mat.Matrix) (*mat.Dense, error) {
 // visible means, with a column for each visible unit. A small reconstruction
 // error says little about the likelihood.
 func (m *Model) Reconstruct(data mat.Matrix) (*mat.Dense, error) {
-	up, down := m.visibleSide(), m.hiddenSide()
-	return m.visible.mapRows(data, m.visible.units(), m.hidden.units(), func(dst, v, h []float64) {
-		up.field(h, v)
-		m.hidden.means(h, h)
-		down.field(dst, h)
-		m.visible.means(dst, dst)
+	up, down := m.core.VisibleSide(), m.core.HiddenSide()
+	return mapRows(m.core.Visible, data, m.core.Visible.Units(), m.core.Hidden.Units(), func(dst, v, h []float64) {
+		up.Field(h, v)
+		m.core.Hidden.Means(h, h)
+		down.Field(dst, h)
+		m.core.Visible.Means(dst, dst)
 	})
 }
 
 // FreeEnergies returns [Model.FreeEnergy] of each row of data.
 func (m *Model) FreeEnergies(data mat.Matrix) ([]float64, error) {
-	f, err := m.visible.mapRows(data, 1, m.hidden.units(), func(dst, v, field []float64) {
-		dst[0] = m.visibleSide().freeEnergy(field, v)
+	f, err := mapRows(m.core.Visible, data, 1, m.core.Hidden.Units(), func(dst, v, field []float64) {
+		dst[0] = m.core.VisibleSide().FreeEnergy(field, v)
 	})
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (m *Model) LogLikelihood(data mat.Matrix, logZ ebm.Estimate) (ebm.Estimate,
 		return ebm.Estimate{}, err
 	}
 	const rounding = 1e-3 // of the float32 kernels behind an estimate
-	if row := floats.MinIdx(f); m.visible.discrete() && !(logZ.Value+5*logZ.StdErr+rounding >= -f[row]) {
+	if row := floats.MinIdx(f); m.core.Visible.Discrete() && !(logZ.Value+5*logZ.StdErr+rounding >= -f[row]) {
 		return ebm.Estimate{}, fmt.Errorf("rbm: log Z cannot be %v, since row %d alone contributes %g; anneal with more steps",
 			logZ, row, -f[row])
 	}
@@ -78,32 +79,34 @@ func (m *Model) LogLikelihood(data mat.Matrix, logZ ebm.Estimate) (ebm.Estimate,
 // Σᵢ log p(vᵢ | the other visible variables), exactly. It needs no log Z, and is
 // no bound on the likelihood. The visible layer must be discrete.
 func (m *Model) PseudoLogLikelihood(data mat.Matrix) (float64, error) {
-	values := m.visible.values()
-	if values == nil {
+	if !m.core.Visible.Discrete() {
 		return 0, fmt.Errorf("rbm: the pseudo-likelihood needs a discrete visible layer: %w", errors.ErrUnsupported)
 	}
 	// What each value of each variable adds to the hidden field, and takes from it.
-	add, remove := make([]fieldPart, m.visible.variables*len(values)), make([]fieldPart, m.visible.variables*len(values))
-	for k := range add {
-		unit, activity := m.visible.encode(k/len(values), values[k%len(values)])
-		input := make([]float64, m.hidden.units())
-		simd.AddScaled(input, input, activity, m.weights.RawRowView(unit))
-		add[k] = m.hidden.newFieldPart(input)
-		remove[k] = m.hidden.newFieldPart(floats.ScaleTo(make([]float64, len(input)), -1, input))
+	add, remove := make([][]units.FieldPart, m.core.Visible.Variables), make([][]units.FieldPart, m.core.Visible.Variables)
+	for i := range add {
+		for _, value := range m.core.Visible.Values(i) {
+			unit, activity := m.core.Visible.Encode(i, value)
+			input := floats.ScaleTo(make([]float64, m.core.Hidden.Units()), activity, m.core.Weights.RawRowView(unit))
+			add[i] = append(add[i], m.core.Hidden.NewFieldPart(input))
+			remove[i] = append(remove[i], m.core.Hidden.NewFieldPart(floats.ScaleTo(make([]float64, len(input)), -1, input)))
+		}
 	}
-	sums, err := m.visible.mapRows(data, 1, m.hidden.units(), func(dst, v, field []float64) {
-		m.visibleSide().field(field, v)
-		whole, logNorm := m.hidden.newFieldPart(field), m.hidden.sumLogNorm(field)
-		rest, logWeight := m.hidden.newFieldPart(make([]float64, len(field))), make([]float64, len(values))
+	sums, err := mapRows(m.core.Visible, data, 1, m.core.Hidden.Units(), func(dst, v, field []float64) {
+		m.core.VisibleSide().Field(field, v)
+		whole, logNorm := m.core.Hidden.NewFieldPart(field), m.core.Hidden.LogNorm(field)
+		rest, logWeight := m.core.Hidden.NewFieldPart(make([]float64, len(field))), []float64(nil)
 		for i, value := range v {
+			values := m.core.Visible.Values(i)
+			logWeight = append(logWeight[:0], values...)
 			held := floats.NearestIdx(values, value)
-			m.hidden.addFieldParts(&rest, whole, remove[i*len(values)+held])
+			m.core.Hidden.AddFieldParts(&rest, whole, remove[i][held])
 			for k, other := range values {
-				unit, activity := m.visible.encode(i, other)
-				if logWeight[k] = m.visible.Bias[unit] * activity; k == held {
+				unit, activity := m.core.Visible.Encode(i, other)
+				if logWeight[k] = m.core.Visible.Bias[unit] * activity; k == held {
 					logWeight[k] += logNorm
 				} else {
-					logWeight[k] += m.hidden.logNormOfParts(rest, add[i*len(values)+k])
+					logWeight[k] += m.core.Hidden.LogNormOfParts(rest, add[i][k])
 				}
 			}
 			dst[0] += logWeight[held] - floats.LogSumExp(logWeight)
@@ -116,13 +119,13 @@ func (m *Model) PseudoLogLikelihood(data mat.Matrix) (float64, error) {
 }
 
 // mapRows returns the matrix whose rows f makes from those of data, on all cores.
-func (l *layer) mapRows(data mat.Matrix, columns, scratch int, f func(dst, x, scratch []float64)) (*mat.Dense, error) {
-	if err := l.checkShape(data); err != nil {
+func mapRows(l *units.Layer, data mat.Matrix, columns, scratch int, f func(dst, x, scratch []float64)) (*mat.Dense, error) {
+	if err := l.CheckShape(data); err != nil {
 		return nil, wrap(err)
 	}
 	n, _ := data.Dims()
 	result := mat.NewDense(n, columns, nil)
-	if err := l.eachRow(data, 0, scratch, func(row int, x, space []float64) {
+	if err := l.EachRow(data, 0, scratch, func(row int, x, space []float64) {
 		f(result.RawRowView(row), x, space)
 	}); err != nil {
 		return nil, wrap(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -30,30 +31,31 @@ type negativeSampler interface {
 	// prepare sets the visible states of t.chains, and returns how many Gibbs
 	// sweeps they are to make from there.
 	prepare(t *Trainer) (sweeps int, err error)
+	// beforeStep sees the chains after their sweeps, and returns a factor for the
+	// learning rate.
+	beforeStep(t *Trainer) float64
+	// afterStep sees the same chains under the new parameters and temperature, and
+	// may take the step back.
+	afterStep(t *Trainer) error
 	// String describes what a resumed run must share with the saved one. It is
 	// part of the checkpoint format.
 	fmt.Stringer
-	save(f *tensorfile.File) error
-	// load decodes what save stored and changes nothing until install is called.
-	load(f *tensorfile.File) (install func(), err error)
+	put(f *tensorfile.File) error
+	// get decodes what put stored, and changes nothing until install is called.
+	get(f *tensorfile.File) (install func(), err error)
 }
 
-// reviewer is a negativeSampler that judges each step, and may take it back.
-type reviewer interface {
-	// rateFactor multiplies the learning rate of the coming update.
-	rateFactor() float64
-	// beforeStep sees the chains after their sweeps, and afterStep the same
-	// chains under the new parameters and temperature.
-	beforeStep(t *Trainer)
-	afterStep(t *Trainer) error
-}
+// plainSampler is the part of a sampler that accepts every step, and keeps nothing
+// but the trainer's chains.
+type plainSampler struct{}
 
-// stateless is a part of the samplers that keep nothing but the trainer's chains.
-type stateless struct{}
+func (plainSampler) beforeStep(*Trainer) float64 { return 1 }
 
-func (stateless) save(*tensorfile.File) error { return nil }
+func (plainSampler) afterStep(*Trainer) error { return nil }
 
-func (stateless) load(*tensorfile.File) (func(), error) { return func() {}, nil }
+func (plainSampler) put(*tensorfile.File) error { return nil }
+
+func (plainSampler) get(*tensorfile.File) (func(), error) { return func() {}, nil }
 
 // PCD is persistent contrastive divergence (Tieleman, 2008): the chains carry on
 // from update to update. They must move faster than the parameters, so the
@@ -67,18 +69,17 @@ type PCD struct {
 
 func (m PCD) plan(t *Trainer) (methodPlan, error) {
 	chains := cmp.Or(m.Chains, t.loop.BatchSize())
-	return methodPlan{persistent{chains: chains}, chains, cmp.Or(m.Sweeps, 1)},
-		cmp.Or(valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains))
+	return methodPlan{pcdSampler{chains: chains}, chains, cmp.Or(m.Sweeps, 1)}, valid.NotNegativeFields(m)
 }
 
-type persistent struct {
-	stateless
+type pcdSampler struct {
+	plainSampler
 	chains int
 }
 
-func (persistent) prepare(t *Trainer) (int, error) { return t.sweeps, nil }
+func (pcdSampler) prepare(t *Trainer) (int, error) { return t.sweeps, nil }
 
-func (p persistent) String() string { return fmt.Sprintf("PCD with %d chains", p.chains) }
+func (p pcdSampler) String() string { return fmt.Sprintf("PCD with %d chains", p.chains) }
 
 // CD is contrastive divergence (Hinton, 2002): the chains start afresh at each
 // batch. Its gradient is biased, less so with more sweeps. It learns features
@@ -89,24 +90,21 @@ type CD struct {
 }
 
 func (m CD) plan(t *Trainer) (methodPlan, error) {
-	return methodPlan{restarting{}, t.loop.BatchSize(), cmp.Or(m.Sweeps, 1)}, valid.NotNegative("Sweeps", m.Sweeps)
+	return methodPlan{cdSampler{}, t.loop.BatchSize(), cmp.Or(m.Sweeps, 1)}, valid.NotNegative("Sweeps", m.Sweeps)
 }
 
-type restarting struct{ stateless }
+type cdSampler struct{ plainSampler }
 
-func (restarting) prepare(t *Trainer) (int, error) {
-	if t.chains.lanes != t.batch.lanes {
-		t.chains = t.newPhase(t.batch.lanes)
+func (cdSampler) prepare(t *Trainer) (int, error) {
+	if t.chains.Lanes != t.batch.Lanes {
+		t.chains = t.newPhase(t.batch.Lanes)
 	}
-	copy(t.chains.weights, t.batch.weights)
-	kernel.Copy(t.chains.visible.state, t.batch.visible.state)
-	// The positive phase needs this field too.
-	kernel.Copy(t.chains.hidden.field, t.batch.freshField(&t.batch.hidden).X)
-	t.chains.hidden.fresh = true
+	copy(t.chains.Weights, t.batch.Weights)
+	t.chains.StartAt(t.batch.Population)
 	return t.sweeps, nil
 }
 
-func (restarting) String() string { return "CD" }
+func (cdSampler) String() string { return "CD" }
 
 // Exchange takes the negative phase from replica exchange along the path of
 // [Model.BaseRateLadder]. It costs about one PCD for each rung, and lets chains
@@ -121,59 +119,60 @@ type Exchange struct {
 }
 
 func (m Exchange) plan(t *Trainer) (methodPlan, error) {
-	x := &exchanging{
+	x := &exchangeSampler{
 		betas: slices.Clone(m.Betas), baseRate: t.baseRate, chains: cmp.Or(m.Chains, t.loop.BatchSize()),
-		machine: t.machine, path: new(packed), seed: t.settings.Seed,
+		machine: t.machine, path: new(gibbs.Packed), seed: t.settings.Seed,
 	}
 	if x.betas == nil {
-		x.betas = evenPath(9)
+		x.betas = gibbs.EvenBetas(9)
 	}
-	if err := cmp.Or(checkPath(x.betas), valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains)); err != nil {
+	if err := cmp.Or(gibbs.CheckBetas(x.betas), valid.NotNegativeFields(m)); err != nil {
 		return methodPlan{}, err
 	}
-	x.path.setPath(t.params.packed, t.baseRate)
+	x.path.SetPath(t.params.Packed, t.baseRate)
 	var err error
 	if x.exchange, x.replicas, err = x.newExchange(); err != nil {
 		return methodPlan{}, err
 	}
-	x.replicas.seed(t.loop.Key("first replicas"), 0)
+	x.replicas.Seed(t.loop.Key("first replicas"), 0)
 	_, err = x.replicas.DrawFirst()
 	return methodPlan{x, x.chains, cmp.Or(m.Sweeps, 1)}, err
 }
 
-// exchanging is also the ladder of its exchange: a path to the trainer's
+// exchangeSampler is also the ladder of its exchange: a path to the trainer's
 // changing model.
-type exchanging struct {
+type exchangeSampler struct {
+	plainSampler
 	betas, baseRate []float64
 	chains          int
 	seed            uint64
 	machine         *kernel.Machine
-	path            *packed
+	path            *gibbs.Packed
 
 	exchange *tempering.Exchange
-	replicas *replicas
+	replicas *gibbs.Replicas
 }
 
-func (x *exchanging) Dim() int { return x.path.visible.variables }
+func (x *exchangeSampler) Dim() int { return x.path.Visible.Variables }
 
-func (x *exchanging) Rungs() int { return len(x.betas) }
+func (x *exchangeSampler) Rungs() int { return len(x.betas) }
 
-func (x *exchanging) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
-	return &replicas{population: newPopulation(x.machine, x.path, s.N), betas: x.betas}, nil
+func (x *exchangeSampler) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
+	return &gibbs.Replicas{Population: gibbs.NewPopulation(x.machine, x.path, s.N), Betas: x.betas}, nil
 }
 
-func (x *exchanging) newExchange() (*tempering.Exchange, *replicas, error) {
+func (x *exchangeSampler) newExchange() (*tempering.Exchange, *gibbs.Replicas, error) {
 	exchange, err := tempering.NewExchange(x, tempering.ExchangeSettings{Chains: x.chains, Seed: x.seed})
 	if err != nil {
 		return nil, nil, err
 	}
-	return exchange, exchange.Replicas().(*replicas), nil
+	return exchange, exchange.Replicas().(*gibbs.Replicas), nil
 }
 
-func (x *exchanging) prepare(t *Trainer) (int, error) {
-	x.path.setPath(t.params.packed, x.baseRate)
-	x.replicas.forgetFields()
-	x.replicas.seed(t.loop.Key("replicas"), 0)
+func (x *exchangeSampler) prepare(t *Trainer) (int, error) {
+	x.path.SetPath(t.params.Packed, x.baseRate)
+	x.replicas.Bind(x.path)
+	x.replicas.Seed(t.loop.Key("replicas"), 0)
 	for range t.sweeps {
 		if err := x.exchange.Sweep(); err != nil {
 			return 0, err
@@ -183,30 +182,30 @@ func (x *exchanging) prepare(t *Trainer) (int, error) {
 		}
 	}
 	for chain := range x.chains {
-		kernel.CopyLane(t.chains.visible.state, chain, x.replicas.visible.state, x.exchange.Replica(chain, len(x.betas)-1))
+		kernel.CopyLane(t.chains.Visible.State, chain, x.replicas.Visible.State, x.exchange.Replica(chain, len(x.betas)-1))
 	}
-	t.chains.forgetFields()
+	t.chains.Bind(t.params.Packed)
 	// One more sweep of the copies gives the flip rates.
 	return 1, nil
 }
 
-func (x *exchanging) String() string {
+func (x *exchangeSampler) String() string {
 	return fmt.Sprintf("exchange with %d chains at β = %v", x.chains, x.betas)
 }
 
-func (x *exchanging) save(f *tensorfile.File) error {
-	x.replicas.visible.put(f, "exchange.visible")
-	x.replicas.hidden.put(f, "exchange.hidden")
+func (x *exchangeSampler) put(f *tensorfile.File) error {
+	x.replicas.Visible.Put(f, "exchange.visible")
+	x.replicas.Hidden.Put(f, "exchange.hidden")
 	return train.SaveValue(f, "exchange.labels", x.exchange)
 }
 
-func (x *exchanging) load(f *tensorfile.File) (func(), error) {
+func (x *exchangeSampler) get(f *tensorfile.File) (func(), error) {
 	exchange, r, err := x.newExchange()
 	if err != nil {
 		return nil, err
 	}
 	return func() { x.exchange, x.replicas = exchange, r }, cmp.Or(
-		r.getStates(&r.visible, f, "exchange.visible"),
-		r.getStates(&r.hidden, f, "exchange.hidden"),
+		r.Visible.Get(f, "exchange.visible"),
+		r.Hidden.Get(f, "exchange.hidden"),
 		train.RestoreValue(f, "exchange.labels", exchange))
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
 )
 
 // PTT trains by parallel trajectory tempering (Béreux, Decelle, Furtlehner and
@@ -66,38 +68,38 @@ const (
 )
 
 func (m PTT) plan(t *Trainer) (methodPlan, error) {
-	if err := cmp.Or(valid.NotNegative("Sweeps", m.Sweeps), valid.NotNegative("Chains", m.Chains), checkSwapRate(m.SwapRate)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(m), checkSwapRate(m.SwapRate)); err != nil {
 		return methodPlan{}, err
 	}
-	p := &trailing{chains: cmp.Or(m.Chains, t.loop.BatchSize()), target: cmp.Or(m.SwapRate, defaultSwapRate), rateShare: 1}
+	p := &pttSampler{chains: cmp.Or(m.Chains, t.loop.BatchSize()), target: cmp.Or(m.SwapRate, defaultSwapRate), rateShare: 1}
 	p.freeBefore = make([]float64, p.chains)
 	way, err := t.approach("first reservoir")
 	if err != nil {
 		return methodPlan{}, err
 	}
-	r, err := record(way, t.machine, reservoirRatio*p.chains, p.target)
+	r, err := trajectory.Record(way, reservoirRatio*p.chains, p.target)
 	if err != nil {
 		return methodPlan{}, err
 	}
-	if p.rungs = r.rungs; r.rung != r.chains.model {
-		p.add(way.goal, 0)
+	if p.Rungs = r.Rungs; r.Image != r.Chains.Model {
+		p.Add(way.Goal, 0)
 	}
-	p.logZ = r.chains.logZ()
-	r.chains.move(t.loop.Key("first samples"), true, settlingSweeps)
-	return methodPlan{p, p.chains, cmp.Or(m.Sweeps, 1)}, p.setSamples(r.chains.population)
+	p.logZ = r.Chains.LogZ()
+	r.Chains.Settle(t.loop.Key("first samples"))
+	return methodPlan{p, p.chains, cmp.Or(m.Sweeps, 1)}, p.setSamples(r.Chains.Population)
 }
 
-// trailing is PTT at work, in the trainer's frame.
-type trailing struct {
+// pttSampler is PTT at work, in the trainer's frame.
+type pttSampler struct {
 	chains int
 	target float64
 
-	rungs
+	trajectory.Rungs
 	// samples and logZ belong to the last rung. The reservoir began as a copy of
 	// the samples, age updates ago.
-	samples   *population
+	samples   *gibbs.Population
 	logZ      ebm.Estimate
-	reservoir *reservoir
+	reservoir *trajectory.Reservoir
 	age       int
 	// rateShare multiplies the schedule's learning rate.
 	rateShare float64
@@ -112,45 +114,43 @@ type trailing struct {
 }
 
 // setSamples takes over equilibrium samples of the last rung.
-func (p *trailing) setSamples(samples *population) error {
-	image, err := p.last().packAbout(nil)
+func (p *pttSampler) setSamples(samples *gibbs.Population) error {
+	image, err := gibbs.Pack(p.Last(), nil)
 	if err != nil {
 		return err
 	}
-	samples.bind(image)
-	p.samples, p.reservoir, p.age = samples, newReservoir(samples, p.chains), 0
+	samples.Bind(image)
+	p.samples, p.reservoir, p.age = samples, trajectory.NewReservoir(samples, p.chains), 0
 	return nil
 }
 
-func (p *trailing) prepare(t *Trainer) (int, error) {
+func (p *pttSampler) prepare(t *Trainer) (int, error) {
 	if t.Progress().Done == 0 {
-		p.drawChains(t.chains.population, t.loop.Key("first chains"))
+		p.drawChains(t.chains.Population, t.loop.Key("first chains"))
 	}
 	return t.sweeps, nil
 }
 
-func (p *trailing) drawChains(chains *population, key stream.Key) {
-	chains.gather(p.samples, key.Rand().Perm(p.samples.lanes)[:p.chains])
+func (p *pttSampler) drawChains(chains *gibbs.Population, key stream.Key) {
+	chains.Visible.Gather(p.samples.Visible, key.Rand().Perm(p.samples.Lanes)[:p.chains])
 }
 
-func (p *trailing) beforeStep(t *Trainer) { t.chains.freeEnergies(p.freeBefore) }
+func (p *pttSampler) beforeStep(t *Trainer) float64 {
+	copy(p.freeBefore, t.chains.FreeEnergies())
+	return p.rateShare
+}
 
 // afterStep swaps, and decides what becomes of the new model.
-func (p *trailing) afterStep(t *Trainer) error {
+func (p *pttSampler) afterStep(t *Trainer) error {
 	p.age++
-	chains, r := t.chains.population, p.reservoir
+	chains, r := t.chains.Population, p.reservoir
 	rng := t.loop.Key("swaps").Rand()
-	r.propose(chains, rng)
-	// The chains are still samples of the model before the step. Unweighted,
-	// they would overstate the swap rate after a large one.
-	for i, free := range r.free {
-		p.freeBefore[i] -= free
-	}
-	rate := weightedMean(r.accept, p.freeBefore)
+	r.Propose(chains, rng)
+	rate := r.SwapRate(p.freeBefore)
 	if !(rate >= rejectedShare*p.target) || rate < p.target && p.age <= shortestService {
 		return p.reject(t)
 	}
-	r.swap(chains, rng)
+	r.Swap(chains, rng)
 	if rate >= p.target && p.age != p.extraRung {
 		if p.age > longService && !p.wary {
 			p.rateShare = min(p.rateShare*recovery, 1)
@@ -159,30 +159,39 @@ func (p *trailing) afterStep(t *Trainer) error {
 	}
 
 	samples, logZ, err := p.equilibrate(chains, t.sweeps, t.loop.Key("rung"))
-	if errors.Is(err, errNoEquilibrium) {
+	if errors.Is(err, trajectory.ErrNoEquilibrium) {
 		return p.reject(t)
 	}
-	m, modelErr := t.params.model()
+	m, modelErr := t.params.Model()
 	if err := cmp.Or(err, modelErr); err != nil {
 		return err
 	}
-	p.add(m, t.Progress().Done)
+	p.Add(m, t.Progress().Done)
 	p.logZ, p.extraRung, p.wary = logZ, 0, p.wary && rate >= p.target
 	return p.setSamples(samples)
 }
 
+// equilibrate returns samples of the chains' model and its log Z, and leaves p as
+// it is. It does not use p.reservoir, which chains that lagged behind the moving
+// model have polluted.
+func (p *pttSampler) equilibrate(chains *gibbs.Population, sweeps int, key stream.Key) (*gibbs.Population, ebm.Estimate, error) {
+	samples, logZ, err := trajectory.Equilibrate(chains, p.samples, rejectedShare*p.target, sweeps, key)
+	logZ.Value, logZ.StdErr = p.logZ.Value+logZ.Value, math.Hypot(p.logZ.StdErr, logZ.StdErr)
+	return samples, logZ, err
+}
+
 // reject returns to the last rung.
-func (p *trailing) reject(t *Trainer) error {
-	if !t.params.set(p.last()) {
-		return errTooLarge
+func (p *pttSampler) reject(t *Trainer) error {
+	if err := t.params.Set(p.Last()); err != nil {
+		return err
 	}
 	t.parametersChanged()
 	t.loop.ClearMomentum()
-	p.drawChains(t.chains.population, t.loop.Key("rejection"))
+	p.drawChains(t.chains.Population, t.loop.Key("rejection"))
 	if p.extraRung = 0; p.age > longService {
 		p.extraRung = int(2 * extraRungAt * float64(p.age)) // at half the rate
 	}
-	p.reservoir, p.age, p.wary = newReservoir(p.samples, p.chains), 0, true
+	p.reservoir, p.age, p.wary = trajectory.NewReservoir(p.samples, p.chains), 0, true
 	if p.rateShare /= 2; p.rateShare <= math.Ldexp(1, -mostHalvings) {
 		return fmt.Errorf("update %d: PTT has halved the learning rate %d times and still rejects its steps; lower Rate",
 			t.Progress().Done, mostHalvings)
@@ -190,25 +199,23 @@ func (p *trailing) reject(t *Trainer) error {
 	return nil
 }
 
-func (p *trailing) rateFactor() float64 { return p.rateShare }
-
 // LogZ estimates log Z of [Trainer.Model] in a run of [PTT], as the sum of
 // Bennett's estimates between each rung and the next. It costs about as much as
 // a rung, and changes nothing in the run. The error treats the rungs' samples as
 // independent, which they are not; [Trajectory.Sample] checks it afresh.
 func (t *Trainer) LogZ() (ebm.Estimate, error) {
-	p, ok := t.sampler.(*trailing)
+	p, ok := t.sampler.(*pttSampler)
 	if !ok {
 		return ebm.Estimate{}, fmt.Errorf("rbm: only PTT knows log Z as it trains; add a LikelihoodCurve to the Hooks, or use Model.AIS: %w",
 			errors.ErrUnsupported)
 	}
-	if t.failure != nil {
-		return ebm.Estimate{}, t.failure
+	if err := t.loop.Failure(); err != nil {
+		return ebm.Estimate{}, err
 	}
 	logZ := p.logZ
 	if p.age > 0 {
 		var err error
-		if _, logZ, err = p.equilibrate(t.chains.copyOf(), t.sweeps, t.loop.Key("log Z")); err != nil {
+		if _, logZ, err = p.equilibrate(t.chains.Clone(), t.sweeps, t.loop.Key("log Z")); err != nil {
 			return ebm.Estimate{}, wrap(err)
 		}
 	}
@@ -220,34 +227,24 @@ func (t *Trainer) leaveLogZ(logZ ebm.Estimate) (ebm.Estimate, error) {
 	if t.frame == nil {
 		return logZ, nil
 	}
-	inside, err := t.params.model()
+	inside, err := t.params.Model()
 	if err != nil {
 		return ebm.Estimate{}, err
 	}
 	// The two free energies differ by a constant, and the volumes by the units.
-	logZ.Value += inside.FreeEnergy(make([]float64, len(t.frame.origin))) - t.Model().FreeEnergy(t.frame.origin)
-	logZ.Value += t.frame.logVolume()
+	logZ.Value += newModel(inside).FreeEnergy(make([]float64, len(t.frame.Origin))) - t.Model().FreeEnergy(t.frame.Origin)
+	logZ.Value += t.frame.LogVolume()
 	return logZ, nil
 }
 
-// logVolume is the log of the Jacobian from the frame's coordinates to values.
-func (f *frame) logVolume() (sum float64) {
-	if f != nil {
-		for _, unit := range f.unit {
-			sum += math.Log(unit)
-		}
-	}
-	return sum
-}
-
-func (p *trailing) String() string {
+func (p *pttSampler) String() string {
 	return fmt.Sprintf("PTT with %d chains and the swap rate %g", p.chains, p.target)
 }
 
-func (p *trailing) save(f *tensorfile.File) error {
-	p.put(f, "ptt.")
-	p.samples.visible.put(f, "ptt.samples")
-	p.reservoir.contents().visible.put(f, "ptt.reservoir")
+func (p *pttSampler) put(f *tensorfile.File) error {
+	p.Rungs.Put(f, "ptt.")
+	p.samples.Visible.Put(f, "ptt.samples")
+	p.reservoir.Contents().Visible.Put(f, "ptt.reservoir")
 	f.PutInts("ptt.age", []int{p.age, p.extraRung})
 	f.Meta["ptt.wary"] = strconv.FormatBool(p.wary)
 	f.PutFloats("ptt.rate_share", []float64{p.rateShare})
@@ -255,8 +252,8 @@ func (p *trailing) save(f *tensorfile.File) error {
 	return nil
 }
 
-func (p *trailing) load(f *tensorfile.File) (func(), error) {
-	saved, rungsErr := getRungs(f, "ptt.")
+func (p *pttSampler) get(f *tensorfile.File) (func(), error) {
+	saved, rungsErr := trajectory.GetRungs(f, "ptt.")
 	age, ageErr := f.Ints("ptt.age", 2)
 	share, shareErr := f.Floats("ptt.rate_share", 1)
 	logZ, logZErr := f.Floats("ptt.log_z", 3)
@@ -266,19 +263,19 @@ func (p *trailing) load(f *tensorfile.File) (func(), error) {
 	if age[0] < 0 || !(share[0] > 0 && share[0] <= 1) {
 		return nil, fmt.Errorf("PTT cannot be %d updates past a rung, at %g times the learning rate", age[0], share[0])
 	}
-	if err := checkAlike(slices.Concat(p.models[:1], saved.models)); err != nil {
+	if err := trajectory.CheckAlike(slices.Concat(p.Models[:1], saved.Models)); err != nil {
 		return nil, err
 	}
 	next := *p
-	next.rungs, next.rateShare, next.logZ = saved, share[0], ebm.Estimate{Value: logZ[0], StdErr: logZ[1], ESS: logZ[2]}
-	samples := p.samples.copyOf()
-	if err := cmp.Or(samples.getStates(&samples.visible, f, "ptt.samples"), next.setSamples(samples)); err != nil {
+	next.Rungs, next.rateShare, next.logZ = saved, share[0], ebm.Estimate{Value: logZ[0], StdErr: logZ[1], ESS: logZ[2]}
+	samples := p.samples.Clone()
+	if err := cmp.Or(samples.Visible.Get(f, "ptt.samples"), next.setSamples(samples)); err != nil {
 		return nil, err
 	}
-	members := samples.copyOf()
-	if err := members.getStates(&members.visible, f, "ptt.reservoir"); err != nil {
+	members := samples.Clone()
+	if err := members.Visible.Get(f, "ptt.reservoir"); err != nil {
 		return nil, err
 	}
-	next.reservoir, next.age, next.extraRung, next.wary = newReservoir(members, p.chains), age[0], age[1], f.Meta["ptt.wary"] == "true"
+	next.reservoir, next.age, next.extraRung, next.wary = trajectory.NewReservoir(members, p.chains), age[0], age[1], f.Meta["ptt.wary"] == "true"
 	return func() { *p = next }, nil
 }

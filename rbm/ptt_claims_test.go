@@ -15,6 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/reference"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -82,11 +83,11 @@ func variation(p, q []float64) float64 { return floats.Distance(p, q, 1) / 2 }
 // settings are those of the authors' recipe: tiny weights, and centring on the batch.
 func (c clusters) settings(method Method, hidden, updates int, rate float64, seed uint64) TrainSettings {
 	n, columns := c.data.Dims()
-	l := must(newLayer("visible", Layer{Bias: make([]float64, columns)}))
+	l := must(Layer{Bias: make([]float64, columns)}.build("visible"))
 	w := normalWeights(columns, hidden, seed)
 	w.Scale(1e-3/0.05, w)
 	return TrainSettings{
-		Start:  must(New(Layer{Bias: l.baseRates(must(l.dataMeans(c.data, nil)), n)}, Layer{Bias: make([]float64, hidden)}, w)),
+		Start:  must(New(Layer{Bias: l.BaseRates(must(l.DataMeans(c.data, nil)), n)}, Layer{Bias: make([]float64, hidden)}, w)),
 		Method: method, Updates: updates, BatchSize: 200, Rate: optim.Constant(rate), CenterRate: 1, Seed: seed, Workers: 1,
 	}
 }
@@ -118,7 +119,7 @@ func (r *tracked) runTo(t *testing.T, update, checkEvery int) {
 		estimate := r.curve.points[len(r.curve.points)-1].LogZ
 		consistent(t, exact, estimate, "trajectory AIS")
 		r.aisError = max(r.aisError, math.Abs(estimate.Value-exact))
-		if _, ok := r.sampler.(*trailing); ok {
+		if _, ok := r.sampler.(*pttSampler); ok {
 			r.bennettError = max(r.bennettError, math.Abs(must(r.LogZ()).Value-exact))
 		}
 	}
@@ -151,7 +152,7 @@ func (c clusters) exchangeWeights(l tempering.Ladder, start []float64, chains, s
 
 // samplingErrors compares three samplers of equal cost with the model's weights.
 // A round proposes a swap of every pair of rungs, which takes two scans.
-func (c clusters) samplingErrors(t *testing.T, trajectory *Trajectory, chains, rounds int) (ptt, temperatures, gibbs float64) {
+func (c clusters) samplingErrors(t *testing.T, trajectory *Trajectory, chains, rounds int) (ptt, temperatures, plainGibbs float64) {
 	scans := 2 * rounds
 	m, rungs := trajectory.Model(), trajectory.Rungs()
 	truth, row := c.modelWeights(m), 0
@@ -160,13 +161,13 @@ func (c clusters) samplingErrors(t *testing.T, trajectory *Trajectory, chains, r
 	}
 	start := c.data.RawRowView(row)
 	byPath, pathChanges := c.exchangeWeights(trajectory, start, chains, scans)
-	ladder := must(tempering.NewTemperatures(m, m, evenPath(rungs-1)))
+	ladder := must(tempering.NewTemperatures(m, m, gibbs.EvenBetas(rungs-1)))
 	byHeat, heatChanges := c.exchangeWeights(ladder, slices.Concat(start, m.DrawHidden(start, rand.NewPCG(1, 1))), chains, scans)
 	plain := must(m.Sample(t.Context(), SampleSettings{Start: dense([][]float64{start}), Chains: 2 * chains, Sweeps: scans * rungs, Workers: 1}))
-	ptt, temperatures, gibbs = variation(truth, byPath), variation(truth, byHeat), variation(truth, c.weights(plain.Visible))
+	ptt, temperatures, plainGibbs = variation(truth, byPath), variation(truth, byHeat), variation(truth, c.weights(plain.Visible))
 	t.Logf("%d rungs, weights %.3f; errors: trajectory %.3f, temperatures %.3f, Gibbs %.3f; changes of cluster %.1f and %.1f",
-		rungs, truth, ptt, temperatures, gibbs, pathChanges, heatChanges)
-	return ptt, temperatures, gibbs
+		rungs, truth, ptt, temperatures, plainGibbs, pathChanges, heatChanges)
+	return ptt, temperatures, plainGibbs
 }
 
 func TestClaimsOfPTTOnThreeClusters(t *testing.T) {
@@ -248,7 +249,7 @@ func TestClaimsOfPTTWithAGaussianHiddenUnit(t *testing.T) {
 		c := noisyCopies(toy.centers[:2], 1500, 500)
 		trainer := train(c, 600)
 		logZ, _ := c.integrate(trainer.Model())
-		assert.Less(t, trainer.rateFactor, 1.0)
+		assert.Less(t, trainer.sampler.(*pttSampler).rateShare, 1.0)
 		// Independent units score about −39.
 		assert.Greater(t, must(trainer.Model().LogLikelihood(c.data, ebm.Estimate{Value: logZ})).Value, -30.0)
 	})
@@ -287,7 +288,7 @@ func TestClaimsOfPTTOnGenomes(t *testing.T) {
 	assert.Greater(t, byPTT, byPCD+1.5)
 	assert.Less(t, max(ptt.aisError, ptt.bennettError), 0.4)
 
-	path, temperatures, gibbs := c.samplingErrors(t, must(ptt.Trajectory()), 100, 200)
+	path, temperatures, plainGibbs := c.samplingErrors(t, must(ptt.Trajectory()), 100, 200)
 	assert.Less(t, path, 0.1)
-	assert.Greater(t, min(temperatures, gibbs), 0.25)
+	assert.Greater(t, min(temperatures, plainGibbs), 0.25)
 }

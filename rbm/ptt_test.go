@@ -18,18 +18,20 @@ import (
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/mnist"
+	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
 // twoClusters draws a layer's variables in a fixed field, or in its opposite.
-func twoClusters(l *layer) *mat.Dense {
-	rng, data := rand.New(rand.NewPCG(1, 1)), mat.NewDense(500, l.variables, nil)
+func twoClusters(l *units.Layer) *mat.Dense {
+	rng, data := rand.New(rand.NewPCG(1, 1)), mat.NewDense(500, l.Variables, nil)
 	data.Apply(func(row, i int, _ float64) float64 {
-		field := make([]float64, l.width)
+		field := make([]float64, l.Segments[0].Width)
 		if field[0] = 3; row%3 == 0 {
 			field[0] = -3
 		}
-		return l.draw(i, field, rng)
+		return l.Segments[0].Draw(i, field, rng)
 	}, data)
 	return data
 }
@@ -37,11 +39,11 @@ func twoClusters(l *layer) *mat.Dense {
 func TestPTTOfEveryKind(t *testing.T) {
 	skipIfShort(t)
 	forPairs(t, func(t *testing.T, visible, hidden Kind) {
-		shape := randomModel(visible, hidden, 6, 3, 0, 1).visible
+		shape := randomModel(visible, hidden, 6, 3, 0, 1).core.Visible
 		data := twoClusters(shape)
 		curve := &LikelihoodCurve{Data: []mat.Matrix{data}, Every: 250}
 		trainer := must(NewTrainer(data, TrainSettings{
-			VisibleKind: visible, HiddenKind: hidden, States: shape.States, Hidden: 3, Updates: 600,
+			VisibleKind: visible, HiddenKind: hidden, States: describe(shape).States, Hidden: 3, Updates: 600,
 			Method: PTT{SwapRate: 0.8}, Hooks: []Hook{curve}, Thermostat: thermo.Fixed(1.25),
 			Optimizer: optim.Adam{}, Rate: optim.Linear(0.03, 0),
 		}))
@@ -135,17 +137,17 @@ func TestPTTRejectsALargeStep(t *testing.T) {
 			for range spike - 1 {
 				require.NoError(t, trainer.Step())
 			}
-			p, before := trainer.sampler.(*trailing), must(trainer.Trajectory())
-			require.NotEqual(t, p.samples.visible.state, p.reservoir.contents().visible.state)
+			p, before := trainer.sampler.(*pttSampler), must(trainer.Trajectory())
+			require.NotEqual(t, p.samples.Visible.State, p.reservoir.Contents().Visible.State)
 			require.NoError(t, trainer.Step())
 
 			rung, m := before.Models()[before.Rungs()-2], trainer.Model()
 			assert.NotEqual(t, parametersOf(rung), parametersOf(before.Model()))
 			near(t, parametersOf(rung), parametersOf(m), 1e-12, "the model is the last rung")
-			near(t, rung.visible.Scale, m.visible.Scale, 1e-12, "scales")
-			assert.Equal(t, p.samples.visible.state, p.reservoir.contents().visible.state)
-			samples := slices.Collect(slices.Chunk(flat(p.samples.visible.matrix(count(p.samples.lanes))), 64))
-			for chain := range slices.Chunk(flat(trainer.chains.visible.matrix(count(p.chains))), 64) {
+			near(t, rung.Visible().Scale, m.Visible().Scale, 1e-12, "scales")
+			assert.Equal(t, p.samples.Visible.State, p.reservoir.Contents().Visible.State)
+			samples := slices.Collect(slices.Chunk(flat(p.samples.Visible.Matrix()), 64))
+			for chain := range slices.Chunk(flat(trainer.chains.Visible.Matrix()), 64) {
 				assert.True(t, slices.ContainsFunc(samples, func(v []float64) bool { return slices.Equal(v, chain) }))
 			}
 			f := must(tensorfile.Parse(saved(t, trainer)))
@@ -164,8 +166,8 @@ func TestPTTRecoversOnlyPastTheRejection(t *testing.T) {
 	const spike = 30
 	settings := TrainSettings{Hidden: 8, Method: PTT{}, Rate: spiked(spike, 100)}
 	trainer, path := must(NewTrainer(toy.data, settings)), filepath.Join(t.TempDir(), "checkpoint")
-	p := trainer.sampler.(*trailing)
-	for rungs := len(p.models); len(p.models) < rungs+2; {
+	p := trainer.sampler.(*pttSampler)
+	for rungs := len(p.Models); len(p.Models) < rungs+2; {
 		require.NoError(t, trainer.Step())
 		if done := trainer.Progress().Done; done >= spike {
 			require.Equal(t, 0.5, p.rateShare, "update %d", done)
@@ -174,7 +176,7 @@ func TestPTTRecoversOnlyPastTheRejection(t *testing.T) {
 			require.NoError(t, trainer.Save(path))
 		}
 	}
-	assert.Equal(t, spike+48, p.updates[len(p.updates)-2], "four fifths of the way, at half the rate")
+	assert.Equal(t, spike+48, p.Updates[len(p.Updates)-2], "four fifths of the way, at half the rate")
 	for range 300 {
 		require.NoError(t, trainer.Step())
 	}
@@ -192,23 +194,23 @@ func TestPTTRecoversOnlyPastTheRejection(t *testing.T) {
 func TestPTTRejectsARungThatIsTooSoon(t *testing.T) {
 	for spike, wantRejected := range map[int]bool{1: true, 2: true, 3: false} {
 		trainer := must(NewTrainer(toy.data, TrainSettings{Hidden: 8, Method: PTT{SwapRate: 0.95}, Rate: spiked(spike, 1.5)}))
-		p := trainer.sampler.(*trailing)
-		rungs := len(p.models)
+		p := trainer.sampler.(*pttSampler)
+		rungs := len(p.Models)
 		for range spike {
 			require.NoError(t, trainer.Step())
 		}
 		assert.Equal(t, wantRejected, p.rateShare == 0.5, "spike at %d", spike)
-		assert.Equal(t, wantRejected, len(p.models) == rungs, "spike at %d", spike)
+		assert.Equal(t, wantRejected, len(p.Models) == rungs, "spike at %d", spike)
 	}
 }
 
 func TestPTTRejectsAModelThatItCannotEquilibrate(t *testing.T) {
 	trainer := must(NewTrainer(toy.data, TrainSettings{Hidden: 8, Method: PTT{}}))
 	require.NoError(t, trainer.Step())
-	require.True(t, trainer.params.set(randomModel(Binary, Binary, 64, 8, 1, 1)))
+	require.NoError(t, trainer.params.Set(randomModel(Binary, Binary, 64, 8, 1, 1).core))
 	trainer.parametersChanged()
 	_, err := trainer.LogZ()
-	assert.ErrorIs(t, err, errNoEquilibrium)
+	assert.ErrorIs(t, err, trajectory.ErrNoEquilibrium)
 }
 
 func TestPTTGivesUp(t *testing.T) {
@@ -218,33 +220,6 @@ func TestPTTGivesUp(t *testing.T) {
 	assertSameModel(t, start, trainer.Model())
 }
 
-// Independent swaps at the rate A give C(t) = (1 − 2A)ᵗ.
-func TestSwapHistoryTimes(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	for _, rate := range []float64{0.05, 0.3, 0.5, 1} {
-		h, swapped := swapHistory{chains: 500}, make([]bool, 500)
-		for range 1000 {
-			for i := range swapped {
-				swapped[i] = rng.Float64() < rate
-			}
-			h.add(swapped)
-		}
-		integrated, exponential := h.times()
-		assert.InDelta(t, rate, h.lateRate(), 0.005)
-		assert.InEpsilon(t, max(1/(2*rate)-0.5, 0.5), integrated, 0.1)
-		if rate < 0.5 {
-			assert.InEpsilon(t, -1/math.Log(1-2*rate), exponential, 0.1)
-		} else {
-			assert.Zero(t, exponential)
-		}
-	}
-}
-
-func TestSystematicResampling(t *testing.T) {
-	assert.Equal(t, []int{1, 1, 3, 3}, systematic([]float64{0, 0.6, 0, 0.4}, 0.5))
-	assert.Equal(t, []int{1, 1, 1, 3}, systematic([]float64{0, 0.6, 0, 0.4}, 0))
-}
-
 // TestResumeAtEveryUpdate says little of these runs unless they take every branch.
 func TestResumableRunsMakeRungsAndReject(t *testing.T) {
 	for _, name := range []string{"ptt", "recorder"} {
@@ -252,7 +227,7 @@ func TestResumableRunsMakeRungsAndReject(t *testing.T) {
 		require.NoError(t, trainer.Run(t.Context()))
 		trajectory := must(trainer.Trajectory())
 		assert.Positive(t, trajectory.Updates()[trajectory.Rungs()-2], name)
-		assert.Equal(t, name == "ptt", trainer.rateFactor < 1, name)
+		assert.Equal(t, name == "ptt", trainer.sampler.beforeStep(trainer) < 1, name)
 
 		resumed, path := newResumable(name), filepath.Join(dir, "checkpoint")
 		require.NoError(t, errors.Join(trainer.Save(path), resumed.Restore(path)))

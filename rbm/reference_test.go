@@ -14,7 +14,9 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/reference"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -158,8 +160,8 @@ func TestReferenceAIS(t *testing.T) {
 		for _, c := range cases {
 			const chains = 10_000
 			m := c.Model.at(c.T).at(level)
-			l := must(m.newLadder(scaled(1/c.T, c.A0...), c.Betas))
-			near(t, []float64{c.LogZ0}, []float64{l.logZ0}, exactTolerance, "log Z₀")
+			l := gibbs.NewPath(m.core, must(m.packed()), scaled(1/c.T, c.A0...), c.Betas)
+			near(t, []float64{c.LogZ0}, []float64{must(must(l.NewReplicas(ebm.Streams{N: 1})).DrawFirst())}, exactTolerance, "log Z₀")
 
 			r, ratio, logW := must(l.NewReplicas(ebm.Streams{N: 1})), []float64{0}, 0.0
 			for k, v := range c.States {
@@ -171,12 +173,12 @@ func TestReferenceAIS(t *testing.T) {
 
 			result := must(tempering.AIS(t.Context(), l, tempering.AISSettings{Chains: chains}))
 			consistent(t, c.LogZ, result.LogZ, "log Z")
-			consistent(t, c.MeanLogW, meanEstimate(result.LogWeights), "mean log weight")
+			consistent(t, c.MeanLogW, logspace.Mean(result.LogWeights), "mean log weight")
 			squares := make([]float64, chains)
 			for i, logW := range result.LogWeights {
 				squares[i] = math.Exp(2 * (logW + c.LogZ0 - c.LogZ))
 			}
-			consistent(t, 1/c.ESSFraction, meanEstimate(squares), "chains/ESS")
+			consistent(t, 1/c.ESSFraction, logspace.Mean(squares), "chains/ESS")
 
 			for k, v := range c.RaiseV {
 				near(t, c.LogP[k:k+1], []float64{-m.FreeEnergy(v) - c.LogZ}, exactTolerance, "log p")
@@ -214,8 +216,8 @@ func TestReferenceSwap(t *testing.T) {
 		near(t, []float64{c.Joint}, []float64{(1/c.T[0] - 1/c.T[1]) * (energy[0] - energy[1])}, 5*kernelTolerance, "joint rule")
 
 		// With a base rate of 0, the path of a discrete model is its temperatures.
-		if m.hidden.discrete() {
-			l := must(m.newLadder(make([]float64, len(c.V[0])), []float64{1 / c.T[0], 1 / c.T[1]}))
+		if m.core.Hidden.Discrete() {
+			l := gibbs.NewPath(m.core, must(m.packed()), make([]float64, len(c.V[0])), []float64{1 / c.T[0], 1 / c.T[1]})
 			r, ratio := must(l.NewReplicas(ebm.Streams{N: 2})), make([]float64, 2)
 			require.NoError(t, errors.Join(r.SetState(0, c.V[0]), r.SetState(1, c.V[1]), r.LogRatio(ratio, []int{0, 1}, []int{1, 0})))
 			near(t, []float64{c.Marginal}, []float64{ratio[0] + ratio[1]}, 5*kernelTolerance, "the ladder's rule")

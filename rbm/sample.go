@@ -8,7 +8,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 )
 
 // SampleSettings configures [Model.Sample]. The zero value works.
@@ -52,28 +54,28 @@ func (m *Model) Sample(ctx context.Context, s SampleSettings) (*Samples, error) 
 	}
 	for done := 1; done <= sweeps && err == nil; done++ {
 		if s.Start == nil {
-			p.setBeta(min(2*float64(done)/float64(sweeps), 1))
+			p.SetBeta(min(2*float64(done)/float64(sweeps), 1))
 		}
-		p.mark(&p.visible)
-		p.mark(&p.hidden)
-		p.sweep(nil, 1)
+		p.Visible.Mark()
+		p.Hidden.Mark()
+		p.Sweep(nil, 1)
 		if s.Observer != nil {
 			s.Observer(ebm.Progress{Done: done, Total: sweeps})
 		}
 		err = ctx.Err()
 	}
 	return &Samples{
-		Visible: p.visible.matrix(count(p.lanes)), Hidden: p.hidden.matrix(count(p.lanes)),
-		Flip: stat.Mean(p.flipRates(&p.visible), nil), HiddenFlip: stat.Mean(p.flipRates(&p.hidden), nil),
+		Visible: p.Visible.Matrix(), Hidden: p.Hidden.Matrix(),
+		Flip: stat.Mean(p.Visible.FlipRates(), nil), HiddenFlip: stat.Mean(p.Hidden.FlipRates(), nil),
 	}, err
 }
 
-func (m *Model) startChains(s SampleSettings) (*population, error) {
+func (m *Model) startChains(s SampleSettings) (*gibbs.Population, error) {
 	streams := ebm.Streams{Seed: s.Seed, N: cmp.Or(s.Chains, 100), Workers: s.Workers}
 	if s.Start == nil {
 		return m.baseRateChains(streams, "sample")
 	}
-	if err := m.visible.checkData(s.Start); err != nil {
+	if err := m.core.Visible.CheckData(s.Start); err != nil {
 		return nil, err
 	}
 	packed, err := m.packed()
@@ -82,31 +84,21 @@ func (m *Model) startChains(s SampleSettings) (*population, error) {
 	}
 	n, _ := s.Start.Dims()
 	streams.N = cmp.Or(s.Chains, n)
-	p, err := m.newPopulation(packed, streams, "sample")
+	p, err := gibbs.NewSeeded(m.core.Level, packed, streams, "sample")
 	if err != nil {
 		return nil, err
 	}
-	p.setRows(s.Start, count(n))
-	p.draw(&p.hidden)
+	p.Visible.SetRows(s.Start, rows.Range(n))
+	p.Hidden.Draw()
 	return p, nil
 }
 
 // baseRateChains returns exact draws at β = 0 of the path from the model's own
 // base rate.
-func (m *Model) baseRateChains(s ebm.Streams, purpose string) (*population, error) {
-	baseRate, err := m.ownBaseRate()
+func (m *Model) baseRateChains(s ebm.Streams, purpose string) (*gibbs.Population, error) {
+	path, err := m.path(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	l, err := m.newLadder(baseRate, nil)
-	if err != nil {
-		return nil, err
-	}
-	p, err := m.newPopulation(l.path, s, purpose)
-	if err != nil {
-		return nil, err
-	}
-	p.setBeta(0)
-	p.sweep(nil, 1)
-	return p, nil
+	return path.NewChains(s, purpose)
 }

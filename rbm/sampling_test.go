@@ -18,7 +18,9 @@ import (
 	"github.com/boltzmann/boltzmann/ebm/ebmtest"
 	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/reference"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/mnist"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 )
 
 func TestConformance(t *testing.T) {
@@ -42,9 +44,9 @@ func TestSamplesMatchEnumeration(t *testing.T) {
 			}
 			const chains = 1501
 			samples := must(m.Sample(t.Context(), SampleSettings{Chains: chains, Sweeps: 60}))
-			activities, products := mat.NewDense(chains, m.visible.units(), nil), mat.NewDense(chains, m.visible.units(), nil)
+			activities, products := mat.NewDense(chains, m.core.Visible.Units(), nil), mat.NewDense(chains, m.core.Visible.Units(), nil)
 			for row := range chains {
-				m.visible.activities(activities.RawRowView(row), samples.Visible.RawRowView(row))
+				m.core.Visible.Activities(activities.RawRowView(row), samples.Visible.RawRowView(row))
 				floats.ScaleTo(products.RawRowView(row), samples.Hidden.At(row, 0), activities.RawRowView(row))
 			}
 			exact := must(m.Exact(t.Context()))
@@ -80,12 +82,12 @@ func TestHugeFields(t *testing.T) {
 			m := must(New(Layer{Bias: bias}, Layer{Kind: kind, Bias: []float64{0, 0, 0.3}}, w)).at(level)
 			samples := must(m.Sample(t.Context(), SampleSettings{Chains: 21, Sweeps: 10}))
 			assert.Equal(t, slices.Repeat(want, 21), flat(samples.Visible))
-			assert.Equal(t, slices.Repeat([]float64{1, m.hidden.values()[0]}, 21), flat(samples.Hidden.Slice(0, 21, 0, 2)))
+			assert.Equal(t, slices.Repeat([]float64{1, m.core.Hidden.Values(0)[0]}, 21), flat(samples.Hidden.Slice(0, 21, 0, 2)))
 			assert.Zero(t, samples.Flip)
 
 			trainer := must(NewTrainer(samples.Visible, TrainSettings{Start: m}))
-			trainer.batch.setRows(samples.Visible, count(21))
-			assert.InEpsilon(t, m.FreeEnergy(want), trainer.batch.meanFreeEnergy(), kernelTolerance)
+			trainer.batch.Visible.SetRows(samples.Visible, rows.Range(21))
+			assert.InEpsilon(t, m.FreeEnergy(want), trainer.batch.Mean(trainer.batch.FreeEnergies()), kernelTolerance)
 		}
 	})
 }
@@ -96,10 +98,10 @@ func TestDraws(t *testing.T) {
 		v := exactSamples(m, 1, 1)
 		h := dense([][]float64{m.DrawHidden(v.RawRowView(0), src)})
 		const n = 4000
-		up, down := mat.NewDense(n, 2, nil), mat.NewDense(n, m.visible.units(), nil)
+		up, down := mat.NewDense(n, 2, nil), mat.NewDense(n, m.core.Visible.Units(), nil)
 		for row := range n {
 			up.SetRow(row, m.DrawHidden(v.RawRowView(0), src))
-			m.visible.activities(down.RawRowView(row), m.DrawVisible(h.RawRowView(0), src))
+			m.core.Visible.Activities(down.RawRowView(row), m.DrawVisible(h.RawRowView(0), src))
 		}
 		consistentColumns(t, flat(must(m.HiddenMeans(v))), up, "h")
 		consistentColumns(t, flat(must(m.VisibleMeans(h))), down, "v")
@@ -145,28 +147,28 @@ func TestComplete(t *testing.T) {
 		c := must(m.Complete(t.Context(), holed, missing, CompleteSettings{Chains: 100, Warmup: 30, Sweeps: 30}))
 
 		// A Gaussian variable is integrated on a grid.
-		values := m.visible.values()
+		values := m.core.Visible.Values(0)
 		if values == nil {
 			values = floats.Span(make([]float64, 2001), -15, 15)
 		}
 		for row, i := range []int{0, 2} {
-			v, want, total := slices.Clone(data.RawRowView(row)), make([]float64, m.visible.units()), 0.0
+			v, want, total := slices.Clone(data.RawRowView(row)), make([]float64, m.core.Visible.Units()), 0.0
 			activities := make([]float64, len(want))
 			for _, v[i] = range values {
-				m.visible.activities(activities, v)
+				m.core.Visible.Activities(activities, v)
 				floats.AddScaled(want, math.Exp(-m.FreeEnergy(v)), activities)
 				total += math.Exp(-m.FreeEnergy(v))
 			}
 			for unit := range want {
 				consistent(t, want[unit]/total, ebm.Estimate{Value: c.Mean.At(row, unit), StdErr: c.StdErr.At(row, unit)}, "mean")
 			}
-			v[i] = m.visible.mode(m.visible.of(c.Mean.RawRowView(row), i))
+			v[i] = m.core.Visible.Mode(i, c.Mean.RawRowView(row))
 			assert.Equal(t, v, c.Filled.RawRowView(row))
 			v[i] = c.Sample.At(row, i)
 			assert.Equal(t, v, c.Sample.RawRowView(row))
 		}
 		assert.Equal(t, data.RawRowView(2), c.Filled.RawRowView(2))
-		assert.NoError(t, m.visible.checkData(c.Sample))
+		assert.NoError(t, m.core.Visible.CheckData(c.Sample))
 	})
 }
 
@@ -194,7 +196,7 @@ func TestSamplingRefuses(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	_, err := must(m.Tempered(1e40)).Sample(t.Context(), SampleSettings{})
-	assert.ErrorIs(t, err, errTooLarge)
+	assert.ErrorIs(t, err, gibbs.ErrTooLarge)
 	_, err = randomModel(Binary, Binary, 40, 40, 1, 1).ExactLogZ(t.Context())
 	assert.ErrorIs(t, err, errors.ErrUnsupported)
 	_, err = m.LogLikelihood(exactSamples(m, 5, 1), ebm.Estimate{Value: -100})
@@ -212,7 +214,7 @@ func TestCancelledSampleReturnsItsChains(t *testing.T) {
 	}})
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, 3, sweeps)
-	assert.NoError(t, m.visible.checkData(samples.Visible))
+	assert.NoError(t, m.core.Visible.CheckData(samples.Visible))
 }
 
 func TestSteadySweepAllocatesNothing(t *testing.T) {

@@ -9,13 +9,13 @@ import (
 	"unicode/utf8"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
-	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -91,35 +91,16 @@ type TrainSettings struct {
 	Workers int
 }
 
-// Hook is a part of a training run that may keep state and steer the trainer.
-// To be saved in a checkpoint it must also implement encoding.BinaryMarshaler
-// and encoding.BinaryUnmarshaler.
-type Hook interface {
-	// AfterUpdate is called once an update is complete. An error ends the run.
-	AfterUpdate(t *Trainer) error
-}
-
-// resolve checks s and fills in its defaults, for data with n rows.
-func (s TrainSettings) resolve(n int) (TrainSettings, error) {
-	if err := cmp.Or(
-		valid.NotNegative("Hidden", s.Hidden), valid.NotNegative("States", s.States), valid.NotNegative("Workers", s.Workers),
-		valid.NotNegative("L1", s.L1), valid.NotNegative("L2", s.L2),
-	); err != nil {
-		return s, err
-	}
-	if !(s.CenterRate >= 0 && s.CenterRate <= 1) {
+// resolve checks s and fills in its defaults, for data with n rows and a
+// model of the given shape.
+func (s TrainSettings) resolve(n int, shape *core.Model) (TrainSettings, error) {
+	if s.CenterRate > 1 {
 		return s, fmt.Errorf("the setting CenterRate is %g; it must lie in (0, 1]", s.CenterRate)
 	}
 	if i := slices.Index(s.Hooks, nil); i >= 0 {
 		return s, fmt.Errorf("hook %d is nil", i)
 	}
-	if s.Start != nil {
-		if s.Hidden != 0 || s.VisibleKind != 0 || s.HiddenKind != 0 || s.States != 0 || s.Alphabet != "" {
-			return s, errors.New("the Start model fixes the layers; leave Hidden, the kinds, States and Alphabet alone")
-		}
-		s.VisibleKind, s.HiddenKind = s.Start.visible.Kind, s.Start.hidden.Kind
-	}
-	s.Hidden, s.BatchSize, s.CenterRate = cmp.Or(s.Hidden, 100), cmp.Or(s.BatchSize, 128), cmp.Or(s.CenterRate, 0.01)
+	s.BatchSize, s.CenterRate = cmp.Or(s.BatchSize, 128), cmp.Or(s.CenterRate, 0.01)
 	if s.Epochs == 0 && s.Updates == 0 {
 		s.Updates = max(5000, 10*((n+s.BatchSize-1)/s.BatchSize))
 	}
@@ -128,12 +109,12 @@ func (s TrainSettings) resolve(n int) (TrainSettings, error) {
 	}
 	if s.Optimizer == nil {
 		s.Optimizer = optim.SGD{}
-		if _, guarded := s.Method.(PTT); s.HiddenKind == Gaussian && s.Rate == nil && !guarded {
+		if _, guarded := s.Method.(PTT); shape.Hidden.Unbounded() && s.Rate == nil && !guarded {
 			s.Optimizer = optim.Adam{}
 		}
 	}
 	if s.Rate == nil {
-		s.Rate = optim.Linear(s.defaultRate(), 0)
+		s.Rate = optim.Linear(defaultRate(shape, s.Optimizer), 0)
 	}
 	s.Hooks = slices.Clone(s.Hooks)
 	var err error
@@ -141,20 +122,14 @@ func (s TrainSettings) resolve(n int) (TrainSettings, error) {
 	return s, err
 }
 
-// defaultRate is the first learning rate. A spin has twice a bit's range, which
-// doubles both a weight's gradient and its effect. A Gaussian unit is
-// unbounded, and too large a step grows without limit.
-func (s TrainSettings) defaultRate() float64 {
+// defaultRate is the first learning rate. A layer takes that of its most
+// demanding kind.
+func defaultRate(shape *core.Model, optimizer optim.Optimizer) float64 {
 	shrink := 1.0
-	for _, kind := range []Kind{s.VisibleKind, s.HiddenKind} {
-		switch kind {
-		case Spin:
-			shrink *= 2
-		case Gaussian:
-			shrink *= 5
-		}
+	for _, l := range []*units.Layer{shape.Visible, shape.Hidden} {
+		shrink *= slices.MaxFunc(l.Segments, func(a, b *units.Segment) int { return cmp.Compare(a.RateDivisor, b.RateDivisor) }).RateDivisor
 	}
-	if sgd, ok := train.ByValue(s.Optimizer).(optim.SGD); ok {
+	if sgd, ok := train.ByValue(optimizer).(optim.SGD); ok {
 		return 0.3 * (1 - sgd.Momentum) / (shrink * shrink)
 	}
 	return 0.01 / shrink
@@ -185,36 +160,33 @@ func unitMean(weights []float64, n int) ([]float64, error) {
 	return scaled, nil
 }
 
-// blankModel returns a model of the layers that s asks for, with all parameters 0.
-func (s TrainSettings) blankModel(columns int) (*Model, error) {
+// shape returns the Start model, or else one of the layers that s asks for.
+func (s TrainSettings) shape(columns int) (*core.Model, error) {
+	if s.Start != nil {
+		if s.Hidden != 0 || s.VisibleKind != 0 || s.HiddenKind != 0 || s.States != 0 || s.Alphabet != "" {
+			return nil, errors.New("the Start model fixes the layers; leave Hidden, the kinds, States and Alphabet alone")
+		}
+		return s.Start.core, nil
+	}
 	states := cmp.Or(s.States, utf8.RuneCountInString(s.Alphabet), 1)
-	return newModel(
+	return buildModel(
 		Layer{Kind: s.VisibleKind, Bias: make([]float64, columns*states), States: s.States, Alphabet: s.Alphabet},
-		Layer{Kind: s.HiddenKind, Bias: make([]float64, s.Hidden)}, nil)
+		Layer{Kind: s.HiddenKind, Bias: make([]float64, cmp.Or(s.Hidden, 100))}, nil)
 }
 
-// initialModel returns the model of blank's shape from which training starts,
-// for n rows of data with the given means and, if Gaussian, deviations.
-func initialModel(blank *Model, mean, deviation []float64, n int, seed uint64) (*Model, error) {
-	visible := blank.Visible()
-	copy(visible.Scale, deviation)
-	l, err := newLayer("visible", visible)
-	if err != nil {
-		return nil, err
+// initialModel returns the model of blank's shape from which training starts, for
+// n rows of data that have the given means and that spread standardises.
+func initialModel(blank *core.Model, mean []float64, spread *core.Frame, n int, seed uint64) (*core.Model, error) {
+	visible, hidden, w := blank.Clone()
+	visibleGain, _ := visible.Coding()
+	hiddenGain, _ := hidden.Coding()
+	sizes := slices.Repeat([]float64{0.01 / (visibleGain * hiddenGain)}, visible.Units())
+	for s, kind := range visible.Affine() {
+		s.Kind = kind.Mapped(s.Units(visible.Bias), s.Columns(spread.Origin), s.Columns(spread.Unit))
+		floats.Div(s.Units(sizes), s.Columns(spread.Unit))
 	}
-	visible.Bias = l.baseRates(mean, n)
-	visibleGain, _ := blank.visible.coding()
-	hiddenGain, _ := blank.hidden.coding()
+	visible.Bias = visible.BaseRates(mean, n)
 	rng := stream.New(seed, "weights").Rand()
-	w := mat.NewDense(blank.visible.units(), blank.hidden.units(), nil)
-	for i := range blank.visible.units() {
-		size := 0.01 / (visibleGain * hiddenGain)
-		if deviation != nil {
-			size /= deviation[i]
-		}
-		for j := range blank.hidden.units() {
-			w.Set(i, j, size*rng.NormFloat64())
-		}
-	}
-	return blank.derive(visible, blank.Hidden(), w)
+	w.Apply(func(i, _ int, _ float64) float64 { return sizes[i] * rng.NormFloat64() }, w)
+	return blank.Derive(visible, hidden, w)
 }

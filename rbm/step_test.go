@@ -12,25 +12,27 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/rbm/internal/learn"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
 // stepWith makes one step of t with the given rows as its two phases.
 func stepWith(t *testing.T, trainer *Trainer, positive, negative mat.Matrix) {
-	load := func(states mat.Matrix) phase {
+	load := func(states mat.Matrix) learn.Phase {
 		n, _ := states.Dims()
 		p := trainer.newPhase(n)
-		p.setRows(states, count(n))
+		p.Visible.SetRows(states, rows.Range(n))
 		return p
 	}
 	trainer.batch, trainer.chains = load(positive), load(negative)
-	require.NoError(t, trainer.params.step(trainer.batch, trainer.chains, must(trainer.loop.Rate()), 1))
+	require.NoError(t, trainer.params.Step(trainer.batch, trainer.chains, trainer.settings.Rate(0, 1), 1))
 	trainer.parametersChanged()
 }
 
 // rawParameters lists W, a and b before division by the temperature.
 func rawParameters(t *Trainer) []float64 {
-	return scaled(t.params.temperature, parametersOf(t.Model())...)
+	return scaled(t.params.Temperature, parametersOf(t.Model())...)
 }
 
 func TestReferenceCentredStep(t *testing.T) {
@@ -52,7 +54,7 @@ func TestReferenceCentredStep(t *testing.T) {
 					Uncentered: uncentered, CenterRate: 1e-300, FixedScales: true,
 				}))
 				if !uncentered {
-					trainer.params.visible.center, trainer.params.hidden.center = c.Mu, c.Nu
+					trainer.params.Visible.Center, trainer.params.Hidden.Center = c.Mu, c.Nu
 				}
 				stepWith(t, trainer, dense(c.Positive), dense(c.Negative))
 				step := rawParameters(trainer)
@@ -69,25 +71,16 @@ func TestStepOfEveryPair(t *testing.T) {
 		const rate, l1, l2 = 0.5, 0.01, 0.1
 		m := randomModel(visible, hidden, 5, 3, 0.5, 1)
 		positive, negative := exactSamples(m, 7, 1), exactSamples(m, 19, 2)
-		average := func(states mat.Matrix) *averages {
-			a := newAverages(m.visibleSide())
-			require.NoError(t, m.visible.eachRow(states, 1, 3, func(_ int, v, field []float64) {
-				a.side.field(field, v)
-				a.add(1, v, field)
-			}))
-			a.normalize()
-			return a
-		}
-		data, model := average(positive), average(negative)
+		data, model := must(m.core.DataAverages(positive)), must(m.core.DataAverages(negative))
 		vector := func(x []float64) *mat.VecDense { return mat.NewVecDense(len(x), slices.Clone(x)) }
-		mu, nu := vector(data.own), vector(data.other)
-		da, db := vector(floats.SubTo(model.own, data.own, model.own)), vector(floats.SubTo(model.other, data.other, model.other))
+		mu, nu := vector(data.Visible.Activity), vector(data.Hidden.Activity)
+		da, db := vector(floats.SubTo(model.Visible.Activity, data.Visible.Activity, model.Visible.Activity)), vector(floats.SubTo(model.Hidden.Activity, data.Hidden.Activity, model.Hidden.Activity))
 		var dw mat.Dense
-		dw.Sub(data.pairs, model.pairs)
+		dw.Sub(data.Pairs, model.Pairs)
 		dw.RankOne(&dw, -1, da, nu)
 		dw.RankOne(&dw, -1, mu, db)
 		dw.Apply(func(i, j int, g float64) float64 {
-			return g - l2*m.weights.At(i, j) - math.Copysign(l1, m.weights.At(i, j))
+			return g - l2*m.core.Weights.At(i, j) - math.Copysign(l1, m.core.Weights.At(i, j))
 		}, &dw)
 		var wNu, wMu mat.VecDense
 		wNu.MulVec(&dw, nu)
@@ -106,14 +99,18 @@ func TestStepOfEveryPair(t *testing.T) {
 		stepWith(t, trainer, positive, negative)
 		near(t, want, parametersOf(trainer.Model()), 5*kernelTolerance, "parameters")
 
-		if data.squares != nil {
+		if visible == Gaussian || hidden == Gaussian {
+			seen, expected := data.Visible.Potential, model.Visible.Potential
+			if hidden == Gaussian {
+				seen, expected = data.Hidden.Potential, model.Hidden.Potential
+			}
 			trainer = must(NewTrainer(first, TrainSettings{Start: m, Rate: optim.Constant(rate), Uncentered: true}))
 			stepWith(t, trainer, positive, negative)
-			scales := slices.Concat(m.visible.Scale, m.hidden.Scale)
+			scales := slices.Concat(m.Visible().Scale, m.Hidden().Scale)
 			for i := range scales {
-				scales[i] *= math.Exp(rate * (data.squares[i] - model.squares[i]))
+				scales[i] *= math.Exp(2 * rate * (seen[i] - expected[i]))
 			}
-			near(t, scales, slices.Concat(trainer.Model().visible.Scale, trainer.Model().hidden.Scale), 5*kernelTolerance, "scales")
+			near(t, scales, slices.Concat(trainer.Model().Visible().Scale, trainer.Model().Hidden().Scale), 5*kernelTolerance, "scales")
 		}
 	})
 }
@@ -188,12 +185,12 @@ func TestReferenceObservations(t *testing.T) {
 			Start: c.Model.at(c.T), Thermostat: thermo.Fixed(c.T), Method: PCD{Chains: len(c.Before)},
 		}))
 		batch, chains := trainer.batch, trainer.chains
-		batch.setRows(dense(c.Positive), count(len(c.Positive)))
-		chains.setRows(dense(c.Before), count(len(c.Before)))
-		chains.mark(&chains.visible)
-		chains.setRows(dense(c.Negative), count(len(c.Negative)))
-		assert.InDelta(t, c.FlipRate, chains.mean(chains.flipRates(&chains.visible)), exactTolerance)
-		assert.InDelta(t, c.Gap, batch.meanFreeEnergy()-chains.meanFreeEnergy(), kernelTolerance)
+		batch.Visible.SetRows(dense(c.Positive), rows.Range(len(c.Positive)))
+		chains.Visible.SetRows(dense(c.Before), rows.Range(len(c.Before)))
+		chains.Visible.Mark()
+		chains.Visible.SetRows(dense(c.Negative), rows.Range(len(c.Negative)))
+		assert.InDelta(t, c.FlipRate, chains.Mean(chains.Visible.FlipRates()), exactTolerance)
+		assert.InDelta(t, c.Gap, batch.Mean(batch.FreeEnergies())-chains.Mean(chains.FreeEnergies()), kernelTolerance)
 	}
 }
 

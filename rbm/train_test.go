@@ -23,7 +23,7 @@ import (
 
 // settingsFor returns settings that make a new model of m's shape.
 func settingsFor(m *Model) TrainSettings {
-	return TrainSettings{Hidden: m.hidden.units(), VisibleKind: m.visible.Kind, HiddenKind: m.hidden.Kind, States: m.visible.States}
+	return TrainSettings{Hidden: m.core.Hidden.Units(), VisibleKind: m.Visible().Kind, HiddenKind: m.Hidden().Kind, States: m.Visible().States}
 }
 
 // gained returns the share that a trained model closes of the gap in likelihood
@@ -41,7 +41,7 @@ func gained(t *testing.T, truth *Model, data mat.Matrix, s TrainSettings) float6
 func clustered(visible, hidden Kind) *Model {
 	shape := randomModel(visible, hidden, 8, 1, 0, 1)
 	v, w := shape.Visible(), shape.Weights()
-	visibleGain, _ := shape.visible.coding()
+	visibleGain, _ := shape.core.Visible.Coding()
 	size := map[Kind]float64{Binary: 2.4, Spin: 1.2, Gaussian: 0.9}[hidden] / visibleGain
 	for i := range v.Bias {
 		w.Set(i, 0, size*float64(1-2*(i%2)))
@@ -95,7 +95,7 @@ func TestConstantColumns(t *testing.T) {
 		data.SetCol(2, slices.Repeat([]float64{1}, 200))
 		s.Updates = 1000
 		m := must(Train(t.Context(), data, s))
-		unit, _ := m.visible.encode(2, 1)
+		unit, _ := m.core.Visible.Encode(2, 1)
 		assert.InDelta(t, 1, must(m.Exact(t.Context())).Visible[unit], 0.03, kind)
 	}
 }
@@ -103,7 +103,7 @@ func TestConstantColumns(t *testing.T) {
 func TestPenaltiesShrinkWeights(t *testing.T) {
 	data := exactSamples(clustered(Binary, Binary), 200, 1)
 	norm := func(l1, l2 float64) float64 {
-		return mat.Norm(must(Train(t.Context(), data, TrainSettings{Hidden: 2, Updates: 1500, L1: l1, L2: l2, Method: PCD{}})).weights, 2)
+		return mat.Norm(must(Train(t.Context(), data, TrainSettings{Hidden: 2, Updates: 1500, L1: l1, L2: l2, Method: PCD{}})).core.Weights, 2)
 	}
 	free := norm(0, 0)
 	assert.Less(t, norm(0.01, 0), free/2)
@@ -114,8 +114,8 @@ func TestTwoStatesEqualBinary(t *testing.T) {
 	binary := randomModel(Binary, Binary, 5, 3, 0.8, 1)
 	visible, w := Layer{Kind: Categorical, Alphabet: "ab", Bias: make([]float64, 10)}, mat.NewDense(10, 3, nil)
 	for i := range 5 {
-		visible.Bias[2*i+1] = binary.visible.Bias[i]
-		w.SetRow(2*i+1, binary.weights.RawRowView(i))
+		visible.Bias[2*i+1] = binary.core.Visible.Bias[i]
+		w.SetRow(2*i+1, binary.core.Weights.RawRowView(i))
 	}
 	potts, data := must(New(visible, binary.Hidden(), w)), exactSamples(binary, 20, 1)
 	for _, m := range []*Model{potts, potts.ZeroSum()} {
@@ -148,8 +148,8 @@ func TestCategoricalMatchesEnumeration(t *testing.T) {
 
 		gauged := m.ZeroSum()
 		assert.InDelta(t, exactLogLikelihood(t, m, data), exactLogLikelihood(t, gauged, data), 1e-12)
-		assert.InDelta(t, 0, floats.Sum(gauged.visible.Bias[3:6]), 1e-12)
-		assert.InDelta(t, 0, mat.Sum(gauged.weights.Slice(3, 6, 1, 2)), 1e-12)
+		assert.InDelta(t, 0, floats.Sum(gauged.core.Visible.Bias[3:6]), 1e-12)
+		assert.InDelta(t, 0, mat.Sum(gauged.core.Weights.Slice(3, 6, 1, 2)), 1e-12)
 	}
 }
 
@@ -228,7 +228,7 @@ func TestReportsAndThermostatCadence(t *testing.T) {
 			m := must(trainer.Model().Tempered(thermostat.Temperature()))
 			gap := stat.Mean(must(m.FreeEnergies(data)), nil) - stat.Mean(must(m.FreeEnergies(trainer.Chains())), nil)
 			assert.InDelta(t, gap, r.Gap, 1e-4)
-			assert.InDelta(t, mat.Norm(m.weights, 2), r.WeightNorm, 1e-12)
+			assert.InDelta(t, mat.Norm(m.core.Weights, 2), r.WeightNorm, 1e-12)
 			flip := r.HiddenFlip
 			if visible != Gaussian {
 				before.Sub(before, trainer.Chains())

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/floats"
-
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -30,84 +32,64 @@ import (
 // log Z. As a [tempering.Ladder], its states are the visible variables. It never
 // changes once made, so it is safe for concurrent use.
 type Trajectory struct {
-	rungs
-	packed func() ([]*packed, error)
+	rungs  trajectory.Rungs
+	models []*Model
+	packed func() ([]*gibbs.Packed, error)
 }
 
 var _ tempering.Ladder = (*Trajectory)(nil)
-
-// rungs are models with the number of updates that led to each.
-type rungs struct {
-	models  []*Model
-	updates []int
-}
-
-func (r *rungs) add(m *Model, update int) {
-	r.models, r.updates = append(r.models, m), append(r.updates, update)
-}
-
-func (r *rungs) last() *Model { return r.models[len(r.models)-1] }
 
 // NewTrajectory returns the ladder of the given models, which must have layers
 // of the same kinds and sizes. Unless the first has no weights, a copy of it
 // without them is put in front: rung 0 must be sampled exactly.
 func NewTrajectory(models ...*Model) (*Trajectory, error) {
-	if k := slices.Index(models, nil); k >= 0 {
-		return nil, fmt.Errorf("rbm: model %d of the trajectory is nil", k)
+	var rungs trajectory.Rungs
+	for k, m := range models {
+		if m == nil {
+			return nil, fmt.Errorf("rbm: model %d of the trajectory is nil", k)
+		}
+		rungs.Add(m.core, 0)
 	}
-	if err := checkAlike(models); err != nil {
+	if err := trajectory.CheckAlike(rungs.Models); err != nil {
 		return nil, wrap(err)
 	}
-	if len(models) > 0 && models[0].coupled() {
-		first, err := models[0].derive(models[0].Visible(), models[0].Hidden(), nil)
+	if len(models) > 0 && models[0].core.Coupled() {
+		first := models[0].core
+		uncoupled, err := first.Derive(first.Visible, first.Hidden, nil)
 		if err != nil {
 			return nil, wrap(err)
 		}
-		models = append([]*Model{first}, models...)
+		rungs = trajectory.Rungs{Models: slices.Insert(rungs.Models, 0, uncoupled), Updates: append(rungs.Updates, 0)}
 	}
-	t, err := newTrajectory(rungs{slices.Clone(models), make([]int, len(models))})
+	t, err := newTrajectory(rungs, models...)
 	return t, wrap(err)
 }
 
-// newTrajectory takes over r, whose models are alike.
-func newTrajectory(r rungs) (*Trajectory, error) {
-	if len(r.models) < 2 {
-		return nil, fmt.Errorf("a trajectory needs at least 2 models, not %d", len(r.models))
+// newTrajectory takes over r, whose models are alike. Its last ones may be given
+// as the caller knows them.
+func newTrajectory(r trajectory.Rungs, last ...*Model) (*Trajectory, error) {
+	if len(r.Models) < 2 {
+		return nil, fmt.Errorf("a trajectory needs at least 2 models, not %d", len(r.Models))
 	}
-	if r.models[0].coupled() {
+	if r.Models[0].Coupled() {
 		return nil, errors.New("the first model of a trajectory must have no weights")
 	}
-	return &Trajectory{r, sync.OnceValues(func() (all []*packed, err error) {
-		all = make([]*packed, len(r.models))
-		origin := r.models[len(all)-1].origin() // shared, as states pass between rungs
-		for k, m := range r.models {
-			if all[k], err = m.packAbout(origin); err != nil {
+	t := &Trajectory{rungs: r}
+	for _, m := range r.Models[:len(r.Models)-len(last)] {
+		t.models = append(t.models, newModel(m))
+	}
+	t.models = append(t.models, last...)
+	t.packed = sync.OnceValues(func() (all []*gibbs.Packed, err error) {
+		all = make([]*gibbs.Packed, len(r.Models))
+		origin := gibbs.Origin(r.Last()) // shared, as states pass between rungs
+		for k, m := range r.Models {
+			if all[k], err = gibbs.Pack(m, origin); err != nil {
 				return nil, fmt.Errorf("rung %d: %w", k, err)
 			}
 		}
 		return all, nil
-	})}, nil
-}
-
-func checkAlike(models []*Model) error {
-	for k, m := range models {
-		if got, want := m.layout(), models[0].layout(); got != want {
-			return fmt.Errorf("model %d has %s, and model 0 has %s; a trajectory needs the same layers throughout", k, got, want)
-		}
-	}
-	return nil
-}
-
-func (m *Model) layout() string {
-	return fmt.Sprintf("%d %v variables in %d units × %d %v units",
-		m.visible.variables, m.visible.Kind, m.visible.units(), m.hidden.units(), m.hidden.Kind)
-}
-
-func (m *Model) coupled() bool { return floats.Norm(m.weights.RawMatrix().Data, 1) != 0 }
-
-// uncoupledLogZ is log Z of a model without weights.
-func (m *Model) uncoupledLogZ() float64 {
-	return m.visible.sumLogNorm(m.visible.Bias) + m.hidden.sumLogNorm(m.hidden.Bias)
+	})
+	return t, nil
 }
 
 // Trajectory returns the path of the run so far. Its last rung is
@@ -117,50 +99,93 @@ func (t *Trainer) Trajectory() (*Trajectory, error) {
 	if err != nil {
 		return nil, wrap(err)
 	}
-	var path rungs
+	var path trajectory.Rungs
 	done := t.Progress().Done
-	for k, m := range kept.models {
-		if k > 0 && k == len(kept.models)-1 && kept.updates[k] == done {
+	for k, m := range kept.Models {
+		if k > 0 && k == len(kept.Models)-1 && kept.Updates[k] == done {
 			break // the present model, which follows
 		}
-		if m, err = t.frame.leave(m); err != nil {
+		if m, err = t.frame.Leave(m); err != nil {
 			return nil, wrap(err)
 		}
-		path.add(m, kept.updates[k])
+		path.Add(m, kept.Updates[k])
 	}
-	path.add(t.Model(), done)
-	trajectory, err := newTrajectory(path)
-	return trajectory, wrap(err)
+	path.Add(t.Model().core, done)
+	ladder, err := newTrajectory(path, t.Model())
+	return ladder, wrap(err)
 }
 
-func (t *Trainer) keptRungs() (rungs, error) {
+func (t *Trainer) keptRungs() (trajectory.Rungs, error) {
 	for _, hook := range t.settings.Hooks {
 		if r, ok := hook.(*Recorder); ok {
 			if r.state == nil {
-				return rungs{}, errors.New("the Recorder has seen no update yet")
+				return trajectory.Rungs{}, errors.New("the Recorder has seen no update yet")
 			}
-			return r.state.rungs, nil
+			return r.state.Rungs, nil
 		}
 	}
-	if p, ok := t.sampler.(*trailing); ok {
-		return p.rungs, nil
+	if p, ok := t.sampler.(*pttSampler); ok {
+		return p.Rungs, nil
 	}
-	return rungs{}, fmt.Errorf("the run keeps no trajectory; train with PTT, or add a Recorder to its Hooks: %w", errors.ErrUnsupported)
+	return trajectory.Rungs{}, fmt.Errorf("the run keeps no trajectory; train with PTT, or add a Recorder to its Hooks: %w", errors.ErrUnsupported)
 }
 
 // Models returns the model of each rung.
 func (t *Trajectory) Models() []*Model { return slices.Clone(t.models) }
 
 // Model returns the model of the last rung.
-func (t *Trajectory) Model() *Model { return t.last() }
+func (t *Trajectory) Model() *Model { return t.models[len(t.models)-1] }
 
 // Updates returns the number of training updates behind each rung. It is 0 for
 // the models given to [NewTrajectory], and for those that lead up to the model
 // with which a run began.
-func (t *Trajectory) Updates() []int { return slices.Clone(t.updates) }
+func (t *Trajectory) Updates() []int { return slices.Clone(t.rungs.Updates) }
 
 // Rungs implements [tempering.Ladder].
 func (t *Trajectory) Rungs() int { return len(t.models) }
 
 // Dim returns the number of visible variables.
-func (t *Trajectory) Dim() int { return t.last().visible.variables }
+func (t *Trajectory) Dim() int { return t.rungs.Last().Visible.Variables }
+
+// NewReplicas implements [tempering.Ladder]. The replicas start as draws from
+// rung 0.
+func (t *Trajectory) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
+	models, err := t.packed()
+	if err != nil {
+		return nil, wrap(err)
+	}
+	r, err := trajectory.NewReplicas(t.rungs.Models[0], models, s)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	return r, nil
+}
+
+const (
+	trajectoryKind    = "rbm-trajectory"
+	trajectoryVersion = 1
+)
+
+// Save writes the trajectory to a safetensors file. The last model has the
+// tensors of [Model.Save], so [Load] reads it too; those of each earlier rung k
+// begin with "rung.k.". If it fails, an earlier file at path stays whole.
+func (t *Trajectory) Save(path string) error {
+	f := tensorfile.New(trajectoryKind, trajectoryVersion)
+	t.rungs.Put(f, "")
+	return wrap(f.Write(path))
+}
+
+// LoadTrajectory reads a file written by [Trajectory.Save]. For the trajectory
+// in a checkpoint, use [Trainer.Restore] and [Trainer.Trajectory].
+func LoadTrajectory(path string) (*Trajectory, error) { return load(path, loadTrajectory) }
+
+func loadTrajectory(f *tensorfile.File) (*Trajectory, error) {
+	if _, err := f.Expect(trajectoryKind, trajectoryVersion); err != nil {
+		return nil, err
+	}
+	r, err := trajectory.GetRungs(f, "")
+	if err != nil {
+		return nil, err
+	}
+	return newTrajectory(r)
+}

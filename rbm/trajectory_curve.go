@@ -9,8 +9,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
 )
 
 // LikelihoodCurve is a [Hook] that follows log Z and the log-likelihood through
@@ -42,8 +46,8 @@ type LikelihoodCurve struct {
 	Sweeps int
 
 	points []LikelihoodPoint
-	chains *follower
-	shape  *Model // has the chains' layers and no parameters of interest
+	chains *trajectory.Follower
+	shape  *core.Model // has the chains' layers and no parameters of interest
 	clock  hookClock
 }
 
@@ -72,15 +76,13 @@ func (c *LikelihoodCurve) Points() []LikelihoodPoint {
 
 // AfterUpdate implements [Hook].
 func (c *LikelihoodCurve) AfterUpdate(t *Trainer) error {
-	if err := cmp.Or(
-		valid.NotNegative("Every", c.Every), valid.NotNegative("Chains", c.Chains), valid.NotNegative("Sweeps", c.Sweeps), c.clock.tick(t),
-	); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(*c), c.clock.tick(t)); err != nil {
 		return err
 	}
 	if c.chains == nil {
 		return c.start(t)
 	}
-	if err := c.chains.follow(t, "likelihood curve", cmp.Or(c.Sweeps, 1)); err != nil {
+	if err := c.chains.Follow(t.machine, t.params.Packed, t.loop.Key("likelihood curve"), cmp.Or(c.Sweeps, 1)); err != nil {
 		return err
 	}
 	if p := t.Progress(); p.Done%cmp.Or(c.Every, 100) != 0 && p.Done != p.Total {
@@ -94,17 +96,17 @@ func (c *LikelihoodCurve) start(t *Trainer) error {
 	if err != nil {
 		return err
 	}
-	if c.shape, _, err = way.at(0); err != nil {
+	if c.shape, err = way.At(0); err != nil {
 		return err
 	}
-	if c.chains, err = way.follow(t.machine, cmp.Or(c.Chains, defaultHookChains), nil); err != nil {
+	if c.chains, err = way.Follow(cmp.Or(c.Chains, defaultHookChains), nil); err != nil {
 		return err
 	}
 	return c.addPoint(t)
 }
 
 func (c *LikelihoodCurve) addPoint(t *Trainer) error {
-	inside := c.chains.logZ()
+	inside := c.chains.LogZ()
 	logZ, err := t.leaveLogZ(inside)
 	if err != nil {
 		return err
@@ -115,7 +117,7 @@ func (c *LikelihoodCurve) addPoint(t *Trainer) error {
 		if err != nil {
 			return fmt.Errorf("set %d of Data: %w", i, err)
 		}
-		point.LogLikelihood[i] = -free - inside.Value - t.frame.logVolume()
+		point.LogLikelihood[i] = -free - inside.Value - t.frame.LogVolume()
 	}
 	c.points = append(c.points, point)
 	return nil
@@ -123,28 +125,26 @@ func (c *LikelihoodCurve) addPoint(t *Trainer) error {
 
 // meanFreeEnergy is that of the present model in the trainer's frame.
 func (t *Trainer) meanFreeEnergy(data mat.Matrix) (float64, error) {
-	if err := t.params.packed.visible.checkData(data); err != nil {
+	if err := t.batch.Visible.CheckData(data); err != nil {
 		return 0, err
 	}
 	n, _ := data.Dims()
-	p := newPopulation(t.machine, t.params.packed, min(n, 256))
+	p := gibbs.NewPopulation(t.machine, t.params.Packed, min(n, 256))
 	var sum float64
-	for rows := range slices.Chunk(count(n), p.lanes) {
-		p.setRows(t.frame.data(data), rows)
-		p.freeEnergies(p.results)
-		sum += floats.Sum(p.results[:len(rows)])
+	for chunk := range slices.Chunk(rows.Range(n), p.Lanes) {
+		p.Visible.SetRows(t.frame.Data(data), chunk)
+		sum += floats.Sum(p.FreeEnergies()[:len(chunk)])
 	}
 	return sum / float64(n), nil
 }
 
 // MarshalBinary implements encoding.BinaryMarshaler, for checkpoints.
 func (c *LikelihoodCurve) MarshalBinary() ([]byte, error) {
-	f := tensorfile.New(curveKind, curveVersion)
-	f.Meta["settings"] = c.settings()
+	f := newHookFile(curveKind, curveVersion, c.settings())
 	if c.chains != nil {
 		c.clock.put(f)
-		c.shape.put(f, "shape.")
-		c.chains.put(f, "chains.")
+		c.shape.Put(f, "shape.")
+		c.chains.Put(f, "chains.")
 		var updates []int
 		var values []float64
 		for _, p := range c.points {
@@ -171,12 +171,12 @@ func (c *LikelihoodCurve) UnmarshalBinary(data []byte) error {
 		c.points, c.chains, c.shape, c.clock = nil, nil, nil, hookClock{}
 		return nil
 	}
-	shape, err := getModel(f, "shape.")
+	shape, err := core.Get(f, "shape.")
 	if err != nil {
 		return err
 	}
 	clock, clockErr := getHookClock(f, shape)
-	chains, chainsErr := getFollower(f, "chains.", shape, cmp.Or(c.Chains, defaultHookChains))
+	chains, chainsErr := trajectory.GetFollower(f, "chains.", shape, cmp.Or(c.Chains, defaultHookChains))
 	updates, updatesErr := f.Ints("points.updates", tensorfile.Any)
 	values, valuesErr := f.Floats("points.values", len(updates), 3+len(c.Data))
 	if err := cmp.Or(clockErr, chainsErr, updatesErr, valuesErr); err != nil {

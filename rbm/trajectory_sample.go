@@ -10,6 +10,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -54,9 +55,7 @@ type TrajectorySamples struct {
 // parallel trajectory tempering. Each rung starts from the reweighted chains of
 // the one before. A cancelled run returns only the context's error.
 func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
-	if err := cmp.Or(
-		valid.NotNegative("Chains", s.Chains), valid.NotNegative("Scans", s.Scans), valid.NotNegative("Draws", s.Draws),
-	); err != nil {
+	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
 	s.Chains, s.Scans, s.Warmup, s.Draws = cmp.Or(s.Chains, 100), cmp.Or(s.Scans, 500), cmp.Or(s.Warmup, 500), cmp.Or(s.Draws, 1)
@@ -64,7 +63,7 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 	if s.Scans < max(s.Draws, 4) {
 		return nil, fmt.Errorf("rbm: %d Scans are too few; there must be at least 4, and one for each of the %d Draws", s.Scans, s.Draws)
 	}
-	ladder := &climbed{Trajectory: t, ctx: ctx}
+	ladder := &warmLadder{Trajectory: t, ctx: ctx}
 	visible, drawn := mat.NewDense(s.Draws*s.Chains, t.Dim(), nil), 0
 	run, err := tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{
 		Chains: s.Chains, Scans: s.Scans, Warmup: s.Warmup, SweepsPerScan: s.SweepsPerScan, Seed: s.Seed, Workers: s.Workers,
@@ -88,46 +87,31 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 		return nil, err
 	}
 	for k := range logZ {
-		logZ[k].Value += ladder.logZ0
+		logZ[k].Value += t.rungs.Models[0].UncoupledLogZ()
 	}
 	return &TrajectorySamples{Visible: visible, LogZ: logZ[len(logZ)-1], RungLogZ: logZ, Stats: run.Stats, Warnings: run.Diagnose()}, nil
 }
 
-// climbed is a trajectory for one exchange, and that exchange's replicas. It
+// warmLadder is a trajectory for one exchange, and that exchange's replicas. It
 // starts them near equilibrium and knows which were last swept on the top rung.
-type climbed struct {
+type warmLadder struct {
 	*Trajectory
-	*trajectoryReplicas
+	*trajectory.Replicas
 	ctx context.Context
 	top []int
 }
 
-// settlingSweeps separate the copies that resampling has made.
-const settlingSweeps = 20
-
-func (c *climbed) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
-	r, err := c.newReplicas(s)
+func (l *warmLadder) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
+	r, err := l.Trajectory.NewReplicas(s)
 	if err != nil {
-		return nil, wrap(err)
+		return nil, err
 	}
-	c.trajectoryReplicas = r
-	key, rungs := stream.New(s.Seed, "climb"), len(r.models)
-	f := newFollower(r.door.machine, r.models[0], s.N/rungs, r.logZ0, key.At(0))
-	for k := 1; k < rungs; k++ {
-		if err := c.ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := f.reweigh(r.models[k]); err != nil {
-			return nil, fmt.Errorf("rbm: rung %d: %w", k, err)
-		}
-		f.move(key.At(k), true, settlingSweeps)
-		r.visible.deposit(f.visible.state, strided(k, rungs, f.lanes))
-	}
-	return c, nil
+	l.Replicas = r.(*trajectory.Replicas)
+	return l, l.Anneal(l.ctx, stream.New(s.Seed, "climb"))
 }
 
-func (c *climbed) Sweep(moves []ebm.Move, rung []int, n int) error {
-	err := c.trajectoryReplicas.Sweep(moves, rung, n)
-	c.top = append(c.top[:0], c.groups[len(c.groups)-1]...)
+func (l *warmLadder) Sweep(moves []ebm.Move, rung []int, n int) error {
+	err := l.Replicas.Sweep(moves, rung, n)
+	l.top = append(l.top[:0], l.OnLastRung()...)
 	return err
 }

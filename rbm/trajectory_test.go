@@ -15,8 +15,10 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -91,7 +93,7 @@ func TestTrajectoryRestoresTheSymmetryOfAMagnet(t *testing.T) {
 		consistent(t, ref.LogZ[k]-ref.LogZ[0], logZ, "log Z")
 	}
 	// The reference leaves out the integral over the hidden unit.
-	assert.InEpsilon(t, ref.LogZ[0]+math.Log(2*math.Pi/n)/2, models[0].uncoupledLogZ(), 1e-8)
+	assert.InEpsilon(t, ref.LogZ[0]+math.Log(2*math.Pi/n)/2, models[0].core.UncoupledLogZ(), 1e-8)
 	share := stat.Mean(run.Values[0][len(models)-1], nil)
 	assert.InDelta(t, 0.5, share, 0.12)
 	t.Log("swap rates", swapRates(run.Stats), "log Z", must(run.LogZ(tempering.Bennett))[6], "share", share)
@@ -118,7 +120,7 @@ func TestTrajectoryOfEveryKind(t *testing.T) {
 			consistent(t, must(m.ExactLogZ(t.Context())).Value, got.RungLogZ[k], "log Z")
 		}
 		m := trajectory.Model()
-		want, free := meanEstimate(must(m.FreeEnergies(exactSamples(m, 4000, 1)))), meanEstimate(must(m.FreeEnergies(got.Visible)))
+		want, free := logspace.Mean(must(m.FreeEnergies(exactSamples(m, 4000, 1)))), logspace.Mean(must(m.FreeEnergies(got.Visible)))
 		assert.InDelta(t, want.Value, free.Value, 5*math.Hypot(want.StdErr, free.StdErr))
 		annealed := must(tempering.AIS(t.Context(), trajectory, tempering.AISSettings{Chains: 4000}))
 		consistent(t, must(m.ExactLogZ(t.Context())).Value, annealed.LogZ, "AIS")
@@ -173,7 +175,7 @@ func TestTrajectoryRefuses(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	_, err := must(NewTrajectory(must(m.Tempered(1e40)))).Sample(t.Context(), TrajectorySettings{})
-	assert.ErrorIs(t, err, errTooLarge)
+	assert.ErrorIs(t, err, gibbs.ErrTooLarge)
 
 	replicas := must(good.NewReplicas(ebm.Streams{N: 2}))
 	assert.ErrorContains(t, replicas.SetState(1, []float64{0}), "has 1 values")
@@ -199,7 +201,7 @@ func assertSameTrajectory(t *testing.T, want, got *Trajectory) {
 func TestTrajectoryFiles(t *testing.T) {
 	forPairs(t, func(t *testing.T, visible, hidden Kind) {
 		path, trajectory := filepath.Join(t.TempDir(), "trajectory"), wandering(visible, hidden)
-		trajectory.updates = []int{0, 0, 7, 30}
+		trajectory.rungs.Updates = []int{0, 0, 7, 30}
 		require.NoError(t, trajectory.Save(path))
 		assertSameTrajectory(t, trajectory, must(LoadTrajectory(path)))
 		assertSameModel(t, trajectory.Model(), must(Load(path)))
@@ -214,7 +216,9 @@ func fixtureTrajectory() *Trajectory {
 			Layer{Kind: Categorical, Alphabet: "ab", Bias: []float64{0.5, -weight}},
 			Layer{Kind: Gaussian, Bias: []float64{0.25}, Scale: []float64{scale}}, mat.NewDense(2, 1, []float64{weight, -2 * weight})))
 	}
-	return must(newTrajectory(rungs{[]*Model{rung(0, 1), rung(0.5, 0.75), rung(1, 0.5)}, []int{0, 12, 40}}))
+	trajectory := must(NewTrajectory(rung(0, 1), rung(0.5, 0.75), rung(1, 0.5)))
+	trajectory.rungs.Updates = []int{0, 12, 40}
+	return trajectory
 }
 
 // Every later release must open this file.
@@ -256,7 +260,7 @@ func FuzzLoadTrajectory(f *testing.F) {
 		}
 		if trajectory, err := loadTrajectory(file); err == nil {
 			again := tensorfile.New(trajectoryKind, trajectoryVersion)
-			trajectory.put(again, "")
+			trajectory.rungs.Put(again, "")
 			assertSameTrajectory(t, trajectory, must(loadTrajectory(again)))
 		}
 	})

@@ -11,6 +11,7 @@ import (
 type Bits struct {
 	shape
 	pitch int      // words in a panel of 64 lanes
+	first int      // the unit of words at which a view starts
 	words []uint64 // [lane/64][unit], with a bit for each lane; the padding is 0
 }
 
@@ -31,7 +32,7 @@ func (b *Bits) parts() (*Bits, *Floats) { return b, nil }
 
 // from returns the words of the lane's panel, from the given unit into the padding.
 func (b *Bits) from(unit, lane int) []uint64 {
-	return b.words[lane/panelLanes*b.pitch:][unit:b.pitch]
+	return b.words[lane/panelLanes*b.pitch:][b.first+unit : b.pitch]
 }
 
 // panel returns a word for each unit, of which the lane is bit lane%64.

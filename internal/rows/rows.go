@@ -19,6 +19,18 @@ type Packer interface {
 // Words returns the length of a packed row.
 func Words(columns int) int { return (columns + 63) / 64 }
 
+// Range returns 0 … n−1.
+func Range(n int) []int { return Strided(0, 1, n) }
+
+// Strided returns n numbers from first on, a stride apart.
+func Strided(first, stride, n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = first + i*stride
+	}
+	return numbers
+}
+
 // Copy stores row i of m in dst.
 func Copy(dst []float64, m mat.Matrix, i int) {
 	switch fast := m.(type) {

@@ -142,6 +142,8 @@ func (l *Loop) Key(purpose string) stream.Key {
 type Batch struct {
 	Data mat.Matrix
 	Rows []int
+	// Foreign is set if Data is a user's own batch, not the data of the run.
+	Foreign bool
 }
 
 // Batch returns the batch of the coming update, valid until the next call.
@@ -160,7 +162,7 @@ func (l *Loop) Batch() Batch {
 		}
 	}
 	first := l.done % l.perEpoch * l.config.BatchSize
-	return Batch{l.epochData, l.order[first:min(first+l.config.BatchSize, len(l.order))]}
+	return Batch{Data: l.epochData, Rows: l.order[first:min(first+l.config.BatchSize, len(l.order))]}
 }
 
 // Rate returns the learning rate of the coming update.

@@ -7,6 +7,9 @@ type Param struct {
 	// Values are saved in checkpoints and restored in place. The trainer may
 	// replace the slice with another of its length.
 	Values []float64
+	// Next, in a Param from [Loop.NewBuffered], is room for the values after a
+	// step, so that a step that diverges loses nothing.
+	Next []float64
 
 	name    string
 	moments [][]float64
@@ -20,6 +23,22 @@ func (l *Loop) NewParam(name string, values []float64) *Param {
 	}
 	l.params = append(l.params, p)
 	return p
+}
+
+// NewBuffered is NewParam with room for the next values.
+func (l *Loop) NewBuffered(name string, values []float64) *Param {
+	p := l.NewParam(name, values)
+	p.Next = make([]float64, len(values))
+	return p
+}
+
+// Swap exchanges the present and the next values of every buffered Param.
+func (l *Loop) Swap() {
+	for _, p := range l.params {
+		if p.Next != nil {
+			p.Values, p.Next = p.Next, p.Values
+		}
+	}
 }
 
 // Keep adds values that are no parameters to the run, to be saved under a name

@@ -1,4 +1,4 @@
-package rbm
+package units
 
 import (
 	"math"
@@ -6,12 +6,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// fieldPart is a summand of a layer's field, with its exponentials.
+// FieldPart is a summand of a layer's field, with its exponentials.
 //
 // Exact sums and the pseudo-likelihood need Σ softplus(x + y) for very many
 // pairs from few x and y. That is log Π (1 + eˣeʸ): two products a unit, where
 // an exponential and a logarithm would cost twenty times as much.
-type fieldPart struct {
+type FieldPart struct {
 	field []float64
 	// exp holds the two-state units' odds, and is valid if bound is small.
 	exp []float64
@@ -26,31 +26,32 @@ const (
 	largeProduct = 1e100
 )
 
-// newFieldPart keeps field.
-func (l *layer) newFieldPart(field []float64) fieldPart {
-	if _, ok := l.unitKind.(*twoState); !ok {
-		return fieldPart{field: field, bound: math.Inf(1)}
+// NewFieldPart returns the part for a field, which it keeps.
+func (l *Layer) NewFieldPart(field []float64) FieldPart {
+	if !l.twoState() {
+		return FieldPart{field: field, bound: math.Inf(1)}
 	}
-	gain, _ := l.coding()
-	p := fieldPart{field: field, exp: make([]float64, len(field)), sum: floats.Sum(field)}
+	gain, _ := l.Coding()
+	p := FieldPart{field: field, exp: make([]float64, len(field)), sum: floats.Sum(field)}
 	for i, x := range field {
 		p.exp[i], p.bound = math.Exp(gain*x), max(p.bound, math.Abs(gain*x))
 	}
 	return p
 }
 
-func (l *layer) addFieldParts(dst *fieldPart, a, b fieldPart) {
+// AddFieldParts stores the sum of a and b in dst, which has their size.
+func (l *Layer) AddFieldParts(dst *FieldPart, a, b FieldPart) {
 	floats.AddTo(dst.field, a.field, b.field)
 	floats.MulTo(dst.exp, a.exp, b.exp)
 	dst.bound, dst.sum = a.bound+b.bound, a.sum+b.sum
 }
 
-// logNormOfParts returns sumLogNorm of the sum of two fields.
-func (l *layer) logNormOfParts(a, b fieldPart) float64 {
+// LogNormOfParts returns LogNorm of the sum of two fields.
+func (l *Layer) LogNormOfParts(a, b FieldPart) float64 {
 	if a.bound+b.bound > maxLogit {
-		return l.sumLogNorm(floats.AddTo(make([]float64, len(a.field)), a.field, b.field))
+		return l.LogNorm(floats.AddTo(make([]float64, len(a.field)), a.field, b.field))
 	}
-	_, offset := l.coding()
+	_, offset := l.Coding()
 	sum := offset * (a.sum + b.sum)
 	x, y := a.exp, b.exp
 	p, q, r, s := 1.0, 1.0, 1.0, 1.0
