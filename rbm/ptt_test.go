@@ -246,7 +246,7 @@ func TestTrajectoryCheckpointsRefuse(t *testing.T) {
 		{run: "ptt", want: "2 times the learning rate", damage: func(f *tensorfile.File) { f.PutFloats("ptt.rate_share", []float64{2}) }},
 		{run: "ptt", want: "ptt.reservoir", damage: func(f *tensorfile.File) { f.PutFloats("ptt.reservoir", nil) }},
 		{run: "ptt", want: "the same layers", damage: func(f *tensorfile.File) { f.Meta["ptt.hidden"] = "spin" }},
-		{run: "recorder", want: "saved with SwapRate", change: func(s *TrainSettings) { s.Hooks[0] = new(Recorder) }},
+		{run: "recorder", want: "the checkpoint has settings = SwapRate 0.97", change: func(s *TrainSettings) { s.Hooks[0] = new(Recorder) }},
 		{run: "recorder", want: "1 sets of Data", change: func(s *TrainSettings) { s.Hooks[1].(*LikelihoodCurve).Data = nil }},
 		{run: "recorder", want: "rbm-recorder", change: func(s *TrainSettings) { slices.Reverse(s.Hooks) }},
 	} {

@@ -86,10 +86,11 @@ func (s *Shell) UpdateOn(b Batch) error {
 	done, temperature := s.done, s.Temperature()
 	report, err := s.learner.Update(b, rate)
 	if err != nil {
+		err = s.wrap(err)
 		if _, diverged := errors.AsType[*ebm.DivergenceError](err); diverged || s.done != done {
-			s.failure = s.wrap(err)
+			s.failure = err
 		}
-		return s.wrap(err)
+		return err
 	}
 	for _, hook := range s.learner.Hooks {
 		if err := hook.AfterUpdate(); err != nil {
