@@ -5,16 +5,28 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/layered"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 )
 
 const (
-	modelKind      = "monotone-dbm"
-	checkpointKind = "monotone-dbm-checkpoint"
-	fileVersion    = 1
+	modelKind             = "monotone-dbm"
+	checkpointKind        = "monotone-dbm-checkpoint"
+	layeredKind           = "layered-dbm"
+	layeredCheckpointKind = "layered-dbm-checkpoint"
+	fileVersion           = 1
 )
 
-func kernelName(block, link int) string { return fmt.Sprintf("kernel.%d.%d", block, link) }
+// kernels yields the name and shape of each link's tensor, in the order of Parameters.Weights.
+func (s Structure) kernels(yield func(name string, shape []int) bool) {
+	for b, block := range s.Blocks {
+		for i, link := range block.Links {
+			if !yield(fmt.Sprintf("kernel.%d.%d", b, i), []int{link.Height, link.Width, s.Tiers[link.Tier].channels(), block.Channels}) {
+				return
+			}
+		}
+	}
+}
 
 // text is the JSON of a resolved structure, which always has one.
 func (s Structure) text() string {
@@ -22,32 +34,45 @@ func (s Structure) text() string {
 	return string(data)
 }
 
+func (s Structure) put(f *tensorfile.File) error {
+	f.Meta["structure"] = s.text()
+	return nil
+}
+
+func (s Structure) compare(f *tensorfile.File) error {
+	if saved := f.Meta["structure"]; saved != s.text() {
+		return fmt.Errorf("the checkpoint has the structure %s, and this trainer has %s", saved, s.text())
+	}
+	return nil
+}
+
 // Save writes the model to a safetensors file, and replaces an existing one
 // only when the new one is whole. The metadata holds the structure as JSON. The
 // tensors are bias, center, tau, and kernel.B.L for link L of block B, of shape
 // [height, width, groups·states, channels].
 func (m *Model) Save(path string) error {
-	f := tensorfile.New(modelKind, fileVersion)
-	f.Meta["structure"] = m.layout.text()
-	for _, k := range m.layout.kernels {
-		f.PutFloats(kernelName(k.block, k.link), m.params.Weights[k.weight:][:k.size()], k.shape[:]...)
+	f, p := tensorfile.New(modelKind, fileVersion), m.engine.Params
+	f.Meta["structure"] = m.structure.text()
+	for name, shape := range m.structure.kernels {
+		size := shape[0] * shape[1] * shape[2] * shape[3]
+		f.PutFloats(name, p.Weights[:size], shape...)
+		p.Weights = p.Weights[size:]
 	}
-	f.PutFloats("bias", m.params.Bias)
-	f.PutFloats("center", m.params.Center)
-	f.PutFloats("tau", m.params.Tau)
-	if err := f.Write(path); err != nil {
-		return fmt.Errorf("dbm: %w", err)
-	}
-	return nil
+	f.PutFloats("bias", p.Bias)
+	f.PutFloats("center", p.Center)
+	f.PutFloats("tau", p.Tau)
+	return wrap(f.Write(path))
 }
 
 // Load reads a model that [Model.Save] wrote.
-func Load(path string) (*Model, error) {
+func Load(path string) (*Model, error) { return load(path, decodeModel) }
+
+func load[M any](path string, decode func(*tensorfile.File) (*M, error)) (*M, error) {
 	f, err := tensorfile.Read(path)
 	if err != nil {
-		return nil, fmt.Errorf("dbm: %w", err)
+		return nil, wrap(err)
 	}
-	m, err := decodeModel(f)
+	m, err := decode(f)
 	if err != nil {
 		return nil, fmt.Errorf("dbm: loading %s: %w", path, err)
 	}
@@ -68,14 +93,12 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 	}
 	// The tensors must bear the structure out before its tables are built.
 	var p Parameters
-	for b, block := range s.Blocks {
-		for i, link := range block.Links {
-			weights, err := f.Floats(kernelName(b, i), link.Height, link.Width, s.Tiers[link.Tier].channels(), block.Channels)
-			if err != nil {
-				return nil, err
-			}
-			p.Weights = append(p.Weights, weights...)
+	for name, shape := range s.kernels {
+		weights, err := f.Floats(name, shape...)
+		if err != nil {
+			return nil, err
 		}
+		p.Weights = append(p.Weights, weights...)
 	}
 	var variables, entries int
 	for _, tier := range s.Tiers {
@@ -90,4 +113,30 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 		return nil, err
 	}
 	return New(s, p)
+}
+
+// Save writes the model to a safetensors file, which holds the fields of
+// LayeredParameters as the float64 tensors weights.0, weights.1, …, bias and start
+// and the metadata entry label. Whatever stops it, path holds either what it
+// held before or the whole new file.
+func (m *Layered) Save(path string) error {
+	f := tensorfile.New(layeredKind, fileVersion)
+	m.engine.Encode(f)
+	return wrap(f.Write(path))
+}
+
+// LoadLayered reads the model from a file that Layered.Save or
+// LayeredTrainer.Save wrote.
+func LoadLayered(path string) (*Layered, error) { return load(path, decodeLayered) }
+
+func decodeLayered(f *tensorfile.File) (*Layered, error) {
+	kind := layeredKind
+	if f.Kind() == layeredCheckpointKind {
+		kind = layeredCheckpointKind
+	}
+	if _, err := f.Expect(kind, fileVersion); err != nil {
+		return nil, err
+	}
+	m, err := layered.Decode(f)
+	return &Layered{m}, err
 }

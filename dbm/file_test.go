@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 )
 
@@ -38,7 +39,13 @@ func stripesTrainer(t *testing.T, s TrainSettings) *Trainer {
 func TestEveryReleaseOpensTheFirstFiles(t *testing.T) {
 	m, err := Load(releasedModel)
 	require.NoError(t, err)
-	for _, e := range readMonotoneReference(t).Conv[1].Energies {
+	type energy struct {
+		State  []float64
+		Energy float64
+	}
+	want := reference.Read[struct{ Conv []struct{ Energies []energy } }](t, "testdata/monotone.json").Conv[1].Energies
+	require.NotEmpty(t, want)
+	for _, e := range want {
 		assert.InDelta(t, e.Energy, m.Energy(e.State), 1e-12)
 	}
 	trainer := stripesTrainer(t, TrainSettings{})

@@ -3,17 +3,14 @@ package dbm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/layered"
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
@@ -96,200 +93,56 @@ func TrainLayered(ctx context.Context, sizes []int, data mat.Matrix, labels []in
 
 // LayeredTrainer is a run of TrainLayered that can be stepped, saved and
 // resumed. It is not safe for concurrent use.
+//
+// [LoadLayered] reads the model from its checkpoints. For those, a thermostat
+// other than thermo.Fixed must implement encoding.BinaryMarshaler and
+// encoding.BinaryUnmarshaler.
 type LayeredTrainer struct {
-	layeredShape
-	settings LayeredTrainSettings
-	loop     *train.Loop
-	evidence *evidence
-	labels   []int
-	// The parameters are not divided by the temperature.
-	weights []*train.Param
-	bias    *train.Param
-	means   []float64 // of the units on the data, as a running average
-
-	net     *layeredNet[float32] // the parameters over netT
-	netT    float64              // 0 when net is out of date
-	chains  *layeredChains
-	ones    []float64 // the chains' β
-	solvers []*layeredSolver[float32]
-	readers []*rowReader // one for each solver
-	ascent  *layeredAscent
-
-	unconverged int   // rows, over the whole run
-	failure     error // a divergence, which spoils the optimiser's state
+	trainer
+	engine *layered.Trainer
 }
 
 // NewLayeredTrainer checks the data and settings and returns a run at its
 // start. It keeps the data and the labels.
 func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrainSettings) (*LayeredTrainer, error) {
-	shape, err := newLayeredShape(sizes, labels != nil)
-	if err = cmp.Or(err, s.fillDefaults()); err != nil {
-		return nil, fmt.Errorf("dbm: %w", err)
+	shape, err := layered.NewShape(sizes, labels != nil)
+	if err := cmp.Or(err, valid.NotNegativeFields(s)); err != nil {
+		return nil, wrap(err)
 	}
-	loop, err := train.New(data, train.Config{
-		Epochs: s.Epochs, Updates: s.Updates, BatchSize: s.BatchSize, DropLast: s.DropLast,
+	loop, err := newLoop(data, train.Config{
+		Epochs: s.Epochs, Updates: s.Updates, BatchSize: cmp.Or(s.BatchSize, 64), DropLast: s.DropLast,
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
 		ObserveEvery: s.ObserveEvery, Observer: s.Observer, Seed: s.Seed,
+	}, optim.Adam{Beta1: 0.5}, optim.Linear(0.005, 0))
+	if err != nil {
+		return nil, wrap(err)
+	}
+	set, err := meanfield.NewTrainingSet(shape.Variables, "units", data, s.Missing, labels)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	own := layered.TrainSettings{
+		Limits:  meanfield.Limits{Tolerance: cmp.Or(s.Tolerance, 0.05), MaxIterations: cmp.Or(s.MaxIterations, 200)},
+		Streams: ebm.Streams{Seed: s.Seed, N: cmp.Or(s.Chains, loop.BatchSize()), Workers: s.Workers},
+		L2:      s.L2, Uncentered: s.Uncentered, Sweeps: cmp.Or(s.Sweeps, 5), Start: (*layered.Parameters)(s.Start),
+	}
+	engine, err := layered.NewTrainer(shape, loop, set, own)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	t := &LayeredTrainer{engine: engine}
+	t.start(loop, set, own.Limits, train.Learner{
+		Kind: layeredCheckpointKind, Update: engine.Update, Put: engine.Put, Get: engine.Get,
+		Settings: func() train.Settings {
+			return train.Settings{
+				"L2": fmt.Sprint(own.L2), "Uncentered": fmt.Sprint(own.Uncentered),
+				"Sweeps": fmt.Sprint(own.Sweeps), "MaxIterations": fmt.Sprint(own.MaxIterations),
+			}
+		},
 	})
-	if err != nil {
-		return nil, fmt.Errorf("dbm: %w", err)
-	}
-	s.Chains = cmp.Or(s.Chains, loop.BatchSize())
-	e, err := newEvidence(shape.variables(), data, s.Missing)
-	if err != nil {
-		return nil, err
-	}
-	means, err := shape.dataMeans(e, labels)
-	if err != nil {
-		return nil, err
-	}
-	m, err := shape.firstModel(means, s)
-	if err != nil {
-		return nil, err
-	}
-	t := &LayeredTrainer{
-		layeredShape: shape, settings: s, loop: loop, evidence: e, labels: labels,
-		bias: loop.NewParam("bias", slices.Clone(m.bias)), means: slices.Clone(m.start),
-		net: m.newNet32(), ones: slices.Repeat([]float64{1}, s.Chains),
-	}
-	for l, w := range m.weights {
-		t.weights = append(t.weights, loop.NewParam(layeredWeightName(l), slices.Clone(w)))
-	}
-	t.chains = newLayeredChains(t.net, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers}, t.means)
-	t.allocate()
 	return t, nil
 }
 
-func (s *LayeredTrainSettings) fillDefaults() error {
-	if err := cmp.Or(
-		valid.NotNegative("L2", s.L2), valid.NotNegative("Chains", s.Chains),
-		valid.NotNegative("Sweeps", s.Sweeps), valid.NotNegative("Tolerance", s.Tolerance),
-		valid.NotNegative("MaxIterations", s.MaxIterations), valid.NotNegative("Workers", s.Workers),
-	); err != nil {
-		return err
-	}
-	if s.Epochs == 0 && s.Updates == 0 {
-		s.Epochs = 10
-	}
-	if s.Optimizer == nil {
-		s.Optimizer = optim.Adam{Beta1: 0.5}
-	}
-	if s.Rate == nil {
-		s.Rate = optim.Linear(0.005, 0)
-	}
-	s.BatchSize, s.Sweeps = cmp.Or(s.BatchSize, 64), cmp.Or(s.Sweeps, 5)
-	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.05), cmp.Or(s.MaxIterations, 200)
-	return nil
-}
-
-// firstModel returns the model that training starts from.
-func (s *layeredShape) firstModel(means []float64, settings LayeredTrainSettings) (*Layered, error) {
-	if settings.Start != nil {
-		m, err := newLayered(*settings.Start)
-		if err != nil {
-			return nil, fmt.Errorf("dbm: Start: %w", err)
-		}
-		if err := s.checkSame(&m.layeredShape); err != nil {
-			return nil, fmt.Errorf("dbm: Start %w", err)
-		}
-		return m, nil
-	}
-	bias := make([]float64, len(means))
-	for i, p := range means {
-		if bias[i] = math.Log(p); i < s.binary() {
-			bias[i] -= math.Log1p(-p)
-		}
-	}
-	// The biases cancel the mean input, so that the means are a fixed point.
-	rng := stream.New(settings.Seed, "layered weights").Rand()
-	weights := make([][]float64, s.top())
-	for l := range weights {
-		for i := s.first[l]; i < s.first[l+1]; i++ {
-			for j := s.first[l+1]; j < s.first[l+2]; j++ {
-				w := 0.01 * rng.NormFloat64()
-				weights[l] = append(weights[l], w)
-				bias[i] -= w * means[j]
-				bias[j] -= w * means[i]
-			}
-		}
-	}
-	return s.model(weights, bias, means), nil
-}
-
-// checkSame returns the end of a sentence about other, unless it is like s.
-func (s *layeredShape) checkSame(other *layeredShape) error {
-	if slices.Equal(other.sizes, s.sizes) && other.label == s.label {
-		return nil
-	}
-	return fmt.Errorf("has the layers %v (label: %t), and this run has %v (label: %t)", other.sizes, other.label, s.sizes, s.label)
-}
-
-// dataMeans checks all of the data, and returns the mean of each unit with
-// add-one smoothing. That of a hidden unit is ½.
-func (s *layeredShape) dataMeans(e *evidence, labels []int) ([]float64, error) {
-	if len(e.variable) != s.sizes[0] {
-		return nil, fmt.Errorf("dbm: the data has %d columns; training takes the %d visible units, and the labels apart",
-			len(e.variable), s.sizes[0])
-	}
-	if err := e.layout.checkLabels(labels, e.count); err != nil {
-		return nil, err
-	}
-	on, seen := slices.Repeat([]float64{1}, s.units()), slices.Repeat([]float64{2}, s.units())
-	reader, known := e.reader(), make([]int, s.dim())
-	for row := range e.count {
-		if err := reader.read(known, row); err != nil {
-			return nil, err
-		}
-		for i, value := range known[:s.sizes[0]] {
-			if value != none {
-				on[i] += float64(value)
-				seen[i]++
-			}
-		}
-		if s.label && labels[row] != none {
-			on[s.binary()+labels[row]]++
-		}
-	}
-	labelled := floats.Sum(on[s.binary():])
-	for i := s.binary(); i < len(seen); i++ {
-		seen[i] = labelled
-	}
-	floats.Div(on, seen)
-	return on, nil
-}
-
-// Run makes the remaining updates. It stops only between two of them, so a
-// cancelled run can be saved or run again. Its errors are those of [TrainLayered].
-func (t *LayeredTrainer) Run(ctx context.Context) error {
-	err := t.loop.Run(ctx, func() error {
-		if err := t.Step(); !errors.Is(err, ErrNotConverged) {
-			return err
-		}
-		return nil
-	})
-	return cmp.Or(err, t.notConverged(t.unconverged))
-}
-
-func (t *LayeredTrainer) notConverged(rows int) error {
-	if rows == 0 {
-		return nil
-	}
-	return fmt.Errorf("dbm: %w: %d training rows were used though they missed the tolerance of %g in %d iterations; raise MaxIterations or Tolerance",
-		ErrNotConverged, rows, t.settings.Tolerance, t.settings.MaxIterations)
-}
-
-// Progress returns the numbers of updates made and planned.
-func (t *LayeredTrainer) Progress() ebm.Progress { return t.loop.Progress() }
-
 // Model returns the present model. Its parameters are divided by the
 // thermostat's temperature, so that β = 1 is the distribution being trained.
-func (t *LayeredTrainer) Model() *Layered {
-	scaled := func(p *train.Param) []float64 {
-		return floats.ScaleTo(make([]float64, len(p.Values)), 1/t.loop.Temperature(), p.Values)
-	}
-	var weights [][]float64
-	for _, p := range t.weights {
-		weights = append(weights, scaled(p))
-	}
-	return t.model(weights, scaled(t.bias), slices.Clone(t.means))
-}
+func (t *LayeredTrainer) Model() *Layered { return &Layered{t.engine.Model()} }

@@ -1,14 +1,18 @@
 package dbm
 
 import (
+	"context"
 	"fmt"
 	"math"
-	"slices"
-	"sync"
 
-	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/dbm/internal/monotone"
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/chains"
+	"github.com/boltzmann/boltzmann/internal/simd"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Parameters are the numbers of a monotone model. An entry is one state of one
@@ -30,13 +34,8 @@ type Parameters struct {
 // Model is a monotone deep Boltzmann machine. As an [ebm.Energy] its state is
 // the category of every variable. It never changes, and is safe for concurrent use.
 type Model struct {
-	layout *layout
-	params Parameters
-	norm   normalization
-
-	// These cost products with Φ, and training needs neither.
-	bias      func() []float64 // b
-	lipschitz func() float64   // an estimate of λmax(I − Φ) from above
+	structure Structure
+	engine    *monotone.Model
 }
 
 var (
@@ -46,8 +45,8 @@ var (
 	_ ebm.Kernel   = (*Model)(nil)
 )
 
-// maxParameter keeps products of parameters finite in single precision.
-const maxParameter = 1e12
+// wrap names the package in an error, unless that is nil.
+func wrap(err error) error { return valid.Wrap("dbm", err) }
 
 // New returns the model with the given structure and a copy of the parameters.
 // Any weights make a monotone model, as each variable's are scaled down to the
@@ -57,202 +56,92 @@ func New(s Structure, p Parameters) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLayout(s)
-	if p, err = l.resolveParameters(p); err != nil {
-		return nil, err
+	l := s.layout()
+	sound, err := l.Resolve(monotone.Parameters(p))
+	if err != nil {
+		return nil, wrap(err)
 	}
-	return newModel(l, p, 1), nil
-}
-
-// newModel takes over parameters that are known to be sound.
-func newModel(l *layout, p Parameters, workers int) *Model {
-	m := &Model{layout: l, params: p, norm: normalize(l, p.Weights, workers)}
-	m.bias = sync.OnceValue(func() []float64 {
-		b := m.couple(p.Center)
-		return floats.SubTo(b, p.Bias, b)
-	})
-	m.lipschitz = sync.OnceValue(m.estimateLipschitz)
-	return m
-}
-
-// resolveParameters checks p and returns a copy with the defaults filled in.
-func (l *layout) resolveParameters(p Parameters) (Parameters, error) {
-	p = p.clone()
-	if p.Bias == nil {
-		p.Bias = make([]float64, l.entries)
-	}
-	if p.Center == nil {
-		p.Center = make([]float64, l.entries)
-	}
-	if p.Tau == nil {
-		p.Tau = slices.Repeat([]float64{1}, len(l.variables))
-	}
-	for _, field := range []struct {
-		name   string
-		values []float64
-		want   int
-	}{
-		{"Weights", p.Weights, l.weights}, {"Bias", p.Bias, l.entries},
-		{"Center", p.Center, l.entries}, {"Tau", p.Tau, len(l.variables)},
-	} {
-		if len(field.values) != field.want {
-			return p, fmt.Errorf("dbm: %s has %d numbers; the structure needs %d", field.name, len(field.values), field.want)
-		}
-		if i := firstUnsound(field.values); i != none {
-			return p, fmt.Errorf("dbm: %s[%d] is %g; it must be a number within ±%g", field.name, i, field.values[i], maxParameter)
-		}
-	}
-	return p, nil
-}
-
-func firstUnsound(x []float64) int {
-	for i, v := range x {
-		if !(math.Abs(v) <= maxParameter) {
-			return i
-		}
-	}
-	return none
-}
-
-func (p Parameters) clone() Parameters {
-	return Parameters{Weights: slices.Clone(p.Weights), Bias: slices.Clone(p.Bias), Center: slices.Clone(p.Center), Tau: slices.Clone(p.Tau)}
+	return &Model{structure: s, engine: monotone.NewModel(l, sound, 1)}, nil
 }
 
 // Structure returns a copy of the structure, with its defaults filled in.
-func (m *Model) Structure() Structure { return m.layout.clone() }
+func (m *Model) Structure() Structure { return m.structure.clone() }
 
 // Parameters returns a copy of the parameters.
-func (m *Model) Parameters() Parameters { return m.params.clone() }
+func (m *Model) Parameters() Parameters { return Parameters(m.engine.Params.Clone()) }
 
 // Dim returns the number of variables, latent ones and the label included.
-func (m *Model) Dim() int { return len(m.layout.variables) }
+func (m *Model) Dim() int { return m.engine.Dim() }
 
 // Values returns the categories of variable i: 0, 1, and so on.
-func (m *Model) Values(i int) []float64 {
-	states := m.layout.variables[i].states
-	return m.layout.values[:states:states]
-}
+func (m *Model) Values(i int) []float64 { return m.engine.Values(i) }
 
 // Entries returns the columns from ≤ j < to that belong to variable i in a
 // [MeanField], one for each category. They also index Bias and Center.
-func (m *Model) Entries(i int) (from, to int) {
-	v := &m.layout.variables[i]
-	return v.entry, v.entry + v.states
-}
-
-// category converts x to a category of v.
-func (v *variable) category(x float64) (k int, ok bool) {
-	if !(x >= 0 && x < float64(v.states)) {
-		return none, false
-	}
-	return int(x), float64(int(x)) == x
-}
-
-// categories converts a state, and returns the first variable whose value is
-// no category, or none.
-func (l *layout) categories(x []float64) (state []int, bad int) {
-	if len(x) != len(l.variables) {
-		panic(fmt.Sprintf("dbm: a state has length %d, not %d", len(l.variables), len(x)))
-	}
-	state = make([]int, len(x))
-	for i := range x {
-		var ok bool
-		if state[i], ok = l.variables[i].category(x[i]); !ok {
-			return nil, i
-		}
-	}
-	return state, none
-}
+func (m *Model) Entries(i int) (from, to int) { return m.engine.Entries(i) }
 
 // Energy returns −½xᵀΦx − bᵀx for the one-hot coding of the categories in x,
 // or NaN if one is out of range. It panics unless x has length Dim.
-func (m *Model) Energy(x []float64) float64 {
-	state, bad := m.layout.categories(x)
-	if bad != none {
-		return math.NaN()
-	}
-	return m.energy(state)
-}
+func (m *Model) Energy(x []float64) float64 { return m.engine.Energy(x) }
 
 // Delta returns the change in energy from setting x[i] = v, or NaN if a
 // category is out of range. The base measure is flat. It takes half the time of
 // two energies; to sample quickly, use the model's own chains.
 func (m *Model) Delta(x []float64, i int, v float64) (energy, logBase float64) {
-	state, bad := m.layout.categories(x)
-	k, ok := m.layout.variables[i].category(v)
-	if bad != none || !ok {
-		return math.NaN(), 0
+	return m.engine.Delta(x, i, v), 0
+}
+
+// NewChains returns Gibbs chains for the model, started uniformly at random.
+// A sweep redraws the variables one after another, since even those of one
+// tier interact. e must be the model itself.
+func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
+	if err := chains.Check(m, e, s); err != nil {
+		return nil, wrap(err)
 	}
-	image := make([]float64, m.layout.rows)
-	m.project(image, state)
-	m.addColumn(image, i, state[i], -1)
-	return m.logit(image, i, state[i]) - m.logit(image, i, k), 0
+	return m.engine.NewChains(s), nil
 }
 
-// energy is ½‖Âx‖² less each variable's bias and its coupling to itself.
-func (m *Model) energy(state []int) float64 {
-	image := make([]float64, m.layout.rows)
-	m.project(image, state)
-	energy, b := floats.Dot(image, image)/2, m.bias()
-	for i, k := range state {
-		v, s := &m.layout.variables[i], m.norm.scale[i]
-		energy -= b[v.entry+k] + s*s*m.norm.gram[v.gram+k*v.states+k]/2
-	}
-	return energy
+// Infer solves mean field for each row of data.
+//
+// The data has a column for each visible variable, and then latent variables and
+// the label are hidden; or it has a column for every variable. missing holds 1
+// where a value is unknown, and the data is ignored there. It has one row, or
+// one for each row of data; nil hides nothing.
+//
+// If a row misses the tolerance, Infer returns the result together with an error
+// that wraps [ErrNotConverged].
+func (m *Model) Infer(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*MeanField, error) {
+	return m.driver().infer(ctx, data, missing, s)
 }
 
-// project sets image to Âx.
-func (m *Model) project(image []float64, state []int) {
-	clear(image)
-	for i, k := range state {
-		m.addColumn(image, i, k, 1)
-	}
+// Complete fills in the values that missing marks. It takes its arguments, and
+// reports a missed tolerance, as [Model.Infer] does.
+func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Completion, error) {
+	return m.driver().complete(ctx, data, missing, s)
 }
 
-// addColumn adds a multiple of the column of Â for state k of variable i.
-func (m *Model) addColumn(image []float64, i, k int, multiple float64) {
-	for _, t := range m.layout.variables[i].taps {
-		column := m.layout.filters[t.filter].column(m.params.Weights, k)
-		floats.AddScaled(image[t.row:][:len(column)], multiple*m.norm.scale[i], column)
-	}
+// Classify predicts the label of each row from the values that missing leaves.
+// It takes its arguments, and reports a missed tolerance, as [Model.Infer] does.
+func (m *Model) Classify(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Classification, error) {
+	return m.driver().classify(ctx, data, missing, s)
 }
 
-// dotColumn returns the product of image with the column of Â for state k of variable i.
-func (m *Model) dotColumn(image []float64, i, k int) float64 {
-	var sum float64
-	for _, t := range m.layout.variables[i].taps {
-		column := m.layout.filters[t.filter].column(m.params.Weights, k)
-		sum += floats.Dot(image[t.row:][:len(column)], column)
-	}
-	return m.norm.scale[i] * sum
-}
-
-// logit returns z for state k of variable i, given the image under Â of all
-// the other variables.
-func (m *Model) logit(others []float64, i, k int) float64 {
-	return m.bias()[m.layout.variables[i].entry+k] - m.dotColumn(others, i, k)
-}
-
-// addVariable adds a multiple of Âᵢqᵢ to image.
-func (m *Model) addVariable(image []float64, i int, q []float64, multiple float64) {
-	for k, p := range m.layout.variables[i].of(q) {
-		m.addColumn(image, i, k, multiple*p)
+func (m *Model) driver() driver {
+	return driver{
+		variables: m.engine.Variables, marginals: m.engine.Columns(), solvers: m.solvers,
+		maxStart: math.MaxFloat64, startRemedy: "starting marginals must be finite and not negative",
+		labelRemedy: "a tier whose role is Label", toleranceRemedy: "raise MaxIterations or Tolerance, or lower Step",
 	}
 }
 
-// couple returns Φq.
-func (m *Model) couple(q []float64) []float64 {
-	image := make([]float64, m.layout.rows)
-	for i := range m.layout.variables {
-		m.addVariable(image, i, q, 1)
+func (m *Model) solvers(s InferSettings, limits meanfield.Limits, _ int) (func() meanfield.Solver, int, error) {
+	switch {
+	case s.Solver < Spectral || s.Solver > Sequential:
+		return nil, 0, fmt.Errorf("dbm: Solver is %d; use Spectral, Anderson, Proximal, Damped or Sequential", s.Solver)
+	case !(s.Step >= 0 && s.Step <= 1):
+		return nil, 0, fmt.Errorf("dbm: Step is %g; it must be between 0 and 1", s.Step)
+	case s.Step != 0 && (s.Solver == Spectral || s.Solver == Sequential):
+		return nil, 0, fmt.Errorf("dbm: Step is %g, but only Anderson, Proximal and Damped take one; leave it 0", s.Step)
 	}
-	field := make([]float64, len(q))
-	for i := range m.layout.variables {
-		v, s := &m.layout.variables[i], m.norm.scale[i]
-		for k := range v.states {
-			own := floats.Dot(m.norm.gram[v.gram+k*v.states:][:v.states], v.of(q))
-			field[v.entry+k] = s*s*own - m.dotColumn(image, i, k)
-		}
-	}
-	return field
+	return m.engine.Solvers(monotone.Settings{Method: monotone.Method(s.Solver), Step: s.Step, Limits: limits}), simd.Lanes, nil
 }

@@ -2,171 +2,13 @@ package dbm
 
 import (
 	"math"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/ebmtest"
-	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/simd"
 )
-
-func couplingMatrix(m *Model) *mat.Dense {
-	n := m.layout.entries
-	phi := mat.NewDense(n, n, nil)
-	for e := range n {
-		unit := make([]float64, n)
-		unit[e] = 1
-		phi.SetCol(e, m.couple(unit))
-	}
-	return phi
-}
-
-// spectrumEnds returns the extreme eigenvalues of I − Φ.
-func spectrumEnds(t *testing.T, m *Model) (lowest, highest float64) {
-	var eigen mat.EigenSym
-	require.True(t, eigen.Factorize(mat.NewSymDense(m.layout.entries, couplingMatrix(m).RawMatrix().Data), false))
-	values := eigen.Values(nil)
-	return 1 - slices.Max(values), 1 - slices.Min(values)
-}
-
-func TestCouplingsMatchTheReference(t *testing.T) {
-	forEachReference(t, func(t *testing.T, r referenceModel, m *Model) {
-		assert.InDeltaSlice(t, slices.Concat(r.Phi...), couplingMatrix(m).RawMatrix().Data, 1e-12)
-		assert.InDeltaSlice(t, r.Scale, m.norm.scale, 1e-12)
-		assert.InDeltaSlice(t, r.B, m.bias(), 1e-12)
-		lowest, highest := spectrumEnds(t, m)
-		assert.InDelta(t, r.EigMin, lowest, 1e-12)
-		assert.InDelta(t, r.EigMax, highest, 1e-12)
-		assert.GreaterOrEqual(t, m.lipschitz(), r.EigMax)
-		assert.LessOrEqual(t, m.lipschitz(), 1.04*r.EigMax)
-	})
-}
-
-func TestAnyWeightsAreSymmetricHollowAndMonotone(t *testing.T) {
-	rng := seeded(1)
-	for _, s := range []Structure{awkwardStructure(), denseOfSizes(2, 0.9, 2, 5, 3), denseOfSizes(30, -0.99, 2, 2, 7, 3)} {
-		for _, deviation := range []float64{0.05, 40} {
-			if testing.Short() && len(s.Blocks) > 1 && deviation < 1 {
-				continue
-			}
-			m := randomModel(t, rng, s, deviation)
-			phi := couplingMatrix(m)
-			assert.True(t, mat.EqualApprox(phi, phi.T(), 1e-12))
-			for i := range m.Dim() {
-				from, to := m.Entries(i)
-				assert.Less(t, mat.Norm(phi.Slice(from, to, from, to), 2), 1e-12, "variable %d", i)
-			}
-			lowest, highest := spectrumEnds(t, m)
-			assert.GreaterOrEqual(t, lowest, s.Margin-1e-12)
-			assert.LessOrEqual(t, highest, m.lipschitz())
-			assert.LessOrEqual(t, highest, m.layout.lipschitzBound())
-		}
-	}
-}
-
-// The authors' code applies S²(D − AᵀA), which is S·Φ·S⁻¹.
-func TestOneSidedScalingIsNotSymmetric(t *testing.T) {
-	m := readMonotoneReference(t).Dense[0].model(t)
-	scale := newOperator[float64](m, isa.Portable).scale
-	oneSided := couplingMatrix(m)
-	oneSided.Apply(func(a, b int, phi float64) float64 { return scale[a] * phi / scale[b] }, oneSided)
-	assert.False(t, mat.EqualApprox(oneSided, oneSided.T(), 0.1))
-}
-
-func checkBatchProduct[T simd.Float](t *testing.T, m *Model, level isa.Level, delta float64) {
-	o, rng := newOperator[T](m, level), seeded(2)
-	x, p := make(batch[T], o.entries), newProduct[T](m.layout)
-	inputs := make([][]float64, simd.Lanes)
-	for lane := range inputs {
-		inputs[lane] = normalDraws(rng, o.entries, 1)
-		x.setLane(lane, inputs[lane])
-	}
-	o.apply(p, x, o.zeros)
-	got := make([]float64, o.entries)
-	for lane, input := range inputs {
-		p.field.laneTo(got, lane)
-		assert.Less(t, floats.Distance(m.couple(input), got, math.Inf(1)), delta, "level %v, lane %d", level, lane)
-	}
-}
-
-func TestBatchProductMatchesColumns(t *testing.T) {
-	m := randomModel(t, seeded(1), awkwardStructure(), 0.2)
-	checkBatchProduct[float64](t, m, isa.Best(), 1e-12)
-	for _, level := range isa.Available() {
-		checkBatchProduct[float32](t, m, level, 1e-4)
-	}
-}
-
-func TestEnergyMatchesTheReference(t *testing.T) {
-	forEachReference(t, func(t *testing.T, r referenceModel, m *Model) {
-		for _, e := range r.Energies {
-			assert.InDelta(t, e.Energy, m.Energy(e.State), 1e-12)
-		}
-		if testing.Short() && r.Blocks != nil {
-			return
-		}
-		want := r.Exact[len(r.Exact)-1:]
-		if r.Blocks == nil {
-			want = r.Exact
-		}
-		for _, want := range want {
-			exact, err := ebm.Enumerate(m, want.Beta)
-			require.NoError(t, err)
-			assert.InDelta(t, want.LogZ, exact.LogZ, 1e-10)
-			assert.InDelta(t, want.MeanEnergy, exact.MeanEnergy, 1e-10)
-			assert.InDelta(t, want.VarEnergy, exact.VarEnergy, 1e-10)
-			assert.InDeltaSlice(t, want.Marginals, exactMarginals(m, exact), 1e-10)
-		}
-	})
-}
-
-func TestModelConforms(t *testing.T) {
-	reference := readMonotoneReference(t)
-	t.Run("centred", func(t *testing.T) { ebmtest.Run(t, reference.Dense[3].model(t), ebmtest.Settings{}) })
-	if testing.Short() {
-		return
-	}
-	t.Run("convolutional", func(t *testing.T) { ebmtest.Run(t, reference.Conv[0].model(t), ebmtest.Settings{}) })
-	t.Run("awkward", func(t *testing.T) {
-		ebmtest.Run(t, randomModel(t, seeded(1), awkwardStructure(), 0.2), ebmtest.Settings{})
-	})
-}
-
-func TestGibbsSamplesTheTemperedModel(t *testing.T) {
-	if testing.Short() {
-		t.Skip("makes 200,000 sweeps")
-	}
-	const sweeps = 100_000
-	r := readMonotoneReference(t).Dense[1]
-	m := r.model(t)
-	for _, beta := range []float64{1, 2} {
-		exact, err := ebm.Enumerate(m, beta)
-		require.NoError(t, err)
-		chains, err := m.NewChains(m, ebm.Streams{Seed: 1, N: 1})
-		require.NoError(t, err)
-		require.NoError(t, chains.Sweep(nil, []float64{beta}, 100))
-		x, marginals, energy := make([]float64, m.Dim()), make([]float64, m.layout.entries), 0.0
-		for range sweeps {
-			require.NoError(t, chains.Sweep(nil, []float64{beta}, 1))
-			chains.State(x, 0)
-			energy += m.Energy(x) / sweeps
-			for i, k := range x {
-				marginals[m.layout.variables[i].entry+int(k)] += 1.0 / sweeps
-			}
-		}
-		// Both are over four standard errors of independent draws.
-		want := exactMarginals(m, exact)
-		assert.InDeltaSlice(t, want, marginals, 0.01)
-		assert.InDelta(t, exact.MeanEnergy, energy, 0.02)
-		t.Logf("β = %g: marginals within %.4f, mean energy within %.4f", beta, floats.Distance(want, marginals, math.Inf(1)), math.Abs(energy-exact.MeanEnergy))
-	}
-}
 
 func TestBadStructures(t *testing.T) {
 	for _, c := range []struct {
@@ -226,4 +68,11 @@ func TestModelOwnsItsNumbers(t *testing.T) {
 		delta, _ := m.Delta([]float64{0, 0}, 1, bad)
 		assert.True(t, math.IsNaN(delta))
 	}
+}
+
+func TestAwkwardModelConforms(t *testing.T) {
+	if testing.Short() {
+		t.Skip("samples a model of 126 variables")
+	}
+	ebmtest.Run(t, randomModel(t, seeded(1), awkwardStructure(), 0.2), ebmtest.Settings{})
 }

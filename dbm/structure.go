@@ -1,9 +1,13 @@
 package dbm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/dbm/internal/monotone"
 )
 
 // Structure describes a monotone model: its variables, the shape of the matrix
@@ -102,7 +106,7 @@ func (s Structure) resolve() (Structure, error) {
 		return s, fmt.Errorf("dbm: the structure has %d tiers and %d blocks; it needs at least one of each", len(s.Tiers), len(s.Blocks))
 	}
 	s = s.clone()
-	var size budget
+	var size tableSize
 	labelled := false
 	for t := range s.Tiers {
 		tier := &s.Tiers[t]
@@ -122,27 +126,37 @@ func (s Structure) resolve() (Structure, error) {
 	return s, nil
 }
 
-// budget adds up the tables that a structure needs.
-type budget float64
-
-func (b *budget) spend(factors ...int) error {
-	product := budget(1)
-	for _, f := range factors {
-		product *= budget(f)
+// layout compiles a resolved structure.
+func (s Structure) layout() *monotone.Layout {
+	tiers, blocks := make([]monotone.Tier, len(s.Tiers)), make([]monotone.Block, len(s.Blocks))
+	for i, t := range s.Tiers {
+		tiers[i] = monotone.Tier{Role: meanfield.Role(t.Role), Height: t.Height, Width: t.Width, Groups: t.Groups, States: t.States}
 	}
-	if *b += product; *b > maxSize {
+	for i, b := range s.Blocks {
+		blocks[i].Channels = b.Channels
+		blocks[i].Height, blocks[i].Width = b.Links[0].output(s.Tiers[b.Links[0].Tier])
+		for _, link := range b.Links {
+			blocks[i].Links = append(blocks[i].Links, monotone.Link(link))
+		}
+	}
+	return monotone.NewLayout(s.Margin, tiers, blocks)
+}
+
+// tableSize adds up the tables that a structure needs.
+type tableSize float64
+
+func (s *tableSize) add(factors ...int) error {
+	product := tableSize(1)
+	for _, f := range factors {
+		product *= tableSize(f)
+	}
+	if *s += product; *s > maxSize {
 		return errors.New("the model is too large: its tables pass 2²⁸ elements")
 	}
 	return nil
 }
 
-func orDefault[T int | float64](setting *T, value T) {
-	if *setting == 0 {
-		*setting = value
-	}
-}
-
-func (t *Tier) resolve(size *budget) error {
+func (t *Tier) resolve(size *tableSize) error {
 	switch {
 	case t.Role < Visible || t.Role > Label:
 		return fmt.Errorf("the role is %d; use Visible, Latent or Label", t.Role)
@@ -151,13 +165,11 @@ func (t *Tier) resolve(size *budget) error {
 	case t.States < 2:
 		return fmt.Errorf("it has %d states; a variable needs at least 2", t.States)
 	}
-	orDefault(&t.Height, 1)
-	orDefault(&t.Width, 1)
-	orDefault(&t.Groups, 1)
-	return size.spend(t.Height, t.Width, t.Groups, t.States, t.States)
+	t.Height, t.Width, t.Groups = cmp.Or(t.Height, 1), cmp.Or(t.Width, 1), cmp.Or(t.Groups, 1)
+	return size.add(t.Height, t.Width, t.Groups, t.States, t.States)
 }
 
-func (b *Block) resolve(tiers []Tier, size *budget) error {
+func (b *Block) resolve(tiers []Tier, size *tableSize) error {
 	if b.Channels < 1 || len(b.Links) == 0 {
 		return fmt.Errorf("it has %d channels and %d links; it needs at least one of each", b.Channels, len(b.Links))
 	}
@@ -177,14 +189,14 @@ func (b *Block) resolve(tiers []Tier, size *budget) error {
 				i, h, w, height, width)
 		}
 		height, width = h, w
-		if err := size.spend(link.Height, link.Width, tier.channels(), max(b.Channels, tier.States)); err != nil {
+		if err := size.add(link.Height, link.Width, tier.channels(), max(b.Channels, tier.States)); err != nil {
 			return err
 		}
-		if err := size.spend(link.Height, link.Width, tier.Groups, h, w); err != nil {
+		if err := size.add(link.Height, link.Width, tier.Groups, h, w); err != nil {
 			return err
 		}
 	}
-	return size.spend(height, width, b.Channels)
+	return size.add(height, width, b.Channels)
 }
 
 func (k *Link) resolve(tiers []Tier) error {
@@ -195,9 +207,7 @@ func (k *Link) resolve(tiers []Tier) error {
 		return fmt.Errorf("the kernel is %d×%d with stride %d and pad %d; each must be between 0 and 2²⁸", k.Height, k.Width, k.Stride, k.Pad)
 	}
 	tier := tiers[k.Tier]
-	orDefault(&k.Height, tier.Height)
-	orDefault(&k.Width, tier.Width)
-	orDefault(&k.Stride, 1)
+	k.Height, k.Width, k.Stride = cmp.Or(k.Height, tier.Height), cmp.Or(k.Width, tier.Width), cmp.Or(k.Stride, 1)
 	if h, w := tier.Height+2*k.Pad, tier.Width+2*k.Pad; k.Height > h || k.Width > w {
 		return fmt.Errorf("the kernel is %d×%d but the padded tier only %d×%d; shrink the kernel or add padding", k.Height, k.Width, h, w)
 	}

@@ -7,17 +7,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/dbm/internal/monotone"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/simd"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
-	"github.com/boltzmann/boltzmann/thermo"
 )
 
 // TrainSettings control the training of a [Model]. The zero value is a recipe
@@ -78,41 +76,25 @@ type TrainSettings struct {
 	ObserveEvery int
 }
 
-func (s TrainSettings) resolve(l *layout) (TrainSettings, error) {
-	err := cmp.Or(
-		valid.NotNegative("HideRate", s.HideRate), valid.NotNegative("LabelWeight", s.LabelWeight),
-		valid.NotNegative("Focus", s.Focus), valid.NotNegative("Balance", s.Balance),
-		valid.NotNegative("Tolerance", s.Tolerance), valid.NotNegative("MaxIterations", s.MaxIterations),
-		valid.NotNegative("Workers", s.Workers),
-	)
+func (s TrainSettings) resolve(v *meanfield.Variables) (TrainSettings, error) {
+	err := valid.NotNegativeFields(s)
 	switch {
 	case err != nil:
-		return s, fmt.Errorf("dbm: %w", err)
+		return s, wrap(err)
 	case s.HideRate > 1 || s.LabelWeight > 1:
 		return s, fmt.Errorf("dbm: HideRate is %g and LabelWeight is %g; neither may exceed 1", s.HideRate, s.LabelWeight)
 	case s.Balance >= 1 || s.Tolerance >= 1:
 		return s, fmt.Errorf("dbm: Balance is %g and Tolerance is %g; both must be below 1", s.Balance, s.Tolerance)
-	case s.LabelWeight > 0 && l.label == none:
+	case s.LabelWeight > 0 && v.Label == meanfield.None:
 		return s, fmt.Errorf("dbm: LabelWeight is %g, but no tier has the role Label", s.LabelWeight)
-	case len(l.visible) == 0:
+	case len(v.Visible) == 0:
 		return s, errors.New("dbm: training needs a tier whose role is Visible")
 	}
-	if s.Updates == 0 {
-		orDefault(&s.Epochs, 10)
+	if v.Label != meanfield.None {
+		s.LabelWeight = cmp.Or(s.LabelWeight, 0.3)
 	}
-	if s.Optimizer == nil {
-		s.Optimizer = optim.Adam{}
-	}
-	if s.Rate == nil {
-		s.Rate = optim.Linear(0.02, 0)
-	}
-	if l.label != none {
-		orDefault(&s.LabelWeight, 0.3)
-	}
-	orDefault(&s.BatchSize, 32)
-	orDefault(&s.HideRate, 0.6)
-	orDefault(&s.Tolerance, 0.02)
-	orDefault(&s.MaxIterations, 200)
+	s.BatchSize, s.HideRate = cmp.Or(s.BatchSize, 32), cmp.Or(s.HideRate, 0.6)
+	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.02), cmp.Or(s.MaxIterations, 200)
 	return s, nil
 }
 
@@ -133,18 +115,12 @@ func Train(ctx context.Context, structure Structure, data mat.Matrix, labels []i
 	return t.Model(), err
 }
 
-// Trainer is a run of [Train] that can be stepped, saved and resumed. It is not
-// safe for concurrent use.
+// Trainer is a run of [Train] that can be stepped, saved and resumed. A resumed
+// run may also change MaxIterations. It is not safe for concurrent use.
 type Trainer struct {
-	settings           TrainSettings
-	model              *Model
-	loop               *train.Loop
-	weights, bias, tau *train.Param
-	teacher            *teacher
-	gradient           *gradient
-	differentiate      func(g *gradient, m *Model, lessons []lesson) error
-	unconverged        int
-	failure            error // of an update that has spoilt the optimiser's state
+	trainer
+	engine *monotone.Trainer
+	model  *Model // the latest that was handed out
 }
 
 // NewTrainer checks its arguments, which are those of [Train], and returns a
@@ -154,162 +130,47 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	if err != nil {
 		return nil, err
 	}
-	l := newLayout(structure)
-	if s, err = s.resolve(l); err != nil {
+	l := structure.layout()
+	if s, err = s.resolve(l.Variables); err != nil {
 		return nil, err
 	}
-	t := &Trainer{settings: s, gradient: newGradient(l)}
-	if t.teacher, err = newTeacher(l, data, labels, s); err != nil {
-		return nil, err
+	set, err := meanfield.NewTrainingSet(l.Variables, "variables", data, s.Missing, labels)
+	if err != nil {
+		return nil, wrap(err)
 	}
-	t.loop, err = train.New(data, train.Config{
+	loop, err := newLoop(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: s.BatchSize, DropLast: s.DropLast, Optimizer: s.Optimizer, Rate: s.Rate,
 		ObserveEvery: s.ObserveEvery, Observer: s.Observer, Seed: s.Seed,
+	}, optim.Adam{}, optim.Linear(0.02, 0))
+	if err != nil {
+		return nil, wrap(err)
+	}
+	limits := meanfield.Limits{Tolerance: s.Tolerance, MaxIterations: s.MaxIterations}
+	engine, err := monotone.NewTrainer(l, loop, set, monotone.TrainSettings{
+		Limits: limits, HideRate: s.HideRate, LabelWeight: s.LabelWeight, Focus: s.Focus, Balance: s.Balance, Hide: s.Hide,
+		Start: (*monotone.Parameters)(s.Start), Seed: s.Seed, Workers: s.Workers,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("dbm: %w", err)
+		return nil, wrap(err)
 	}
-
-	var p Parameters
-	if s.Start == nil {
-		p = l.initialParameters(t.teacher.counts, s.HideRate, s.Seed)
-	} else if p, err = l.resolveParameters(*s.Start); err != nil {
-		return nil, err
-	}
-	t.model = newModel(l, p, s.Workers)
-	t.weights, t.bias, t.tau = t.loop.NewParam("weights", p.Weights), t.loop.NewParam("bias", p.Bias), t.loop.NewParam("tau", p.Tau)
-
-	o := objective{
-		focus:            make([]float64, len(l.variables)),
-		forward:          InferSettings{Tolerance: s.Tolerance, MaxIterations: s.MaxIterations},
-		adjointTolerance: s.Tolerance,
-	}
-	for _, i := range l.visible {
-		o.focus[i] = s.Focus
-	}
-	if s.Tolerance >= singleTolerance {
-		t.differentiate = newCrew[float32](o, isa.Best(), s.Workers).differentiate
-	} else {
-		t.differentiate = newCrew[float64](o, isa.Best(), s.Workers).differentiate
-	}
+	t := &Trainer{engine: engine, model: &Model{structure: structure, engine: engine.Model}}
+	t.start(loop, set, limits, train.Learner{
+		Kind: checkpointKind, Update: engine.Update, Put: structure.put, Accept: engine.Check,
+		Get: func(f *tensorfile.File) (func(), error) { return engine.Install, structure.compare(f) },
+		Settings: func() train.Settings {
+			return train.Settings{
+				"Hide": fmt.Sprint(s.Hide != nil), "HideRate": fmt.Sprint(s.HideRate), "LabelWeight": fmt.Sprint(s.LabelWeight),
+				"Focus": fmt.Sprint(s.Focus), "Balance": fmt.Sprint(s.Balance),
+			}
+		},
+	})
 	return t, nil
 }
 
 // Model returns the model as it stands. Later updates do not change it.
-func (t *Trainer) Model() *Model { return t.model }
-
-// Progress returns the numbers of updates made and planned.
-func (t *Trainer) Progress() ebm.Progress { return t.loop.Progress() }
-
-// Run makes the remaining updates. When ctx is cancelled it stops between two
-// of them, where [Trainer.Save] can record the run. Its errors are those of [Train].
-func (t *Trainer) Run(ctx context.Context) error {
-	err := t.loop.Run(ctx, func() error {
-		if err := t.Step(); !errors.Is(err, ErrNotConverged) {
-			return err
-		}
-		return nil
-	})
-	if err == nil && t.unconverged > 0 {
-		return t.notConverged(t.unconverged)
+func (t *Trainer) Model() *Model {
+	if t.model.engine != t.engine.Model {
+		t.model = &Model{structure: t.model.structure, engine: t.engine.Model}
 	}
-	return err
-}
-
-func (t *Trainer) notConverged(rows int) error {
-	return fmt.Errorf("dbm: %w: %d training rows were used though they missed the tolerance of %g in %d iterations; raise MaxIterations or Tolerance",
-		ErrNotConverged, rows, t.settings.Tolerance, t.settings.MaxIterations)
-}
-
-// Step makes one update. If a row missed the tolerance, the update is made all
-// the same and the error wraps [ErrNotConverged]. After any other error the
-// model is unchanged, and after an [*ebm.DivergenceError] only [Trainer.Restore]
-// lets the run go on.
-func (t *Trainer) Step() error {
-	if t.failure != nil {
-		return t.failure
-	}
-	rate, err := t.loop.Rate()
-	if err != nil {
-		return fmt.Errorf("dbm: %w", err)
-	}
-	lessons, err := t.teacher.prepare(t.loop.Batch(), t.loop.Key("dbm masks"))
-	if err != nil {
-		return err
-	}
-	g := t.gradient
-	if err := t.differentiate(g, t.model, lessons); err != nil {
-		return err
-	}
-	if sum := g.loss + floats.Sum(g.weights) + floats.Sum(g.bias) + floats.Sum(g.tau); !valid.Finite(sum) {
-		return t.diverged("gradient")
-	}
-	// The old values belong to a model, and must not change.
-	p := Parameters{
-		Weights: make([]float64, len(g.weights)), Bias: make([]float64, len(g.bias)),
-		Tau: make([]float64, len(g.tau)), Center: t.model.params.Center,
-	}
-	for _, k := range t.model.layout.kernels {
-		t.loop.Step(p.Weights[k.weight:][:k.size()], t.weights, k.weight, g.weights[k.weight:][:k.size()], rate*k.pace())
-	}
-	t.loop.Step(p.Bias, t.bias, 0, g.bias, rate)
-	t.loop.Step(p.Tau, t.tau, 0, g.tau, rate)
-	if max(firstUnsound(p.Weights), firstUnsound(p.Bias), firstUnsound(p.Tau)) != none {
-		return t.diverged("parameters")
-	}
-	t.install(p)
-	t.unconverged += g.unconverged
-	if err := t.loop.Finish(thermo.Observation{}); err != nil {
-		return fmt.Errorf("dbm: %w", err)
-	}
-	if t.loop.Reporting() {
-		t.loop.Report(ebm.Report{Loss: g.loss, Unconverged: g.unconverged, WeightNorm: floats.Norm(p.Weights, 2)})
-	}
-	if g.unconverged > 0 {
-		return t.notConverged(g.unconverged)
-	}
-	return nil
-}
-
-func (t *Trainer) install(p Parameters) {
-	t.weights.Values, t.bias.Values, t.tau.Values = p.Weights, p.Bias, p.Tau
-	t.model = newModel(t.model.layout, p, t.settings.Workers)
-}
-
-func (t *Trainer) diverged(quantity string) error {
-	t.failure = fmt.Errorf("dbm: %w", &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: quantity})
-	return t.failure
-}
-
-// crew shares the lessons of an update between workers. Each batch of sixteen
-// has derivatives of its own, so their sum does not depend on who did which.
-type crew[T simd.Float] struct {
-	objective objective
-	level     isa.Level
-	learners  []*learner[T]
-	parts     []*derivatives[T]
-}
-
-func newCrew[T simd.Float](o objective, level isa.Level, workers int) *crew[T] {
-	return &crew[T]{objective: o, level: level, learners: make([]*learner[T], min(parallel.Workers(workers), 1024))}
-}
-
-func (c *crew[T]) differentiate(g *gradient, m *Model, lessons []lesson) error {
-	batches := (len(lessons) + simd.Lanes - 1) / simd.Lanes
-	for len(c.parts) < batches {
-		c.parts = append(c.parts, newDerivatives[T](m.layout))
-	}
-	o := newOperator[T](m, c.level)
-	err := parallel.For(len(c.learners), batches, func(worker, i int) error {
-		if c.learners[worker] == nil {
-			c.learners[worker] = newLearner(o)
-		}
-		c.learners[worker].operator = o
-		first := i * simd.Lanes
-		return c.learners[worker].differentiate(c.parts[i], lessons[first:min(first+simd.Lanes, len(lessons))], c.objective)
-	})
-	if err == nil {
-		assemble(g, m, c.parts[:batches], len(c.learners))
-	}
-	return err
+	return t.model
 }

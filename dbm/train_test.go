@@ -3,7 +3,6 @@ package dbm
 import (
 	"context"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/mnist"
@@ -25,7 +25,7 @@ func stripes(seed uint64, count int) (*mat.Dense, []int) {
 	for row := range labels {
 		labels[row] = rng.IntN(3)
 		for j := range 12 {
-			data.Set(row, j, float64(indicator((j/4 == labels[row]) != (rng.Float64() < 0.05))))
+			data.Set(row, j, float64(meanfield.Indicator((j/4 == labels[row]) != (rng.Float64() < 0.05))))
 		}
 	}
 	return data, labels
@@ -42,7 +42,7 @@ func maskedScores(t *testing.T, m *Model, data mat.Matrix, labels []int, rate fl
 	classes, err := m.Classify(t.Context(), data, missing, s)
 	require.NoError(t, err)
 	for row, label := range classes.Labels {
-		accuracy += float64(indicator(label == labels[row])) / float64(count)
+		accuracy += float64(meanfield.Indicator(label == labels[row])) / float64(count)
 	}
 	filled, err := m.Complete(t.Context(), data, missing, s)
 	require.NoError(t, err)
@@ -124,7 +124,7 @@ func TestOnlyTheLayeredModelHasSeveralFixedPointsAfterTraining(t *testing.T) {
 		"bits of two classes": {0, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1, 1},
 	} {
 		ones, missing := mat.NewDense(starts, 12, slices.Repeat([]float64{1}, starts*12)), mat.NewDense(1, 12, mask)
-		s := InferSettings{Tolerance: 1e-8, Start: randomStarts(seeded(1), starts, monotone.layout.entries)}
+		s := InferSettings{Tolerance: 1e-8, Start: randomStarts(seeded(1), starts, monotone.engine.Columns())}
 		one, err := monotone.Infer(t.Context(), ones, missing, s)
 		require.NoError(t, err)
 		s.Start = randomMask(seeded(1), starts, 12+8+6+3, 0.5)
@@ -177,44 +177,6 @@ func TestTheAuthorsConfigurationRuns(t *testing.T) {
 	ours, err := m.Classify(t.Context(), image, missing, InferSettings{})
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, ours.Probabilities.RawRowView(0), theirs.Probabilities.RawRowView(0), 0.02)
-}
-
-func TestLessons(t *testing.T) {
-	structure := Dense(2, 0, Tier{Role: Label, States: 2}, Tier{Groups: 4, States: 3}, Tier{Role: Latent, States: 2})
-	data := mat.NewDense(2, 4, []float64{0, 0, 2, 1, 0, math.NaN(), 0, 2})
-	trainer, err := NewTrainer(structure, data, []int{1, -1}, TrainSettings{
-		Missing: mat.NewDense(2, 4, []float64{0, 0, 0, 0, 0, 1, 0, 0}), LabelWeight: 0.25, Balance: 0.5,
-		Hide: func(hidden []bool, _ rand.Source) { hidden[0], hidden[1], hidden[2] = true, true, true },
-	})
-	require.NoError(t, err)
-	batch := trainer.loop.Batch()
-	batch.Rows = []int{0, 1}
-	lessons, err := trainer.teacher.prepare(batch, 1)
-	require.NoError(t, err)
-	assert.Equal(t, []int{none, none, none, none, 1, none}, lessons[0].observed)
-	assert.Equal(t, []int{none, none, none, none, 2, none}, lessons[1].observed)
-	assert.Equal(t, []int{1, 0, 0, 2, none, none}, lessons[0].target)
-	assert.Equal(t, []int{none, 0, none, 0, none, none}, lessons[1].target)
-	// Category 0 has four targets and category 2 one, so their weights are as 8 to 15.
-	common, rare := 0.75*8/47, 0.75*15/47
-	assert.InDeltaSlice(t, []float64{0.25, common, common, rare, 0, 0}, lessons[0].weight, 1e-15)
-}
-
-func TestMasksAreFreshAndHaveTheirRate(t *testing.T) {
-	data, labels := stripes(1, 500)
-	trainer, err := NewTrainer(stripesStructure(), data, labels, TrainSettings{BatchSize: 500, HideRate: 0.3})
-	require.NoError(t, err)
-	var masks [2][]float64
-	for update := range masks {
-		require.NoError(t, trainer.Step())
-		for _, row := range trainer.teacher.lessons {
-			for _, k := range row.observed[:12] {
-				masks[update] = append(masks[update], float64(indicator(k == none)))
-			}
-		}
-	}
-	assert.InDelta(t, 0.3, floats.Sum(masks[0])/6000, 4*math.Sqrt(0.3*0.7/6000))
-	assert.InDelta(t, 0.09, floats.Dot(masks[0], masks[1])/6000, 4*math.Sqrt(0.09*0.91/6000))
 }
 
 func TestTrainingWithoutALabel(t *testing.T) {

@@ -1,4 +1,4 @@
-package dbm
+package monotone
 
 import (
 	"github.com/boltzmann/boltzmann/internal/isa"
@@ -27,7 +27,7 @@ func (b batch[T]) setLane(lane int, src []float64) {
 
 // operator applies Φ = S(D − AᵀA)S to batches, in the precision T.
 type operator[T simd.Float] struct {
-	*layout
+	*Layout
 	model  *Model
 	level  isa.Level
 	kernel []T
@@ -38,13 +38,13 @@ type operator[T simd.Float] struct {
 }
 
 func newOperator[T simd.Float](m *Model, level isa.Level) *operator[T] {
-	l := m.layout
+	l := m.Layout
 	o := &operator[T]{
-		layout: l, model: m, level: level,
+		Layout: l, model: m, level: level,
 		kernel: make([]T, l.weights), minusGram: make([]T, l.grams),
 		scale: make([]T, l.entries), minusScale: make([]T, l.entries), centering: make([]T, l.entries), zeros: make([]T, l.entries),
 	}
-	for j, w := range m.params.Weights {
+	for j, w := range m.Params.Weights {
 		o.kernel[j] = T(w)
 	}
 	for j, d := range m.norm.gram {
@@ -53,7 +53,7 @@ func newOperator[T simd.Float](m *Model, level isa.Level) *operator[T] {
 	for i, s := range m.norm.scale {
 		from, to := m.Entries(i)
 		for e := from; e < to; e++ {
-			o.scale[e], o.minusScale[e], o.centering[e] = T(s), T(-s), T(-s*m.params.Center[e])
+			o.scale[e], o.minusScale[e], o.centering[e] = T(s), T(-s), T(-s*m.Params.Center[e])
 		}
 	}
 	return o
@@ -66,7 +66,7 @@ type product[T simd.Float] struct {
 	field  batch[T] // Φx
 }
 
-func newProduct[T simd.Float](l *layout) product[T] {
+func newProduct[T simd.Float](l *Layout) product[T] {
 	return product[T]{scaled: make(batch[T], l.entries), image: make(batch[T], l.rows), field: make(batch[T], l.entries)}
 }
 

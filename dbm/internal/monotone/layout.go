@@ -1,15 +1,32 @@
-package dbm
+package monotone
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-// layout is a Structure compiled into index tables. An entry is one state of
-// one variable, and so a column of A.
-type layout struct {
-	Structure
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+)
+
+// Tier is a grid with Groups variables at each position.
+type Tier struct {
+	Role                          meanfield.Role
+	Height, Width, Groups, States int
+}
+
+// Block is a grid of rows of A, with Channels rows at each position.
+type Block struct {
+	Height, Width, Channels int
+	Links                   []Link
+}
+
+// Link is a convolution from a tier to a block.
+type Link struct{ Tier, Height, Width, Stride, Pad int }
+
+// Layout is a model's structure compiled into index tables. An entry is one
+// state of one variable, and so a column of A.
+type Layout struct {
+	*meanfield.Variables
+	margin    float64
 	variables []variable
-	visible   []int // the variables that are columns of the data
-	label     int   // the label variable, or none
-	values    []float64
 
 	kernels []kernel
 	filters []filter
@@ -21,22 +38,19 @@ type layout struct {
 	longestSpan            int
 }
 
-// none stands for a category or variable that is absent.
-const none = -1
-
 type variable struct {
-	role          Role
+	role          meanfield.Role
 	entry, states int
 	gram          int   // where its states × states matrix starts
 	taps          []tap // its columns of A
 	twin          int   // the first variable that has the same filters, and so the same AᵢᵀAᵢ
 }
 
-// kernel is the weights of a link, with shape [height][width][tier channels][block channels].
+// kernel is the weights of a link.
 type kernel struct {
-	block, link int
-	weight      int
-	shape       [4]int
+	weight, size int
+	fanIn        float64 // the number of entries that it reads for one row of A
+	fanOut       float64 // the mean number of rows that read an entry
 }
 
 // filter is the states × channels part of a kernel that one tap applies to one group.
@@ -64,8 +78,6 @@ type span struct {
 
 const spanEntries = 96
 
-func (k kernel) size() int { return k.shape[0] * k.shape[1] * k.shape[2] * k.shape[3] }
-
 // of returns the variable's part of a vector of entries.
 func (v *variable) of(x []float64) []float64 { return x[v.entry : v.entry+v.states] }
 
@@ -73,24 +85,23 @@ func (f filter) column(weights []float64, state int) []float64 {
 	return weights[f.weight+state*f.channels:][:f.channels]
 }
 
-// newLayout compiles a resolved structure.
-func newLayout(s Structure) *layout {
-	l := &layout{Structure: s, label: none}
-	firstVariable := make([]int, len(s.Tiers))
-	for t, tier := range s.Tiers {
+// NewLayout compiles a structure that has been checked, and has no defaults left to fill in.
+func NewLayout(margin float64, tiers []Tier, blocks []Block) *Layout {
+	l := &Layout{Variables: meanfield.NewVariables(), margin: margin}
+	firstVariable := make([]int, len(tiers))
+	for t, tier := range tiers {
 		firstVariable[t] = len(l.variables)
 		l.addTier(tier)
 	}
-	for b, block := range s.Blocks {
+	for _, block := range blocks {
 		firstFilter := make([]int, len(block.Links))
-		for i := range block.Links {
+		for i, link := range block.Links {
 			firstFilter[i] = len(l.filters)
-			l.addKernel(b, i)
+			l.addKernel(block, link, tiers[link.Tier])
 		}
-		height, width := block.Links[0].output(s.Tiers[block.Links[0].Tier])
-		for position := range height * width {
+		for position := range block.Height * block.Width {
 			for i, link := range block.Links {
-				l.addWindow(link, position/width, position%width, firstVariable[link.Tier], firstFilter[i])
+				l.addWindow(link, tiers[link.Tier], position/block.Width, position%block.Width, firstVariable[link.Tier], firstFilter[i])
 			}
 			l.rows += block.Channels
 		}
@@ -99,14 +110,19 @@ func newLayout(s Structure) *layout {
 	return l
 }
 
-func (l *layout) addTier(tier Tier) {
-	for i := range tier.variables() {
-		switch tier.Role {
-		case Visible:
-			l.visible = append(l.visible, len(l.variables))
-		case Label:
-			l.label = len(l.variables)
-		}
+// Columns returns the number of entries.
+func (l *Layout) Columns() int { return l.entries }
+
+// Entries returns the range of entries that belong to variable i.
+func (l *Layout) Entries(i int) (from, to int) {
+	v := &l.variables[i]
+	return v.entry, v.entry + v.states
+}
+
+func (l *Layout) addTier(tier Tier) {
+	count := tier.Height * tier.Width * tier.Groups
+	l.Add(tier.Role, count, tier.States)
+	for i := range count {
 		if i%max(spanEntries/tier.States, 1) == 0 {
 			l.spans = append(l.spans, span{from: l.entries, states: tier.States, gram: l.grams})
 		}
@@ -118,27 +134,23 @@ func (l *layout) addTier(tier Tier) {
 		last.to = l.entries
 		l.longestSpan = max(l.longestSpan, last.to-last.from)
 	}
-	for len(l.values) < tier.States {
-		l.values = append(l.values, float64(len(l.values)))
-	}
 }
 
-func (l *layout) addKernel(b, i int) {
-	link, channels := l.Blocks[b].Links[i], l.Blocks[b].Channels
-	tier := l.Tiers[link.Tier]
-	l.kernels = append(l.kernels, kernel{block: b, link: i, weight: l.weights,
-		shape: [4]int{link.Height, link.Width, tier.channels(), channels}})
-	for range link.Height * link.Width * tier.Groups {
-		l.filters = append(l.filters, filter{weight: l.weights, states: tier.States, channels: channels, gram: l.filterGrams})
-		l.weights += tier.States * channels
+func (l *Layout) addKernel(block Block, link Link, tier Tier) {
+	filters := link.Height * link.Width * tier.Groups
+	taps := max(1, float64(block.Height*block.Width*link.Height*link.Width)/float64(tier.Height*tier.Width))
+	l.kernels = append(l.kernels, kernel{weight: l.weights, size: filters * tier.States * block.Channels,
+		fanIn: float64(filters * tier.States), fanOut: taps * float64(block.Channels)})
+	for range filters {
+		l.filters = append(l.filters, filter{weight: l.weights, states: tier.States, channels: block.Channels, gram: l.filterGrams})
+		l.weights += tier.States * block.Channels
 		l.filterGrams += tier.States * tier.States
 	}
 }
 
 // addWindow connects the next rows of A, at output position (oy, ox), to the
 // variables that the link reads there.
-func (l *layout) addWindow(link Link, oy, ox, firstVariable, firstFilter int) {
-	tier := l.Tiers[link.Tier]
+func (l *Layout) addWindow(link Link, tier Tier, oy, ox, firstVariable, firstFilter int) {
 	for offset := range link.Height * link.Width {
 		y := oy*link.Stride - link.Pad + offset/link.Width
 		x := ox*link.Stride - link.Pad + offset%link.Width
@@ -155,7 +167,7 @@ func (l *layout) addWindow(link Link, oy, ox, firstVariable, firstFilter int) {
 	}
 }
 
-func (l *layout) addPiece(p piece) {
+func (l *Layout) addPiece(p piece) {
 	if n := len(l.pieces); n > 0 {
 		last := &l.pieces[n-1]
 		if last.row == p.row && last.entry+last.length == p.entry && last.weight+last.length*last.channels == p.weight {
@@ -166,7 +178,7 @@ func (l *layout) addPiece(p piece) {
 	l.pieces = append(l.pieces, p)
 }
 
-func (l *layout) findTwins() {
+func (l *Layout) findTwins() {
 	first := make(map[string]int)
 	for i := range l.variables {
 		v := &l.variables[i]

@@ -1,4 +1,4 @@
-package dbm
+package monotone
 
 import (
 	"math"
@@ -29,7 +29,7 @@ func inChunks(workers, n, chunk int, body func(from, to int)) {
 	})
 }
 
-func normalize(l *layout, weights []float64, workers int) normalization {
+func normalize(l *Layout, weights []float64, workers int) normalization {
 	filterGram := make([]float64, l.filterGrams)
 	inChunks(workers, len(l.filters), 256, func(from, to int) {
 		for _, f := range l.filters[from:to] {
@@ -55,7 +55,7 @@ func normalize(l *layout, weights []float64, workers int) normalization {
 			for _, t := range v.taps {
 				floats.Add(gram, filterGram[l.filters[t.filter].gram:][:len(gram)])
 			}
-			n.scale[i] = eigen.clip(v.of(n.top), gram, 1-l.Margin)
+			n.scale[i] = eigen.clip(v.of(n.top), gram, 1-l.margin)
 		}
 	})
 	for i := range l.variables {
@@ -102,7 +102,7 @@ func (e *eigensolver) clip(top, gram []float64, limit float64) (scale float64) {
 
 // lipschitzBound is 1 + tr ÂᵀÂ at its largest: a loose bound on λmax(I − Φ)
 // that costs nothing.
-func (l *layout) lipschitzBound() float64 { return 1 + (1-l.Margin)*float64(l.entries) }
+func (l *Layout) lipschitzBound() float64 { return 1 + (1-l.margin)*float64(l.entries) }
 
 // estimateLipschitz finds λmax(I − Φ) by power iteration, which approaches it
 // from below, and adds a little.
@@ -112,12 +112,12 @@ func (m *Model) estimateLipschitz() float64 {
 		safety     = 1.03
 	)
 	rng := stream.New(0, "dbm power iteration").Rand()
-	x := make([]float64, m.layout.entries)
+	x := make([]float64, m.entries)
 	for e := range x {
 		x[e] = rng.NormFloat64()
 	}
 	// I − Φ − mI is positive semidefinite even when the margin is negative.
-	margin := m.layout.Margin
+	margin := m.margin
 	growth := floats.Norm(x, 2)
 	for range iterations {
 		floats.Scale(1/growth, x)

@@ -1,22 +1,19 @@
-package dbm
+package layered
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
-type layeredFloat interface{ float32 | float64 }
-
-// layeredNet is a snapshot of the parameters in one precision, with the
+// network is a snapshot of the parameters in one precision, with the
 // kernels for it. No kernel lets one row affect another, even in rounding, so
 // rows can be dealt to workers in any way.
-type layeredNet[T layeredFloat] struct {
-	layeredShape
+type network[T simd.Float] struct {
+	*Shape
 	weights [][]T
 	bias    []T
 
@@ -26,12 +23,12 @@ type layeredNet[T layeredFloat] struct {
 	sigmoid, softmax func(x []T)
 }
 
-// newNet32 returns room for parameters, to be filled by layeredNarrow.
-func (s *layeredShape) newNet32() *layeredNet[float32] {
+// newNet32 returns room for parameters, to be filled by convert.
+func (s *Shape) newNet32() *network[float32] {
 	level := isa.Best()
-	net := &layeredNet[float32]{
-		layeredShape: *s,
-		bias:         make([]float32, s.units()),
+	net := &network[float32]{
+		Shape: s,
+		bias:  make([]float32, s.Units()),
 		addProduct: func(transB bool, m, n, k int, a, b, c []float32) {
 			ldb := n
 			if transB {
@@ -43,49 +40,44 @@ func (s *layeredShape) newNet32() *layeredNet[float32] {
 		softmax: func(x []float32) { simd.Softmax(level, x, x, nil, len(x), 1) },
 	}
 	for l := range s.top() {
-		net.weights = append(net.weights, make([]float32, s.sizes[l]*s.sizes[l+1]))
+		net.weights = append(net.weights, make([]float32, s.Sizes[l]*s.Sizes[l+1]))
 	}
 	return net
 }
 
-func layeredNarrow(dst []float32, scale float64, src []float64) {
+// convert stores scale·src at the start of dst.
+func convert[To, From simd.Float](dst []To, scale From, src []From) {
 	dst = dst[:len(src)]
 	for i, v := range src {
-		dst[i] = float32(scale * v)
+		dst[i] = To(scale * v)
 	}
 }
 
-func (m *Layered) net32() *layeredNet[float32] {
+func (m *Model) net32() *network[float32] {
 	net := m.newNet32()
-	layeredNarrow(net.bias, 1, m.bias)
+	convert(net.bias, 1, m.bias)
 	for l, w := range m.weights {
-		layeredNarrow(net.weights[l], 1, w)
+		convert(net.weights[l], 1, w)
 	}
 	return net
 }
 
-func (m *Layered) net64() *layeredNet[float64] {
-	return &layeredNet[float64]{
-		layeredShape: m.layeredShape, weights: m.weights, bias: m.bias,
-		addProduct: layeredAddProduct64,
+func (m *Model) net64() *network[float64] {
+	return &network[float64]{
+		Shape: m.Shape, weights: m.weights, bias: m.bias,
+		addProduct: addProduct64,
 		sigmoid: func(x []float64) {
 			for i, v := range x {
-				x[i] = 1 / (1 + math.Exp(-v))
+				x[i] = logspace.Sigmoid(v)
 			}
 		},
-		softmax: func(x []float64) {
-			peak := floats.Max(x)
-			for i, v := range x {
-				x[i] = math.Exp(v - peak)
-			}
-			floats.Scale(1/floats.Sum(x), x)
-		},
+		softmax: func(x []float64) { logspace.Normalize(x, x) },
 	}
 }
 
-// layeredAddProduct64 stands in for gonum's product, whose order of summation
+// addProduct64 stands in for gonum's product, whose order of summation
 // depends on the number of rows.
-func layeredAddProduct64(transB bool, m, n, k int, a, b, c []float64) {
+func addProduct64(transB bool, m, n, k int, a, b, c []float64) {
 	for i := range m {
 		in, out := a[i*k:][:k], c[i*n:][:n]
 		if transB {
@@ -102,42 +94,42 @@ func layeredAddProduct64(transB bool, m, n, k int, a, b, c []float64) {
 	}
 }
 
-// layeredBlockRows returns how many of n rows to put in a block: enough to
+// BlockRows returns how many of n rows to put in a block: enough to
 // repay a pass over the weights, and few enough to give every worker a block.
-func layeredBlockRows(n, workers int) int {
+func BlockRows(n, workers int) int {
 	const fewest, most = 16, 128
 	workers = parallel.Workers(workers)
 	return max(1, min(n, most, max(fewest, (n+workers-1)/workers)))
 }
 
-// layeredBlock holds the units, as states or as means, of some rows. It keeps
+// block holds the units, as states or as means, of some rows. It keeps
 // the two halves of each layer's field until the neighbour behind one changes.
-type layeredBlock[T layeredFloat] struct {
-	*layeredNet[T]
+type block[T simd.Float] struct {
+	*network[T]
 	rows   int
-	layers []layeredLayer[T]
+	layers []layer[T]
 }
 
-// layeredLayer holds matrices with a row for each row of the block.
-type layeredLayer[T layeredFloat] struct {
+// layer holds matrices with a row for each row of the block.
+type layer[T simd.Float] struct {
 	x                      []T
 	below, above           []T // below includes the bias
 	belowValid, aboveValid bool
 }
 
-func newLayeredBlock[T layeredFloat](net *layeredNet[T], rows int) *layeredBlock[T] {
-	b := &layeredBlock[T]{layeredNet: net, rows: rows}
-	for _, size := range net.sizes {
-		b.layers = append(b.layers, layeredLayer[T]{x: make([]T, rows*size), below: make([]T, rows*size), above: make([]T, rows*size)})
+func newBlock[T simd.Float](net *network[T], rows int) *block[T] {
+	b := &block[T]{network: net, rows: rows}
+	for _, size := range net.Sizes {
+		b.layers = append(b.layers, layer[T]{x: make([]T, rows*size), below: make([]T, rows*size), above: make([]T, rows*size)})
 	}
 	return b
 }
 
 // row returns the units of layer l in row r.
-func (b *layeredBlock[T]) row(l, r int) []T { return b.layers[l].x[r*b.sizes[l]:][:b.sizes[l]] }
+func (b *block[T]) row(l, r int) []T { return b.layers[l].x[r*b.Sizes[l]:][:b.Sizes[l]] }
 
 // changed must follow every change to the units of layer l.
-func (b *layeredBlock[T]) changed(l int) {
+func (b *block[T]) changed(l int) {
 	if l > 0 {
 		b.layers[l-1].aboveValid = false
 	}
@@ -147,39 +139,39 @@ func (b *layeredBlock[T]) changed(l int) {
 }
 
 // forget must follow a change to the parameters, or to whole rows.
-func (b *layeredBlock[T]) forget() {
+func (b *block[T]) forget() {
 	for l := range b.layers {
 		b.layers[l].belowValid, b.layers[l].aboveValid = false, false
 	}
 }
 
-func (b *layeredBlock[T]) fromBelow(l int) []T {
-	layer, size := &b.layers[l], b.sizes[l]
+func (b *block[T]) fromBelow(l int) []T {
+	layer, size := &b.layers[l], b.Sizes[l]
 	if !layer.belowValid {
 		for r := range b.rows {
-			copy(layer.below[r*size:], layeredPart(&b.layeredShape, b.bias, l))
+			copy(layer.below[r*size:], part(b.Shape, b.bias, l))
 		}
 		if l > 0 {
-			b.addProduct(false, b.rows, size, b.sizes[l-1], b.layers[l-1].x, b.weights[l-1], layer.below)
+			b.addProduct(false, b.rows, size, b.Sizes[l-1], b.layers[l-1].x, b.weights[l-1], layer.below)
 		}
 		layer.belowValid = true
 	}
 	return layer.below
 }
 
-func (b *layeredBlock[T]) fromAbove(l int) []T {
+func (b *block[T]) fromAbove(l int) []T {
 	layer := &b.layers[l]
 	if !layer.aboveValid && l < b.top() {
-		clear(layer.above[:b.rows*b.sizes[l]])
-		b.addProduct(true, b.rows, b.sizes[l], b.sizes[l+1], b.layers[l+1].x, b.weights[l], layer.above)
+		clear(layer.above[:b.rows*b.Sizes[l]])
+		b.addProduct(true, b.rows, b.Sizes[l], b.Sizes[l+1], b.layers[l+1].x, b.weights[l], layer.above)
 		layer.aboveValid = true
 	}
 	return layer.above
 }
 
 // field returns the input to layer l in row r, which it stores in scratch.
-func (b *layeredBlock[T]) field(scratch []T, l, r int) []T {
-	size := b.sizes[l]
+func (b *block[T]) field(scratch []T, l, r int) []T {
+	size := b.Sizes[l]
 	field, below, above := scratch[:size], b.fromBelow(l)[r*size:][:size], b.fromAbove(l)[r*size:][:size]
 	for i := range field {
 		field[i] = below[i] + above[i]
@@ -188,7 +180,7 @@ func (b *layeredBlock[T]) field(scratch []T, l, r int) []T {
 }
 
 // activate turns the field of layer l in one row into means.
-func (b *layeredBlock[T]) activate(l int, field []T) {
+func (b *block[T]) activate(l int, field []T) {
 	if b.isLabel(l) {
 		b.softmax(field)
 	} else {
@@ -196,9 +188,9 @@ func (b *layeredBlock[T]) activate(l int, field []T) {
 	}
 }
 
-func (b *layeredBlock[T]) energy(r int) float64 {
+func (b *block[T]) energy(r int) float64 {
 	var sum float64
-	for l, size := range b.sizes {
+	for l, size := range b.Sizes {
 		below := b.fromBelow(l)[r*size:][:size]
 		for i, v := range b.row(l, r) {
 			sum += float64(v) * float64(below[i])

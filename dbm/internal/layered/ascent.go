@@ -1,4 +1,4 @@
-package dbm
+package layered
 
 import (
 	"math"
@@ -6,125 +6,125 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
 const (
-	// layeredBandRows is the number of rows of weights in one piece of work. It
+	// bandRows is the number of rows of weights in one piece of work. It
 	// fixes the order of sums, so it must not depend on the number of workers.
-	layeredBandRows = 48
-	// layeredMeanRate is the weight of a batch in the units' running means.
-	layeredMeanRate = 0.05
+	bandRows = 48
+	// meanRate is the weight of a batch in the units' running means.
+	meanRate = 0.05
 )
 
-// layeredAscent turns the two phases into an update of the parameters.
+// ascent turns the two phases into an update of the parameters.
 //
 // Centring on c writes the energy with x − c for x, which leaves the weights
 // as they are and replaces b with b + Wc. The optimiser steps in those
 // coordinates, so the plain biases also move by −ΔW·c.
-type layeredAscent struct {
-	t *LayeredTrainer
+type ascent struct {
+	t *Trainer
 	// samples holds, for each layer, the batch's means and then the chains'
 	// states, centred; weighted is the same times −1/batch or 1/chains. The
 	// gradient of the loss for a weight matrix is then samplesᵀ·weighted.
 	samples, weighted [][]float32
 	center, biasGrad  []float64
-	bands             []layeredBand
-	work              []layeredBandWork
+	bands             []band
+	pool              meanfield.Pool[bandWork]
 	// The coming parameters, which replace the trainer's if they are finite.
 	weights     [][]float64
 	bias, means []float64
 }
 
-// layeredBand is the rows [from, to) of weight matrix l, and what their latest
+// band is the rows [from, to) of weight matrix l, and what their latest
 // step means for the biases of the layers below and above.
-type layeredBand struct {
+type band struct {
 	l, from, to            int
 	shiftBelow, shiftAbove []float64
 	sumSquares             float64
 }
 
-// layeredBandWork is one worker's scratch space.
-type layeredBandWork struct {
+// bandWork is one worker's scratch space.
+type bandWork struct {
 	product []float32
 	row     []float64
 }
 
-func newLayeredAscent(t *LayeredTrainer) *layeredAscent {
-	a := &layeredAscent{t: t}
+func newAscent(t *Trainer) *ascent {
+	a := &ascent{t: t}
 	for _, v := range []*[]float64{&a.center, &a.biasGrad, &a.bias, &a.means} {
-		*v = make([]float64, t.units())
+		*v = make([]float64, t.Units())
 	}
 	samples := t.loop.BatchSize() + t.chains.Len()
-	for _, size := range t.sizes {
+	for _, size := range t.Sizes {
 		a.samples = append(a.samples, make([]float32, samples*size))
 		a.weighted = append(a.weighted, make([]float32, samples*size))
 	}
 	for l, p := range t.weights {
 		a.weights = append(a.weights, make([]float64, len(p.Values)))
-		for from := 0; from < t.sizes[l]; from += layeredBandRows {
-			to := min(from+layeredBandRows, t.sizes[l])
-			a.bands = append(a.bands, layeredBand{
-				l: l, from: from, to: to, shiftBelow: make([]float64, to-from), shiftAbove: make([]float64, t.sizes[l+1]),
+		for from := 0; from < t.Sizes[l]; from += bandRows {
+			to := min(from+bandRows, t.Sizes[l])
+			a.bands = append(a.bands, band{
+				l: l, from: from, to: to, shiftBelow: make([]float64, to-from), shiftAbove: make([]float64, t.Sizes[l+1]),
 			})
 		}
 	}
-	widest := slices.Max(t.sizes[1:])
-	for range min(len(a.bands), parallel.Workers(t.settings.Workers)) {
-		a.work = append(a.work, layeredBandWork{make([]float32, layeredBandRows*widest), make([]float64, widest)})
-	}
+	widest := slices.Max(t.Sizes[1:])
+	a.pool = meanfield.Pool[bandWork]{Workers: t.settings.Workers, New: func() *bandWork {
+		return &bandWork{make([]float32, bandRows*widest), make([]float64, widest)}
+	}}
 	return a
 }
 
-func (a *layeredAscent) sample(l, i int) []float32 {
-	return a.samples[l][i*a.t.sizes[l]:][:a.t.sizes[l]]
+func (a *ascent) sample(l, i int) []float32 {
+	return a.samples[l][i*a.t.Sizes[l]:][:a.t.Sizes[l]]
 }
 
 // step updates the trainer's parameters, given the means of a batch in the
 // first samples, and returns the norm of the weights.
-func (a *layeredAscent) step(batch int, rate float64) (norm float64, err error) {
+func (a *ascent) step(batch int, rate float64) (norm float64, err error) {
 	t := a.t
 	// Neither body can fail.
-	_ = parallel.For(t.settings.Workers, len(t.sizes), func(_, l int) error {
+	_ = parallel.For(t.settings.Workers, len(t.Sizes), func(_, l int) error {
 		a.gather(l, batch)
 		return nil
 	})
-	_ = parallel.For(len(a.work), len(a.bands), func(worker, i int) error {
-		a.stepBand(&a.bands[i], a.work[worker], batch+t.chains.Len(), rate)
+	_ = a.pool.Run(0, len(a.bands), 1, func(work *bandWork, i, _ int) error {
+		a.stepBand(&a.bands[i], work, batch+t.chains.Len(), rate)
 		return nil
 	})
 	t.loop.Step(a.bias, t.bias, 0, a.biasGrad, rate)
 	for _, band := range a.bands {
-		floats.Sub(layeredPart(&t.layeredShape, a.bias, band.l)[band.from:band.to], band.shiftBelow)
-		floats.Sub(layeredPart(&t.layeredShape, a.bias, band.l+1), band.shiftAbove)
+		floats.Sub(part(t.Shape, a.bias, band.l)[band.from:band.to], band.shiftBelow)
+		floats.Sub(part(t.Shape, a.bias, band.l+1), band.shiftAbove)
 		norm += band.sumSquares
 	}
 	norm = math.Sqrt(norm)
 
-	limit := layeredLimit * min(1, t.loop.Temperature())
+	limit := maxParameter * min(1, t.loop.Temperature())
 	if !(norm <= limit) {
-		return 0, &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: "weights"}
+		return 0, t.loop.Diverged("weights")
 	}
 	if !(math.Sqrt(floats.Dot(a.bias, a.bias)) <= limit) {
-		return 0, &ebm.DivergenceError{Update: t.loop.Progress().Done + 1, Quantity: "biases"}
+		return 0, t.loop.Diverged("biases")
 	}
 	for l, p := range t.weights {
 		p.Values, a.weights[l] = a.weights[l], p.Values
 	}
 	t.bias.Values, a.bias = a.bias, t.bias.Values
-	t.means, a.means = a.means, t.means
+	copy(t.means, a.means)
 	return norm, nil
 }
 
 // gather prepares everything that concerns layer l alone: its running means,
 // its samples and the gradient of its biases.
-func (a *layeredAscent) gather(l, batch int) {
+func (a *ascent) gather(l, batch int) {
 	t, chains := a.t, a.t.chains.Len()
-	part := func(x []float64) []float64 { return layeredPart(&t.layeredShape, x, l) }
-	old, means, center, grad := part(t.means), part(a.means), part(a.center), part(a.biasGrad)
+	of := func(x []float64) []float64 { return part(t.Shape, x, l) }
+	old, means, center, grad := of(t.means), of(a.means), of(a.center), of(a.biasGrad)
 	clear(means)
 	clear(grad)
 	for i := range batch {
@@ -142,7 +142,7 @@ func (a *layeredAscent) gather(l, batch int) {
 	for j, sum := range means {
 		mean := sum / float64(batch)
 		grad[j] = grad[j]/float64(chains) - mean
-		means[j] = old[j] + layeredMeanRate*(mean-old[j])
+		means[j] = old[j] + meanRate*(mean-old[j])
 	}
 	if !t.settings.Uncentered {
 		copy(center, means)
@@ -160,12 +160,12 @@ func (a *layeredAscent) gather(l, batch int) {
 	}
 }
 
-func (a *layeredAscent) stepBand(band *layeredBand, work layeredBandWork, samples int, rate float64) {
+func (a *ascent) stepBand(band *band, work *bandWork, samples int, rate float64) {
 	t, l := a.t, band.l
-	size := t.sizes[l+1]
+	size := t.Sizes[l+1]
 	simd.Gemm(isa.Best(), true, false, band.to-band.from, size, samples,
-		a.samples[l][band.from:], t.sizes[l], a.weighted[l+1], size, false, work.product, size)
-	below, above := layeredPart(&t.layeredShape, a.center, l), layeredPart(&t.layeredShape, a.center, l+1)
+		a.samples[l][band.from:], t.Sizes[l], a.weighted[l+1], size, false, work.product, size)
+	below, above := part(t.Shape, a.center, l), part(t.Shape, a.center, l+1)
 	clear(band.shiftAbove)
 	band.sumSquares = 0
 	for i := band.from; i < band.to; i++ {

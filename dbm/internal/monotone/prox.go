@@ -1,4 +1,4 @@
-package dbm
+package monotone
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
@@ -45,21 +46,19 @@ func prox(p, u, y []float64, alpha float64) {
 		}
 		t -= (sum - 1) / slope
 	}
-	for a := range p {
-		p[a] /= sum
-	}
+	meanfield.Normalize(p)
 	floats.AddConst(-math.Log(sum), u)
 }
 
 // proximal is the map G(q) = prox((1−α)q + αz).
 type proximal struct {
-	*layout
+	*Layout
 	alpha float64
 	y, u  []float64
 }
 
-func newProximal(l *layout, alpha float64) *proximal {
-	return &proximal{layout: l, alpha: alpha, y: make([]float64, len(l.values)), u: make([]float64, len(l.values))}
+func newProximal(l *Layout, alpha float64) *proximal {
+	return &proximal{Layout: l, alpha: alpha, y: make([]float64, len(l.Categories)), u: make([]float64, len(l.Categories))}
 }
 
 func (g *proximal) step(_ int, q, z []float64) {
@@ -88,7 +87,7 @@ type anderson struct {
 // andersonPair is G(x) and G(x) − x.
 type andersonPair struct{ output, change []float64 }
 
-func newAnderson(l *layout, alpha float64) *anderson {
+func newAnderson(l *Layout, alpha float64) *anderson {
 	return &anderson{proximal: newProximal(l, alpha)}
 }
 
@@ -119,14 +118,10 @@ func (a *anderson) step(lane int, q, z []float64) {
 	// Weights can be negative, and take the mixture off the simplex.
 	for i := range a.variables {
 		p := a.variables[i].of(q)
-		var sum float64
 		for k := range p {
 			p[k] = max(p[k], 0)
-			sum += p[k]
 		}
-		for k := range p {
-			p[k] /= sum
-		}
+		meanfield.Normalize(p)
 	}
 }
 
@@ -150,5 +145,5 @@ func andersonWeights(history []andersonPair) (weights []float64, ok bool) {
 		return nil, false
 	}
 	floats.Scale(1/floats.Sum(weights), weights)
-	return weights, firstUnsound(weights) == none
+	return weights, firstUnsound(weights) == meanfield.None
 }

@@ -1,10 +1,15 @@
-package dbm
+package monotone
 
 import (
 	"context"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
@@ -12,10 +17,41 @@ import (
 // clamps the variable exactly, and so the solvers need know nothing of masks.
 const excluded = -1e30
 
-// query is one row of mean field.
-type query struct {
-	observed []int     // a category or none, for each variable
-	start    []float64 // marginals to start from, or nil
+// Method is a way to iterate.
+type Method int
+
+// The methods have the values of dbm.Solver, which describes them.
+const (
+	Spectral Method = iota
+	Anderson
+	Proximal
+	Damped
+	Sequential
+)
+
+// Settings control a solver. A Step of 0 picks one that is safe for the model.
+type Settings struct {
+	Method Method
+	Step   float64
+	meanfield.Limits
+}
+
+// Solvers returns the maker of the model's solvers, each of which takes up to
+// simd.Lanes queries at once.
+func (m *Model) Solvers(s Settings) func() meanfield.Solver {
+	switch {
+	case s.Step != 0:
+	case s.Method == Damped:
+		s.Step = 2 / (1 + m.lipschitz())
+	case s.Method == Anderson || s.Method == Proximal:
+		s.Step = min(1, 2/(m.margin+m.lipschitz()))
+	}
+	if s.Method == Spectral && s.Tolerance >= meanfield.SingleTolerance {
+		o := newOperator[float32](m, isa.Best())
+		return func() meanfield.Solver { return newSolver(o, s) }
+	}
+	o := newOperator[float64](m, isa.Best())
+	return func() meanfield.Solver { return newSolver(o, s) }
 }
 
 // point is an iterate: q = softmax(theta), with logits z.
@@ -28,6 +64,8 @@ type laneSet [simd.Lanes]bool
 // the tolerance, so its result does not depend on the others.
 type solver[T simd.Float] struct {
 	*operator[T]
+	settings    Settings
+	queries     []meanfield.Query
 	bias        batch[T]
 	now, before point[T]
 	forward     product[T] // Φ(q − Center) at now
@@ -38,10 +76,10 @@ type solver[T simd.Float] struct {
 	plus, minus            simd.Vector[T]
 }
 
-func newSolver[T simd.Float](o *operator[T]) *solver[T] {
+func newSolver[T simd.Float](o *operator[T], s Settings) *solver[T] {
 	entries := func() batch[T] { return make(batch[T], o.entries) }
 	return &solver[T]{
-		operator: o, bias: entries(), forward: newProduct[T](o.layout),
+		operator: o, settings: s, bias: entries(), forward: newProduct[T](o.Layout),
 		now: point[T]{entries(), entries(), entries()}, before: point[T]{entries(), entries(), entries()},
 		scratch: make(batch[T], o.longestSpan), logNorm: make(batch[T], o.longestSpan),
 		ones: slices.Repeat(batch[T]{simd.Fill[T](1)}, o.longestSpan),
@@ -49,36 +87,35 @@ func newSolver[T simd.Float](o *operator[T]) *solver[T] {
 	}
 }
 
-// method moves the rows in moving to their next iterate and evaluates it.
-type method func(moving *laneSet)
+// iteration moves the rows in moving to their next iterate and evaluates it.
+type iteration func(moving *laneSet)
 
-// solve runs up to simd.Lanes queries, under settings that have been resolved.
-func (s *solver[T]) solve(ctx context.Context, queries []query, settings InferSettings) error {
-	s.pose(queries)
+func (s *solver[T]) Solve(ctx context.Context, queries []meanfield.Query, done func(meanfield.Result)) error {
+	s.clamp(queries)
 	negentropy := s.softmax()
 	s.evaluate()
 
-	var step method
-	switch settings.Solver {
+	var step iteration
+	switch s.settings.Method {
 	case Spectral:
 		step = newSpectral(s, negentropy).step
 	case Damped:
-		step = s.damped(settings.Step)
+		step = s.damped(s.settings.Step)
 	case Proximal:
-		step = s.eachLane(newProximal(s.layout, settings.Step).step)
+		step = s.eachLane(newProximal(s.Layout, s.settings.Step).step)
 	case Anderson:
-		step = s.eachLane(newAnderson(s.layout, settings.Step).step)
+		step = s.eachLane(newAnderson(s.Layout, s.settings.Step).step)
 	case Sequential:
 		step = s.eachLane(s.model.sweepMarginals)
 	}
 	clear(s.iterations[:])
-	for range settings.MaxIterations {
+	for range s.settings.MaxIterations {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		var moving laneSet
 		for lane := range queries {
-			if moving[lane] = float64(s.residual[lane]) > settings.Tolerance; moving[lane] {
+			if moving[lane] = float64(s.residual[lane]) > s.settings.Tolerance; moving[lane] {
 				s.iterations[lane]++
 			}
 		}
@@ -87,41 +124,69 @@ func (s *solver[T]) solve(ctx context.Context, queries []query, settings InferSe
 		}
 		step(&moving)
 	}
+	for lane := range queries {
+		done(meanfield.Result{Query: lane, Slot: lane, Residual: float64(s.residual[lane]), Iterations: s.iterations[lane]})
+	}
 	return nil
 }
 
-// pose sets the biases and the starting logits.
-func (s *solver[T]) pose(queries []query) {
+// Describe returns F = −½qᵀ(z + b) + Σ q log q.
+func (s *solver[T]) Describe(q, z []float64, lane int) (freeEnergy float64) {
+	s.now.q.laneTo(q, lane)
+	s.logits(z, lane, 0)
+	for e, b := range s.model.bias() {
+		if q[e] > 0 {
+			freeEnergy += q[e] * (math.Log(q[e]) - (z[e]+b)/2)
+		}
+	}
+	return freeEnergy
+}
+
+// Predict gives softmax(τ²z) for a variable that was not observed.
+func (s *solver[T]) Predict(p []float64, lane, i int) {
+	if k := s.queries[lane].Observed[i]; k != meanfield.None {
+		clear(p)
+		p[k] = 1
+		return
+	}
+	s.logits(p, lane, s.variables[i].entry)
+	tau := s.model.Params.Tau[i]
+	floats.Scale(tau*tau, p)
+	softmaxInPlace(p)
+}
+
+// logits fills z from the given entry on, as if no variable were clamped.
+func (s *solver[T]) logits(z []float64, lane, entry int) {
+	s.forward.field[entry:][:len(z)].laneTo(z, lane)
+	floats.Add(z, s.model.Params.Bias[entry:][:len(z)])
+}
+
+// clamp sets the biases and the starting logits.
+func (s *solver[T]) clamp(queries []meanfield.Query) {
+	s.queries = queries
 	for i := range s.variables {
 		v := &s.variables[i]
 		var observed [simd.Lanes]int
 		for lane := range observed {
-			observed[lane] = queries[min(lane, len(queries)-1)].observed[i]
+			observed[lane] = queries[min(lane, len(queries)-1)].Observed[i]
 		}
 		for k := range v.states {
 			// A table, not a branch: random masks defeat prediction.
-			choice := [2]T{T(s.model.params.Bias[v.entry+k]), excluded}
+			choice := [2]T{T(s.model.Params.Bias[v.entry+k]), excluded}
 			bias := &s.bias[v.entry+k]
 			for lane, state := range observed {
-				bias[lane] = choice[indicator(state != none)&indicator(state != k)]
+				bias[lane] = choice[meanfield.Indicator(state != meanfield.None)&meanfield.Indicator(state != k)]
 			}
 		}
 	}
 	copy(s.now.theta, s.bias)
 	for lane, row := range queries {
-		for e, q := range row.start {
+		for e, q := range row.Start {
 			if s.bias[e][lane] != excluded {
 				s.now.theta[e][lane] = T(math.Log(max(q, 1e-12)))
 			}
 		}
 	}
-}
-
-func indicator(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // softmax sets q from theta and returns Σ q log q.
@@ -176,12 +241,12 @@ func only[T simd.Float](moving *laneSet, step simd.Vector[T]) *simd.Vector[T] {
 	return &step
 }
 
-func (s *solver[T]) damped(eta float64) method {
+func (s *solver[T]) damped(eta float64) iteration {
 	return func(moving *laneSet) { s.mix(only(moving, simd.Fill(T(eta)))) }
 }
 
-// eachLane makes a method of an update that overwrites one row's q, given its z.
-func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) method {
+// eachLane makes an iteration of an update that overwrites one row's q, given its z.
+func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) iteration {
 	q, z := make([]float64, s.entries), make([]float64, s.entries)
 	return func(moving *laneSet) {
 		for lane := range moving {
@@ -199,12 +264,12 @@ func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) method {
 // sweepMarginals updates one variable after another, each from the latest
 // marginals of the rest. It needs z only to tell what is clamped.
 func (m *Model) sweepMarginals(_ int, q, z []float64) {
-	image := make([]float64, m.layout.rows)
-	for i := range m.layout.variables {
+	image := make([]float64, m.rows)
+	for i := range m.variables {
 		m.addVariable(image, i, q, 1)
 	}
-	for i := range m.layout.variables {
-		v := &m.layout.variables[i]
+	for i := range m.variables {
+		v := &m.variables[i]
 		if slices.Min(v.of(z)) < excluded/2 {
 			continue
 		}
@@ -218,12 +283,6 @@ func (m *Model) sweepMarginals(_ int, q, z []float64) {
 }
 
 func softmaxInPlace(z []float64) {
-	peak, sum := slices.Max(z), 0.0
-	for k := range z {
-		z[k] = math.Exp(z[k] - peak)
-		sum += z[k]
-	}
-	for k := range z {
-		z[k] /= sum
-	}
+	logspace.Weights(z, z)
+	meanfield.Normalize(z)
 }

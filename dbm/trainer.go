@@ -1,0 +1,107 @@
+package dbm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/train"
+)
+
+// trainer is what [Trainer] and [LayeredTrainer] share: the shell of a run, and
+// its count of the rows that missed the tolerance.
+type trainer struct {
+	shell       *train.Shell
+	limits      meanfield.Limits
+	unconverged int
+}
+
+// newLoop fills in the defaults that the two models share, and the given ones.
+func newLoop(data mat.Matrix, c train.Config, optimizer optim.Optimizer, rate optim.Schedule) (*train.Loop, error) {
+	if c.Updates == 0 {
+		c.Epochs = cmp.Or(c.Epochs, 10)
+	}
+	if c.Optimizer = cmp.Or(c.Optimizer, optimizer); c.Rate == nil {
+		c.Rate = rate
+	}
+	return train.New(data, c)
+}
+
+// start builds the shell from a model's own learner, to which it adds the count
+// and the settings that are shared.
+func (t *trainer) start(loop *train.Loop, data *meanfield.TrainingSet, limits meanfield.Limits, own train.Learner) {
+	l := own
+	l.Package, l.Version = "dbm", fileVersion
+	l.Update = func(b train.Batch, rate float64) (ebm.Report, error) {
+		report, err := own.Update(b, rate)
+		t.unconverged += report.Unconverged
+		return report, err
+	}
+	l.Settings = func() train.Settings {
+		s := own.Settings()
+		s["Tolerance"] = fmt.Sprint(limits.Tolerance)
+		s["labels"], s["Missing"] = data.Checksums()
+		return s
+	}
+	l.Put = func(f *tensorfile.File) error {
+		f.PutInts("unconverged", []int{t.unconverged})
+		return own.Put(f)
+	}
+	l.Get = func(f *tensorfile.File) (func(), error) {
+		install, ownErr := own.Get(f)
+		unconverged, err := f.Ints("unconverged", 1)
+		return func() {
+			install()
+			t.unconverged = unconverged[0]
+		}, cmp.Or(ownErr, err)
+	}
+	t.shell, t.limits = train.NewShell(loop, l), limits
+}
+
+// Progress returns the numbers of updates made and planned.
+func (t *trainer) Progress() ebm.Progress { return t.shell.Progress() }
+
+// Run makes the remaining updates. When ctx is cancelled it stops between two of
+// them, where the run can be saved or run again. Its errors are those of [Train]
+// and [TrainLayered].
+func (t *trainer) Run(ctx context.Context) error {
+	if err := t.shell.Run(ctx); err != nil {
+		return err
+	}
+	return t.notConverged(t.unconverged)
+}
+
+// Step makes one update, even past the planned end. If a row missed the
+// tolerance, the update is made all the same and the error wraps
+// [ErrNotConverged]. After an [*ebm.DivergenceError] the model is the one from
+// before that update, and only Restore lets the run go on.
+func (t *trainer) Step() error {
+	before := t.unconverged
+	if err := t.shell.Update(); err != nil {
+		return err
+	}
+	return t.notConverged(t.unconverged - before)
+}
+
+func (t *trainer) notConverged(rows int) error {
+	if rows <= 0 {
+		return nil
+	}
+	return fmt.Errorf("dbm: %w: %d training rows were used though they missed the tolerance of %g in %d iterations; raise MaxIterations or Tolerance",
+		ErrNotConverged, rows, t.limits.Tolerance, t.limits.MaxIterations)
+}
+
+// Save writes a checkpoint, from which Restore continues the run bit for bit. To
+// keep the model alone, use the model's Save.
+func (t *trainer) Save(path string) error { return t.shell.Save(path) }
+
+// Restore moves the trainer to a checkpoint. The trainer must have the saved
+// run's structure, data and settings, apart from the length of the run, Rate,
+// Workers and the observer. After an error it is unchanged.
+func (t *trainer) Restore(path string) error { return t.shell.Restore(path) }
