@@ -27,6 +27,11 @@
 //   - [github.com/boltzmann/boltzmann/dataset]: text tables, NumPy, IDX and FASTA files.
 //   - [github.com/boltzmann/boltzmann/mnist]: the digits, with a sample built in.
 //
+// # Pictures
+//
+//   - [github.com/boltzmann/boltzmann/figure]: training curves, image grids, response
+//     curves, traces and phase diagrams, as gonum plots.
+//
 // # Conventions
 //
 // A model stands for p_β(x) ∝ base(x)·exp(−β·Energy(x)), so low energy is likely,
@@ -52,8 +57,9 @@
 // sample size. A solver's result has a Residual and says whether it Converged.
 //
 // Every trainer has Step, Run, Model, Save and Restore, and a restored run equals
-// the unbroken one bit for bit. Models have Save and their package has Load. The
-// files are safetensors, and every later release opens them.
+// the unbroken one bit for bit. ebm.RunWithCheckpoints saves one as it runs. The
+// models of rbm and dbm have Save, and their package has Load. The files are
+// safetensors, and every later release opens them.
 //
 // Bad data, files and settings give errors that name the place, the value and
 // the remedy. An algorithm that needs an ability that a model lacks returns an

@@ -14,7 +14,7 @@ const module = "github.com/boltzmann/boltzmann/"
 
 // mayImport lists, for each public package, the public packages that it may
 // depend on, directly or through internal ones. Imports run one way: algorithms
-// know no model, and models do not know one another.
+// know no model, and models do not know one another. No package may import figure.
 var mayImport = map[string]string{
 	"ebm":                "",
 	"ebm/optim":          "",
@@ -31,6 +31,7 @@ var mayImport = map[string]string{
 	"cayley":             algorithms,
 	"dataset":            "ebm",
 	"mnist":              "ebm dataset",
+	"figure":             algorithms + "rbm rbm/cascade cayley dataset",
 }
 
 const (
@@ -38,8 +39,8 @@ const (
 	algorithms = contracts + "sampler sampler/diagnose tempering "
 )
 
-// lightModules are all that a user's program may come to link. Plotting and
-// progress bars are for the examples.
+// lightModules are all that a user's program may come to link, unless it imports
+// figure.
 var lightModules = []string{
 	"github.com/x448/float16",
 	"golang.org/x/exp/constraints",
@@ -64,6 +65,9 @@ func TestImportRules(t *testing.T) {
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
 		name, below := strings.CutPrefix(paths[0], module)
+		if !strings.HasPrefix(name, "examples/") {
+			assert.NotContains(t, paths[1:], module+"figure", "%s imports it", name)
+		}
 		if !below || private(name) {
 			continue
 		}
@@ -73,11 +77,25 @@ func TestImportRules(t *testing.T) {
 			host, _, _ := strings.Cut(path, "/")
 			if dependency, ours := strings.CutPrefix(path, module); ours && !private(dependency) {
 				assert.Contains(t, strings.Fields(mayImport[name]), dependency, "%s imports it", name)
-			} else if !ours && strings.Contains(host, ".") {
+			} else if !ours && strings.Contains(host, ".") && name != "figure" {
 				light := slices.ContainsFunc(lightModules, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
 				assert.True(t, light, "%s links %s", name, path)
 			}
 		}
 	}
 	assert.Equal(t, len(mayImport), checked)
+}
+
+// An example must build after its folder alone is copied into another module.
+func TestExamplesImportOnlyPublicPackages(t *testing.T) {
+	const format = `{{.ImportPath}} {{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", format, "./examples/...").Output()
+	require.NoError(t, err)
+	require.Contains(t, string(listing), module+"examples/mnist ")
+	for line := range strings.Lines(string(listing)) {
+		paths := strings.Fields(line)
+		for _, path := range paths[1:] {
+			assert.False(t, isInternal(path) || strings.HasPrefix(path, module+"examples"), "%s imports %s", paths[0], path)
+		}
+	}
 }

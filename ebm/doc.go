@@ -19,6 +19,9 @@
 // that names it and wraps [errors.ErrUnsupported]. Package ebmtest checks that
 // a model's methods agree with one another.
 //
+// A [Trainer] reports each update as a [Report], and [RunWithCheckpoints] saves it
+// as it runs.
+//
 // For the framework see LeCun, Chopra, Hadsell, Ranzato and Huang, "A Tutorial
 // on Energy-Based Learning" (2006).
 package ebm

@@ -5,13 +5,22 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/rbm/cascade"
 )
@@ -23,63 +32,76 @@ var (
 	rate     = flag.Float64("rate", 0, "learning rate (default: to suit the data)")
 	updates  = flag.Int("updates", 0, "number of updates (default: to suit the data)")
 	resume   = flag.Bool("resume", false, "go on from the checkpoint in -out")
+	out      = flag.String("out", "out/cascade", "`folder` for the plots and summary.json")
+	seed     = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick    = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("cascade", run) }
-
-func run(ctx context.Context, env demo.Env) error {
-	e, err := newExperiment(env)
-	if err != nil {
-		return err
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx, e := context.Background(), newExperiment()
 	rows, columns := e.data.Dims()
 	_, units := e.start.Dims()
 	fmt.Printf("%d rows of %d values, %d hidden units, %d updates at the rate %g\n", rows, columns, units, e.updates, e.rate)
 
-	model, early, history, err := train(ctx, env, e)
-	if err != nil {
-		return err
+	model, early, history := train(ctx, e)
+	for _, t := range history.Transitions {
+		fmt.Printf("update %d: mode %d is %v\n", t.Update, t.Mode+1, t.Kind)
 	}
-	if err := errors.Join(model.Save(env.Path("model.safetensors")), history.Save(env.Path("history.safetensors"))); err != nil {
-		return err
+	check(model.Save(filepath.Join(*out, "model.safetensors")))
+	check(history.Save(filepath.Join(*out, "history.safetensors")))
+	page := figure.Page{Title: "The cascade: a mode has ordered when its χ passes half the data's variance"}
+	for _, q := range []figure.ModeQuantity{figure.SingularValues, figure.Chi, figure.Overlaps, figure.Rho, figure.ChiAbs, figure.RelaxationTime} {
+		page.Add(figure.Cascade(history, q, figure.Settings{}))
 	}
+	check(page.Save(filepath.Join(*out, "cascade.png")))
+
 	summary := summarize(history)
 	summary["method"], summary["learning_rate"] = *method, e.rate
-	loops, err := hysteresis(ctx, env, e, early, model)
-	if err != nil {
-		return err
+	loops := figure.Page{Title: "Hysteresis along the first mode"}
+	loops.Add(hysteresis(ctx, e, "early", early, summary))
+	loops.Add(hysteresis(ctx, e, "final", model, summary))
+	check(loops.Save(filepath.Join(*out, "hysteresis.png")))
+	if e.planted != nil {
+		compareWithTheory(e, history, summary)
 	}
-	for _, l := range loops {
-		fmt.Printf("hysteresis loop of the %s model: area %v\n", l.name, l.Area)
-		summary["hysteresis_area_"+l.name], summary["hysteresis_area_"+l.name+"_se"] = l.Area.Value, l.Area.StdErr
-	}
-	return errors.Join(plotCascade(env, history), plotLoops(env, loops), compareWithTheory(env, e, history, summary), env.Summary(summary))
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	log.Println("Results are in", *out)
 }
 
 // train returns the final model, and the last one that was well short of the
 // first transition.
-func train(ctx context.Context, env demo.Env, e *experiment) (final, early *rbm.Model, history *cascade.History, err error) {
-	e.monitor.Seed, e.monitor.AdaptSweeps = env.Seed, *method == "adaptive"
-	e.monitor.OnTransition = func(t cascade.Transition) { fmt.Printf("\rupdate %d: mode %d is %v\n", t.Update, t.Mode+1, t.Kind) }
+func train(ctx context.Context, e *experiment) (final, early *rbm.Model, history *cascade.History) {
+	e.monitor.Seed, e.monitor.AdaptSweeps = *seed, *method == "adaptive"
 	monitor, err := cascade.NewMonitor(e.data, e.monitor)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	t := &keepingEarly{early: e.start, path: env.Path("early.safetensors")}
-	bar, s := demo.Bar("training"), e.settings
-	s.Start, s.Rate, s.Updates, s.Seed = e.start, optim.Constant(e.rate), e.updates, env.Seed
+	check(err)
+	trainer := &keepingEarly{early: e.start, path: filepath.Join(*out, "early.safetensors")}
+	bar, s := progress("training"), e.settings
+	s.Start, s.Rate, s.Updates, s.Seed = e.start, optim.Constant(e.rate), e.updates, *seed
 	s.Hooks, s.ObserveEvery = []rbm.Hook{monitor}, e.monitor.Every
 	s.Observer = func(r ebm.Report) {
 		bar(r.Progress)
 		if records := monitor.History().Records; r.Done%e.monitor.Every == 0 && records[len(records)-1].Rho[0] < 0.75 {
-			t.early = t.Model()
+			trainer.early = trainer.Model()
 		}
 	}
-	if t.Trainer, err = rbm.NewTrainer(e.data, s); err != nil {
-		return nil, nil, nil, err
+	trainer.Trainer, err = rbm.NewTrainer(e.data, s)
+	check(err)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err = ebm.RunWithCheckpoints(ctx, trainer, filepath.Join(*out, "checkpoint.safetensors"), ebm.CheckpointSettings{Resume: *resume})
+	if errors.Is(err, context.Canceled) {
+		log.Println("\nInterrupted and saved. To go on, run the same command with -resume.")
+		os.Exit(0)
 	}
-	err = demo.Train(ctx, t, env.Path("checkpoint.safetensors"), *resume)
-	return t.Model(), t.early, monitor.History(), err
+	check(err)
+	return trainer.Model(), trainer.early, monitor.History()
 }
 
 // keepingEarly is a trainer that saves an early model beside its checkpoint.
@@ -100,54 +122,18 @@ func (t *keepingEarly) Restore(path string) (err error) {
 	return err
 }
 
-func summarize(h *cascade.History) map[string]any {
-	// A mode without a transition is null.
-	transitions := func(kind cascade.TransitionKind) []any {
-		updates := make([]any, len(h.Variances))
-		for mode := range updates {
-			if update, found := h.First(kind, mode); found {
-				updates[mode] = update
-			}
-		}
-		return updates
-	}
-	last, peak := h.Records[len(h.Records)-1], h.Records[0]
-	for _, r := range h.Records {
-		if r.Modes[0].Chi.Value > peak.Modes[0].Chi.Value {
-			peak = r
-		}
-	}
-	var chi []float64
-	for _, mode := range last.Modes {
-		chi = append(chi, mode.Chi.Value)
-	}
-	return map[string]any{
-		"transitions": transitions(cascade.Ordered), "critical": transitions(cascade.Critical), "variances": h.Variances,
-		"singular_values": last.SingularValues, "rho": last.Rho, "chi": chi, "overlaps": last.Overlaps, "subspace_overlap": last.SubspaceOverlap,
-		"chi1_peak": peak.Modes[0].Chi.Value, "chi1_peak_update": peak.Update,
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
 }
 
-type namedLoop struct {
-	name string
-	*cascade.Loop
-}
-
-// hysteresis drives each model along its own first mode.
-func hysteresis(ctx context.Context, env demo.Env, e *experiment, early, final *rbm.Model) ([]namedLoop, error) {
-	loops := []namedLoop{{name: "early"}, {name: "final"}}
-	for i, model := range []*rbm.Model{early, final} {
-		spectrum, err := cascade.Analyze(model, e.data, 1)
-		if err != nil {
-			return nil, err
-		}
-		loops[i].Loop, err = cascade.Hysteresis(ctx, model, spectrum.Directions.RawRowView(0), cascade.HysteresisSettings{
-			MaxField: e.maxField, Steps: demo.Size(env, 40, 16), Sweeps: 5, Chains: demo.Size(env, 128, 32), Seed: env.Seed,
-			Observer: demo.Bar("hysteresis, " + loops[i].name),
-		})
-		if err != nil {
-			return nil, err
-		}
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	return loops, nil
 }

@@ -14,13 +14,21 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
 
 	"github.com/boltzmann/boltzmann/cayley"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 )
 
 var (
@@ -34,86 +42,71 @@ var (
 	nodes         = flag.Int("nodes", 0, "quadrature nodes (default 32, or 12 with -quick)")
 	maxBeta       = flag.Float64("max-beta", 0, "end of the diagram (default 2 β_c)")
 	predictBeta   = flag.Float64("beta", 0, "β of the predictions (default three quarters of -max-beta)")
+	out           = flag.String("out", "out/cayley", "`folder` for the plots and summary.json")
+	seed          = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick         = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("cayley", run) }
-
-func run(ctx context.Context, env demo.Env) error {
-	task, err := newTask(env.Seed)
-	if err != nil {
-		return err
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	kernel, err := choose("kernel", *kernelName, map[string]cayley.Kernel{"additive": cayley.Additive, "loss": task.loss})
-	if err != nil {
-		return err
+	check(os.MkdirAll(*out, 0o777))
+	ctx, task := context.Background(), newTask()
+	kernel := choose("kernel", *kernelName, map[string]cayley.Kernel{"additive": cayley.Additive, "loss": task.loss}).Scaled(*offset, *scale)
+	defaultNodes, points := 32, 150
+	if *quick {
+		defaultNodes, points = 12, 40
 	}
-	kernel = kernel.Scaled(*offset, *scale)
-	model, err := cayley.New(kernel, *order, cayley.ModelSettings{Nodes: cmp.Or(*nodes, demo.Size(env, 32, 12))})
-	if err != nil {
-		return err
-	}
-
-	critical, criticalError, err := threshold(ctx, "β_c", model.Critical)
-	if err != nil {
-		return err
-	}
-	ks, ksError, err := threshold(ctx, "β_KS", model.KestenStigum)
-	if err != nil {
-		return err
-	}
+	model, err := cayley.New(kernel, *order, cayley.ModelSettings{Nodes: cmp.Or(*nodes, defaultNodes)})
+	check(err)
+	critical, criticalError := threshold(ctx, "β_c", model.Critical)
+	ks, ksError := threshold(ctx, "β_KS", model.KestenStigum)
 
 	end := cmp.Or(*maxBeta, defaultRange(kernel, critical, ks))
-	diagram, err := model.Continue(ctx, end, cayley.ContinueSettings{
-		Points: demo.Size(env, 150, 40), Seed: env.Seed, Observer: demo.Bar("tracing branches"),
-	})
-	if err != nil {
-		return err
-	}
-	var transitions []map[string]any
+	diagram, err := model.Continue(ctx, end, cayley.ContinueSettings{Points: points, Seed: *seed, Observer: progress("tracing branches")})
+	check(err)
+	transitions := []map[string]any{}
 	for _, at := range diagram.Transitions {
 		fmt.Printf("%s at β = %.6g, m = %+.3f\n", at.Kind, at.Phase.Beta, at.Phase.Magnetization)
 		transitions = append(transitions, map[string]any{"kind": at.Kind, "beta": at.Phase.Beta})
 	}
 
 	beta := cmp.Or(*predictBeta, 0.75*end)
-	found, err := model.Solve(ctx, beta, cayley.SolveSettings{Seed: env.Seed})
-	if err != nil {
-		return err
-	}
+	found, err := model.Solve(ctx, beta, cayley.SolveSettings{Seed: *seed})
+	check(err)
 	if !diagram.Converged || !found.Converged {
 		fmt.Println("Some branches or phases may be missing; try another -max-beta or -beta.")
 	}
-	phases := describe(task, found)
-
-	markers := []demo.Marker{{At: critical, Label: "βc"}, {At: ks, Label: "βKS"}}
-	return errors.Join(
-		env.Plot("bifurcation.png", bifurcationFigure(task, diagram, end, markers)),
-		plotPredictions(env, task, found.Phases),
-		env.Summary(map[string]any{
-			"k": *order, "kernel": *kernelName, "predictor": *predictorName, "loss": *lossName, "rows": task.data.RawMatrix().Rows,
-			"beta_c": critical, "beta_c_quadrature_error": criticalError, "beta_ks": ks, "beta_ks_quadrature_error": ksError,
-			"transitions": transitions, "beta": beta, "phases": phases, "index_sum": found.IndexSum,
-			"converged": diagram.Converged && found.Converged,
-		}))
+	summary := map[string]any{
+		"k": *order, "kernel": *kernelName, "predictor": *predictorName, "loss": *lossName, "rows": task.data.RawMatrix().Rows,
+		"beta_c": ebm.JSONFloat(critical), "beta_c_quadrature_error": ebm.JSONFloat(criticalError),
+		"beta_ks": ebm.JSONFloat(ks), "beta_ks_quadrature_error": ebm.JSONFloat(ksError),
+		"transitions": transitions, "beta": beta, "phases": describe(task, found.Phases), "index_sum": found.IndexSum,
+		"converged": diagram.Converged && found.Converged,
+	}
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	plotDiagram(task, diagram, figure.Axis{Max: end, Marks: []figure.Mark{{At: critical, Label: "βc"}, {At: ks, Label: "βKS"}}})
+	plotPredictions(task, found.Phases)
+	log.Println("Results are in", *out)
 }
-
-type search func(context.Context, cayley.ThresholdSettings) (*cayley.Threshold, error)
 
 // threshold prints and returns a β and its quadrature error, or NaN if the
 // model has no such transition.
-func threshold(ctx context.Context, name string, find search) (beta, gridError float64, err error) {
+func threshold(ctx context.Context, name string, find func(context.Context, cayley.ThresholdSettings) (*cayley.Threshold, error)) (beta, gridError float64) {
 	t, err := find(ctx, cayley.ThresholdSettings{})
 	if errors.Is(err, cayley.ErrNoTransition) {
 		fmt.Printf("%s: none (%v)\n", name, err)
-		return math.NaN(), math.NaN(), nil
-	} else if err != nil {
-		return 0, 0, err
+		return math.NaN(), math.NaN()
 	}
-	if gridError, err = t.QuadratureError(ctx); err != nil {
-		return 0, 0, err
-	}
+	check(err)
+	gridError, err = t.QuadratureError(ctx)
+	check(err)
 	fmt.Printf("%s = %.10g (quadrature error %.0e)\n", name, t.Beta, gridError)
-	return t.Beta, gridError, nil
+	return t.Beta, gridError
 }
 
 // defaultRange is twice the first threshold that exists, or else follows the
@@ -127,20 +120,18 @@ func defaultRange(kernel cayley.Kernel, thresholds ...float64) float64 {
 	return 4 / cmp.Or(max(math.Abs(kernel(0, 0)), math.Abs(kernel(0, 1)), math.Abs(kernel(1, 0)), math.Abs(kernel(1, 1))), 1)
 }
 
-// describe prints a table of the phases, and returns it for the summary.
-func describe(task *task, found *cayley.Solutions) []map[string]any {
-	fmt.Printf("\nPhases at β = %.4g:\n%14s %8s %8s %10s\n", found.Phases[0].Beta, "magnetisation", "stable", "mean t", "mean loss")
-	var table []map[string]any
-	for _, p := range found.Phases {
-		loss := task.meanLoss(p)
-		fmt.Printf("%+14.4f %8t %8.4f %10.4g\n", p.Magnetization, p.Stable(), p.MeanT, loss)
-		row := map[string]any{
-			"magnetization": p.Magnetization, "stable": p.Stable(), "mean_t": p.MeanT, "mean_loss": loss, "susceptibility": p.Susceptibility,
-		}
-		if bethe, err := p.Bethe(); err == nil { // Only a symmetric kernel has one.
-			row["bethe_free_energy"] = -bethe / p.Beta
-		}
-		table = append(table, row)
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
-	return table
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
+	"log"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 
@@ -22,20 +21,18 @@ type task struct {
 	loss      cayley.Kernel
 }
 
-func newTask(seed uint64) (*task, error) {
-	predictor, errPredictor := choose("predictor", *predictorName, map[string]cayley.Predictor{"linear": cayley.Linear, "affine": cayley.Affine})
-	loss, errLoss := choose("loss", *lossName, map[string]cayley.Loss{"squared": cayley.Squared, "logistic": cayley.Logistic})
-	err := cmp.Or(errPredictor, errLoss)
-	data := twoGaussians(100, seed)
-	if err == nil && *dataPath != "" {
+func newTask() *task {
+	predictor := choose("predictor", *predictorName, map[string]cayley.Predictor{"linear": cayley.Linear, "affine": cayley.Affine})
+	loss := choose("loss", *lossName, map[string]cayley.Loss{"squared": cayley.Squared, "logistic": cayley.Logistic})
+	data := twoGaussians(100, *seed)
+	if *dataPath != "" {
+		var err error
 		data, err = readPoints(*dataPath)
-	}
-	if err != nil {
-		return nil, err
+		check(err)
 	}
 	kernel, err := cayley.EmpiricalLoss(data, predictor, loss)
 	if err != nil {
-		return nil, fmt.Errorf("%s, counting its data from 0: %w", *dataPath, err)
+		log.Fatalf("%s, counting its data from 0: %v", *dataPath, err)
 	}
 	// The kernel reads every row, and is asked for the same pairs of nodes
 	// again and again.
@@ -45,19 +42,19 @@ func newTask(seed uint64) (*task, error) {
 			known[[2]float64{t, u}] = kernel(t, u)
 		}
 		return known[[2]float64{t, u}]
-	}}, nil
+	}}
 }
 
 func (t *task) meanLoss(p *cayley.Phase) float64 {
 	return p.EdgeMean(func(parent, child cayley.Spin) float64 { return t.loss(parent.T, child.T) })
 }
 
-func choose[T any](flagName, name string, options map[string]T) (T, error) {
+func choose[T any](flagName, name string, options map[string]T) T {
 	option, ok := options[name]
 	if !ok {
-		return option, fmt.Errorf("-%s is %q; it must be %s", flagName, name, strings.Join(slices.Sorted(maps.Keys(options)), " or "))
+		log.Fatalf("-%s is %q; it must be %s", flagName, name, strings.Join(slices.Sorted(maps.Keys(options)), " or "))
 	}
-	return option, nil
+	return option
 }
 
 // twoGaussians draws points labelled ±1 around ±(1, 1), with σ = 0.5.
@@ -78,7 +75,7 @@ func readPoints(path string) (*mat.Dense, error) {
 		return nil, err
 	}
 	for _, note := range table.Notes {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", path, note)
+		log.Printf("%s: %s", path, note)
 	}
 	named := func(name string) int {
 		return slices.IndexFunc(table.Columns, func(column string) bool { return strings.EqualFold(column, name) })

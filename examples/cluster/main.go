@@ -10,17 +10,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
-	"strings"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -30,105 +30,87 @@ const (
 	exchangeChains = 10
 )
 
-var merge = flag.Bool("merge", false, "merge the parts that a job has saved in the -out folder")
+var (
+	merge = flag.Bool("merge", false, "merge the parts that a job has saved in the -out folder")
+	out   = flag.String("out", "out/cluster", "`folder` for the plots and summary.json")
+	seed  = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick = flag.Bool("quick", false, "run a small version that takes a few seconds")
+)
 
-func main() { demo.Main("cluster", run) }
-
-func run(ctx context.Context, env demo.Env) error {
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
+	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx := context.Background()
 	if *merge {
-		return mergeParts(ctx, env)
+		report(ctx, mergeParts("ais", aisChains, tempering.LoadAIS, tempering.MergeAIS),
+			mergeParts("exchange", exchangeChains, tempering.LoadRun, tempering.MergeRuns))
+		return
 	}
 	me, err := findProcess(os.Getenv)
-	if err != nil {
-		return err
+	check(err)
+	size, steps, scans := 64, 2000, 4000
+	if *quick {
+		size, steps, scans = 24, 200, 400
 	}
-	model := newGlass(demo.Size(env, 64, 24), env.Seed)
-	annealed, err := anneal(ctx, env, model, me)
-	if err != nil {
-		return err
-	}
-	exchanged, err := exchange(ctx, env, model, me)
-	if err != nil {
-		return err
-	}
+	model := newGlass(size, *seed)
+	annealed, exchanged := anneal(ctx, model, steps, me), exchange(ctx, model, scans, me)
 	if !me.launched {
-		return report(ctx, env, annealed, exchanged)
+		report(ctx, annealed, exchanged)
+		return
 	}
-	part := fmt.Sprintf("part-%d-of-%d.safetensors", me.rank, me.size)
+	part := fmt.Sprintf("-part-%d-of-%d.safetensors", me.rank, me.size)
 	if annealed != nil {
-		err = annealed.Save(env.Path("ais-" + part))
+		check(annealed.Save(filepath.Join(*out, "ais"+part)))
 	}
 	if exchanged != nil {
-		err = errors.Join(err, exchanged.Save(env.Path("exchange-"+part)))
+		check(exchanged.Save(filepath.Join(*out, "exchange"+part)))
 	}
-	return err
 }
 
 // anneal and exchange run the process's share of the chains, if it has one.
-func anneal(ctx context.Context, env demo.Env, model glass, me process) (*tempering.AISResult, error) {
+func anneal(ctx context.Context, model glass, steps int, me process) *tempering.AISResult {
 	first, n := me.share(aisChains)
 	if n == 0 {
-		return nil, nil
-	}
-	ladder, err := tempering.NewTemperatures(model, nil, floats.Span(make([]float64, demo.Size(env, 2000, 200)), 0, coldest))
-	if err != nil {
-		return nil, err
-	}
-	return tempering.AIS(ctx, ladder, tempering.AISSettings{First: first, Chains: n, Seed: env.Seed, Observer: me.bar("annealing")})
-}
-
-func exchange(ctx context.Context, env demo.Env, model glass, me process) (*tempering.Run, error) {
-	first, n := me.share(exchangeChains)
-	if n == 0 {
-		return nil, nil
-	}
-	// Tuning is a function of the seed, so every process gets the same ladder.
-	ladder, err := tempering.Tune(ctx, model, floats.Span(make([]float64, 12), 0, coldest), tempering.TuneSettings{Seed: env.Seed})
-	if err != nil {
-		return nil, err
-	}
-	return tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{
-		First: first, Chains: n, Scans: demo.Size(env, 4000, 400), Seed: env.Seed, Observer: me.bar("exchanging"),
-	})
-}
-
-// bar shows the progress of the last rank alone, whose share is never empty.
-func (p process) bar(label string) func(ebm.Progress) {
-	if p.rank != p.size-1 {
 		return nil
 	}
-	return demo.Bar(label)
+	ladder, err := tempering.NewTemperatures(model, nil, floats.Span(make([]float64, steps), 0, coldest))
+	check(err)
+	result, err := tempering.AIS(ctx, ladder, tempering.AISSettings{First: first, Chains: n, Seed: *seed, Observer: me.progress("annealing")})
+	check(err)
+	return result
 }
 
-func mergeParts(ctx context.Context, env demo.Env) error {
-	annealed, err := loadAndMerge(env.Out, "ais-part-", aisChains, tempering.LoadAIS, tempering.MergeAIS)
-	if err != nil {
-		return err
+func exchange(ctx context.Context, model glass, scans int, me process) *tempering.Run {
+	first, n := me.share(exchangeChains)
+	if n == 0 {
+		return nil
 	}
-	exchanged, err := loadAndMerge(env.Out, "exchange-part-", exchangeChains, tempering.LoadRun, tempering.MergeRuns)
-	if err != nil {
-		return err
-	}
-	return report(ctx, env, annealed, exchanged)
+	// Tuning is a function of the seed, so every process gets the same ladder.
+	ladder, err := tempering.Tune(ctx, model, floats.Span(make([]float64, 12), 0, coldest), tempering.TuneSettings{Seed: *seed})
+	check(err)
+	run, err := tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{
+		First: first, Chains: n, Scans: scans, Seed: *seed, Observer: me.progress("exchanging"),
+	})
+	check(err)
+	return run
 }
 
-func loadAndMerge[R any](dir, prefix string, chains int, load func(string) (R, error), merge func(int, ...R) (R, error)) (whole R, err error) {
-	entries, err := os.ReadDir(dir)
+// progress draws a bar for the last rank alone, whose share is never empty.
+func (p process) progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }),
+		progressbar.OptionSetVisibility(p.rank == p.size-1))
+	return func(at ebm.Progress) {
+		bar.ChangeMax(at.Total)
+		_ = bar.Set(at.Done) // A bar that cannot be drawn must not stop the work.
+	}
+}
+
+func check(err error) {
 	if err != nil {
-		return whole, err
+		log.Fatal(err)
 	}
-	var parts []R
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, prefix) && strings.HasSuffix(name, ".safetensors") {
-			part, err := load(filepath.Join(dir, name))
-			if err != nil {
-				return whole, err
-			}
-			parts = append(parts, part)
-		}
-	}
-	if whole, err = merge(chains, parts...); err != nil {
-		return whole, fmt.Errorf("%s*: %w", filepath.Join(dir, prefix), err)
-	}
-	return whole, nil
 }

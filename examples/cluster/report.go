@@ -2,47 +2,59 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
 
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
-// report saves the whole runs, and compares their two estimates of log Z.
-func report(ctx context.Context, env demo.Env, annealed *tempering.AISResult, exchanged *tempering.Run) error {
-	if err := errors.Join(annealed.Save(env.Path("ais.safetensors")), exchanged.Save(env.Path("exchange.safetensors"))); err != nil {
-		return err
+// mergeParts joins the parts of one kind of run in the output folder.
+func mergeParts[R any](kind string, chains int, load func(string) (R, error), merge func(int, ...R) (R, error)) R {
+	names, err := fs.Glob(os.DirFS(*out), kind+"-part-*.safetensors")
+	check(err)
+	parts := make([]R, len(names))
+	for i, name := range names {
+		parts[i], err = load(filepath.Join(*out, name))
+		check(err)
 	}
-	mbar, err := tempering.NewMBAR(ctx, exchanged.Draws, tempering.MBARSettings{})
+	whole, err := merge(chains, parts...)
 	if err != nil {
-		return err
+		log.Fatalf("%s-part-*: %v", filepath.Join(*out, kind), err)
 	}
+	return whole
+}
+
+// report saves the whole runs, and compares their two estimates of log Z.
+func report(ctx context.Context, annealed *tempering.AISResult, exchanged *tempering.Run) {
+	check(annealed.Save(filepath.Join(*out, "ais.safetensors")))
+	check(exchanged.Save(filepath.Join(*out, "exchange.safetensors")))
+	mbar, err := tempering.NewMBAR(ctx, exchanged.Draws, tempering.MBARSettings{})
+	check(err)
 	logZ := mbar.At(coldest).FreeEnergy
 	logZ.Value = annealed.LogZ0 - logZ.Value
 	fmt.Printf("log Z at β = %g: %v by annealing, %v by exchange\n", coldest, annealed.LogZ, logZ)
 	for _, warning := range exchanged.Diagnose() {
 		fmt.Println("warning:", warning)
 	}
-
-	var heat demo.Series
-	for _, p := range mbar.Curve() {
-		heat.X, heat.Y, heat.Err = append(heat.X, p.Beta), append(heat.Y, p.HeatCapacity.Value), append(heat.Err, p.HeatCapacity.StdErr)
-	}
-	err = env.Plot("heat.png", demo.Figure{Panels: []demo.Panel{{
-		Title:  "Heat capacity of a spin glass",
-		X:      demo.Axis{Label: "β"},
-		Y:      demo.Axis{Label: "β² Var E"},
-		Series: []demo.Series{heat},
-	}}})
-	if err != nil {
-		return err
-	}
-	return env.Summary(map[string]any{
+	summary := map[string]any{
 		"log_z_ais":            annealed.LogZ.Value,
-		"log_z_ais_error":      annealed.LogZ.StdErr,
+		"log_z_ais_error":      ebm.JSONFloat(annealed.LogZ.StdErr),
 		"log_z_exchange":       logZ.Value,
-		"log_z_exchange_error": logZ.StdErr,
+		"log_z_exchange_error": ebm.JSONFloat(logZ.StdErr),
 		"round_trips":          exchanged.Stats.RoundTrips,
-	})
+	}
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+
+	var page figure.Page
+	page.Add(figure.Response(mbar.Curve(), nil, figure.Settings{Title: "Heat capacity of a spin glass"}))
+	check(page.Save(filepath.Join(*out, "heat.png")))
+	log.Println("Results are in", *out)
 }

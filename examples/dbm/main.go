@@ -20,88 +20,98 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
-	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
 
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/schollz/progressbar/v3"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
-type options struct {
-	data                    string
-	epochs                  int
-	margin                  float64
-	small, baseline, resume bool
-}
+var (
+	dataDir  = flag.String("data", "", "`folder` with the four MNIST files (default: the built-in sample)")
+	epochs   = flag.Int("epochs", 0, "passes of the monotone model over the data (default: to suit the data)")
+	margin   = flag.Float64("margin", -0.99, "monotonicity margin, between −1 and 1; lower allows stronger couplings")
+	small    = flag.Bool("small", false, "train a model of 33,000 parameters with the default settings")
+	baseline = flag.Bool("baseline", true, "train and score the layered machine too")
+	resume   = flag.Bool("resume", false, "continue from the checkpoints in the output folder")
+	out      = flag.String("out", "out/dbm", "`folder` for the plots and summary.json")
+	seed     = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick    = flag.Bool("quick", false, "run a small version that takes a few seconds")
+)
 
 func main() {
-	var o options
-	flag.StringVar(&o.data, "data", "", "`folder` with the four MNIST files (default: the built-in sample)")
-	flag.IntVar(&o.epochs, "epochs", 0, "passes of the monotone model over the data (default: to suit the data)")
-	flag.Float64Var(&o.margin, "margin", -0.99, "monotonicity margin, between −1 and 1; lower allows stronger couplings")
-	flag.BoolVar(&o.small, "small", false, "train a model of 33,000 parameters with the default settings")
-	flag.BoolVar(&o.baseline, "baseline", true, "train and score the layered machine too")
-	flag.BoolVar(&o.resume, "resume", false, "continue from the checkpoints in the output folder")
-	demo.Main("dbm", o.run)
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
+	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx := context.Background()
+	train, test := load()
+	models := []*candidate{trainMonotone(ctx, train)}
+	if *baseline {
+		models = append(models, trainLayered(ctx, train))
+	}
+	damaged := newTestSet(test)
+	for _, m := range models {
+		damaged.score(ctx, m)
+	}
+
+	// The top level of the summary is the monotone model's.
+	summary := struct {
+		TrainingImages int     `json:"training_images"`
+		TestImages     int     `json:"test_images"`
+		Margin         float64 `json:"margin"`
+		scores
+		Layered *scores `json:"layered,omitempty"`
+	}{train.Len(), test.Len(), *margin, models[0].scores, nil}
+	if *baseline {
+		summary.Layered = &models[1].scores
+	}
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+
+	page := figure.Page{Columns: 1, Width: 640, Height: 42}
+	row := func(title string, images, missing mat.Matrix) {
+		page.Add(figure.Images(images, figure.ImageSettings{Title: title, Missing: missing, Count: 16, Columns: 16}))
+	}
+	row("Original", damaged.images, nil)
+	row("60% of the pixels hidden", damaged.images, damaged.scattered)
+	for _, m := range models {
+		row("Completed by the "+m.name+" model", m.completed, nil)
+	}
+	row("A patch hidden", damaged.images, damaged.patch)
+	for _, m := range models {
+		row("Completed by the "+m.name+" model", m.Patch.completed, nil)
+	}
+	check(page.Save(filepath.Join(*out, "completions.png")))
+	log.Println("Results are in", *out)
 }
 
-// summary is the content of summary.json. Its top level is the monotone model's.
-type summary struct {
-	TrainingImages int     `json:"training_images"`
-	TestImages     int     `json:"test_images"`
-	Margin         float64 `json:"margin"`
-	scorecard
-	Layered *scorecard `json:"layered,omitempty"`
-}
-
-func (o *options) run(ctx context.Context, env demo.Env) error {
-	train, test, err := o.load(env)
-	if err != nil {
-		return err
-	}
-	monotone, err := o.trainMonotone(ctx, env, train)
-	if err != nil {
-		return err
-	}
-	entrants := []*entrant{monotone}
-	if o.baseline {
-		layered, err := o.trainLayered(ctx, env, train)
-		if err != nil {
-			return err
-		}
-		entrants = append(entrants, layered)
-	}
-
-	exam := newExam(test, env.Seed, demo.Size(env, 20, 2))
-	for _, e := range entrants {
-		if err := exam.score(ctx, e); err != nil {
-			return err
-		}
-		e.print()
-	}
-	if err := env.Image("completions.png", exam.pictures(entrants)...); err != nil {
-		return err
-	}
-	result := summary{TrainingImages: train.Len(), TestImages: test.Len(), Margin: o.margin, scorecard: monotone.card}
-	if o.baseline {
-		result.Layered = &entrants[1].card
-	}
-	return env.Summary(result)
-}
-
-func (o *options) load(env demo.Env) (train, test *mnist.Set, err error) {
-	if train, test, err = demo.Digits(o.data); err != nil {
-		return nil, nil, err
+func load() (train, test *mnist.Set) {
+	train, test = mnist.Sample()
+	if *dataDir != "" {
+		var err error
+		train, test, err = mnist.Load(*dataDir)
+		check(err)
 	}
 	for _, set := range []*mnist.Set{train, test} {
 		if set.Height != side || set.Width != side {
-			return nil, nil, fmt.Errorf("the images in %s are %d×%d; this example's models are for %d×%[4]d", o.data, set.Height, set.Width, side)
+			log.Fatalf("the images in %s are %d×%d; this example's models are for %d×%[4]d", *dataDir, set.Height, set.Width, side)
 		}
 	}
-	if env.Quick {
-		train, test = head(train, 2000), head(test, 160)
+	if *quick {
+		return head(train, 2000), head(test, 160)
 	}
-	return train, test, nil
+	return train, test
 }
 
 func head(set *mnist.Set, count int) *mnist.Set {
@@ -110,4 +120,20 @@ func head(set *mnist.Set, count int) *mnist.Set {
 		index[i] = i
 	}
 	return set.Select(index)
+}
+
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

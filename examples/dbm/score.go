@@ -14,7 +14,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/dbm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -25,124 +25,112 @@ type machine interface {
 	Classify(ctx context.Context, data, missing mat.Matrix, s dbm.InferSettings) (*dbm.Classification, error)
 }
 
-// entrant is a trained model with its results.
-type entrant struct {
+// candidate is a trained model with its results.
+type candidate struct {
 	name    string
 	model   machine
 	entries int // columns of its marginals
-	card    scorecard
+	scores
 }
 
-// scorecard has the marks for randomly hidden pixels at its top level.
-type scorecard struct {
-	marks
-	Patch       marks    `json:"patch"`
-	FixedPoints []census `json:"fixed_points"`
+// scores has the result for randomly hidden pixels at its top level.
+type scores struct {
+	result
+	Patch       result        `json:"patch"`
+	FixedPoints []fixedPoints `json:"fixed_points"`
 }
 
-type marks struct {
+type result struct {
 	Accuracy float64 `json:"accuracy"`
 	// PixelError is the fraction of the hidden pixels that are filled in wrongly.
-	PixelError float64 `json:"pixel_error"`
+	PixelError ebm.JSONFloat `json:"pixel_error"`
 	// Unconverged counts the images on which mean field missed its tolerance.
 	Unconverged int `json:"unconverged"`
 
 	completed mat.Matrix
 }
 
-// census holds, for each of some images, how many fixed points the starts reached.
-type census struct {
+// fixedPoints holds, for each of some images, how many fixed points the starts reached.
+type fixedPoints struct {
 	Hidden      float64   `json:"hidden"`
 	Starts      int       `json:"starts"`
 	Found       []float64 `json:"found"`
 	Unconverged int       `json:"unconverged"`
 }
 
-// exam is the test set with its damage, which is the same for every model.
-type exam struct {
+// testSet is the test images with their damage, which is the same for every model.
+type testSet struct {
 	images, scattered, patch *dataset.Bits
 	labels                   []int
-	seed                     uint64
-	censusImages             int
 }
 
-func newExam(test *mnist.Set, seed uint64, censusImages int) *exam {
-	src := rand.NewPCG(seed, 1)
-	return &exam{
-		images: test.Threshold(), labels: test.Labels, seed: seed, censusImages: min(censusImages, test.Len()),
-		scattered: scatter(hideRate).masks(test.Len(), src), patch: damage(hidePatch).masks(test.Len(), src),
+func newTestSet(test *mnist.Set) *testSet {
+	src := rand.NewPCG(*seed, 1)
+	return &testSet{test.Threshold(), scatter(hideRate).masks(test.Len(), src), damage(hidePatch).masks(test.Len(), src), test.Labels}
+}
+
+// score fills in and prints the scores of m.
+func (t *testSet) score(ctx context.Context, m *candidate) {
+	fmt.Printf("\nThe %s model\n", m.name)
+	m.result = t.mend(ctx, m, "60% of pixels hidden", t.scattered)
+	m.Patch = t.mend(ctx, m, "a patch hidden", t.patch)
+	m.FixedPoints = []fixedPoints{t.countFixedPoints(ctx, m, hideRate), t.countFixedPoints(ctx, m, 0.9)}
+}
+
+// checkSolver lets a missed tolerance pass, as the summary reports it.
+func checkSolver(err error) {
+	if !errors.Is(err, dbm.ErrNotConverged) {
+		check(err)
 	}
 }
 
-func (x *exam) score(ctx context.Context, e *entrant) (err error) {
-	if e.card.marks, err = x.mark(ctx, e, "scattered pixels", x.scattered); err != nil {
-		return err
-	}
-	if e.card.Patch, err = x.mark(ctx, e, "a patch", x.patch); err != nil {
-		return err
-	}
-	for _, hidden := range []float64{hideRate, 0.9} {
-		c, err := x.countFixedPoints(ctx, e, hidden)
-		if err != nil {
-			return err
-		}
-		e.card.FixedPoints = append(e.card.FixedPoints, c)
-	}
-	return nil
-}
-
-// fatal lets a missed tolerance pass, as the summary reports it.
-func fatal(err error) bool { return err != nil && !errors.Is(err, dbm.ErrNotConverged) }
-
-func (x *exam) mark(ctx context.Context, e *entrant, damage string, missing mat.Matrix) (marks, error) {
+// mend classifies and completes the images without their missing pixels.
+func (t *testSet) mend(ctx context.Context, m *candidate, title string, missing mat.Matrix) result {
 	const tolerance = 1e-3
-	classes, err := e.model.Classify(ctx, x.images, missing,
-		dbm.InferSettings{Tolerance: tolerance, Observer: demo.Bar(e.name + ": classifying without " + damage)})
-	if fatal(err) {
-		return marks{}, err
-	}
-	filled, err := e.model.Complete(ctx, x.images, missing,
-		dbm.InferSettings{Tolerance: tolerance, Observer: demo.Bar(e.name + ": completing " + damage)})
-	if fatal(err) {
-		return marks{}, err
-	}
+	classes, err := m.model.Classify(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: progress("  classifying")})
+	checkSolver(err)
+	filled, err := m.model.Complete(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: progress("  completing")})
+	checkSolver(err)
 
-	m := marks{completed: filled.Mean}
+	r := result{completed: filled.Mean}
 	var right, wrongPixels float64
-	for i, label := range x.labels {
+	for i, label := range t.labels {
 		if classes.Labels[i] == label {
 			right++
 		}
 		if !(classes.Residuals[i] <= tolerance) {
-			m.Unconverged++
+			r.Unconverged++
 		}
 		for j, value := range filled.Filled.RawRowView(i) {
-			wrongPixels += math.Abs(value - x.images.At(i, j))
+			wrongPixels += math.Abs(value - t.images.At(i, j))
 		}
 	}
-	m.Accuracy, m.PixelError = right/float64(len(x.labels)), wrongPixels/mat.Sum(missing)
-	return m, nil
+	r.Accuracy, r.PixelError = right/float64(len(t.labels)), ebm.JSONFloat(wrongPixels/mat.Sum(missing))
+	fmt.Printf("  %-22s accuracy %.2f%%, pixel error %.2f%%%s\n", title+":", 100*r.Accuracy, 100*r.PixelError, caveat(r.Unconverged))
+	return r
 }
 
 // countFixedPoints starts mean field from random corners, on images with a
 // fraction of their pixels hidden.
-func (x *exam) countFixedPoints(ctx context.Context, e *entrant, hidden float64) (census, error) {
+func (t *testSet) countFixedPoints(ctx context.Context, m *candidate, hidden float64) fixedPoints {
 	const (
 		starts    = 32
 		tolerance = 1e-4
 		distinct  = 0.1 // in the marginal that differs most
 	)
-	c, rng := census{Hidden: hidden, Starts: starts}, rand.New(rand.NewPCG(x.seed, 2))
-	missing := scatter(hidden).masks(x.censusImages, rng)
-	start := mat.NewDense(starts, e.entries, nil)
-	for image := range x.censusImages {
+	images := min(20, len(t.labels))
+	if *quick {
+		images = min(2, images)
+	}
+	c, rng := fixedPoints{Hidden: hidden, Starts: starts}, rand.New(rand.NewPCG(*seed, 2))
+	missing := scatter(hidden).masks(images, rng)
+	start := mat.NewDense(starts, m.entries, nil)
+	for image := range images {
 		start.Apply(func(int, int, float64) float64 { return float64(rng.IntN(2)) }, start)
 		copies := slices.Repeat([]int{image}, starts)
-		field, err := e.model.Infer(ctx, dataset.Select(x.images, copies), dataset.Select(missing, copies),
+		field, err := m.model.Infer(ctx, dataset.Select(t.images, copies), dataset.Select(missing, copies),
 			dbm.InferSettings{Start: start, Tolerance: tolerance})
-		if fatal(err) {
-			return c, err
-		}
+		checkSolver(err)
 		var found [][]float64
 		for row, residual := range field.Residuals {
 			q := field.Marginals.RawRowView(row)
@@ -154,21 +142,9 @@ func (x *exam) countFixedPoints(ctx context.Context, e *entrant, hidden float64)
 		}
 		c.Found = append(c.Found, float64(len(found)))
 	}
-	return c, nil
-}
-
-func (e *entrant) print() {
-	fmt.Printf("\nThe %s model\n", e.name)
-	e.card.print("60% of pixels hidden")
-	e.card.Patch.print("a patch hidden")
-	for _, c := range e.card.FixedPoints {
-		fmt.Printf("  %.0f%% of pixels hidden:  %d starts find %.1f fixed points an image, and %.0f at most%s\n",
-			100*c.Hidden, c.Starts, stat.Mean(c.Found, nil), floats.Max(c.Found), caveat(c.Unconverged))
-	}
-}
-
-func (m marks) print(title string) {
-	fmt.Printf("  %-22s accuracy %.2f%%, pixel error %.2f%%%s\n", title+":", 100*m.Accuracy, 100*m.PixelError, caveat(m.Unconverged))
+	fmt.Printf("  %.0f%% of pixels hidden:  %d starts find %.1f fixed points an image, and %.0f at most%s\n",
+		100*c.Hidden, c.Starts, stat.Mean(c.Found, nil), floats.Max(c.Found), caveat(c.Unconverged))
+	return c
 }
 
 func caveat(unconverged int) string {
@@ -176,26 +152,4 @@ func caveat(unconverged int) string {
 		return ""
 	}
 	return fmt.Sprintf(" (%d did not converge)", unconverged)
-}
-
-// pictures returns a row of digits for each damage and each completion of it.
-func (x *exam) pictures(entrants []*entrant) []demo.Tiles {
-	count := min(16, len(x.labels))
-	row := func(title string, data, missing mat.Matrix) demo.Tiles {
-		return demo.Tiles{Title: title, Data: data, Missing: missing, Count: count, Columns: count}
-	}
-	damaged := func(title string, missing mat.Matrix) demo.Tiles {
-		shown := mat.NewDense(count, pixels, nil)
-		shown.Apply(func(i, j int, _ float64) float64 { return x.images.At(i, j) * (1 - missing.At(i, j)) }, shown)
-		return row(title, shown, dataset.Slice(missing, 0, count))
-	}
-	rows := []demo.Tiles{row("Original", x.images, nil), damaged("60% of the pixels hidden", x.scattered)}
-	for _, e := range entrants {
-		rows = append(rows, row("Completed by the "+e.name+" model", e.card.completed, nil))
-	}
-	rows = append(rows, damaged("A patch hidden", x.patch))
-	for _, e := range entrants {
-		rows = append(rows, row("Completed by the "+e.name+" model", e.card.Patch.completed, nil))
-	}
-	return rows
 }

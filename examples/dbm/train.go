@@ -3,12 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"log"
 	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 
 	"github.com/boltzmann/boltzmann/dbm"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -39,56 +43,61 @@ func structure(groups, patchChannels, labelChannels int, margin float64) dbm.Str
 }
 
 // epochsFor picks a length to suit the data.
-func (o *options) epochsFor(env demo.Env, sample, full int) int {
-	if o.data == "" {
-		return demo.Size(env, sample, 1)
+func epochsFor(sample, full int) int {
+	switch {
+	case *quick:
+		return 1
+	case *dataDir == "":
+		return sample
 	}
-	return demo.Size(env, full, 1)
+	return full
 }
 
-func progress(label string) func(ebm.Report) {
-	bar := demo.Bar(label)
-	return func(r ebm.Report) { bar(r.Progress) }
-}
-
-func (o *options) trainMonotone(ctx context.Context, env demo.Env, train *mnist.Set) (*entrant, error) {
-	shape, s := structure(8, 24, 16, o.margin), dbm.TrainSettings{
-		Epochs: cmp.Or(o.epochs, o.epochsFor(env, 5, 8)), HideRate: hideRate, Seed: env.Seed,
-		Observer: progress("monotone: training"), ObserveEvery: 10,
+func trainMonotone(ctx context.Context, train *mnist.Set) *candidate {
+	bar := progress("monotone: training")
+	shape, s := structure(8, 24, 16, *margin), dbm.TrainSettings{
+		Epochs: cmp.Or(*epochs, epochsFor(5, 8)), HideRate: hideRate, Seed: *seed,
+		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 10,
 	}
-	if !o.small {
-		shape, s.BatchSize, s.Rate = structure(12, 32, 12, o.margin), 64, optim.Linear(0.05, 0)
+	if !*small {
+		shape, s.BatchSize, s.Rate = structure(12, 32, 12, *margin), 64, optim.Linear(0.05, 0)
 		s.Hide = hideEither
 	}
 	trainer, err := dbm.NewTrainer(shape, train.Threshold(), train.Labels, s)
-	if err != nil {
-		return nil, err
-	}
-	if err := demo.Train(ctx, trainer, env.Path("monotone-checkpoint.safetensors"), o.resume); err != nil {
-		return nil, err
-	}
+	check(err)
+	run(ctx, trainer, filepath.Join(*out, "monotone-checkpoint.safetensors"), *resume)
 	model := trainer.Model()
-	return &entrant{name: "monotone", model: model, entries: len(model.Parameters().Bias)}, model.Save(env.Path("monotone.safetensors"))
+	check(model.Save(filepath.Join(*out, "monotone.safetensors")))
+	return &candidate{name: "monotone", model: model, entries: len(model.Parameters().Bias)}
 }
 
-func (o *options) trainLayered(ctx context.Context, env demo.Env, train *mnist.Set) (*entrant, error) {
+func trainLayered(ctx context.Context, train *mnist.Set) *candidate {
+	bar := progress("layered: training")
 	sizes, s := []int{pixels, 256, 64, classes}, dbm.LayeredTrainSettings{
-		Epochs: o.epochsFor(env, 10, 6), L2: 1e-3, Seed: env.Seed,
-		Observer: progress("layered: training"), ObserveEvery: 10,
+		Epochs: epochsFor(10, 6), L2: 1e-3, Seed: *seed,
+		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 10,
 	}
-	if o.data != "" {
+	if *dataDir != "" {
 		sizes, s.L2 = []int{pixels, 500, 100, classes}, 5e-4
 	}
 	trainer, err := dbm.NewLayeredTrainer(sizes, train.Threshold(), train.Labels, s)
-	if err != nil {
-		return nil, err
-	}
+	check(err)
 	// A run that was stopped during the monotone model's training has no such file.
-	checkpoint := env.Path("layered-checkpoint.safetensors")
+	checkpoint := filepath.Join(*out, "layered-checkpoint.safetensors")
 	_, absent := os.Stat(checkpoint)
-	if err := demo.Train(ctx, trainer, checkpoint, o.resume && absent == nil); err != nil {
-		return nil, err
-	}
+	run(ctx, trainer, checkpoint, *resume && absent == nil)
 	model := trainer.Model()
-	return &entrant{name: "layered", model: model, entries: len(model.Parameters().Bias)}, model.Save(env.Path("layered.safetensors"))
+	check(model.Save(filepath.Join(*out, "layered.safetensors")))
+	return &candidate{name: "layered", model: model, entries: len(model.Parameters().Bias)}
+}
+
+func run(ctx context.Context, trainer ebm.Trainer, checkpoint string, resume bool) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err := ebm.RunWithCheckpoints(ctx, trainer, checkpoint, ebm.CheckpointSettings{Resume: resume})
+	if errors.Is(err, context.Canceled) {
+		log.Println("\nInterrupted and saved. To go on, run the same command with -resume.")
+		os.Exit(0)
+	}
+	check(err)
 }

@@ -5,14 +5,20 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -22,82 +28,103 @@ var (
 	threshold = flag.Bool("threshold", false, "threshold the pixels of -data, where the default samples them")
 	steps     = flag.Int("steps", 20_000, "steps of annealing")
 	chains    = flag.Int("chains", 256, "annealing runs")
+	out       = flag.String("out", "out/evaluate", "`folder` for the plots and summary.json")
+	seed      = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick     = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("evaluate", run) }
-
-func run(ctx context.Context, env demo.Env) error {
-	model, train, test, err := load(ctx, env)
-	if err != nil {
-		return err
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	summary := map[string]any{}
+	check(os.MkdirAll(*out, 0o777))
+	if *quick {
+		*steps = 200
+	}
+	ctx, summary := context.Background(), map[string]any{}
+	model, train, test := load(ctx)
 	if test != nil {
 		summary["binarisation"] = map[bool]string{false: "sampled", true: "thresholded"}[*threshold]
 		fmt.Printf("The pixels are %s; compare likelihoods only under one binarisation (see -threshold).\n", summary["binarisation"])
 	}
-	report := func(key, method string, logZ ebm.Estimate) error {
-		summary["log_z"+key], summary["log_z"+key+"_se"] = logZ.Value, logZ.StdErr
+	report := func(key, method string, logZ ebm.Estimate) {
+		summary["log_z"+key], summary["log_z"+key+"_se"] = ebm.JSONFloat(logZ.Value), ebm.JSONFloat(logZ.StdErr)
 		fmt.Printf("%-5s log Z = %v\n", method, logZ)
-		if test == nil {
-			return nil
-		}
-		likelihood, err := model.LogLikelihood(test, logZ)
-		if err == nil {
-			summary["test_log_likelihood"+key] = likelihood.Value
+		if test != nil {
+			likelihood, err := model.LogLikelihood(test, logZ)
+			check(err)
+			summary["test_log_likelihood"+key] = ebm.JSONFloat(likelihood.Value)
 			fmt.Printf("      test log-likelihood = %v\n", likelihood)
 		}
-		return err
 	}
 
-	if logZ, err := model.ExactLogZ(ctx); err == nil {
+	if logZ, err := model.ExactLogZ(ctx); !errors.Is(err, errors.ErrUnsupported) {
+		check(err)
 		summary["method"] = "exact"
-		return errors.Join(report("", "exact", logZ), env.Summary(summary))
-	} else if !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	s := rbm.AISSettings{Data: train, Steps: demo.Size(env, *steps, 200), Chains: *chains, Seed: env.Seed, Observer: demo.Bar("annealing")}
-	ais, err := model.AIS(ctx, s)
-	if err != nil {
-		return err
-	}
-	summary["method"], summary["ess"], summary["var_log_weight"] = "ais", ais.LogZ.ESS, ais.VarLogWeight
-	if err := report("", "AIS", ais.LogZ); err != nil {
-		return err
-	}
-	if test != nil {
-		s.Observer = demo.Bar("annealing in reverse")
-		logZ, err := model.RAISE(ctx, test, s)
-		if err != nil {
-			return err
-		}
-		if err := report("_raise", "RAISE", logZ); err != nil {
-			return err
+		report("", "exact", logZ)
+	} else {
+		s := rbm.AISSettings{Data: train, Steps: *steps, Chains: *chains, Seed: *seed, Observer: progress("annealing")}
+		ais, err := model.AIS(ctx, s)
+		check(err)
+		summary["method"], summary["ess"], summary["var_log_weight"] = "ais", ebm.JSONFloat(ais.LogZ.ESS), ebm.JSONFloat(ais.VarLogWeight)
+		report("", "AIS", ais.LogZ)
+		if test != nil {
+			s.Observer = progress("annealing in reverse")
+			logZ, err := model.RAISE(ctx, test, s)
+			check(err)
+			report("_raise", "RAISE", logZ)
 		}
 	}
-	return env.Summary(summary)
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	log.Println("Results are in", *out)
 }
 
 // load returns the model, and binarised images if there are any for it.
-func load(ctx context.Context, env demo.Env) (model *rbm.Model, train, test mat.Matrix, err error) {
+func load(ctx context.Context) (model *rbm.Model, train, test mat.Matrix) {
+	var err error
 	if *modelPath != "" {
-		if model, err = rbm.Load(*modelPath); err != nil || *dataDir == "" {
-			return model, nil, nil, err
+		model, err = rbm.Load(*modelPath)
+		check(err)
+		if *dataDir == "" {
+			return model, nil, nil
 		}
 	}
-	trainSet, testSet, err := demo.Digits(*dataDir)
-	if err != nil {
-		return nil, nil, nil, err
+	trainSet, testSet := mnist.Sample()
+	if *dataDir != "" {
+		trainSet, testSet, err = mnist.Load(*dataDir)
+		check(err)
 	}
 	train, test = trainSet.Stochastic(1), testSet.Stochastic(0)
 	if *threshold {
 		train, test = trainSet.Threshold(), testSet.Threshold()
 	}
 	if model == nil {
-		bar := demo.Bar("training")
-		model, err = rbm.Train(ctx, train, rbm.TrainSettings{
-			Hidden: 16, Updates: demo.Size(env, 5000, 200), Seed: env.Seed, Observer: func(r ebm.Report) { bar(r.Progress) },
-		})
+		bar := progress("training")
+		s := rbm.TrainSettings{Hidden: 16, Updates: 5000, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) }}
+		if *quick {
+			s.Updates = 200
+		}
+		model, err = rbm.Train(ctx, train, s)
+		check(err)
 	}
-	return model, train, test, err
+	return model, train, test
+}
+
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

@@ -4,15 +4,23 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/plot/vg"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 )
@@ -23,129 +31,107 @@ var (
 	recipeName = flag.String("recipe", "fast", "fast (thresholded pixels, seconds) or best (sampled pixels, minutes)")
 	thermostat = flag.String("thermostat", "", "fixed, flip-rate, hybrid or set-point (default: hybrid, or fixed for -recipe best)")
 	resume     = flag.Bool("resume", false, "go on from the checkpoint in -out")
+	out        = flag.String("out", "out/mnist", "`folder` for the plots and summary.json")
+	seed       = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick      = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("mnist", run) }
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
+	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx := context.Background()
+	images, test := load(ctx)
+	r := newRecipe(images, test)
+	fmt.Printf("%d images, %d hidden units, the %s kernel\n", images.Len(), r.settings.Hidden, rbm.InstructionSet())
 
-func run(ctx context.Context, env demo.Env) error {
-	train, test, err := load(ctx)
-	if err != nil {
-		return err
-	}
-	r, err := newRecipe(env, train, test)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%d images, %d hidden units, the %s kernel\n", train.Len(), r.settings.Hidden, rbm.InstructionSet())
-
-	var reports []ebm.Report
-	bar := demo.Bar("training")
-	r.settings.ObserveEvery = r.settings.Updates / 200
-	r.settings.Observer = func(report ebm.Report) {
-		reports = append(reports, report)
-		bar(report.Progress)
-	}
 	began := time.Now()
-	trainer, err := rbm.NewTrainer(r.train, r.settings)
-	if err != nil {
-		return err
-	}
-	if err := demo.Train(ctx, trainer, env.Path("checkpoint.safetensors"), *resume); err != nil {
-		return err
-	}
+	model, reports := train(ctx, r.train, r.settings)
 	summary := map[string]any{"kernel": rbm.InstructionSet(), "seconds": time.Since(began).Seconds()}
-	model := trainer.Model()
-	if err := model.Save(env.Path("model.safetensors")); err != nil {
-		return err
+	check(model.Save(filepath.Join(*out, "model.safetensors")))
+	r.score(ctx, model, summary)
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+
+	samples, err := model.Sample(ctx, rbm.SampleSettings{Sweeps: r.sweeps, Seed: *seed, Observer: progress("sampling")})
+	check(err)
+	ink, err := model.VisibleMeans(samples.Hidden)
+	check(err)
+	draw("samples.png", ink, figure.ImageSettings{Title: "Fresh chains: probability of ink", Width: images.Width})
+	draw("filters.png", model.Weights().T(), figure.ImageSettings{Title: "Weights of the first hidden units", Width: images.Width, Signed: true})
+	if len(reports) > 0 { // A resumed run may have had no updates left.
+		plotTraining(reports)
 	}
-	if err := score(ctx, model, r, summary); err != nil {
-		return err
-	}
-	return errors.Join(draw(ctx, env, model, train.Width), plotCurves(env, reports), env.Summary(summary))
+	log.Println("Results are in", *out)
 }
 
-func load(ctx context.Context) (train, test *mnist.Set, err error) {
-	dir := *dataDir
+func load(ctx context.Context) (train, test *mnist.Set) {
+	var err error
 	if *download {
-		if dir, err = mnist.Download(ctx, mnist.DownloadSettings{Dir: dir, Observer: demo.Bar("downloading")}); err != nil {
-			return nil, nil, err
-		}
+		*dataDir, err = mnist.Download(ctx, mnist.DownloadSettings{Dir: *dataDir, Observer: progress("downloading")})
+		check(err)
 	}
-	if dir == "" {
-		train, test = mnist.Sample()
-		return train, test, nil
+	if *dataDir == "" {
+		return mnist.Sample()
 	}
-	return mnist.Load(dir)
+	train, test, err = mnist.Load(*dataDir)
+	check(err)
+	return train, test
 }
 
-func score(ctx context.Context, model *rbm.Model, r recipe, summary map[string]any) error {
-	s := r.ais
-	s.Observer = demo.Bar("annealing")
-	ais, err := model.AIS(ctx, s)
-	if err != nil {
-		return err
+func train(ctx context.Context, data mat.Matrix, s rbm.TrainSettings) (model *rbm.Model, reports []ebm.Report) {
+	bar := progress("training")
+	s.ObserveEvery = s.Updates / 200
+	s.Observer = func(r ebm.Report) {
+		reports = append(reports, r)
+		bar(r.Progress)
 	}
-	likelihood, err := model.LogLikelihood(r.test, ais.LogZ)
-	if err != nil {
-		return err
+	trainer, err := rbm.NewTrainer(data, s)
+	check(err)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err = ebm.RunWithCheckpoints(ctx, trainer, filepath.Join(*out, "checkpoint.safetensors"), ebm.CheckpointSettings{Resume: *resume})
+	if errors.Is(err, context.Canceled) {
+		log.Println("\nInterrupted and saved. To go on, run the same command with -resume.")
+		os.Exit(0)
 	}
-	fmt.Printf("test log-likelihood %v nats (%s pixels); log Z = %v, ESS %.0f of %d\n", likelihood, r.pixels, ais.LogZ, ais.LogZ.ESS, s.Chains)
-	summary["test_log_likelihood"], summary["binarisation"] = likelihood.Value, r.pixels
-	summary["log_z"], summary["log_z_se"], summary["ess"] = ais.LogZ.Value, ais.LogZ.StdErr, ais.LogZ.ESS
-	if !r.crossCheck {
-		return nil
-	}
-
-	// AIS errs on the side of a good likelihood. A longer ladder and a reverse
-	// run would both show it.
-	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, demo.Bar("annealing, twice the steps")
-	doubled, err := model.AIS(ctx, s)
-	if err != nil {
-		return err
-	}
-	s.Observer = demo.Bar("annealing in reverse")
-	raise, err := model.RAISE(ctx, r.test, s)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("log Z with twice the steps %v, by RAISE %v\n", doubled.LogZ, raise)
-	summary["log_z_doubled"], summary["log_z_doubled_se"] = doubled.LogZ.Value, doubled.LogZ.StdErr
-	summary["log_z_raise"], summary["log_z_raise_se"] = raise.Value, raise.StdErr
-	return nil
+	check(err)
+	return trainer.Model(), reports
 }
 
-func draw(ctx context.Context, env demo.Env, model *rbm.Model, width int) error {
-	samples, err := model.Sample(ctx, rbm.SampleSettings{Sweeps: demo.Size(env, 4000, 100), Seed: env.Seed})
-	if err != nil {
-		return err
-	}
-	grey, err := model.VisibleMeans(samples.Hidden)
-	if err != nil {
-		return err
-	}
-	filters := mat.DenseCopyOf(model.Weights().T())
-	return errors.Join(
-		env.Image("filters.png", demo.Tiles{Title: "Weights of the first hidden units", Data: filters, Count: 100, Width: width, Signed: true}),
-		env.Image("samples.png", demo.Tiles{Title: "Fresh chains: probability of ink", Data: grey, Width: width}))
+func draw(name string, pictures mat.Matrix, s figure.ImageSettings) {
+	p, err := figure.Images(pictures, s)
+	check(err)
+	check(p.Save(8*vg.Inch, 8*vg.Inch, filepath.Join(*out, name)))
 }
 
-func plotCurves(env demo.Env, reports []ebm.Report) error {
-	series := func(label string, value func(ebm.Report) float64) demo.Series {
-		s := demo.Series{Label: label}
-		for _, r := range reports {
-			s.X, s.Y = append(s.X, float64(r.Done)), append(s.Y, value(r))
-		}
-		return s
+func plotTraining(reports []ebm.Report) {
+	var page figure.Page
+	add := func(label string, of func(ebm.Report) float64) {
+		page.Add(figure.Training(reports, of, figure.Settings{Y: figure.Axis{Label: label}}))
 	}
-	panel := func(label string, series ...demo.Series) demo.Panel {
-		return demo.Panel{X: demo.Axis{Label: "update"}, Y: demo.Axis{Label: label}, Series: series}
+	add("temperature", func(r ebm.Report) float64 { return r.Temperature })
+	add("flip rate", nil)
+	add("free energy, data minus chains", func(r ebm.Report) float64 { return r.Gap })
+	add("weight norm", func(r ebm.Report) float64 { return r.WeightNorm })
+	check(page.Save(filepath.Join(*out, "training.png")))
+}
+
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
-	return env.Plot("training.png", demo.Figure{Panels: []demo.Panel{
-		panel("temperature", series("", func(r ebm.Report) float64 { return r.Temperature })),
-		panel("flip rate",
-			series("visible", func(r ebm.Report) float64 { return r.Flip }),
-			series("hidden", func(r ebm.Report) float64 { return r.HiddenFlip })),
-		panel("free energy, data minus chains", series("", func(r ebm.Report) float64 { return r.Gap })),
-		panel("weight norm", series("", func(r ebm.Report) float64 { return r.WeightNorm })),
-	}})
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

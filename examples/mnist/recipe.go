@@ -2,27 +2,30 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"log"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/thermo"
 )
 
-// recipe is a way to binarise, train and score.
+// recipe is a way to binarise, train, score and sample.
 type recipe struct {
 	pixels      string
 	train, test mat.Matrix
 	settings    rbm.TrainSettings
 	ais         rbm.AISSettings
 	crossCheck  bool
+	sweeps      int // of the fresh chains
 }
 
-func newRecipe(env demo.Env, train, test *mnist.Set) (r recipe, err error) {
-	var defaultThermostat string
+func newRecipe(train, test *mnist.Set) (r recipe) {
 	switch *recipeName {
 	case "fast":
 		r = recipe{
@@ -30,22 +33,70 @@ func newRecipe(env demo.Env, train, test *mnist.Set) (r recipe, err error) {
 			settings: rbm.TrainSettings{Hidden: 200, Updates: 6000, L2: 1e-4},
 			ais:      rbm.AISSettings{Steps: 10_000, Chains: 128},
 		}
-		defaultThermostat = "hybrid"
+		r.settings.Thermostat = newThermostat(cmp.Or(*thermostat, "hybrid"))
 	case "best":
 		// These settings were chosen on the last 10,000 training images.
 		r = recipe{
-			pixels: "sampled", train: train.Redrawn(env.Seed), test: test.Stochastic(0),
+			pixels: "sampled", train: train.Redrawn(*seed), test: test.Stochastic(0),
 			settings: rbm.TrainSettings{Hidden: 500, Method: rbm.PCD{Sweeps: 8}, Updates: 84_000, L2: 2e-5, Rate: optim.Linear(0.5, 0)},
 			ais:      rbm.AISSettings{Steps: 30_000, Chains: 256}, crossCheck: true,
 		}
-		defaultThermostat = "fixed"
+		r.settings.Thermostat = newThermostat(cmp.Or(*thermostat, "fixed"))
 	default:
-		return r, fmt.Errorf("unknown recipe %q; choose fast or best", *recipeName)
+		log.Fatalf("unknown recipe %q; choose fast or best", *recipeName)
 	}
-	if env.Quick {
-		r.settings.Hidden, r.settings.Updates, r.ais.Steps, r.ais.Chains = 32, 400, 300, 32
+	r.settings.Seed, r.ais.Seed, r.ais.Data, r.sweeps = *seed, *seed, r.train, 4000
+	if *quick {
+		r.settings.Hidden, r.settings.Updates, r.ais.Steps, r.ais.Chains, r.sweeps = 32, 400, 300, 32, 100
 	}
-	r.settings.Seed, r.ais.Seed, r.ais.Data = env.Seed, env.Seed, r.train
-	r.settings.Thermostat, err = demo.Thermostat(cmp.Or(*thermostat, defaultThermostat), 0.12)
-	return r, err
+	return r
+}
+
+func newThermostat(name string) (t thermo.Thermostat) {
+	var err error
+	switch name {
+	case "fixed":
+		t = thermo.Fixed(1)
+	case "flip-rate":
+		t, err = thermo.NewFlipRate(thermo.FlipRateSettings{})
+	case "hybrid":
+		t, err = thermo.NewHybrid(thermo.HybridSettings{})
+	case "set-point":
+		t, err = thermo.NewSetPoint(thermo.SetPointSettings{Target: 0.12})
+	default:
+		log.Fatalf("unknown thermostat %q; choose fixed, flip-rate, hybrid or set-point", name)
+	}
+	check(err)
+	return t
+}
+
+// score prints the test log-likelihood, and adds it to the summary.
+func (r recipe) score(ctx context.Context, model *rbm.Model, summary map[string]any) {
+	record := func(key string, logZ ebm.Estimate) {
+		summary[key], summary[key+"_se"] = ebm.JSONFloat(logZ.Value), ebm.JSONFloat(logZ.StdErr)
+	}
+	s := r.ais
+	s.Observer = progress("annealing")
+	ais, err := model.AIS(ctx, s)
+	check(err)
+	likelihood, err := model.LogLikelihood(r.test, ais.LogZ)
+	check(err)
+	fmt.Printf("test log-likelihood %v nats (%s pixels); log Z = %v, ESS %.0f of %d\n", likelihood, r.pixels, ais.LogZ, ais.LogZ.ESS, s.Chains)
+	summary["test_log_likelihood"], summary["binarisation"], summary["ess"] = likelihood.Value, r.pixels, ais.LogZ.ESS
+	record("log_z", ais.LogZ)
+	if !r.crossCheck {
+		return
+	}
+
+	// AIS errs on the side of a good likelihood. A longer ladder and a reverse
+	// run would both show it.
+	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, progress("annealing, twice the steps")
+	doubled, err := model.AIS(ctx, s)
+	check(err)
+	s.Observer = progress("annealing in reverse")
+	raise, err := model.RAISE(ctx, r.test, s)
+	check(err)
+	fmt.Printf("log Z with twice the steps %v, by RAISE %v\n", doubled.LogZ, raise)
+	record("log_z_doubled", doubled.LogZ)
+	record("log_z_raise", raise)
 }

@@ -4,84 +4,118 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
 var (
-	dataPath = flag.String("data", "", "aligned FASTA `file` (default: a synthetic family)")
-	hidden   = flag.Int("hidden", 128, "hidden units")
-	updates  = flag.Int("updates", 20_000, "length of training")
-	resume   = flag.Bool("resume", false, "go on from the checkpoint in -out")
-	reading  dataset.FASTASettings
+	dataPath       = flag.String("data", "", "aligned FASTA `file` (default: a synthetic family)")
+	hidden         = flag.Int("hidden", 128, "hidden units")
+	updates        = flag.Int("updates", 20_000, "length of training")
+	resume         = flag.Bool("resume", false, "go on from the checkpoint in -out")
+	alphabet       = flag.String("alphabet", "", "Alphabet: the `letters` (default: protein, DNA or RNA, by content)")
+	unknownAsGap   = flag.Bool("unknown-as-gap", false, "UnknownAsGap: read other letters as gaps")
+	dropInsertions = flag.Bool("drop-insertions", false, "DropInsertions: leave out lower case and dots, as in A3M files")
+	out            = flag.String("out", "out/protein", "`folder` for the plots and summary.json")
+	seed           = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick          = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
 func main() {
-	flag.StringVar(&reading.Alphabet, "alphabet", "", "Alphabet: the `letters` (default: protein, DNA or RNA, by content)")
-	flag.BoolVar(&reading.UnknownAsGap, "unknown-as-gap", false, "UnknownAsGap: read other letters as gaps")
-	flag.BoolVar(&reading.DropInsertions, "drop-insertions", false, "DropInsertions: leave out lower case and dots, as in A3M files")
-	demo.Main("protein", run)
-}
-
-func run(ctx context.Context, env demo.Env) (err error) {
-	family := syntheticFamily(env.Seed)
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
+	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx, sampling := context.Background(), rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: progress("sampling")}
+	if *quick {
+		*updates, sampling.Chains, sampling.Sweeps = 300, 500, 50
+	}
+	family := syntheticFamily(*seed)
 	if *dataPath != "" {
-		if family, err = dataset.ReadFASTA(*dataPath, reading); err != nil {
-			return err
-		}
+		var err error
+		family, err = dataset.ReadFASTA(*dataPath, dataset.FASTASettings{Alphabet: *alphabet, UnknownAsGap: *unknownAsGap, DropInsertions: *dropInsertions})
+		check(err)
 	}
 	weights, err := dataset.SequenceWeights(ctx, family.Data, dataset.WeightSettings{})
-	if err != nil {
-		return err
-	}
+	check(err)
 	sequences, sites := family.Data.Dims()
 	fmt.Printf("%d sequences of %d sites, %.2f effective\n", sequences, sites, floats.Sum(weights))
 
-	began, bar := time.Now(), demo.Bar("training")
-	trainer, err := rbm.NewTrainer(family.Data, rbm.TrainSettings{
-		VisibleKind: rbm.Categorical, Alphabet: family.Alphabet, Hidden: *hidden, RowWeights: weights,
-		Updates: demo.Size(env, *updates, 300), L2: 1e-4, Seed: env.Seed,
-		Observer: func(r ebm.Report) { bar(r.Progress) },
-	})
-	if err != nil {
-		return err
-	}
-	if err := demo.Train(ctx, trainer, env.Path("checkpoint.safetensors"), *resume); err != nil {
-		return err
-	}
-	model, seconds := trainer.Model().ZeroSum(), time.Since(began).Seconds()
-	if err := model.Save(env.Path("model.safetensors")); err != nil {
-		return err
-	}
-	samples, err := model.Sample(ctx, rbm.SampleSettings{
-		Chains: demo.Size(env, 10_000, 500), Sweeps: demo.Size(env, 500, 50), Seed: env.Seed, Observer: demo.Bar("sampling"),
-	})
-	if err != nil {
-		return err
-	}
+	began := time.Now()
+	model := train(ctx, family, weights).ZeroSum()
+	seconds := time.Since(began).Seconds()
+	check(model.Save(filepath.Join(*out, "model.safetensors")))
+	samples, err := model.Sample(ctx, sampling)
+	check(err)
+	check(dataset.WriteFASTA(filepath.Join(*out, "generated.fasta"), samples.Visible, family.Alphabet, nil))
 
 	states := len(family.Alphabet)
 	natural, generated := measure(family.Data, weights, states), measure(samples.Visible, nil, states)
 	frequency, correlation := stat.Correlation(natural.sites, generated.sites, nil), stat.Correlation(natural.pairs, generated.pairs, nil)
 	fmt.Printf("Pearson's r with the family: %.3f for frequencies, %.3f for connected correlations\n", frequency, correlation)
-	return errors.Join(
-		dataset.WriteFASTA(env.Path("generated.fasta"), samples.Visible, family.Alphabet, nil),
-		env.Plot("statistics.png", demo.Figure{Panels: []demo.Panel{
-			scatter(fmt.Sprintf("Frequencies, r = %.3f", frequency), natural.sites, generated.sites),
-			scatter(fmt.Sprintf("Connected correlations, r = %.3f", correlation), natural.pairs, generated.pairs),
-		}}),
-		env.Summary(map[string]any{
-			"sequences": sequences, "sites": sites, "effective_sequences": floats.Sum(weights),
-			"correlation": correlation, "frequency_correlation": frequency, "seconds": seconds,
-		}))
+	summary := map[string]any{
+		"sequences": sequences, "sites": sites, "effective_sequences": floats.Sum(weights),
+		"correlation": ebm.JSONFloat(correlation), "frequency_correlation": ebm.JSONFloat(frequency), "seconds": seconds,
+	}
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+
+	var page figure.Page
+	page.Add(figure.Agreement(natural.sites, generated.sites, figure.Settings{Title: fmt.Sprintf("Frequencies, r = %.3f", frequency)}))
+	page.Add(figure.Agreement(natural.pairs, generated.pairs, figure.Settings{Title: fmt.Sprintf("Connected correlations, r = %.3f", correlation)}))
+	check(page.Save(filepath.Join(*out, "statistics.png")))
+	log.Println("Results are in", *out)
+}
+
+func train(ctx context.Context, family *dataset.Alignment, weights []float64) *rbm.Model {
+	bar := progress("training")
+	trainer, err := rbm.NewTrainer(family.Data, rbm.TrainSettings{
+		VisibleKind: rbm.Categorical, Alphabet: family.Alphabet, Hidden: *hidden, RowWeights: weights,
+		Updates: *updates, L2: 1e-4, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) },
+	})
+	check(err)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err = ebm.RunWithCheckpoints(ctx, trainer, filepath.Join(*out, "checkpoint.safetensors"), ebm.CheckpointSettings{Resume: *resume})
+	if errors.Is(err, context.Canceled) {
+		log.Println("\nInterrupted and saved. To go on, run the same command with -resume.")
+		os.Exit(0)
+	}
+	check(err)
+	return trainer.Model()
+}
+
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

@@ -1,12 +1,7 @@
 package main
 
 import (
-	"math"
-
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/boltzmann/boltzmann/internal/demo"
 )
 
 // statistics holds the frequency f_i(a) of each letter at each site, and the
@@ -41,22 +36,4 @@ func measure(sequences mat.Matrix, weights []float64, states int) statistics {
 		}
 	}
 	return s
-}
-
-// scatter plots one point of those that would cover one another.
-func scatter(title string, natural, generated []float64) demo.Panel {
-	panel := demo.Panel{Title: title, X: demo.Axis{Label: "family"}, Y: demo.Axis{Label: "generated"}}
-	if len(natural) == 0 {
-		return panel
-	}
-	ends := []float64{floats.Min(natural), floats.Max(natural)}
-	points, cell, drawn := demo.Series{Style: demo.Points}, (ends[1]-ends[0])/300, map[[2]float64]bool{}
-	for i, x := range natural {
-		if at := [2]float64{math.Round(x / cell), math.Round(generated[i] / cell)}; !drawn[at] {
-			drawn[at] = true
-			points.X, points.Y = append(points.X, x), append(points.Y, generated[i])
-		}
-	}
-	panel.Series = []demo.Series{points, {X: ends, Y: ends, Style: demo.Dashed, Color: demo.Gray}}
-	return panel
 }

@@ -9,137 +9,111 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
+	"flag"
 	"fmt"
-	"math"
+	"log"
 	"math/rand/v2"
-	"slices"
+	"os"
+	"path/filepath"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
 )
 
-func main() { demo.Main("singular", run) }
+var (
+	out   = flag.String("out", "out/singular", "`folder` for the plots and summary.json")
+	seed  = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick = flag.Bool("quick", false, "run a small version that takes a few seconds")
+)
 
-func run(ctx context.Context, env demo.Env) error {
-	rng := rand.New(rand.NewPCG(env.Seed, 0))
-	all, err := experiments(rng)
-	if err != nil {
-		return err
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	figure := demo.Figure{Title: "Tempered posteriors. Bands are ±2 standard errors; dotted lines mark significant peaks.", Columns: 5}
-	var results []result
-	for _, e := range all {
-		r, panels, err := temper(ctx, env, e)
-		if err != nil {
-			return fmt.Errorf("%s: %w", e.name, err)
-		}
-		results, figure.Panels = append(results, r), append(figure.Panels, panels...)
+	check(os.MkdirAll(*out, 0o777))
+	s, sweeps := tempering.ResponseSettings{Chains: 2, Scans: 2000, Warmup: 500, KeepStates: true, Seed: *seed}, 10_000
+	if *quick {
+		s.Scans, s.Warmup, sweeps = 100, 100, 300
 	}
-	if err := env.Plot("response.png", figure); err != nil {
-		return err
+	ctx, rng := context.Background(), rand.New(rand.NewPCG(*seed, 0))
+	page := figure.Page{Title: "Tempered posteriors. Dotted lines mark significant peaks.", Columns: 5, Width: 380, Height: 220}
+	var models []map[string]any
+	for _, e := range experiments(rng) {
+		models = append(models, temper(ctx, e, s, &page))
 	}
-	fits, err := fitRanks(ctx, env, rng)
-	if err != nil {
-		return err
-	}
-	best := slices.MinFunc(fits, func(a, b fit) int { return cmp.Compare(a.wbic.Value, b.wbic.Value) })
-	printResults(results)
-	printRanks(fits, best)
-
-	var lambda, lambdaErr, rlct, wbic []float64
-	for _, f := range fits {
-		lambda, lambdaErr = append(lambda, f.twoTemperature.Value), append(lambdaErr, f.twoTemperature.StdErr)
-		rlct, wbic = append(rlct, f.rlct), append(wbic, f.wbic.Value)
-	}
-	return env.Summary(map[string]any{
-		"selected_rank": best.rank, "lambda": lambda, "lambda_se": lambdaErr, "rlct": rlct, "wbic": wbic, "models": results,
-	})
+	summary := selectRank(ctx, rng, sweeps)
+	summary["models"] = models
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(page.Save(filepath.Join(*out, "response.png")))
+	log.Println("Results are in", *out)
 }
 
-// result is what one experiment found. A peak is a β, or NaN if none is significant.
-type result struct {
-	Name          string   `json:"name"`
-	FreeEnergy    float64  `json:"free_energy"`
-	FreeEnergyErr float64  `json:"free_energy_se"`
-	ChiPeak       float64  `json:"chi_peak"`
-	CPeak         float64  `json:"c_peak"`
-	Beta2CPeak    float64  `json:"beta2_c_peak"`
-	Warnings      []string `json:"warnings"`
-}
-
-// temper takes a model from its prior to its posterior, and draws a row of the figure.
-func temper(ctx context.Context, env demo.Env, e experiment) (result, []demo.Panel, error) {
-	curves, err := tempering.Response(ctx, e.model, []tempering.Observable{e.order}, tempering.ResponseSettings{
-		Kernel: e.kernel, Chains: 2, Scans: demo.Size(env, 2000, 100), Warmup: demo.Size(env, 500, 100),
-		KeepStates: true, Seed: env.Seed, Observer: demo.Bar(e.name),
-	})
-	if err != nil {
-		return result{}, nil, err
+// temper takes a model from its prior to its posterior. It adds a row to the
+// page, and returns the model's part of the summary.
+func temper(ctx context.Context, e experiment, s tempering.ResponseSettings, page *figure.Page) map[string]any {
+	s.Kernel, s.Observer = e.kernel, progress(e.name)
+	curves, err := tempering.Response(ctx, e.model, []tempering.Observable{e.order}, s)
+	check(err)
+	free := curves.MBAR.At(1).FreeEnergy
+	fmt.Printf("%s: −log evidence %v\n", e.name, free)
+	for _, warning := range curves.Warnings {
+		fmt.Println("  warning:", warning)
 	}
+	summary := map[string]any{
+		"name": e.name, "free_energy": ebm.JSONFloat(free.Value), "free_energy_se": ebm.JSONFloat(free.StdErr),
+		"warnings": append([]string{}, curves.Warnings...),
+	}
+
 	betas := floats.LogSpan(make([]float64, 33), 1e-4, 1)
-	complexity, err := bayes.Complexity(ctx, e.model, curves, betas)
-	if err != nil {
-		return result{}, nil, err
-	}
 	var points []tempering.Point
 	for _, beta := range betas {
 		points = append(points, curves.MBAR.At(beta))
 	}
-
-	var panels []demo.Panel
-	plot := func(label string, log bool, values []ebm.Estimate, peak float64) {
-		var series demo.Series
-		for k, v := range values {
-			series.X, series.Y, series.Err = append(series.X, betas[k]), append(series.Y, v.Value), append(series.Err, 2*v.StdErr)
-		}
-		panels = append(panels, demo.Panel{
-			Title: e.name + ": " + label, X: demo.Axis{Label: "β", Log: true}, Y: demo.Axis{Log: log},
-			Series: []demo.Series{series}, VLines: []demo.Marker{{At: peak}},
-		})
+	axes := func(label string, logY bool) figure.Settings {
+		return figure.Settings{Title: e.name, X: figure.Axis{Label: "β", Log: true}, Y: figure.Axis{Label: label, Log: logY}}
 	}
-	along := func(of func(tempering.Point) ebm.Estimate) (values []ebm.Estimate) {
-		for _, p := range points {
-			values = append(values, of(p))
+	// withPeak draws a response, and records the β of its peak, or null if none is significant.
+	withPeak := func(key string, s figure.Settings, of func(tempering.Point) ebm.Estimate) {
+		summary[key] = nil
+		if peak, found := curves.MBAR.Peak(func(p tempering.Point) float64 { return of(p).Value }); found {
+			fmt.Printf("  %s peaks at β = %.2g\n", s.Y.Label, peak.Beta.Value)
+			summary[key], s.X.Marks = peak.Beta.Value, []figure.Mark{{At: peak.Beta.Value}}
 		}
-		return values
+		page.Add(figure.Response(points, of, s))
 	}
-	response := func(label string, log bool, of func(tempering.Point) ebm.Estimate) (peak float64) {
-		peak = math.NaN()
-		if top, ok := curves.MBAR.Peak(func(p tempering.Point) float64 { return of(p).Value }); ok {
-			peak = top.Beta.Value
-		}
-		plot(label, log, along(of), peak)
-		return peak
-	}
-	free := curves.MBAR.At(1).FreeEnergy
-	r := result{Name: e.name, FreeEnergy: free.Value, FreeEnergyErr: free.StdErr, Warnings: curves.Warnings}
-	plot("m, "+e.orderName, false, along(func(p tempering.Point) ebm.Estimate { return p.Observables[0].Mean }), math.NaN())
-	r.ChiPeak = response("χ = β Var f", false, func(p tempering.Point) ebm.Estimate { return p.Observables[0].Susceptibility })
-	r.CPeak = response("C = Var log L", true, func(p tempering.Point) ebm.Estimate { return p.VarEnergy })
-	r.Beta2CPeak = response("β²C", false, func(p tempering.Point) ebm.Estimate { return p.HeatCapacity })
-	plot("WAIC complexity V", true, complexity, math.NaN())
-	return r, panels, nil
+	page.Add(figure.Response(points, func(p tempering.Point) ebm.Estimate { return p.Observables[0].Mean }, axes("m, "+e.orderName, false)))
+	withPeak("chi_peak", axes("χ = β Var f", false), func(p tempering.Point) ebm.Estimate { return p.Observables[0].Susceptibility })
+	withPeak("c_peak", axes("C = Var log L", true), func(p tempering.Point) ebm.Estimate { return p.VarEnergy })
+	withPeak("beta2_c_peak", axes("β²C", false), func(p tempering.Point) ebm.Estimate { return p.HeatCapacity })
+	complexity, err := bayes.Complexity(ctx, e.model, curves, betas)
+	check(err)
+	page.Add(figure.Lines(axes("WAIC complexity V", true), figure.Estimates("", betas, complexity)))
+	return summary
 }
 
-func printResults(results []result) {
-	const row = "%-16s  %17v  %9s  %9s  %11s\n"
-	at := func(beta float64) string {
-		if math.IsNaN(beta) {
-			return "none"
-		}
-		return fmt.Sprintf("%.2g", beta)
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
-	fmt.Printf(row, "model", "−log evidence", "β: χ peak", "C peak", "β²C peak")
-	for _, r := range results {
-		fmt.Printf(row, r.Name, ebm.Estimate{Value: r.FreeEnergy, StdErr: r.FreeEnergyErr}, at(r.ChiPeak), at(r.CPeak), at(r.Beta2CPeak))
-		for _, warning := range r.Warnings {
-			fmt.Println("  warning:", warning)
-		}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
 }

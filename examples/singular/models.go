@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 
@@ -24,35 +23,36 @@ type experiment struct {
 }
 
 // experiments simulates data, and fits each set with a model that can hold its truth.
-func experiments(rng *rand.Rand) ([]experiment, error) {
+func experiments(rng *rand.Rand) []experiment {
 	// Two components at ±1.5.
 	x := normal(rng, 100, 1, 1)
 	x.Apply(func(_, _ int, noise float64) float64 { return math.Copysign(1.5, rng.NormFloat64()) + noise }, x)
-	mixture, mixtureErr := singular.NewMixture(x, singular.Settings{PriorSD: 3})
+	mixture, err := singular.NewMixture(x, singular.Settings{PriorSD: 3})
+	check(err)
 
 	// A map of rank 1, fitted with rank 3.
 	x = normal(rng, 50, 3, 1)
 	truth := mat.NewDense(3, 3, []float64{1, 0.5, -1, -0.5, -0.25, 0.5, 0.5, 0.25, -0.5})
-	regression, regressionErr := singular.NewReducedRank(x, respond(rng, x, truth, 0.5), 3, singular.Settings{Noise: 0.5})
+	regression, err := singular.NewReducedRank(x, respond(rng, x, truth, 0.5), 3, singular.Settings{Noise: 0.5})
+	check(err)
 
 	// One tanh unit, fitted with four.
 	x, y := normal(rng, 40, 1, 1), normal(rng, 40, 1, 0.2)
 	y.Apply(func(i, _ int, noise float64) float64 { return 1.5*math.Tanh(2*x.At(i, 0)) + noise }, y)
-	network, networkErr := singular.NewNetwork(x, y, 4, singular.Settings{Noise: 0.2})
+	network, err := singular.NewNetwork(x, y, 4, singular.Settings{Noise: 0.2})
+	check(err)
 
 	// The control: a straight line through the origin.
 	x = normal(rng, 50, 1, 1)
-	line, lineErr := singular.NewLinear(x, respond(rng, x, mat.NewDense(1, 1, []float64{0.5}), 1), singular.Settings{PriorSD: 2})
+	line, err := singular.NewLinear(x, respond(rng, x, mat.NewDense(1, 1, []float64{0.5}), 1), singular.Settings{PriorSD: 2})
+	check(err)
 
-	if err := errors.Join(mixtureErr, regressionErr, networkErr, lineErr); err != nil {
-		return nil, err
-	}
 	return []experiment{
 		{"mixture", "effective components", mixture, mixture.EffectiveComponents, sampler.Metropolis{}},
 		{"reduced rank", "effective rank", regression, regression.EffectiveRank, nil},
 		{"network", "effective units", network, network.EffectiveUnits, sampler.HMC{}},
 		{"regular control", "squared norm", line, line.SquaredNorm, sampler.Metropolis{}},
-	}, nil
+	}
 }
 
 // normal returns a matrix of independent normal numbers.

@@ -3,11 +3,12 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 )
 
 // The arms of the paper's experiment. The first is compared with the others.
@@ -53,20 +54,19 @@ func bootstrap(differences []float64, rng *rand.Rand) difference {
 	}
 }
 
-// compare prints, plots and saves the outcomes, with the hybrid's difference
-// from each other arm, paired by seed.
-func compare(env demo.Env, best float64, pilots []outcome, outcomes map[string][]outcome) error {
-	fmt.Printf("best constant temperature of the pilots: %g\n", best)
-	rng := rand.New(rand.NewPCG(env.Seed, 0))
-	differences, figure := map[string]difference{}, demo.Figure{Title: "The thermostat paper's experiment"}
+// compare prints and plots the outcomes. It returns the hybrid's difference from
+// each other arm, paired by seed.
+func compare(outcomes map[string][]outcome) map[string]difference {
+	rng := rand.New(rand.NewPCG(*seed, 0))
+	differences, page := map[string]difference{}, figure.Page{Title: "The thermostat paper's experiment"}
 	for _, measure := range measures {
-		panel := demo.Panel{X: demo.Axis{Label: "run"}, Y: demo.Axis{Label: measure.name}}
+		var series []figure.Series
 		for _, arm := range arms {
 			var values, paired []float64
 			for i, o := range outcomes[arm] {
 				values, paired = append(values, measure.of(o)), append(paired, measure.of(outcomes[arms[0]][i])-measure.of(o))
 			}
-			panel.Series = append(panel.Series, demo.Series{Label: arm, Y: values, Style: demo.Points})
+			series = append(series, figure.Series{Label: arm, Y: values, Style: figure.Points})
 			fmt.Printf("%-21s %-10s %10.5g", measure.name, arm, stat.Mean(values, nil))
 			if arm != arms[0] {
 				d := bootstrap(paired, rng)
@@ -75,10 +75,8 @@ func compare(env demo.Env, best float64, pilots []outcome, outcomes map[string][
 			}
 			fmt.Println()
 		}
-		figure.Panels = append(figure.Panels, panel)
+		page.Add(figure.Lines(figure.Settings{X: figure.Axis{Label: "run"}, Y: figure.Axis{Label: measure.name}}, series...))
 	}
-	if err := env.Plot("paper.png", figure); err != nil {
-		return err
-	}
-	return env.Summary(map[string]any{"best_temperature": best, "pilots": pilots, "runs": outcomes, "differences": differences})
+	check(page.Save(filepath.Join(*out, "paper.png")))
+	return differences
 }

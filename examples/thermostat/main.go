@@ -8,18 +8,19 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"flag"
 	"fmt"
-	"math/rand/v2"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
 
-	"gonum.org/v1/gonum/mat"
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/demo"
-	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -27,100 +28,70 @@ var (
 	paper   = flag.Bool("paper", false, "run the paper's MNIST experiment")
 	dataDir = flag.String("data", "", "`folder` of the MNIST files, for -paper")
 	seeds   = flag.Int("seeds", 3, "runs of each thermostat, for -paper")
+	out     = flag.String("out", "out/thermostat", "`folder` for the plots and summary.json")
+	seed    = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick   = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("thermostat", run) }
-
-func run(ctx context.Context, env demo.Env) error {
-	if *paper {
-		return runPaper(ctx, env)
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	figure := demo.Figure{Title: "Bars and stripes, PCD-1 at a learning rate of 0.1", Panels: []demo.Panel{
-		{X: demo.Axis{Label: "update"}, Y: demo.Axis{Label: "temperature"}},
-		{X: demo.Axis{Label: "update"}, Y: demo.Axis{Label: "flip rate", Log: true}},
-		{X: demo.Axis{Label: "update"}, Y: demo.Axis{Label: "exact log-likelihood"}, HLines: []demo.Marker{{At: -3.401, Label: "best possible"}}},
-	}}
-	summary := map[string]any{}
-	for _, name := range demo.Thermostats {
-		thermostat, err := demo.Thermostat(name, 0.1)
-		if err != nil {
-			return err
-		}
-		h, err := train(ctx, thermostat, demo.Size(env, 20_000, 2000), env.Seed)
-		if err != nil {
-			return err
-		}
-		for i, y := range [][]float64{h.temperature, h.flip, h.likelihood} {
-			figure.Panels[i].Series = append(figure.Panels[i].Series, demo.Series{Label: name, X: h.update, Y: y})
-		}
+	check(os.MkdirAll(*out, 0o777))
+	experiment := onBarsAndStripes
+	if *paper {
+		experiment = reproducePaper
+	}
+	summary := experiment(context.Background())
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	log.Println("Results are in", *out)
+}
+
+func onBarsAndStripes(ctx context.Context) (summary map[string]any) {
+	flipRate, err := thermo.NewFlipRate(thermo.FlipRateSettings{})
+	check(err)
+	hybrid, err := thermo.NewHybrid(thermo.HybridSettings{})
+	check(err)
+	setPoint, err := thermo.NewSetPoint(thermo.SetPointSettings{Target: 0.1})
+	check(err)
+
+	summary = map[string]any{}
+	var temperatures, flips, likelihoods []figure.Series
+	for i, thermostat := range []thermo.Thermostat{thermo.Fixed(1), flipRate, hybrid, setPoint} {
+		name := []string{"fixed", "flip-rate", "hybrid", "set-point"}[i]
+		h := train(ctx, name, thermostat)
+		curve := func(y []float64) figure.Series { return figure.Series{Label: name, X: h.update, Y: y} }
+		temperatures, flips, likelihoods = append(temperatures, curve(h.temperature)), append(flips, curve(h.flip)), append(likelihoods, curve(h.likelihood))
 		lastQuarter := func(y []float64) float64 { return stat.Mean(y[len(y)*3/4:], nil) }
 		temperature, flip, likelihood := thermostat.Temperature(), lastQuarter(h.flip), lastQuarter(h.likelihood)
 		fmt.Printf("%-10s T = %.2f   flip rate %.3f   log-likelihood %.2f\n", name, temperature, flip, likelihood)
 		summary[name] = map[string]float64{"temperature": temperature, "flip_rate": flip, "log_likelihood": likelihood}
 	}
-	return errors.Join(env.Plot("thermostats.png", figure), env.Summary(summary))
+
+	page, update := figure.Page{Title: "Bars and stripes, PCD-1 at a learning rate of 0.1"}, figure.Axis{Label: "update"}
+	page.Add(figure.Lines(figure.Settings{X: update, Y: figure.Axis{Label: "temperature"}}, temperatures...))
+	page.Add(figure.Lines(figure.Settings{X: update, Y: figure.Axis{Label: "flip rate", Log: true}}, flips...))
+	best := []figure.Mark{{At: -3.401, Label: "best possible"}}
+	page.Add(figure.Lines(figure.Settings{X: update, Y: figure.Axis{Label: "exact log-likelihood", Marks: best}}, likelihoods...))
+	check(page.Save(filepath.Join(*out, "thermostats.png")))
+	return summary
 }
 
-type history struct {
-	update, temperature, flip, likelihood []float64
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
+	}
 }
 
-// train drives the trainer itself, to score the model as it goes.
-func train(ctx context.Context, thermostat thermo.Thermostat, updates int, seed uint64) (*history, error) {
-	data := barsAndStripes()
-	start, err := randomStart(16, 8, 1, seed)
+func check(err error) {
 	if err != nil {
-		return nil, err
+		log.Fatal(err)
 	}
-	var flips []float64
-	trainer, err := rbm.NewTrainer(data, rbm.TrainSettings{
-		Start: start, Method: rbm.PCD{Sweeps: 1}, Updates: updates, Rate: optim.Constant(0.1), Uncentered: true,
-		Thermostat: thermostat, ThermostatEvery: 50, Seed: seed,
-		Observer: func(r ebm.Report) { flips = append(flips, r.Flip) },
-	})
-	if err != nil {
-		return nil, err
-	}
-	h := new(history)
-	for done := 1; done <= updates; done++ {
-		if err := trainer.Step(); err != nil {
-			return nil, err
-		}
-		if done%200 != 0 {
-			continue
-		}
-		logZ, err := trainer.Model().ExactLogZ(ctx)
-		if err != nil {
-			return nil, err
-		}
-		likelihood, err := trainer.Model().LogLikelihood(data, logZ)
-		if err != nil {
-			return nil, err
-		}
-		h.update, h.temperature = append(h.update, float64(done)), append(h.temperature, thermostat.Temperature())
-		h.flip, h.likelihood = append(h.flip, stat.Mean(flips, nil)), append(h.likelihood, likelihood.Value)
-		flips = flips[:0]
-	}
-	return h, nil
-}
-
-// randomStart is the paper's: at the given temperature the weights, before
-// division by it, have a deviation of 0.05, and the biases are 0.
-func randomStart(visible, hidden int, temperature float64, seed uint64) (*rbm.Model, error) {
-	rng, w := rand.New(rand.NewPCG(seed, 0)), mat.NewDense(visible, hidden, nil)
-	w.Apply(func(int, int, float64) float64 { return 0.05 * rng.NormFloat64() / temperature }, w)
-	return rbm.New(rbm.Layer{Bias: make([]float64, visible)}, rbm.Layer{Bias: make([]float64, hidden)}, w)
-}
-
-// barsAndStripes returns the 30 pictures of 4 × 4 pixels whose rows, or whose
-// columns, are each of one colour.
-func barsAndStripes() *mat.Dense {
-	data := mat.NewDense(30, 16, nil)
-	data.Apply(func(picture, pixel int, _ float64) float64 {
-		if picture < 16 {
-			return float64(picture >> (pixel % 4) & 1)
-		}
-		return float64((picture - 15) >> (pixel / 4) & 1) // blank and full are bars already
-	}, data)
-	return data
 }

@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -28,53 +27,40 @@ type outcome struct {
 	VarLogWeight float64      `json:"var_log_weight"`
 }
 
-func (x experiment) score(ctx context.Context, o *outcome, trainer *rbm.Trainer, seed uint64) error {
+func (x experiment) score(ctx context.Context, trainer *rbm.Trainer, seed uint64) (o outcome) {
 	m := trainer.Model()
 	freeEnergies, err := m.FreeEnergies(x.test)
-	if err != nil {
-		return err
-	}
+	check(err)
 	// Model.LogLikelihood would refuse an impossible log Z. Here that is a finding.
 	likelihood := func(logZ ebm.Estimate) ebm.Estimate {
 		logZ.Value = -stat.Mean(freeEnergies, nil) - logZ.Value
 		return logZ
 	}
 
-	s := rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: demo.Bar("  AIS")}
+	s := rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: progress("  AIS")}
 	ais, err := m.AIS(ctx, s)
-	if err != nil {
-		return err
-	}
-	s.Observer = demo.Bar("  RAISE")
+	check(err)
+	s.Observer = progress("  RAISE")
 	raise, err := m.RAISE(ctx, x.test, s)
-	if err != nil {
-		return err
-	}
+	check(err)
 	o.AIS, o.RAISE = likelihood(ais.LogZ), likelihood(raise)
 
 	ladder, err := tempering.NewTemperatures(m, m, floats.Span(make([]float64, x.aisRungs), 0, 1))
-	if err != nil {
-		return err
-	}
-	uniform, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: demo.Bar("  the paper's AIS")})
-	if err != nil {
-		return err
-	}
+	check(err)
+	uniform, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: progress("  the paper's AIS")})
+	check(err)
 	o.Uniform, o.Reversed, o.VarLogWeight = likelihood(uniform.LogZ), likelihood(reversed(uniform)), uniform.VarLogWeight
 
 	residual, err := m.Reconstruct(x.test)
-	if err != nil {
-		return err
-	}
+	check(err)
 	residual.Sub(residual, x.test)
 	r := residual.RawMatrix().Data
 	o.Reconstruction = floats.Dot(r, r) / float64(len(r))
 
 	samples, err := m.Sample(ctx, rbm.SampleSettings{Start: trainer.Chains(), Sweeps: 1, Seed: seed})
-	if err == nil {
-		o.Flip = samples.Flip
-	}
-	return err
+	check(err)
+	o.Flip = samples.Flip
+	return o
 }
 
 // reversed returns the log Z that the reciprocals of the weights give.

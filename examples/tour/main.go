@@ -4,13 +4,19 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
+	"flag"
 	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/thermo"
@@ -21,81 +27,84 @@ const (
 	maxBeta    = 4.0
 )
 
-func main() { demo.Main("tour", run) }
+var (
+	out   = flag.String("out", "out/tour", "`folder` for the plots and summary.json")
+	seed  = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick = flag.Bool("quick", false, "run a small version that takes a few seconds")
+)
 
-func run(ctx context.Context, env demo.Env) error {
-	models, err := allModels(ctx)
-	if err != nil {
-		return err
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
+	check(os.MkdirAll(*out, 0o777))
+	ctx, sweeps := context.Background(), 1000
+	if *quick {
+		sweeps = 100
+	}
+
 	fmt.Printf("The thermostat looks for the β at which the flip rate is %g.\n\n", targetFlip)
-	fmt.Printf("%-13s %6s %6s   %-16s %s\n", "model", "β", "flips", "heat capacity", "exact")
-	summary, figure := map[string]any{}, demo.Figure{Title: "One estimator, four models"}
-	for _, m := range models {
-		beta, flip, err := regulate(ctx, env, m.energy)
-		if err != nil {
-			return err
-		}
+	table := fmt.Sprintf("%-13s %6s %6s   %-16s %s\n", "model", "β", "flips", "heat capacity", "exact")
+	summary, page := map[string]any{}, figure.Page{Title: "One estimator, four models"}
+	for _, m := range allModels(ctx) {
+		beta, flip := regulate(ctx, m.energy, sweeps)
 		curves, err := tempering.Response(ctx, m.energy, nil, tempering.ResponseSettings{
-			Betas: floats.Span(make([]float64, 9), 0, maxBeta), Scans: demo.Size(env, 2000, 200), Seed: env.Seed,
+			Betas: floats.Span(make([]float64, 9), 0, maxBeta), Scans: 2 * sweeps, Seed: *seed, Observer: progress(m.name),
 		})
-		if err != nil {
-			return err
+		check(err)
+		sampled, exact := curves.MBAR.At(beta).HeatCapacity, m.heatCapacity(beta)
+		table += fmt.Sprintf("%-13s %6.3f %6.3f   %-16v %.4f\n", m.name, beta, flip, sampled, exact)
+		summary[m.name] = map[string]any{
+			"beta": beta, "flip_rate": flip, "heat_capacity": sampled.Value, "heat_capacity_se": ebm.JSONFloat(sampled.StdErr), "exact": exact,
 		}
-		sampled := curves.MBAR.At(beta).HeatCapacity
-		exact, err := m.heatCapacity(beta)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("%-13s %6.3f %6.3f   %-16v %.4f\n", m.name, beta, flip, sampled, exact)
-		summary[m.name] = map[string]float64{"beta": beta, "flip_rate": flip, "heat_capacity": sampled.Value, "heat_capacity_se": sampled.StdErr, "exact": exact}
 
-		panel, err := compare(m, curves, beta)
-		if err != nil {
-			return err
+		dots := figure.Series{Label: "exact", X: floats.Span(make([]float64, 17), 0, maxBeta), Style: figure.Points}
+		for _, beta := range dots.X {
+			dots.Y = append(dots.Y, m.heatCapacity(beta))
 		}
-		figure.Panels = append(figure.Panels, panel)
+		page.Add(figure.Response(curves.Points, nil, figure.Settings{
+			Title: m.name, X: figure.Axis{Marks: []figure.Mark{{At: beta, Label: "thermostat"}}}, Overlay: []figure.Series{dots},
+		}))
 	}
-	return errors.Join(env.Plot("tour.png", figure), env.Summary(summary))
+	fmt.Print(table)
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(page.Save(filepath.Join(*out, "tour.png")))
+	log.Println("Results are in", *out)
 }
 
 // regulate returns the β at which a set-point thermostat settles, and the flip
 // rate of the run.
-func regulate(ctx context.Context, env demo.Env, e ebm.Energy) (beta, flip float64, err error) {
+func regulate(ctx context.Context, e ebm.Energy, sweeps int) (beta, flip float64) {
 	thermostat, err := thermo.NewSetPoint(thermo.SetPointSettings{Target: targetFlip, Min: 1 / maxBeta})
-	if err != nil {
-		return 0, 0, err
-	}
-	s := sampler.SampleSettings{Thermostat: thermostat, Chains: 64, Sweeps: demo.Size(env, 1000, 100), Seed: env.Seed}
+	check(err)
+	s := sampler.SampleSettings{Thermostat: thermostat, Chains: 64, Sweeps: sweeps, Seed: *seed}
 	if _, discrete := e.(ebm.Discrete); !discrete {
 		// The flip rate is then the acceptance rate, which a tuned step would keep constant.
 		s.Kernel = sampler.Metropolis{Step: 2}
 	}
 	result, err := sampler.Sample(ctx, e, s)
-	if err != nil {
-		return 0, 0, err
-	}
+	check(err)
 	for _, move := range result.Moves {
 		flip += move.Flip / float64(len(result.Moves))
 	}
-	return 1 / thermostat.Temperature(), flip, nil
+	return 1 / thermostat.Temperature(), flip
 }
 
-func compare(m model, curves *tempering.Curves, found float64) (demo.Panel, error) {
-	sampled, exact := demo.Series{Label: "replica exchange"}, demo.Series{Label: "exact", Style: demo.Points}
-	for _, p := range curves.Points {
-		sampled.X, sampled.Y = append(sampled.X, p.Beta), append(sampled.Y, p.HeatCapacity.Value)
-		sampled.Err = append(sampled.Err, 2*p.HeatCapacity.StdErr)
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
-	for _, beta := range floats.Span(make([]float64, 17), 0, maxBeta) {
-		c, err := m.heatCapacity(beta)
-		if err != nil {
-			return demo.Panel{}, err
-		}
-		exact.X, exact.Y = append(exact.X, beta), append(exact.Y, c)
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	return demo.Panel{
-		Title: m.name, X: demo.Axis{Label: "β"}, Y: demo.Axis{Label: "β² Var E, ± 2 standard errors"},
-		Series: []demo.Series{sampled, exact}, VLines: []demo.Marker{{At: found, Label: "thermostat"}},
-	}, nil
 }

@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
-	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -16,6 +15,14 @@ var (
 	units    = flag.String("units", "", "the `kind` of visible units: binary, spin, gaussian or categorical (default: from the values)")
 	binarize = flag.String("binarize", "threshold", "`how` grey levels become binary: threshold, stochastic or redrawn (every epoch)")
 )
+
+// layer is the visible layer, with the data in the form that it takes.
+type layer struct {
+	kind   rbm.Kind
+	states int
+	data   mat.Matrix
+	reason string
+}
 
 // statistics describes all the values of a matrix.
 type statistics struct {
@@ -31,7 +38,7 @@ func survey(m mat.Matrix) statistics {
 	var lows, highs int
 	row := make([]float64, columns)
 	for i := range n {
-		rows.Copy(row, m, i)
+		mat.Row(row, i, m)
 		var sum float64
 		for _, v := range row {
 			if v < s.low {

@@ -12,16 +12,20 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
-	"math"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 	"time"
 
-	"gonum.org/v1/gonum/mat"
+	"github.com/schollz/progressbar/v3"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -31,96 +35,91 @@ var (
 	resume    = flag.Bool("resume", false, "go on from the checkpoint in the output folder")
 	saveEvery = flag.Duration("save-every", time.Minute, "time between checkpoints")
 	readOnly  = flag.Bool("read-only", false, "stop after reading the data")
+	out       = flag.String("out", "out/train", "`folder` for the plots and summary.json")
+	seed      = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick     = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
 // Scoring a row costs as much as training on it for many epochs.
 const mostScoredRows = 10000
 
-func main() { demo.Main("train", run) }
-
-func run(ctx context.Context, env demo.Env) error {
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
+	}
+	check(os.MkdirAll(*out, 0o777))
 	if *hidden < 1 || *epochs < 0 {
-		return fmt.Errorf("-hidden is %d and -epochs is %d; both must be positive", *hidden, *epochs)
+		log.Fatalf("-hidden is %d and -epochs is %d; both must be positive", *hidden, *epochs)
 	}
-	table, err := read()
-	if err != nil {
-		return err
-	}
+	table := read()
 	n, columns := table.Data.Dims()
 	values := survey(table.Data)
 	fmt.Printf("%d rows × %d columns (%s), from %.6g to %.6g, mean %.6g\n", n, columns, table.Format, values.low, values.high, values.mean)
 	for _, note := range table.Notes {
 		fmt.Println(" ", note)
 	}
-	summary := map[string]any{"rows": n, "columns": columns, "mean": values.mean}
-	if *readOnly {
-		return env.Summary(summary)
-	}
+	summary := map[string]any{"rows": n, "columns": columns, "mean": ebm.JSONFloat(values.mean)}
 
-	width := imageWidth(table)
-	visible, err := chooseLayer(table, values, env.Seed)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%v visible units: %s\n", visible.kind, visible.reason)
-	model, err := train(ctx, env, visible)
-	if err != nil {
-		return err
-	}
-	if err := model.Save(env.Path("model.safetensors")); err != nil {
-		return err
-	}
+	if !*readOnly {
+		ctx := context.Background()
+		visible, err := chooseLayer(table, values, *seed)
+		check(err)
+		fmt.Printf("%v visible units: %s\n", visible.kind, visible.reason)
+		model := train(ctx, visible)
+		check(model.Save(filepath.Join(*out, "model.safetensors")))
 
-	score := math.NaN() // it is defined for discrete units only
-	if visible.kind != rbm.Gaussian {
-		scored := min(n, mostScoredRows)
-		if score, err = model.PseudoLogLikelihood(spreadRows(visible.data, scored)); err != nil {
-			return err
+		summary["units"], summary["pseudo_log_likelihood"] = visible.kind.String(), nil
+		if visible.kind != rbm.Gaussian { // The score is defined for discrete units only.
+			scored := min(n, mostScoredRows)
+			score, err := model.PseudoLogLikelihood(spreadRows(visible.data, scored))
+			check(err)
+			fmt.Printf("pseudo-log-likelihood of %d training rows: %.4f nats a row\n", scored, score)
+			summary["scored_rows"], summary["pseudo_log_likelihood"] = scored, ebm.JSONFloat(score)
 		}
-		fmt.Printf("pseudo-log-likelihood of %d training rows: %.4f nats a row\n", scored, score)
-		summary["scored_rows"] = scored
+		writeSamples(ctx, model, visible.data, imageWidth(table))
 	}
-	if err := writeSamples(ctx, env, model, visible.data, width); err != nil {
-		return err
-	}
-	summary["units"], summary["pseudo_log_likelihood"] = visible.kind.String(), score
-	return env.Summary(summary)
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	log.Println("Results are in", *out)
 }
 
-// layer is the visible layer, with the data in the form that it takes.
-type layer struct {
-	kind   rbm.Kind
-	states int
-	data   mat.Matrix
-	reason string
-}
-
-func train(ctx context.Context, env demo.Env, visible layer) (*rbm.Model, error) {
+func train(ctx context.Context, visible layer) *rbm.Model {
+	bar := progress("training")
 	s := rbm.TrainSettings{
-		Hidden: *hidden, VisibleKind: visible.kind, States: visible.states,
-		Epochs: *epochs, Seed: env.Seed, ObserveEvery: 20,
+		Hidden: *hidden, VisibleKind: visible.kind, States: visible.states, Epochs: *epochs, Seed: *seed,
+		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 20,
 	}
-	if *epochs == 0 && env.Quick {
+	if *epochs == 0 && *quick {
 		s.Updates = 500
 	}
-
-	var trainer *rbm.Trainer
-	checkpoint, saved, bar := env.Path("checkpoint.safetensors"), time.Now(), demo.Bar("training")
-	s.Observer = func(r ebm.Report) {
-		bar(r.Progress)
-		if time.Since(saved) >= *saveEvery {
-			if err := trainer.Save(checkpoint); err != nil {
-				log.Printf("training goes on without a new checkpoint: %v", err)
-			}
-			saved = time.Now()
-		}
-	}
 	trainer, err := rbm.NewTrainer(visible.data, s)
+	check(err)
+	every := max(*saveEvery, time.Millisecond) // The library would take 0 for its default.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err = ebm.RunWithCheckpoints(ctx, trainer, filepath.Join(*out, "checkpoint.safetensors"), ebm.CheckpointSettings{Every: every, Resume: *resume})
+	if errors.Is(err, context.Canceled) {
+		log.Println("\nInterrupted and saved. To go on, run the same command with -resume.")
+		os.Exit(0)
+	}
+	check(err)
+	return trainer.Model()
+}
+
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
+	}
+}
+
+func check(err error) {
 	if err != nil {
-		return nil, err
+		log.Fatal(err)
 	}
-	if err := demo.Train(ctx, trainer, checkpoint, *resume); err != nil {
-		return nil, err
-	}
-	return trainer.Model(), nil
 }

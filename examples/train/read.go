@@ -2,9 +2,8 @@ package main
 
 import (
 	_ "embed"
-	"errors"
 	"flag"
-	"fmt"
+	"log"
 	"strings"
 
 	"github.com/boltzmann/boltzmann/dataset"
@@ -43,24 +42,20 @@ var asFlags = strings.NewReplacer(
 	"MaxBytes", "-max-bytes",
 )
 
-func read() (*dataset.Table, error) {
-	s, err := readSettings()
-	if err != nil {
-		return nil, err
-	}
-	var table *dataset.Table
+func read() (table *dataset.Table) {
+	var err error
 	if *path == "" {
-		table, err = dataset.Decode(strings.NewReader(barsAndStripes), s)
+		table, err = dataset.Decode(strings.NewReader(barsAndStripes), readSettings())
 	} else {
-		table, err = dataset.Read(*path, s)
+		table, err = dataset.Read(*path, readSettings())
 	}
 	if err != nil {
-		return nil, errors.New(asFlags.Replace(err.Error()))
+		log.Fatal(asFlags.Replace(err.Error()))
 	}
-	return table, nil
+	return table
 }
 
-func readSettings() (dataset.ReadSettings, error) {
+func readSettings() dataset.ReadSettings {
 	s := dataset.ReadSettings{
 		Label: *label, SkipLines: *skipLines, DecimalComma: *decimalComma,
 		Array: *array, Transpose: *transpose, MaxBytes: *maxBytes,
@@ -75,7 +70,7 @@ func readSettings() (dataset.ReadSettings, error) {
 	case "no":
 		s.Header = dataset.Absent
 	default:
-		return s, fmt.Errorf("-header is %q, and must be yes or no", *header)
+		log.Fatalf("-header is %q, and must be yes or no", *header)
 	}
 	switch {
 	case *separator == "tab" || *separator == `\t`:
@@ -85,7 +80,7 @@ func readSettings() (dataset.ReadSettings, error) {
 	case len(*separator) == 1:
 		s.Separator = rune((*separator)[0])
 	case *separator != "":
-		return s, fmt.Errorf("-separator is %q, and must be one character, tab or space", *separator)
+		log.Fatalf("-separator is %q, and must be one character, tab or space", *separator)
 	}
-	return s, nil
+	return s
 }

@@ -11,20 +11,23 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
-	"gonum.org/v1/gonum/floats"
+	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/demo"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -38,91 +41,59 @@ var (
 	sweeps   = flag.Int("sweeps", 0, "Gibbs sweeps in an update (default: 2)")
 	rate     = flag.Float64("rate", 0, "the first learning rate, which falls to 0 (default: 0.04, or 0.02 with -data)")
 	scans    = flag.Int("scans", 0, "scans of replica exchange, after as many to warm up (default: 500, or 1000 with -data)")
+	out      = flag.String("out", "out/trajectory", "`folder` for the plots and summary.json")
+	seed     = flag.Uint64("seed", 1, "seed of the random numbers")
+	quick    = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
-func main() { demo.Main("trajectory", run) }
-
-// recipe is the size of the experiment.
-type recipe struct {
-	Hidden  int     `json:"hidden"`
-	Updates int     `json:"updates"`
-	Chains  int     `json:"chains"`
-	Sweeps  int     `json:"sweeps"`
-	Rate    float64 `json:"rate"`
-	Scans   int     `json:"scans"`
-}
-
-func newRecipe(env demo.Env) recipe {
-	r := recipe{Hidden: 8, Updates: 5000, Chains: 500, Sweeps: 2, Rate: 0.04, Scans: 500}
-	if *path != "" {
-		r = recipe{Hidden: 100, Updates: 2000, Chains: 1000, Sweeps: 2, Rate: 0.02, Scans: 1000}
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	if env.Quick {
-		r.Updates, r.Chains, r.Scans = 1000, 200, 100
+	check(os.MkdirAll(*out, 0o777))
+	methods := []string{"pcd", "ptt"}
+	if slices.Contains(methods, *only) {
+		methods = []string{*only}
+	} else if *only != "" {
+		log.Fatalf("-method is %q; choose pcd or ptt", *only)
 	}
-	return recipe{
-		cmp.Or(*hidden, r.Hidden), cmp.Or(*updates, r.Updates), cmp.Or(*chains, r.Chains),
-		cmp.Or(*sweeps, r.Sweeps), cmp.Or(*rate, r.Rate), cmp.Or(*scans, r.Scans),
-	}
-}
-
-func run(ctx context.Context, env demo.Env) error {
-	names := []string{"pcd", "ptt"}
-	if *only != "" {
-		if names = []string{*only}; *only != "pcd" && *only != "ptt" {
-			return fmt.Errorf("-method is %q; choose pcd or ptt", *only)
-		}
-	}
-	data, err := load(env.Seed)
-	if err != nil {
-		return err
-	}
-	groups, err := findClusters(data, *clusters, env.Seed)
-	if err != nil {
-		return err
-	}
-	r, weights := newRecipe(env), groups.weights(data)
+	data := load()
+	groups, err := findClusters(data, *clusters, *seed)
+	check(err)
+	r, weights := newRecipe(), groups.weights(data)
 	fmt.Printf("data  cluster weights %.3f\n", weights)
 	summary := map[string]any{"settings": r, "data_weights": weights}
 	var results []*result
-	for _, name := range names {
-		result, err := trainAndSample(ctx, env, name, data, r)
-		if err != nil {
-			return err
-		}
-		results, summary[name] = append(results, result), result.report(groups, weights)
+	for _, method := range methods {
+		result := trainAndSample(context.Background(), method, data, r)
+		results, summary[method] = append(results, result), result.report(groups, weights)
 	}
-	return errors.Join(env.Plot("samples.png", samplesFigure(data, results)), env.Plot("training.png", trainingFigure(results)), env.Summary(summary))
+	text, err := json.MarshalIndent(summary, "", "  ")
+	check(err)
+	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	plotSamples(data, results)
+	plotTraining(results)
+	log.Println("Results are in", *out)
 }
 
-func load(seed uint64) (mat.Matrix, error) {
+func load() mat.Matrix {
 	if *path == "" {
-		return noisyPatterns(seed), nil
+		return noisyPatterns(*seed)
 	}
 	table, err := dataset.Read(*path, dataset.ReadSettings{})
-	if err != nil {
-		return nil, err
-	}
+	check(err)
 	for _, note := range table.Notes {
 		fmt.Println(note)
 	}
-	return table.Data, nil
+	return table.Data
 }
 
-type result struct {
-	name       string
-	curve      []rbm.LikelihoodPoint
-	chains     *mat.Dense
-	trajectory *rbm.Trajectory
-	samples    *rbm.TrajectorySamples
-	likelihood ebm.Estimate
-}
-
-func trainAndSample(ctx context.Context, env demo.Env, name string, data mat.Matrix, r recipe) (*result, error) {
+func trainAndSample(ctx context.Context, name string, data mat.Matrix, r recipe) *result {
 	label := strings.ToUpper(name)
-	curve, bar := &rbm.LikelihoodCurve{Data: []mat.Matrix{data}, Every: max(r.Updates/100, 1)}, demo.Bar("training by "+label)
+	curve, bar := &rbm.LikelihoodCurve{Data: []mat.Matrix{data}, Every: max(r.Updates/100, 1)}, progress("training by "+label)
 	settings := rbm.TrainSettings{
-		Hidden: r.Hidden, Updates: r.Updates, BatchSize: r.Chains, Rate: optim.Linear(r.Rate, 0), Seed: env.Seed,
+		Hidden: r.Hidden, Updates: r.Updates, BatchSize: r.Chains, Rate: optim.Linear(r.Rate, 0), Seed: *seed,
 		Method: rbm.PTT{Sweeps: r.Sweeps, Chains: r.Chains}, Hooks: []rbm.Hook{curve},
 		Observer: func(report ebm.Report) { bar(report.Progress) },
 	}
@@ -130,51 +101,32 @@ func trainAndSample(ctx context.Context, env demo.Env, name string, data mat.Mat
 		settings.Method, settings.Hooks = rbm.PCD{Sweeps: r.Sweeps, Chains: r.Chains}, append(settings.Hooks, new(rbm.Recorder))
 	}
 	trainer, err := rbm.NewTrainer(data, settings)
-	if err != nil {
-		return nil, err
-	}
-	if err := trainer.Run(ctx); err != nil {
-		return nil, err
-	}
+	check(err)
+	check(trainer.Run(ctx))
 	trajectory, err := trainer.Trajectory()
-	if err != nil {
-		return nil, err
-	}
-	if err := trajectory.Save(env.Path(name + ".safetensors")); err != nil {
-		return nil, err
-	}
+	check(err)
+	check(trajectory.Save(filepath.Join(*out, name+".safetensors")))
 	samples, err := trajectory.Sample(ctx, rbm.TrajectorySettings{
-		Chains: 128, Scans: r.Scans, Warmup: r.Scans, Draws: 20, Seed: env.Seed, Observer: demo.Bar("sampling the model of " + label),
+		Chains: 128, Scans: r.Scans, Warmup: r.Scans, Draws: 20, Seed: *seed, Observer: progress("sampling the model of " + label),
 	})
-	if err != nil {
-		return nil, err
-	}
+	check(err)
 	likelihood, err := trajectory.Model().LogLikelihood(data, samples.LogZ)
-	return &result{label, curve.Points(), trainer.Chains(), trajectory, samples, likelihood}, err
+	check(err)
+	return &result{label, curve.Points(), trainer.Chains(), trajectory, samples, likelihood}
 }
 
-// report prints a result, and returns its part of the summary.
-func (r *result) report(groups centers, dataWeights []float64) map[string]any {
-	variation := func(weights []float64) float64 { return floats.Distance(weights, dataWeights, 1) / 2 }
-	fresh, chains := groups.weights(r.samples.Visible), groups.weights(r.chains)
-	fmt.Printf("%s   fresh samples   %.3f   total variation %.3f\n", r.name, fresh, variation(fresh))
-	fmt.Printf("      training chains %.3f   total variation %.3f\n", chains, variation(chains))
-	fmt.Printf("      log-likelihood %v, from %d rungs and %d round trips\n", r.likelihood, r.trajectory.Rungs(), r.samples.Stats.RoundTrips)
-	for _, warning := range r.samples.Warnings {
-		fmt.Println("      warning:", warning)
-	}
-	return map[string]any{
-		"weights": fresh, "total_variation": variation(fresh), "chains_total_variation": variation(chains),
-		"log_likelihood": r.likelihood.Value, "log_likelihood_error": r.likelihood.StdErr,
-		"trajectory_ais_log_likelihood": r.curve[len(r.curve)-1].LogLikelihood[0],
-		"rung_updates":                  r.trajectory.Updates(), "swap_rates": r.swapRates(),
-		"round_trips": r.samples.Stats.RoundTrips, "warnings": r.samples.Warnings,
+// progress returns an observer that draws a bar on standard error.
+func progress(label string) func(ebm.Progress) {
+	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
+	return func(p ebm.Progress) {
+		bar.ChangeMax(p.Total)
+		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
 	}
 }
 
-func (r *result) swapRates() (rates []float64) {
-	for _, rejection := range r.samples.Stats.Rejection {
-		rates = append(rates, 1-rejection)
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	return rates
 }

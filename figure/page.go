@@ -1,0 +1,109 @@
+package figure
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
+
+	"github.com/boltzmann/boltzmann/internal/atomicfile"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+// Page is a grid of plots with aligned axes, filled row by row. The zero value works.
+type Page struct {
+	Title string
+	// Columns is the number of plots across; 0 means 2 for four plots, and
+	// otherwise up to 3.
+	Columns int
+	// Width and Height are the size of each plot without its title; 0 means 420
+	// and 250 points.
+	Width, Height vg.Length
+
+	plots []*plot.Plot
+	err   error
+}
+
+// Add appends the result of a call that makes a plot. [Page.Save] returns the
+// first error that was added. A nil plot leaves its place empty.
+func (g *Page) Add(p *plot.Plot, err error) {
+	g.plots, g.err = append(g.plots, p), cmp.Or(g.err, err)
+}
+
+// Save writes the page in the format that the path's extension names, as
+// [plot.Plot.Save] does. A PNG file has 144 dots an inch.
+func (g *Page) Save(path string) error {
+	err := cmp.Or(g.err, valid.NotNegative("Columns", g.Columns), valid.NotNegative("Width", g.Width.Points()), valid.NotNegative("Height", g.Height.Points()))
+	if err != nil {
+		return fmt.Errorf("drawing %s: %w", path, err)
+	}
+	if len(g.plots) == 0 {
+		return fmt.Errorf("drawing %s: the page has no plots; Add some first", path)
+	}
+	columns := cmp.Or(g.Columns, min(len(g.plots), 3))
+	if g.Columns == 0 && len(g.plots) == 4 {
+		columns = 2
+	}
+	const margin, heading = 12, 20
+	title := newPlot("").Title.TextStyle
+	title.Font.Size = 14
+	tiles := draw.Tiles{
+		Rows: (len(g.plots) + columns - 1) / columns, Cols: columns,
+		PadLeft: margin, PadRight: margin, PadX: margin, PadTop: margin + heading, PadBottom: margin, PadY: margin + heading,
+	}
+	if g.Title != "" {
+		tiles.PadTop += title.Height(g.Title) + margin/2
+	}
+	width := max(vg.Length(columns)*(cmp.Or(g.Width, 420)+margin), title.Width(g.Title)+margin) + margin
+	height := vg.Length(tiles.Rows)*(cmp.Or(g.Height, 250)+tiles.PadY) + tiles.PadTop - heading
+	canvas, err := newCanvas(width, height, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	if err != nil {
+		return fmt.Errorf("drawing %s: %w; end the name in .png, .svg or .pdf", path, err)
+	}
+	page := draw.New(canvas)
+	page.FillText(title, vg.Point{X: width / 2, Y: height - margin}, g.Title)
+	g.draw(page, tiles)
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := canvas.WriteTo(w)
+		return err
+	})
+}
+
+// draw puts each title and legend level with the top of the data. Gonum's own
+// places for them differ between linear and logarithmic axes.
+func (g *Page) draw(page draw.Canvas, tiles draw.Tiles) {
+	untitled := make([]*plot.Plot, tiles.Rows*tiles.Cols)
+	for i, p := range g.plots {
+		if p != nil {
+			untitled[i] = new(*p)
+			untitled[i].Title.Text = ""
+		}
+	}
+	cells := slices.Concat(plot.Align(slices.Collect(slices.Chunk(untitled, tiles.Cols)), tiles, page)...)
+	for i, p := range untitled {
+		if p == nil {
+			continue
+		}
+		data, style := p.DataCanvas(cells[i]), p.Title.TextStyle
+		if p.Legend.Top {
+			p.Legend.YOffs -= cells[i].Max.Y - data.Max.Y
+		}
+		p.Draw(cells[i])
+		style.YAlign = draw.YBottom
+		page.FillText(style, vg.Point{X: data.Center().X, Y: data.Max.Y + p.Title.Padding/2}, g.plots[i].Title.Text)
+	}
+}
+
+func newCanvas(width, height vg.Length, format string) (vg.CanvasWriterTo, error) {
+	if format == "png" {
+		return vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(144))}, nil
+	}
+	return draw.NewFormattedCanvas(width, height, format)
+}
