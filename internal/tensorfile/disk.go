@@ -23,6 +23,22 @@ func Read(path string) (*File, error) {
 	return f, nil
 }
 
+// Load reads the file at path, which must be of the given kind and no newer than
+// version, and decodes it. Its errors name the path.
+func Load[T any](path, kind string, version int, decode func(*File) (T, error)) (decoded T, err error) {
+	f, err := Read(path)
+	if err != nil {
+		return decoded, err
+	}
+	if _, err = f.Expect(kind, version); err == nil {
+		decoded, err = decode(f)
+	}
+	if err != nil {
+		return *new(T), fmt.Errorf("%s: %w", path, err)
+	}
+	return decoded, nil
+}
+
 // read looks at the first bytes before it takes in a file that may be huge and
 // of another format.
 func read(file *os.File) (*File, error) {
