@@ -1,6 +1,7 @@
 package boltzmann
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,13 +34,12 @@ func TestReadmeProgramCompiles(t *testing.T) {
 // The docs cite tests as their evidence, so a renamed test must not go unnoticed.
 func TestDocsNameWhatExists(t *testing.T) {
 	var source strings.Builder
-	for _, pattern := range []string{"*_test.go", "*/*_test.go", "*/*/*_test.go"} {
-		paths, err := filepath.Glob(pattern)
-		require.NoError(t, err)
-		for _, path := range paths {
+	require.NoError(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") {
 			source.WriteString(read(t, path))
 		}
-	}
+		return err
+	}))
 	pages, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
 	require.NotEmpty(t, pages)
