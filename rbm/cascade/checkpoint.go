@@ -74,9 +74,11 @@ func (m *Monitor) savedSettings() train.Settings {
 }
 
 func (s *state) get(f *tensorfile.File) error {
-	if err := s.history.get(f); err != nil {
+	history, err := decodeHistory(f)
+	if err != nil {
 		return err
 	}
+	s.history = *history
 	for name, matrix := range s.matrices() {
 		if !f.Has(name) {
 			continue

@@ -78,18 +78,8 @@ func (h *History) Save(path string) error {
 
 // LoadHistory reads a file that [History.Save] wrote.
 func LoadHistory(path string) (*History, error) {
-	f, err := tensorfile.Read(path)
-	if err != nil {
-		return nil, wrap(err)
-	}
-	h := new(History)
-	if _, err = f.Expect(historyKind, fileVersion); err == nil {
-		err = h.get(f)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cascade: %s: %w", path, err)
-	}
-	return h, nil
+	h, err := tensorfile.Load(path, historyKind, fileVersion, decodeHistory)
+	return h, wrap(err)
 }
 
 // check returns an error unless the history has the shape of a monitor's.
@@ -142,8 +132,8 @@ func (h *History) put(f *tensorfile.File) error {
 	return nil
 }
 
-// get fills an empty history.
-func (h *History) get(f *tensorfile.File) error {
+// decodeHistory reverses put.
+func decodeHistory(f *tensorfile.File) (*History, error) {
 	variances, variancesErr := f.Floats("variances", tensorfile.Any)
 	updates, updatesErr := f.Ints("update", tensorfile.Any)
 	sweeps, sweepsErr := f.Ints("sweeps", len(updates))
@@ -152,10 +142,9 @@ func (h *History) get(f *tensorfile.File) error {
 	// This shape bounds the memory that the records of a damaged file can take.
 	_, rhoErr := f.AnyFloats("rho", len(updates), len(variances))
 	if err := cmp.Or(variancesErr, updatesErr, sweepsErr, convergedErr, transitionsErr, rhoErr); err != nil {
-		return err
+		return nil, err
 	}
-	h.Variances = append(h.Variances, variances...)
-	modes := len(variances)
+	h, modes := &History{Variances: append([]float64(nil), variances...)}, len(variances)
 	for i, update := range updates {
 		r := Record{
 			Update: update, Sweeps: sweeps[i], Converged: converged[i] != 0,
@@ -172,11 +161,11 @@ func (h *History) get(f *tensorfile.File) error {
 	for name, c := range h.columns() {
 		values, err := f.AnyFloats(name, c.shape...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i, cell := range c.cells {
 			*cell = values[i]
 		}
 	}
-	return h.check()
+	return h, h.check()
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
-	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // Fluctuation describes the magnetisation m = u·v/√N of N visible variables along
@@ -38,17 +38,17 @@ type trace struct {
 	*mat.Dense
 }
 
-func (t trace) fluctuation(c coding) Fluctuation {
+func (t trace) fluctuation(visible *units.Layer) Fluctuation {
 	mean := t.average(func(z float64) float64 { return z })
 	central := func(power int) ebm.Estimate {
 		return t.average(func(z float64) float64 { return raise(z-mean.Value, power) })
 	}
 	var origin float64
-	if c.kind != rbm.Spin {
+	if !visible.Symmetric() {
 		origin = t.midpoint(mean.Value)
 	}
 	abs := t.average(func(z float64) float64 { return math.Abs(z - origin) })
-	perVariable := 1 / math.Sqrt(float64(c.variables))
+	perVariable := 1 / math.Sqrt(float64(visible.Variables))
 	f := Fluctuation{
 		Magnetization: logspace.Scale(mean, perVariable), AbsMagnetization: logspace.Scale(abs, perVariable), Chi: central(2),
 		ChiAbs:         t.average(func(z float64) float64 { return raise(math.Abs(z-origin)-abs.Value, 2) }),

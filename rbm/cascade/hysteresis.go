@@ -72,8 +72,8 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	if err != nil {
 		return nil, err
 	}
-	d := &fieldChains{model: m, weights: m.Weights(), along: along, settings: s}
-	if _, err := d.sweepAt(ctx, s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
+	sweepAt := chainsInField(ctx, m, along, s)
+	if _, err := sweepAt(s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
 		return nil, err
 	}
 
@@ -91,7 +91,7 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 		if i == 0 || i == s.Steps {
 			width /= 2
 		}
-		magnetizations, err := d.sweepAt(ctx, loop.Fields[i], cmp.Or(s.Sweeps, 10))
+		magnetizations, err := sweepAt(loop.Fields[i], cmp.Or(s.Sweeps, 10))
 		if err != nil {
 			return nil, err
 		}
@@ -103,36 +103,29 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	return loop, nil
 }
 
-// fieldChains carries chains from field to field.
-type fieldChains struct {
-	model         *rbm.Model
-	weights       *mat.Dense
-	along         *projector
-	settings      HysteresisSettings
-	states        mat.Matrix
-	fieldsVisited int
-}
-
-// sweepAt sweeps the chains in a field, and returns their magnetisations.
-func (d *fieldChains) sweepAt(ctx context.Context, field float64, sweeps int) ([]float64, error) {
-	visible, root := d.model.Visible(), math.Sqrt(float64(d.along.variables))
-	floats.AddScaled(visible.Bias, field*root, d.along.directions[0])
-	tilted, err := rbm.New(visible, d.model.Hidden(), d.weights)
-	if err != nil {
-		return nil, err
+// chainsInField returns a function that sweeps chains in a field, and gives their
+// magnetisations. It carries the chains from call to call.
+func chainsInField(ctx context.Context, m *rbm.Model, along *projector, s HysteresisSettings) func(field float64, sweeps int) ([]float64, error) {
+	weights, root := m.Weights(), math.Sqrt(float64(along.visible.Variables))
+	sampling, calls := rbm.SampleSettings{Chains: s.Chains, Workers: s.Workers}, 0
+	return func(field float64, sweeps int) ([]float64, error) {
+		visible := m.Visible()
+		floats.AddScaled(visible.Bias, field*root, along.directions[0])
+		tilted, err := rbm.New(visible, m.Hidden(), weights)
+		if err != nil {
+			return nil, err
+		}
+		sampling.Sweeps, sampling.Seed = sweeps, uint64(stream.New(s.Seed, "hysteresis").At(calls))
+		samples, err := tilted.Sample(ctx, sampling)
+		if err != nil {
+			return nil, err
+		}
+		sampling.Start = samples.Visible
+		calls++
+		magnetizations := make([]float64, s.Chains)
+		for i := range magnetizations {
+			magnetizations[i] = along.project(samples.Visible.RawRowView(i))[0] / root
+		}
+		return magnetizations, nil
 	}
-	samples, err := tilted.Sample(ctx, rbm.SampleSettings{
-		Chains: d.settings.Chains, Sweeps: sweeps, Start: d.states, Workers: d.settings.Workers,
-		Seed: uint64(stream.New(d.settings.Seed, "hysteresis").At(d.fieldsVisited)),
-	})
-	if err != nil {
-		return nil, err
-	}
-	d.states = samples.Visible
-	d.fieldsVisited++
-	magnetizations := make([]float64, d.settings.Chains)
-	for i := range magnetizations {
-		magnetizations[i] = d.along.project(samples.Visible.RawRowView(i))[0] / root
-	}
-	return magnetizations, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // MeasureSettings configures [Measure]. The zero value works.
@@ -82,7 +83,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	for k := range traces {
 		traces[k] = trace{mat.NewDense(s.Chains, s.Sweeps+1, nil)}
 	}
-	result := &Measurement{Visible: mat.NewDense(s.Chains, along.variables, nil)}
+	result := &Measurement{Visible: mat.NewDense(s.Chains, along.visible.Variables, nil)}
 	state, beta := make([]float64, m.Dim()), slices.Repeat([]float64{1}, s.Chains)
 	for sweep := range s.Sweeps + 1 {
 		if sweep > 0 {
@@ -93,16 +94,16 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 		}
 		for chain := range s.Chains {
 			chains.State(state, chain)
-			for k, projection := range along.project(state[:along.variables]) {
+			for k, projection := range along.project(state[:along.visible.Variables]) {
 				traces[k].Set(chain, sweep, projection)
 			}
 			if sweep == s.Sweeps {
-				result.Visible.SetRow(chain, state[:along.variables])
+				result.Visible.SetRow(chain, state[:along.visible.Variables])
 			}
 		}
 	}
 	for _, t := range traces {
-		result.Modes = append(result.Modes, t.fluctuation(along.coding))
+		result.Modes = append(result.Modes, t.fluctuation(along.visible))
 	}
 	return result, nil
 }
@@ -152,7 +153,7 @@ func setVisible(chains ebm.Chains, m *rbm.Model, start mat.Matrix) error {
 
 // projector projects visible states on unit vectors.
 type projector struct {
-	coding
+	visible              *units.Layer
 	directions           [][]float64
 	scratch, projections []float64
 }
@@ -164,10 +165,10 @@ func newProjector(m *rbm.Model, directions mat.Matrix) (*projector, error) {
 	if directions == nil {
 		return nil, errors.New("the directions are nil")
 	}
-	p := &projector{coding: codingOf(m.Visible())}
+	p := &projector{visible: layerOf(m.Visible())}
 	n, columns := directions.Dims()
-	if columns != p.units {
-		return nil, fmt.Errorf("a direction has %d elements, and the model %d visible units; a direction is a row", columns, p.units)
+	if columns != p.visible.Units() {
+		return nil, fmt.Errorf("a direction has %d elements, and the model %d visible units; a direction is a row", columns, p.visible.Units())
 	}
 	for k := range n {
 		u := mat.Row(nil, k, directions)
@@ -178,13 +179,13 @@ func newProjector(m *rbm.Model, directions mat.Matrix) (*projector, error) {
 		floats.Scale(1/length, u)
 		p.directions = append(p.directions, u)
 	}
-	p.scratch, p.projections = make([]float64, p.units), make([]float64, n)
+	p.scratch, p.projections = make([]float64, p.visible.Units()), make([]float64, n)
 	return p, nil
 }
 
 // project returns u·v for each direction, in storage that the next call reuses.
 func (p *projector) project(v []float64) []float64 {
-	v = p.activities(p.scratch, v)
+	v = activities(p.visible, p.scratch, v)
 	for k, u := range p.directions {
 		p.projections[k] = floats.Dot(u, v)
 	}

@@ -188,7 +188,8 @@ func (m *Monitor) checkNext(update int, model *rbm.Model) error {
 		}
 	}
 	_, hidden := model.Dims()
-	same := codingOf(model.Visible()) == m.tracker.coding && hidden >= m.tracker.modes
+	now, before := layerOf(model.Visible()), m.tracker.visible
+	same := now.Kinds() == before.Kinds() && now.Variables == before.Variables && now.Units() == before.Units() && hidden >= m.tracker.modes
 	if !same || m.warm.weights != nil && m.warm.weights.RawMatrix().Cols != hidden {
 		return fmt.Errorf("the model of update %d has other layers than those before it", update)
 	}

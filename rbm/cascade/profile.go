@@ -11,29 +11,23 @@ import (
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
-// coding turns a layer's variables into the activities of its units, which
-// differ only for categorical variables.
-type coding struct {
-	kind                    rbm.Kind
-	variables, width, units int
+// layerOf returns the formulas of one of a model's layers.
+func layerOf(l rbm.Layer) *units.Layer {
+	// The model has checked the layer, and a visible one may be of any kind.
+	layer, _ := units.NewLayer(units.Visible, units.Description{Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States})
+	return layer
 }
 
-func codingOf(l rbm.Layer) coding {
-	width := max(l.States, 1)
-	return coding{l.Kind, len(l.Bias) / width, width, len(l.Bias)}
-}
-
-// activities returns those of state x, in scratch if they are not x itself.
-func (c coding) activities(scratch, x []float64) []float64 {
-	if c.width == 1 {
+// activities returns those of a layer's units in state x, in scratch if they are
+// not x itself.
+func activities(l *units.Layer, scratch, x []float64) []float64 {
+	if l.Units() == l.Variables {
 		return x
 	}
-	clear(scratch)
-	for i, state := range x {
-		scratch[i*c.width+int(state)] = 1
-	}
+	l.Activities(scratch, x)
 	return scratch
 }
 
@@ -45,23 +39,12 @@ type independent struct {
 	width int
 }
 
-// independentUnits returns D for the given means, on which that of a Gaussian
-// layer does not depend.
-func independentUnits(l rbm.Layer, mean []float64) independent {
-	d := independent{make([]float64, len(mean)), max(l.States, 1)}
-	for i, m := range mean {
-		switch l.Kind {
-		case rbm.Binary:
-			d.diagonal[i] = max(m*(1-m), 0)
-		case rbm.Spin:
-			d.diagonal[i] = max(1-m*m, 0)
-		case rbm.Gaussian:
-			d.diagonal[i] = l.Scale[i] * l.Scale[i]
-		case rbm.Categorical:
-			d.diagonal[i] = m
-		}
+// independentUnits returns D for the given means.
+func independentUnits(l *units.Layer, mean []float64) independent {
+	if width := l.Units() / l.Variables; width > 1 {
+		return independent{mean, width}
 	}
-	return d
+	return independent{l.Variances(mean), 1}
 }
 
 // times stores D·x in dst, which may be x.
@@ -88,25 +71,20 @@ func (d independent) variance(u []float64) float64 {
 
 // profile is data that suit a visible layer, with their units' means.
 type profile struct {
-	coding
-	data mat.Matrix
-	rows int
-	mean []float64
+	visible     *units.Layer
+	data        mat.Matrix
+	rows, units int
+	mean        []float64
 	// size is the root mean square of a row's norm, by which products are kept
 	// within the range of a float32.
 	size float64
 }
 
-func newProfile(visible rbm.Layer, data mat.Matrix) (*profile, error) {
-	// The smallest model with this layer checks every value at least cost.
-	checker, err := rbm.New(visible, rbm.Layer{Bias: []float64{0}}, nil)
-	if err != nil {
+func newProfile(visible *units.Layer, data mat.Matrix) (*profile, error) {
+	if err := visible.CheckData(data); err != nil {
 		return nil, err
 	}
-	if _, err := checker.FreeEnergies(data); err != nil {
-		return nil, err
-	}
-	p := &profile{coding: codingOf(visible), data: data, mean: make([]float64, len(visible.Bias))}
+	p := &profile{visible: visible, data: data, units: visible.Units(), mean: make([]float64, visible.Units())}
 	p.rows, _ = data.Dims()
 	read := p.reader()
 	for row := range p.rows {
@@ -122,10 +100,10 @@ func newProfile(visible rbm.Layer, data mat.Matrix) (*profile, error) {
 // reader returns a function that gives a row's activities, in storage that its
 // next call reuses.
 func (p *profile) reader() func(row int) []float64 {
-	x, scratch := make([]float64, p.variables), make([]float64, p.units)
+	x, scratch := make([]float64, p.visible.Variables), make([]float64, p.units)
 	return func(row int) []float64 {
 		rows.Copy(x, p.data, row)
-		return p.activities(scratch, x)
+		return activities(p.visible, scratch, x)
 	}
 }
 
@@ -193,7 +171,7 @@ func GrowthRates(start *rbm.Model, data mat.Matrix, modes int) ([]float64, error
 		return nil, wrap(err)
 	}
 	// The shift makes C − D_v positive semi-definite.
-	visible := independentUnits(start.Visible(), p.mean)
+	visible := independentUnits(p.visible, p.mean)
 	shift, image := floats.Max(visible.diagonal), make([]float64, p.units)
 	pairs, err := leading(func(dst, src *mat.Dense) {
 		p.covariance(dst, src)
@@ -219,7 +197,7 @@ func profileFor(m *rbm.Model, data mat.Matrix, modes int) (*profile, int, error)
 	if modes < 0 {
 		return nil, 0, fmt.Errorf("the number of modes is %d; it must not be negative", modes)
 	}
-	p, err := newProfile(m.Visible(), data)
+	p, err := newProfile(layerOf(m.Visible()), data)
 	if err != nil {
 		return nil, 0, err
 	}

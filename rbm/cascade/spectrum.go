@@ -61,7 +61,7 @@ func analyze(m *rbm.Model, data mat.Matrix, modes int) (*Spectrum, error) {
 		Size: effectiveSize(m),
 	}
 	fixSigns(s.Directions)
-	if err := s.linearResponse(w, independentUnits(m.Visible(), p.mean), hidden); err != nil {
+	if err := s.linearResponse(w, independentUnits(p.visible, p.mean), hidden); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -111,7 +111,7 @@ func (s *Spectrum) Collapse(chi float64) (y, phi float64) {
 func hiddenVariances(m *rbm.Model, data mat.Matrix) ([]float64, error) {
 	const rowsAtOnce = 1024
 	n, _ := data.Dims()
-	hidden := m.Hidden()
+	hidden := layerOf(m.Hidden())
 	mean := make([]float64, len(hidden.Bias))
 	for first := 0; first < n; first += rowsAtOnce {
 		means, err := m.HiddenMeans(dataset.Slice(data, first, min(first+rowsAtOnce, n)))
@@ -122,15 +122,16 @@ func hiddenVariances(m *rbm.Model, data mat.Matrix) ([]float64, error) {
 			floats.AddScaled(mean, 1/float64(n), means.RawRowView(row))
 		}
 	}
-	return independentUnits(hidden, mean).diagonal, nil
+	return hidden.Variances(mean), nil
 }
 
+// effectiveSize is [Spectrum.Size]. Only units that saturate limit a mode's growth.
 func effectiveSize(m *rbm.Model) float64 {
 	visible, hidden := m.Dims()
 	switch {
-	case m.Hidden().Kind == rbm.Gaussian:
+	case layerOf(m.Hidden()).Quadratic():
 		return float64(visible)
-	case m.Visible().Kind == rbm.Gaussian:
+	case layerOf(m.Visible()).Quadratic():
 		return float64(hidden)
 	}
 	return float64(visible) * float64(hidden) / float64(visible+hidden)

@@ -12,6 +12,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // BinaryGaussian returns the model of the theory: N spins, Gaussian hidden units
@@ -48,13 +49,17 @@ func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*r
 	}
 	_, columns := data.Dims()
 	visible := rbm.Layer{Bias: make([]float64, columns)}
-	p, err := newProfile(visible, data)
+	layer, err := units.NewLayer(units.Visible, units.Description{Bias: visible.Bias})
+	if err != nil {
+		return nil, wrap(err)
+	}
+	means, err := layer.DataMeans(data, nil)
 	if err != nil {
 		return nil, wrap(err)
 	}
 	// A constant column would get an infinite bias.
 	const rarest = 1e-4
-	for i, mean := range p.mean {
+	for i, mean := range means {
 		on := min(max(mean, rarest), 1-rarest)
 		visible.Bias[i] = math.Log(on / (1 - on))
 	}

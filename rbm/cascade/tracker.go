@@ -3,14 +3,14 @@ package cascade
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/internal/isa"
-	"github.com/boltzmann/boltzmann/internal/simd"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/rbm"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // probeRows is the number of rows of data that give the hidden units' means. A
@@ -58,7 +58,7 @@ func newTracker(p *profile, modes int, s MonitorSettings) *tracker {
 
 func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
 	m = m.ZeroSum()
-	w, hidden := m.Weights(), m.Hidden()
+	w, hidden := m.Weights(), layerOf(m.Hidden())
 	t.norm = cmp.Or(norm(w.RawMatrix().Data), 1)
 	t.weights.set(1/t.norm, w)
 	if from.weights == nil {
@@ -69,7 +69,7 @@ func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
 	if err != nil {
 		return nil, err
 	}
-	visible := independentUnits(m.Visible(), t.mean)
+	visible := independentUnits(layerOf(m.Visible()), t.mean)
 	scaled, err := leading(t.scaledGram(visible, t.hiddenDeviations(hidden)), from.rho, t.modes, t.tolerance, t.maxIterations)
 	if err != nil {
 		return nil, err
@@ -134,31 +134,20 @@ func (t *tracker) scaledGram(visible independent, deviations []float64) operator
 }
 
 // hiddenDeviations returns the diagonal of D_h^½ for the means on the probe.
-func (t *tracker) hiddenDeviations(hidden rbm.Layer) []float64 {
-	if hidden.Kind == rbm.Gaussian {
-		return hidden.Scale
-	}
-	gain := 1.0
-	if hidden.Kind == rbm.Spin {
-		gain = 2
-	}
-	t.fields.mul(&t.probe, &t.weights, false)
-	n := len(hidden.Bias)
-	on := make([]float64, n)
-	for row := range t.fields.rows {
-		field := t.fields.data[row*n : (row+1)*n]
-		for j, bias := range hidden.Bias {
-			field[j] = float32(gain * (t.norm*float64(field[j]) + bias))
+func (t *tracker) hiddenDeviations(hidden *units.Layer) []float64 {
+	mean := make([]float64, hidden.Units())
+	if !hidden.Quadratic() {
+		t.fields.mul(&t.probe, &t.weights, false)
+		for field := range slices.Chunk(t.fields.data, hidden.Units()) {
+			for j, bias := range hidden.Bias {
+				field[j] = float32(t.norm*float64(field[j]) + bias)
+			}
 		}
-		simd.Sigmoid(isa.Best(), field, field)
-		for j, p := range field {
-			on[j] += float64(p)
-		}
+		mean = hidden.AverageMeans(t.fields.data)
 	}
-	deviations := make([]float64, n)
-	for j, sum := range on {
-		p := sum / float64(t.fields.rows)
-		deviations[j] = gain * math.Sqrt(max(p*(1-p), 0))
+	deviations := hidden.Variances(mean)
+	for j, variance := range deviations {
+		deviations[j] = math.Sqrt(variance)
 	}
 	return deviations
 }

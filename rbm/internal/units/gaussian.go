@@ -14,7 +14,7 @@ import (
 )
 
 // The rate is low because too large a step of an unbounded unit grows without limit.
-var gaussianFamily = &Family{Name: "gaussian", RateDivisor: 5, Unbounded: true, HasScale: true, build: newGaussian}
+var gaussianFamily = &Family{Name: "gaussian", RateDivisor: 5, Unbounded: true, Quadratic: true, HasScale: true, build: newGaussian}
 
 // gaussian takes any real value x, with the potential x²/(2·scale²).
 type gaussian struct{ scale []float64 }

@@ -26,6 +26,11 @@ type Family struct {
 	// Unbounded values have no normaliser at β = 0, and may have none if the other
 	// layer is unbounded too.
 	Unbounded bool
+	// Quadratic is set if the log normaliser is quadratic in the field. A unit's
+	// variance is then the same at every mean, and it never saturates.
+	Quadratic bool
+	// Symmetric is set if a variable has two values that differ only in sign.
+	Symmetric bool
 	// VisibleOnly keeps the kind out of the hidden layer.
 	VisibleOnly bool
 	// HasScale and HasStates say which fields of a [Description] the kind uses.

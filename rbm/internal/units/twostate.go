@@ -13,7 +13,7 @@ var (
 	binaryFamily = &Family{Name: "binary", RateDivisor: 1, build: twoStates(0)}
 	// A spin has twice a bit's range, which doubles both a weight's gradient and
 	// its effect.
-	spinFamily = &Family{Name: "spin", RateDivisor: 2, build: twoStates(-1)}
+	spinFamily = &Family{Name: "spin", RateDivisor: 2, Symmetric: true, build: twoStates(-1)}
 )
 
 // twoState takes the values low and 1.
