@@ -3,6 +3,7 @@ package cayley
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -92,9 +93,7 @@ type message struct {
 
 // newMessage makes room for a child of up to the given number of states.
 func newMessage(states int) *message {
-	m := &message{weights: make([]float64, states), exact: make([]float64, states), ones: make([]float64, states)}
-	floats.AddConst(1, m.ones)
-	return m
+	return &message{weights: make([]float64, states), exact: make([]float64, states), ones: slices.Repeat([]float64{1}, states)}
 }
 
 func (m *message) load(k *transfer, logWeights []float64) {

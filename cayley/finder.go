@@ -54,10 +54,8 @@ func (f *finder) try(ctx context.Context, starts []start) error {
 	stopped := parallel.For(f.settings.Workers, len(starts), func(_, i int) error {
 		s := starts[i]
 		eq := equation{f.Model, f.period, s.even}
-		law := floats.AddTo(make([]float64, len(s.law)), s.law, f.logWeight)
-		shift := floats.LogSumExp(law)
-		copy(law, s.law)
-		floats.AddConst(-shift, law)
+		law := slices.Clone(s.law)
+		floats.AddConst(-floats.LogSumExp(floats.AddTo(make([]float64, len(law)), law, f.logWeight)), law)
 		if ev, ok := eq.newton(f.transfer, eq.iterate(f.transfer, law, s.plainSteps), s.deflate); ok {
 			laws[i] = ev.law()
 		}

@@ -79,7 +79,7 @@ func (p *Phase) Window(parent []int, observed []ObservedVertex) (*Tree, error) {
 	// Each is indexed by the parity of the parent's depth.
 	laws := [2][]float64{p.lawAt(1), p.lawAt(2)}
 	known := [2]map[Spin]float64{{}, {}}
-	err = tree.addBias(func(v int, s Spin) float64 {
+	return tree.withBias(func(v int, s Spin) float64 {
 		if missing[v] == 0 {
 			return 0
 		}
@@ -91,8 +91,4 @@ func (p *Phase) Window(parent []int, observed []ObservedVertex) (*Tree, error) {
 		}
 		return missing[v] * logM
 	})
-	if err != nil {
-		return nil, err
-	}
-	return tree, nil
 }

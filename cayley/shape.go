@@ -90,10 +90,7 @@ func (s *shape) onCycle() int {
 	for _, v := range s.order {
 		seen[v] = true
 	}
-	v := 0
-	for seen[v] {
-		v++
-	}
+	v := slices.Index(seen, false)
 	for ; !seen[v]; v = s.parent[v] {
 		seen[v] = true
 	}

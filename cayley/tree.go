@@ -74,13 +74,10 @@ func NewTree(kernel Kernel, parent []int, s TreeSettings) (*Tree, error) {
 		return nil, err
 	}
 	t, err := newTree(g, parent, s.Observed)
-	if err == nil && s.LogBias != nil {
-		err = t.addBias(s.LogBias)
+	if err != nil || s.LogBias == nil {
+		return t, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return t, nil
+	return t.withBias(s.LogBias)
 }
 
 func newTree(g *grid, parent []int, observed []ObservedVertex) (*Tree, error) {
@@ -144,7 +141,8 @@ func (v *vertex) observe(o ObservedVertex, field float64) {
 	}
 }
 
-func (t *Tree) addBias(logBias func(v int, s Spin) float64) error {
+// withBias adds logBias to the base measure of t, and returns t.
+func (t *Tree) withBias(logBias func(v int, s Spin) float64) (*Tree, error) {
 	var biased, previous []float64
 	for _, v := range t.order {
 		at := &t.vertices[v]
@@ -153,12 +151,12 @@ func (t *Tree) addBias(logBias func(v int, s Spin) float64) error {
 			s := at.support.spin(state)
 			bias := logBias(v, s)
 			if math.IsNaN(bias) || math.IsInf(bias, 1) {
-				return fmt.Errorf("cayley: the log bias of vertex %d is %g at t = %g, φ = %g; it must be finite or −Inf", v, bias, s.T, s.Phi)
+				return nil, fmt.Errorf("cayley: the log bias of vertex %d is %g at t = %g, φ = %g; it must be finite or −Inf", v, bias, s.T, s.Phi)
 			}
 			biased[state] += bias
 		}
 		if math.IsInf(floats.Max(biased), -1) {
-			return fmt.Errorf("cayley: the bias and the observations forbid every state of vertex %d", v)
+			return nil, fmt.Errorf("cayley: the bias and the observations forbid every state of vertex %d", v)
 		}
 		if !slices.Equal(biased, at.logBase) {
 			if !slices.Equal(biased, previous) {
@@ -167,7 +165,7 @@ func (t *Tree) addBias(logBias func(v int, s Spin) float64) error {
 			at.logBase = previous
 		}
 	}
-	return nil
+	return t, nil
 }
 
 // Dim returns twice the number of vertices.
