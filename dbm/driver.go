@@ -13,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -121,9 +122,7 @@ func (d driver) solve(ctx context.Context, e *meanfield.Evidence, s InferSetting
 		if err := workers.Solve(ctx, from, to, blockRows, read, record); err != nil {
 			return err
 		}
-		if s.Observer != nil {
-			s.Observer(ebm.Progress{Done: to, Total: n})
-		}
+		progress.Report(s.Observer, to, n)
 	}
 	return c.conclude(limits.Tolerance, d.toleranceRemedy)
 }

@@ -34,9 +34,8 @@ type ascent struct {
 	center, biasGrad  []float64
 	bands             []band
 	pool              meanfield.Pool[bandWork]
-	// The coming parameters, which replace the trainer's if they are finite.
-	weights     [][]float64
-	bias, means []float64
+	// means are the coming ones, which replace the trainer's if the step is finite.
+	means []float64
 }
 
 // band is the rows [from, to) of weight matrix l, and what their latest
@@ -54,17 +53,13 @@ type bandWork struct {
 }
 
 func newAscent(t *Trainer) *ascent {
-	a := &ascent{t: t}
-	for _, v := range []*[]float64{&a.center, &a.biasGrad, &a.bias, &a.means} {
-		*v = make([]float64, t.Units())
-	}
+	a := &ascent{t: t, center: make([]float64, t.Units()), biasGrad: make([]float64, t.Units()), means: make([]float64, t.Units())}
 	samples := t.loop.BatchSize() + t.chains.Len()
 	for _, size := range t.Sizes {
 		a.samples = append(a.samples, make([]float32, samples*size))
 		a.weighted = append(a.weighted, make([]float32, samples*size))
 	}
-	for l, p := range t.weights {
-		a.weights = append(a.weights, make([]float64, len(p.Values)))
+	for l := range t.weights {
 		for from := 0; from < t.Sizes[l]; from += bandRows {
 			to := min(from+bandRows, t.Sizes[l])
 			a.bands = append(a.bands, band{
@@ -96,10 +91,10 @@ func (a *ascent) step(batch int, rate float64) (norm float64, err error) {
 		a.stepBand(&a.bands[i], work, batch+t.chains.Len(), rate)
 		return nil
 	})
-	t.loop.Step(a.bias, t.bias, 0, a.biasGrad, rate)
+	t.loop.Step(t.bias.Next, t.bias, 0, a.biasGrad, rate)
 	for _, band := range a.bands {
-		floats.Sub(part(t.Shape, a.bias, band.l)[band.from:band.to], band.shiftBelow)
-		floats.Sub(part(t.Shape, a.bias, band.l+1), band.shiftAbove)
+		floats.Sub(part(t.Shape, t.bias.Next, band.l)[band.from:band.to], band.shiftBelow)
+		floats.Sub(part(t.Shape, t.bias.Next, band.l+1), band.shiftAbove)
 		norm += band.sumSquares
 	}
 	norm = math.Sqrt(norm)
@@ -108,13 +103,10 @@ func (a *ascent) step(batch int, rate float64) (norm float64, err error) {
 	if !(norm <= limit) {
 		return 0, t.loop.Diverged("weights")
 	}
-	if !(math.Sqrt(floats.Dot(a.bias, a.bias)) <= limit) {
+	if !(math.Sqrt(floats.Dot(t.bias.Next, t.bias.Next)) <= limit) {
 		return 0, t.loop.Diverged("biases")
 	}
-	for l, p := range t.weights {
-		p.Values, a.weights[l] = a.weights[l], p.Values
-	}
-	t.bias.Values, a.bias = a.bias, t.bias.Values
+	t.loop.Swap()
 	copy(t.means, a.means)
 	return norm, nil
 }
@@ -169,7 +161,7 @@ func (a *ascent) stepBand(band *band, work *bandWork, samples int, rate float64)
 	clear(band.shiftAbove)
 	band.sumSquares = 0
 	for i := band.from; i < band.to; i++ {
-		old, next := t.weights[l].Values[i*size:][:size], a.weights[l][i*size:][:size]
+		old, next := t.weights[l].Values[i*size:][:size], t.weights[l].Next[i*size:][:size]
 		grad := work.row[:size]
 		simd.WeightedSum(grad, 1, work.product[(i-band.from)*size:][:size], t.settings.L2, old, 0, old)
 		t.loop.Step(next, t.weights[l], i*size, grad, rate)

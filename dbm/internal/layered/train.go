@@ -54,11 +54,11 @@ func NewTrainer(shape *Shape, loop *train.Loop, data *meanfield.TrainingSet, s T
 		return nil, err
 	}
 	t := &Trainer{
-		Shape: shape, settings: s, loop: loop, bias: loop.NewParam("bias", m.bias), means: m.start,
+		Shape: shape, settings: s, loop: loop, bias: loop.NewBuffered("bias", m.bias), means: m.start,
 		net: m.newNet32(), ones: slices.Repeat([]float64{1}, s.N),
 	}
 	for l, w := range m.weights {
-		t.weights = append(t.weights, loop.NewParam(weightName(l), w))
+		t.weights = append(t.weights, loop.NewBuffered(weightName(l), w))
 	}
 	t.chains = newChains(t.net, s.Streams, t.means)
 	t.ascent = newAscent(t)

@@ -28,26 +28,18 @@ func NewEvidence(v *Variables, data, missing mat.Matrix) (*Evidence, error) {
 		return nil, errors.New("the data is nil")
 	}
 	count, columns := data.Dims()
-	e := &Evidence{Variables: v, Data: data, Rows: indices(count), Columns: v.Visible}
+	e := &Evidence{Variables: v, Data: data, Rows: rows.Range(count), Columns: v.Visible}
 	switch {
 	case count == 0:
 		return nil, errors.New("the data has no rows")
 	case columns == v.Dim():
-		e.Columns = indices(columns)
+		e.Columns = rows.Range(columns)
 	case columns != len(v.Visible):
 		return nil, fmt.Errorf("the data has %d columns; the model has %d visible variables, and %d in all", columns, len(v.Visible), v.Dim())
 	}
 	var err error
 	e.missing, err = rows.NewMask(missing, data)
 	return e, err
-}
-
-func indices(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }
 
 // TrainingSet is evidence with labels, all of which has been checked.

@@ -15,11 +15,11 @@ import (
 
 // NewChains returns chains that start uniformly at random.
 func (m *Model) NewChains(s ebm.Streams) ebm.Chains {
-	c := &gibbsChains{Population: chains.New(s, "dbm gibbs"), model: m, states: make([][]int, s.N)}
+	c := &gibbsChains{Population: chains.New(s, "dbm gibbs"), model: m, states: make([][]float64, s.N)}
 	for i := range c.states {
 		rng := c.Start(i)
 		for _, states := range m.States {
-			c.states[i] = append(c.states[i], rng.IntN(states))
+			c.states[i] = append(c.states[i], float64(rng.IntN(states)))
 		}
 	}
 	return c
@@ -28,26 +28,22 @@ func (m *Model) NewChains(s ebm.Streams) ebm.Chains {
 type gibbsChains struct {
 	chains.Population
 	model  *Model
-	states [][]int
+	states [][]float64
 }
 
-func (c *gibbsChains) State(dst []float64, i int) {
-	for j, k := range c.states[i] {
-		dst[j] = float64(k)
-	}
-}
+func (c *gibbsChains) State(dst []float64, i int) { copy(dst[:c.model.Dim()], c.states[i]) }
 
 func (c *gibbsChains) SetState(i int, x []float64) error {
 	if err := c.model.CheckState(i, x); err != nil {
 		return valid.Wrap("dbm", err)
 	}
-	c.states[i], _ = c.model.categories(x)
+	copy(c.states[i], x)
 	return nil
 }
 
 func (c *gibbsChains) Energies(dst []float64) {
 	for i, state := range c.states {
-		dst[i] = c.model.energy(state)
+		dst[i] = c.model.Energy(state)
 	}
 }
 
@@ -74,19 +70,19 @@ func (c *gibbsChains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 }
 
 // sweep redraws each variable in turn. image and logits are scratch space.
-func (m *Model) sweep(state []int, beta float64, rng *rand.Rand, image, logits []float64) {
+func (m *Model) sweep(state []float64, beta float64, rng *rand.Rand, image, logits []float64) {
 	// A fresh image keeps rounding from building up, and a sweep a function of
 	// the state alone.
 	m.project(image, state)
 	for i, states := range m.States {
-		m.addColumn(image, i, state[i], -1)
+		m.addColumn(image, i, int(state[i]), -1)
 		z := logits[:states]
 		for k := range z {
 			z[k] = m.logit(image, i, k)
 		}
 		floats.AddConst(-floats.Max(z), z) // so that no β can make one +Inf
 		floats.Scale(beta, z)
-		state[i] = logspace.Draw(z, rng)
-		m.addColumn(image, i, state[i], 1)
+		state[i] = float64(logspace.Draw(z, rng))
+		m.addColumn(image, i, int(state[i]), 1)
 	}
 }

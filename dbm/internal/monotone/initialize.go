@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/stream"
 )
 
@@ -40,18 +41,16 @@ func (l *Layout) initialParameters(frequencies [][]float64, hide float64, seed u
 		switch v.role {
 		case meanfield.Latent:
 			p.Tau[i], bias[0] = 1, restingBias
-			copy(center, bias)
-			softmaxInPlace(center)
+			logspace.Normalize(center, bias)
 		case meanfield.Label:
 			p.Tau[i] = math.Sqrt(labelSharpness)
-			softmaxInPlace(center)
+			logspace.Normalize(center, bias)
 		case meanfield.Visible:
 			p.Tau[i] = math.Sqrt(visibleSharpness)
 			for k, frequency := range frequencies[i] {
 				bias[k] = math.Log(frequency) / visibleSharpness
 			}
-			copy(center, bias)
-			softmaxInPlace(center)
+			logspace.Normalize(center, bias)
 			floats.Scale(hide, center)
 			floats.AddScaled(center, 1-hide, frequencies[i])
 		}

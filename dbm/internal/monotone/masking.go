@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
@@ -82,10 +84,8 @@ func (m *masker) weigh(examples []example) {
 			total += counts[k] * weights[k]
 		}
 	}
-	for k := range weights {
-		if weights[k] > 0 {
-			weights[k] *= (1 - s.LabelWeight) / total
-		}
+	if total > 0 {
+		floats.Scale((1-s.LabelWeight)/total, weights)
 	}
 	for _, row := range examples {
 		for _, i := range m.Visible {

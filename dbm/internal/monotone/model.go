@@ -81,57 +81,40 @@ func (p Parameters) Clone() Parameters {
 	return Parameters{Weights: slices.Clone(p.Weights), Bias: slices.Clone(p.Bias), Center: slices.Clone(p.Center), Tau: slices.Clone(p.Tau)}
 }
 
-// categories converts a state, and reports whether every value is a category.
-func (l *Layout) categories(x []float64) (state []int, ok bool) {
-	l.MustFit(x)
-	state = make([]int, len(x))
-	for i, v := range x {
-		if !l.Allows(i, v) {
-			return nil, false
-		}
-		state[i] = int(v)
-	}
-	return state, true
-}
-
-// Energy implements ebm.Energy. It is NaN if a category is out of range.
+// Energy implements ebm.Energy: ½‖Âx‖² less each variable's bias and its coupling
+// to itself. It is NaN if a category is out of range.
 func (m *Model) Energy(x []float64) float64 {
-	state, ok := m.categories(x)
-	if !ok {
-		return math.NaN()
-	}
-	return m.energy(state)
-}
-
-// Delta returns the change in energy from setting x[i] = v, or NaN.
-func (m *Model) Delta(x []float64, i int, v float64) float64 {
-	state, ok := m.categories(x)
-	if !ok || !m.Allows(i, v) {
+	m.MustFit(x)
+	if m.CheckState(0, x) != nil {
 		return math.NaN()
 	}
 	image := make([]float64, m.rows)
-	m.project(image, state)
-	m.addColumn(image, i, state[i], -1)
-	return m.logit(image, i, state[i]) - m.logit(image, i, int(v))
-}
-
-// energy is ½‖Âx‖² less each variable's bias and its coupling to itself.
-func (m *Model) energy(state []int) float64 {
-	image := make([]float64, m.rows)
-	m.project(image, state)
+	m.project(image, x)
 	energy, b := floats.Dot(image, image)/2, m.bias()
-	for i, k := range state {
-		v, s := &m.variables[i], m.norm.scale[i]
+	for i, category := range x {
+		v, s, k := &m.variables[i], m.norm.scale[i], int(category)
 		energy -= b[v.entry+k] + s*s*m.norm.gram[v.gram+k*v.states+k]/2
 	}
 	return energy
 }
 
+// Delta returns the change in energy from setting x[i] = v, or NaN.
+func (m *Model) Delta(x []float64, i int, v float64) float64 {
+	m.MustFit(x)
+	if m.CheckState(0, x) != nil || !m.Allows(i, v) {
+		return math.NaN()
+	}
+	image := make([]float64, m.rows)
+	m.project(image, x)
+	m.addColumn(image, i, int(x[i]), -1)
+	return m.logit(image, i, int(x[i])) - m.logit(image, i, int(v))
+}
+
 // project sets image to Âx.
-func (m *Model) project(image []float64, state []int) {
+func (m *Model) project(image, x []float64) {
 	clear(image)
-	for i, k := range state {
-		m.addColumn(image, i, k, 1)
+	for i, k := range x {
+		m.addColumn(image, i, int(k), 1)
 	}
 }
 
@@ -166,13 +149,18 @@ func (m *Model) addVariable(image []float64, i int, q []float64, multiple float6
 	}
 }
 
-// couple returns Φq.
-func (m *Model) couple(q []float64) []float64 {
+// imageOf returns Âq.
+func (m *Model) imageOf(q []float64) []float64 {
 	image := make([]float64, m.rows)
 	for i := range m.variables {
 		m.addVariable(image, i, q, 1)
 	}
-	field := make([]float64, len(q))
+	return image
+}
+
+// couple returns Φq.
+func (m *Model) couple(q []float64) []float64 {
+	image, field := m.imageOf(q), make([]float64, len(q))
 	for i := range m.variables {
 		v, s := &m.variables[i], m.norm.scale[i]
 		for k := range v.states {

@@ -87,10 +87,6 @@ type anderson struct {
 // andersonPair is G(x) and G(x) − x.
 type andersonPair struct{ output, change []float64 }
 
-func newAnderson(l *Layout, alpha float64) *anderson {
-	return &anderson{proximal: newProximal(l, alpha)}
-}
-
 func (a *anderson) step(lane int, q, z []float64) {
 	latest := andersonPair{output: slices.Clone(q), change: make([]float64, len(q))}
 	a.proximal.step(lane, latest.output, z)

@@ -100,11 +100,11 @@ func (s *solver[T]) Solve(ctx context.Context, queries []meanfield.Query, done f
 	case Spectral:
 		step = newSpectral(s, negentropy).step
 	case Damped:
-		step = s.damped(s.settings.Step)
+		step = func(moving *laneSet) { s.mix(only(moving, simd.Fill(T(s.settings.Step)))) }
 	case Proximal:
 		step = s.eachLane(newProximal(s.Layout, s.settings.Step).step)
 	case Anderson:
-		step = s.eachLane(newAnderson(s.Layout, s.settings.Step).step)
+		step = s.eachLane((&anderson{proximal: newProximal(s.Layout, s.settings.Step)}).step)
 	case Sequential:
 		step = s.eachLane(s.model.sweepMarginals)
 	}
@@ -152,7 +152,7 @@ func (s *solver[T]) Predict(p []float64, lane, i int) {
 	s.logits(p, lane, s.variables[i].entry)
 	tau := s.model.Params.Tau[i]
 	floats.Scale(tau*tau, p)
-	softmaxInPlace(p)
+	logspace.Normalize(p, p)
 }
 
 // logits fills z from the given entry on, as if no variable were clamped.
@@ -241,10 +241,6 @@ func only[T simd.Float](moving *laneSet, step simd.Vector[T]) *simd.Vector[T] {
 	return &step
 }
 
-func (s *solver[T]) damped(eta float64) iteration {
-	return func(moving *laneSet) { s.mix(only(moving, simd.Fill(T(eta)))) }
-}
-
 // eachLane makes an iteration of an update that overwrites one row's q, given its z.
 func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) iteration {
 	q, z := make([]float64, s.entries), make([]float64, s.entries)
@@ -264,10 +260,7 @@ func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) iteration {
 // sweepMarginals updates one variable after another, each from the latest
 // marginals of the rest. It needs z only to tell what is clamped.
 func (m *Model) sweepMarginals(_ int, q, z []float64) {
-	image := make([]float64, m.rows)
-	for i := range m.variables {
-		m.addVariable(image, i, q, 1)
-	}
+	image := m.imageOf(q)
 	for i := range m.variables {
 		v := &m.variables[i]
 		if slices.Min(v.of(z)) < excluded/2 {
@@ -277,12 +270,7 @@ func (m *Model) sweepMarginals(_ int, q, z []float64) {
 		for k := range v.states {
 			q[v.entry+k] = m.logit(image, i, k)
 		}
-		softmaxInPlace(v.of(q))
+		logspace.Normalize(v.of(q), v.of(q))
 		m.addVariable(image, i, q, 1)
 	}
-}
-
-func softmaxInPlace(z []float64) {
-	logspace.Weights(z, z)
-	meanfield.Normalize(z)
 }

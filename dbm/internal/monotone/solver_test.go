@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 // solveFrom observes nothing, and solves from each row of start. It returns the
@@ -74,7 +75,7 @@ func TestProxMatchesSixtyDigitArithmetic(t *testing.T) {
 			assert.InDelta(t, want, logP[a], 1e-9*(1+math.Abs(want)), "y = %v, α = %g", c.Y, c.Alpha)
 		}
 		prox(p, logP, c.Y, 1)
-		softmaxInPlace(c.Y)
+		logspace.Normalize(c.Y, c.Y)
 		assert.InDeltaSlice(t, c.Y, p, 1e-13)
 	}
 }
