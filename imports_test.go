@@ -58,14 +58,13 @@ func isInternal(path string) bool {
 func TestImportRules(t *testing.T) {
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
 	require.NoError(t, err)
-	private := func(name string) bool {
-		return isInternal(name) || strings.HasPrefix(name, "examples/")
-	}
+	isExample := func(name string) bool { return name == "examples" || strings.HasPrefix(name, "examples/") }
+	private := func(name string) bool { return isInternal(name) || isExample(name) }
 	var checked int
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
 		name, below := strings.CutPrefix(paths[0], module)
-		if !strings.HasPrefix(name, "examples/") {
+		if !isExample(name) {
 			assert.NotContains(t, paths[1:], module+"figure", "%s imports it", name)
 		}
 		if !below || private(name) {
