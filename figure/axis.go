@@ -16,7 +16,8 @@ type Axis struct {
 	Label string
 	// Log makes the scale logarithmic.
 	Log bool
-	// Min and Max fix the range, unless both are 0.
+	// Min and Max fix the range, unless both are 0. To fix one end alone, set it
+	// in the plot that is returned.
 	Min, Max float64
 	// Marks are values of this axis to point out.
 	Marks []Mark
@@ -83,14 +84,20 @@ func distinct(lo, hi float64) bool { return hi-lo > max(1e-9*math.Abs(hi), 1/lar
 func (a Axis) ticks(lo, hi float64) []plot.Tick {
 	unit := math.Pow(10, math.Floor(math.Log10(hi-lo)))
 	ticks := plot.DefaultTicks{}.Ticks(math.Floor(lo/unit), math.Ceil(hi/unit))
-	if a.Log && hi >= 30*lo { // A shorter axis may hold no two powers of ten.
+	decades := a.Log && hi >= 10*lo
+	if decades {
 		ticks, unit = plot.LogTicks{}.Ticks(lo/10, hi), 1
 	}
 	ticks = slices.DeleteFunc(ticks, func(t plot.Tick) bool { return t.Value*unit < lo || t.Value*unit > hi })
 	const mostLabels = 10
 	for i, t := range ticks {
 		ticks[i].Value *= unit
-		if !t.IsMinor() || len(ticks) <= mostLabels {
+		labelMinor := len(ticks) <= mostLabels
+		if decades { // A short axis may hold no two powers of ten, so 2 and 5 get labels too.
+			digit := strconv.FormatFloat(t.Value, 'e', 0, 64)[0]
+			labelMinor = hi < 300*lo && (digit == '2' || digit == '5')
+		}
+		if !t.IsMinor() || labelMinor {
 			ticks[i].Label = strconv.FormatFloat(ticks[i].Value, 'g', 12, 64)
 		}
 	}

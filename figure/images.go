@@ -45,7 +45,8 @@ var (
 )
 
 // Images draws each row of data as a picture, line after line from the top.
-// Pixels stay square at whatever size the plot is saved.
+// Pixels stay square at whatever size the plot is saved. For the filters of an
+// RBM, pass its Weights().T() and set Signed.
 func Images(data mat.Matrix, s ImageSettings) (*plot.Plot, error) {
 	pictures, err := s.pictures(data)
 	if err != nil {
@@ -53,8 +54,10 @@ func Images(data mat.Matrix, s ImageSettings) (*plot.Plot, error) {
 	}
 	pixels := len(pictures[0])
 	width := cmp.Or(s.Width, int(math.Sqrt(float64(pixels))))
-	if pixels%width != 0 || s.Width == 0 && width*width != pixels {
-		return nil, fmt.Errorf("figure: rows of %d values are no pictures of Width %d; set it to a divisor, or to 0 for squares", pixels, s.Width)
+	if s.Width == 0 && width*width != pixels {
+		return nil, fmt.Errorf("figure: rows of %d values are not square pictures; set Width or, if the pictures are columns, as in an RBM's weights, pass the matrix's T()", pixels)
+	} else if pixels%width != 0 {
+		return nil, fmt.Errorf("figure: rows of %d values are not pictures of Width %d; set it to a divisor, or to 0 for squares", pixels, s.Width)
 	}
 	columns := min(cmp.Or(s.Columns, int(math.Ceil(math.Sqrt(float64(len(pictures)))))), len(pictures))
 	rows, height := (len(pictures)+columns-1)/columns, pixels/width
@@ -67,7 +70,7 @@ func Images(data mat.Matrix, s ImageSettings) (*plot.Plot, error) {
 	fill := func(r image.Rectangle, c color.Color) {
 		imagedraw.Draw(grid, r, image.NewUniform(c), r.Min, imagedraw.Src)
 	}
-	fill(grid.Rect, frameColor)
+	fill(grid.Rect, color.White)
 	if s.Black == s.White {
 		if s.Black, s.White = extremes(pictures...); s.Black >= 0 && s.White <= 1 {
 			s.Black, s.White = 0, 1
@@ -75,6 +78,7 @@ func Images(data mat.Matrix, s ImageSettings) (*plot.Plot, error) {
 	}
 	for i, picture := range pictures {
 		corner := image.Pt(i%columns*cell.X+gap, i/columns*cell.Y+gap)
+		fill(image.Rect(-gap, -gap, cell.X, cell.Y).Add(corner), frameColor)
 		lo, hi := extremes(picture)
 		for j, v := range picture {
 			at := corner.Add(image.Pt(j%width, j/width).Mul(zoom))

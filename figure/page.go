@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,7 +67,7 @@ func (g *Page) Save(path string) error {
 	height := vg.Length(tiles.Rows)*(cmp.Or(g.Height, 250)+tiles.PadY) + tiles.PadTop - heading
 	canvas, err := newCanvas(width, height, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 	if err != nil {
-		return fmt.Errorf("drawing %s: %w; end the name in .png, .svg or .pdf", path, err)
+		return fmt.Errorf("drawing %s: %w; end the name in .png or .svg", path, err)
 	}
 	page := draw.New(canvas)
 	page.FillText(title, vg.Point{X: width / 2, Y: height - margin}, g.Title)
@@ -76,14 +78,16 @@ func (g *Page) Save(path string) error {
 	})
 }
 
-// draw puts each title and legend level with the top of the data. Gonum's own
-// places for them differ between linear and logarithmic axes.
+// draw writes each title and each label of a Y axis itself, and puts the legend
+// level with the top of the data. Gonum reserves room for the label of a
+// logarithmic axis above the data, which would shrink the whole row.
 func (g *Page) draw(page draw.Canvas, tiles draw.Tiles) {
 	untitled := make([]*plot.Plot, tiles.Rows*tiles.Cols)
 	for i, p := range g.plots {
 		if p != nil {
 			untitled[i] = new(*p)
 			untitled[i].Title.Text = ""
+			untitled[i].Y.Label.Text = textLine.ReplaceAllString(p.Y.Label.Text, " ")
 		}
 	}
 	cells := slices.Concat(plot.Align(slices.Collect(slices.Chunk(untitled, tiles.Cols)), tiles, page)...)
@@ -98,8 +102,14 @@ func (g *Page) draw(page draw.Canvas, tiles draw.Tiles) {
 		p.Draw(cells[i])
 		style.YAlign = draw.YBottom
 		page.FillText(style, vg.Point{X: data.Center().X, Y: data.Max.Y + p.Title.Padding/2}, g.plots[i].Title.Text)
+		label, style := g.plots[i].Y.Label.Text, p.Y.Label.TextStyle
+		style.Rotation += math.Pi / 2
+		page.FillText(style, vg.Point{X: cells[i].Min.X + style.Height(label) - style.FontExtents().Descent, Y: data.Center().Y}, label)
 	}
 }
+
+// textLine matches each line of a text that is not empty.
+var textLine = regexp.MustCompile(".+")
 
 func newCanvas(width, height vg.Length, format string) (vg.CanvasWriterTo, error) {
 	if format == "png" {

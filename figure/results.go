@@ -23,7 +23,8 @@ func (s Settings) labelled(x, y string) Settings {
 
 // Training draws a quantity of the reports that a trainer gave its Observer,
 // against the update. A nil quantity means the loss or, if the trainer has none,
-// the flip rates of the visible and the hidden units.
+// the flip rates of the visible and the hidden units. The trainer's ObserveEvery
+// sets how many points the curve has.
 func Training(reports []ebm.Report, quantity func(ebm.Report) float64, s Settings) (*plot.Plot, error) {
 	if len(reports) == 0 {
 		return nil, errors.New("figure: there are no reports; collect them in the trainer's Observer")

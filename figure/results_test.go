@@ -130,6 +130,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		{refused(Images(&mat.Dense{}, ImageSettings{})), "no images"},
 		{refused(Images(image, ImageSettings{})), "rows of 6 values"},
 		{refused(Images(image, ImageSettings{Width: 4})), "Width 4"},
+		{refused(Images(mat.NewDense(4, 3, nil), ImageSettings{})), "T()"},
 		{refused(Images(image, ImageSettings{Columns: -1})), "Columns is -1"},
 		{refused(Images(image, ImageSettings{White: inf})), "must be finite"},
 		{refused(Images(image, ImageSettings{Missing: mat.NewDense(1, 3, nil)})), "the mask is 1×3"},
