@@ -30,7 +30,7 @@
 // # Pictures
 //
 //   - [github.com/boltzmann/boltzmann/figure]: training curves, image grids, response
-//     curves, traces and phase diagrams, as gonum plots.
+//     curves, traces and phase diagrams, as gonum plots, and progress bars.
 //
 // # Conventions
 //
@@ -51,10 +51,11 @@
 //	Sweeps     counts passes over all coordinates
 //	Warmup     is thrown away
 //	Start      is where the work begins
-//	Observer   is told of progress; the library never prints
+//	Observer   is told of progress; the library never prints by itself
 //
 // A Monte Carlo result is an ebm.Estimate, with its standard error and effective
 // sample size. A solver's result has a Residual and says whether it Converged.
+// ebm.WriteJSON saves results even if some of their numbers are NaN.
 //
 // Every trainer has Step, Run, Model, Save and Restore, and a restored run equals
 // the unbroken one bit for bit. ebm.RunWithCheckpoints saves one as it runs. The

@@ -81,10 +81,10 @@ func TestPrograms(t *testing.T) {
 		}
 	})
 
-	t.Run("a log has a line for each bar", func(t *testing.T) {
+	t.Run("a log has plain lines of progress", func(t *testing.T) {
 		log := example(t, "train").finish(new(any))
-		assert.Regexp(t, `^.*training 100%.*\n.*sampling 100%.*\nResults are in .*\n$`, log)
-		assert.NotContains(t, log, "\x1b")
+		assert.Regexp(t, `^(training: .*\n)*training: 500/500 .*\n(sampling: .*\n)+Results are in .*\n$`, log)
+		assert.False(t, strings.ContainsAny(log, "\x1b\r"))
 	})
 
 	t.Run("a resumed run equals the unbroken one", func(t *testing.T) {

@@ -11,11 +11,14 @@
 //	[Lines]      any other series
 //
 // The result is a [plot.Plot]. Change it or add to it as you would any other,
-// and save it with [plot.Plot.Save], or with others on a [Page].
+// and save it with [plot.Plot.Save], or with others on a [Page]. Choose PNG or
+// SVG, because gonum's PDF files cannot show Greek letters such as β.
 //
 // A value that has no place on its axis leaves a gap: NaN, anything beyond ±10¹⁰⁰
 // and, on a logarithmic axis, anything below 10⁻¹⁰⁰. Bands reach two standard
 // errors to each side. The legend stands beside the data and never covers them.
+//
+// [Progress] shows the work while it runs, on a terminal or in a log.
 //
 // No other package of the library imports this one, so only a program that
 // draws links gonum/plot and its fonts.

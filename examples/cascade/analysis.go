@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"image/color"
 	"math"
+	"os"
 	"path/filepath"
 
 	"gonum.org/v1/plot"
 
-	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/rbm/cascade"
@@ -32,14 +32,14 @@ func summarize(h *cascade.History) map[string]any {
 			peak = r
 		}
 	}
-	var chi []ebm.JSONFloat
+	var chi []float64
 	for _, mode := range last.Modes {
-		chi = append(chi, ebm.JSONFloat(mode.Chi.Value))
+		chi = append(chi, mode.Chi.Value)
 	}
 	return map[string]any{
 		"transitions": transitions(cascade.Ordered), "critical": transitions(cascade.Critical), "variances": h.Variances,
 		"singular_values": last.SingularValues, "rho": last.Rho, "chi": chi, "overlaps": last.Overlaps, "subspace_overlap": last.SubspaceOverlap,
-		"chi1_peak": ebm.JSONFloat(peak.Modes[0].Chi.Value), "chi1_peak_update": peak.Update,
+		"chi1_peak": peak.Modes[0].Chi.Value, "chi1_peak_update": peak.Update,
 	}
 }
 
@@ -48,11 +48,11 @@ func hysteresis(ctx context.Context, e *experiment, name string, model *rbm.Mode
 	spectrum, err := cascade.Analyze(model, e.data, 1)
 	check(err)
 	loop, err := cascade.Hysteresis(ctx, model, spectrum.Directions.RawRowView(0), cascade.HysteresisSettings{
-		MaxField: e.maxField, Steps: size(40, 16), Sweeps: 5, Chains: size(128, 32), Seed: *seed, Observer: progress("hysteresis, " + name),
+		MaxField: e.maxField, Steps: size(40, 16), Sweeps: 5, Chains: size(128, 32), Seed: *seed, Observer: figure.Progress(os.Stderr, "hysteresis, "+name),
 	})
 	check(err)
 	fmt.Printf("hysteresis loop of the %s model: area %v\n", name, loop.Area)
-	summary["hysteresis_area_"+name], summary["hysteresis_area_"+name+"_se"] = loop.Area.Value, ebm.JSONFloat(loop.Area.StdErr)
+	summary["hysteresis_area_"+name], summary["hysteresis_area_"+name+"_se"] = loop.Area.Value, loop.Area.StdErr
 	s := figure.Settings{Title: fmt.Sprintf("The %s model: area %v", name, loop.Area), X: figure.Axis{Label: "field"}, Y: figure.Axis{Label: "magnetisation"}}
 	return figure.Lines(s, figure.Estimates("field falling", loop.Fields, loop.Down), figure.Estimates("field rising", loop.Fields, loop.Up))
 }
@@ -67,7 +67,7 @@ func compareWithTheory(e *experiment, h *cascade.History, summary map[string]any
 	spins, _ := e.start.Dims()
 	var series []figure.Series
 	var gap float64
-	var criticalTimes []ebm.JSONFloat
+	var criticalTimes []float64
 	for k, mode := range e.planted {
 		measured := figure.Series{Label: fmt.Sprint("mode ", k+1), Style: figure.Points}
 		for _, r := range h.Records {
@@ -80,10 +80,10 @@ func compareWithTheory(e *experiment, h *cascade.History, summary map[string]any
 			gap = max(gap, math.Abs(measured.Y[i]/x-1))
 		}
 		series = append(series, measured, figure.Series{Label: "theory", X: measured.X, Y: flow.X, Color: color.Black})
-		criticalTimes = append(criticalTimes, ebm.JSONFloat(flow.CriticalTime))
+		criticalTimes = append(criticalTimes, flow.CriticalTime)
 	}
 	fmt.Printf("the growth is within %.1f%% of the learning equation, which is critical at t = %.2f\n", 100*gap, criticalTimes)
-	summary["largest_relative_gap_to_ode"], summary["ode_critical_times"] = ebm.JSONFloat(gap), criticalTimes
+	summary["largest_relative_gap_to_ode"], summary["ode_critical_times"] = gap, criticalTimes
 
 	page := figure.Page{Title: "Growth along the planted patterns, and the solution of the learning equation"}
 	for _, logY := range []bool{false, true} {

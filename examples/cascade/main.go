@@ -5,7 +5,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,9 +13,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
@@ -69,9 +65,7 @@ func main() {
 	if e.planted != nil {
 		compareWithTheory(e, history, summary)
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
 }
 
@@ -82,7 +76,7 @@ func train(ctx context.Context, e *experiment) (final, early *rbm.Model, history
 	monitor, err := cascade.NewMonitor(e.data, e.monitor)
 	check(err)
 	trainer := &keepingEarly{early: e.start, path: filepath.Join(*out, "early.safetensors")}
-	bar, s := progress("training"), e.settings
+	bar, s := figure.Progress(os.Stderr, "training"), e.settings
 	s.Start, s.Rate, s.Updates, s.Seed = e.start, optim.Constant(e.rate), e.updates, *seed
 	s.Hooks, s.ObserveEvery = []rbm.Hook{monitor}, e.monitor.Every
 	s.Observer = func(r ebm.Report) {
@@ -120,16 +114,6 @@ func (t *keepingEarly) Restore(path string) (err error) {
 		t.early, err = rbm.Load(t.path)
 	}
 	return err
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

@@ -14,7 +14,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,9 +21,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/boltzmann/boltzmann/cayley"
 	"github.com/boltzmann/boltzmann/ebm"
@@ -65,9 +61,9 @@ func main() {
 	ks, ksError := threshold(ctx, "β_KS", model.KestenStigum)
 
 	end := cmp.Or(*maxBeta, defaultRange(kernel, critical, ks))
-	diagram, err := model.Continue(ctx, end, cayley.ContinueSettings{Points: points, Seed: *seed, Observer: progress("tracing branches")})
+	diagram, err := model.Continue(ctx, end, cayley.ContinueSettings{Points: points, Seed: *seed, Observer: figure.Progress(os.Stderr, "tracing branches")})
 	check(err)
-	transitions := []map[string]any{}
+	var transitions []map[string]any
 	for _, at := range diagram.Transitions {
 		fmt.Printf("%s at β = %.6g, m = %+.3f\n", at.Kind, at.Phase.Beta, at.Phase.Magnetization)
 		transitions = append(transitions, map[string]any{"kind": at.Kind, "beta": at.Phase.Beta})
@@ -81,14 +77,12 @@ func main() {
 	}
 	summary := map[string]any{
 		"k": *order, "kernel": *kernelName, "predictor": *predictorName, "loss": *lossName, "rows": task.data.RawMatrix().Rows,
-		"beta_c": ebm.JSONFloat(critical), "beta_c_quadrature_error": ebm.JSONFloat(criticalError),
-		"beta_ks": ebm.JSONFloat(ks), "beta_ks_quadrature_error": ebm.JSONFloat(ksError),
+		"beta_c": critical, "beta_c_quadrature_error": criticalError,
+		"beta_ks": ks, "beta_ks_quadrature_error": ksError,
 		"transitions": transitions, "beta": beta, "phases": describe(task, found.Phases), "index_sum": found.IndexSum,
 		"converged": diagram.Converged && found.Converged,
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	plotDiagram(task, diagram, figure.Axis{Max: end, Marks: []figure.Mark{{At: critical, Label: "βc"}, {At: ks, Label: "βKS"}}})
 	plotPredictions(task, found.Phases)
 	log.Println("Results are in", *out)
@@ -118,16 +112,6 @@ func defaultRange(kernel cayley.Kernel, thresholds ...float64) float64 {
 		}
 	}
 	return 4 / cmp.Or(max(math.Abs(kernel(0, 0)), math.Abs(kernel(0, 1)), math.Abs(kernel(1, 0)), math.Abs(kernel(1, 1))), 1)
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

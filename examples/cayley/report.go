@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/cayley"
-	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/figure"
 )
 
@@ -24,10 +23,10 @@ func describe(task *task, phases []*cayley.Phase) []map[string]any {
 		fmt.Printf("%+14.4f %8t %8.4f %10.4g\n", p.Magnetization, p.Stable(), p.MeanT, loss)
 		row := map[string]any{
 			"magnetization": p.Magnetization, "stable": p.Stable(), "mean_t": p.MeanT,
-			"mean_loss": ebm.JSONFloat(loss), "susceptibility": ebm.JSONFloat(p.Susceptibility),
+			"mean_loss": loss, "susceptibility": p.Susceptibility,
 		}
 		if bethe, err := p.Bethe(); err == nil { // Only a symmetric kernel has one.
-			row["bethe_free_energy"] = ebm.JSONFloat(-bethe / p.Beta)
+			row["bethe_free_energy"] = -bethe / p.Beta
 		}
 		table = append(table, row)
 	}

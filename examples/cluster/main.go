@@ -15,12 +15,11 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -100,13 +99,10 @@ func exchange(ctx context.Context, model glass, scans int, me process) *temperin
 
 // progress draws a bar for the last rank alone, whose share is never empty.
 func (p process) progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }),
-		progressbar.OptionSetVisibility(p.rank == p.size-1))
-	return func(at ebm.Progress) {
-		bar.ChangeMax(at.Total)
-		_ = bar.Set(at.Done) // A bar that cannot be drawn must not stop the work.
+	if p.rank != p.size-1 {
+		return nil
 	}
+	return figure.Progress(os.Stderr, label)
 }
 
 func check(err error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"log"
@@ -44,14 +43,12 @@ func report(ctx context.Context, annealed *tempering.AISResult, exchanged *tempe
 	}
 	summary := map[string]any{
 		"log_z_ais":            annealed.LogZ.Value,
-		"log_z_ais_error":      ebm.JSONFloat(annealed.LogZ.StdErr),
+		"log_z_ais_error":      annealed.LogZ.StdErr,
 		"log_z_exchange":       logZ.Value,
-		"log_z_exchange_error": ebm.JSONFloat(logZ.StdErr),
+		"log_z_exchange_error": logZ.StdErr,
 		"round_trips":          exchanged.Stats.RoundTrips,
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 
 	var page figure.Page
 	page.Add(figure.Response(mbar.Curve(), nil, figure.Settings{Title: "Heat capacity of a spin glass"}))

@@ -20,14 +20,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -75,9 +72,7 @@ func main() {
 	if *baseline {
 		summary.Layered = &models[1].scores
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 
 	page := figure.Page{Columns: 1, Width: 640, Height: 42}
 	row := func(title string, images, missing mat.Matrix) {
@@ -120,16 +115,6 @@ func head(set *mnist.Set, count int) *mnist.Set {
 		index[i] = i
 	}
 	return set.Select(index)
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

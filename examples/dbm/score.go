@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -14,7 +15,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/dbm"
-	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -43,7 +44,7 @@ type scores struct {
 type result struct {
 	Accuracy float64 `json:"accuracy"`
 	// PixelError is the fraction of the hidden pixels that are filled in wrongly.
-	PixelError ebm.JSONFloat `json:"pixel_error"`
+	PixelError float64 `json:"pixel_error"`
 	// Unconverged counts the images on which mean field missed its tolerance.
 	Unconverged int `json:"unconverged"`
 
@@ -87,9 +88,9 @@ func checkSolver(err error) {
 // mend classifies and completes the images without their missing pixels.
 func (t *testSet) mend(ctx context.Context, m *candidate, title string, missing mat.Matrix) result {
 	const tolerance = 1e-3
-	classes, err := m.model.Classify(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: progress("  classifying")})
+	classes, err := m.model.Classify(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: figure.Progress(os.Stderr, "  classifying")})
 	checkSolver(err)
-	filled, err := m.model.Complete(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: progress("  completing")})
+	filled, err := m.model.Complete(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: figure.Progress(os.Stderr, "  completing")})
 	checkSolver(err)
 
 	r := result{completed: filled.Mean}
@@ -105,7 +106,7 @@ func (t *testSet) mend(ctx context.Context, m *candidate, title string, missing 
 			wrongPixels += math.Abs(value - t.images.At(i, j))
 		}
 	}
-	r.Accuracy, r.PixelError = right/float64(len(t.labels)), ebm.JSONFloat(wrongPixels/mat.Sum(missing))
+	r.Accuracy, r.PixelError = right/float64(len(t.labels)), wrongPixels/mat.Sum(missing)
 	fmt.Printf("  %-22s accuracy %.2f%%, pixel error %.2f%%%s\n", title+":", 100*r.Accuracy, 100*r.PixelError, caveat(r.Unconverged))
 	return r
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/dbm"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 )
 
@@ -54,7 +55,7 @@ func epochsFor(sample, full int) int {
 }
 
 func trainMonotone(ctx context.Context, train *mnist.Set) *candidate {
-	bar := progress("monotone: training")
+	bar := figure.Progress(os.Stderr, "monotone: training")
 	shape, s := structure(8, 24, 16, *margin), dbm.TrainSettings{
 		Epochs: cmp.Or(*epochs, epochsFor(5, 8)), HideRate: hideRate, Seed: *seed,
 		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 10,
@@ -72,7 +73,7 @@ func trainMonotone(ctx context.Context, train *mnist.Set) *candidate {
 }
 
 func trainLayered(ctx context.Context, train *mnist.Set) *candidate {
-	bar := progress("layered: training")
+	bar := figure.Progress(os.Stderr, "layered: training")
 	sizes, s := []int{pixels, 256, 64, classes}, dbm.LayeredTrainSettings{
 		Epochs: epochsFor(10, 6), L2: 1e-3, Seed: *seed,
 		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 10,

@@ -5,19 +5,17 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 )
@@ -49,12 +47,12 @@ func main() {
 		fmt.Printf("The pixels are %s; compare likelihoods only under one binarisation (see -threshold).\n", summary["binarisation"])
 	}
 	report := func(key, method string, logZ ebm.Estimate) {
-		summary["log_z"+key], summary["log_z"+key+"_se"] = ebm.JSONFloat(logZ.Value), ebm.JSONFloat(logZ.StdErr)
+		summary["log_z"+key], summary["log_z"+key+"_se"] = logZ.Value, logZ.StdErr
 		fmt.Printf("%-5s log Z = %v\n", method, logZ)
 		if test != nil {
 			likelihood, err := model.LogLikelihood(test, logZ)
 			check(err)
-			summary["test_log_likelihood"+key] = ebm.JSONFloat(likelihood.Value)
+			summary["test_log_likelihood"+key] = likelihood.Value
 			fmt.Printf("      test log-likelihood = %v\n", likelihood)
 		}
 	}
@@ -64,21 +62,19 @@ func main() {
 		summary["method"] = "exact"
 		report("", "exact", logZ)
 	} else {
-		s := rbm.AISSettings{Data: train, Steps: *steps, Chains: *chains, Seed: *seed, Observer: progress("annealing")}
+		s := rbm.AISSettings{Data: train, Steps: *steps, Chains: *chains, Seed: *seed, Observer: figure.Progress(os.Stderr, "annealing")}
 		ais, err := model.AIS(ctx, s)
 		check(err)
-		summary["method"], summary["ess"], summary["var_log_weight"] = "ais", ebm.JSONFloat(ais.LogZ.ESS), ebm.JSONFloat(ais.VarLogWeight)
+		summary["method"], summary["ess"], summary["var_log_weight"] = "ais", ais.LogZ.ESS, ais.VarLogWeight
 		report("", "AIS", ais.LogZ)
 		if test != nil {
-			s.Observer = progress("annealing in reverse")
+			s.Observer = figure.Progress(os.Stderr, "annealing in reverse")
 			logZ, err := model.RAISE(ctx, test, s)
 			check(err)
 			report("_raise", "RAISE", logZ)
 		}
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
 }
 
@@ -102,7 +98,7 @@ func load(ctx context.Context) (model *rbm.Model, train, test mat.Matrix) {
 		train, test = trainSet.Threshold(), testSet.Threshold()
 	}
 	if model == nil {
-		bar := progress("training")
+		bar := figure.Progress(os.Stderr, "training")
 		s := rbm.TrainSettings{Hidden: 16, Updates: 5000, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) }}
 		if *quick {
 			s.Updates = 200
@@ -111,16 +107,6 @@ func load(ctx context.Context) (model *rbm.Model, train, test mat.Matrix) {
 		check(err)
 	}
 	return model, train, test
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

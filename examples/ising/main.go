@@ -11,13 +11,11 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -53,7 +51,7 @@ func main() {
 		Scans:    *scans,
 		Start:    mat.NewDense(1, model.Dim(), aligned),
 		Seed:     *seed,
-		Observer: progress("sampling"),
+		Observer: figure.Progress(os.Stderr, "sampling"),
 	})
 	stop()
 	if curves != nil { // After Ctrl-C there are still curves, from the draws made so far.
@@ -61,16 +59,6 @@ func main() {
 	}
 	check(stopped)
 	log.Println("Results are in", *out)
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"image/color"
 	"math"
-	"os"
 	"path/filepath"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -27,17 +25,15 @@ func report(model ising, curves *tempering.Curves) {
 	}
 	summary := map[string]any{
 		"size":                     model.size,
-		"beta_peak":                ebm.JSONFloat(heatPeak.Value),
-		"beta_peak_error":          ebm.JSONFloat(heatPeak.StdErr),
+		"beta_peak":                heatPeak.Value,
+		"beta_peak_error":          heatPeak.StdErr,
 		"beta_peak_exact":          exactPeak,
-		"beta_peak_susceptibility": ebm.JSONFloat(chiPeak.Value),
+		"beta_peak_susceptibility": chiPeak.Value,
 		"rungs":                    len(curves.Run.Betas),
 		"round_trips":              curves.Run.Stats.RoundTrips,
-		"warnings":                 append([]string{}, curves.Warnings...),
+		"warnings":                 curves.Warnings,
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 
 	n := float64(model.Dim())
 	exact := figure.Series{Label: "exact", Style: figure.Dashed, Color: color.Black}

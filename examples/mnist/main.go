@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,9 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/plot/vg"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/figure"
@@ -52,11 +49,9 @@ func main() {
 	summary := map[string]any{"kernel": rbm.InstructionSet(), "seconds": time.Since(began).Seconds()}
 	check(model.Save(filepath.Join(*out, "model.safetensors")))
 	r.score(ctx, model, summary)
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 
-	samples, err := model.Sample(ctx, rbm.SampleSettings{Sweeps: r.sweeps, Seed: *seed, Observer: progress("sampling")})
+	samples, err := model.Sample(ctx, rbm.SampleSettings{Sweeps: r.sweeps, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")})
 	check(err)
 	ink, err := model.VisibleMeans(samples.Hidden)
 	check(err)
@@ -71,7 +66,7 @@ func main() {
 func load(ctx context.Context) (train, test *mnist.Set) {
 	var err error
 	if *download {
-		*dataDir, err = mnist.Download(ctx, mnist.DownloadSettings{Dir: *dataDir, Observer: progress("downloading")})
+		*dataDir, err = mnist.Download(ctx, mnist.DownloadSettings{Dir: *dataDir, Observer: figure.Progress(os.Stderr, "downloading")})
 		check(err)
 	}
 	if *dataDir == "" {
@@ -83,7 +78,7 @@ func load(ctx context.Context) (train, test *mnist.Set) {
 }
 
 func train(ctx context.Context, data mat.Matrix, s rbm.TrainSettings) (model *rbm.Model, reports []ebm.Report) {
-	bar := progress("training")
+	bar := figure.Progress(os.Stderr, "training")
 	s.ObserveEvery = s.Updates / 200
 	s.Observer = func(r ebm.Report) {
 		reports = append(reports, r)
@@ -103,9 +98,9 @@ func train(ctx context.Context, data mat.Matrix, s rbm.TrainSettings) (model *rb
 }
 
 func draw(name string, pictures mat.Matrix, s figure.ImageSettings) {
-	p, err := figure.Images(pictures, s)
-	check(err)
-	check(p.Save(8*vg.Inch, 8*vg.Inch, filepath.Join(*out, name)))
+	page := figure.Page{Width: 480, Height: 480}
+	page.Add(figure.Images(pictures, s))
+	check(page.Save(filepath.Join(*out, name)))
 }
 
 func plotTraining(reports []ebm.Report) {
@@ -118,16 +113,6 @@ func plotTraining(reports []ebm.Report) {
 	add("free energy, data minus chains", func(r ebm.Report) float64 { return r.Gap })
 	add("weight norm", func(r ebm.Report) float64 { return r.WeightNorm })
 	check(page.Save(filepath.Join(*out, "training.png")))
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

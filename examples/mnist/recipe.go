@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/thermo"
@@ -72,11 +74,9 @@ func newThermostat(name string) (t thermo.Thermostat) {
 
 // score prints the test log-likelihood, and adds it to the summary.
 func (r recipe) score(ctx context.Context, model *rbm.Model, summary map[string]any) {
-	record := func(key string, logZ ebm.Estimate) {
-		summary[key], summary[key+"_se"] = ebm.JSONFloat(logZ.Value), ebm.JSONFloat(logZ.StdErr)
-	}
+	record := func(key string, logZ ebm.Estimate) { summary[key], summary[key+"_se"] = logZ.Value, logZ.StdErr }
 	s := r.ais
-	s.Observer = progress("annealing")
+	s.Observer = figure.Progress(os.Stderr, "annealing")
 	ais, err := model.AIS(ctx, s)
 	check(err)
 	likelihood, err := model.LogLikelihood(r.test, ais.LogZ)
@@ -90,10 +90,10 @@ func (r recipe) score(ctx context.Context, model *rbm.Model, summary map[string]
 
 	// AIS errs on the side of a good likelihood. A longer ladder and a reverse
 	// run would both show it.
-	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, progress("annealing, twice the steps")
+	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, figure.Progress(os.Stderr, "annealing, twice the steps")
 	doubled, err := model.AIS(ctx, s)
 	check(err)
-	s.Observer = progress("annealing in reverse")
+	s.Observer = figure.Progress(os.Stderr, "annealing in reverse")
 	raise, err := model.RAISE(ctx, r.test, s)
 	check(err)
 	fmt.Printf("log Z with twice the steps %v, by RAISE %v\n", doubled.LogZ, raise)

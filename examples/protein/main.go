@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
@@ -44,7 +42,7 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(os.MkdirAll(*out, 0o777))
-	ctx, sampling := context.Background(), rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: progress("sampling")}
+	ctx, sampling := context.Background(), rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
 	if *quick {
 		*updates, sampling.Chains, sampling.Sweeps = 300, 500, 50
 	}
@@ -73,11 +71,9 @@ func main() {
 	fmt.Printf("Pearson's r with the family: %.3f for frequencies, %.3f for connected correlations\n", frequency, correlation)
 	summary := map[string]any{
 		"sequences": sequences, "sites": sites, "effective_sequences": floats.Sum(weights),
-		"correlation": ebm.JSONFloat(correlation), "frequency_correlation": ebm.JSONFloat(frequency), "seconds": seconds,
+		"correlation": correlation, "frequency_correlation": frequency, "seconds": seconds,
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 
 	var page figure.Page
 	page.Add(figure.Agreement(natural.sites, generated.sites, figure.Settings{Title: fmt.Sprintf("Frequencies, r = %.3f", frequency)}))
@@ -87,7 +83,7 @@ func main() {
 }
 
 func train(ctx context.Context, family *dataset.Alignment, weights []float64) *rbm.Model {
-	bar := progress("training")
+	bar := figure.Progress(os.Stderr, "training")
 	trainer, err := rbm.NewTrainer(family.Data, rbm.TrainSettings{
 		VisibleKind: rbm.Categorical, Alphabet: family.Alphabet, Hidden: *hidden, RowWeights: weights,
 		Updates: *updates, L2: 1e-4, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) },
@@ -102,16 +98,6 @@ func train(ctx context.Context, family *dataset.Alignment, weights []float64) *r
 	}
 	check(err)
 	return trainer.Model()
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

@@ -10,16 +10,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -52,9 +49,7 @@ func main() {
 	}
 	summary := selectRank(ctx, rng, sweeps)
 	summary["models"] = models
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	check(page.Save(filepath.Join(*out, "response.png")))
 	log.Println("Results are in", *out)
 }
@@ -62,7 +57,7 @@ func main() {
 // temper takes a model from its prior to its posterior. It adds a row to the
 // page, and returns the model's part of the summary.
 func temper(ctx context.Context, e experiment, s tempering.ResponseSettings, page *figure.Page) map[string]any {
-	s.Kernel, s.Observer = e.kernel, progress(e.name)
+	s.Kernel, s.Observer = e.kernel, figure.Progress(os.Stderr, e.name)
 	curves, err := tempering.Response(ctx, e.model, []tempering.Observable{e.order}, s)
 	check(err)
 	free := curves.MBAR.At(1).FreeEnergy
@@ -71,8 +66,8 @@ func temper(ctx context.Context, e experiment, s tempering.ResponseSettings, pag
 		fmt.Println("  warning:", warning)
 	}
 	summary := map[string]any{
-		"name": e.name, "free_energy": ebm.JSONFloat(free.Value), "free_energy_se": ebm.JSONFloat(free.StdErr),
-		"warnings": append([]string{}, curves.Warnings...),
+		"name": e.name, "free_energy": free.Value, "free_energy_se": free.StdErr,
+		"warnings": curves.Warnings,
 	}
 
 	betas := floats.LogSpan(make([]float64, 33), 1e-4, 1)
@@ -100,16 +95,6 @@ func temper(ctx context.Context, e experiment, s tempering.ResponseSettings, pag
 	check(err)
 	page.Add(figure.Lines(axes("WAIC complexity V", true), figure.Estimates("", betas, complexity)))
 	return summary
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

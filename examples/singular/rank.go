@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
 	"github.com/boltzmann/boltzmann/tempering/singular"
@@ -31,12 +32,12 @@ func selectRank(ctx context.Context, rng *rand.Rand, sweeps int) map[string]any 
 
 	const row = "%2v  %12v  %5v  %17v  %14v  %19v\n"
 	table := fmt.Sprintf(row, "H", "parameters/2", "λ", "two-temperature λ", "variance λ", "WBIC")
-	var lambdas, lambdaErrors, rlcts, wbics []ebm.JSONFloat
+	var lambdas, lambdaErrors, rlcts, wbics []float64
 	beta := bayes.WBICBeta(samples)
 	for rank := 1; rank <= width; rank++ {
 		model, err := singular.NewReducedRank(x, y, rank, singular.Settings{Noise: noise, PriorSD: priorSD})
 		check(err)
-		draws, err := sampler.Sample(ctx, model, sampler.SampleSettings{Beta: beta, Sweeps: sweeps, Seed: *seed, Observer: progress(fmt.Sprint("rank ", rank))})
+		draws, err := sampler.Sample(ctx, model, sampler.SampleSettings{Beta: beta, Sweeps: sweeps, Seed: *seed, Observer: figure.Progress(os.Stderr, fmt.Sprint("rank ", rank))})
 		check(err)
 		rlct, _, err := singular.ReducedRankRLCT(width, width, rank, trueRank)
 		check(err)
@@ -47,8 +48,8 @@ func selectRank(ctx context.Context, rng *rand.Rand, sweeps int) map[string]any 
 		byVariance, err := bayes.LambdaVariance(draws.Energies, beta)
 		check(err)
 		table += fmt.Sprintf(row, rank, rank*width, rlct, lambda, byVariance, wbic)
-		lambdas, lambdaErrors = append(lambdas, ebm.JSONFloat(lambda.Value)), append(lambdaErrors, ebm.JSONFloat(lambda.StdErr))
-		rlcts, wbics = append(rlcts, ebm.JSONFloat(rlct)), append(wbics, ebm.JSONFloat(wbic.Value))
+		lambdas, lambdaErrors = append(lambdas, lambda.Value), append(lambdaErrors, lambda.StdErr)
+		rlcts, wbics = append(rlcts, rlct), append(wbics, wbic.Value)
 	}
 	best := 1 + slices.Index(wbics, slices.Min(wbics))
 	fmt.Printf("\nReduced-rank regression, %d × %d, true rank %d, %d data\n%sWBIC selects rank %d\n", width, width, trueRank, samples, table, best)

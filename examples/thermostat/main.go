@@ -8,15 +8,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -44,9 +41,7 @@ func main() {
 		experiment = reproducePaper
 	}
 	summary := experiment(context.Background())
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
 }
 
@@ -78,16 +73,6 @@ func onBarsAndStripes(ctx context.Context) (summary map[string]any) {
 	page.Add(figure.Lines(figure.Settings{X: update, Y: figure.Axis{Label: "exact log-likelihood", Marks: best}}, likelihoods...))
 	check(page.Save(filepath.Join(*out, "thermostats.png")))
 	return summary
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/mnist"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/thermo"
@@ -97,21 +99,20 @@ func (x experiment) run(ctx context.Context, name string, s rbm.TrainSettings) (
 	name = fmt.Sprintf("%s-seed%d", name, s.Seed)
 	// The rest of the name keeps the files of other data, or of a trial, apart.
 	stem := filepath.Join(*out, fmt.Sprintf("%s-%s-%d-epochs", name, x.dataID, x.epochs))
-	if text, err := os.ReadFile(stem + ".json"); err == nil && json.Unmarshal(text, &o) == nil {
+	// A null would be read as 0, so an outcome that is not finite is scored again.
+	if text, err := os.ReadFile(stem + ".json"); err == nil && !bytes.Contains(text, []byte("null")) && json.Unmarshal(text, &o) == nil {
 		return o
 	}
 	o = x.score(ctx, x.fit(ctx, name, stem+".safetensors", s), s.Seed)
 	o.Temperature = s.Thermostat.Temperature()
-	text, err := json.Marshal(o)
-	check(err)
-	check(os.WriteFile(stem+".json", text, 0o666))
+	check(ebm.WriteJSON(stem+".json", o))
 	return o
 }
 
 // fit trains, from the checkpoint if there is one.
 func (x experiment) fit(ctx context.Context, name, checkpoint string, s rbm.TrainSettings) *rbm.Trainer {
 	_, pixels := x.train.Dims()
-	bar := progress(name)
+	bar := figure.Progress(os.Stderr, name)
 	s.Start, s.Observer = randomStart(pixels, x.hidden, s.Thermostat.Temperature(), s.Seed), func(r ebm.Report) { bar(r.Progress) }
 	s.Method, s.BatchSize, s.DropLast, s.L2, s.Uncentered = rbm.PCD{Sweeps: 1}, paperBatch, true, paperDecay, true
 	trainer, err := rbm.NewTrainer(x.train, s)

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"math"
+	"os"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -37,17 +39,17 @@ func (x experiment) score(ctx context.Context, trainer *rbm.Trainer, seed uint64
 		return logZ
 	}
 
-	s := rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: progress("  AIS")}
+	s := rbm.AISSettings{Data: x.train, Steps: x.aisRungs, Seed: seed, Observer: figure.Progress(os.Stderr, "  AIS")}
 	ais, err := m.AIS(ctx, s)
 	check(err)
-	s.Observer = progress("  RAISE")
+	s.Observer = figure.Progress(os.Stderr, "  RAISE")
 	raise, err := m.RAISE(ctx, x.test, s)
 	check(err)
 	o.AIS, o.RAISE = likelihood(ais.LogZ), likelihood(raise)
 
 	ladder, err := tempering.NewTemperatures(m, m, floats.Span(make([]float64, x.aisRungs), 0, 1))
 	check(err)
-	uniform, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: progress("  the paper's AIS")})
+	uniform, err := tempering.AIS(ctx, ladder, tempering.AISSettings{Chains: x.aisChains, Seed: seed, Observer: figure.Progress(os.Stderr, "  the paper's AIS")})
 	check(err)
 	o.Uniform, o.Reversed, o.VarLogWeight = likelihood(uniform.LogZ), likelihood(reversed(uniform)), uniform.VarLogWeight
 

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"os"
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -19,7 +21,7 @@ type history struct {
 
 // train drives the trainer itself, to score the model as it goes.
 func train(ctx context.Context, name string, thermostat thermo.Thermostat) (h history) {
-	data, updates, bar := barsAndStripes(), 20_000, progress(name)
+	data, updates, bar := barsAndStripes(), 20_000, figure.Progress(os.Stderr, name)
 	if *quick {
 		updates = 2000
 	}

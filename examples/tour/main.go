@@ -4,15 +4,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -50,13 +47,13 @@ func main() {
 	for _, m := range allModels(ctx) {
 		beta, flip := regulate(ctx, m.energy, sweeps)
 		curves, err := tempering.Response(ctx, m.energy, nil, tempering.ResponseSettings{
-			Betas: floats.Span(make([]float64, 9), 0, maxBeta), Scans: 2 * sweeps, Seed: *seed, Observer: progress(m.name),
+			Betas: floats.Span(make([]float64, 9), 0, maxBeta), Scans: 2 * sweeps, Seed: *seed, Observer: figure.Progress(os.Stderr, m.name),
 		})
 		check(err)
 		sampled, exact := curves.MBAR.At(beta).HeatCapacity, m.heatCapacity(beta)
 		table += fmt.Sprintf("%-13s %6.3f %6.3f   %-16v %.4f\n", m.name, beta, flip, sampled, exact)
 		summary[m.name] = map[string]any{
-			"beta": beta, "flip_rate": flip, "heat_capacity": sampled.Value, "heat_capacity_se": ebm.JSONFloat(sampled.StdErr), "exact": exact,
+			"beta": beta, "flip_rate": flip, "heat_capacity": sampled.Value, "heat_capacity_se": sampled.StdErr, "exact": exact,
 		}
 
 		dots := figure.Series{Label: "exact", X: floats.Span(make([]float64, 17), 0, maxBeta), Style: figure.Points}
@@ -68,9 +65,7 @@ func main() {
 		}))
 	}
 	fmt.Print(table)
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	check(page.Save(filepath.Join(*out, "tour.png")))
 	log.Println("Results are in", *out)
 }
@@ -91,16 +86,6 @@ func regulate(ctx context.Context, e ebm.Energy, sweeps int) (beta, flip float64
 		flip += move.Flip / float64(len(result.Moves))
 	}
 	return 1 / thermostat.Temperature(), flip
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

@@ -12,7 +12,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,9 +22,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
-
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -59,7 +57,7 @@ func main() {
 	for _, note := range table.Notes {
 		fmt.Println(" ", note)
 	}
-	summary := map[string]any{"rows": n, "columns": columns, "mean": ebm.JSONFloat(values.mean)}
+	summary := map[string]any{"rows": n, "columns": columns, "mean": values.mean}
 
 	if !*readOnly {
 		ctx := context.Background()
@@ -75,18 +73,16 @@ func main() {
 			score, err := model.PseudoLogLikelihood(spreadRows(visible.data, scored))
 			check(err)
 			fmt.Printf("pseudo-log-likelihood of %d training rows: %.4f nats a row\n", scored, score)
-			summary["scored_rows"], summary["pseudo_log_likelihood"] = scored, ebm.JSONFloat(score)
+			summary["scored_rows"], summary["pseudo_log_likelihood"] = scored, score
 		}
 		writeSamples(ctx, model, visible.data, imageWidth(table))
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
 }
 
 func train(ctx context.Context, visible layer) *rbm.Model {
-	bar := progress("training")
+	bar := figure.Progress(os.Stderr, "training")
 	s := rbm.TrainSettings{
 		Hidden: *hidden, VisibleKind: visible.kind, States: visible.states, Epochs: *epochs, Seed: *seed,
 		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 20,
@@ -106,16 +102,6 @@ func train(ctx context.Context, visible layer) *rbm.Model {
 	}
 	check(err)
 	return trainer.Model()
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

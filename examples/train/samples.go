@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"gonum.org/v1/gonum/mat"
@@ -15,7 +16,7 @@ import (
 
 // writeSamples draws from fresh chains, and shows the samples beside the data.
 func writeSamples(ctx context.Context, model *rbm.Model, data mat.Matrix, width int) {
-	s := rbm.SampleSettings{Chains: 256, Sweeps: 2000, Seed: *seed, Observer: progress("sampling")}
+	s := rbm.SampleSettings{Chains: 256, Sweeps: 2000, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
 	if *quick {
 		s.Sweeps = 200
 	}

@@ -26,13 +26,13 @@ func TestFindClusters(t *testing.T) {
 	assert.ErrorContains(t, err, "cannot show 0 clusters")
 }
 
-func TestPrincipalPlaneAgreesWithTheSVD(t *testing.T) {
+func TestPrincipalAxesAgreeWithTheSVD(t *testing.T) {
 	data := noisyPatterns(1)
 	var pc stat.PC
 	require.True(t, pc.PrincipalComponents(data, nil))
 	var want mat.Dense
 	pc.VectorsTo(&want)
-	for k, axis := range principalPlane(data).axes {
+	for k, axis := range principalAxes(data) {
 		assert.InDelta(t, 1, math.Abs(mat.Dot(axis, want.ColView(k))), 1e-9)
 	}
 }

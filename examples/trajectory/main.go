@@ -11,8 +11,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
@@ -20,14 +20,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
@@ -69,12 +68,34 @@ func main() {
 		result := trainAndSample(context.Background(), method, data, r)
 		results, summary[method] = append(results, result), result.report(groups, weights)
 	}
-	text, err := json.MarshalIndent(summary, "", "  ")
-	check(err)
-	check(os.WriteFile(filepath.Join(*out, "summary.json"), text, 0o666))
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	plotSamples(data, results)
 	plotTraining(results)
 	log.Println("Results are in", *out)
+}
+
+// recipe is the size of the experiment.
+type recipe struct {
+	Hidden  int     `json:"hidden"`
+	Updates int     `json:"updates"`
+	Chains  int     `json:"chains"`
+	Sweeps  int     `json:"sweeps"`
+	Rate    float64 `json:"rate"`
+	Scans   int     `json:"scans"`
+}
+
+func newRecipe() recipe {
+	r := recipe{Hidden: 8, Updates: 5000, Chains: 500, Sweeps: 2, Rate: 0.04, Scans: 500}
+	if *path != "" {
+		r = recipe{Hidden: 100, Updates: 2000, Chains: 1000, Sweeps: 2, Rate: 0.02, Scans: 1000}
+	}
+	if *quick {
+		r.Updates, r.Chains, r.Scans = 1000, 200, 100
+	}
+	return recipe{
+		cmp.Or(*hidden, r.Hidden), cmp.Or(*updates, r.Updates), cmp.Or(*chains, r.Chains),
+		cmp.Or(*sweeps, r.Sweeps), cmp.Or(*rate, r.Rate), cmp.Or(*scans, r.Scans),
+	}
 }
 
 func load() mat.Matrix {
@@ -91,7 +112,7 @@ func load() mat.Matrix {
 
 func trainAndSample(ctx context.Context, name string, data mat.Matrix, r recipe) *result {
 	label := strings.ToUpper(name)
-	curve, bar := &rbm.LikelihoodCurve{Data: []mat.Matrix{data}, Every: max(r.Updates/100, 1)}, progress("training by "+label)
+	curve, bar := &rbm.LikelihoodCurve{Data: []mat.Matrix{data}, Every: max(r.Updates/100, 1)}, figure.Progress(os.Stderr, "training by "+label)
 	settings := rbm.TrainSettings{
 		Hidden: r.Hidden, Updates: r.Updates, BatchSize: r.Chains, Rate: optim.Linear(r.Rate, 0), Seed: *seed,
 		Method: rbm.PTT{Sweeps: r.Sweeps, Chains: r.Chains}, Hooks: []rbm.Hook{curve},
@@ -107,22 +128,12 @@ func trainAndSample(ctx context.Context, name string, data mat.Matrix, r recipe)
 	check(err)
 	check(trajectory.Save(filepath.Join(*out, name+".safetensors")))
 	samples, err := trajectory.Sample(ctx, rbm.TrajectorySettings{
-		Chains: 128, Scans: r.Scans, Warmup: r.Scans, Draws: 20, Seed: *seed, Observer: progress("sampling the model of " + label),
+		Chains: 128, Scans: r.Scans, Warmup: r.Scans, Draws: 20, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling the model of "+label),
 	})
 	check(err)
 	likelihood, err := trajectory.Model().LogLikelihood(data, samples.LogZ)
 	check(err)
 	return &result{label, curve.Points(), trainer.Chains(), trajectory, samples, likelihood}
-}
-
-// progress returns an observer that draws a bar on standard error.
-func progress(label string) func(ebm.Progress) {
-	bar := progressbar.NewOptions(1, progressbar.OptionSetDescription(label), progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionThrottle(time.Second), progressbar.OptionOnCompletion(func() { log.Println() }))
-	return func(p ebm.Progress) {
-		bar.ChangeMax(p.Total)
-		_ = bar.Set(p.Done) // A bar that cannot be drawn must not stop the work.
-	}
 }
 
 func check(err error) {

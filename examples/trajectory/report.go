@@ -36,15 +36,14 @@ func (r *result) report(groups centers, dataWeights []float64) map[string]any {
 	}
 	return map[string]any{
 		"weights": fresh, "total_variation": variation(fresh), "chains_total_variation": variation(chains),
-		"log_likelihood": ebm.JSONFloat(r.likelihood.Value), "log_likelihood_error": ebm.JSONFloat(r.likelihood.StdErr),
-		"trajectory_ais_log_likelihood": ebm.JSONFloat(r.curve[len(r.curve)-1].LogLikelihood[0]),
+		"log_likelihood": r.likelihood.Value, "log_likelihood_error": r.likelihood.StdErr,
+		"trajectory_ais_log_likelihood": r.curve[len(r.curve)-1].LogLikelihood[0],
 		"rung_updates":                  r.trajectory.Updates(), "swap_rates": r.swapRates(),
-		"round_trips": r.samples.Stats.RoundTrips, "warnings": append([]string{}, r.samples.Warnings...),
+		"round_trips": r.samples.Stats.RoundTrips, "warnings": r.samples.Warnings,
 	}
 }
 
-func (r *result) swapRates() []float64 {
-	rates := []float64{}
+func (r *result) swapRates() (rates []float64) {
 	for _, rejection := range r.samples.Stats.Rejection {
 		rates = append(rates, 1-rejection)
 	}
@@ -52,13 +51,13 @@ func (r *result) swapRates() []float64 {
 }
 
 func plotSamples(data mat.Matrix, results []*result) {
-	plane, page := principalPlane(data), figure.Page{Title: "Fresh samples over the data"}
-	background := plane.points("data", data)
+	axes, page := principalAxes(data), figure.Page{Title: "Fresh samples over the data"}
+	background := project("data", data, axes)
 	background.Color = color.Gray{0x99}
 	for _, r := range results {
 		page.Add(figure.Lines(figure.Settings{
 			Title: "trained by " + r.name, X: figure.Axis{Label: "first principal component"}, Y: figure.Axis{Label: "second principal component"},
-		}, background, plane.points("samples", r.samples.Visible)))
+		}, background, project("samples", r.samples.Visible, axes)))
 	}
 	check(page.Save(filepath.Join(*out, "samples.png")))
 }
@@ -87,50 +86,35 @@ func plotTraining(results []*result) {
 	check(page.Save(filepath.Join(*out, "training.png")))
 }
 
-// plane has an origin and two orthonormal axes.
-type plane struct {
-	origin []float64
-	axes   [2]*mat.VecDense
-}
-
-// principalPlane uses power iteration, as a full SVD of wide data takes long.
-func principalPlane(data mat.Matrix) plane {
+// principalAxes uses power iteration, as a full SVD of wide data takes long.
+func principalAxes(data mat.Matrix) (axes [2]*mat.VecDense) {
 	const iterations = 50
 	x := mat.DenseCopyOf(data)
-	n, columns := x.Dims()
-	p := plane{origin: make([]float64, columns)}
-	for i := range p.origin {
-		p.origin[i] = stat.Mean(mat.Col(nil, i, x), nil)
-	}
-	for row := range n {
-		floats.Sub(x.RawRowView(row), p.origin)
-	}
+	_, columns := x.Dims()
 	rng := rand.New(rand.NewPCG(0, 0))
-	for k := range p.axes {
-		axis, scores := mat.NewVecDense(columns, nil), mat.NewVecDense(n, nil)
+	for k := range axes {
+		axis, scores := mat.NewVecDense(columns, nil), new(mat.VecDense)
 		for i := range columns {
 			axis.SetVec(i, rng.NormFloat64())
 		}
 		for range iterations {
 			scores.MulVec(x, axis)
+			values := scores.RawVector().Data
+			floats.AddConst(-stat.Mean(values, nil), values) // This centres the data.
 			axis.MulVec(x.T(), scores)
-			for _, earlier := range p.axes[:k] {
+			for _, earlier := range axes[:k] {
 				axis.AddScaledVec(axis, -mat.Dot(axis, earlier), earlier)
 			}
 			axis.ScaleVec(1/axis.Norm(2), axis)
 		}
-		p.axes[k] = axis
+		axes[k] = axis
 	}
-	return p
+	return axes
 }
 
-func (p plane) points(label string, samples mat.Matrix) figure.Series {
-	s := figure.Series{Label: label, Style: figure.Points}
-	n, columns := samples.Dims()
-	x := mat.NewVecDense(columns, nil)
-	for row := range n {
-		floats.Sub(mat.Row(x.RawVector().Data, row, samples), p.origin)
-		s.X, s.Y = append(s.X, mat.Dot(x, p.axes[0])), append(s.Y, mat.Dot(x, p.axes[1]))
-	}
-	return s
+func project(label string, samples mat.Matrix, axes [2]*mat.VecDense) figure.Series {
+	var x, y mat.VecDense
+	x.MulVec(samples, axes[0])
+	y.MulVec(samples, axes[1])
+	return figure.Series{Label: label, X: x.RawVector().Data, Y: y.RawVector().Data, Style: figure.Points}
 }
