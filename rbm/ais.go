@@ -36,7 +36,7 @@ type AISSettings struct {
 
 func (s AISSettings) resolve(m *Model) (tempering.Ladder, tempering.AISSettings, error) {
 	run := tempering.AISSettings{Chains: cmp.Or(s.Chains, 128), Seed: s.Seed, Workers: s.Workers, Observer: s.Observer}
-	if err := cmp.Or(valid.NotNegative("Steps", s.Steps), valid.NotNegative("Chains", s.Chains)); err != nil {
+	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, run, wrap(err)
 	}
 	l, err := m.BaseRateLadder(s.Data, gibbs.EvenBetas(cmp.Or(s.Steps, 10_000)))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/units"
@@ -46,7 +47,7 @@ type Completion struct {
 // with the others held. What data holds there is ignored, and may be NaN.
 // missing has one row for each row of data, or one for all.
 func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s CompleteSettings) (*Completion, error) {
-	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Warmup", s.Warmup), valid.NotNegative("Sweeps", s.Sweeps)); err != nil {
+	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, 4), cmp.Or(s.Warmup, 100), cmp.Or(s.Sweeps, 100)
@@ -64,9 +65,7 @@ func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s Comple
 		if err := m.completeRows(ctx, c, mask, block, s); err != nil {
 			return nil, wrap(err)
 		}
-		if s.Observer != nil {
-			s.Observer(ebm.Progress{Done: block[0] + len(block), Total: n})
-		}
+		progress.Report(s.Observer, block[0]+len(block), n)
 	}
 	return c, nil
 }

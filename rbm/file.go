@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/core"
 )
 
@@ -26,19 +27,13 @@ func (m *Model) Save(path string) error {
 // [Trajectory.Save]. A safetensors file from elsewhere that holds just
 // weight_matrix, vbias and hbias, in any floating-point type, is a binary–binary
 // model.
-func Load(path string) (*Model, error) { return load(path, loadModel) }
-
-// load reads the file at path and decodes it.
-func load[T any](path string, decode func(*tensorfile.File) (*T, error)) (*T, error) {
+func Load(path string) (*Model, error) {
 	f, err := tensorfile.Read(path)
 	if err != nil {
 		return nil, wrap(err)
 	}
-	decoded, err := decode(f)
-	if err != nil {
-		return nil, fmt.Errorf("rbm: %s: %w", path, err)
-	}
-	return decoded, nil
+	m, err := loadModel(f)
+	return m, valid.Wrap("rbm: "+path, err)
 }
 
 func loadModel(f *tensorfile.File) (*Model, error) {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
@@ -44,7 +45,7 @@ type Samples struct {
 // Sample runs block Gibbs chains. A cancelled run returns the chains as they
 // stand, with the context's error.
 func (m *Model) Sample(ctx context.Context, s SampleSettings) (*Samples, error) {
-	if err := cmp.Or(valid.NotNegative("Chains", s.Chains), valid.NotNegative("Sweeps", s.Sweeps)); err != nil {
+	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
 	sweeps := cmp.Or(s.Sweeps, 2000)
@@ -59,9 +60,7 @@ func (m *Model) Sample(ctx context.Context, s SampleSettings) (*Samples, error) 
 		p.Visible.Mark()
 		p.Hidden.Mark()
 		p.Sweep(nil, 1)
-		if s.Observer != nil {
-			s.Observer(ebm.Progress{Done: done, Total: sweeps})
-		}
+		progress.Report(s.Observer, done, sweeps)
 		err = ctx.Err()
 	}
 	return &Samples{

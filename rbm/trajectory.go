@@ -177,12 +177,12 @@ func (t *Trajectory) Save(path string) error {
 
 // LoadTrajectory reads a file written by [Trajectory.Save]. For the trajectory
 // in a checkpoint, use [Trainer.Restore] and [Trainer.Trajectory].
-func LoadTrajectory(path string) (*Trajectory, error) { return load(path, loadTrajectory) }
+func LoadTrajectory(path string) (*Trajectory, error) {
+	t, err := tensorfile.Load(path, trajectoryKind, trajectoryVersion, loadTrajectory)
+	return t, wrap(err)
+}
 
 func loadTrajectory(f *tensorfile.File) (*Trajectory, error) {
-	if _, err := f.Expect(trajectoryKind, trajectoryVersion); err != nil {
-		return nil, err
-	}
 	r, err := trajectory.GetRungs(f, "")
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
@@ -74,9 +75,7 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 				}
 				drawn++
 			}
-			if s.Observer != nil {
-				s.Observer(p)
-			}
+			progress.Report(s.Observer, p.Done, p.Total)
 		},
 	})
 	if err != nil {

@@ -16,94 +16,93 @@ import (
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
-// Save adds the loop's state to f: the position, every Param with its
-// optimiser's state, and the thermostat with its part-filled observation.
-func (l *Loop) Save(f *tensorfile.File, own Settings) error {
-	l.settings(own).Put(f)
-	f.Meta["temperature"] = strconv.FormatFloat(l.Temperature(), 'g', -1, 64)
-	f.PutInts("loop.position", []int{l.done, l.observed})
-	f.PutFloats("loop.observation", []float64{l.sum.Flip, l.sum.Gap})
-	for name, values := range l.arrays() {
+// Save writes a checkpoint: the learner's state, the position, every Param with
+// its optimiser's state, the thermostat with its part-filled observation, and the
+// hooks. If that fails, an earlier file at path stays whole.
+func (s *Shell) Save(path string) error {
+	if s.failure != nil {
+		return fmt.Errorf("%w; a failed run cannot be resumed, but its Model can be saved", s.failure)
+	}
+	f := tensorfile.New(s.learner.Kind, s.learner.Version)
+	s.settings().Put(f)
+	f.Meta["temperature"] = strconv.FormatFloat(s.Temperature(), 'g', -1, 64)
+	f.PutInts("loop.position", []int{s.done, s.observed})
+	f.PutFloats("loop.observation", []float64{s.sum.Flip, s.sum.Gap})
+	for name, values := range s.arrays() {
 		if i := valid.IndexNotFinite(values); i >= 0 {
-			return fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i])
+			return s.wrap(fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i]))
 		}
 		f.PutFloats(name, values)
 	}
-	if l.Regulated() {
-		return SaveValue(f, "loop.thermostat", l.config.Thermostat)
+	if err := cmp.Or(s.learner.Put(f), s.eachValue(f, SaveValue)); err != nil {
+		return s.wrap(err)
 	}
+	return s.wrap(f.Write(path))
+}
+
+// Restore moves the run to a checkpoint. After an error the run is unchanged.
+func (s *Shell) Restore(path string) error {
+	install, err := tensorfile.Load(path, s.learner.Kind, s.learner.Version, s.restore)
+	if err != nil {
+		return s.wrap(fmt.Errorf("cannot restore: %w", err))
+	}
+	install()
+	s.failure = nil
 	return nil
 }
 
-// Compare returns an error that names a setting in which f differs from this run.
-// The planned length and the rate schedule may differ.
-func (l *Loop) Compare(f *tensorfile.File, own Settings) error {
-	return l.settings(own).Compare(f)
-}
-
-// Restore reverses Save. After an error the loop is unchanged, so a trainer
-// decodes its own state first, then calls Restore, then installs that state.
-func (l *Loop) Restore(f *tensorfile.File, own Settings) error {
-	return l.RestoreWith(f, own, nil, func() error { return nil })
-}
-
-// RestoreWith is Restore that also restores values, by name, as RestoreValue
-// does, and then asks accept. After any error, all are put back as they were.
-func (l *Loop) RestoreWith(f *tensorfile.File, own Settings, values map[string]any, accept func() error) error {
-	if err := l.Compare(f, own); err != nil {
-		return err
+// restore brings the loop to a checkpoint, and returns what does so for the learner.
+func (s *Shell) restore(f *tensorfile.File) (install func(), err error) {
+	if err := s.settings().Compare(f); err != nil {
+		return nil, err
 	}
-	position, err := f.Ints("loop.position", 2)
-	if err != nil {
-		return err
+	install, learnerErr := s.learner.Get(f)
+	position, positionErr := f.Ints("loop.position", 2)
+	sum, sumErr := f.Floats("loop.observation", 2)
+	before := tensorfile.New("", 1)
+	if err := cmp.Or(learnerErr, positionErr, sumErr, s.eachValue(before, SaveValue)); err != nil {
+		return nil, err
 	}
 	if done, observed := position[0], position[1]; observed < 0 || observed > done {
-		return fmt.Errorf("the checkpoint's position %v is impossible", position)
+		return nil, fmt.Errorf("the checkpoint's position %v is impossible", position)
 	}
-	sum, err := f.Floats("loop.observation", 2)
-	if err != nil {
-		return err
+	for _, p := range s.params {
+		p.Values = slices.Clone(p.Values) // a model that was handed out may share the old slice
 	}
-	arrays, other := l.arrays(), map[string][]float64{}
+	arrays, other := s.arrays(), map[string][]float64{}
 	for name, array := range arrays {
 		if other[name], err = f.Floats(name, len(array)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	exchangeArrays := func() {
+	// A second call, on the earlier values, undoes the first.
+	exchange := func(values *tensorfile.File) error {
 		for name, array := range arrays {
 			for i, v := range other[name] {
 				array[i], other[name][i] = v, array[i]
 			}
 		}
-	}
-	all, before := map[string]any{}, tensorfile.New("", 1)
-	if maps.Copy(all, values); l.Regulated() {
-		all["loop.thermostat"] = l.config.Thermostat
-	}
-	names := slices.Sorted(maps.Keys(all))
-	for _, name := range names {
-		if err := SaveValue(before, name, all[name]); err != nil {
+		if err := cmp.Or(s.eachValue(values, RestoreValue), s.checkTemperature()); err != nil || s.learner.Accept == nil {
 			return err
 		}
+		return s.learner.Accept()
 	}
-	restoreValues := func(from *tensorfile.File) (err error) {
-		for _, name := range names {
-			err = cmp.Or(err, RestoreValue(from, name, all[name]))
-		}
-		return err
+	if err := exchange(f); err != nil {
+		return nil, errors.Join(err, exchange(before))
 	}
+	s.done, s.observed, s.sum = position[0], position[1], thermo.Observation{Flip: sum[0], Gap: sum[1]}
+	return install, nil
+}
 
-	exchangeArrays()
-	if err = cmp.Or(restoreValues(f), l.checkTemperature()); err == nil {
-		err = accept()
+// eachValue saves or restores the hooks and the thermostat.
+func (s *Shell) eachValue(f *tensorfile.File, transfer func(f *tensorfile.File, name string, value any) error) (err error) {
+	for i, hook := range s.learner.Hooks {
+		err = cmp.Or(err, transfer(f, "hook."+strconv.Itoa(i), hook.State))
 	}
-	if err != nil {
-		exchangeArrays()
-		return errors.Join(err, restoreValues(before))
+	if s.Regulated() {
+		err = cmp.Or(err, transfer(f, "loop.thermostat", s.config.Thermostat))
 	}
-	l.done, l.observed, l.sum = position[0], position[1], thermo.Observation{Flip: sum[0], Gap: sum[1]}
-	return nil
+	return err
 }
 
 // SaveValue stores run state that the caller built, such as a thermostat or a hook.
@@ -147,27 +146,29 @@ func (l *Loop) arrays() map[string][]float64 {
 	return arrays
 }
 
-func (l *Loop) settings(own Settings) Settings {
-	s := Settings{
-		"data":       l.dataChecksum(),
-		"Seed":       strconv.FormatUint(l.config.Seed, 10),
-		"BatchSize":  strconv.Itoa(l.config.BatchSize),
-		"DropLast":   strconv.FormatBool(l.config.DropLast),
-		"Optimizer":  fmt.Sprintf("%T", l.config.Optimizer),
-		"Thermostat": fmt.Sprintf("fixed at %g", l.Temperature()),
+// settings are those that a resumed run must share with the saved one. The planned
+// length and the rate schedule may differ.
+func (s *Shell) settings() Settings {
+	shared := Settings{
+		"data":       s.dataChecksum(),
+		"Seed":       strconv.FormatUint(s.config.Seed, 10),
+		"BatchSize":  strconv.Itoa(s.config.BatchSize),
+		"DropLast":   strconv.FormatBool(s.config.DropLast),
+		"Optimizer":  fmt.Sprintf("%T", s.config.Optimizer),
+		"Thermostat": fmt.Sprintf("fixed at %g", s.Temperature()),
 	}
-	switch o := l.config.Optimizer.(type) {
+	switch o := s.config.Optimizer.(type) {
 	case optim.SGD:
-		s["Optimizer"] = fmt.Sprintf("SGD(%g)", o.Momentum)
+		shared["Optimizer"] = fmt.Sprintf("SGD(%g)", o.Momentum)
 	case optim.Adam:
-		s["Optimizer"] = fmt.Sprintf("Adam(%g, %g, %g)", o.Beta1, o.Beta2, o.Epsilon)
+		shared["Optimizer"] = fmt.Sprintf("Adam(%g, %g, %g)", o.Beta1, o.Beta2, o.Epsilon)
 	}
-	if l.Regulated() {
-		s["Thermostat"] = fmt.Sprintf("updated every %d", l.config.ThermostatEvery)
+	if s.Regulated() {
+		shared["Thermostat"] = fmt.Sprintf("updated every %d", s.config.ThermostatEvery)
 	}
-	maps.Copy(s, own)
+	maps.Copy(shared, s.learner.Settings())
 	prefixed := Settings{}
-	for name, value := range s {
+	for name, value := range shared {
 		prefixed[settingPrefix+name] = value
 	}
 	return prefixed

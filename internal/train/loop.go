@@ -12,7 +12,6 @@ package train
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -59,8 +58,6 @@ type Loop struct {
 	// The thermostat's part-filled observation.
 	sum      thermo.Observation
 	observed int
-	// The latest update's rate and temperature, for its report.
-	rate, temperature float64
 
 	epoch     int // of order and epochData
 	order     []int
@@ -77,10 +74,7 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 	if rows == 0 || columns == 0 {
 		return nil, fmt.Errorf("the data have %d rows and %d columns", rows, columns)
 	}
-	if err := cmp.Or(
-		valid.NotNegative("Epochs", c.Epochs), valid.NotNegative("Updates", c.Updates), valid.NotNegative("BatchSize", c.BatchSize),
-		valid.NotNegative("ThermostatEvery", c.ThermostatEvery), valid.NotNegative("ObserveEvery", c.ObserveEvery),
-	); err != nil {
+	if err := valid.NotNegativeFields(c); err != nil {
 		return nil, err
 	}
 	if c.Epochs > 0 && c.Updates > 0 {
@@ -108,7 +102,7 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 	c.Updates = cmp.Or(c.Updates, min(c.Epochs, math.MaxInt/perEpoch)*perEpoch)
 	c.ThermostatEvery, c.ObserveEvery = cmp.Or(c.ThermostatEvery, perEpoch), cmp.Or(c.ObserveEvery, perEpoch)
 	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, kept: map[string][]float64{}, epoch: -1, order: make([]int, rows)}
-	if _, err := l.Rate(); err != nil {
+	if _, err := l.rate(); err != nil {
 		return nil, err
 	}
 	return l, l.checkTemperature()
@@ -165,17 +159,17 @@ func (l *Loop) Batch() Batch {
 	return Batch{Data: l.epochData, Rows: l.order[first:min(first+l.config.BatchSize, len(l.order))]}
 }
 
-// Rate returns the learning rate of the coming update.
-func (l *Loop) Rate() (float64, error) {
-	l.rate = l.config.Rate(l.done, l.config.Updates)
-	if !(l.rate >= 0) || math.IsInf(l.rate, 1) {
-		return 0, fmt.Errorf("the schedule gives the learning rate %g for update %d; it must be finite and not negative", l.rate, l.done+1)
+// rate returns the learning rate of the coming update.
+func (l *Loop) rate() (float64, error) {
+	rate := l.config.Rate(l.done, l.config.Updates)
+	if !(rate >= 0) || math.IsInf(rate, 1) {
+		return 0, fmt.Errorf("the schedule gives the learning rate %g for update %d; it must be finite and not negative", rate, l.done+1)
 	}
-	if l.rate == 0 && l.done >= l.config.Updates {
+	if rate == 0 && l.done >= l.config.Updates {
 		return 0, fmt.Errorf("the %d planned updates are made and the learning rate has reached 0; to go on, raise Updates or Epochs, or choose another Rate",
 			l.config.Updates)
 	}
-	return l.rate, nil
+	return rate, nil
 }
 
 // Temperature returns the thermostat's present temperature.
@@ -219,7 +213,6 @@ func (l *Loop) Diverged(quantity string) error {
 // mean of the observations since its last.
 func (l *Loop) Finish(o thermo.Observation) error {
 	l.done++
-	l.temperature = l.Temperature()
 	if !l.Regulated() {
 		return nil
 	}
@@ -235,25 +228,4 @@ func (l *Loop) Finish(o thermo.Observation) error {
 		return fmt.Errorf("after update %d: %w", l.done, err)
 	}
 	return l.checkTemperature()
-}
-
-// Report fills in the progress, epoch, rate and temperature of r, and hands it
-// to the observer.
-func (l *Loop) Report(r ebm.Report) {
-	r.Progress, r.Epoch, r.Rate, r.Temperature = l.Progress(), l.done/l.perEpoch, l.rate, l.temperature
-	l.config.Observer(r)
-}
-
-// Run calls step until the planned updates are made. It stops only between
-// updates, where a checkpoint can be saved.
-func (l *Loop) Run(ctx context.Context, step func() error) error {
-	for l.done < l.config.Updates {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -36,18 +36,14 @@ func TestEpochs(t *testing.T) {
 			l, err := New(stamped{mat.NewDense(10, 1, nil)}, c.config)
 			require.NoError(t, err)
 			var orders [2][]int
-			require.NoError(t, l.Run(t.Context(), func() error {
-				done, b := l.Progress().Done, l.Batch()
+			require.NoError(t, NewShell(l, Learner{Update: func(b Batch, _ float64) (ebm.Report, error) {
+				done := l.Progress().Done
 				epoch := done / len(c.sizes)
 				assert.Len(t, b.Rows, c.sizes[done%len(c.sizes)])
 				assert.Equal(t, float64(epoch), b.Data.At(0, 0))
 				orders[epoch] = append(orders[epoch], b.Rows...)
-				err := l.Finish(thermo.Observation{})
-				if l.Reporting() {
-					l.Report(ebm.Report{})
-				}
-				return err
-			}))
+				return ebm.Report{}, l.Finish(thermo.Observation{})
+			}}).Run(t.Context()))
 			assert.Equal(t, []int{len(c.sizes), 1, 2 * len(c.sizes), 2}, reported)
 			assert.NotEqual(t, orders[0], orders[1])
 			for _, order := range orders {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -69,7 +67,14 @@ func (s *Shell) Failure() error { return s.failure }
 
 // Run makes the planned updates that remain. It stops only between updates, where
 // a checkpoint can be saved.
-func (s *Shell) Run(ctx context.Context) error { return s.Loop.Run(ctx, s.Update) }
+func (s *Shell) Run(ctx context.Context) (err error) {
+	for err == nil && s.done < s.config.Updates {
+		if err = ctx.Err(); err == nil {
+			err = s.Update()
+		}
+	}
+	return err
+}
 
 // Update makes one update on the next batch of the data.
 func (s *Shell) Update() error { return s.UpdateOn(s.Batch()) }
@@ -79,7 +84,7 @@ func (s *Shell) UpdateOn(b Batch) error {
 	if s.failure != nil {
 		return s.failure
 	}
-	rate, err := s.Rate()
+	rate, err := s.rate()
 	if err != nil {
 		return s.wrap(err)
 	}
@@ -103,69 +108,6 @@ func (s *Shell) UpdateOn(b Batch) error {
 		s.config.Observer(report)
 	}
 	return nil
-}
-
-// Save writes a checkpoint. If that fails, an earlier file at path stays whole.
-func (s *Shell) Save(path string) error {
-	if s.failure != nil {
-		return fmt.Errorf("%w; a failed run cannot be resumed, but its Model can be saved", s.failure)
-	}
-	f := tensorfile.New(s.learner.Kind, s.learner.Version)
-	err := cmp.Or(s.learner.Put(f), s.Loop.Save(f, s.learner.Settings()))
-	for name, state := range s.hookStates() {
-		err = cmp.Or(err, SaveValue(f, name, state))
-	}
-	if err == nil {
-		err = f.Write(path)
-	}
-	return s.wrap(err)
-}
-
-// Restore moves the run to a checkpoint. After an error the run is unchanged.
-func (s *Shell) Restore(path string) error {
-	f, err := tensorfile.Read(path)
-	if err != nil {
-		return s.wrap(err)
-	}
-	if err := s.restore(f); err != nil {
-		return s.wrap(fmt.Errorf("restoring %s: %w", path, err))
-	}
-	return nil
-}
-
-func (s *Shell) restore(f *tensorfile.File) error {
-	if _, err := f.Expect(s.learner.Kind, s.learner.Version); err != nil {
-		return err
-	}
-	settings := s.learner.Settings()
-	if err := s.Compare(f, settings); err != nil {
-		return err
-	}
-	install, err := s.learner.Get(f)
-	if err != nil {
-		return err
-	}
-	for _, p := range s.params {
-		p.Values = slices.Clone(p.Values) // a model that was handed out may share the old slice
-	}
-	accept := s.learner.Accept
-	if accept == nil {
-		accept = func() error { return nil }
-	}
-	if err := s.RestoreWith(f, settings, s.hookStates(), accept); err != nil {
-		return errors.Join(err, accept())
-	}
-	install()
-	s.failure = nil
-	return nil
-}
-
-func (s *Shell) hookStates() map[string]any {
-	states := map[string]any{}
-	for i, hook := range s.learner.Hooks {
-		states["hook."+strconv.Itoa(i)] = hook.State
-	}
-	return states
 }
 
 // wrap names the package in an error that does not name it yet.
