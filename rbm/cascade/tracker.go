@@ -30,7 +30,7 @@ type tracker struct {
 	weights matrix32
 	norm    float64
 	// Scratch.
-	hiddenSide, visibleSide, fields matrix32
+	in, out, fields matrix32
 }
 
 // warmStart holds the hidden singular vectors of W and of D_v^½·W·D_h^½.
@@ -82,33 +82,26 @@ func (t *tracker) track(m *rbm.Model, from warmStart) (*tracked, error) {
 		result.values = append(result.values, t.norm*math.Sqrt(plain.values[k]))
 		result.rho = append(result.rho, t.norm*math.Sqrt(scaled.values[k]))
 	}
-	t.down(result.directions, plain.basis.Slice(0, t.modes, 0, len(hidden.Bias)).(*mat.Dense))
+	t.multiply(result.directions, plain.basis.Slice(0, t.modes, 0, len(hidden.Bias)).(*mat.Dense), true)
 	orthonormalize(result.directions)
 	return result, nil
 }
 
-// down stores W·x in dst for each row x of src, and up stores Wᵀ·x.
-func (t *tracker) down(dst, src *mat.Dense) {
-	t.hiddenSide.set(1, src)
-	t.visibleSide.mul(&t.hiddenSide, &t.weights, true)
+// multiply stores in dst, for each row x of src, W·x if down is set and else Wᵀ·x.
+func (t *tracker) multiply(dst, src *mat.Dense, down bool) {
+	t.in.set(1, src)
+	t.out.mul(&t.in, &t.weights, down)
 	dst.Zero()
-	t.visibleSide.addTo(dst, 1)
-}
-
-func (t *tracker) up(dst, src *mat.Dense) {
-	t.visibleSide.set(1, src)
-	t.hiddenSide.mul(&t.visibleSide, &t.weights, false)
-	dst.Zero()
-	t.hiddenSide.addTo(dst, 1)
+	t.out.addTo(dst, 1)
 }
 
 // gram is the operator WᵀW.
 func (t *tracker) gram(dst, src *mat.Dense) {
-	t.hiddenSide.set(1, src)
-	t.visibleSide.mul(&t.hiddenSide, &t.weights, true)
-	t.hiddenSide.mul(&t.visibleSide, &t.weights, false)
+	t.in.set(1, src)
+	t.out.mul(&t.in, &t.weights, true)
+	t.in.mul(&t.out, &t.weights, false)
 	dst.Zero()
-	t.hiddenSide.addTo(dst, 1)
+	t.in.addTo(dst, 1)
 }
 
 // scaledGram returns the operator D_h^½·Wᵀ·D_v·W·D_h^½.
@@ -122,11 +115,11 @@ func (t *tracker) scaledGram(visible independent, deviations []float64) operator
 		for k := range size {
 			floats.MulTo(dst.RawRowView(k), src.RawRowView(k), deviations)
 		}
-		t.down(&between, dst)
+		t.multiply(&between, dst, true)
 		for k := range size {
 			visible.times(between.RawRowView(k), between.RawRowView(k))
 		}
-		t.up(dst, &between)
+		t.multiply(dst, &between, false)
 		for k := range size {
 			floats.Mul(dst.RawRowView(k), deviations)
 		}
