@@ -3,6 +3,7 @@ package dbm
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -258,4 +259,23 @@ func TestBadTraining(t *testing.T) {
 	check("no tier has the role Label", Dense(2, 0, Tier{Groups: 12, States: 2}), data, labels, s)
 	check("a tier whose role is Visible", Dense(2, 0, Tier{Role: Latent, States: 2}), data, nil, s)
 	check("the margin is 2", Dense(2, 2, Tier{Groups: 12, States: 2}), data, nil, s)
+}
+
+// The engine's tests check what these settings do, but not that they arrive there.
+func TestSettingsOfTheLossReachTheEngine(t *testing.T) {
+	trained := func(s TrainSettings) []float64 {
+		trainer := stripesTrainer(t, s)
+		require.NoError(t, trainer.Run(t.Context()))
+		return trainer.Model().Parameters().Weights
+	}
+	plain, missing := trained(TrainSettings{}), mat.NewDense(1, 12, nil)
+	missing.Set(0, 0, 1)
+	require.Equal(t, plain, trained(TrainSettings{HideRate: 0.6, LabelWeight: 0.3}), "these are the defaults")
+	for name, s := range map[string]TrainSettings{
+		"HideRate": {HideRate: 0.3}, "LabelWeight": {LabelWeight: 0.6}, "Focus": {Focus: 2}, "Balance": {Balance: 0.999},
+		"Hide":    {Hide: func(hidden []bool, _ rand.Source) { hidden[0] = true }},
+		"Missing": {Missing: missing},
+	} {
+		assert.Greater(t, floats.Distance(plain, trained(s), 2), 1e-4, name)
+	}
 }
