@@ -62,26 +62,7 @@ type AISResult struct {
 // A cancelled run returns only the context's error, as its weights belong to
 // no rung that was asked for.
 func AIS(ctx context.Context, l Ladder, s AISSettings) (*AISResult, error) {
-	a, err := newAnnealer(l, s)
-	if err != nil {
-		return nil, err
-	}
-	last := l.Rungs() - 1
-	for k := 1; k <= last; k++ {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := a.weigh(k-1, k); err != nil {
-			return nil, err
-		}
-		if k < last { // no weight depends on a sweep at the last rung
-			if err := a.sweep(k); err != nil {
-				return nil, err
-			}
-		}
-		progress.Report(s.Observer, k, last)
-	}
-	return a.result.summarize(), nil
+	return anneal(ctx, l, nil, s)
 }
 
 // ReverseAIS anneals down the ladder, one chain from each row of start: for
@@ -106,50 +87,16 @@ func ReverseAIS(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) 
 		return nil, fmt.Errorf("tempering: the start states have %d columns, and the ladder's states have %d", dim, want)
 	}
 	s.Chains = n
-	a, err := newAnnealer(l, s)
-	if err != nil {
-		return nil, err
-	}
-	a.result.origin.Reverse = true
-	x := make([]float64, dim)
-	for i := range n {
-		rows.Copy(x, start, i)
-		if err := a.replicas.SetState(i, x); err != nil {
-			return nil, fmt.Errorf("tempering: start state %d: %w", i, err)
-		}
-	}
-	last := l.Rungs() - 1
-	for k := last; k >= 1; k-- {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := a.sweep(k); err != nil {
-			return nil, err
-		}
-		if err := a.weigh(k, k-1); err != nil {
-			return nil, err
-		}
-		progress.Report(s.Observer, last-k+1, last)
-	}
-	return a.result.summarize(), nil
+	return anneal(ctx, l, start, s)
 }
 
-// annealer holds chains that all stand on one rung, and their weights.
-type annealer struct {
-	replicas Replicas
-	result   *AISResult
-	from, to []int
-	ratio    []float64
-}
-
-func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
-	if _, err := rungsOf(l); err != nil {
+// anneal goes up the ladder from exact draws, or down it from the rows of start
+// if there are any.
+func anneal(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) (*AISResult, error) {
+	n, sweeps, reverse := cmp.Or(s.Chains, defaultAISChains), cmp.Or(s.Sweeps, 1), start != nil
+	if err := checkRun(l, s); err != nil {
 		return nil, err
 	}
-	if err := valid.NotNegativeFields(s); err != nil {
-		return nil, wrap(err)
-	}
-	n := cmp.Or(s.Chains, defaultAISChains)
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First, N: n, Workers: s.Workers})
 	if err != nil {
 		return nil, err
@@ -161,42 +108,53 @@ func newAnnealer(l Ladder, s AISSettings) (*annealer, error) {
 	if !valid.Finite(logZ0) {
 		return nil, fmt.Errorf("tempering: log Z of rung 0 is %g; that rung must be a proper distribution", logZ0)
 	}
-	return &annealer{
-		replicas: replicas,
-		result: &AISResult{
-			LogZ0:      logZ0,
-			LogWeights: make([]float64, n),
-			origin:     origin{Seed: s.Seed, First: s.First, Chains: n, Sweeps: cmp.Or(s.Sweeps, 1), ladder: l},
-		},
-		from:  make([]int, n),
-		to:    make([]int, n),
-		ratio: make([]float64, n),
-	}, nil
+	if reverse {
+		x := make([]float64, l.Dim())
+		for i := range n {
+			rows.Copy(x, start, i)
+			if err := replicas.SetState(i, x); err != nil {
+				return nil, fmt.Errorf("tempering: start state %d: %w", i, err)
+			}
+		}
+	}
+
+	logW, ratio, from, to := make([]float64, n), make([]float64, n), make([]int, n), make([]int, n)
+	last := l.Rungs() - 1
+	for step := range last {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		here, next := step, step+1
+		if reverse {
+			here, next = last-here, last-next
+		}
+		fill(from, here)
+		fill(to, next)
+		if here > 0 { // the states on rung 0 are exact draws already
+			if err := replicas.Sweep(nil, from, sweeps); err != nil {
+				return nil, err
+			}
+		}
+		if err := replicas.LogRatio(ratio, from, to); err != nil {
+			return nil, err
+		}
+		for i, r := range ratio {
+			if math.IsInf(logW[i], -1) {
+				continue // a weight of 0 stays 0, wherever the chain goes next
+			}
+			if !isLogWeight(r) {
+				return nil, ratioError(l, replicas, i, here, next, r)
+			}
+			logW[i] += r
+		}
+		progress.Report(s.Observer, step+1, last)
+	}
+	o := origin{Seed: s.Seed, First: s.First, Chains: n, Sweeps: sweeps, Reverse: reverse, ladder: l}
+	return (&AISResult{LogZ0: logZ0, LogWeights: logW, origin: o}).summarize(), nil
 }
 
-func (a *annealer) sweep(rung int) error {
-	fill(a.to, rung)
-	return a.replicas.Sweep(nil, a.to, a.result.origin.Sweeps)
-}
-
-func (a *annealer) weigh(from, to int) error {
-	fill(a.from, from)
-	fill(a.to, to)
-	if err := a.replicas.LogRatio(a.ratio, a.from, a.to); err != nil {
-		return err
-	}
-	logW := a.result.LogWeights
-	for i, r := range a.ratio {
-		if math.IsInf(logW[i], -1) {
-			continue // a weight of 0 stays 0, wherever the chain goes next
-		}
-		if math.IsNaN(r) || math.IsInf(r, 1) {
-			return ratioError(a.result.origin.ladder, a.replicas, i, from, to, r)
-		}
-		logW[i] += r
-	}
-	return nil
-}
+// isLogWeight reports whether l is finite or −Inf.
+func isLogWeight(l float64) bool { return l < math.Inf(1) }
 
 // summarize fills in everything that follows from the weights.
 func (r *AISResult) summarize() *AISResult {

@@ -1,14 +1,12 @@
 package tempering
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -78,82 +76,57 @@ type Peak struct {
 // of a normal mean, too. A transition's peak sharpens as the system grows.
 func (m *MBAR) Peak(height func(Point) float64) (Peak, bool) {
 	grid := m.sections()
-	top := m.trace(grid, wholePool, height).highest()
+	whole := m.without(wholePool)
+	_, heights := whole.trace(grid, height)
+	top := floats.MaxIdx(heights)
 	if top == 0 || top == len(grid)-1 {
 		return Peak{}, false
 	}
-	for _, end := range []section{grid[0], grid[len(grid)-1]} {
-		if !m.exceeds(grid[top], end, height) {
+	rises := whole.jackknife(1, func(view *MBAR) []float64 {
+		_, h := view.trace([]section{grid[top], grid[0], grid[len(grid)-1]}, height)
+		return []float64{h[0] - h[1], h[0] - h[2]}
+	})
+	for _, rise := range rises {
+		if rounding := 1e-12 * math.Abs(heights[top]); !(rise.Value > peakSigmas*rise.StdErr+rounding) {
 			return Peak{}, false
 		}
 	}
 
 	near := []float64{grid[top-1].whole.Beta, grid[top].whole.Beta, grid[top+1].whole.Beta}
 	grid = slices.Concat(grid[:top-1], m.sectionsAt(subdivide(near, peakSubdivisions)), grid[top+2:])
-	betas, heights := make([]float64, m.blocks), make([]float64, m.blocks)
-	for b := range m.blocks {
-		betas[b], heights[b] = m.trace(grid, b, height).vertex()
-	}
-	beta, value := m.trace(grid, m.deleted, height).vertex()
-	ess := m.section(beta).whole.MeanEnergy.ESS
-	return Peak{
-		Beta:   ebm.Estimate{Value: beta, StdErr: logspace.JackknifeError(betas), ESS: ess},
-		Height: ebm.Estimate{Value: value, StdErr: logspace.JackknifeError(heights), ESS: ess},
-	}, true
+	found := m.jackknife(1, func(view *MBAR) []float64 {
+		beta, value := vertex(view.trace(grid, height))
+		return []float64{beta, value}
+	})
+	peak := Peak{Beta: found[0], Height: found[1]}
+	peak.Beta.ESS = m.section(peak.Beta.Value).whole.MeanEnergy.ESS
+	peak.Height.ESS = peak.Beta.ESS
+	return peak, true
 }
 
-func (m *MBAR) exceeds(top, end section, height func(Point) float64) bool {
-	rise := func(block int) float64 {
-		t := m.trace([]section{top, end}, block, height)
-		return t[0].height - t[1].height
-	}
-	deleted := make([]float64, m.blocks)
-	for b := range deleted {
-		deleted[b] = rise(b)
-	}
-	rounding := 1e-12 * math.Abs(height(m.view(top)))
-	return rise(wholePool) > peakSigmas*logspace.JackknifeError(deleted)+rounding
-}
-
-// trace is a function of β at increasing values.
-type trace []tracePoint
-
-type tracePoint struct{ beta, height float64 }
-
-func (m *MBAR) trace(grid []section, block int, height func(Point) float64) trace {
-	view := *m
-	view.deleted = block
-	t := make(trace, len(grid))
+// trace returns β and a function of the response at each section.
+func (m *MBAR) trace(grid []section, height func(Point) float64) (betas, heights []float64) {
+	betas, heights = make([]float64, len(grid)), make([]float64, len(grid))
 	for i, s := range grid {
-		t[i] = tracePoint{s.whole.Beta, height(view.view(s))}
+		betas[i], heights[i] = s.whole.Beta, height(m.view(s))
 	}
-	return t
-}
-
-func (t trace) highest() (top int) {
-	for i := range t {
-		if cmp.Less(t[top].height, t[i].height) {
-			top = i
-		}
-	}
-	return top
+	return betas, heights
 }
 
 // vertex returns the vertex of the parabola through the highest point and its
 // neighbours.
-func (t trace) vertex() (beta, height float64) {
-	top := t.highest()
-	mid := t[top]
-	if top == 0 || top == len(t)-1 {
-		return mid.beta, mid.height
+func vertex(betas, heights []float64) (beta, height float64) {
+	top := floats.MaxIdx(heights)
+	beta, height = betas[top], heights[top]
+	if top == 0 || top == len(betas)-1 {
+		return beta, height
 	}
-	left, right := t[top-1], t[top+1]
-	rise := (mid.height - left.height) / (mid.beta - left.beta)
-	fall := (right.height - mid.height) / (right.beta - mid.beta)
-	curvature := (fall - rise) / (right.beta - left.beta)
+	rise := (height - heights[top-1]) / (beta - betas[top-1])
+	fall := (heights[top+1] - height) / (betas[top+1] - beta)
+	curvature := (fall - rise) / (betas[top+1] - betas[top-1])
 	if !valid.Finite(curvature) || curvature >= 0 {
-		return mid.beta, mid.height
+		return beta, height
 	}
-	slope := rise + curvature*(mid.beta-left.beta)
-	return mid.beta - slope/(2*curvature), mid.height - slope*slope/(4*curvature)
+	slope := rise + curvature*(beta-betas[top-1])
+	return beta - slope/(2*curvature), height - slope*slope/(4*curvature)
 }

@@ -99,7 +99,7 @@ func (m Estimator) check(forward, backward []float64) error {
 			return fmt.Errorf("%v has %d log ratios on one side and needs at least 2", m, len(side))
 		}
 		for s, r := range side {
-			if math.IsNaN(r) || math.IsInf(r, 1) {
+			if !isLogWeight(r) {
 				return fmt.Errorf("the log ratio of draw %d is %g; it must be finite or −Inf", s, r)
 			}
 			if math.IsInf(r, -1) && m >= Trapezoid {

@@ -10,7 +10,6 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/stream"
-	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // ExchangeSettings configures an [Exchange]. The zero value works.
@@ -74,19 +73,16 @@ const (
 // NewExchange returns an exchange on l, with the replicas in the states that l
 // gives them. To start elsewhere, set the states of [Exchange.Replicas].
 func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
-	rungs, err := rungsOf(l)
-	if err != nil {
+	if err := checkRun(l, s); err != nil {
 		return nil, err
 	}
-	if err := valid.NotNegativeFields(s); err != nil {
-		return nil, wrap(err)
-	}
+	rungs := l.Rungs()
 	s.Chains, s.SweepsPerScan = cmp.Or(s.Chains, 1), cmp.Or(s.SweepsPerScan, 1)
 	n := s.Chains * rungs
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First * rungs, N: n, Workers: s.Workers})
 	if err != nil {
 		if t, ok := l.(*Temperatures); ok {
-			err = t.nameRung(err, t.startingRung)
+			err = t.nameRung(err, nil)
 		}
 		return nil, err
 	}

@@ -2,12 +2,8 @@ package tempering
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 )
@@ -37,7 +33,7 @@ func LoadAIS(path string) (*AISResult, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(logW, func(l float64) bool { return math.IsNaN(l) || math.IsInf(l, 1) }); i >= 0 {
+		if i := slices.IndexFunc(logW, func(l float64) bool { return !isLogWeight(l) }); i >= 0 {
 			return nil, fmt.Errorf("log weight %d is %g", i, logW[i])
 		}
 		return (&AISResult{LogZ0: logZ0[0], LogWeights: logW, origin: o}).summarize(), nil
@@ -51,14 +47,13 @@ func (r *Run) Save(path string) error {
 			f.PutFloats("betas", r.Betas)
 		}
 		for i, table := range r.tables() {
-			f.PutFloats(r.tableName(i), slices.Concat(table...), r.rungs, r.Chains, r.Scans)
-		}
-		if r.States != nil {
-			var states []float64
-			for _, m := range r.States {
-				states = append(states, m.RawMatrix().Data...)
+			shape := []int{r.rungs, r.Chains, r.Scans}
+			if i == stateTable {
+				shape = append(shape, r.stateDim())
 			}
-			f.PutFloats("states", states, r.rungs, r.Chains, r.Scans, r.stateDim())
+			if table != nil {
+				f.PutFloats(r.tableName(i), slices.Concat(table...), shape...)
+			}
 		}
 		t := r.tally
 		f.PutInts("counts", []int{int(t.Sweeps), int(t.Swaps[0]), int(t.Swaps[1]), int(t.RoundTrips)})
@@ -69,8 +64,10 @@ func (r *Run) Save(path string) error {
 // tableName returns the name in a file of entry i of tables.
 func (r *Run) tableName(i int) string {
 	switch {
-	case i > 0:
-		return fmt.Sprintf("observable_%d", i-1)
+	case i >= firstObservableTable:
+		return fmt.Sprintf("observable_%d", i-firstObservableTable)
+	case i == stateTable:
+		return "states"
 	case r.Betas != nil:
 		return "energy"
 	default:
@@ -87,48 +84,38 @@ func LoadRun(path string) (*Run, error) {
 				return nil, err
 			}
 		}
-		shape := f.Shape(r.tableName(0))
+		shape := f.Shape(r.tableName(energyTable))
 		if len(shape) != 3 || shape[0] < 2 || shape[2] < 1 || r.Betas != nil && len(r.Betas) != shape[0] {
-			return nil, fmt.Errorf("tensor %q has shape %v, not rungs × chains × scans", r.tableName(0), shape)
+			return nil, fmt.Errorf("tensor %q has shape %v, not rungs × chains × scans", r.tableName(energyTable), shape)
 		}
 		r.rungs, r.Scans = shape[0], shape[2]
-		for _, read := range []func(*tensorfile.File) error{r.readTables, r.readStates, r.readTally} {
-			if err := read(f); err != nil {
-				return nil, err
-			}
+		if err := r.readTables(f); err != nil {
+			return nil, err
 		}
-		return r, nil
+		return r, r.readTally(f)
 	})
 }
 
 func (r *Run) readTables(f *tensorfile.File) error {
 	var tables [][][]float64
-	for i := 0; f.Has(r.tableName(i)); i++ {
-		data, err := f.AnyFloats(r.tableName(i), r.rungs, r.Chains, r.Scans)
+	for i := 0; i == stateTable || f.Has(r.tableName(i)); i++ {
+		name, read, shape := r.tableName(i), f.AnyFloats, []int{r.rungs, r.Chains, r.Scans}
+		if i == stateTable {
+			read, shape = f.Floats, append(shape, tensorfile.Any)
+		}
+		if tables = append(tables, nil); !f.Has(name) {
+			continue
+		}
+		data, err := read(name, shape...)
 		if err != nil {
 			return err
 		}
-		tables = append(tables, slices.Collect(slices.Chunk(data, r.Chains*r.Scans)))
+		if len(data) == 0 {
+			return fmt.Errorf("tensor %q is empty", name)
+		}
+		tables[i] = slices.Collect(slices.Chunk(data, len(data)/r.rungs))
 	}
 	r.setTables(tables)
-	return nil
-}
-
-func (r *Run) readStates(f *tensorfile.File) error {
-	if !f.Has("states") {
-		return nil
-	}
-	data, err := f.Floats("states", r.rungs, r.Chains, r.Scans, tensorfile.Any)
-	if err != nil {
-		return err
-	}
-	if len(data) == 0 {
-		return errors.New("the states are empty")
-	}
-	draws := r.Chains * r.Scans
-	for rung := range slices.Chunk(data, len(data)/r.rungs) {
-		r.States = append(r.States, mat.NewDense(draws, len(rung)/draws, rung))
-	}
 	return nil
 }
 
@@ -166,20 +153,16 @@ func save(path, kind string, o origin, put func(*tensorfile.File)) error {
 }
 
 func load[R any](path, kind string, read func(*tensorfile.File, origin) (*R, error)) (*R, error) {
-	f, err := tensorfile.Read(path)
-	if err != nil {
-		return nil, wrap(err)
-	}
-	if _, err := f.Expect(kind, fileVersion); err != nil {
-		return nil, fmt.Errorf("tempering: %s: %w", path, err)
-	}
-	var o origin
-	if err := json.Unmarshal([]byte(f.Meta["origin"]), &o); err != nil || o.First < 0 || o.Chains < 1 || o.Fingerprint == "" {
-		return nil, fmt.Errorf("tempering: %s is damaged: its origin is %q", path, f.Meta["origin"])
-	}
-	r, err := read(f, o)
-	if err != nil {
-		return nil, fmt.Errorf("tempering: %s is damaged: %w", path, err)
-	}
-	return r, nil
+	r, err := tensorfile.Load(path, kind, fileVersion, func(f *tensorfile.File) (*R, error) {
+		var o origin
+		if err := json.Unmarshal([]byte(f.Meta["origin"]), &o); err != nil || o.First < 0 || o.Chains < 1 || o.Fingerprint == "" {
+			return nil, fmt.Errorf("the file is damaged: its origin is %q", f.Meta["origin"])
+		}
+		r, err := read(f, o)
+		if err != nil {
+			return nil, fmt.Errorf("the file is damaged: %w", err)
+		}
+		return r, nil
+	})
+	return r, wrap(err)
 }

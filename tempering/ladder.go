@@ -1,9 +1,13 @@
 package tempering
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Ladder is a sequence of unnormalised distributions p*_0 … p*_K over one
@@ -42,4 +46,46 @@ type Refresher interface {
 	// Refresh replaces state i, taking every random number from src. It may
 	// return errors.ErrUnsupported.
 	Refresh(i int, src rand.Source) error
+}
+
+// checkRun checks a ladder and the numbers among the settings of a run on it.
+func checkRun(l Ladder, settings any) error {
+	if l == nil {
+		return errors.New("tempering: the ladder is nil")
+	}
+	return cmp.Or(checkRungs(l.Rungs()), wrap(valid.NotNegativeFields(settings)))
+}
+
+func checkRungs(rungs int) error {
+	if rungs < 2 {
+		return fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", rungs)
+	}
+	return nil
+}
+
+// newReplicas holds a ladder to the size of population that was asked for.
+func newReplicas(l Ladder, s ebm.Streams) (Replicas, error) {
+	r, err := l.NewReplicas(s)
+	if err != nil {
+		return nil, err
+	}
+	if r.Len() != s.N {
+		return nil, fmt.Errorf("tempering: %T made %d replicas when asked for %d", l, r.Len(), s.N)
+	}
+	return r, nil
+}
+
+// wrap names the package in an error that leaves it.
+func wrap(err error) error { return valid.Wrap("tempering", err) }
+
+func describeState(s ebm.States, i, dim int) string {
+	x := make([]float64, dim)
+	s.State(x, i)
+	return valid.FormatState(x)
+}
+
+func ratioError(l Ladder, r Replicas, i, from, to int, ratio float64) error {
+	where := fmt.Sprintf("replica %d, in %s", i, describeState(r, i, l.Dim()))
+	return fmt.Errorf("tempering: the log density ratio from rung %d to rung %d is %g for %s; "+
+		"the model must give every state that it visits a finite log density", from, to, ratio, where)
 }

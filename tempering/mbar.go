@@ -286,12 +286,21 @@ func (m *MBAR) Weights(beta float64) []float64 {
 //
 // Each ESS is that of the energy, summed over the rungs.
 func (m *MBAR) Jackknife(statistics func(*MBAR) []float64) []ebm.Estimate {
+	return m.jackknife(m.workers, statistics)
+}
+
+// without returns the view that leaves out a block.
+func (m *MBAR) without(block int) *MBAR {
+	view := *m
+	view.deleted = block
+	return &view
+}
+
+func (m *MBAR) jackknife(workers int, statistics func(*MBAR) []float64) []ebm.Estimate {
 	values := slices.Clone(statistics(m))
 	deleted := newTable(len(values), m.blocks)
-	_ = parallel.For(m.workers, m.blocks, func(_, b int) error {
-		view := *m
-		view.deleted = b
-		again := statistics(&view)
+	_ = parallel.For(workers, m.blocks, func(_, b int) error {
+		again := statistics(m.without(b))
 		if len(again) != len(values) {
 			panic(fmt.Sprintf("tempering: Jackknife's function returned %d values and then %d", len(values), len(again)))
 		}

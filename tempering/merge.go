@@ -3,8 +3,6 @@ package tempering
 import (
 	"cmp"
 	"slices"
-
-	"gonum.org/v1/gonum/mat"
 )
 
 // MergeAIS joins the parts of an annealing run of the given number of chains,
@@ -40,11 +38,10 @@ func MergeRuns(chains int, parts ...*Run) (*Run, error) {
 		Scans: first.Scans, rungs: first.rungs, origin: whole,
 		tally: tally{Sweeps: first.tally.Sweeps, Swaps: first.tally.Swaps},
 	}
-	tables := make([][][]float64, len(first.tables()))
-	for i := range tables {
-		tables[i] = make([][]float64, first.rungs)
+	var tables [][][]float64
+	for _, table := range first.tables() {
+		tables = append(tables, make([][]float64, len(table)))
 	}
-	states := make([][]float64, len(first.States))
 	for _, part := range parts {
 		if err := first.mismatch(part); err != nil {
 			return nil, err
@@ -54,15 +51,9 @@ func MergeRuns(chains int, parts ...*Run) (*Run, error) {
 				tables[i][k] = append(tables[i][k], draws...)
 			}
 		}
-		for k, m := range part.States {
-			states[k] = append(states[k], m.RawMatrix().Data...)
-		}
 		merged.tally.extend(part.tally)
 	}
 	merged.setTables(tables)
-	for _, data := range states {
-		merged.States = append(merged.States, mat.NewDense(chains*first.Scans, first.stateDim(), data))
-	}
 	merged.Stats = merged.tally.stats(merged.rungs)
 	return merged, nil
 }
@@ -83,16 +74,6 @@ func (r *Run) stateDim() int {
 		return 0
 	}
 	return r.States[0].RawMatrix().Cols
-}
-
-// setTables is the inverse of tables, for a run whose Betas are set.
-func (r *Run) setTables(tables [][][]float64) {
-	if r.Betas != nil {
-		r.Energies = tables[0]
-	} else {
-		r.ratio = tables[0]
-	}
-	r.Values = append(r.Values, tables[1:]...)
 }
 
 // extend appends the chains of another part of the same run.

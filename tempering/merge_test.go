@@ -190,7 +190,7 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "run")
 		require.NoError(t, f.Write(path))
 		_, err = tempering.LoadRun(path)
-		assert.ErrorContains(t, err, path+" is damaged")
+		assert.ErrorContains(t, err, path+": the file is damaged")
 		assert.ErrorContains(t, err, want)
 	}
 }

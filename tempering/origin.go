@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,11 +43,11 @@ func (o origin) identified() (origin, error) {
 	if err != nil {
 		return o, fmt.Errorf("tempering: taking the model's fingerprint: %w", err)
 	}
-	hash := sha256.New()
-	if err := binary.Write(hash, binary.LittleEndian, numbers); err != nil {
+	data, err := binary.Append(nil, binary.LittleEndian, numbers)
+	if err != nil {
 		return o, err
 	}
-	o.Fingerprint = hex.EncodeToString(hash.Sum(nil))
+	o.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(data))
 	o.ladder, o.observables, o.start = nil, nil, nil
 	return o, nil
 }

@@ -24,7 +24,7 @@ type recorder struct {
 	reading sync.Mutex       // a population is not safe for concurrent use
 }
 
-func newRecorder(x *Exchange, observables []Observable, s SampleSettings) (*recorder, error) {
+func newRecorder(x *Exchange, observables []Observable, s SampleSettings) *recorder {
 	dim, draws := x.ladder.Dim(), s.Chains*s.Scans
 	run := &Run{
 		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs, workers: s.Workers,
@@ -48,7 +48,7 @@ func newRecorder(x *Exchange, observables []Observable, s SampleSettings) (*reco
 		}
 	}
 	r.states = newTable(parallel.Workers(s.Workers), dim)
-	return r, nil
+	return r
 }
 
 func newTable(rows, columns int) [][]float64 {
@@ -141,31 +141,51 @@ func (r *recorder) finish() *Run {
 	if r.done == run.Scans {
 		return run
 	}
-	compact := func(data []float64, width int) []float64 {
-		for c := range run.Chains {
-			copy(data[c*r.done*width:], data[c*run.Scans*width:][:r.done*width])
+	tables := run.tables()
+	for _, table := range tables {
+		for k, data := range table {
+			planned := len(data) / run.Chains
+			made := planned / run.Scans * r.done
+			for c := range run.Chains {
+				copy(data[c*made:], data[c*planned:][:made])
+			}
+			table[k] = data[:run.Chains*made]
 		}
-		return data[:run.Chains*r.done*width]
-	}
-	for _, table := range run.tables() {
-		for k := range table {
-			table[k] = compact(table[k], 1)
-		}
-	}
-	for k, states := range run.States {
-		raw := states.RawMatrix()
-		run.States[k] = mat.NewDense(run.Chains*r.done, raw.Cols, compact(raw.Data, raw.Cols))
 	}
 	run.Scans = r.done
+	run.setTables(tables)
 	return run
 }
 
-// tables lists what the run holds by rung and draw: the energies or the log
-// ratios, and then the observables.
+// The entries of [Run.tables].
+const (
+	energyTable = iota // or the log ratios, on a ladder without temperatures
+	stateTable         // empty unless the states are kept
+	firstObservableTable
+)
+
+// tables lists all that the run holds by rung and draw.
 func (r *Run) tables() [][][]float64 {
-	first := r.Energies
+	tables := append([][][]float64{energyTable: r.Energies, stateTable: nil}, r.Values...)
 	if r.ratio != nil {
-		first = r.ratio
+		tables[energyTable] = r.ratio
 	}
-	return append([][][]float64{first}, r.Values...)
+	for _, states := range r.States {
+		tables[stateTable] = append(tables[stateTable], states.RawMatrix().Data)
+	}
+	return tables
+}
+
+// setTables is the inverse of tables, for a run whose Betas, Chains and Scans are set.
+func (r *Run) setTables(tables [][][]float64) {
+	if r.Betas != nil {
+		r.Energies = tables[energyTable]
+	} else {
+		r.ratio = tables[energyTable]
+	}
+	r.Values, r.States = append([][][]float64(nil), tables[firstObservableTable:]...), nil
+	draws := r.Chains * r.Scans
+	for _, states := range tables[stateTable] {
+		r.States = append(r.States, mat.NewDense(draws, len(states)/draws, states))
+	}
 }

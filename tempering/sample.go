@@ -82,10 +82,7 @@ func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 	if err := x.startFrom(s.Start); err != nil {
 		return nil, err
 	}
-	rec, err := newRecorder(x, observables, s)
-	if err != nil {
-		return nil, err
-	}
+	rec := newRecorder(x, observables, s)
 	total := s.Warmup + s.Scans
 	for range s.Warmup {
 		if err := x.scan(ctx, nil); err != nil {

@@ -26,34 +26,24 @@ type Temperatures struct {
 // chains if it has any, and otherwise single-site Gibbs sampling. [Tune] also
 // places the rungs and adapts a kernel, which continuous models need.
 func NewTemperatures(e ebm.Energy, k ebm.Kernel, betas []float64) (*Temperatures, error) {
-	if err := checkModel(e, betas); err != nil {
+	if e == nil {
+		return nil, errors.New("tempering: the model is nil")
+	}
+	if e.Dim() < 1 {
+		return nil, fmt.Errorf("tempering: the model has %d coordinates; it needs at least 1", e.Dim())
+	}
+	if err := checkBetas(betas); err != nil {
 		return nil, err
+	}
+	// A model with chains of its own refuses β = 0 itself, with better advice.
+	if _, own := e.(ebm.Kernel); betas[0] == 0 && !own && !properAtZero(e) {
+		return nil, fmt.Errorf("tempering: %T has continuous coordinates and a flat base, so it is no distribution at β = 0; "+
+			"start the ladder above 0, or implement ebm.Based", e)
 	}
 	return &Temperatures{energy: e, kernel: k, betas: slices.Clone(betas)}, nil
 }
 
-func checkModel(e ebm.Energy, betas []float64) error {
-	if e == nil {
-		return errors.New("tempering: the model is nil")
-	}
-	if e.Dim() < 1 {
-		return fmt.Errorf("tempering: the model has %d coordinates; it needs at least 1", e.Dim())
-	}
-	if err := checkBetas(betas); err != nil {
-		return err
-	}
-	// A model with chains of its own refuses β = 0 itself, with better advice.
-	if _, own := e.(ebm.Kernel); betas[0] == 0 && !own && !properAtZero(e) {
-		return fmt.Errorf("tempering: %T has continuous coordinates and a flat base, so it is no distribution at β = 0; "+
-			"start the ladder above 0, or implement ebm.Based", e)
-	}
-	return nil
-}
-
 func checkBetas(betas []float64) error {
-	if len(betas) < 2 {
-		return fmt.Errorf("tempering: a ladder needs at least 2 rungs, and this one has %d", len(betas))
-	}
 	for k, beta := range betas {
 		if !valid.Finite(beta) || beta < 0 {
 			return fmt.Errorf("tempering: rung %d has β = %g; it must be finite and not negative", k, beta)
@@ -63,7 +53,7 @@ func checkBetas(betas []float64) error {
 				k, beta, betas[k-1])
 		}
 	}
-	return nil
+	return checkRungs(len(betas))
 }
 
 // properAtZero reports whether the base measure of e can have a finite mass.
@@ -102,7 +92,7 @@ func (t *Temperatures) NewReplicas(s ebm.Streams) (Replicas, error) {
 		return nil, err
 	}
 	return &thermalReplicas{
-		ladder: t, chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"),
+		ladder: t, Chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"),
 		beta: make([]float64, s.N), energy: make([]float64, s.N), x: make([]float64, t.Dim()),
 	}, nil
 }
@@ -125,8 +115,8 @@ func (t *Temperatures) newChains(s ebm.Streams) (ebm.Chains, error) {
 
 // thermalReplicas turns rungs into the β of each chain.
 type thermalReplicas struct {
+	ebm.Chains
 	ladder  *Temperatures
-	chains  ebm.Chains
 	first   int
 	drawKey stream.Key
 	draws   int
@@ -136,13 +126,9 @@ type thermalReplicas struct {
 	current bool // energy belongs to the present states
 }
 
-func (r *thermalReplicas) Len() int { return r.chains.Len() }
-
-func (r *thermalReplicas) State(dst []float64, i int) { r.chains.State(dst, i) }
-
 func (r *thermalReplicas) SetState(i int, x []float64) error {
 	r.current = false
-	return r.chains.SetState(i, x)
+	return r.Chains.SetState(i, x)
 }
 
 func (r *thermalReplicas) DrawFirst() (logZ float64, err error) {
@@ -180,24 +166,22 @@ func (r *thermalReplicas) Sweep(moves []ebm.Move, rung []int, n int) error {
 		r.beta[i] = r.ladder.betas[k]
 	}
 	r.current = false
-	if err := r.chains.Sweep(moves, r.beta, n); err != nil {
-		return r.ladder.nameRung(err, func(chain int) int { return rung[chain] })
-	}
-	return nil
+	return r.ladder.nameRung(r.Chains.Sweep(moves, r.beta, n), rung)
 }
 
 // nameRung adds the rung to a sampler's report of a NaN, which knows only the chain.
-func (t *Temperatures) nameRung(err error, rungOf func(chain int) int) error {
+// rung holds that of each chain, and is nil if no swap has moved them yet.
+func (t *Temperatures) nameRung(err error, rung []int) error {
 	nan, ok := errors.AsType[*sampler.NaNError](err)
 	if !ok {
 		return err
 	}
-	k := rungOf(nan.Chain)
+	k := nan.Chain % len(t.betas)
+	if rung != nil {
+		k = rung[nan.Chain]
+	}
 	return fmt.Errorf("tempering: rung %d (β = %g): %w", k, t.betas[k], err)
 }
-
-// startingRung is the rung of a chain that no swap has moved yet.
-func (t *Temperatures) startingRung(chain int) int { return chain % len(t.betas) }
 
 // energies returns the energy of every replica. It takes their rungs to name
 // the place of an energy that no density can have.
@@ -205,7 +189,7 @@ func (r *thermalReplicas) energies(rung []int) ([]float64, error) {
 	if r.current {
 		return r.energy, nil
 	}
-	r.chains.Energies(r.energy)
+	r.Energies(r.energy)
 	for i, e := range r.energy {
 		if math.IsNaN(e) || math.IsInf(e, -1) {
 			return nil, fmt.Errorf("tempering: rung %d (β = %g): the energy of %s is %g; return +Inf for an impossible state",

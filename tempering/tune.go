@@ -75,7 +75,7 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 	t.kernel, err = sampler.Tune(ctx, e, s.Kernel, t.betas,
 		sampler.TuneSettings{Warmup: cmp.Or(s.Warmup, defaultWarmup), Start: s.Start, Seed: uint64(key), Workers: s.Workers})
 	if err != nil {
-		return nil, t.nameRung(err, t.startingRung)
+		return nil, t.nameRung(err, nil)
 	}
 
 	p := &pilot{settings: s, ladder: t, fewestRungs: len(betas), key: key}

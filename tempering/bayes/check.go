@@ -64,15 +64,11 @@ func CheckGradient(e ebm.Energy, points mat.Matrix) error {
 	if !ok {
 		return fmt.Errorf("bayes: a gradient check needs %T to implement ebm.Grader: %w", e, errors.ErrUnsupported)
 	}
-	coordinates := make([]int, e.Dim())
-	for i := range coordinates {
-		coordinates[i] = i
-	}
 	return eachDraw(e, points, func(row int, theta []float64) error {
 		if density := ebm.LogDensity(e, theta, 1); !valid.Finite(density) {
 			return fmt.Errorf("bayes: the log density of point %d is %g; check gradients where it is finite", row, density)
 		}
-		if err := gradcheck.At(m, theta, coordinates); err != nil {
+		if err := gradcheck.At(m, theta, rows.Range(e.Dim())); err != nil {
 			return fmt.Errorf("bayes: point %d: %w", row, err)
 		}
 		return nil
@@ -88,13 +84,19 @@ func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float6
 	if n == 0 || dim != e.Dim() {
 		return fmt.Errorf("bayes: the draws are %d × %d; give at least one row, with a column for each of the %d parameters", n, dim, e.Dim())
 	}
-	theta := make([]float64, dim)
+	return eachRow(draws, "parameters", visit)
+}
+
+// eachRow visits the rows of m, whose values must be finite.
+func eachRow(m mat.Matrix, what string, visit func(row int, values []float64) error) error {
+	n, columns := m.Dims()
+	values := make([]float64, columns)
 	for row := range n {
-		rows.Copy(theta, draws, row)
-		if err := checkFinite(theta, row, "parameters"); err != nil {
+		rows.Copy(values, m, row)
+		if err := checkFinite(values, row, what); err != nil {
 			return err
 		}
-		if err := visit(row, theta); err != nil {
+		if err := visit(row, values); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 )
@@ -104,15 +103,11 @@ func (s LOOSettings) transpose(ll mat.Matrix) (*mat.Dense, error) {
 	case s.Chains > 0 && (draws%s.Chains != 0 || draws/s.Chains < diagnose.MinDraws):
 		return nil, fmt.Errorf("bayes: %d draws do not make %d chains of one length, at least %d", draws, s.Chains, diagnose.MinDraws)
 	}
-	byDatum, row := mat.NewDense(data, draws, nil), make([]float64, data)
-	for draw := range draws {
-		rows.Copy(row, ll, draw)
-		if err := checkFinite(row, draw, "log-likelihoods"); err != nil {
-			return nil, err
-		}
-		byDatum.SetCol(draw, row)
-	}
-	return byDatum, nil
+	byDatum := mat.NewDense(data, draws, nil)
+	return byDatum, eachRow(ll, "log-likelihoods", func(draw int, values []float64) error {
+		byDatum.SetCol(draw, values)
+		return nil
+	})
 }
 
 // efficiency returns the ESS of a datum's likelihood for each draw. Frozen chains

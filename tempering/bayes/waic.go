@@ -10,7 +10,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
-	"github.com/boltzmann/boltzmann/internal/rows"
 )
 
 const (
@@ -64,13 +63,8 @@ func WAIC(ll mat.Matrix) (*WAICResult, error) {
 		return nil, errors.New("bayes: there are no log-likelihoods")
 	}
 	var stream WAICStream
-	draws, data := ll.Dims()
-	row := make([]float64, data)
-	for s := range draws {
-		rows.Copy(row, ll, s)
-		if err := stream.Add(row); err != nil {
-			return nil, err
-		}
+	if err := eachRow(ll, "log-likelihoods", func(_ int, values []float64) error { return stream.Add(values) }); err != nil {
+		return nil, err
 	}
 	return stream.Result()
 }
@@ -193,3 +187,36 @@ func jackknife(values []float64, ess float64) ebm.Estimate {
 
 // totalStdErr is the standard error of the sum of independent terms.
 func totalStdErr(terms []float64) float64 { return float64(len(terms)) * logspace.Mean(terms).StdErr }
+
+// moments holds what WAIC needs to know of one datum's log-likelihoods.
+type moments struct {
+	count, mean float64
+	// squares sums the squared deviations from the mean.
+	squares float64
+	// mass sums the likelihoods, in units of e^peak.
+	peak, mass float64
+}
+
+func single(ll float64) moments { return moments{count: 1, mean: ll, peak: ll, mass: 1} }
+
+// merge returns the moments of both sets of draws (Chan, Golub and LeVeque, 1979).
+func (a moments) merge(b moments) moments {
+	if a.count == 0 || (b.count > 0 && b.peak > a.peak) {
+		a, b = b, a
+	}
+	if b.count == 0 {
+		return a
+	}
+	count, gap := a.count+b.count, b.mean-a.mean
+	return moments{
+		count:   count,
+		mean:    a.mean + gap*b.count/count,
+		squares: a.squares + b.squares + gap*gap*a.count*b.count/count,
+		peak:    a.peak,
+		mass:    a.mass + b.mass*math.Exp(b.peak-a.peak),
+	}
+}
+
+func (a moments) variance() float64 { return a.squares / (a.count - 1) }
+
+func (a moments) logMeanExp() float64 { return a.peak + math.Log(a.mass/a.count) }
