@@ -23,8 +23,9 @@ const (
 
 // chain is one Markov chain.
 type chain struct {
-	x []float64
-	level
+	// The gradient of the position is at β = gradAt. Only HMC and NUTS have one.
+	position
+	gradAt float64
 	// stale says that level is not that of x, because the method had no use for it.
 	stale bool
 	// peak is about the size of the largest level that a Delta was added to
@@ -38,10 +39,6 @@ type chain struct {
 	table table
 	tuning
 	tunedAt float64
-
-	// grad is the gradient of the log density at x and β = gradAt.
-	grad   []float64
-	gradAt float64
 
 	divergences, capped int
 }
@@ -80,7 +77,7 @@ type population struct {
 // padded returns a vector that shares no cache line with another.
 func padded(n int) []float64 { return make([]float64, n, (n+7)&^7) }
 
-func newPopulation(t *target, m method, tuned table, s ebm.Streams) (*population, error) {
+func newPopulation(t *target, m method, tuned table, s ebm.Streams) (ebm.Chains, error) {
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
@@ -92,11 +89,14 @@ func newPopulation(t *target, m method, tuned table, s ebm.Streams) (*population
 	for range max(1, min(parallel.Workers(s.Workers), s.N)) {
 		w := &worker{target: t, before: padded(t.dim())}
 		w.rng = rand.New(&w.src)
+		if len(t.continuous) > 0 {
+			w.hamiltonScratch = newHamiltonScratch(t.dim())
+		}
 		p.workers = append(p.workers, w)
 	}
 	starts, sweeps := stream.New(s.Seed, "sampler start"), stream.New(s.Seed, "sampler sweep")
 	err := p.each(len(p.workers), func(w *worker, i int) (err error) {
-		c := &chain{x: padded(t.dim()), key: sweeps.At(s.First + i), table: tuned, tunedAt: none, gradAt: none}
+		c := &chain{position: position{x: padded(t.dim())}, key: sweeps.At(s.First + i), table: tuned, tunedAt: none, gradAt: none}
 		p.chains[i] = c
 		starts.At(s.First + i).Seed(&w.src)
 		if c.level, err = t.findStart(c.x, w.rng); err != nil || i > 0 {
@@ -104,14 +104,6 @@ func newPopulation(t *target, m method, tuned table, s ebm.Streams) (*population
 		}
 		return t.checkDelta(c.x, c.level, w.rng)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-// asChains keeps a failed population from becoming a non-nil interface.
-func asChains(p *population, err error) (ebm.Chains, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -175,10 +167,8 @@ func (p *population) Sweep(moves []ebm.Move, beta []float64, n int) error {
 	if err := valid.NotNegative("the number of sweeps", n); err != nil {
 		return wrap(err)
 	}
-	for _, b := range beta {
-		if err := p.checkBeta(b); err != nil {
-			return err
-		}
+	if err := p.checkBetas(beta); err != nil {
+		return err
 	}
 	if n == 0 {
 		clear(moves)

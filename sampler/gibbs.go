@@ -29,7 +29,7 @@ func (k Gibbs) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 		return nil, fmt.Errorf("sampler: Gibbs needs ebm.Discrete to give values for coordinate %d of %T; for continuous ones use Metropolis or NUTS: %w",
 			t.continuous[0], e, errors.ErrUnsupported)
 	}
-	return asChains(newPopulation(t, k, nil, s))
+	return newPopulation(t, k, nil, s)
 }
 
 func (Gibbs) sweep(w *worker, c *chain, beta float64) (float64, error) {

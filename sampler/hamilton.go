@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -33,7 +32,6 @@ type point struct {
 
 // hamiltonScratch is the trajectory that a worker is following.
 type hamiltonScratch struct {
-	grader               ebm.Grader
 	energyGrad, baseGrad []float64
 
 	from     *chain
@@ -45,8 +43,8 @@ type hamiltonScratch struct {
 	tree
 }
 
-func newHamiltonScratch(grader ebm.Grader, dim int) hamiltonScratch {
-	s := hamiltonScratch{grader: grader, energyGrad: padded(dim), baseGrad: padded(dim)}
+func newHamiltonScratch(dim int) hamiltonScratch {
+	s := hamiltonScratch{energyGrad: padded(dim), baseGrad: padded(dim)}
 	for i := range s.ends {
 		s.ends[i] = point{newPosition(dim), padded(dim)}
 	}
@@ -109,7 +107,7 @@ func (w *worker) combine(dst, x []float64, beta float64) error {
 
 // startTrajectory puts z at the chain's state, with a fresh momentum.
 func (w *worker) startTrajectory(z *point, c *chain, beta float64) {
-	z.set(&position{c.x, c.grad, c.level})
+	z.set(&c.position)
 	for _, i := range w.continuous {
 		z.momentum[i] = w.rng.NormFloat64()
 	}
@@ -124,9 +122,7 @@ func (w *worker) moveTo(c *chain, q *position) (err error) {
 			return err
 		}
 	}
-	copy(c.x, q.x)
-	copy(c.grad, q.grad)
-	c.level = q.level
+	c.set(q)
 	return nil
 }
 
@@ -159,7 +155,11 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 	w.kick(z, step/2)
 	inRange := w.drift(z, step)
 	if inRange {
-		inRange, err = w.evaluatePosition(&z.position, weigh)
+		z.level, err = w.partialLevel(z.x, weigh)
+		inRange = err == nil && valid.Finite(z.logDensity(w.beta))
+	}
+	if inRange {
+		err = w.gradient(z.grad, z.x, w.beta)
 	}
 	if err != nil && !w.divergedBefore(z.x) {
 		return 0, err
@@ -197,15 +197,6 @@ func (w *worker) drift(z *point, step float64) bool {
 		size += math.Abs(x[i])
 	}
 	return valid.Finite(size)
-}
-
-// evaluatePosition evaluates the gradient at q.x, and its level if weigh is set, unless
-// the state turns out to be impossible.
-func (w *worker) evaluatePosition(q *position, weigh bool) (possible bool, err error) {
-	if q.level, err = w.partialLevel(q.x, weigh); err != nil || !valid.Finite(q.logDensity(w.beta)) {
-		return false, err
-	}
-	return true, w.gradient(q.grad, q.x, w.beta)
 }
 
 // partialLevel leaves the energy at 0 unless it is wanted and matters.

@@ -43,7 +43,7 @@ const (
 
 // NewChains implements [ebm.Kernel].
 func (k HMC) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
-	return asChains(newHamiltonian("HMC", e, k, k.table, k.Step, k.Accept, s))
+	return newHamiltonian("HMC", e, k, k.table, k.Step, k.Accept, s)
 }
 
 func (k HMC) tunable() (bool, *table)  { return k.Step == 0, k.table }
@@ -77,7 +77,7 @@ func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
 	})
 }
 
-func newHamiltonian(name string, e ebm.Energy, m method, tuned *table, step, accept float64, s ebm.Streams) (*population, error) {
+func newHamiltonian(name string, e ebm.Energy, m method, tuned *table, step, accept float64, s ebm.Streams) (ebm.Chains, error) {
 	t, err := newTarget(e)
 	if err = cmp.Or(err, wrap(valid.NotNegativeFields(m))); err != nil {
 		return nil, err
@@ -85,25 +85,22 @@ func newHamiltonian(name string, e ebm.Energy, m method, tuned *table, step, acc
 	if accept >= 1 {
 		return nil, fmt.Errorf("sampler: Accept is %g; it must be below 1", accept)
 	}
-	grader, ok := e.(ebm.Grader)
-	if !ok {
+	if t.grader == nil {
 		return nil, fmt.Errorf("sampler: %s needs %T to implement ebm.Grader; Metropolis needs no gradient: %w", name, e, errors.ErrUnsupported)
 	}
 	if len(t.continuous) == 0 {
 		return nil, fmt.Errorf("sampler: %s needs a continuous coordinate, and %T has none; use Gibbs: %w", name, e, errors.ErrUnsupported)
 	}
-	p, err := newPopulation(t, m, startingTable(t, tuned, step, defaultStep), s)
+	chains, err := newPopulation(t, m, startingTable(t, tuned, step, defaultStep), s)
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range p.workers {
-		w.hamiltonScratch = newHamiltonScratch(grader, t.dim())
-	}
+	p := chains.(*population)
 	for _, c := range p.chains {
 		c.grad = padded(t.dim())
 	}
 	if w := p.workers[0]; s.N > 0 && p.chains[0].level != outside {
-		if err := grader.Grad(w.energyGrad, w.baseGrad, p.chains[0].x); errors.Is(err, errors.ErrUnsupported) {
+		if err := t.grader.Grad(w.energyGrad, w.baseGrad, p.chains[0].x); errors.Is(err, errors.ErrUnsupported) {
 			return nil, fmt.Errorf("sampler: %s needs a gradient, and the ebm.Grader of %T declines; Metropolis needs none: %w", name, e, err)
 		}
 	}

@@ -40,16 +40,12 @@ func (k Metropolis) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if err = cmp.Or(err, wrap(valid.NotNegativeFields(k))); err != nil {
 		return nil, err
 	}
-	return asChains(newPopulation(t, k, startingTable(t, k.table, k.Step, 1), s))
+	return newPopulation(t, siteWalk{}, startingTable(t, k.table, k.Step, 1), s)
 }
 
 func (k Metropolis) tunable() (bool, *table)  { return k.Step == 0, k.table }
 func (k Metropolis) with(t *table) ebm.Kernel { k.table = t; return k }
 func (Metropolis) targetAccept() float64      { return bestSiteAccept }
-
-func (Metropolis) sweep(w *worker, c *chain, beta float64) (float64, error) {
-	return siteWalk{}.sweep(w, c, beta)
-}
 
 // siteWalk is a Metropolis sweep that, given a gain, also moves each
 // coordinate's scale towards the best acceptance rate.

@@ -43,7 +43,7 @@ func (k NUTS) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	if k.MaxDepth < 0 || k.MaxDepth > 30 {
 		return nil, fmt.Errorf("sampler: MaxDepth is %d; it must be from 0 to 30", k.MaxDepth)
 	}
-	return asChains(newHamiltonian("NUTS", e, k, k.table, k.Step, k.Accept, s))
+	return newHamiltonian("NUTS", e, k, k.table, k.Step, k.Accept, s)
 }
 
 func (k NUTS) tunable() (bool, *table)  { return k.Step == 0, k.table }

@@ -57,7 +57,7 @@ func (k SGLD) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 			t.discrete[0], e, errors.ErrUnsupported)
 	}
 	m := langevin{step: cmp.Or(k.Step, 1e-4)}
-	grader, whole := e.(ebm.Grader)
+	whole := t.grader != nil
 	batcher, batches := e.(BatchGrader)
 	switch {
 	case k.BatchSize > 0 && !batches:
@@ -70,17 +70,7 @@ func (k SGLD) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 		}
 		m.batchSize = min(cmp.Or(k.BatchSize, m.terms), m.terms)
 	}
-	p, err := newPopulation(t, m, nil, s)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range p.workers {
-		w.hamiltonScratch, w.terms = newHamiltonScratch(grader, t.dim()), make([]int, m.batchSize)
-		for i := range w.terms {
-			w.terms[i] = i
-		}
-	}
-	return p, nil
+	return newPopulation(t, m, nil, s)
 }
 
 type langevin struct {
@@ -94,10 +84,12 @@ func (m langevin) gradient(w *worker, x []float64) (weight float64, err error) {
 	if m.batcher == nil {
 		return 1, w.grader.Grad(w.energyGrad, w.baseGrad, x)
 	}
-	if m.batchSize < m.terms {
-		for i := range w.terms {
-			w.terms[i] = w.rng.IntN(m.terms)
+	w.terms = w.terms[:0]
+	for term := range m.batchSize {
+		if m.batchSize < m.terms {
+			term = w.rng.IntN(m.terms)
 		}
+		w.terms = append(w.terms, term)
 	}
 	return float64(m.terms) / float64(m.batchSize), m.batcher.BatchGrad(w.energyGrad, w.baseGrad, x, w.terms)
 }

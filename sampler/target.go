@@ -43,6 +43,7 @@ type target struct {
 	model  ebm.Energy
 	based  ebm.Based  // or nil
 	differ ebm.Differ // or nil
+	grader ebm.Grader // or nil
 
 	values               [][]float64
 	discrete, continuous []int
@@ -61,6 +62,7 @@ func newTarget(e ebm.Energy) (*target, error) {
 	t := &target{model: e, values: make([][]float64, dim), toggle: make([]uint64, dim)}
 	t.based, _ = e.(ebm.Based)
 	t.differ, _ = e.(ebm.Differ)
+	t.grader, _ = e.(ebm.Grader)
 	d, _ := e.(ebm.Discrete)
 	for i := range dim {
 		if d != nil {
@@ -144,11 +146,11 @@ func (t *target) copyState(dst, x []float64) error {
 	return nil
 }
 
-func (t *target) checkBeta(beta float64) error {
-	if err := valid.NotNegative("β", beta); err != nil {
+func (t *target) checkBetas(betas []float64) error {
+	if err := valid.NotNegative("β", betas...); err != nil {
 		return wrap(err)
 	}
-	if beta == 0 && t.based == nil && len(t.continuous) > 0 {
+	if t.based == nil && len(t.continuous) > 0 && slices.Contains(betas, 0) {
 		return fmt.Errorf("sampler: %T is improper at β = 0, since coordinate %d is continuous and the base is flat; use β > 0 or implement ebm.Based",
 			t.model, t.continuous[0])
 	}

@@ -265,12 +265,11 @@ func (t *Trainer[M]) sweep(beta float64) (next train.Batch, move ebm.Move, err e
 	if err := chains.Sweep(moves, slices.Repeat([]float64{beta}, s.Chains), s.Sweeps); err != nil {
 		return next, move, err
 	}
-	states, all := mat.NewDense(s.Chains, t.model.Dim(), nil), make([]int, s.Chains)
-	for i := range all {
+	states := mat.NewDense(s.Chains, t.model.Dim(), nil)
+	for i := range s.Chains {
 		chains.State(states.RawRowView(i), i)
-		all[i] = i
 	}
-	return train.Batch{Data: states, Rows: all}, meanMove(moves), nil
+	return train.Batch{Data: states, Rows: rows.Range(s.Chains)}, meanMove(moves), nil
 }
 
 func partCount(rows int) int { return min(maxParts, (rows+minPartRows-1)/minPartRows) }

@@ -46,16 +46,11 @@ const defaultWarmup = 500
 //
 // The pilots' states are not kept, so new chains still need to burn in.
 func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s TuneSettings) (ebm.Kernel, error) {
-	if err := valid.NotNegativeFields(s); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), valid.NotNegative("β", betas...)); err != nil {
 		return nil, wrap(err)
 	}
 	if len(betas) == 0 {
 		betas = []float64{1}
-	}
-	for _, beta := range betas {
-		if err := valid.NotNegative("β", beta); err != nil {
-			return nil, wrap(err)
-		}
 	}
 	k, err := choose(e, k)
 	if err != nil {
@@ -138,10 +133,8 @@ func needsTuning(a adaptive, chains ebm.Chains, betas []float64) *population {
 
 // warmUp tunes chain i at betas[i], and leaves it with a table of that one entry.
 func (p *population) warmUp(ctx context.Context, a adaptive, betas []float64, sweeps int) error {
-	for _, beta := range betas {
-		if err := p.checkBeta(beta); err != nil {
-			return err
-		}
+	if err := p.checkBetas(betas); err != nil {
+		return err
 	}
 	err := p.each(len(p.workers), func(w *worker, i int) error {
 		c := p.chains[i]

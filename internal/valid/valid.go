@@ -28,11 +28,13 @@ func FiniteRow(values []float64, row int, remedy string) error {
 	return nil
 }
 
-// NotNegative returns an error that names the value unless it is finite and at
-// least 0.
-func NotNegative[T int | int64 | float64](name string, value T) error {
-	if value < 0 || !Finite(float64(value)) {
-		return fmt.Errorf("%s is %v; it must be finite and not negative", name, value)
+// NotNegative returns an error that names the first of the values, if any, that is
+// negative or not finite.
+func NotNegative[T int | int64 | float64](name string, values ...T) error {
+	for _, value := range values {
+		if value < 0 || !Finite(float64(value)) {
+			return fmt.Errorf("%s is %v; it must be finite and not negative", name, value)
+		}
 	}
 	return nil
 }

@@ -27,10 +27,8 @@ func Complexity(ctx context.Context, m Pointwise, curves *tempering.Curves, beta
 	if curves == nil || curves.MBAR == nil || curves.Run == nil || len(curves.Run.States) == 0 {
 		return nil, errors.New("bayes: the complexity needs the states of a run; set KeepStates in its settings")
 	}
-	for _, beta := range betas {
-		if err := valid.NotNegative("β", beta); err != nil {
-			return nil, fmt.Errorf("bayes: %w", err)
-		}
+	if err := valid.NotNegative("β", betas...); err != nil {
+		return nil, fmt.Errorf("bayes: %w", err)
 	}
 	ll, squares, err := centredLogLikelihoods(ctx, m, curves.Run.States)
 	if err != nil {

@@ -80,15 +80,10 @@ func (m *ReducedRank) Grad(energy, logBase, theta []float64) error {
 func (m *ReducedRank) EffectiveRank(theta []float64) float64 {
 	// The sums are the trace and the squared norm of (BA)(BA)ᵀ.
 	c := m.Coefficients(theta)
-	var trace, squares float64
-	for k := range m.outputs {
-		trace += floats.Dot(c.RawRowView(k), c.RawRowView(k))
-		for l := range m.outputs {
-			entry := floats.Dot(c.RawRowView(k), c.RawRowView(l))
-			squares += entry * entry
-		}
-	}
-	return participation(trace, squares)
+	var gram mat.Dense
+	gram.Mul(c, c.T())
+	entries := gram.RawMatrix().Data
+	return participation(gram.Trace(), floats.Dot(entries, entries))
 }
 
 // ReducedRankRLCT returns the learning coefficient λ of reduced-rank regression
