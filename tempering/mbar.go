@@ -90,13 +90,12 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 1e-10), cmp.Or(s.MaxIterations, 100)
 
 	p := newPool(d, s.Workers)
-	equations := &mixture{points: len(p.energy), logQ: p.logQ, count: make([]float64, len(d.Betas)), workers: s.Workers}
+	equations := &mixture{points: len(p.energy), logQ: p.logQ, workers: s.Workers}
+	for _, energy := range d.Energies {
+		equations.count = append(equations.count, float64(len(energy)))
+	}
 	start := make([]float64, len(d.Betas))
-	for k := range start {
-		equations.count[k] = float64(len(d.Energies[k]))
-		if k == 0 {
-			continue
-		}
+	for k := 1; k < len(start); k++ {
 		forward, backward := d.ratios(k - 1)
 		step := bennett(forward, backward, math.NaN())
 		if !valid.Finite(step) {

@@ -185,31 +185,24 @@ func (p *pool) point(beta float64, sums []float64, centre int, peak float64) Poi
 	return point
 }
 
-// estimates lists the estimates of a point in groups that share an ESS: the
-// energy's and then each observable's. A group's mean comes first.
-func (p *Point) estimates() [][]*ebm.Estimate {
-	groups := [][]*ebm.Estimate{{&p.MeanEnergy, &p.FreeEnergy, &p.VarEnergy, &p.HeatCapacity}}
-	for j := range p.Observables {
-		o := &p.Observables[j]
-		groups = append(groups, []*ebm.Estimate{&o.Mean, &o.Susceptibility, &o.Slope, &o.SpeedLimit})
+// group returns estimates that share an ESS, with their mean first, and the variance
+// behind that mean. Group 0 is the energy's, and each observable's follows.
+func (p *Point) group(g int) (estimates [4]*ebm.Estimate, variance float64) {
+	if g == 0 {
+		return [...]*ebm.Estimate{&p.MeanEnergy, &p.FreeEnergy, &p.VarEnergy, &p.HeatCapacity}, p.VarEnergy.Value
 	}
-	return groups
+	o := &p.Observables[g-1]
+	return [...]*ebm.Estimate{&o.Mean, &o.Susceptibility, &o.Slope, &o.SpeedLimit}, o.variance
 }
 
 func (s *section) attachErrors() {
-	replicates := make([][][]*ebm.Estimate, len(s.deleted))
-	for b := range replicates {
-		replicates[b] = s.deleted[b].estimates()
-	}
 	deleted := make([]float64, len(s.deleted))
-	for g, group := range s.whole.estimates() {
-		variance := s.whole.VarEnergy.Value
-		if g > 0 {
-			variance = s.whole.Observables[g-1].variance
-		}
+	for g := range 1 + len(s.whole.Observables) {
+		group, variance := s.whole.group(g)
 		for i, estimate := range group {
 			for b := range deleted {
-				deleted[b] = replicates[b][g][i].Value
+				replicate, _ := s.deleted[b].group(g)
+				deleted[b] = replicate[i].Value
 			}
 			estimate.StdErr = logspace.JackknifeError(deleted)
 			estimate.ESS = logspace.EffectiveSize(variance, group[0].StdErr, s.whole.Kish)

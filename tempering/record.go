@@ -34,19 +34,17 @@ func newRecorder(x *Exchange, observables []Observable, s SampleSettings) *recor
 		},
 	}
 	r := &recorder{x: x, observables: observables, run: run, placed: make([]int, len(x.replica))}
-	if r.thermal, _ = x.replicas.(*thermalReplicas); r.thermal != nil {
-		run.Betas, run.Energies = r.thermal.ladder.Betas(), newTable(x.rungs, draws)
-	} else {
-		run.ratio = newTable(x.rungs, draws)
+	tables := [][][]float64{energyTable: newTable(x.rungs, draws), stateTable: nil}
+	if s.KeepStates {
+		tables[stateTable] = newTable(x.rungs, draws*dim)
 	}
 	for range observables {
-		run.Values = append(run.Values, newTable(x.rungs, draws))
+		tables = append(tables, newTable(x.rungs, draws))
 	}
-	if s.KeepStates {
-		for range x.rungs {
-			run.States = append(run.States, mat.NewDense(draws, dim, nil))
-		}
+	if r.thermal, _ = x.replicas.(*thermalReplicas); r.thermal != nil {
+		run.Betas = r.thermal.ladder.Betas()
 	}
+	run.setTables(tables)
 	r.states = newTable(parallel.Workers(s.Workers), dim)
 	return r
 }

@@ -38,6 +38,7 @@ func TestAccepts(t *testing.T) {
 func TestRefuses(t *testing.T) {
 	for want, err := range map[string]error{
 		"Chains is -1":                       valid.NotNegative("Chains", -1),
+		"β is -2":                            valid.NotNegative("β", 1.0, -2, -3),
 		"L2 is NaN":                          valid.NotNegative("L2", math.NaN()),
 		"L2 is +Inf":                         valid.NotNegative("L2", math.Inf(1)),
 		"rbm: Chains is -2":                  valid.Wrap("rbm", valid.NotNegativeFields(settings{Chains: -2, Rate: -1})),
