@@ -28,3 +28,22 @@ func (e *DivergenceError) Error() string {
 	return fmt.Sprintf("training diverged at update %d, in the %s: lower the learning rate, or standardise continuous data",
 		e.Update, e.Quantity)
 }
+
+// UnreliableError reports that an estimate or a solver failed its own check, even
+// after the most work that its default budget allows.
+//
+// The call that returns it also returns its best result so far, whose Warnings list
+// the failed checks. A call whose budget you set never returns it: that call does
+// exactly the work that you asked for, and reports failed checks in Warnings alone.
+type UnreliableError struct {
+	// Quantity names what was to be computed, such as "log Z".
+	Quantity string
+	// Cause says which check failed, and the likely reason.
+	Cause string
+	// Remedy says what to change.
+	Remedy string
+}
+
+func (e *UnreliableError) Error() string {
+	return fmt.Sprintf("cannot give %s reliably: %s; %s", e.Quantity, e.Cause, e.Remedy)
+}
