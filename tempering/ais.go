@@ -49,6 +49,8 @@ type AISResult struct {
 	// VarLogWeight is the variance of LogWeights. Well above 1, it calls for
 	// more rungs rather than more chains.
 	VarLogWeight float64
+	// Warnings lists the checks that failed, such as a small ESS.
+	Warnings []string
 
 	origin origin
 }
@@ -153,6 +155,10 @@ func anneal(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings) (*AI
 	return (&AISResult{LogZ0: logZ0, LogWeights: logW, origin: o}).summarize(), nil
 }
 
+// fewestWeights returns the ESS below which the mean of n importance weights has
+// an error that its own spread understates.
+func fewestWeights(n int) float64 { return min(float64(n)/4, 100) }
+
 // isLogWeight reports whether l is finite or −Inf.
 func isLogWeight(l float64) bool { return l < math.Inf(1) }
 
@@ -166,6 +172,10 @@ func (r *AISResult) summarize() *AISResult {
 	r.VarLogWeight = stat.Variance(r.LogWeights, nil)
 	if math.IsNaN(r.VarLogWeight) { // one chain, or a weight of 0
 		r.VarLogWeight = math.Inf(1)
+	}
+	if n := len(r.LogWeights); n == 1 || r.LogZ.ESS < fewestWeights(n) {
+		r.Warnings = []string{fmt.Sprintf("the weights of %d chains have an ESS of only %.1f, so log Z may be off by more than its error: "+
+			"anneal over more rungs", n, r.LogZ.ESS)}
 	}
 	return r
 }

@@ -93,6 +93,14 @@ func TestAISGivesImpossibleStatesNoWeight(t *testing.T) {
 	agrees(t, exact(t, model, 1).LogZ, r.LogZ, "log Z")
 }
 
+func TestAISWarnsOfASmallESS(t *testing.T) {
+	for rungs, warned := range map[int]bool{2: true, 200: false} {
+		r, err := tempering.AIS(t.Context(), newNormals(rungs, 5, 1), tempering.AISSettings{Sweeps: 1})
+		require.NoError(t, err)
+		assert.Equal(t, warned, len(r.Warnings) > 0, "%d rungs: %v", rungs, r.Warnings)
+	}
+}
+
 func TestAISStepsDoNotAllocate(t *testing.T) {
 	allocations := func(rungs int) float64 {
 		ladder, start := newNormals(rungs, 1, 1), mat.NewDense(4, 1, nil)
