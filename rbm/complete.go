@@ -85,6 +85,7 @@ func splitKnown(l *units.Layer, data, missing mat.Matrix) (known, mask *mat.Dens
 	}
 	n, _ := data.Dims()
 	known, mask = mat.NewDense(n, l.Variables, nil), mat.NewDense(n, l.Variables, nil)
+	zeros := make([]float64, l.Units())
 	for row := range n {
 		x := known.RawRowView(row)
 		rows.Copy(x, data, row)
@@ -93,7 +94,7 @@ func splitKnown(l *units.Layer, data, missing mat.Matrix) (known, mask *mat.Dens
 		}
 		for i, flag := range mask.RawRowView(row) {
 			if flag == 1 {
-				x[i] = 1 // every kind allows it
+				x[i] = l.Mode(i, zeros) // any legal value will do
 			}
 		}
 		if err := l.CheckRow(x, row); err != nil {

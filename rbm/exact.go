@@ -76,10 +76,9 @@ func (m *Model) ExactGradient(ctx context.Context, data mat.Matrix) (*Gradient, 
 // addLayer appends a layer's part of LogScale, and returns the gradient of its biases.
 func (g *Gradient) addLayer(l *units.Layer, seen, model core.LayerAverages) []float64 {
 	floats.Sub(seen.Potential, model.Potential)
-	floats.Scale(2, seen.Potential) // a potential is proportional to 1/scale²
 	for _, s := range l.Segments {
-		if s.HasScale {
-			g.LogScale = append(g.LogScale, s.Columns(seen.Potential)...)
+		if kind, ok := s.Kind.(units.Scaled); ok {
+			g.LogScale = append(g.LogScale, kind.LogScaleGradient(s.Columns(seen.Potential))...)
 		}
 	}
 	return floats.SubTo(seen.Activity, seen.Activity, model.Activity)

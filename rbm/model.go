@@ -109,8 +109,8 @@ func (m *Model) Energy(x []float64) float64 {
 	core.MustHaveLength(x, m.Dim())
 	v, h := x[:m.core.Visible.Variables], x[m.core.Visible.Variables:]
 	e := m.core.Visible.Energy(v) + m.core.Hidden.Energy(h)
-	for i, value := range v {
-		if unit, activity := m.core.Visible.Encode(i, value); activity != 0 {
+	for unit, activity := range m.core.Visible.Active(v) {
+		if activity != 0 {
 			e -= activity * floats.Dot(m.core.Weights.RawRowView(unit), h)
 		}
 	}
@@ -136,8 +136,7 @@ func (m *Model) Delta(x []float64, i int, value float64) (energy, logBase float6
 	local := func(value float64) float64 {
 		unit, activity := s.Own.Encode(i, value)
 		field, row := s.Own.Bias[unit], s.Weights.RawRowView(unit)
-		for j, y := range other {
-			otherUnit, otherActivity := s.Other.Encode(j, y)
+		for otherUnit, otherActivity := range s.Other.Active(other) {
 			field += row[otherUnit] * otherActivity
 		}
 		return s.Own.Potential(i, value) - field*activity

@@ -242,7 +242,7 @@ func (p *pttSampler) String() string {
 }
 
 func (p *pttSampler) put(f *tensorfile.File) error {
-	p.Rungs.Put(f, "ptt.")
+	p.Put(f, "ptt.")
 	p.samples.Visible.Put(f, "ptt.samples")
 	p.reservoir.Contents().Visible.Put(f, "ptt.reservoir")
 	f.PutInts("ptt.age", []int{p.age, p.extraRung})

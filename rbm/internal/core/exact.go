@@ -33,11 +33,10 @@ func (m *Model) LogZ(ctx context.Context) (float64, error) {
 		tailLength, tailCount = tailLength+1, tailCount*len(s.Own.Values(tailLength))
 	}
 	part := func(first, length, index int, field []float64) (units.FieldPart, float64) {
-		x := s.NthState(make([]float64, length), first, index)
-		s.addInput(field, x, first)
 		var logWeight float64
-		for i, value := range x {
+		for i, value := range s.NthState(make([]float64, length), first, index) {
 			unit, activity := s.Own.Encode(first+i, value)
+			simd.AddScaled(field, field, activity, s.Weights.RawRowView(unit))
 			logWeight += s.Own.Bias[unit] * activity
 		}
 		return s.Other.NewFieldPart(field), logWeight

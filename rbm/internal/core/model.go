@@ -138,14 +138,9 @@ func (m *Model) HiddenSide() Side { return Side{m.Hidden, m.Visible, m.transpose
 func (s Side) Field(dst, x []float64) {
 	MustHaveLength(x, s.Own.Variables)
 	copy(dst, s.Other.Bias)
-	s.addInput(dst, x, 0)
-}
-
-// addInput adds to field the input from variables first … first+len(x)−1.
-func (s Side) addInput(field, x []float64, first int) {
-	for i, value := range x {
-		if unit, activity := s.Own.Encode(first+i, value); activity != 0 {
-			simd.AddScaled(field, field, activity, s.Weights.RawRowView(unit))
+	for unit, activity := range s.Own.Active(x) {
+		if activity != 0 {
+			simd.AddScaled(dst, dst, activity, s.Weights.RawRowView(unit))
 		}
 	}
 }

@@ -47,8 +47,6 @@ func (u *categorical) Refuse(value float64) string {
 	return fmt.Sprintf("these categorical variables take the integers 0 to %d; number the states from 0, and set States to their count", u.states-1)
 }
 
-func (*categorical) Encode(value float64) (int, float64) { return int(value), 1 }
-
 func (*categorical) Coding() (gain, offset float64) { return 1, 0 }
 
 func (u *categorical) SetBits(words []uint64, first int, x []float64) {

@@ -133,8 +133,7 @@ func (l *Layer) DataMeans(data mat.Matrix, weights []float64) ([]float64, error)
 			}
 		}
 	} else if err := l.EachRow(data, 1, 0, func(row int, x, _ []float64) {
-		for i, value := range x {
-			unit, activity := l.Encode(i, value)
+		for unit, activity := range l.Active(x) {
 			mean[unit] += weight(row) * activity
 		}
 	}); err != nil {

@@ -46,8 +46,6 @@ func (*gaussian) Refuse(value float64) string {
 	return ""
 }
 
-func (*gaussian) Encode(value float64) (int, float64) { return 0, value }
-
 func (*gaussian) Coding() (gain, offset float64) { return 1, 0 }
 
 func (*gaussian) Mode(mean []float64) float64 { return mean[0] }
@@ -93,6 +91,11 @@ func (u *gaussian) Mapped(bias, origin, unit []float64) Kind {
 		bias[i] = bias[i]/unit[i] + origin[i]/(s*s)
 	}
 	return &gaussian{scale}
+}
+
+// LogScaleGradient uses that a potential is proportional to 1/scale².
+func (*gaussian) LogScaleGradient(excess []float64) []float64 {
+	return floats.ScaleTo(make([]float64, len(excess)), 2, excess)
 }
 
 func (u *gaussian) Describe(d *Description) { d.Scale = slices.Clone(u.scale) }

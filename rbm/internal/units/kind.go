@@ -49,9 +49,6 @@ type Kind interface {
 	Values() []float64
 	// Refuse says why a variable cannot take value and what to do, or returns "".
 	Refuse(value float64) string
-	// Encode returns the one unit of a variable that can be non-zero at the given
-	// value, and that unit's activity.
-	Encode(value float64) (unit int, activity float64)
 	// Coding relates an activity to what the kernels store: gain·stored + offset.
 	Coding() (gain, offset float64)
 	// Mode returns the value that best stands for the units' means.
@@ -86,8 +83,9 @@ type Kind interface {
 	Pack() (r Routines, ok bool)
 }
 
-// Discrete is a [Kind] whose units the kernels store as bits. The units of any
-// other kind are stored as floats.
+// Discrete is a [Kind] whose units the kernels store as bits; those of any other
+// kind are stored as floats. Every kind with a list of values implements it, and has
+// the potential 0, since its biases can already express any function of a variable.
 type Discrete interface {
 	// SetBits sets the bit of each unit that is on in the segment's state x. The
 	// segment's first unit is bit number first of words.
@@ -101,6 +99,13 @@ type Affine interface {
 	// Mapped returns the kind of origin + unit·z, where z is of this kind. It
 	// rewrites the biases of z to match.
 	Mapped(bias, origin, unit []float64) Kind
+}
+
+// Scaled is a [Kind] whose potential has a scale for each variable.
+type Scaled interface {
+	// LogScaleGradient returns the derivative of the log-likelihood by the logarithms
+	// of the scales, given each mean potential over the data minus that over the model.
+	LogScaleGradient(excess []float64) []float64
 }
 
 // Shaped is a [Kind] whose potential has parameters.

@@ -26,7 +26,8 @@ type Segment struct {
 	*Family
 	// FirstVariable and FirstUnit give its place in the layer.
 	FirstVariable, FirstUnit int
-	// Width is the number of units of each of its Variables.
+	// Width is the number of units of each of its Variables. A single unit's activity
+	// is the variable's value, and several units are a one-hot code of it.
 	Variables, Width int
 }
 
@@ -42,6 +43,13 @@ func (s *Segment) Units(x []float64) []float64 { return x[s.FirstUnit:s.EndUnit(
 // Of returns the part of a slice over the layer's units that belongs to the
 // segment's variable i.
 func (s *Segment) Of(x []float64, i int) []float64 { return x[s.FirstUnit+i*s.Width:][:s.Width] }
+
+func (s *Segment) encode(i int, value float64) (unit int, activity float64) {
+	if s.Width == 1 {
+		return s.FirstUnit + i, value
+	}
+	return s.FirstUnit + i*s.Width + int(value), 1
+}
 
 // Layer is one side of a model. A variable is a column of data. A unit has a bias,
 // and a weight to each unit of the other layer.
@@ -189,8 +197,20 @@ func (l *Layer) Values(i int) []float64 { return l.Segments[l.segmentOf[i]].Valu
 // value, and that unit's activity.
 func (l *Layer) Encode(i int, value float64) (unit int, activity float64) {
 	s, i := l.Locate(i)
-	unit, activity = s.Encode(value)
-	return s.FirstUnit + i*s.Width + unit, activity
+	return s.encode(i, value)
+}
+
+// Active yields the unit and the activity of each variable of state x, as Encode gives them.
+func (l *Layer) Active(x []float64) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		for _, s := range l.Segments {
+			for i, value := range s.Columns(x) {
+				if !yield(s.encode(i, value)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Potential is [Kind.Potential] of variable i.
@@ -208,9 +228,14 @@ func (l *Layer) Mode(i int, mean []float64) float64 {
 
 // Energy returns the layer's own part of the energy, potential − bias·activity.
 func (l *Layer) Energy(x []float64) (energy float64) {
-	for i, value := range x {
-		unit, activity := l.Encode(i, value)
-		energy += l.Potential(i, value) - l.Bias[unit]*activity
+	for _, s := range l.Segments {
+		_, discrete := s.Kind.(Discrete)
+		for i, value := range s.Columns(x) {
+			unit, activity := s.encode(i, value)
+			if energy -= l.Bias[unit] * activity; !discrete {
+				energy += s.Potential(i, value)
+			}
+		}
 	}
 	return energy
 }
@@ -237,8 +262,7 @@ func (l *Layer) Means(dst, field []float64) {
 // Activities stores in dst the units' values in state x.
 func (l *Layer) Activities(dst, x []float64) {
 	clear(dst)
-	for i, value := range x {
-		unit, activity := l.Encode(i, value)
+	for unit, activity := range l.Active(x) {
 		dst[unit] = activity
 	}
 }

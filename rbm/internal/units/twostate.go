@@ -40,8 +40,6 @@ func (u *twoState) Refuse(value float64) string {
 	return "binary units take 0 or 1; binarise grey levels, or use rbm.Gaussian or rbm.Categorical"
 }
 
-func (*twoState) Encode(value float64) (int, float64) { return 0, value }
-
 func (u *twoState) Coding() (gain, offset float64) { return 1 - u.low, u.low }
 
 func (*twoState) SetBits(words []uint64, first int, x []float64) {
