@@ -42,6 +42,7 @@ const (
 // lightModules are all that a user's program may come to link, unless it imports
 // figure.
 var lightModules = []string{
+	"github.com/gabriel-vasile/mimetype",
 	"github.com/x448/float16",
 	"golang.org/x/exp/constraints",
 	"golang.org/x/sys/cpu",

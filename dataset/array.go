@@ -90,7 +90,7 @@ func (a array) size(limit int64) (r, c int, err error) {
 
 // read reads the values that follow the header.
 func (a array) read(in *input, s ReadSettings) (*Table, error) {
-	r, c, err := a.size(in.limit)
+	r, c, err := a.size(in.limit())
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,18 @@ func (a array) read(in *input, s ReadSettings) (*Table, error) {
 	if s.Transpose && len(t.Shape) != 2 {
 		return nil, fmt.Errorf("ReadSettings.Transpose needs an array of images, and the shape is %v", a.shape)
 	}
-	b := builder{limit: in.limit}
+	roles := columns{roles: make([]role, c)}
+	if err := roles.apply(s); err != nil {
+		return nil, err
+	}
+	if !slices.Contains(roles.roles, dataColumn) {
+		return nil, errNoColumns
+	}
+	var keep []int // the columns of data, unless all are
+	if slices.Max(roles.roles) != dataColumn {
+		keep = roles.with(dataColumn)
+	}
+	b, labels := builder{budget: in.budget}, roles.with(labelColumn)
 	var mirrored []float64
 	add := func(row []float64) error {
 		if a.element.kind == 'f' {
@@ -115,6 +126,12 @@ func (a array) read(in *input, s ReadSettings) (*Table, error) {
 		if s.Transpose {
 			mirrored = transpose(mirrored[:0], row, t.Shape[1])
 			row = mirrored
+		}
+		for _, j := range labels {
+			t.Labels = b.addText(t.Labels, formatNumber(row[j]))
+		}
+		if keep != nil {
+			row = pick(row, keep)
 		}
 		return b.add(row)
 	}
@@ -135,12 +152,8 @@ func (a array) read(in *input, s ReadSettings) (*Table, error) {
 	if t.Data = b.store; s.Transpose {
 		slices.Reverse(t.Shape)
 	}
-	roles := columns{roles: make([]role, c)}
-	if err := roles.apply(s); err != nil {
-		return nil, err
-	}
-	if err := roles.extract(t, in.limit); err != nil {
-		return nil, err
+	if keep != nil {
+		t.Shape = []int{len(keep)}
 	}
 	return t, nil
 }
@@ -177,6 +190,9 @@ func (a array) readRuns(in *input, count, length int, unit string, use func([]fl
 			} else if err != nil {
 				return fmt.Errorf("%s %d of %d: %w", unit, i+1, count, err)
 			}
+			if err := in.check(8 * int64(len(run))); err != nil {
+				return err
+			}
 			run = slices.Grow(run, n)[:len(run)+n]
 			a.element.decode(run[len(run)-n:], raw)
 			_, _ = in.Discard(len(raw)) // buffered by Peek
@@ -190,7 +206,7 @@ func (a array) readRuns(in *input, count, length int, unit string, use func([]fl
 
 // readColumns reads an array in Fortran order and passes its rows to use.
 func (a array) readColumns(in *input, r, c int, sample []int, use func([]float64) error) error {
-	stored := builder{limit: in.limit}
+	stored := builder{budget: in.budget}
 	if err := a.readRuns(in, c, r, "column", stored.add); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -198,8 +199,8 @@ func TestBadFilesFailWithLittleMemory(t *testing.T) {
 		{npyMagic + "\x04\x00", "version 1, 2 or 3"},
 		{damage(compressed, len(compressed)-6), "checksum"},
 		{damage(archive, strings.LastIndex(archive, "\x0b\x16\x21")), "checksum"},
-		{gzipped(gzipped(compressed)), "gzipped more than 2 times"},
-		{zipFile("a.zip", archive), "archive within an archive"},
+		{gzipped(compressed), "of type .gz (application/gzip); unpack it"},
+		{zipFile("a.zip", archive), "a.zip: the file is of type .zip"},
 		{zipFile("[Content_Types].xml", ""), "save the table as CSV"},
 		{zipFile(), "the archive is empty"},
 		{"\n<!DOCTYPE html>\n<html>404</html>", "HTML"},
@@ -208,6 +209,7 @@ func TestBadFilesFailWithLittleMemory(t *testing.T) {
 		{"\x89HDF\r\n\x1a\n", "HDF5"},
 		{"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS"},
 		{"\x01\x02\x03", "byte 0 is 0x01"},
+		{utf16(cleanBinary, unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16 with a byte-order mark"},
 	} {
 		path := tempFile(t, "bad", tc[0])
 		var before, after runtime.MemStats
@@ -230,7 +232,7 @@ func TestMaxBytes(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for want, s := range map[string]ReadSettings{
-		"MaxBytes": {MaxBytes: -1}, "SkipLines": {SkipLines: -1}, "Header": {Header: 3}, "Separator": {Separator: '→'},
+		"MaxBytes": {MaxBytes: -1}, "SkipLines": {SkipLines: -1}, "Header": {Header: 3}, "Summary": {Summary: -1}, "Separator": {Separator: '→'},
 		"Label": {Label: "5"}, "Drop": {Drop: []string{"age"}}, "Array": {Array: "x"}, "Transpose": {Transpose: true},
 	} {
 		_, err := decodeString(cleanBinary, s)
@@ -240,4 +242,29 @@ func TestBadSettings(t *testing.T) {
 	assert.ErrorContains(t, err, "is a folder")
 	_, err = Read("testdata/absent", ReadSettings{})
 	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+// Each file is under 1 MB, and would fill gigabytes.
+func TestSmallCompressedFilesCannotFillMemory(t *testing.T) {
+	bomb := func(start, row string) string {
+		var b bytes.Buffer
+		z := gzip.NewWriter(&b)
+		_, _ = z.Write([]byte(strings.Repeat(row, 4<<20/len(row))))
+		_ = z.Close()
+		return gzipped(start) + strings.Repeat(b.String(), 100)
+	}
+	for name, content := range map[string]string{
+		"short rows":   bomb("0\n", "0\n1\n"),
+		"long names":   bomb("a,b\n", strings.Repeat("x", 4093)+",1\n"),
+		"array":        bomb(idxFile(8, []uint32{400, 1 << 20}, []uint8{2}), "\x02"),
+		"long columns": bomb(npyFile("{'descr':'|u1','fortran_order':True,'shape':(130000000,2)}"), "\x00"),
+		"archive":      bomb("PK\x03\x04", "\x00"),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := decodeString(content, ReadSettings{})
+		runtime.ReadMemStats(&after)
+		assert.ErrorContains(t, err, "set MaxBytes", name)
+		assert.Less(t, after.HeapSys, before.HeapSys+700<<20, name)
+	}
 }

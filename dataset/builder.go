@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -16,8 +15,6 @@ type store interface {
 	// push adds a row. If the matrix cannot hold it exactly, push returns
 	// false and leaves a last row that means nothing.
 	push(row []float64) bool
-	// release gives up row i, which must not be read again.
-	release(i int)
 }
 
 // storeKinds lists the forms of storage, smallest first. The last holds anything.
@@ -25,12 +22,12 @@ var storeKinds = [...]struct {
 	bits int64 // a value
 	make func(columns int) store
 }{
-	{1, func(c int) store { return &Bits{grid[uint64]{columns: c}} }},
-	{1, func(c int) store { return &spins{grid[uint64]{columns: c}} }},
-	{8, func(c int) store { return &Bytes{grid[uint8]{columns: c}} }},
+	{1, func(c int) store { return NewBits(0, c) }},
+	{1, func(c int) store { return &packed{grid[uint64]{columns: c}, -1} }},
+	{8, func(c int) store { return NewBytes(0, c, nil) }},
 	{8, func(c int) store { return &coded{grid: grid[uint8]{columns: c}} }},
-	{32, func(c int) store { return &floats[float32]{grid[float32]{columns: c}} }},
-	{64, func(c int) store { return &floats[float64]{grid[float64]{columns: c}} }},
+	{32, func(c int) store { return &plain[float32]{grid[float32]{columns: c}} }},
+	{64, func(c int) store { return &plain[float64]{grid[float64]{columns: c}} }},
 }
 
 // rowOverhead is the memory of a row apart from its values: a slice header and padding.
@@ -39,10 +36,11 @@ const rowOverhead = 32
 // builder collects rows in the smallest form that holds them all exactly. Its
 // memory follows the rows that arrive, never a size that a header claims.
 type builder struct {
-	store store
-	kind  int
-	rows  int
-	limit int64 // bytes
+	store  store
+	kind   int
+	rows   int
+	budget *budget
+	other  int64 // bytes of labels and names
 }
 
 func (b *builder) add(row []float64) error {
@@ -51,8 +49,9 @@ func (b *builder) add(row []float64) error {
 	}
 	next := b.store
 	for {
-		if size := storeKinds[b.kind].bits*int64(len(row))/8 + rowOverhead; size*int64(b.rows+1) > b.limit {
-			return fmt.Errorf("the matrix needs more than %d bytes of memory; raise MaxBytes to read it", b.limit)
+		size := storeKinds[b.kind].bits*int64(len(row))/8 + rowOverhead
+		if err := b.budget.check(size*int64(b.rows+1) + b.other); err != nil {
+			return err
 		}
 		if (next == b.store || b.refill(next)) && next.push(row) {
 			b.store = next
@@ -62,6 +61,12 @@ func (b *builder) add(row []float64) error {
 		b.kind++
 		next = storeKinds[b.kind].make(len(row))
 	}
+}
+
+// addText appends a label or name to list, and counts its memory with the matrix's.
+func (b *builder) addText(list []string, text string) []string {
+	b.other += int64(len(text) + rowOverhead)
+	return append(list, text)
 }
 
 // refill pushes the rows so far to next, and reports whether it holds them.
@@ -83,7 +88,7 @@ func Compact(m mat.Matrix) mat.Matrix {
 	if r == 0 || c == 0 {
 		return NewBits(r, c)
 	}
-	b := builder{limit: math.MaxInt64}
+	b := builder{budget: &budget{maxBytes: math.MaxInt64}}
 	row := make([]float64, c)
 	for i := range r {
 		rows.Copy(row, m, i)
@@ -109,18 +114,7 @@ func packTwo(dst []uint64, row []float64, low float64) bool {
 	return true
 }
 
-func (m *Bits) push(row []float64) bool  { return packTwo(m.grow(rows.Words(len(row))), row, 0) }
-func (m *spins) push(row []float64) bool { return packTwo(m.grow(rows.Words(len(row))), row, -1) }
-
-func (m *Bytes) push(row []float64) bool {
-	dst := m.grow(len(row))
-	for j, v := range row {
-		if dst[j] = uint8(int32(v)); float64(dst[j]) != v {
-			return false
-		}
-	}
-	return true
-}
+func (m *packed) push(row []float64) bool { return packTwo(m.grow(rows.Words(len(row))), row, m.low) }
 
 func (m *coded) push(row []float64) bool {
 	dst := m.grow(len(row))
@@ -134,10 +128,10 @@ func (m *coded) push(row []float64) bool {
 	return true
 }
 
-func (m *floats[T]) push(row []float64) bool {
+func (m *plain[T]) push(row []float64) bool {
 	dst := m.grow(len(row))
 	for j, v := range row {
-		if dst[j] = T(v); float64(dst[j]) != v && !math.IsNaN(v) {
+		if dst[j] = T(v); float64(dst[j]) != v && !math.IsNaN(float64(dst[j])) {
 			return false
 		}
 	}

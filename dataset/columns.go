@@ -1,16 +1,16 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
-	"math"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
-	"gonum.org/v1/gonum/mat"
-
-	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
+
+var errNoColumns = errors.New("no column of data is left, apart from labels, names and the index")
 
 // role is what becomes of a column.
 type role uint8
@@ -19,8 +19,8 @@ const (
 	dataColumn role = iota
 	labelColumn
 	nameColumn
+	indexColumn
 	droppedColumn
-	marginColumn // empty, to the left of the table
 )
 
 // columns assigns roles to the columns of a file.
@@ -33,7 +33,7 @@ func (c *columns) describe(j int) string {
 	if c.header == nil || c.header[j] == "" {
 		return fmt.Sprintf("column %d", j+1)
 	}
-	return fmt.Sprintf("column %d (%s)", j+1, excerpt([]byte(c.header[j])))
+	return fmt.Sprintf("column %d (%s)", j+1, excerpt(c.header[j]))
 }
 
 // with lists the columns that have a role.
@@ -49,16 +49,15 @@ func (c *columns) with(r role) []int {
 
 // find resolves a column given in a setting.
 func (c *columns) find(setting, column string) (int, error) {
-	if j := slices.Index(c.header, column); j >= 0 && strings.Trim(column, "0123456789") != "" {
-		return j, nil
-	}
 	if n, err := strconv.Atoi(column); err == nil && n >= 1 && n <= len(c.roles) {
 		return n - 1, nil
 	}
-	switch column {
-	case "first":
+	switch j := slices.Index(c.header, column); {
+	case j >= 0:
+		return j, nil
+	case column == "first":
 		return max(0, slices.Index(c.roles, dataColumn)), nil
-	case "last":
+	case column == "last":
 		return len(c.roles) - 1, nil
 	}
 	return 0, fmt.Errorf("ReadSettings.%s has %q, which is not first, last, a name in the header or a number from 1 to %d",
@@ -67,15 +66,12 @@ func (c *columns) find(setting, column string) (int, error) {
 
 // apply gives the columns that the settings name their roles.
 func (c *columns) apply(s ReadSettings) error {
-	var dropped []int
+	before := columns{slices.Clone(c.roles), c.header}
 	for _, column := range s.Drop {
-		j, err := c.find("Drop", column)
+		j, err := before.find("Drop", column)
 		if err != nil {
 			return err
 		}
-		dropped = append(dropped, j)
-	}
-	for _, j := range dropped {
 		c.roles[j] = droppedColumn
 	}
 	if s.Label != "" && s.Label != "none" {
@@ -88,39 +84,6 @@ func (c *columns) apply(s ReadSettings) error {
 	return nil
 }
 
-// extract leaves in t only the data columns, and moves a label column to t.Labels.
-// It frees the old matrix as it goes.
-func (c *columns) extract(t *Table, limit int64) error {
-	keep, label := c.with(dataColumn), slices.Index(c.roles, labelColumn)
-	if len(keep) == 0 {
-		return errNoColumns
-	}
-	if len(keep) == len(c.roles) {
-		return nil
-	}
-	old, b := t.Data.(store), builder{limit: limit}
-	n, _ := old.Dims()
-	row := make([]float64, len(c.roles))
-	for i := range n {
-		old.RowTo(row, i)
-		old.release(i)
-		if label >= 0 {
-			t.Labels = append(t.Labels, formatNumber(row[label]))
-		}
-		for k, j := range keep {
-			row[k] = row[j]
-		}
-		if err := b.add(row[:len(keep)]); err != nil {
-			return err
-		}
-	}
-	if t.Columns != nil {
-		t.Columns = pick(t.Columns, keep)
-	}
-	t.Data, t.Shape = b.store, []int{len(keep)}
-	return nil
-}
-
 func pick[T any](list []T, index []int) []T {
 	picked := make([]T, len(index))
 	for k, i := range index {
@@ -129,100 +92,92 @@ func pick[T any](list []T, index []int) []T {
 	return picked
 }
 
-// summary describes a collection of values, ignoring NaN.
-type summary struct {
-	count, fractions, zeros int
-	low, high               float64
-}
+var (
+	labelName = regexp.MustCompile(`(?i)^(labels?|class|target|digit|category)$`)
+	indexName = regexp.MustCompile(`(?i)^(|index|id|idx|row|imageid)$`)
+	idSuffix  = regexp.MustCompile(`([ _.-](?i:id)|[a-z]I[dD])$`)
+	// pandas and readr make these names for a column that had none.
+	madeUpName = regexp.MustCompile(`^(Unnamed: \d+|\.\.\.\d+)`)
+)
 
-func (s *summary) add(values []float64) {
-	for _, v := range values {
-		if math.IsNaN(v) {
-			continue
+// assignRoles sets aside the columns that the header or their text shows not to be data.
+func (r *textReader) assignRoles(rows []probe) error {
+	if len(rows) == 0 {
+		return errNoRows
+	}
+	r.roles = make([]role, r.width)
+	doubtful := r.assignLeading(rows)
+	if err := r.apply(r.ReadSettings); err != nil {
+		return err
+	}
+	if doubtful >= 0 && r.roles[doubtful] == dataColumn {
+		return fmt.Errorf("%s could be data or the numbers of the rows; say whether the file has an index with ReadSettings.Index", r.describe(doubtful))
+	}
+	if r.keep == nil {
+		r.assignTrailing()
+	}
+	for j, role := range r.roles {
+		if role != droppedColumn && (role != dataColumn || r.isText[j] || j == 0) {
+			r.worded = append(r.worded, j)
 		}
-		if s.count++; s.count == 1 {
-			s.low, s.high = v, v
-		}
-		s.low, s.high = min(s.low, v), max(s.high, v)
-		s.fractions += int(bit(v != math.Trunc(v)))
-		s.zeros += int(bit(v == 0))
-	}
-}
-
-// binary reports whether the values are all 0 or 1, or all ±1.
-func (s *summary) binary() bool {
-	return s.fractions == 0 && s.high <= 1 && (s.low >= 0 || s.low == -1 && s.zeros == 0)
-}
-
-// unlike reports whether a column looks like labels beside the other values.
-func unlike(column []float64, others summary) bool {
-	var own summary
-	own.add(column)
-	if own.fractions > 0 || own.count == 0 || others.count == 0 {
-		return false
-	}
-	busy := 10*own.zeros < 9*own.count // which the corner of an image is not
-	switch {
-	case others.binary() && others.low < others.high:
-		return own.high > 1 || own.low < others.low || others.low == -1 && own.zeros > 0
-	case others.low >= 0 && others.high <= 1 && own.high > 1:
-		return others.fractions > 0 || others.count >= longCount
-	case others.fractions > 0:
-		repeats := own.high-own.low < float64(own.count)/2
-		return busy && own.low < own.high && repeats || len(column) > 2 && countsUp(column)
-	}
-	const mostClasses, brightGrey = 62, 200 // as in EMNIST
-	return busy && own.low >= 0 && own.high <= mostClasses && others.high >= brightGrey && others.high <= 255 && own.count > 2
-}
-
-// inner summarises all but the end columns, from up to 1000 rows spread over m.
-func inner(m mat.Matrix, first, last int) summary {
-	n, width := m.Dims()
-	var s summary
-	row := make([]float64, width)
-	for i := 0; i < n; i += (n + 999) / 1000 {
-		rows.Copy(row, m, i)
-		s.add(row[first+1 : last])
-	}
-	return s
-}
-
-// settleEnds looks for an index or labels that no header announced, in the first
-// and last columns of t. It judges the whole table, since files are often sorted
-// by label. describe names a column of t as the file has it.
-func settleEnds(t *Table, describe func(j int) string, limit int64) error {
-	n, width := t.Data.Dims()
-	c := columns{roles: make([]role, width)}
-	first, last := 0, width-1
-	if width > 1 && n >= longCount && countsUp(mat.Col(nil, 0, t.Data)) {
-		c.roles[0] = droppedColumn
-		t.Notes = append(t.Notes, describe(0)+" counts the rows, and is left out")
-		first++
-	}
-	if t.Labels != nil || last-first < 2 {
-		return c.extract(t, limit)
-	}
-	others := inner(t.Data, first, last)
-	var odd []int
-	for _, j := range []int{first, last} {
-		if unlike(mat.Col(nil, j, t.Data), others) {
-			odd = append(odd, j)
+		if role != dataColumn {
+			r.note("%s %s", r.describe(j), [...]string{labelColumn: "holds the labels", nameColumn: "holds text, and names the rows",
+				indexColumn: "is an index, and is left out", droppedColumn: "is left out"}[role])
+		} else if r.isText[j] && r.keep == nil {
+			return fmt.Errorf("%s: the column holds text, not numbers; leave it out with ReadSettings.Drop or ReadSettings.Label, "+
+				"or read its words as categories with ReadMixed", r.place(rows[0].number, j))
 		}
 	}
-	const smallestImage, mnistSide = 8, 28
-	side := int(math.Sqrt(float64(last - first)))
-	image := side*side == last-first && side >= smallestImage
-	switch {
-	case len(odd) == 1 && image:
-		c.roles[odd[0]] = labelColumn
-		t.Notes = append(t.Notes, fmt.Sprintf("%s holds the labels of %d × %d images", describe(odd[0]), side, side))
-	case len(odd) > 0:
-		end := map[int]string{first: "first", last: "last"}[odd[0]]
-		return fmt.Errorf("%s holds whole numbers unlike the other columns, and may be labels or an index; "+
-			"set ReadSettings.Label to %s to leave it out of the data, or to none to keep it", describe(odd[0]), end)
-	case image && side == mnistSide:
-		return fmt.Errorf("the rows have %d numbers, one more than a %d × %d image, so %s or %s may be labels; "+
-			"set ReadSettings.Label to first, last or none", side*side+1, side, side, describe(first), describe(last))
+	if !slices.Contains(r.roles, dataColumn) {
+		return fmt.Errorf("line %d: %w", rows[0].number, errNoColumns)
 	}
-	return c.extract(t, limit)
+	return nil
+}
+
+// assignLeading finds the index and the names before the data. It
+// returns a column that may be an index, or −1.
+func (r *textReader) assignLeading(rows []probe) (doubtful int) {
+	mixed := r.keep != nil
+	for j := range r.width - 1 {
+		name, values := "", column(rows, j)
+		if r.header != nil {
+			name = r.header[j]
+		}
+		unnamed := r.header != nil && (name == "" && (j == 0 || !slices.ContainsFunc(values, valid.Finite)) || madeUpName.MatchString(name))
+		named := r.header != nil && indexName.MatchString(name)
+		switch {
+		case r.isText[j] && (!mixed || r.Index != Absent && (unnamed || named) || r.Index == Present && j == 0):
+			r.roles[j] = nameColumn
+		case r.Index == Present && (j == 0 || named), r.Index != Absent && unnamed:
+			r.roles[j] = indexColumn
+		case labelName.MatchString(name) && r.isText[j+1] && !mixed:
+		case r.Index != Detect || r.Label == "none" || r.isText[j] || slices.ContainsFunc(values, isFraction):
+			return -1
+		case named && (mixed || distinct(values) == len(rows)), idSuffix.MatchString(name) && countsUp(values):
+			r.roles[j] = indexColumn
+		case named, r.header == nil && !mixed && len(rows) >= longCount && countsUp(values):
+			return j
+		default:
+			return -1
+		}
+	}
+	return -1
+}
+
+// assignTrailing finds the labels, by their name or as a last column of text, and
+// leaves out any other text after the data.
+func (r *textReader) assignTrailing() {
+	if r.Label == "" && r.width > 1 {
+		j := slices.IndexFunc(r.header, labelName.MatchString)
+		if j >= 0 && r.roles[j] != droppedColumn {
+			r.roles[j] = labelColumn
+		} else if last := r.width - 1; r.isText[last] && r.roles[last] == dataColumn {
+			r.roles[last] = labelColumn
+		}
+	}
+	for j := r.width - 1; j >= 0 && (r.isText[j] || r.roles[j] != dataColumn); j-- {
+		if r.roles[j] == dataColumn {
+			r.roles[j] = droppedColumn
+		}
+	}
 }

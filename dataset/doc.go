@@ -14,16 +14,17 @@
 // # Text tables
 //
 // A table gives the same matrix however it was saved: with commas, semicolons and
-// decimal commas, tabs or spaces; in UTF-8, UTF-16 or Windows-1252; with quotes,
-// blank rows, comments, titles, a header, an index column or a trailing
-// separator; with True and False, or 1.0e+00. Columns of text at the start of a
-// row become [Table.Names]. A column becomes [Table.Labels] if the header calls
-// it "label" or the like, if it is a last column of text, or if it is plainly the
-// class at one end of a square image. [Table.Notes] lists what was set aside.
+// decimal commas, tabs or spaces; in UTF-8, UTF-16 or an 8-bit encoding; with
+// quotes, blank rows, comments, titles, a header or a trailing separator; with
+// True and False, or 1.0e+00. Columns of text at the start of a row become
+// [Table.Names]. A column becomes [Table.Labels] if the header calls it "label" or
+// the like, or if it is a last column of text. An index is left out if the header
+// shows it to be one. [Table.Notes] lists what was set aside.
 //
-// Where the file allows two readings, as when a column of small whole numbers
-// stands beside binary ones, Read fails and names the field of [ReadSettings]
-// that settles it. An empty cell is an error or, on request, NaN; it is never 0.
+// No column is set aside for its numbers alone. Where the file allows two
+// readings, as when its first row holds years, Read fails and names the field of
+// [ReadSettings] that settles it. An empty cell is an error or, on request, NaN;
+// it is never 0.
 //
 // # Storage
 //
@@ -43,7 +44,7 @@
 // # Limits
 //
 // Memory follows the data that has been read, never a size that a header claims.
-// The content of a file, after decompression, and the matrix may each take 4 GiB,
-// which [ReadSettings.MaxBytes] changes. A row has at most 2²⁰ columns, and a line
-// of text at most 64 MiB. Integers beyond 2⁵³ are rounded to float64.
+// [ReadSettings.MaxBytes] states the limits on a file's content and on memory. A
+// row has at most 2²⁰ columns, and a line of text at most 64 MiB. Integers beyond
+// 2⁵³ are rounded to float64.
 package dataset

@@ -37,18 +37,18 @@ func ExampleDecode() {
 }
 
 func ExampleReadSettings() {
-	const saved = "7 0 1 1\n2 1 0 1\n"
+	const saved = "country,2019,2020\nChad,0.5,0.75\nPeru,1.5,1.25\n"
 	_, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{})
 	fmt.Println(err)
 
-	table, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{Label: "first"})
+	table, err := dataset.Decode(strings.NewReader(saved), dataset.ReadSettings{Header: dataset.Present})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(table.Labels, table.Shape)
+	fmt.Println(table.Columns, table.Names)
 	// Output:
-	// dataset: column 1 holds whole numbers unlike the other columns, and may be labels or an index; set ReadSettings.Label to first to leave it out of the data, or to none to keep it
-	// [7 2] [3]
+	// dataset: line 1: "country,2019,2020" could be data or the names of the columns; say which with ReadSettings.Header
+	// [2019 2020] [Chad Peru]
 }
 
 func ExampleSplit() {

@@ -90,14 +90,11 @@ func decodeFASTA(r io.Reader, s FASTASettings) (*Alignment, error) {
 	if s.UnknownAsGap && s.Alphabet != "" && !strings.Contains(s.Alphabet, "-") {
 		return nil, fmt.Errorf("FASTASettings.UnknownAsGap is set, but the alphabet %q has no gap '-'", s.Alphabet)
 	}
-	in, err := newInput(r, s.MaxBytes)
+	in, err := newInput(r, &budget{maxBytes: s.MaxBytes})
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseForeign(in.head()); err != nil {
-		return nil, err
-	}
-	lines, err := newLineReader(in)
+	lines, err := newLineReader(asText(in))
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +120,7 @@ func (f *fastaReader) addLine(line []byte, number int) error {
 		if err := f.endSequence(); err != nil {
 			return err
 		}
-		f.names = append(f.names, strings.TrimSpace(toString(bytes.TrimLeft(line, ">"))))
+		f.names = append(f.names, strings.TrimSpace(string(bytes.TrimLeft(line, ">"))))
 		f.lines = append(f.lines, number)
 		return nil
 	case f.names == nil:
@@ -195,7 +192,7 @@ func (f *fastaReader) finish() (*Alignment, error) {
 			row[j] = uint8(categories[letter])
 		}
 	}
-	return &Alignment{Data: &Bytes{f.letters}, Alphabet: f.Alphabet, Names: f.names}, nil
+	return &Alignment{Data: &Bytes{plain[uint8]{f.letters}}, Alphabet: f.Alphabet, Names: f.names}, nil
 }
 
 // trimStops drops a last site that is '*' in every sequence.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
-	gonumfloats "gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -167,7 +167,7 @@ func TestWWDomain(t *testing.T) {
 	assert.Equal(t, [2]int{17233, 31}, [2]int{r, c})
 	weights, err := SequenceWeights(t.Context(), a.Data, WeightSettings{})
 	require.NoError(t, err)
-	assert.InDelta(t, 2682.41, gonumfloats.Sum(weights), 0.005)
+	assert.InDelta(t, 2682.41, floats.Sum(weights), 0.005)
 }
 
 func BenchmarkSequenceWeights(b *testing.B) {

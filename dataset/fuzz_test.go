@@ -21,6 +21,7 @@ func fuzzRead(t *testing.T, content string, options uint16) {
 		Label:  []string{"", "none", "first", "last"}[options>>4&3],
 		Header: Presence(options >> 6 & 3 % 3), Separator: []rune{0, ' ', ',', ';'}[options>>8&3], SkipLines: int(options >> 10 & 1),
 	}
+	s.Index, s.Comments, s.Summary = Presence(options>>12&3%3), Presence(options>>14%3), Presence(options>>13%3)
 	if has(11) {
 		s.Drop = []string{"2"}
 	}

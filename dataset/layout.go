@@ -4,335 +4,174 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 )
 
-// probe is one of the first lines of a text table, from which its layout is judged.
-type probe struct {
-	record
-	separator byte
-	cells     [][]byte
-	kinds     []cellKind
-	values    []float64
-	count     [cellKinds]int
-	filled    int // cells up to the last that is not empty
+var errNoRows = errors.New("the file has no rows of data")
+
+// layout is the arrangement of a text table, judged from its first records.
+type layout struct {
+	columns
+	separator  byte
+	width      int
+	isText     []bool // by column
+	headerLine int
+	headerText []byte // if no row could be the same
+	worded     []int  // the columns that may name a row
+	notes      []string
 }
 
-func newProbe(r record, separator byte) probe {
-	p := probe{record: r, separator: separator, cells: splitCells(nil, r.text, separator)}
-	p.kinds, p.values = make([]cellKind, len(p.cells)), make([]float64, len(p.cells))
-	for j, cell := range p.cells {
-		p.values[j], _, p.kinds[j] = parseCell(cell)
-		p.count[p.kinds[j]]++
+func (l *layout) note(format string, args ...any) {
+	l.notes = append(l.notes, fmt.Sprintf(format, args...))
+}
+
+// fits reports whether a line has a cell for each column, and only empty ones after them.
+func (l *layout) fits(cells [][]byte) bool {
+	return len(cells) >= l.width && filledCells(cells) <= l.width
+}
+
+// probe is one of the records from which the layout is judged.
+type probe struct {
+	record
+	kinds          []cellKind // with a malformed number as a number
+	values         []float64
+	numbers, words int
+}
+
+func (r *textReader) newProbe(rec record) probe {
+	p := probe{record: rec}
+	p.cells = r.split(nil, rec.text, r.separator)
+	for _, cell := range p.cells {
+		v, _, kind := parseCell(cell)
+		if kind == textCell && meantAsNumber(cellText(cell)) {
+			kind = numberCell
+		}
+		p.kinds, p.values = append(p.kinds, kind), append(p.values, v)
+		p.numbers, p.words = p.numbers+int(bit(kind == numberCell)), p.words+int(bit(kind == textCell))
 	}
-	p.filled = len(trimEmptyCells(p.cells))
 	return p
 }
 
-// numeric counts the cells that hold a value or stand for one.
-func (p *probe) numeric() int {
-	return p.count[numberCell] + p.count[missingCell] + p.count[malformedCell]
-}
-
-// detectSeparator returns the separator that makes the most lines into rows of numbers.
-func detectSeparator(records []record, s ReadSettings) byte {
-	if s.Separator != 0 {
-		return byte(s.Separator)
+// detectLayout also drops from r.ahead the records above the data.
+func (r *textReader) detectLayout() error {
+	// Lines that start like comments are judged only if no others have numbers.
+	digits := slices.ContainsFunc(r.ahead[min(1, len(r.ahead)):], func(rec record) bool {
+		return !rec.marked && bytes.ContainsAny(rec.text, "0123456789")
+	})
+	records := slices.DeleteFunc(slices.Clone(r.ahead), func(rec record) bool {
+		return len(bytes.Trim(rec.text, ",;| \t\"")) == 0 || rec.marked && (digits || r.Comments == Present || looseMark.Match(rec.text))
+	})
+	if len(records) == 0 {
+		return errNoRows
 	}
-	best, bestScore := byte(' '), 0.0
-	for _, separator := range []byte("\t;|, ") {
-		if separator == ',' && s.DecimalComma {
-			continue
-		}
-		var score float64
-		for _, r := range records {
-			if separator != ' ' && bytes.IndexByte(r.text, separator) < 0 {
-				continue
-			}
-			p := newProbe(r, separator)
-			if good := p.count[numberCell] + p.count[missingCell]; len(p.cells) > 1 && good > 0 {
-				score += float64(good+p.count[emptyCell]) / float64(len(p.cells))
-			}
-		}
-		// Spaces also occur in titles and names, so they must win clearly.
-		if separator == ' ' && best != ' ' {
-			score -= min(0.5, score/4)
-		}
-		if score > bestScore {
-			best, bestScore = separator, score
+	if err := r.detectSeparator(records); err != nil {
+		return err
+	}
+	probes, wide, filled := make([]probe, len(records)), r.width, 1
+	for i, rec := range records {
+		if probes[i] = r.newProbe(rec); len(probes[i].cells) == wide {
+			filled = max(filled, filledCells(probes[i].cells))
 		}
 	}
-	return best
-}
-
-// layout is the arrangement of a text table.
-type layout struct {
-	width  int
-	isText []bool   // by column
-	header []string // by column, or nil
-	first  int      // the probe where the data starts
-	notes  []string
-}
-
-func detectLayout(probes []probe, comment *probe, s ReadSettings) (*layout, error) {
-	l := &layout{width: commonWidth(probes, s.AllowMissing)}
-	if l.width == 0 {
-		return nil, noNumbers(probes)
+	r.width = filled
+	r.findTextColumns(probes)
+	if r.keep == nil && !slices.Contains(r.isText, false) {
+		return noNumbers(probes[0].record)
 	}
-	if l.width > maxColumns {
-		return nil, fmt.Errorf("line %d: a row has more than the limit of %d columns", probes[0].number, maxColumns)
-	}
-	l.findTextColumns(probes)
-	header, err := l.findHeader(probes, s)
+	first, err := r.findHeader(probes)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	l.first = header + 1
-	for l.first < len(probes) && l.isTitle(&probes[l.first], s) {
-		l.first++
+	if r.header == nil && r.AllowMissing {
+		r.width = wide // the empty cells are missing values
+	} else if r.width < wide {
+		r.note("the rows have empty cells after column %d, which are left out", r.width)
 	}
-	if l.first == len(probes) {
-		return nil, noNumbers(probes)
+	if first == len(probes) {
+		return noNumbers(probes[0].record)
 	}
-	for i, p := range probes[:l.first] {
-		if i != header {
-			l.notes = append(l.notes, fmt.Sprintf("line %d is a title: %s", p.number, excerpt(p.text)))
+	above := r.headerLine
+	for _, p := range probes[:first] {
+		if above = max(above, p.number); p.number != r.headerLine {
+			r.note("line %d is a title or holds units: %s", p.number, excerpt(p.text))
 		}
 	}
-	switch {
-	case header >= 0:
-		err = l.setHeader(&probes[header], probes[l.first:])
-	case l.first > 0 && l.isMisfitHeader(&probes[l.first-1]):
-		err = l.misfit(&probes[l.first-1], &probes[l.first])
-	case s.Header == Detect && comment.filled == l.width && comment.numeric() == 0 && l.width > 1:
-		err = l.setHeader(comment, probes[l.first:]) // as numpy.savetxt writes it
+	if r.header != nil {
+		r.note("line %d is the header", r.headerLine)
 	}
-	if row := probes[l.first]; len(row.cells) > l.width {
-		l.notes = append(l.notes, fmt.Sprintf("the rows have empty cells after column %d, which are left out", l.width))
-	}
-	l.findTextColumns(probes[l.first:])
-	return l, err
+	r.ahead = slices.DeleteFunc(r.ahead, func(rec record) bool {
+		return rec.number <= above || above > r.headerLine && rec.number < probes[first].number && !rec.marked // empty rows after a title
+	})
+	r.findTextColumns(probes[first:])
+	return r.assignRoles(slices.DeleteFunc(probes[first:], func(p probe) bool { return !r.fits(p.cells) }))
 }
 
-func noNumbers(probes []probe) error {
-	if len(probes) == 0 {
-		return errors.New("the file has no rows of data")
-	}
-	p := probes[0]
-	if p.text[0] == '>' {
-		return fmt.Errorf("line %d: the file is FASTA, which ReadFASTA reads", p.number)
+func noNumbers(first record) error {
+	if first.text[0] == '>' {
+		return fmt.Errorf("line %d: the file is FASTA, which ReadFASTA reads", first.number)
 	}
 	return fmt.Errorf("line %d: no rows of numbers follow %s; if the cells have an unusual separator, set ReadSettings.Separator, "+
-		"and if a long text comes first, ReadSettings.SkipLines", p.number, excerpt(p.text))
+		"and if a long text comes first, ReadSettings.SkipLines; ReadMixed reads words, and ReadFASTA sequences", first.number, excerpt(first.text))
 }
 
-// commonWidth returns the number of cells that most rows of numbers have. Empty
-// cells at the end count only if they may be missing values or some row fills them.
-func commonWidth(probes []probe, allowMissing bool) int {
-	votes, width := map[int]float64{}, 0
-	for _, p := range probes {
-		if p.numeric() == 0 {
-			continue
-		}
-		n := p.filled
-		if allowMissing {
-			n = len(p.cells)
-		}
-		if votes[n] += float64(p.numeric()) / float64(p.filled); votes[n] > votes[width] {
-			width = n
+// detectSeparator finds the separator and the width on which most lines agree.
+// A line counts up to double, by the share of its cells that are not text.
+func (r *textReader) detectSeparator(records []record) error {
+	candidates := []byte("\t;|, ")
+	if r.Separator != 0 {
+		candidates = []byte{byte(r.Separator)}
+	} else if r.DecimalComma {
+		candidates = []byte("\t;| ")
+	}
+	var best, width int
+	var cells [][]byte
+	for _, separator := range candidates {
+		votes := map[int]int{}
+		for _, rec := range records {
+			if cells = r.split(cells[:0], rec.text, separator); len(cells) == 1 && separator != candidates[len(candidates)-1] {
+				continue
+			}
+			values := 0
+			for _, cell := range cells {
+				_, _, kind := parseCell(cell)
+				values += int(bit(kind != textCell))
+			}
+			words := 1000 // the vote of a line of words
+			if len(cells) == 1 {
+				words = 10
+			} else if separator == ' ' {
+				words = 500 // since titles and names have spaces too
+			}
+			if votes[len(cells)] += words + (2000-words)*values/len(cells); votes[len(cells)] > best {
+				best, r.separator, width = votes[len(cells)], separator, len(cells)
+			}
 		}
 	}
-	room := math.MaxInt
-	for _, p := range probes {
-		if p.numeric() > 0 && p.filled == width {
-			room = min(room, len(p.cells))
-		}
+	last := records[len(records)-1]
+	if r.width = width; width > maxColumns {
+		return fmt.Errorf("line %d: a row has more than the limit of %d columns", last.number, maxColumns)
 	}
-	for _, p := range probes {
-		if p.numeric() > 0 && p.filled <= room && !allowMissing {
-			width = max(width, p.filled)
-		}
+	if _, mark, _ := parseCell(last.text); width == 1 && mark == ',' && r.Separator == 0 && !r.DecimalComma && last.text[0] != '"' {
+		return fmt.Errorf("line %d: %s could be one number or two; set ReadSettings.DecimalComma for one, or ReadSettings.Separator to a comma for two",
+			last.number, excerpt(last.text))
 	}
-	return width
+	return nil
 }
 
+// findTextColumns marks the columns that have more words than numbers, in the
+// rows that have a number. If no row has one, every column is text.
 func (l *layout) findTextColumns(probes []probe) {
-	lead := make([]int, l.width) // of text over numbers
+	lead, rows := make([]int, l.width), 0
 	for _, p := range probes {
-		if p.numeric() == 0 || len(p.cells) < l.width || p.filled > l.width {
-			continue
-		}
-		for j, kind := range p.kinds[:l.width] {
-			switch kind {
-			case textCell:
-				lead[j]++
-			case numberCell, malformedCell:
-				lead[j]--
+		if l.fits(p.cells) && (p.numbers > 0 || p.words == 0) {
+			rows++
+			for j, kind := range p.kinds[:l.width] {
+				lead[j] += int(bit(kind == textCell)) - int(bit(kind == numberCell))
 			}
 		}
 	}
 	l.isText = make([]bool, l.width)
 	for j, n := range lead {
-		l.isText[j] = n > 0
+		l.isText[j] = n > 0 || rows == 0
 	}
-}
-
-// tally counts the numbers and the words that a line has in columns of numbers.
-func (l *layout) tally(p *probe) (numbers []float64, words int) {
-	for j, kind := range p.kinds {
-		switch {
-		case j < l.width && l.isText[j]:
-		case kind == textCell:
-			words++
-		case kind != emptyCell:
-			numbers = append(numbers, p.values[j])
-		}
-	}
-	return numbers, words
-}
-
-// isTitle tells prose from a damaged row, which must be reported and not skipped.
-func (l *layout) isTitle(p *probe, s ReadSettings) bool {
-	numbers, words := l.tally(p)
-	if p.filled == l.width {
-		// A row of units has words, and dashes where there are none.
-		dashes := !s.AllowMissing && len(bytes.Trim(p.text, "-,;|\t \"")) == 0
-		return (len(numbers) == 0 || dashes || words > 0 && p.count[numberCell] == 0) && s.Header != Absent
-	}
-	return p.numeric() == 0 || words > 0 && p.count[textCell] >= p.numeric()
-}
-
-// findHeader returns the probe that names the columns, or −1.
-func (l *layout) findHeader(probes []probe, s ReadSettings) (int, error) {
-	if s.Header == Absent {
-		return -1, nil
-	}
-	header := -1
-	for i := range probes {
-		p := &probes[i]
-		numbers, words := l.tally(p)
-		// R leaves out the name of the column of row names.
-		wide := p.filled == l.width || p.filled == l.width-1 && len(p.cells) == p.filled && p.filled > 1 ||
-			p.filled > l.width && p.filled <= len(probes[len(probes)-1].cells)
-		switch {
-		case !wide:
-			if len(numbers) > 1 && words == 0 && p.count[textCell] < p.numeric() {
-				return header, nil
-			}
-		case s.Header == Present:
-			return i, nil
-		case words > len(numbers) || words > 0 && countsUp(numbers) && len(numbers) > 1:
-			if header < 0 || p.count[textCell] > probes[header].count[textCell] || p.filled > probes[header].filled ||
-				slices.ContainsFunc(p.cells, func(cell []byte) bool { return isLabelName(string(cell)) }) {
-				header = i
-			}
-		case words > 0:
-			if p.filled == l.width {
-				return header, nil
-			}
-		case header >= 0:
-			return header, nil
-		default:
-			if numbered, err := l.isNumberedHeader(p, probes[i+1:]); !numbered {
-				return -1, err
-			}
-			return i, nil
-		}
-	}
-	if s.Header == Present {
-		return 0, fmt.Errorf("line %d: ReadSettings.Header asks for a header, but no line before the data has %d cells", probes[0].number, l.width)
-	}
-	return header, nil
-}
-
-// countsUp reports whether values are 0, 1, 2, … or 1, 2, 3, ….
-func countsUp(values []float64) bool {
-	for k, v := range values {
-		if v != values[0]+float64(k) {
-			return false
-		}
-	}
-	return len(values) > 0 && (values[0] == 0 || values[0] == 1)
-}
-
-func firstColumn(probes []probe) []float64 {
-	column := make([]float64, len(probes))
-	for i, p := range probes {
-		column[i] = p.values[0]
-	}
-	return column
-}
-
-// longCount is the length from which a count cannot be data by chance.
-const longCount = 10
-
-// isNumberedHeader recognises the header 0, 1, 2, … that pandas writes for
-// columns without names.
-func (l *layout) isNumberedHeader(p *probe, rest []probe) (bool, error) {
-	numbers, _ := l.tally(p)
-	if p.filled < l.width {
-		numbers = p.values
-	}
-	if !countsUp(numbers) || len(rest) == 0 {
-		return false, nil
-	}
-	next, _ := l.tally(&rest[0])
-	if p.kinds[0] == emptyCell && rest[0].kinds[0] != emptyCell && (len(numbers) > 2 || len(rest) > 1 && countsUp(firstColumn(rest))) {
-		return true, nil
-	}
-	if bytes.ContainsAny(p.text, ".") && p.count[textCell] == 0 {
-		return false, nil // written as measurements
-	}
-	if len(next) > 1 && next[len(next)-1]-next[0] == float64(len(next)-1) && slices.IsSorted(next) {
-		return false, nil // the data itself counts
-	}
-	var others summary
-	for i := range rest {
-		values, _ := l.tally(&rest[i])
-		others.add(values)
-	}
-	switch {
-	case len(numbers) >= longCount, len(numbers) > 2 && (others.binary() || others.fractions > 0) && len(rest) > 2:
-		return true, nil
-	case len(numbers) < 2, len(numbers) == 2 && others.fractions == 0:
-		return false, nil
-	}
-	return false, fmt.Errorf("line %d: %s could be data or the numbers of the columns; say which with ReadSettings.Header", p.number, excerpt(p.text))
-}
-
-// isMisfitHeader reports whether a line lists too many names to pass for a title.
-func (l *layout) isMisfitHeader(p *probe) bool {
-	return p.separator != ' ' && p.count[textCell] > max(2, l.width/2)
-}
-
-func (l *layout) misfit(header, row *probe) error {
-	return fmt.Errorf("line %d names %d columns, but line %d has %d; the file may be cut short, "+
-		"and if the first is only a title, set ReadSettings.SkipLines", header.number, header.filled, row.number, l.width)
-}
-
-func (l *layout) setHeader(p *probe, data []probe) error {
-	if p.filled < l.width {
-		counted := len(data) > 2 && countsUp(firstColumn(data))
-		if !l.isText[0] && !counted && !bytes.HasPrefix(data[0].text, []byte{'"'}) {
-			return l.misfit(p, &data[0])
-		}
-		l.header = []string{""}
-	}
-	for _, cell := range p.cells[:p.filled] {
-		l.header = append(l.header, cellText(cell))
-	}
-	l.width = len(l.header)
-	l.notes = append(l.notes, fmt.Sprintf("line %d is the header", p.number))
-	return nil
-}
-
-func isLabelName(name string) bool {
-	return slices.Contains([]string{"label", "labels", "class", "target", "digit", "category"}, strings.ToLower(name))
-}
-
-func isIndexName(name string) bool {
-	name = strings.ToLower(name)
-	return strings.HasPrefix(name, "unnamed: ") || slices.Contains([]string{"", "index", "id", "idx", "row", "imageid"}, name)
 }

@@ -3,7 +3,6 @@ package dataset
 import (
 	"math"
 
-	"golang.org/x/exp/constraints"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/rows"
@@ -41,8 +40,6 @@ func (g *grid[T]) grow(width int) []T {
 	return row
 }
 
-func (g *grid[T]) release(i int) { g.rows[i] = nil }
-
 func (g *grid[T]) pick(index []int) grid[T] {
 	picked := grid[T]{rows: make([][]T, len(index)), columns: g.columns}
 	for k, i := range index {
@@ -67,9 +64,15 @@ func checkLength(got, want int) {
 	}
 }
 
+// packed is a matrix of two values, low and 1, that takes one bit a value.
+type packed struct {
+	grid[uint64]
+	low float64
+}
+
 // Bits is a matrix of zeros and ones that takes one bit a value. The binary
 // models of this module read its rows without conversion.
-type Bits struct{ grid[uint64] }
+type Bits struct{ packed }
 
 // NewBits returns an r × c matrix of zeros. It panics if r or c is negative.
 func NewBits(r, c int) *Bits {
@@ -77,13 +80,13 @@ func NewBits(r, c int) *Bits {
 		panic(mat.ErrNegativeDimension)
 	}
 	words := rows.Words(c)
-	return &Bits{newGrid(make([]uint64, r*words), r, c, words)}
+	return &Bits{packed{grid: newGrid(make([]uint64, r*words), r, c, words)}}
 }
 
 // At returns the value in row i and column j.
-func (m *Bits) At(i, j int) float64 {
+func (m *packed) At(i, j int) float64 {
 	checkElement(m, i, j)
-	return float64(m.rows[i][j/64] >> (j % 64) & 1)
+	return [2]float64{m.low, 1}[m.rows[i][j/64]>>(j%64)&1]
 }
 
 // Set makes the value in row i and column j one or zero.
@@ -94,12 +97,12 @@ func (m *Bits) Set(i, j int, one bool) {
 }
 
 // T returns the transpose, which shares m's storage.
-func (m *Bits) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+func (m *packed) T() mat.Matrix { return mat.Transpose{Matrix: m} }
 
 // RowTo stores row i in dst, which must have one element a column.
-func (m *Bits) RowTo(dst []float64, i int) {
+func (m *packed) RowTo(dst []float64, i int) {
 	checkLength(len(dst), m.columns)
-	unpack(dst, m.rows[i], [2]float64{0, 1})
+	unpack(dst, m.rows[i], [2]float64{m.low, 1})
 }
 
 // RowBits stores row i in dst, which must have ⌈columns/64⌉ elements. Column j
@@ -122,9 +125,12 @@ func unpack(dst []float64, words []uint64, values [2]float64) {
 	}
 }
 
+// plain is a matrix of any values that T holds exactly.
+type plain[T uint8 | float32 | float64] struct{ grid[T] }
+
 // Bytes is a matrix of whole numbers from 0 to 255, such as grey levels or
 // categories, that takes one byte a value.
-type Bytes struct{ grid[uint8] }
+type Bytes struct{ plain[uint8] }
 
 // NewBytes returns an r × c matrix that keeps its values in data, row after
 // row. If data is nil, the matrix is a new one of zeros. NewBytes panics if r
@@ -139,42 +145,27 @@ func NewBytes(r, c int, data []uint8) *Bytes {
 	if len(data) != r*c {
 		panic(mat.ErrShape)
 	}
-	return &Bytes{newGrid(data, r, c, c)}
+	return &Bytes{plain[uint8]{newGrid(data, r, c, c)}}
 }
 
 // At returns the value in row i and column j.
-func (m *Bytes) At(i, j int) float64 {
+func (m *plain[T]) At(i, j int) float64 {
 	checkElement(m, i, j)
 	return float64(m.rows[i][j])
 }
 
 // T returns the transpose, which shares m's storage.
-func (m *Bytes) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+func (m *plain[T]) T() mat.Matrix { return mat.Transpose{Matrix: m} }
 
 // RawRow returns row i itself: writing to it changes the matrix.
 func (m *Bytes) RawRow(i int) []uint8 { return m.rows[i] }
 
 // RowTo stores row i in dst, which must have one element a column.
-func (m *Bytes) RowTo(dst []float64, i int) {
+func (m *plain[T]) RowTo(dst []float64, i int) {
 	checkLength(len(dst), m.columns)
 	for j, b := range m.rows[i] {
 		dst[j] = float64(b)
 	}
-}
-
-// spins is a matrix of ±1 that takes one bit a value.
-type spins struct{ grid[uint64] }
-
-func (m *spins) At(i, j int) float64 {
-	checkElement(m, i, j)
-	return 2*float64(m.rows[i][j/64]>>(j%64)&1) - 1
-}
-
-func (m *spins) T() mat.Matrix { return mat.Transpose{Matrix: m} }
-
-func (m *spins) RowTo(dst []float64, i int) {
-	checkLength(len(dst), m.columns)
-	unpack(dst, m.rows[i], [2]float64{-1, 1})
 }
 
 // coded is a matrix of at most 256 distinct values, such as grey levels divided
@@ -218,22 +209,5 @@ func (m *coded) RowTo(dst []float64, i int) {
 	checkLength(len(dst), m.columns)
 	for j, c := range m.rows[i] {
 		dst[j] = m.values[c]
-	}
-}
-
-// floats is a matrix of any values that T holds exactly.
-type floats[T constraints.Float] struct{ grid[T] }
-
-func (m *floats[T]) At(i, j int) float64 {
-	checkElement(m, i, j)
-	return float64(m.rows[i][j])
-}
-
-func (m *floats[T]) T() mat.Matrix { return mat.Transpose{Matrix: m} }
-
-func (m *floats[T]) RowTo(dst []float64, i int) {
-	checkLength(len(dst), m.columns)
-	for j, v := range m.rows[i] {
-		dst[j] = float64(v)
 	}
 }

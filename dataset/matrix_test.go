@@ -52,12 +52,12 @@ func TestCompactChoosesTheSmallestExactForm(t *testing.T) {
 		value func(*rand.Rand) float64
 	}{
 		{&Bits{}, func(r *rand.Rand) float64 { return float64(r.IntN(2)) }},
-		{&spins{}, func(r *rand.Rand) float64 { return float64(2*r.IntN(2) - 1) }},
+		{&packed{}, func(r *rand.Rand) float64 { return float64(2*r.IntN(2) - 1) }},
 		{&Bytes{}, randomGrey},
 		{&coded{}, func(r *rand.Rand) float64 { return randomGrey(r) / 255 }},
 		{&coded{}, func(r *rand.Rand) float64 { return float64(r.IntN(3) - 1) }},
-		{&floats[float32]{}, func(r *rand.Rand) float64 { return float64(r.Float32()) }},
-		{&floats[float64]{}, (*rand.Rand).NormFloat64},
+		{&plain[float32]{}, func(r *rand.Rand) float64 { return float64(r.Float32()) }},
+		{&plain[float64]{}, (*rand.Rand).NormFloat64},
 	} {
 		for _, c := range []int{7, 64, 65, 130} {
 			t.Run(fmt.Sprintf("%T/%d", tc.want, c), func(t *testing.T) {

@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -49,18 +48,29 @@ const (
 // text columns at the start of a row.
 type ReadSettings struct {
 	// Label is the column that goes to [Table.Labels] instead of the data, or
-	// "none" if every column of numbers is data. By default it is detected in
-	// text, and arrays have none.
+	// "none" if every column of numbers is data. By default it is the column of a
+	// text table that has a name such as "label", or else a last column of text.
 	Label string
 	// Drop lists further columns to leave out.
 	Drop []string
-	// AllowMissing reads empty cells, NA, NaN and the like as NaN. Otherwise
-	// they are errors.
+	// AllowMissing reads empty cells, NA, NaN and the like as NaN, and keeps a
+	// row that has nothing else. Otherwise such cells are errors.
 	AllowMissing bool
 
 	// Header says whether a row of column names comes before the data of a text
 	// table. If Present, it is the first row as wide as the data.
 	Header Presence
+	// Index says whether the first column of a text table numbers the rows, and
+	// is to be left out. By default it does if the header leaves it unnamed, or
+	// calls it "id" or the like and it holds distinct whole numbers.
+	Index Presence
+	// Comments says whether the lines of a text table that start with #, % or //
+	// are comments. By default they are, unless such a line could be a row whose
+	// name starts that way.
+	Comments Presence
+	// Summary says whether the rows of a text table that are named Total, Mean or
+	// the like are summaries, and are to be left out.
+	Summary Presence
 	// SkipLines is the number of lines to ignore at the start of a text table.
 	SkipLines int
 	// Separator is the ASCII character between cells, where a space stands for
@@ -77,14 +87,18 @@ type ReadSettings struct {
 	Transpose bool
 
 	// MaxBytes limits both the length of the content, after decompression, and
-	// the memory of the matrix. The default is 4 GiB.
+	// the memory of the result. By default both may reach 4 GiB, but the memory
+	// not more than 64 MiB plus 256 times the size of a compressed file.
 	MaxBytes int64
 }
 
 func (s ReadSettings) check() error {
+	for i, p := range []Presence{s.Header, s.Index, s.Comments, s.Summary} {
+		if p < Detect || p > Absent {
+			return fmt.Errorf("ReadSettings.%s is %d, and must be Detect, Present or Absent", [...]string{"Header", "Index", "Comments", "Summary"}[i], p)
+		}
+	}
 	switch {
-	case s.Header < Detect || s.Header > Absent:
-		return fmt.Errorf("ReadSettings.Header is %d, and must be Detect, Present or Absent", s.Header)
 	case s.SkipLines < 0:
 		return fmt.Errorf("ReadSettings.SkipLines is %d, and must not be negative", s.SkipLines)
 	case s.Separator < 0 || s.Separator > '~' || strings.ContainsRune("\r\n\".+-0123456789", s.Separator):
@@ -97,42 +111,32 @@ func (s ReadSettings) check() error {
 // not. It goes by the content and ignores the name. An error names the file, the
 // place and the cause; lines and the columns of text count from 1.
 func Read(path string, s ReadSettings) (*Table, error) {
-	return readFile(path, func(r io.Reader) (*Table, error) { return decode(r, s, true) })
+	return readFile(path, func(r io.Reader) (*Table, error) { return decode(r, s) })
 }
 
-// Decode is like [Read] for a stream.
+// Decode is like [Read] for a stream. It stops at the first error of r, so a
+// caller can end a long read by closing the stream.
 func Decode(r io.Reader, s ReadSettings) (*Table, error) {
-	t, err := decode(r, s, true)
-	if err != nil {
-		return nil, fmt.Errorf("dataset: %w", err)
-	}
-	return t, nil
+	t, err := decode(r, s)
+	return t, wrap(err)
 }
 
-func decode(r io.Reader, s ReadSettings, allowZip bool) (*Table, error) {
-	if err := s.check(); err != nil {
-		return nil, err
-	}
-	in, err := newInput(r, s.MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	head := in.head()
-	switch {
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("PK\x05\x06")):
-		if !allowZip {
-			return nil, errors.New("this is an archive within an archive; unpack it first")
+func decode(r io.Reader, s ReadSettings) (*Table, error) {
+	return decodeContent(r, s, func(in *input) (t *Table, err error) {
+		switch start := head(in.Reader); {
+		case bytes.HasPrefix(start, []byte(npyMagic[:2])):
+			t, err = decodeNPY(in, s)
+		case bytes.HasPrefix(start, []byte{0, 0}):
+			t, err = decodeIDX(in, s)
+		default:
+			t, err = decodeText(in, s)
 		}
-		return decodeZip(in, s)
-	case s.Array != "":
-		return nil, fmt.Errorf("ReadSettings.Array is %q, but the file is not an .npz or zip archive", s.Array)
-	case bytes.HasPrefix(head, []byte(npyMagic[:2])):
-		return decodeNPY(in, s)
-	case bytes.HasPrefix(head, []byte{0, 0}):
-		return decodeIDX(in, s)
-	}
-	if err := refuseForeign(head); err != nil {
-		return nil, err
-	}
-	return decodeText(in, s)
+		if err != nil {
+			return nil, err
+		}
+		if t.Notes = append(in.notes, t.Notes...); in.archived && t.Format == "npy" {
+			t.Format = "npz"
+		}
+		return t, nil
+	})
 }

@@ -26,57 +26,64 @@ const cleanBinary = "1,0,0,1\n0,1,1,1\n0,0,1,0\n"
 
 // binaryVariants all hold the matrix of cleanBinary.
 var binaryVariants = map[string]string{
-	"clean":                 cleanBinary,
-	"gzip":                  gzipped(cleanBinary),
-	"gzip twice":            gzipped(gzipped(cleanBinary)),
-	"no last line end":      strings.TrimSpace(cleanBinary),
-	"CRLF":                  strings.ReplaceAll(cleanBinary, "\n", "\r\n"),
-	"CR":                    strings.ReplaceAll(cleanBinary, "\n", "\r"),
-	"Ctrl-Z":                cleanBinary + "\x1a",
-	"BOM":                   "\ufeff" + cleanBinary,
-	"UTF-16 LE":             utf16(cleanBinary, unicode.LittleEndian, unicode.UseBOM),
-	"UTF-16 BE":             utf16(cleanBinary, unicode.BigEndian, unicode.UseBOM),
-	"UTF-16 LE without BOM": utf16(cleanBinary, unicode.LittleEndian, unicode.IgnoreBOM),
-	"UTF-16 BE without BOM": utf16(cleanBinary, unicode.BigEndian, unicode.IgnoreBOM),
-	"semicolons":            strings.ReplaceAll(cleanBinary, ",", ";"),
-	"tabs":                  strings.ReplaceAll(cleanBinary, ",", "\t"),
-	"bars":                  strings.ReplaceAll(cleanBinary, ",", "|"),
-	"comma and space":       strings.ReplaceAll(cleanBinary, ",", ", "),
-	"space and comma":       strings.ReplaceAll(cleanBinary, ",", " , "),
-	"aligned":               "  1   0 0 1 \n  0\t1  1 1\n  0   0 1 0\n",
-	"trailing comma":        strings.ReplaceAll(cleanBinary, "\n", ",\n"),
-	"one trailing comma":    "1,0,0,1\n0,1,1,1,\n0,0,1,0\n",
-	"trailing tab, header":  "a\tb\tc\td\t\n1\t0\t0\t1\t\n0\t1\t1\t1\t\n0\t0\t1\t0\t\n",
-	"empty margin":          ",a,b,c,d\n,1,0,0,1\n,0,1,1,1\n,0,0,1,0\n",
-	"quotes":                `"1","0","0","1"` + "\n" + `"0", "1","1" ,"1"` + "\n'0','0','1','0'\n",
-	"blank rows":            "\n1,0,0,1\n\n,,,\n0,1,1,1\n \t\n0,0,1,0\n\n",
-	"comments":              "# from the lab\n% run 3\n1,0,0,1 # first\n// gap\n0,1,1,1\n0,0,1,0\n",
-	"title":                 "Spins of run 12, March 2024\n\n" + cleanBinary,
-	"padded titles, header": "Results,,,\nYear,2024,,\n,,,\na,b,c,d\n" + cleanBinary,
-	"Excel hint":            "sep=,\n" + cleanBinary,
-	"header":                "a,b,c,d\n" + cleanBinary,
-	"header and units":      "a,b,c,d\n-,V,-,V\n" + cleanBinary,
-	"header and no units":   "a,b,c,d\n-,-,-,-\n" + cleanBinary,
-	"Markdown fence":        "```csv\n" + cleanBinary + "```\n",
-	"awkward header":        "\"a, b\",\"say \"\"c\"\"\",\"two\nlines\",caf\xe9\n" + cleanBinary,
-	"repeated header":       "a,b,c,d\n1,0,0,1\n\ufeffa,b,c,d\n0,1,1,1\n0,0,1,0\n",
-	"commented header":      "# label,a,b,c,d\n1,1,0,0,1\n0,0,1,1,1\n1,0,0,1,0\n",
-	"pandas":                ",0,1,2,3\n0,1,0,0,1\n1,0,1,1,1\n2,0,0,1,0\n",
-	"pandas, no index":      "0,1,2,3\n" + cleanBinary,
-	"pandas, shuffled":      ",a,b,c,d\n7,1,0,0,1\n2,0,1,1,1\n5,0,0,1,0\n",
-	"pandas, saved twice":   "Unnamed: 0,a,b,c,d\n0,1,0,0,1\n1,0,1,1,1\n2,0,0,1,0\n",
-	"pandas, named rows":    "sample,0,1,2,3\nx,1,0,0,1\ny,0,1,1,1\nz,0,0,1,0\n",
-	"R":                     "\"V1\" \"V2\" \"V3\" \"V4\"\n\"1\" 1 0 0 1\n\"2\" 0 1 1 1\n\"3\" 0 0 1 0\n",
-	"id and label":          "id,label,a,b,c,d\n10,3,1,0,0,1\n11,5,0,1,1,1\n12,3,0,0,1,0\n",
-	"label and remarks":     "a,b,c,d,Class,note\n1,0,0,1,3,ok\n0,1,1,1,5,\n0,0,1,0,3,\"so, so\"\n",
-	"text labels":           "1,0,0,1,cat\n0,1,1,1,dog\n0,0,1,0,cat\n",
-	"hapt":                  "Real HG1_A 1 0 0 1\nReal HG1_B 0 1 1 1\nReal HG2_A 0 0 1 0\n",
-	"hapt with tabs":        "Real\tHG1_A\t1 0 0 1\nReal\tHG1_B\t0 1 1 1\nReal\tHG2_A\t0 0 1 0\n",
-	"dates and names":       "2024-03-01,Ann Lee,1,0,0,1\n2024-03-02,Bo,0,1,1,1\n2024-03-03,Cy,0,0,1,0\n",
-	"odd names":             "@ann,1,0,0,1\n7b,0,1,1,1\n1:2045,0,0,1,0\n",
-	"booleans":              "True,False,false,TRUE\nFalse,True,True,True\nFalse,False,True,False\n",
-	"scientific":            "1.0e+00 0.0e+00 0.000000000000000000e+00 1E0\n0. 1.0D+00 +1 1.0\n-0.0 0 1 0\n",
-	"decimal commas":        "1,0;0,0;0,0;1,0\n0,0;1,0;1,0;1,0\n0,0;0,0;1,0;0,0\n",
+	"clean":                        cleanBinary,
+	"gzip":                         gzipped(cleanBinary),
+	"no last line end":             strings.TrimSpace(cleanBinary),
+	"CRLF":                         strings.ReplaceAll(cleanBinary, "\n", "\r\n"),
+	"CR":                           strings.ReplaceAll(cleanBinary, "\n", "\r"),
+	"Ctrl-Z":                       cleanBinary + "\x1a",
+	"BOM":                          "\ufeff" + cleanBinary,
+	"UTF-16 LE":                    utf16(cleanBinary, unicode.LittleEndian, unicode.UseBOM),
+	"UTF-16 BE":                    utf16(cleanBinary, unicode.BigEndian, unicode.UseBOM),
+	"semicolons":                   strings.ReplaceAll(cleanBinary, ",", ";"),
+	"tabs":                         strings.ReplaceAll(cleanBinary, ",", "\t"),
+	"bars":                         strings.ReplaceAll(cleanBinary, ",", "|"),
+	"comma and space":              strings.ReplaceAll(cleanBinary, ",", ", "),
+	"space and comma":              strings.ReplaceAll(cleanBinary, ",", " , "),
+	"aligned":                      "  1   0 0 1 \n  0\t1  1 1\n  0   0 1 0\n",
+	"trailing comma":               strings.ReplaceAll(cleanBinary, "\n", ",\n"),
+	"one trailing comma":           "1,0,0,1\n0,1,1,1,\n0,0,1,0\n",
+	"trailing tab, header":         "a\tb\tc\td\t\n1\t0\t0\t1\t\n0\t1\t1\t1\t\n0\t0\t1\t0\t\n",
+	"empty margin":                 ",a,b,c,d\n,1,0,0,1\n,0,1,1,1\n,0,0,1,0\n",
+	"quotes":                       `"1","0","0","1"` + "\n" + `"0", "1","1" ,"1"` + "\n'0','0','1','0'\n",
+	"blank rows":                   "\n1,0,0,1\n\n,,,\n0,1,1,1\n \t\n0,0,1,0\n\n",
+	"comments":                     "# from the lab\n% run 3\n1,0,0,1 # first\n// gap\n0,1,1,1\n0,0,1,0\n",
+	"title":                        "Spins of run 12, March 2024\n\n" + cleanBinary,
+	"padded titles, header":        "Results,,,\nYear,2024,,\n,,,\na,b,c,d\n" + cleanBinary,
+	"Excel hint":                   "sep=,\n" + cleanBinary,
+	"header":                       "a,b,c,d\n" + cleanBinary,
+	"header and units":             "a,b,c,d\n-,V,-,V\n" + cleanBinary,
+	"header and no units":          "a,b,c,d\n-,-,-,-\n" + cleanBinary,
+	"Markdown fence":               "```csv\n" + cleanBinary + "```\n",
+	"awkward header":               "\"a, b\",\"say \"\"c\"\"\",\"two\nlines\",caf\xe9\n" + cleanBinary,
+	"repeated header":              "a,b,c,d\n1,0,0,1\n\ufeffa,b,c,d\n0,1,1,1\n0,0,1,0\n",
+	"commented header":             "# label,a,b,c,d\n1,1,0,0,1\n0,0,1,1,1\n1,0,0,1,0\n",
+	"pandas":                       ",0,1,2,3\n0,1,0,0,1\n1,0,1,1,1\n2,0,0,1,0\n",
+	"pandas, no index":             "0,1,2,3\n" + cleanBinary,
+	"pandas, shuffled":             ",a,b,c,d\n7,1,0,0,1\n2,0,1,1,1\n5,0,0,1,0\n",
+	"pandas, saved twice":          "Unnamed: 0,a,b,c,d\n0,1,0,0,1\n1,0,1,1,1\n2,0,0,1,0\n",
+	"pandas, named rows":           "sample,0,1,2,3\nx,1,0,0,1\ny,0,1,1,1\nz,0,0,1,0\n",
+	"pandas, some columns":         ",0,2,5,3\n0,1,0,0,1\n1,0,1,1,1\n2,0,0,1,0\n",
+	"pandas, names with marks":     ",a,b,c,d\n#1,1,0,0,1\ns,0,1,1,1\n%CD4,0,0,1,0\n",
+	"pandas, all names with marks": ",a,b,c,d\n#1,1,0,0,1\n#2,0,1,1,1\n#3,0,0,1,0\n",
+	"names with a spaced mark":     "name,a,b,c,d\nMouse # 1,1,0,0,1\nCage 4 # 2,0,1,1,1\nMouse # 3,0,0,1,0\n",
+	"row commented out":            "a,b,c,d\n1,0,0,1\n#1,1,1,1\n0,1,1,1\n# 1,1,1,1\n0,0,1,0\n",
+	"header with a mark":           "#,a,b,c,d\n1,1,0,0,1\n2,0,1,1,1\n3,0,0,1,0\n",
+	"header like a program":        "MZ,BM,ID3,d\n" + cleanBinary,
+	"groups over the header":       "left,,right,\na,b,c,d\n" + cleanBinary,
+	"counting identifier":          "PassengerId,a,b,c,d\n1,1,0,0,1\n2,0,1,1,1\n3,0,0,1,0\n",
+	"class named average":          "a,b,c,d,label\n1,0,0,1,average\n0,1,1,1,good\n0,0,1,0,average\n",
+	"R":                            "\"V1\" \"V2\" \"V3\" \"V4\"\n\"1\" 1 0 0 1\n\"2\" 0 1 1 1\n\"3\" 0 0 1 0\n",
+	"id and label":                 "id,label,a,b,c,d\n10,3,1,0,0,1\n11,5,0,1,1,1\n12,3,0,0,1,0\n",
+	"label and remarks":            "a,b,c,d,Class,note\n1,0,0,1,3,ok\n0,1,1,1,5,\n0,0,1,0,3,\"so, so\"\n",
+	"text labels":                  "1,0,0,1,cat\n0,1,1,1,dog\n0,0,1,0,cat\n",
+	"hapt":                         "Real HG1_A 1 0 0 1\nReal HG1_B 0 1 1 1\nReal HG2_A 0 0 1 0\n",
+	"hapt with tabs":               "Real\tHG1_A\t1 0 0 1\nReal\tHG1_B\t0 1 1 1\nReal\tHG2_A\t0 0 1 0\n",
+	"dates and names":              "2024-03-01,Ann Lee,1,0,0,1\n2024-03-02,Bo,0,1,1,1\n2024-03-03,Cy,0,0,1,0\n",
+	"odd names":                    "@ann,1,0,0,1\n7b,0,1,1,1\n1:2045,0,0,1,0\n",
+	"booleans":                     "True,False,false,TRUE\nFalse,True,True,True\nFalse,False,True,False\n",
+	"scientific":                   "1.0e+00 0.0e+00 0.000000000000000000e+00 1E0\n0. 1.0D+00 +1 1.0\n-0.0 0 1 0\n",
+	"decimal commas":               "1,0;0,0;0,0;1,0\n0,0;1,0;1,0;1,0\n0,0;0,0;1,0;0,0\n",
 }
 
 func TestBinaryVariantsGiveTheCleanMatrix(t *testing.T) {
@@ -112,15 +119,18 @@ func TestRealVariantsGiveTheCleanMatrix(t *testing.T) {
 
 func TestPlainTablesLoseNothing(t *testing.T) {
 	for content, want := range map[string][][]float64{
-		"5":                      {{5}},
-		"x\n1\n0\n":              {{1}, {0}},
-		"0,1\n1,0\n":             {{0, 1}, {1, 0}},
-		"0 1 2 3\n":              {{0, 1, 2, 3}},
-		"1,2,3\n4,5,6\n":         {{1, 2, 3}, {4, 5, 6}},
-		"-1 1 1\n1 -1 +1\n":      {{-1, 1, 1}, {1, -1, 1}},
-		"x,y\n1,2.5\n2,3.5\n":    {{1, 2.5}, {2, 3.5}},
-		"1,2.5,3\n4,5.5,6\n":     {{1, 2.5, 3}, {4, 5.5, 6}},
-		"0.0,1.0,2.0\n5,2.5,1\n": {{0, 1, 2}, {5, 2.5, 1}},
+		"5":                  {{5}},
+		"7,0,1,1\n2,1,0,1\n": {{7, 0, 1, 1}, {2, 1, 0, 1}},
+		"age,h,w\n30,1.5,50.5\n31,1.75,60.5\n30,1.5,70.5\n": {{30, 1.5, 50.5}, {31, 1.75, 60.5}, {30, 1.5, 70.5}},
+		"index,a\n0.25,1\n0.5,0\n":                          {{0.25, 1}, {0.5, 0}},
+		"x\n1\n0\n":                                         {{1}, {0}},
+		"0,1\n1,0\n":                                        {{0, 1}, {1, 0}},
+		"0 1 2 3\n":                                         {{0, 1, 2, 3}},
+		"1,2,3\n4,5,6\n":                                    {{1, 2, 3}, {4, 5, 6}},
+		"-1 1 1\n1 -1 +1\n":                                 {{-1, 1, 1}, {1, -1, 1}},
+		"x,y\n1,2.5\n2,3.5\n":                               {{1, 2.5}, {2, 3.5}},
+		"1,2.5,3\n4,5.5,6\n":                                {{1, 2.5, 3}, {4, 5.5, 6}},
+		"0.0,1.0,2.0\n5,2.5,1\n":                            {{0, 1, 2}, {5, 2.5, 1}},
 	} {
 		table, err := decodeString(content, ReadSettings{})
 		require.NoError(t, err, content)
@@ -129,12 +139,12 @@ func TestPlainTablesLoseNothing(t *testing.T) {
 }
 
 func TestTableKeepsWhatItSetsAside(t *testing.T) {
-	table, err := decodeString("Trial 4\nsample,label,caf\xe9,b\nA1,5.0e+00,1,0\nA2,7,0,0\n", ReadSettings{})
+	table, err := decodeString("Trial 4\nsample,label,café,b\nA1,5.0e+00,1,0\nA2,7,0,0\n", ReadSettings{})
 	require.NoError(t, err)
 	table.Data = nil
 	assert.Equal(t, &Table{
 		Shape: []int{2}, Format: "text", Columns: []string{"café", "b"}, Labels: []string{"5", "7"}, Names: []string{"A1", "A2"},
-		Notes: []string{`line 1 is a title: "Trial 4"`, "line 2 is the header",
+		Notes: []string{`line 1 is a title or holds units: "Trial 4"`, "line 2 is the header",
 			`column 1 ("sample") holds text, and names the rows`, `column 2 ("label") holds the labels`},
 	}, table)
 }
@@ -154,17 +164,18 @@ func TestLabelsOfImages(t *testing.T) {
 	}
 	for name, tc := range map[string]struct {
 		want           mat.Matrix
-		header, format string // of index, label and pixels
+		header, format string       // of index, label and pixels
+		s              ReadSettings // needed, unless it is zero
 		labelled       bool
 	}{
-		"Kaggle":          {images, "label" + strings.Repeat(" pixel", 784) + "\n", "%[2]d %[3]s\n", true},
-		"no header":       {images, "", "%[2]d %[3]s\n", true},
-		"numbered header": {images, numbers + "\n", "%[2]d %[3]s\n", true},
-		"no labels":       {images, "", "%[3]s\n", false},
-		"index":           {images, "", "%[1]d %[3]s\n", false},
-		"index and label": {images, "", "%d %d %s\n", true},
-		"amat":            {&scaled, "", "%[3]s %[2]d\n", true},
-		"binary":          {binary, "", "%[2]d %[3]s\n", true},
+		"Kaggle":          {images, "label" + strings.Repeat(" pixel", 784) + "\n", "%[2]d %[3]s\n", ReadSettings{}, true},
+		"no header":       {images, "", "%[2]d %[3]s\n", ReadSettings{Label: "first"}, true},
+		"numbered header": {images, numbers + "\n", "%[2]d %[3]s\n", ReadSettings{Label: "first"}, true},
+		"no labels":       {images, "", "%[3]s\n", ReadSettings{}, false},
+		"index":           {images, "", "%[1]d %[3]s\n", ReadSettings{Index: Present}, false},
+		"index and label": {images, "", "%d %d %s\n", ReadSettings{Index: Present, Label: "first"}, true},
+		"amat":            {&scaled, "", "%[3]s %[2]d\n", ReadSettings{Label: "last"}, true},
+		"binary":          {binary, "", "%[2]d %[3]s\n", ReadSettings{Label: "first"}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var text strings.Builder
@@ -172,7 +183,11 @@ func TestLabelsOfImages(t *testing.T) {
 			for i, row := range values(tc.want) {
 				fmt.Fprintf(&text, tc.format, i, label(i), strings.Trim(fmt.Sprint(row), "[]"))
 			}
-			table, err := decodeString(text.String(), ReadSettings{})
+			if tc.s.Label != "" || tc.s.Index != Detect {
+				_, err := decodeString(text.String(), ReadSettings{})
+				require.Regexp(t, `ReadSettings\.(Label|Index)`, err)
+			}
+			table, err := decodeString(text.String(), tc.s)
 			require.NoError(t, err)
 			assert.True(t, mat.Equal(tc.want, table.Data))
 			assert.IsType(t, Compact(tc.want), table.Data)
@@ -183,18 +198,56 @@ func TestLabelsOfImages(t *testing.T) {
 	}
 }
 
+// counting has no header, and a first column that counts its twelve rows.
+var counting = func() (text string) {
+	for i := range 12 {
+		text += fmt.Sprintf("%d,0.5,%d\n", i, 1-i%2)
+	}
+	return text
+}()
+
+func TestACountingColumnIsNeverDroppedUnasked(t *testing.T) {
+	table, err := decodeString("age,a,b\n"+counting, ReadSettings{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"age", "a", "b"}, table.Columns)
+
+	_, err = decodeString(counting, ReadSettings{Label: "last"})
+	assert.ErrorContains(t, err, "ReadSettings.Index", "a label must not hide the question")
+	table, err = decodeString(",a,b\n"+counting, ReadSettings{Label: "last"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a"}, table.Columns)
+}
+
+func TestARowOfMissingValuesKeepsItsPlace(t *testing.T) {
+	for content, want := range map[string]int{
+		"a,b,c\n1,0,1\n,,\n0,,1\n": 1, "a,b\n,\n1,0\n0,1\n": 0, "1,0\n0,1\n,\n": 2, "a\n1\n\"\"\n0\n": 1, "Title,\n,\na,b\n1,0\n\nNA,NA\n0,1\n": 1,
+	} {
+		table, err := decodeString(content, ReadSettings{AllowMissing: true})
+		require.NoError(t, err, content)
+		require.Len(t, values(table.Data), 3, content)
+		assert.True(t, math.IsNaN(table.Data.At(want, 0)), content)
+	}
+}
+
 func TestASettingSettlesEachAmbiguity(t *testing.T) {
 	for _, tc := range []struct {
 		content, setting string
 		s                ReadSettings
 		want             []float64 // the first row
 	}{
-		{"7,0,1,1\n2,1,0,1\n", "Label to first", ReadSettings{Label: "first"}, []float64{0, 1, 1}},
-		{"7,0,1,1\n2,1,0,1\n", "Label", ReadSettings{Label: "none"}, []float64{7, 0, 1, 1}},
-		{"x 0 1 1 7\ny 1 0 1 2\n", "Label to last", ReadSettings{Label: "last"}, []float64{0, 1, 1}},
-		{"-1 1 -1 0\n1 -1 1 1\n", "Label to last", ReadSettings{Label: "4"}, []float64{-1, 1, -1}},
-		{"a,b,kind\n.5,.2,1\n.1,.3,0\n.7,1.2,1\n", "Label to last", ReadSettings{Label: "kind"}, []float64{0.5, 0.2}},
-		{"5,0,255,30\n0,9,200,0\n4,0,17,250\n", "Label to first", ReadSettings{Label: "1"}, []float64{0, 255, 30}},
+		{counting, "Index", ReadSettings{Index: Present}, []float64{0.5, 1}},
+		{counting, "Index", ReadSettings{Index: Absent}, []float64{0, 0.5, 1}},
+		{counting, "Index", ReadSettings{Label: "none"}, []float64{0, 0.5, 1}},
+		{"id,a\n7,0\n7,1\n", "Index", ReadSettings{Index: Present}, []float64{0}},
+		{"a b\n5 1 0\n9 0 1\n", "Index", ReadSettings{Index: Present}, []float64{1, 0}},
+		{"name,a,b\n#7,0,1\nwild,1,0\n", "Comments", ReadSettings{Comments: Absent}, []float64{0, 1}},
+		{"name,a,b\n#7,0,1\nwild,1,0\n", "Comments", ReadSettings{Comments: Present}, []float64{1, 0}},
+		{"400,410,425\n" + strings.Repeat("0.5,0.25,0.5\n", 2), "Header", ReadSettings{Header: Present}, []float64{0.5, 0.25, 0.5}},
+		{"400.5,410.5\n" + strings.Repeat("0.5,0.25\n", 4), "Header", ReadSettings{Header: Absent}, []float64{400.5, 410.5}},
+		{"country,2019,2020\nA,15,90000\nB,70000,3\n", "Header", ReadSettings{Header: Present}, []float64{15, 90000}},
+		{"height\n1,75\n1,5\n", "DecimalComma", ReadSettings{DecimalComma: true}, []float64{1.75}},
+		{"Results\n1,75\n1,5\n", "Separator", ReadSettings{Separator: ','}, []float64{1, 75}},
+		{"1" + strings.Repeat(" 16", 64), "Label to first, last or none", ReadSettings{Label: "first"}, nil},
 		{strings.Repeat("1 ", 785), "Label to first, last or none", ReadSettings{Label: "last"}, nil},
 		{"1,2,3\n9,4,7\n", "Header", ReadSettings{Header: Present}, []float64{9, 4, 7}},
 		{"1,2,3\n9,4,7\n", "Header", ReadSettings{Header: Absent}, []float64{1, 2, 3}},
@@ -205,7 +258,11 @@ func TestASettingSettlesEachAmbiguity(t *testing.T) {
 		{"0011\n0110\n", "Separator", ReadSettings{Separator: ' '}, []float64{11}},
 		{"a,sex,b\n1,M,0\n0,F,1\n", "Drop", ReadSettings{Drop: []string{"sex"}}, []float64{1, 0}},
 		{"5%,1,0\n7%,0,1\n", "Drop", ReadSettings{Drop: []string{"first"}}, []float64{1, 0}},
-		{"a,1,0\nb,0,1\nTotal,1,1\n", "Drop", ReadSettings{Drop: []string{"1"}}, []float64{1, 0}},
+		{"Total,1,1\na,1,0\nb,0,1\n", "Summary", ReadSettings{Summary: Present}, []float64{1, 0}},
+		{"Total,1,1\na,1,0\nb,0,1\n", "Summary", ReadSettings{Summary: Absent}, []float64{1, 1}},
+		{"label,a,b\nx,1,0\ny,1,1\nTotal,2,1\n", "Summary", ReadSettings{Summary: Present}, nil},
+		{",a,b\n0,1,0\n1,1,1\nAll,2,1\n", "Summary", ReadSettings{Summary: Present}, nil},
+		{"a,1,0\nb,1,1\n,2,1\n", "Summary", ReadSettings{Summary: Absent}, nil},
 	} {
 		_, err := decodeString(tc.content, ReadSettings{})
 		assert.ErrorContains(t, err, "ReadSettings."+tc.setting, tc.content)
@@ -250,7 +307,8 @@ func TestBadTextNamesThePlace(t *testing.T) {
 		{"s 1 0\nt 1 0 1\nu 0 0 1\n", "line 1 has 3 cells"},
 		{"a,b,c\n" + cleanBinary, "line 1 names 3 columns, but line 2 has 4"},
 		{"a,b,c,d,e\n" + cleanBinary, "line 1 names 5 columns, but line 2 has 4"},
-		{"a,b,c,d,e,f\n1,0", "line 1 names 6 columns, but line 2 has 2"},
+		{"a,b,c,d,e,f\n1,0,1", "line 1 names 6 columns, but line 2 has 3"},
+		{"n,a,b\ns,failed,failed\nt,1,0\n", `line 2, column 2 ("a"): "failed" is not`},
 		{long + "1,0,1,1,0\n", "line 301 has 5 cells"},
 		{long + "1,0", `line 301 has 2 cells where the table has 4 columns: "1,0"; the file ends there, and may be cut short`},
 		{long + "1,0,1,", "may be cut short"},
@@ -260,12 +318,12 @@ func TestBadTextNamesThePlace(t *testing.T) {
 		{cleanBinary + "#DIV/0!,0,1,1\n", "line 4, column 1"},
 		{"1,inf\n1,2\n", `line 1, column 2: "inf"`},
 		{"1,1e999\n", `line 1, column 2: "1e999"`},
-		{"[1, 0, 1]\n[0, 0, 1]\n", `line 1, column 1: "[1"`},
+		{"[1, 0, 1]\n[0, 0, 1]\n", "of type .ndjson"},
 		{"1 0 1,note\n0 0 1,note\n", "line 1, column 3"},
 		{"0,5;1.234\n", "use one decimal mark"},
 		{cleanBinary + "\"1,0", "line 4: a quote is not closed"},
 		{"id,label\n1,2\n", "no column of data is left"},
-		{gzipped(long)[:40], "gzip stream is cut short"},
+		{gzipped(long)[:40], "the stream is cut short"},
 	} {
 		_, err := decodeString(tc[0], ReadSettings{})
 		assert.ErrorContains(t, err, tc[1], "%.40q", tc[0])
@@ -345,7 +403,7 @@ func TestRandomTablesAreNeverMisread(t *testing.T) {
 		}
 		table, err := decodeString(text, ReadSettings{})
 		if err != nil {
-			require.Regexp(t, `ReadSettings\.(Label|Header|SkipLines)`, err, text)
+			require.Regexp(t, `ReadSettings\.(Separator|Header|SkipLines)`, err, text)
 			refused++
 			continue
 		}

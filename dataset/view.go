@@ -25,9 +25,9 @@ func Select(m mat.Matrix, index []int) mat.Matrix {
 	}
 	switch m := m.(type) {
 	case *Bits:
-		return &Bits{m.pick(index)}
+		return &Bits{packed{grid: m.pick(index)}}
 	case *Bytes:
-		return &Bytes{m.pick(index)}
+		return &Bytes{plain[uint8]{m.pick(index)}}
 	}
 	return newView(m, slices.Clone(index))
 }

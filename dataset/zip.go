@@ -3,57 +3,81 @@ package dataset
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
-// decodeZip reads one member of an .npz file or any other zip archive.
-func decodeZip(in *input, s ReadSettings) (*Table, error) {
-	var source io.ReaderAt = in.file
-	size := in.size
-	if in.file == nil { // the index is at the end, so a stream must be held whole
-		content, err := io.ReadAll(in)
-		if err != nil {
-			return nil, err
+// decodeContent passes to decode the content of a file or, if that is an .npz
+// file or another zip archive, the content of one member.
+func decodeContent[T any](r io.Reader, s ReadSettings, decode func(*input) (*T, error)) (*T, error) {
+	in, err := newInput(r, &budget{maxBytes: s.MaxBytes})
+	if err := cmp.Or(s.check(), err); err != nil {
+		return nil, err
+	}
+	if start := head(in.Reader); !bytes.HasPrefix(start, []byte("PK\x03\x04")) && !bytes.HasPrefix(start, []byte("PK\x05\x06")) {
+		if s.Array != "" {
+			return nil, fmt.Errorf("ReadSettings.Array is %q, but the file is not an .npz or zip archive", s.Array)
 		}
-		source, size = bytes.NewReader(content), int64(len(content))
+		return decode(in)
+	}
+	source, size, err := in.randomAccess(r)
+	if err != nil {
+		return nil, err
 	}
 	archive, err := zip.NewReader(source, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, fmt.Errorf("byte %d: the archive does not end with its index, so it is cut short or damaged: %w", size, err)
 	}
-	member, note, err := chooseMember(archive.File, s.Array)
+	member, notes, err := chooseMember(archive.File, s.Array)
 	if err != nil {
 		return nil, err
 	}
-	r, err := member.Open()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", memberName(member), err)
+	content, err := member.Open()
+	if err == nil {
+		defer content.Close()
+		in, err = newInput(content, in.budget)
 	}
-	defer r.Close()
-	s.Array = ""
-	t, err := decode(r, s, false)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", memberName(member), err)
+	var result *T
+	if err == nil {
+		in.archived, in.notes = true, notes
+		result, err = decode(in)
 	}
-	if t.Format == "npy" {
-		t.Format = "npz"
+	return result, valid.Wrap(memberName(member), err)
+}
+
+// randomAccess returns all of the content that is read from r. The index of an
+// archive is at its end, so anything but a plain file must be held in memory.
+func (in *input) randomAccess(r io.Reader) (io.ReaderAt, int64, error) {
+	if f, ok := r.(*os.File); ok && !in.gzipped {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			in.file.read = info.Size()
+			return f, info.Size(), nil
+		}
 	}
-	if note != "" {
-		t.Notes = slices.Insert(t.Notes, 0, note)
+	var content bytes.Buffer
+	for {
+		_, err := io.CopyN(&content, in, bufferSize)
+		if errors.Is(err, io.EOF) {
+			return bytes.NewReader(content.Bytes()), int64(content.Len()), nil
+		} else if err := cmp.Or(err, in.check(int64(content.Len()))); err != nil {
+			return nil, 0, err
+		}
 	}
-	return t, nil
 }
 
 func memberName(f *zip.File) string { return strings.TrimSuffix(f.Name, ".npy") }
 
 // chooseMember returns the member with the given name, or else the only one that
 // could be a table.
-func chooseMember(files []*zip.File, name string) (member *zip.File, note string, err error) {
+func chooseMember(files []*zip.File, name string) (member *zip.File, notes []string, err error) {
 	files = slices.DeleteFunc(slices.Clone(files), func(f *zip.File) bool {
 		return strings.HasSuffix(f.Name, "/") || strings.HasPrefix(path.Base(f.Name), ".")
 	})
@@ -61,13 +85,16 @@ func chooseMember(files []*zip.File, name string) (member *zip.File, note string
 	for _, f := range files {
 		switch {
 		case name != "" && (name == f.Name || name == memberName(f)):
-			return f, "", nil
+			return f, nil, nil
 		case f.Name == "[Content_Types].xml" || f.Name == "mimetype":
-			return nil, "", errors.New("the file is a spreadsheet or another office document; save the table as CSV")
+			return nil, nil, errors.New("the file is a spreadsheet or another office document; save the table as CSV")
 		case path.Base(f.Name) == "data.pkl":
-			return nil, "", errors.New("the file is from torch.save; use numpy.save(path, tensor.numpy()) instead")
+			return nil, nil, errors.New("the file is from torch.save; use numpy.save(path, tensor.numpy()) instead")
 		}
 		names = append(names, memberName(f))
+	}
+	if slices.Contains(names, "format") && slices.Contains(names, "shape") && slices.Contains(names, "data") {
+		return nil, nil, errors.New("the file is a sparse matrix of SciPy; save scipy.sparse.load_npz(path).toarray() as .npy")
 	}
 	const mostListed = 20
 	if len(names) > mostListed {
@@ -76,18 +103,18 @@ func chooseMember(files []*zip.File, name string) (member *zip.File, note string
 	list := strings.Join(names, ", ")
 	switch {
 	case len(files) == 0:
-		return nil, "", errors.New("the archive is empty")
+		return nil, nil, errors.New("the archive is empty")
 	case name != "":
-		return nil, "", fmt.Errorf("ReadSettings.Array is %q, but the archive holds %s", name, list)
+		return nil, nil, fmt.Errorf("ReadSettings.Array is %q, but the archive holds %s", name, list)
 	case len(files) == 1:
-		return files[0], "", nil
+		return files[0], nil, nil
 	}
 	if len(files) <= mostListed {
 		if tables := slices.DeleteFunc(files, isVector); len(tables) == 1 {
-			return tables[0], fmt.Sprintf("of the arrays %s, only %s is a table", list, memberName(tables[0])), nil
+			return tables[0], []string{fmt.Sprintf("of the arrays %s, only %s is a table", list, memberName(tables[0]))}, nil
 		}
 	}
-	return nil, "", fmt.Errorf("the archive holds %s; choose one with ReadSettings.Array", list)
+	return nil, nil, fmt.Errorf("the archive holds %s; choose one with ReadSettings.Array", list)
 }
 
 // isVector reports whether a member is an array with fewer than two axes, as labels are.

@@ -159,7 +159,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{twoLabels, twoImages, "DIR/x: a sample has shape [1]"},
 		{twoImages, twoImages, "DIR/y: a sample has shape [2 3]"},
 		{twoImages[:20], twoLabels, "DIR/x: row 1 of 2: the file is cut short"},
-		{twoImages, []byte("<html>Forbidden"), "DIR/y: at its start: the file is an HTML"},
+		{twoImages, []byte("<html>Forbidden"), "DIR/y: the file is an HTML"},
 		{twoImages, idx(9, []uint32{2}, []int8{1, -1}), "DIR/y: label 1 is -1"},
 		{idx(0x0b, []uint32{1, 1, 1}, []int16{300}), twoLabels, "pixel 0 of image 0 is 300"},
 	} {

@@ -42,10 +42,10 @@ func TestTheLayerSuitsTheValues(t *testing.T) {
 
 func TestAdviceNamesFlags(t *testing.T) {
 	for content, want := range map[string]string{
-		"7,0,1,1\n2,1,0,1\n": "set -label to first",
-		"1,,0\n1,1,0\n":      "fill it in, or remove the row or column",
-		"1,2,3\n9,4,7\n":     "-header",
-		"1,234\t5\n":         "-decimal-comma",
+		"id,a\n7,0\n7,1\n": "-index",
+		"1,,0\n1,1,0\n":    "fill it in, or remove the row or column",
+		"1,2,3\n9,4,7\n":   "-header",
+		"1,234\t5\n":       "-decimal-comma",
 	} {
 		_, err := dataset.Decode(strings.NewReader(content), dataset.ReadSettings{})
 		require.Error(t, err)

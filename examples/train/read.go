@@ -17,6 +17,9 @@ var (
 	label        = flag.String("label", "", "the `column` of labels: first, last, a name, a number from 1, or none (default: detected)")
 	drop         = flag.String("drop", "", "further `columns` to leave out, separated by commas")
 	header       = flag.String("header", "", "whether a row of names comes first: yes or no (default: detected)")
+	index        = flag.String("index", "", "whether the first column numbers the rows: yes or no (default: detected)")
+	comments     = flag.String("comments", "", "whether lines that start with #, % or // are comments: yes or no (default: detected)")
+	summaryRows  = flag.String("summary", "", "whether rows named Total or the like are to be left out: yes or no (default: an error)")
 	skipLines    = flag.Int("skip-lines", 0, "lines to ignore at the start of a text table")
 	separator    = flag.String("separator", "", "the `character` between cells, or tab or space (default: detected)")
 	decimalComma = flag.Bool("decimal-comma", false, "read 1,234 as a number between 1 and 2")
@@ -29,11 +32,15 @@ var (
 var asFlags = strings.NewReplacer(
 	", or set ReadSettings.AllowMissing to read it as NaN", ", or remove the row or column",
 	", though ReadSettings.AllowMissing admits NaN for a missing one", "",
-	"ReadSettings.AllowMissing or ", "",
+	", or read its words as categories with ReadMixed", "",
+	"; ReadMixed reads words, and ReadFASTA sequences", "",
 	"which ReadFASTA reads", "which examples/protein trains on",
 	"ReadSettings.Label", "-label",
 	"ReadSettings.Drop", "-drop",
 	"ReadSettings.Header", "-header",
+	"ReadSettings.Index", "-index",
+	"ReadSettings.Comments", "-comments",
+	"ReadSettings.Summary", "-summary",
 	"ReadSettings.SkipLines", "-skip-lines",
 	"ReadSettings.Separator", "-separator",
 	"ReadSettings.DecimalComma", "-decimal-comma",
@@ -59,18 +66,11 @@ func readSettings() dataset.ReadSettings {
 	s := dataset.ReadSettings{
 		Label: *label, SkipLines: *skipLines, DecimalComma: *decimalComma,
 		Array: *array, Transpose: *transpose, MaxBytes: *maxBytes,
+		Header: presence("header", *header), Index: presence("index", *index),
+		Comments: presence("comments", *comments), Summary: presence("summary", *summaryRows),
 	}
 	if *drop != "" {
 		s.Drop = strings.Split(*drop, ",")
-	}
-	switch *header {
-	case "":
-	case "yes":
-		s.Header = dataset.Present
-	case "no":
-		s.Header = dataset.Absent
-	default:
-		log.Fatalf("-header is %q, and must be yes or no", *header)
 	}
 	switch {
 	case *separator == "tab" || *separator == `\t`:
@@ -83,4 +83,12 @@ func readSettings() dataset.ReadSettings {
 		log.Fatalf("-separator is %q, and must be one character, tab or space", *separator)
 	}
 	return s
+}
+
+func presence(flag, answer string) dataset.Presence {
+	p, ok := map[string]dataset.Presence{"": dataset.Detect, "yes": dataset.Present, "no": dataset.Absent}[answer]
+	if !ok {
+		log.Fatalf("-%s is %q, and must be yes or no", flag, answer)
+	}
+	return p
 }

@@ -1,0 +1,241 @@
+package dataset
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// longCount is the length from which a count cannot be data by chance.
+const longCount = 10
+
+// countsUp reports whether values are 0, 1, 2, … or 1, 2, 3, …, and at least two.
+func countsUp(values []float64) bool {
+	return len(values) > 1 && (values[0] == 0 || values[0] == 1) && step(values) == 1
+}
+
+// step returns the difference between neighbours if it is always the same, and otherwise 0.
+func step(values []float64) float64 {
+	for k := 2; k < len(values); k++ {
+		if values[k]-values[k-1] != values[1]-values[0] {
+			return 0
+		}
+	}
+	return values[len(values)-1] - values[max(0, len(values)-2)]
+}
+
+func distinct[T comparable](values []T) int {
+	set := map[T]bool{}
+	for _, v := range values {
+		set[v] = true
+	}
+	return len(set)
+}
+
+func column(probes []probe, j int) []float64 {
+	values := make([]float64, len(probes))
+	for i, p := range probes {
+		values[i] = p.values[j]
+	}
+	return values
+}
+
+// tally looks at the cells of probes[0] in the columns of numbers, or in all
+// columns if there are none. It counts those columns and the names in them, and
+// lists the other values. A name is a word that does not come again in its column.
+func (l *layout) tally(probes []probe) (columns, names int, values []float64) {
+	p, onlyText := probes[0], !slices.Contains(l.isText, false)
+	for j, cell := range p.cells {
+		if j < l.width && l.isText[j] && !onlyText {
+			continue
+		}
+		columns += int(bit(j < l.width))
+		repeats := func(q probe) bool {
+			return j < len(q.cells) && bytes.Equal(q.cells[j], cell) && !bytes.Equal(q.text, p.text)
+		}
+		if p.kinds[j] == textCell && !slices.ContainsFunc(probes[1:], repeats) {
+			names++
+		} else if p.kinds[j] != missingCell {
+			values = append(values, p.values[j])
+		}
+	}
+	return columns, names, values
+}
+
+// findHeader sets the header, if there is one, and returns the first probe that is data.
+func (r *textReader) findHeader(probes []probe) (first int, err error) {
+	if header := r.namedHeader(probes); header >= 0 {
+		r.setHeader(probes[header], true)
+		for first = header + 1; first < len(probes) && r.isUnits(probes[first]); {
+			first++
+		}
+		return first, nil
+	}
+	for first < len(probes) && r.isTitle(probes[first:]) {
+		first++
+	}
+	if first == len(probes) || r.Header == Absent {
+		return first, nil
+	}
+	// R and pandas's to_string give the column of row names no cell in the header.
+	if short := probes[first]; len(short.cells) == r.width-1 && first+1 < len(probes) && (short.text[0] == '"' || countsUp(short.values) && short.text[0] == ' ') {
+		first++
+	}
+	p, rows := probes[first], slices.DeleteFunc(slices.Clone(probes[first:]), func(p probe) bool { return !r.fits(p.cells) })
+	if first > 0 && len(rows) > 0 {
+		above := probes[first-1]
+		short := len(above.cells) == r.width-1
+		counted := r.width > 2 && countsUp(column(rows, 0)) && (r.separator != ' ' || above.text[0] == ' ')
+		if short && (r.isText[0] && r.width > 2 || rows[0].text[0] == '"' || counted || r.Index == Present) {
+			r.header = []string{""}
+			r.setHeader(above, true)
+			return first, nil
+		}
+		if short && r.width > 2 || r.separator != ' ' && above.words > max(2, r.width/2) {
+			return 0, fmt.Errorf("line %d names %d columns, but line %d has %d; if it is only a title, set ReadSettings.SkipLines, "+
+				"and if it leaves out a first column of row numbers, ReadSettings.Index", above.number, above.words, p.number, r.width)
+		}
+	}
+	if !r.fits(p.cells) || r.commentedHeader(p.number) {
+		return first, nil
+	}
+	header, doubt := r.numberedHeader(rows)
+	if header || r.Header == Present {
+		r.setHeader(p, r.width >= longCount)
+		return first + 1, nil
+	}
+	if doubt {
+		return 0, fmt.Errorf("line %d: %s could be data or the names of the columns; say which with ReadSettings.Header", p.number, excerpt(p.text))
+	}
+	return first, nil
+}
+
+// namedHeader returns the probe above the data that has a name for most columns, or −1.
+// Rows of group names or units have fewer distinct cells than the header has.
+func (r *textReader) namedHeader(probes []probe) int {
+	header, most := -1, 0
+	for i, p := range probes {
+		columns, names, values := r.tally(probes[i:])
+		if !r.fits(p.cells) {
+			if p.numbers > 1 && names == 0 {
+				break
+			}
+			continue
+		}
+		corner := int(bit(cellText(p.cells[0]) == "")) // as pandas leaves it
+		if names > 0 && (2*(names+corner) > columns || countsUp(values)) && r.Header != Absent {
+			if n := distinct(cellTexts(p.cells[:r.width])); n > most {
+				header, most = i, n
+			}
+			if r.Header == Present || !slices.Contains(r.isText, false) {
+				break
+			}
+		} else if 2*len(values) > columns {
+			break
+		}
+	}
+	return header
+}
+
+func cellTexts(cells [][]byte) []string {
+	texts := make([]string, len(cells))
+	for j, cell := range cells {
+		texts[j] = cellText(cell)
+	}
+	return texts
+}
+
+// setHeader takes the names of p. If unique, a line like it is never a row.
+func (l *layout) setHeader(p probe, unique bool) {
+	l.header, l.headerLine = append(l.header, cellTexts(p.cells)...)[:l.width], p.number
+	if unique {
+		l.headerText = p.text
+	}
+}
+
+// isUnits reports whether a row under the header has words or dashes in place of
+// numbers, and nothing that names a sample.
+func (r *textReader) isUnits(p probe) bool {
+	if !r.fits(p.cells) || p.numbers > 0 {
+		return false
+	}
+	for j, text := range cellTexts(p.cells[:r.width]) {
+		if r.isText[j] && strings.Trim(text, "-:") != "" && !strings.ContainsAny(text[:1], "([") {
+			return false
+		}
+	}
+	dashes := len(bytes.Trim(p.text, "-,;|\t \"")) == 0 && (!r.AllowMissing || r.keep != nil)
+	return dashes || p.words > 0 && slices.Contains(r.isText, false)
+}
+
+// isTitle tells prose in probes[0] from a damaged row, which must be reported and not skipped.
+func (r *textReader) isTitle(probes []probe) bool {
+	p := probes[0]
+	_, names, values := r.tally(probes)
+	if r.fits(p.cells) {
+		return names > 0 && len(values) == 0 && r.Header != Absent && slices.Contains(r.isText, false)
+	}
+	return p.numbers == 0 && p.words > 0 || names > 0 && p.words >= p.numbers
+}
+
+// commentedHeader takes the last comment above the given line as the header if it
+// has a word for each column, as those of numpy.savetxt have.
+func (r *textReader) commentedHeader(line int) bool {
+	for _, rec := range slices.Backward(r.ahead) {
+		if !rec.marked || rec.number >= line {
+			continue
+		}
+		loose := looseMark.Find(rec.text)
+		rec.text = bytes.TrimPrefix(rec.text[len(loose):], []byte("#"))
+		p := r.newProbe(rec)
+		if r.width > 1 && r.fits(p.cells) && p.numbers == 0 && p.words >= max(1, r.width-1) && (r.Header == Detect || loose == nil) {
+			r.setHeader(p, false)
+			return true
+		}
+		break
+	}
+	return false
+}
+
+// numberedHeader judges a first row of numbers against the others. Only what
+// pandas writes is taken for a header. Years, wavelengths and the like leave doubt.
+func (l *layout) numberedHeader(rows []probe) (header, doubt bool) {
+	p, rest := rows[0], rows[1:]
+	_, names, values := l.tally(rows)
+	if len(rest) == 0 || len(values) == 0 || distinct(cellTexts(p.cells)) < len(values) {
+		return false, false
+	}
+	if !slices.Contains(l.isText, false) {
+		return false, names > len(values)
+	}
+	if cellText(p.cells[0]) == "" && len(values)+names >= l.width-1 && rest[0].kinds[0] != missingCell {
+		index := column(rest, 0)
+		header = l.isText[0] || countsUp(index) && (index[0] == 0 || p.text[0] == '"')
+		return header, (len(rest) > 1 || slices.IsSorted(values)) && distinct(index) == len(rest) && !slices.ContainsFunc(index, isFraction)
+	}
+	// Count the columns whose first cell is unlike the rest, and those in which it cannot be a value.
+	var unlike, alien int
+	for j, v := range p.values[:l.width] {
+		if l.isText[j] || p.kinds[j] != numberCell {
+			continue
+		}
+		low, high, points := math.Inf(1), math.Inf(-1), !bytes.ContainsAny(p.cells[j], ".,eE") && len(rest) > 1
+		for _, q := range rest {
+			if q.kinds[j] == numberCell {
+				low, high, points = min(low, q.values[j]), max(high, q.values[j]), points && bytes.ContainsAny(q.cells[j], ".,eE")
+			}
+		}
+		far := len(rest) > 3 && max(low-v, v-high) > 2*max(high-low, 1)
+		year := !isFraction(v) && 1900 <= v && v <= 2100 && (low < 1800 || high > 2200)
+		unlike += int(bit(far || year || points && (len(values) > 1 || v == 0)))
+		alien += int(bit(points || low >= -1 && high <= 1 && len(rest) > 2))
+	}
+	_, _, next := l.tally(rest)
+	even := len(values) > 2 && step(values) != 0 && (len(next) != len(values) || step(next) == 0)
+	numbered := even && countsUp(values) && !bytes.Contains(p.text, []byte("."))
+	return numbered && (len(values) >= longCount || alien == len(values)), numbered || even && len(values) > 4 || unlike == len(values)
+}
+
+func isFraction(v float64) bool { return v != math.Trunc(v) }

@@ -1,0 +1,220 @@
+package dataset
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// record is a line of a text table, or several if a quoted cell runs over them.
+type record struct {
+	text   []byte
+	number int  // of its first line
+	ended  bool // by a line end
+	marked bool // it starts as a comment does
+	cells  [][]byte
+}
+
+// textReader reads the rows of a text table, and leaves their values to its caller.
+type textReader struct {
+	ReadSettings
+	layout
+	lines *lineReader
+	ahead []record // read to judge the layout, and still to be passed on
+	rows  int
+	// keep is set for a mixed table. It is given every record.
+	keep func(record) error
+
+	mark      byte   // the decimal mark, once one is seen
+	markPlace string // where
+	grouped   bool   // every comma so far could separate thousands
+
+	skipped     map[string]int  // lines, by what they are
+	summaries   map[string]bool // the summaryWords met so far
+	lastSummary error           // stands if no row follows
+}
+
+var (
+	commentMark = regexp.MustCompile("^[ \t]*(#|%|//|```)")
+	// A name may start with a mark, as #7 and %CD4 do, but not with a mark and a space.
+	looseMark = regexp.MustCompile("^[ \t]*([#%/]+([ \t]|$)|```)")
+)
+
+// start works out the layout from the first records.
+func (r *textReader) start(in *input) (err error) {
+	if r.Transpose {
+		return errors.New("ReadSettings.Transpose needs an array of images, and the file is a text table")
+	}
+	if r.lines, err = newLineReader(asText(in)); err != nil {
+		return err
+	}
+	const most, enough, least, overhead = 200, 12, 4, 64
+	for n, size := 0, 0; n < most && (size < 256<<10 || n < enough && size < 4<<20 || n < least && size < maxLineBytes); {
+		rec, err := r.read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		rec.text = bytes.Clone(rec.text)
+		r.ahead, size = append(r.ahead, rec), size+len(rec.text)+overhead
+		if !rec.marked && len(rec.text) > 0 {
+			n++
+		}
+	}
+	r.skipped, r.summaries = map[string]int{}, map[string]bool{}
+	return r.detectLayout()
+}
+
+// read returns the next record of the file, whose text is valid until the next call.
+func (r *textReader) read() (rec record, err error) {
+	for rec.number <= r.SkipLines {
+		if rec.text, err = r.lines.next(); err != nil {
+			return rec, err
+		}
+		rec.number = r.lines.number
+		rec.marked = r.Comments != Absent && len(rec.text) > 0 && rec.text[0]-'0' > 9 && commentMark.Match(rec.text) && !formulaError.Match(rec.text)
+		if rec.number > r.SkipLines && !rec.marked && endsInQuotes(rec.text) {
+			rec.text = bytes.Clone(rec.text)
+			for closed := false; !closed; {
+				more, err := r.lines.next()
+				if errors.Is(err, io.EOF) || len(rec.text) > maxLineBytes {
+					return rec, fmt.Errorf("line %d: a quote is not closed; the file may be cut short", rec.number)
+				} else if err != nil {
+					return rec, err
+				}
+				rec.text, closed = append(append(rec.text, '\n'), more...), bytes.Count(more, []byte{'"'})%2 == 1
+			}
+		}
+		if rec.ended = r.lines.ended; r.keep != nil {
+			if err := r.keep(rec); err != nil {
+				return rec, fmt.Errorf("line %d: %w", rec.number, err)
+			}
+		}
+	}
+	return rec, nil
+}
+
+// split finds the cells of a line, and drops a comment that follows a number.
+func (r *textReader) split(dst [][]byte, line []byte, separator byte) [][]byte {
+	i := bytes.IndexByte(line, '#')
+	if i > 0 && line[i-1] <= ' ' && bytes.HasPrefix(line[i:], []byte("# ")) && r.Comments != Absent && r.keep == nil {
+		cells := splitCells(dst, line[:i-1], separator)
+		if _, _, kind := parseCell(cells[len(cells)-1]); kind == numberCell && bytes.IndexByte(line[:i], '"') < 0 && len(cells) >= r.width {
+			return cells
+		}
+	}
+	return splitCells(dst, line, separator)
+}
+
+// each passes the rows of data to use, each with at least one cell a column.
+func (r *textReader) each(use func(*record) error) (err error) {
+	for rec := new(record); err == nil; {
+		cells := rec.cells[:0]
+		if len(r.ahead) > 0 {
+			*rec, r.ahead = r.ahead[0], r.ahead[1:]
+		} else if *rec, err = r.read(); err != nil {
+			break
+		}
+		rec.cells = r.split(cells, rec.text, r.separator)
+		var sample bool
+		if sample, err = r.isSample(rec); sample {
+			err = use(rec)
+			r.rows++
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if r.rows == 0 {
+		return errNoRows
+	}
+	for _, what := range slices.Sorted(maps.Keys(r.skipped)) {
+		r.note("lines skipped as %s: %d", what, r.skipped[what])
+	}
+	return r.lastSummary
+}
+
+// isSample tells a row of data from a blank, a comment, a repeat of the header and a summary.
+func (r *textReader) isSample(rec *record) (bool, error) {
+	if filledCells(rec.cells) == 0 {
+		bare := len(rec.cells) > 1 || bytes.Contains(rec.text, []byte{'"'})
+		if bare && r.AllowMissing && r.fits(rec.cells) {
+			return true, nil
+		} else if bare {
+			r.skipped["empty rows"]++
+		}
+		return false, nil
+	}
+	if rec.marked {
+		// A line that could be a row, but for the mark, is a comment only if the mark spoils a number.
+		row := r.Comments == Detect && r.fits(rec.cells) && r.width > 1 && (r.isText[0] || r.roles[0] != dataColumn)
+		for j := 1; row && j < r.width; j++ {
+			_, _, kind := parseCell(rec.cells[j])
+			row = r.isText[j] || kind != textCell
+		}
+		if !row {
+			r.skipped["comments"]++
+			return false, nil
+		}
+		// pandas and R, which leave the first column unnamed, write no comments.
+		if looseMark.Match(rec.text) || !r.isText[0] || r.keep == nil && (r.header == nil || r.header[0] != "") {
+			return false, fmt.Errorf("line %d: %s could be a row or a comment; say whether the file has comments with ReadSettings.Comments",
+				rec.number, excerpt(rec.text))
+		}
+	}
+	if r.headerText != nil && bytes.Equal(rec.text, r.headerText) { // of a second file joined to the first
+		return false, nil
+	}
+	if !r.fits(rec.cells) {
+		return false, fmt.Errorf("line %d has %d cells where the table has %d columns: %s%s",
+			rec.number, filledCells(rec.cells), r.width, excerpt(rec.text), r.hint(rec))
+	}
+	return r.isNoSummary(rec)
+}
+
+// summaryWords name rows that spreadsheets and pandas compute from the others.
+var summaryWords = []string{"grand total", "subtotal", "total", "totals", "sum", "mean", "average", "all"}
+
+func (r *textReader) isNoSummary(rec *record) (bool, error) {
+	r.lastSummary = nil
+	for _, j := range r.worded {
+		word := strings.TrimSuffix(strings.ToLower(cellText(rec.cells[j])), ":")
+		if r.Summary == Absent || !slices.Contains(summaryWords, word) && (word != "" || r.roles[j] != nameColumn || r.Summary == Present) {
+			continue
+		}
+		if r.Summary == Present {
+			r.skipped["summaries"]++
+			return false, nil
+		}
+		err := fmt.Errorf("line %d: the row %q could be a sample or a summary of other rows; say whether the file has summaries with ReadSettings.Summary",
+			rec.number, cellText(rec.cells[j]))
+		// A class may be called "average", and a name be missing, but hardly first in the last row.
+		if class := word == "" || r.roles[j] == labelColumn || r.roles[j] == dataColumn && r.isText[j]; !class || slices.Contains(summaryWords[:2], word) {
+			return false, err
+		} else if !r.summaries[word] {
+			r.summaries[word], r.lastSummary = true, err
+		}
+	}
+	return true, nil
+}
+
+// hint suggests why the first or last line is at fault.
+func (r *textReader) hint(rec *record) string {
+	switch {
+	case r.rows == 0:
+		return "; if the line is not data, set ReadSettings.Header or ReadSettings.SkipLines"
+	case !rec.ended:
+		return "; the file ends there, and may be cut short"
+	}
+	return ""
+}
+
+func (r *textReader) place(line, column int) string {
+	return fmt.Sprintf("line %d, %s", line, r.describe(column))
+}
