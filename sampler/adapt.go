@@ -29,88 +29,42 @@ func (d *dualAverage) update(accept float64) float64 {
 
 func (d *dualAverage) final() float64 { return clampScale(math.Exp(d.logAvg)) }
 
-// metricWindows returns the edges of the windows, each twice as long as the
-// last, in which a warm-up measures variances. Before and after them it adapts
-// only the step size.
-func metricWindows(sweeps int) []int {
-	switch {
-	case sweeps < 20:
+// metricWindows returns the ends of the windows, each half as long again as the
+// last, after which a warm-up fits the metric. After them it adapts only the step
+// size: dual averaging starts high, and needs ten sweeps or more to come back.
+func metricWindows(sweeps int) (ends []int) {
+	if sweeps < 20 {
 		return nil
-	case sweeps < 150:
-		// Dual averaging starts high, and needs ten sweeps to come back.
-		return []int{sweeps * 15 / 100, sweeps - max(sweeps/10, 10)}
 	}
-	edges, stop := []int{75}, sweeps-50
-	for end, size := 100, 25; end+2*size <= stop; end += size {
-		edges = append(edges, end)
-		size *= 2
+	stop := sweeps - max(sweeps/10, 10)
+	for end, size := 10, 10; end+2*size <= stop; end, size = end+size, size*3/2 {
+		ends = append(ends, end)
 	}
-	return append(edges, stop)
+	return append(ends, stop)
 }
 
-// moments accumulates variances by Welford's method.
-type moments struct {
-	count         float64
-	mean, squares []float64
-}
+const (
+	// maxWindow bounds the states that a window keeps; a longer one is thinned.
+	maxWindow = 400
+	// earlyDepth caps the doublings of NUTS in the first fifth of a warm-up, when the
+	// metric is poor and a short trajectory teaches as much as a long one.
+	earlyDepth = 5
+)
 
-func newMoments(dim int) moments { return moments{mean: padded(dim), squares: padded(dim)} }
-
-func (m *moments) add(x []float64) {
-	m.count++
-	for i, v := range x {
-		d := v - m.mean[i]
-		m.mean[i] += d / m.count
-		m.squares[i] += d * (v - m.mean[i])
-	}
-}
-
-func (m *moments) variance(i int) float64 { return m.squares[i] / (m.count - 1) }
-
-// window is what a stretch of warm-up saw of each coordinate.
-type window struct {
-	x, grad moments
-	// jumps sums the squared changes from one sweep to the next.
-	previous, jumps []float64
-}
-
-func newWindow(dim int) window {
-	return window{newMoments(dim), newMoments(dim), padded(dim), padded(dim)}
-}
-
-func (w *window) add(c *chain) {
-	for i := 0; w.x.count > 0 && i < len(c.x); i++ {
-		w.jumps[i] += (c.x[i] - w.previous[i]) * (c.x[i] - w.previous[i])
-	}
-	copy(w.previous, c.x)
-	w.x.add(c.x)
-	w.grad.add(c.grad)
-}
-
-// scale returns the next scale of coordinate i.
-func (w *window) scale(i int, old float64, last bool) float64 {
-	if w.x.count < 2 {
-		return old
-	}
-	variance := w.x.variance(i)
-	// A coordinate that moved only by diffusion shows little of its spread. The gradient
-	// gives the curvature there, which for a normal is the whole answer.
-	if diffusive := w.jumps[i] < w.x.squares[i]; diffusive && !last {
-		if fromCurvature := math.Sqrt(variance / w.grad.variance(i)); valid.Finite(fromCurvature) {
-			variance = max(variance, fromCurvature)
+// adaptMetric is the warm-up of HMC and NUTS. It sweeps with early at first, and then with m.
+func (w *worker) adaptMetric(ctx context.Context, early, m method, target float64, c *chain, beta float64, sweeps int) error {
+	if valid.Finite(c.logDensity(beta)) {
+		if err := w.descend(ctx, c, beta, 10*float64(len(w.continuous)+5), math.Inf(1)); err != nil {
+			return err
 		}
 	}
-	// Stan shrinks towards 0.001, which would swamp a coordinate in small units.
-	return clampScale(math.Sqrt((w.x.count*variance + 0.005*min(1, old*old)) / (w.x.count + 5)))
-}
-
-// adaptMetric is the warm-up of HMC and NUTS.
-func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *chain, beta float64, sweeps int) error {
 	var (
-		edges   = metricWindows(sweeps)
-		seen    = newWindow(w.dim())
-		average = newDualAverage(c.step, target)
-		restart = true
+		ends      = metricWindows(sweeps)
+		seen      window
+		average   = newDualAverage(c.step, target)
+		restart   = true
+		begun     int
+		gradients = c.gradients
 	)
 	for t := range sweeps {
 		if err := ctx.Err(); err != nil {
@@ -123,31 +77,43 @@ func (w *worker) adaptMetric(ctx context.Context, m method, target float64, c *c
 			}
 			average, restart = newDualAverage(c.step, target), false
 		}
-		accept, err := w.advance(m, c, beta)
+		moves := m
+		if t < sweeps/5 {
+			moves = early
+		}
+		accept, err := w.advance(moves, c, beta)
 		if err != nil {
 			return err
 		}
 		if possible {
 			c.step = average.update(accept)
 		}
-		if len(edges) < 2 || t < edges[0] {
+		if len(ends) == 0 {
 			continue
 		}
-		if valid.Finite(c.logDensity(beta)) {
+		if valid.Finite(c.logDensity(beta)) && t%(1+(ends[0]-begun)/maxWindow) == 0 {
 			if err := w.cacheGradient(c, beta); err != nil {
 				return err
 			}
 			seen.add(c)
 		}
-		if t+1 == edges[1] {
-			for _, i := range w.continuous {
-				c.scale[i] = seen.scale(i, c.scale[i], len(edges) == 2)
-			}
-			edges, seen, restart = edges[1:], newWindow(w.dim()), true
+		if t+1 == ends[0] {
+			w.fitMetric(c, &seen, float64(c.gradients-gradients)/float64(t+1-begun))
+			ends, seen, restart, begun, gradients = ends[1:], window{}, true, t+1, c.gradients
 		}
 	}
 	c.step = average.final()
 	return nil
+}
+
+// fitMetric gives the chain the metric of a window, whose trajectories had the
+// given mean number of steps. In many dimensions the search for directions is dear,
+// so it is left out if independent normals would have taken about as many steps.
+func (w *worker) fitMetric(c *chain, seen *window, steps float64) {
+	seen.fitScales(c.scale, w.continuous)
+	if dim := float64(len(w.continuous)); dim <= 32 || c.stretch != nil || steps > 6*math.Pow(dim, 0.25) {
+		c.stretch = seen.fitStretch(c.scale, w.continuous)
+	}
 }
 
 // findStep doubles or halves the step size until the acceptance of one

@@ -16,7 +16,8 @@ import (
 const (
 	// refreshEvery is the number of sweeps for which an energy may be kept as
 	// a running sum of Deltas.
-	refreshEvery = 64
+	refreshEvery  = 64
+	maxPopulation = 1 << 24
 	// worthSharing is the least work that repays waking other cores.
 	worthSharing = 40 * time.Microsecond
 )
@@ -40,7 +41,34 @@ type chain struct {
 	tuning
 	tunedAt float64
 
-	divergences, capped int
+	tally
+}
+
+// tally counts what chains have done since it was last taken.
+type tally struct {
+	gradients, divergences, capped int
+}
+
+func (t *tally) add(other tally) {
+	t.gradients += other.gradients
+	t.divergences += other.divergences
+	t.capped += other.capped
+}
+
+// takeTally returns the tally of chains and resets it. A model's own chains have none.
+func takeTally(chains ebm.Chains) tally {
+	if c, ok := chains.(interface{ takeTally() tally }); ok {
+		return c.takeTally()
+	}
+	return tally{}
+}
+
+func (p *population) takeTally() (sum tally) {
+	for _, c := range p.chains {
+		sum.add(c.tally)
+		c.tally = tally{}
+	}
+	return sum
 }
 
 // none stands for the β of an empty cache: it equals no β.
@@ -49,6 +77,7 @@ var none = math.NaN()
 // worker is the scratch space of one goroutine.
 type worker struct {
 	*target
+	moves  method
 	src    rand.PCG
 	rng    *rand.Rand
 	before []float64
@@ -67,7 +96,6 @@ type method interface {
 // population is the ebm.Chains of every kernel of this package.
 type population struct {
 	*target
-	method  method
 	chains  []*chain
 	workers []*worker
 	// sweepTime is how long one chain last took over a sweep.
@@ -81,13 +109,16 @@ func newPopulation(t *target, m method, tuned table, s ebm.Streams) (ebm.Chains,
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
+	if s.N > maxPopulation {
+		return nil, fmt.Errorf("sampler: %d chains were asked for; a population may have at most %d", s.N, maxPopulation)
+	}
 	if len(tuned) > 0 && len(tuned[0].scale) != t.dim() {
 		return nil, fmt.Errorf("sampler: the kernel was tuned for %d coordinates, and %T has %d; tune it for this model",
 			len(tuned[0].scale), t.model, t.dim())
 	}
-	p := &population{target: t, method: m, chains: make([]*chain, s.N), sweepTime: worthSharing}
+	p := &population{target: t, chains: make([]*chain, s.N), sweepTime: worthSharing}
 	for range max(1, min(parallel.Workers(s.Workers), s.N)) {
-		w := &worker{target: t, before: padded(t.dim())}
+		w := &worker{target: t, moves: m, before: padded(t.dim())}
 		w.rng = rand.New(&w.src)
 		if len(t.continuous) > 0 {
 			w.hamiltonScratch = newHamiltonScratch(t.dim())
@@ -190,7 +221,7 @@ func (p *population) Sweep(moves []ebm.Move, beta []float64, n int) error {
 		copy(w.before, c.x)
 		var accepted float64
 		for range n {
-			accept, err := w.advance(p.method, c, beta[i])
+			accept, err := w.advance(w.moves, c, beta[i])
 			if err != nil {
 				return err
 			}

@@ -6,9 +6,10 @@
 //	p_β(x) ∝ base(x) · exp(−β · Energy(x))
 //
 // [Sample] does the whole job in one call: it picks a kernel, warms up, draws,
-// and says whether the draws can be trusted. It can also run under a
-// thermostat. [Train] fits a model's parameters by maximum likelihood. For a
-// model with several modes, or for curves in β, see package tempering.
+// checks the draws and searches for modes that they missed. If it must, it runs for
+// longer or tempers, and if that fails too it returns an error that says why. It can
+// also run under a thermostat. [Train] fits a model's parameters by maximum
+// likelihood. For curves in β, see package tempering.
 //
 // # Kernels
 //

@@ -3,6 +3,7 @@ package sampler
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/boltzmann/boltzmann/internal/valid"
@@ -22,6 +23,10 @@ type NaNError struct {
 }
 
 func (e *NaNError) Error() string {
+	if math.IsInf(e.Value, 0) {
+		return fmt.Sprintf("sampler: chain %d: the %s is %g at %s, so the density is infinite there and probably improper; "+
+			"bound the energy from below, or give the model a proper base measure", e.Chain, e.Quantity, e.Value, valid.FormatState(e.State))
+	}
 	return fmt.Sprintf("sampler: chain %d: the %s is %g at %s; mark an impossible state by an energy of +Inf or a log base of −Inf",
 		e.Chain, e.Quantity, e.Value, valid.FormatState(e.State))
 }

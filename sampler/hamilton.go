@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -23,8 +25,8 @@ func (q *position) set(from *position) {
 	q.level = from.level
 }
 
-// point is a point of phase space. Momenta are in units of the chain's scales,
-// in which the metric is the identity, and are 0 in discrete coordinates.
+// point is a point of phase space. Momenta are in the coordinates in which the
+// chain's metric is the identity, and are 0 in discrete coordinates.
 type point struct {
 	position
 	momentum []float64
@@ -33,18 +35,20 @@ type point struct {
 // hamiltonScratch is the trajectory that a worker is following.
 type hamiltonScratch struct {
 	energyGrad, baseGrad []float64
+	scaled, stretched    []float64
 
 	from     *chain
 	beta     float64
 	initialH float64
-	diverged bool
-	ends     [2]point
+	// diverged says that the trajectory has ended early, and atWall that it left the support.
+	diverged, atWall bool
+	ends             [2]point
 
 	tree
 }
 
 func newHamiltonScratch(dim int) hamiltonScratch {
-	s := hamiltonScratch{energyGrad: padded(dim), baseGrad: padded(dim)}
+	s := hamiltonScratch{energyGrad: padded(dim), baseGrad: padded(dim), scaled: padded(dim), stretched: padded(dim)}
 	for i := range s.ends {
 		s.ends[i] = point{newPosition(dim), padded(dim)}
 	}
@@ -111,8 +115,14 @@ func (w *worker) startTrajectory(z *point, c *chain, beta float64) {
 	for _, i := range w.continuous {
 		z.momentum[i] = w.rng.NormFloat64()
 	}
-	w.from, w.beta, w.diverged = c, beta, false
+	w.from, w.beta, w.diverged, w.atWall = c, beta, false, false
 	w.initialH = w.hamiltonian(z)
+}
+
+func (w *worker) countDivergence(c *chain) {
+	if w.diverged && !w.atWall {
+		c.divergences++
+	}
 }
 
 // moveTo moves the chain to a position on the trajectory.
@@ -152,11 +162,13 @@ func (w *worker) integrate(z *point, step float64, steps int) (chance float64, e
 // leapfrog takes one step and, if asked to weigh the new point, returns
 // H₀ − H. On a divergence it sets w.diverged and returns −Inf.
 func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64, err error) {
+	w.from.gradients++
 	w.kick(z, step/2)
 	inRange := w.drift(z, step)
 	if inRange {
 		z.level, err = w.partialLevel(z.x, weigh)
 		inRange = err == nil && valid.Finite(z.logDensity(w.beta))
+		w.atWall = err == nil && !inRange
 	}
 	if inRange {
 		err = w.gradient(z.grad, z.x, w.beta)
@@ -182,15 +194,19 @@ func (w *worker) leapfrog(z *point, step float64, weigh bool) (logWeight float64
 func (w *worker) kick(z *point, step float64) {
 	momentum := z.momentum
 	scale, grad := w.from.scale[:len(momentum)], z.grad[:len(momentum)]
-	for i := range momentum {
-		momentum[i] += step * scale[i] * grad[i]
+	if w.from.stretch == nil {
+		for i := range momentum {
+			momentum[i] += step * scale[i] * grad[i]
+		}
+		return
 	}
+	floats.AddScaled(momentum, step, w.from.stretch.apply(w.stretched, floats.MulTo(w.scaled, scale, grad)))
 }
 
 // drift changes the position, and reports whether it is still finite.
 func (w *worker) drift(z *point, step float64) bool {
 	x := z.x
-	scale, momentum := w.from.scale[:len(x)], z.momentum[:len(x)]
+	scale, momentum := w.from.scale[:len(x)], w.from.stretch.apply(w.stretched, z.momentum)[:len(x)]
 	var size float64
 	for i := range x {
 		x[i] += step * scale[i] * momentum[i]

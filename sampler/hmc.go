@@ -11,7 +11,8 @@ import (
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
-// HMC is Hamiltonian Monte Carlo with a diagonal metric, for an [ebm.Grader].
+// HMC is Hamiltonian Monte Carlo, for an [ebm.Grader], with a [Metric] that the
+// warm-up chooses as it does for [NUTS].
 // A sweep draws a momentum p, follows H = −log p_β(x) + ½‖p‖² for a random
 // number of leapfrog steps, and accepts the end with probability
 // min(1, exp(H₀ − H)). Discrete coordinates, if any, get a [Gibbs] sweep first,
@@ -50,8 +51,10 @@ func (k HMC) tunable() (bool, *table)  { return k.Step == 0, k.table }
 func (k HMC) with(t *table) ebm.Kernel { k.table = t; return k }
 func (k HMC) targetAccept() float64    { return cmp.Or(k.Accept, defaultAccept) }
 
+func (k HMC) withAccept(accept float64) ebm.Kernel { k.Accept, k.table = accept, nil; return k }
+
 func (k HMC) warmUp(ctx context.Context, w *worker, c *chain, beta float64, sweeps int) error {
-	return w.adaptMetric(ctx, k, k.targetAccept(), c, beta, sweeps)
+	return w.adaptMetric(ctx, k, k, k.targetAccept(), c, beta, sweeps)
 }
 
 func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
@@ -67,9 +70,7 @@ func (k HMC) sweep(w *worker, c *chain, beta float64) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
-		if w.diverged {
-			c.divergences++
-		}
+		w.countDivergence(c)
 		if w.rng.Float64() < chance {
 			return chance, w.moveTo(c, &z.position)
 		}

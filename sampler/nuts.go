@@ -17,10 +17,17 @@ import (
 // each other, and then draws a point of it with weight exp(−H). Discrete
 // coordinates, if any, get a [Gibbs] sweep first.
 //
+// The warm-up finds the step size and the [Metric]. It scales every coordinate, and
+// then looks for directions in which the target is still over 1.3 times too wide or
+// too narrow, which it checks on states that it held out. With no such direction
+// the metric is diagonal, with a few it has a low rank, and with half of all
+// directions or more it is dense.
+//
 // A trajectory whose H rises by more than 1000 has diverged: the step is too
 // long for some region, which the draws then under-represent. [Sample] counts
-// divergences. A wall of zero density causes harmless ones, but it is better to
-// transform a bounded coordinate to the whole line.
+// divergences, and shortens the step against them. A trajectory that meets a wall of
+// zero density ends there, which is harmless and is not counted, but it is faster to
+// transform a bounded coordinate to the whole line, as package posterior does.
 //
 // See Hoffman and Gelman, "The No-U-Turn Sampler" (2014), and for the
 // multinomial form used here and in Stan, Betancourt, "A Conceptual
@@ -50,8 +57,11 @@ func (k NUTS) tunable() (bool, *table)  { return k.Step == 0, k.table }
 func (k NUTS) with(t *table) ebm.Kernel { k.table = t; return k }
 func (k NUTS) targetAccept() float64    { return cmp.Or(k.Accept, defaultAccept) }
 
+func (k NUTS) withAccept(accept float64) ebm.Kernel { k.Accept, k.table = accept, nil; return k }
+
 func (k NUTS) warmUp(ctx context.Context, w *worker, c *chain, beta float64, sweeps int) error {
-	return w.adaptMetric(ctx, k, k.targetAccept(), c, beta, sweeps)
+	early := NUTS{MaxDepth: min(cmp.Or(k.MaxDepth, earlyDepth), earlyDepth)}
+	return w.adaptMetric(ctx, early, k, k.targetAccept(), c, beta, sweeps)
 }
 
 func (k NUTS) sweep(w *worker, c *chain, beta float64) (float64, error) {
@@ -146,9 +156,7 @@ func (w *worker) noUTurn(c *chain, beta float64, maxDepth int) (float64, error) 
 			break
 		}
 	}
-	if w.diverged {
-		c.divergences++
-	}
+	w.countDivergence(c)
 	if depth == maxDepth {
 		c.capped++
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/chains"
+	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -25,19 +26,21 @@ type SampleSettings struct {
 	// Chains is the number of independent chains; 0 means 4.
 	Chains int
 	// Warmup is the number of sweeps that are thrown away, in which each chain
-	// tunes its kernel; 0 means 500.
+	// tunes its kernel; 0 means 500. Setting it fixes the budget: see [Sample].
 	Warmup int
 	// Sweeps is the number of sweeps of each chain after that; 0 means enough
-	// for 1000 draws.
+	// for 1000 draws. Setting it fixes the budget.
 	Sweeps int
-	// Thin keeps the state after every Thin-th of them; 0 means all.
+	// Thin keeps the state after every Thin-th of them; 0 means all. A run that
+	// has to work longer keeps fewer: see [Result.Thin].
 	Thin int
 	// Start holds the first states, in one row or one for each chain; nil
 	// means random ones, which are better at revealing poor mixing.
 	Start mat.Matrix
 
 	// Thermostat, if not nil, sets the temperature in place of Beta, through
-	// the warm-up and after it. While it moves, the draws follow no single p_β.
+	// the warm-up and after it. While it moves, the draws follow no single p_β,
+	// so any thermostat but [thermo.Fixed] fixes the budget.
 	// A kernel that needs tuning first gets a warm-up of its own at the
 	// starting temperature. Its step then follows β and holds the acceptance
 	// rate still, so on a continuous model give the kernel a fixed Step.
@@ -51,31 +54,83 @@ type SampleSettings struct {
 	// changes the result.
 	Workers int
 	// Observer is told of each sweep, and of a warm-up that tunes when it ends.
+	// The total grows whenever the run has to work longer.
 	Observer func(ebm.Progress)
 }
+
+const (
+	defaultDraws = 1000
+	maxChains    = 1 << 20
+	maxSweeps    = 1_000_000_000
+)
 
 func (s SampleSettings) withDefaults() (SampleSettings, error) {
 	if err := valid.NotNegativeFields(s); err != nil {
 		return s, wrap(err)
 	}
-	if s.Beta != 0 && s.Thermostat != nil {
+	switch {
+	case s.Chains > maxChains:
+		return s, fmt.Errorf("sampler: Chains is %d; it may be at most %d", s.Chains, maxChains)
+	case max(s.Warmup, s.Sweeps) > maxSweeps || s.Sweeps == 0 && s.Thin > maxSweeps/defaultDraws:
+		return s, fmt.Errorf("sampler: Warmup, Sweeps and Thin are %d, %d and %d; a run may have at most %d sweeps", s.Warmup, s.Sweeps, s.Thin, maxSweeps)
+	case s.Thermostat != nil && valid.IsNil(s.Thermostat):
+		return s, errors.New("sampler: the Thermostat is a nil pointer")
+	case s.Beta != 0 && s.Thermostat != nil:
 		return s, errors.New("sampler: both Beta and Thermostat are set; choose one")
 	}
 	s.Beta, s.Chains, s.Warmup = cmp.Or(s.Beta, 1), cmp.Or(s.Chains, 4), cmp.Or(s.Warmup, defaultWarmup)
 	s.Thin, s.ThermostatEvery = cmp.Or(s.Thin, 1), cmp.Or(s.ThermostatEvery, 1)
-	if s.Sweeps = cmp.Or(s.Sweeps, 1000*s.Thin); s.Thin > s.Sweeps {
+	if s.Sweeps = cmp.Or(s.Sweeps, defaultDraws*s.Thin); s.Thin > s.Sweeps {
 		return s, fmt.Errorf("sampler: Thin is %d and Sweeps only %d, so nothing would be kept", s.Thin, s.Sweeps)
 	}
 	return s, nil
 }
 
-// Sample warms up some chains for e, draws from p_β, and diagnoses the draws.
-// Chains that are frozen or have not mixed are no error: read
+// regulates reports whether a thermostat can change the temperature.
+func regulates(t thermo.Thermostat) bool {
+	switch t.(type) {
+	case nil, thermo.Fixed, *thermo.Fixed:
+		return false
+	}
+	return true
+}
+
+func (s SampleSettings) fixesBudget() bool {
+	langevin, ok := asSGLD(s.Kernel)
+	return s.Warmup > 0 || s.Sweeps > 0 || regulates(s.Thermostat) || ok && langevin.Step > 0
+}
+
+// Sample warms up some chains for e, makes 1000 draws from p_β with each, and
+// checks them. For the energy and every coordinate, R-hat must be at most 1.01 and
+// the effective sample size (ESS) at least 100 a chain: see package diagnose. At most
+// one draw in 1000 may come with a divergence. Then 32 scouts, which are short
+// chains from far and wide, must each either reach the states that the draws cover or
+// stop in a mode of negligible weight. If a check fails, Sample works harder:
+//
+//	what went wrong                      what Sample does
+//	too few effective draws              runs up to 64 times as long, and thins
+//	divergences                          tunes again, for an acceptance of 0.95 and then 0.99
+//	chains disagree, or missed a mode    replica exchange, with jumps between the modes found
+//	SGLD is biased or too slow           changes to a kernel that is exact
+//
+// It spends at most 1024 sweeps, over all temperatures, and about 10,000 gradients on
+// each draw. If that is not enough, or if the density is improper, it returns the last
+// draws with their Warnings, together with an [*ebm.UnreliableError]. A narrow mode
+// that neither a chain nor a scout falls into stays invisible.
+//
+// If you fix the budget, by Warmup, Sweeps, a thermostat or the Step of [SGLD], you
+// get exactly that run, with no scouts. Failed checks are then no error: read
 // [Result.Warnings].
 //
 // If the run is cancelled or fails after the warm-up, Sample returns the draws
 // that it has, if any, together with the error.
 func Sample(ctx context.Context, e ebm.Energy, s SampleSettings) (*Result, error) {
+	return sample(ctx, e, s, nil)
+}
+
+// sample is Sample with chains that also jump by proposal, unless it is nil.
+func sample(ctx context.Context, e ebm.Energy, s SampleSettings, proposal *mixture) (*Result, error) {
+	fixed := s.fixesBudget()
 	s, err := s.withDefaults()
 	if err != nil {
 		return nil, err
@@ -83,35 +138,47 @@ func Sample(ctx context.Context, e ebm.Energy, s SampleSettings) (*Result, error
 	if s.Kernel, err = choose(e, s.Kernel); err != nil {
 		return nil, err
 	}
-	running, err := s.Kernel.NewChains(e, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
+	r := &run{SampleSettings: s, proposal: proposal, effort: 1}
+	if r.target, err = newTarget(e); err != nil {
+		return nil, err
+	}
+	plain, err := s.Kernel.NewChains(e, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
 	if err != nil {
 		return nil, err
 	}
-	if err := chains.SetStart(running, e.Dim(), s.Start, s.Chains); err != nil {
+	if err := chains.SetStart(plain, e.Dim(), s.Start, s.Chains); err != nil {
 		return nil, wrap(err)
 	}
-	r := &run{
-		SampleSettings: s, chains: running, dim: e.Dim(),
-		betas: slices.Repeat([]float64{s.Beta}, s.Chains), moves: make([]ebm.Move, s.Chains),
-		energies: make([]float64, s.Chains), draws: make([][]float64, s.Chains),
-		progress: ebm.Progress{Total: s.Warmup + s.Sweeps},
-		result:   Result{Kernel: s.Kernel, Energies: make([][]float64, s.Chains)},
+	if _, ok := asSGLD(s.Kernel); ok && !fixed {
+		r.effort = langevinEffort
 	}
-	if err := r.warmUp(ctx); err != nil {
+	r.use(plain)
+	r.progress.Total = s.Warmup + s.Sweeps*r.effort
+	if err := r.warmUp(ctx, s.Warmup); err != nil {
 		return nil, err
 	}
-	err = r.draw(ctx)
-	if len(r.result.Betas) == 0 {
+	if err = r.draw(ctx); err == nil && s.Sweeps%s.Thin > 0 {
+		r.observe(s.Sweeps % s.Thin) // no draw would come of these
+	}
+	if len(r.Betas) == 0 {
 		return nil, err
 	}
-	return r.finish(e), err
+	if err != nil || fixed {
+		return r.examine(ctx).Result, err
+	}
+	return r.untilReliable(ctx)
 }
 
 // run is a call of Sample.
 type run struct {
 	SampleSettings
-	chains ebm.Chains
-	dim    int
+	*target
+	// kernelChains are the chains of the kernel, or an exchange over them, and chains
+	// are the same with the jumps of proposal, if there is one.
+	kernelChains, chains ebm.Chains
+	proposal             *mixture
+	// effort multiplies Thin, and round counts the sets of chains made after the first.
+	effort, round int
 
 	betas, energies []float64
 	moves           []ebm.Move
@@ -120,25 +187,49 @@ type run struct {
 	flips  float64
 	unseen int
 
-	draws  [][]float64
-	result Result
+	kept
 }
 
-func (r *run) warmUp(ctx context.Context) error {
+// kept is the draws of a run so far. States has the rows of each chain end to end.
+type kept struct {
+	States, Energies [][]float64
+	Betas            []float64
+	Moves            []ebm.Move
+	tally
+}
+
+func newKept(chains int) kept {
+	return kept{States: make([][]float64, chains), Energies: make([][]float64, chains)}
+}
+
+// key returns a random stream of the present round.
+func (r *run) key(purpose string) stream.Key { return stream.New(r.Seed, purpose).At(r.round) }
+
+// use makes the run go on with other chains, and forgets its draws.
+func (r *run) use(chains ebm.Chains) {
+	n := chains.Len()
+	r.kernelChains, r.chains, r.kept = chains, chains, newKept(n)
+	if r.proposal != nil {
+		r.chains = &jumping{Chains: chains, model: r.model, jumper: r.proposal.newJumper(), key: r.key("sampler jumps")}
+	}
+	r.betas, r.moves, r.energies = slices.Repeat([]float64{r.Beta}, n), make([]ebm.Move, n), make([]float64, n)
+}
+
+func (r *run) warmUp(ctx context.Context, sweeps int) error {
 	if err := r.readThermostat(); err != nil {
 		return err
 	}
-	sweeps := r.Warmup
 	if a, ok := r.Kernel.(adaptive); ok {
-		if p := needsTuning(a, r.chains, r.betas); p != nil {
-			if err := p.warmUp(ctx, a, r.betas, r.Warmup); err != nil {
+		if p := needsTuning(a, r.kernelChains, r.betas); p != nil {
+			if err := p.warmUp(ctx, a, r.betas, sweeps); err != nil {
 				return err
 			}
-			if _, fixed := r.Thermostat.(thermo.Fixed); fixed || r.Thermostat == nil {
+			tuned := sweeps
+			if !regulates(r.Thermostat) && r.proposal == nil {
 				sweeps = 0
 			}
 			r.progress.Total += sweeps
-			r.observe(r.Warmup)
+			r.observe(tuned)
 		}
 	}
 	for range sweeps {
@@ -146,33 +237,30 @@ func (r *run) warmUp(ctx context.Context) error {
 			return err
 		}
 	}
-	if p, ours := r.chains.(*population); ours {
-		for _, c := range p.chains {
-			c.divergences, c.capped = 0, 0
-		}
-	}
+	takeTally(r.kernelChains)
 	return nil
 }
 
+// draw sweeps until the run has all its draws.
 func (r *run) draw(ctx context.Context) error {
-	var moves []ebm.Move
-	for range r.Sweeps / r.Thin {
-		var beta float64
-		moves = moves[:0]
-		for range r.Thin {
+	defer func() { r.add(takeTally(r.kernelChains)) }()
+	thin := r.Thin * r.effort
+	for len(r.Betas) < r.Sweeps/r.Thin {
+		var (
+			beta float64
+			sum  ebm.Move
+		)
+		for range thin {
 			beta = r.betas[0]
 			move, err := r.sweep(ctx)
 			if err != nil {
 				return err
 			}
-			moves = append(moves, move)
+			sum = ebm.Move{Flip: sum.Flip + move.Flip, Accept: sum.Accept + move.Accept}
 		}
-		if err := r.keep(beta, meanMove(moves)); err != nil {
+		if err := r.keep(beta, ebm.Move{Flip: sum.Flip / float64(thin), Accept: sum.Accept / float64(thin)}); err != nil {
 			return err
 		}
-	}
-	if rest := r.Sweeps % r.Thin; rest > 0 {
-		r.observe(rest) // no draw would come of these
 	}
 	return nil
 }
@@ -215,8 +303,9 @@ func (r *run) readThermostat() error {
 	if !(t > 0) || !valid.Finite(t) || !valid.Finite(1/t) {
 		return fmt.Errorf("sampler: the thermostat %T gives the temperature %g; it must be positive and finite", r.Thermostat, t)
 	}
+	r.Beta = 1 / t
 	for i := range r.betas {
-		r.betas[i] = 1 / t
+		r.betas[i] = r.Beta
 	}
 	return nil
 }
@@ -235,31 +324,16 @@ func (r *run) keep(beta float64, move ebm.Move) error {
 			return inChain(i, errImpossible)
 		}
 		if !valid.Finite(energy) {
-			x := make([]float64, r.dim)
+			x := make([]float64, r.dim())
 			r.chains.State(x, i)
 			return inChain(i, nanError("energy", energy, x))
 		}
 	}
-	for i, draws := range r.draws {
-		r.draws[i] = slices.Grow(draws, r.dim)[:len(draws)+r.dim]
-		r.chains.State(r.draws[i][len(draws):], i)
-		r.result.Energies[i] = append(r.result.Energies[i], r.energies[i])
+	for i, states := range r.States {
+		r.States[i] = slices.Grow(states, r.dim())[:len(states)+r.dim()]
+		r.chains.State(r.States[i][len(states):], i)
+		r.Energies[i] = append(r.Energies[i], r.energies[i])
 	}
-	r.result.Betas, r.result.Moves = append(r.result.Betas, beta), append(r.result.Moves, move)
+	r.Betas, r.Moves = append(r.Betas, beta), append(r.Moves, move)
 	return nil
-}
-
-func (r *run) finish(e ebm.Energy) *Result {
-	result := r.result
-	for _, draws := range r.draws {
-		result.Draws = append(result.Draws, mat.NewDense(len(result.Betas), r.dim, draws))
-	}
-	if p, ours := r.chains.(*population); ours {
-		for _, c := range p.chains {
-			result.Divergences += c.divergences
-			result.DepthCapped += c.capped
-		}
-	}
-	result.diagnose(e, r.Workers)
-	return &result
 }

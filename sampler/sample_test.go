@@ -130,10 +130,11 @@ func TestTroubleIsReported(t *testing.T) {
 		{"diverged", funnel, SampleSettings{}},
 		{"cut short", normals{1}, SampleSettings{Kernel: NUTS{Step: 0.01, MaxDepth: 3}}},
 		{"4 of 4 chains are frozen", lattice{3}, SampleSettings{Beta: 20}},
-		{"1 of the 2 coordinates examined are frozen", pinned, SampleSettings{}},
+		{"1 of the 2 coordinates are frozen", pinned, SampleSettings{}},
 		{"coordinate 0: R-hat", wells, SampleSettings{Kernel: Metropolis{Step: 0.1}, Start: mat.NewDense(4, 1, []float64{-1, 1, -1, 1})}},
 		{"too few", lattice{3}, SampleSettings{Sweeps: 5}},
 	} {
+		c.settings.Warmup = defaultWarmup // with a fixed budget, trouble is no error
 		r := must(Sample(t.Context(), c.model, c.settings))
 		assert.Contains(t, strings.Join(r.Warnings, "\n"), c.want)
 		if len(r.Frozen) == 4 {

@@ -2,11 +2,16 @@ package sampler
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
@@ -31,7 +36,8 @@ type BatchGrader interface {
 // It is the one kernel here that is not exact, because no step is checked
 // against the density. In a direction of curvature a the variance is too large
 // by the factor 1/(1 − εa/4), or more with minibatches, and the chain blows up
-// if εa ≥ 4. Halve the step to see how much a result depends on it. Only a step
+// if εa ≥ 4. In general the excess is ε/4 times the mean square of the drift in
+// brackets, which [Sample] measures and holds against a limit of 5%. Only a step
 // that the base measure excludes is refused.
 //
 // A sweep never evaluates the energy: Energies does, once for each new state.
@@ -39,11 +45,31 @@ type BatchGrader interface {
 // See Welling and Teh, "Bayesian Learning via Stochastic Gradient Langevin
 // Dynamics" (2011).
 type SGLD struct {
-	// Step is ε, which is never tuned; 0 means 1e-4.
+	// Step is ε. If it is 0, [Tune] and [Sample] find an ε for each coordinate that
+	// makes its variance at most 1% too large, by a short run of NUTS on the whole
+	// gradient; without them it is 1e-4.
 	Step float64
 	// BatchSize is |B|, and needs a [BatchGrader]. If it is 0, or n or more, a
 	// step uses the whole gradient.
 	BatchSize int
+
+	table *table
+}
+
+const (
+	// langevinBias is the excess of variance at which tuning aims, and maxLangevinBias
+	// the most that passes the check.
+	langevinBias, maxLangevinBias = 0.01, 0.05
+	// langevinEffort is the number of such short steps from one draw to the next.
+	langevinEffort = 32
+)
+
+func asSGLD(k ebm.Kernel) (SGLD, bool) {
+	if pointer, ok := k.(*SGLD); ok && pointer != nil {
+		return *pointer, true
+	}
+	value, ok := k.(SGLD)
+	return value, ok
 }
 
 // NewChains implements [ebm.Kernel].
@@ -56,7 +82,7 @@ func (k SGLD) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 		return nil, fmt.Errorf("sampler: SGLD cannot move coordinate %d of %T, which is ebm.Discrete; use NUTS or Metropolis: %w",
 			t.discrete[0], e, errors.ErrUnsupported)
 	}
-	m := langevin{step: cmp.Or(k.Step, 1e-4)}
+	var m langevin
 	whole := t.grader != nil
 	batcher, batches := e.(BatchGrader)
 	switch {
@@ -70,13 +96,103 @@ func (k SGLD) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 		}
 		m.batchSize = min(cmp.Or(k.BatchSize, m.terms), m.terms)
 	}
-	return newPopulation(t, m, nil, s)
+	if !whole {
+		t.grader = allTerms{batcher, rows.Range(m.terms)}
+	}
+	return newPopulation(t, m, startingTable(t, k.table, math.Sqrt(k.Step), 0.01), s)
 }
 
+// allTerms is the whole gradient of a model that has only that of a batch.
+type allTerms struct {
+	BatchGrader
+	terms []int
+}
+
+func (a allTerms) Grad(energy, logBase, x []float64) error {
+	return a.BatchGrad(energy, logBase, x, a.terms)
+}
+
+func (k SGLD) tunable() (bool, *table)  { return k.Step == 0, k.table }
+func (k SGLD) with(t *table) ebm.Kernel { k.table = t; return k }
+func (SGLD) targetAccept() float64      { return 1 }
+
+// warmUp lets NUTS find typical states, which steps of the right size would take
+// far longer to do, and measures the drift there.
+func (k SGLD) warmUp(ctx context.Context, w *worker, c *chain, beta float64, sweeps int) (err error) {
+	const states, batches = 40, 8
+	exact, squares := NUTS{MaxDepth: earlyDepth}, make([]float64, w.dim())
+	c.grad = padded(w.dim())
+	if c.level, err = w.evaluate(c.x); err != nil {
+		return err
+	}
+	c.stale, c.gradAt = false, none
+	if err := exact.warmUp(ctx, w, c, beta, max(sweeps/5, 20)); err != nil {
+		return err
+	}
+	for range states {
+		if _, err := w.advance(exact, c, beta); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		if !valid.Finite(c.logDensity(beta)) {
+			return nil // the caller reports it
+		}
+		for range batches {
+			if err := w.moves.(langevin).addSquares(squares, w, c.x, beta, 1.0/states/batches); err != nil {
+				return err
+			}
+		}
+	}
+	// The excess adds up over the coordinates in the energy, so it falls with their number.
+	bias := langevinBias / math.Sqrt(max(1, float64(w.dim())/4))
+	c.step, c.stretch = 2*math.Sqrt(bias), nil
+	for i, square := range squares {
+		c.scale[i] = clampScale(min(c.scale[i], 1/math.Sqrt(square)))
+	}
+	return nil
+}
+
+// langevin is the method of SGLD. A chain's step·scale[i] is √ε.
 type langevin struct {
-	step             float64
 	batcher          BatchGrader // nil for the model's whole gradient
 	terms, batchSize int
+}
+
+// addSquares adds to sum the weighted squares of one drift at x.
+func (m langevin) addSquares(sum []float64, w *worker, x []float64, beta, weight float64) error {
+	drift := w.ends[0].x
+	if err := m.drift(drift, w, x, beta); err != nil {
+		return err
+	}
+	for i, v := range drift {
+		sum[i] += weight * v * v
+	}
+	return nil
+}
+
+// excess returns the largest share by which the steps of chain c inflate the
+// variance of a coordinate, from some of its draws.
+func (m langevin) excess(w *worker, c *chain, draws *mat.Dense, beta float64) (float64, error) {
+	n, dim := draws.Dims()
+	used, squares := min(n, 100), make([]float64, dim)
+	c.key.At(-1 - c.sweeps).Seed(&w.src)
+	for t := range used {
+		if err := m.addSquares(squares, w, draws.RawRowView(t*n/used), beta, 1/float64(used)); err != nil {
+			return 0, err
+		}
+	}
+	for i := range squares {
+		squares[i] *= c.step * c.scale[i] * c.step * c.scale[i] / 4
+	}
+	return slices.Max(squares), nil
+}
+
+// drift stores in dst an estimate of the gradient of the log density.
+func (m langevin) drift(dst []float64, w *worker, x []float64, beta float64) error {
+	weight, err := m.gradient(w, x)
+	if err != nil {
+		return fmt.Errorf("SGLD needs a gradient: %w", err)
+	}
+	return w.combine(dst, x, beta*weight)
 }
 
 // gradient fills the worker's gradients and returns the weight of the energy's.
@@ -98,18 +214,15 @@ func (m langevin) sweep(w *worker, c *chain, beta float64) (float64, error) {
 	if c.level == outside {
 		return 0, errNoStart
 	}
-	weight, err := m.gradient(w, c.x)
-	if err != nil {
-		return 0, fmt.Errorf("SGLD needs a gradient: %w", err)
-	}
-	next, noise := w.ends[0].x, math.Sqrt(m.step)
-	if err := w.combine(next, c.x, beta*weight); err != nil {
+	next := w.ends[0].x
+	if err := m.drift(next, w, c.x, beta); err != nil {
 		return 0, err
 	}
-	for i, grad := range next {
+	for i, drift := range next {
+		noise := c.step * c.scale[i]
 		// Much beyond this size a square overflows.
-		if next[i] = c.x[i] + m.step/2*grad + noise*w.rng.NormFloat64(); !(math.Abs(next[i]) < 1e150) {
-			return 0, fmt.Errorf("SGLD blew up in coordinate %d at sweep %d; lower its Step, which is %g", i, c.sweeps, m.step)
+		if next[i] = c.x[i] + noise*(noise/2*drift+w.rng.NormFloat64()); !(math.Abs(next[i]) < 1e150) {
+			return 0, fmt.Errorf("SGLD blew up in coordinate %d at sweep %d; lower its Step, which is %.3g, unless the density is improper", i, c.sweeps, noise*noise)
 		}
 	}
 	logBase, err := w.logBase(next)

@@ -52,7 +52,7 @@ type target struct {
 }
 
 func newTarget(e ebm.Energy) (*target, error) {
-	if e == nil {
+	if valid.IsNil(e) {
 		return nil, errors.New("sampler: the Energy is nil")
 	}
 	dim := e.Dim()

@@ -130,7 +130,7 @@ func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Tra
 	if err != nil {
 		return nil, err
 	}
-	if a, ok := t.settings.Kernel.(adaptive); ok && needsTuning(a, chains, []float64{1 / t.loop.Temperature()}) != nil {
+	if a, ok := t.settings.Kernel.(adaptive); ok && a.targetAccept() < 1 && needsTuning(a, chains, []float64{1 / t.loop.Temperature()}) != nil {
 		t.adapter = a
 	}
 	return t, nil

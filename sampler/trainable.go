@@ -97,6 +97,25 @@ func spotCheck[M Trainable[M]](m M, states [][]float64, needsScaling bool, rng *
 	return nil
 }
 
+// moments accumulates variances by Welford's method.
+type moments struct {
+	count         float64
+	mean, squares []float64
+}
+
+func newMoments(dim int) moments { return moments{mean: padded(dim), squares: padded(dim)} }
+
+func (m *moments) add(x []float64) {
+	m.count++
+	for i, v := range x {
+		d := v - m.mean[i]
+		m.mean[i] += d / m.count
+		m.squares[i] += d * (v - m.mean[i])
+	}
+}
+
+func (m *moments) variance(i int) float64 { return m.squares[i] / max(m.count-1, 1) }
+
 // checkData refuses rows that are not possible states, and returns the
 // spread of each column, or 1 where there is none.
 func (t *target) checkData(data mat.Matrix) (spread []float64, err error) {

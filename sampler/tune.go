@@ -40,9 +40,10 @@ const defaultWarmup = 500
 // and so does one that is already tuned at all of betas.
 //
 // Tuning belongs to β, not to a chain. A pilot chain at each β adapts the step
-// size and a scale for each coordinate. Between two of them 1/scale² is linear
-// in β, as it is for a normal posterior; above the last the scales shrink as
-// 1/√β, and below the first they stay.
+// size, a scale for each coordinate and, for HMC and NUTS, the rest of the [Metric].
+// Between two of them 1/scale² is linear in β, as it is for a normal posterior, and
+// the rest is that of the nearer one. Above the last the scales shrink as 1/√β, and
+// below the first they stay.
 //
 // The pilots' states are not kept, so new chains still need to burn in.
 func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s TuneSettings) (ebm.Kernel, error) {
@@ -86,7 +87,10 @@ func Tune(ctx context.Context, e ebm.Energy, k ebm.Kernel, betas []float64, s Tu
 
 // choose returns k, or if it is nil the best kernel that e allows.
 func choose(e ebm.Energy, k ebm.Kernel) (ebm.Kernel, error) {
-	if k != nil && e != nil {
+	if k != nil && valid.IsNil(k) {
+		return nil, errors.New("sampler: the Kernel is a nil pointer; leave it unset to have one chosen")
+	}
+	if k != nil && !valid.IsNil(e) {
 		return k, nil
 	}
 	t, err := newTarget(e)
@@ -145,7 +149,7 @@ func (p *population) warmUp(ctx context.Context, a adaptive, betas []float64, sw
 		if !valid.Finite(c.logDensity(betas[i])) {
 			return fmt.Errorf("at β = %g: %w", betas[i], errImpossible)
 		}
-		c.table, c.tunedAt = table{{betas[i], tuning{c.step, slices.Clone(c.scale)}}}, none
+		c.table, c.tunedAt = table{{betas[i], c.clone()}}, none
 		return nil
 	})
 	if err != nil && ctx.Err() != nil {
@@ -160,6 +164,13 @@ var errImpossible = errors.New("the warm-up found no state of finite energy; giv
 type tuning struct {
 	step  float64
 	scale []float64
+	// stretch is nil except under HMC and NUTS.
+	stretch *stretch
+}
+
+func (t tuning) clone() tuning {
+	t.scale = slices.Clone(t.scale)
+	return t
 }
 
 // clampScale keeps 1/scale² finite, whatever a degenerate model does to the adaptation.
@@ -179,7 +190,7 @@ func startingTable(t *target, tuned *table, step, fallback float64) table {
 	if tuned != nil && step == 0 {
 		return *tuned
 	}
-	return table{{math.Inf(1), tuning{cmp.Or(step, fallback), slices.Repeat([]float64{1}, t.dim())}}}
+	return table{{math.Inf(1), tuning{step: cmp.Or(step, fallback), scale: slices.Repeat([]float64{1}, t.dim())}}}
 }
 
 func (t table) search(beta float64) (int, bool) {
@@ -202,13 +213,16 @@ func (t table) lookUp(dst *tuning, beta float64) {
 	}
 	above, found := t.search(beta)
 	near := t[min(above, len(t)-1)]
-	dst.step, dst.scale = near.step, append(dst.scale[:0], near.scale...)
+	dst.step, dst.scale, dst.stretch = near.step, append(dst.scale[:0], near.scale...), near.stretch
 	switch {
 	case found, above == 0:
 	case above < len(t):
 		below := t[above-1]
 		f := (beta - below.beta) / (near.beta - below.beta)
 		dst.step = min(below.step, near.step)
+		if beta*beta < below.beta*near.beta {
+			dst.stretch = below.stretch
+		}
 		for i, low := range below.scale {
 			dst.scale[i] = 1 / math.Sqrt((1-f)/(low*low)+f/(near.scale[i]*near.scale[i]))
 		}

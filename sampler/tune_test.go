@@ -30,7 +30,7 @@ func TestDualAveraging(t *testing.T) {
 
 func TestMetricWindows(t *testing.T) {
 	for sweeps, want := range map[int][]int{
-		19: nil, 20: {3, 10}, 100: {15, 90}, 150: {75, 100}, 500: {75, 100, 150, 250, 450}, 1000: {75, 100, 150, 250, 450, 950},
+		19: nil, 20: {10}, 100: {10, 20, 35, 90}, 500: {10, 20, 35, 57, 90, 139, 212, 450},
 	} {
 		assert.Equal(t, want, metricWindows(sweeps))
 	}
@@ -69,7 +69,7 @@ func TestNothingToTune(t *testing.T) {
 	tuned := must(Tune(t.Context(), normals{1}, nil, []float64{1, 2}, TuneSettings{}))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, k := range []ebm.Kernel{SGLD{}, Metropolis{Step: 1}, HMC{Step: 1}, NUTS{Step: 1}, tuned} {
+	for _, k := range []ebm.Kernel{SGLD{Step: 1}, Metropolis{Step: 1}, HMC{Step: 1}, NUTS{Step: 1}, tuned} {
 		assert.True(t, k == must(Tune(cancelled, normals{1}, k, []float64{2}, TuneSettings{})))
 	}
 	assert.Equal(t, Metropolis{}, must(Tune(cancelled, lattice{3}, Metropolis{}, nil, TuneSettings{})))

@@ -31,6 +31,8 @@ type Summary struct {
 	// Mean and SD are those of the distribution, each with its Monte Carlo
 	// standard error (MCSE) and the ESS behind that.
 	Mean, SD ebm.Estimate
+	// Quantiles holds the 5% quantile, the median and the 95% quantile.
+	Quantiles [3]float64
 	// RHat is the larger of the rank-normalised R-hat and that of the distances
 	// from the median, which sees chains that differ only in spread.
 	RHat float64
@@ -70,21 +72,26 @@ func Summarize(chains [][]float64) (*Summary, error) {
 		return nil, err
 	}
 	halves := split(chains)
-	normal := scores(halves)
+	ranks := rank(halves)
+	normal, ordered := ranks.scores(len(halves[0])), ranks.values()
+	if len(chains[0])%2 == 1 { // the halves lack the middle draws
+		ordered = rank(chains).values()
+	}
 	s := &Summary{
 		Mean:                m,
 		SD:                  deviation(chains, m),
 		RHat:                rHat(normal),
 		SplitRHat:           rHat(halves),
 		BulkESS:             ess(normal),
-		TailESS:             tailESS(chains),
+		TailESS:             tailESS(halves, ordered, ranks[len(ranks)-1].value),
 		AutocorrelationTime: float64(len(halves)*len(halves[0])) / m.ESS,
 	}
-	centre := median(sorted(halves))
-	folded := apply(halves, func(v float64) float64 { return math.Abs(v - centre) })
+	for i, level := range [...]float64{tailLevel, 0.5, 1 - tailLevel} {
+		s.Quantiles[i] = quantile(ordered, level)
+	}
 	// Two values about their midpoint fold into one, which has no R-hat.
-	if !constant(slices.Concat(folded...)) {
-		s.RHat = max(s.RHat, rHat(scores(folded)))
+	if folded := ranks.folded(); folded[0].value != folded[len(folded)-1].value {
+		s.RHat = max(s.RHat, rHat(folded.scores(len(halves[0]))))
 	}
 	s.warn(chains)
 	return s, nil
@@ -122,7 +129,7 @@ func validate(chains [][]float64) error {
 
 func mean(chains [][]float64) ebm.Estimate {
 	all := slices.Concat(chains...)
-	unit := magnitude(all)
+	unit := magnitude(chains)
 	for i := range all {
 		all[i] /= unit
 	}
@@ -133,7 +140,7 @@ func mean(chains [][]float64) ebm.Estimate {
 
 // deviation carries the error of the mean squared deviation through the root.
 func deviation(chains [][]float64, m ebm.Estimate) ebm.Estimate {
-	unit := magnitude(slices.Concat(chains...))
+	unit := magnitude(chains)
 	squares := apply(chains, func(v float64) float64 {
 		d := v/unit - m.Value/unit
 		return d * d
@@ -142,15 +149,14 @@ func deviation(chains [][]float64, m ebm.Estimate) ebm.Estimate {
 	n := float64(len(all))
 	variance, spread := stat.PopMeanVariance(all, nil)
 	size := m.ESS
-	if halves := split(squares); !constant(slices.Concat(halves...)) {
+	if halves := split(squares); !allEqual(halves) {
 		size = ess(halves)
 	}
 	return ebm.Estimate{Value: unit * math.Sqrt(variance*n/(n-1)), StdErr: unit * math.Sqrt(spread/size/(4*variance)), ESS: size}
 }
 
-func tailESS(chains [][]float64) float64 {
-	ordered, halves := sorted(chains), split(chains)
-	top := slices.Max(slices.Concat(halves...))
+// tailESS takes the halves, all draws in order, and the largest draw of the halves.
+func tailESS(halves [][]float64, ordered []float64, top float64) float64 {
 	least := math.Inf(1)
 	for _, level := range []float64{tailLevel, 1 - tailLevel} {
 		q := quantile(ordered, level)

@@ -1,0 +1,289 @@
+package sampler
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+const (
+	scouts = 32
+	// A scout runs in legs that double in length, and is judged after each.
+	firstLeg, lastLeg = 16, 128
+)
+
+// region is the set of states that some draws cover.
+type region struct {
+	*profile
+	continuous []bool
+	// radius is the greatest distance of a draw, and floor and median are of the draws' log densities.
+	radius, floor, median float64
+}
+
+func (r *run) newRegion(draws []*mat.Dense, energies [][]float64, p *profile) *region {
+	g := &region{profile: p, continuous: make([]bool, r.dim())}
+	for _, i := range r.continuous {
+		g.continuous[i] = true
+	}
+	var levels []float64
+	for c, chain := range draws {
+		for t, energy := range energies[c] {
+			g.radius = max(g.radius, g.distance(chain.RawRowView(t)))
+			if t%10 == 0 {
+				levels = append(levels, r.logDensity(chain.RawRowView(t), energy))
+			}
+		}
+	}
+	slices.Sort(levels)
+	g.floor, g.median = levels[0], levels[len(levels)/2]
+	return g
+}
+
+// logDensity returns that of a state with the given energy.
+func (r *run) logDensity(x []float64, energy float64) float64 {
+	return ebm.LogDensity(r.model, x, 0) - r.Beta*energy
+}
+
+// distance returns the sum of the squared standardised coordinates of x, or +Inf if
+// one of them lies beyond the draws.
+func (g *region) distance(x []float64) (sum float64) {
+	for i, v := range x {
+		var slack float64
+		if g.continuous[i] {
+			slack = g.sd[i]
+		}
+		if v < g.low[i]-slack || v > g.high[i]+slack {
+			return math.Inf(1)
+		}
+		if g.sd[i] > 0 {
+			z := (v - g.mean[i]) / g.sd[i]
+			sum += z * z
+		}
+	}
+	return sum
+}
+
+func (g *region) holds(x []float64, logDensity float64) bool {
+	// A running sum of Deltas may differ from the draws' in its last digits.
+	return logDensity >= g.floor-1e-6*(1+math.Abs(g.floor)) && g.distance(x) <= g.radius
+}
+
+// visit describes where a chain has stayed.
+type visit struct {
+	last  []float64
+	shape component
+	// height is the mean log density. The log of the mode's weight is about that plus
+	// its entropy, of which volume is the continuous coordinates' part, and entropy a
+	// bound on the discrete ones'. margin allows for correlations.
+	height, volume, entropy, margin float64
+}
+
+func (r *run) newVisit(states [][]float64, height float64) *visit {
+	v := &visit{
+		last: states[len(states)-1], shape: r.fitComponent(states, nil, nil),
+		height: height, margin: 15 + 2*float64(len(r.continuous)),
+	}
+	for _, sd := range v.shape.sd {
+		v.volume += math.Log(sd)
+	}
+	for j, p := range v.shape.p {
+		v.entropy -= p * v.shape.logP[j]
+	}
+	return v
+}
+
+// visits describes each chain by every tenth draw of its second half.
+func (r *run) visits(f *findings) []*visit {
+	visits := make([]*visit, len(f.Draws))
+	for c, draws := range f.Draws {
+		var (
+			states [][]float64
+			sum    float64
+		)
+		for t := len(f.Betas)/2 + 9; t < len(f.Betas); t += 10 {
+			states = append(states, draws.RawRowView(t))
+			sum += r.logDensity(draws.RawRowView(t), f.Energies[c][t])
+		}
+		visits[c] = r.newVisit(states, sum/float64(len(states)))
+	}
+	return visits
+}
+
+func byWeight(a, b *visit) int { return cmp.Compare(b.height+b.volume, a.height+a.volume) }
+
+func heaviest(visits []*visit) *visit { return slices.MinFunc(visits, byWeight) }
+
+// deficit is a lower bound on the log of the ratio of best's weight to v's.
+func (v *visit) deficit(best *visit) float64 {
+	return best.height + best.volume - (v.height + v.volume + v.entropy) - v.margin
+}
+
+func (v *visit) negligible(best *visit) bool { return v.deficit(best) > 0 }
+
+// scout starts short chains from far and wide, and returns the visits, heaviest
+// first, of those that neither reach one of the regions nor stop where the weight is
+// negligible. A scout on which the model fails is dropped: it goes to states that no
+// chain would visit.
+func (r *run) scout(ctx context.Context, f *findings, regions []*region) ([]*visit, error) {
+	best, found := heaviest(r.visits(f)), make([]*visit, scouts)
+	err := parallel.For(r.Workers, scouts, func(_, i int) error {
+		if s := r.newScout(f, i); s != nil {
+			r.scatter(s.x, i, f, r.key("sampler scout starts").At(i).Rand())
+			if s.start(ctx, regions[0].median) {
+				found[i] = s.search(ctx, regions, best)
+			}
+		}
+		return ctx.Err()
+	})
+	found = slices.DeleteFunc(found, func(v *visit) bool { return v == nil })
+	slices.SortStableFunc(found, byWeight)
+	return found, err
+}
+
+// scatter turns x, a chain's usual random start, into the start of scout i. The
+// first scout mirrors a draw. Of the others, a quarter stay as they are, and the rest
+// lie from 3 to 1000 standard deviations away, or that many units from 0, with a
+// leaning of their own towards some value of the discrete coordinates.
+func (r *run) scatter(x []float64, i int, f *findings, rng *rand.Rand) {
+	if i%4 == 3 {
+		return
+	}
+	along := float64(i) / scouts
+	radius, favourite, leaning := 3*math.Pow(333, along*along), i-i/4, min(1, 1.25*(1-along))
+	for j, values := range r.values {
+		switch draw := f.Draws[0].At(len(f.Betas)-1, j); {
+		case i == 0 && len(values) == 0:
+			x[j] = -draw
+		case i == 0:
+			x[j] = values[len(values)-1-max(0, slices.Index(values, draw))]
+		case len(values) > 0:
+			if rng.Float64() < leaning {
+				x[j] = values[favourite%len(values)]
+			}
+		case i%4 == 2:
+			x[j] = radius * rng.NormFloat64()
+		default:
+			x[j] = f.profile.mean[j] + radius*f.profile.sd[j]*rng.NormFloat64()
+		}
+	}
+}
+
+// scout is one chain that adapts its steps all the time, so as to come in from afar.
+type scout struct {
+	*run
+	one ebm.Chains
+	// own is one, if this package moves its continuous coordinates.
+	own *population
+	x   []float64
+}
+
+// newScout returns a scout whose x is a usual random start, or nil.
+func (r *run) newScout(f *findings, i int) *scout {
+	streams := ebm.Streams{Seed: uint64(r.key("sampler scouts")), First: i, N: 1, Workers: 1}
+	s := &scout{run: r, x: make([]float64, r.dim())}
+	main, ours := r.kernelChains.(*population)
+	var err error
+	if !ours || len(r.continuous) == 0 {
+		s.one, err = r.Kernel.NewChains(r.model, streams)
+	} else if s.one, err = (NUTS{}).NewChains(r.model, streams); err != nil {
+		s.one, err = Metropolis{}.NewChains(r.model, streams)
+	}
+	if err != nil {
+		return nil
+	}
+	if s.one.State(s.x, 0); ours && len(r.continuous) > 0 {
+		s.own = s.one.(*population)
+		c := s.own.chains[0]
+		if c.tuning = main.chains[0].clone(); f.Gradients == 0 {
+			c.step = 1
+			for _, j := range r.continuous {
+				c.scale[j] = clampScale(f.profile.sd[j])
+			}
+		}
+	}
+	return s
+}
+
+// start moves the scout to x or, if that is impossible, to the first possible state
+// on the way back to its own start. With a gradient it then climbs to the given log density.
+func (s *scout) start(ctx context.Context, logDensity float64) (ok bool) {
+	home := make([]float64, len(s.x))
+	s.one.State(home, 0)
+	for try := 0; !valid.Finite(ebm.LogDensity(s.model, s.x, s.Beta)) || s.one.SetState(0, s.x) != nil; try++ {
+		if try == 12 || len(s.continuous) == 0 {
+			break
+		}
+		for _, j := range s.continuous {
+			s.x[j] = (s.x[j] + home[j]) / 2
+		}
+	}
+	if s.own == nil {
+		return true
+	}
+	c := s.own.chains[0]
+	return c.grad == nil || !c.finite() || s.own.workers[0].descend(ctx, c, s.Beta, 0.5, logDensity) == nil
+}
+
+// step sweeps once, leaves the state in x, and returns its log density.
+func (s *scout) step() (logDensity float64, err error) {
+	if s.own == nil {
+		energy := []float64{0}
+		if err := s.one.Sweep(nil, s.betas[:1], 1); err != nil {
+			return 0, err
+		}
+		s.one.State(s.x, 0)
+		s.one.Energies(energy)
+		return s.logDensity(s.x, energy[0]), nil
+	}
+	w, c := s.own.workers[0], s.own.chains[0]
+	if c.grad == nil {
+		_, err = w.advance(siteWalk{gain: 1}, c, s.Beta)
+	} else {
+		var accept float64
+		accept, err = w.advance(NUTS{MaxDepth: earlyDepth}, c, s.Beta)
+		c.step = clampScale(c.step * math.Exp(2*(accept-0.7)))
+	}
+	copy(s.x, c.x)
+	return c.logDensity(s.Beta), err
+}
+
+// search returns the scout's last leg if it ends in a mode of its own, and else nil.
+func (s *scout) search(ctx context.Context, regions []*region, best *visit) (last *visit) {
+	// The scouts are as patient as the chains had to be.
+	thin := s.Thin * s.effort
+	if _, inexact := asSGLD(s.Kernel); inexact {
+		thin = 1
+	}
+	for leg := firstLeg; leg <= lastLeg; leg *= 2 {
+		var (
+			states [][]float64
+			sum    float64
+		)
+		for t := range leg * thin {
+			logDensity, err := s.step()
+			if err != nil || ctx.Err() != nil || slices.ContainsFunc(regions, func(g *region) bool { return g.holds(s.x, logDensity) }) {
+				return nil
+			}
+			if t%thin == 0 {
+				states, sum = append(states, slices.Clone(s.x)), sum+logDensity
+			}
+		}
+		v := s.newVisit(states, sum/float64(leg))
+		if last != nil && !(v.height-last.height > v.deficit(best)/4) && v.negligible(best) {
+			return nil
+		}
+		last = v
+	}
+	if last.negligible(best) || !valid.Finite(last.height) {
+		return nil
+	}
+	return last
+}
