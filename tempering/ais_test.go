@@ -105,8 +105,8 @@ func TestAISStepsDoNotAllocate(t *testing.T) {
 	allocations := func(rungs int) float64 {
 		ladder, start := newNormals(rungs, 1, 1), mat.NewDense(4, 1, nil)
 		return testing.AllocsPerRun(5, func() {
-			_, _ = tempering.AIS(t.Context(), ladder, tempering.AISSettings{})
-			_, _ = tempering.ReverseAIS(t.Context(), ladder, start, tempering.AISSettings{})
+			_, _ = tempering.AIS(t.Context(), ladder, tempering.AISSettings{Sweeps: 1})
+			_, _ = tempering.ReverseAIS(t.Context(), ladder, start, tempering.AISSettings{Sweeps: 1})
 		})
 	}
 	assert.InDelta(t, allocations(2), allocations(200), 2)

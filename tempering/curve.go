@@ -76,7 +76,7 @@ type Peak struct {
 // of a normal mean, too. A transition's peak sharpens as the system grows.
 func (m *MBAR) Peak(height func(Point) float64) (Peak, bool) {
 	grid := m.sections()
-	whole := m.without(wholePool)
+	whole := m.without(m.blocks)
 	_, heights := whole.trace(grid, height)
 	top := floats.MaxIdx(heights)
 	if top == 0 || top == len(grid)-1 {

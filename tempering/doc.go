@@ -32,7 +32,6 @@
 // states found where moving is easy are handed to where it is hard. [Sample]
 // runs it, and [Exchange] is the same step by step. It is the non-reversible
 // scheme of Syed, Bouchard-Côté, Deligiannidis and Doucet (arXiv:1905.02939).
-// Judge it by round trips, not by swap rates alone: [Run.Diagnose] does.
 // [Run.LogZ] gives the ratios of the rungs' normalisers, by any [Estimator].
 //
 // Annealed importance sampling ([AIS]; Neal, 2001) walks independent chains up
@@ -42,11 +41,17 @@
 //
 // [ReverseAIS] walks down, and errs in the other direction.
 //
-// # Error bars
+// # Checks and error bars
+//
+// With default settings, [Response], [Sample], [AIS] and [ReverseAIS] check their
+// results and work longer until the checks pass. If they reach their cap first, they
+// return their best result together with an [ebm.UnreliableError]. A call whose budget
+// you set does exactly that work, and lists failed checks in its result's Warnings.
+// [NewMBAR] and [Draws.LogZ] cannot draw more, so they return that error at once.
 //
 // Swaps correlate the rungs, so errors come from a jackknife that deletes one
-// block of scans from all rungs at once. No error bar can see a mode that no
-// chain reached; more independent chains are the best guard.
+// block of scans from all rungs at once. A narrow mode that no chain enters, at any
+// temperature or from any start, is invisible to a method that knows only the energy.
 //
 // # Many processes
 //

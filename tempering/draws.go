@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 // Draws holds samples from every rung of a ladder of temperatures. [Sample]
@@ -32,14 +34,50 @@ type Draws struct {
 	Chains int
 }
 
-// LogZ estimates log Z(β_k) − log Z(β_0) for every rung k. On a ladder from 0
+// LogZ estimates the log ratio log Z(β_k) − log Z(β_0) for every rung k, so its first
+// entry is 0. Add log Z(β_0) to compare it with [AISResult.LogZ]. On a ladder from 0
 // to 1 with a normalised base, the last entry is the log evidence. The errors
 // come from a jackknife that deletes a block of draws from all rungs at once.
+//
+// If a check of the [Estimator] fails, or the draws of a rung are worth fewer than
+// 50 independent ones because they are correlated, it returns the estimates together
+// with an [ebm.UnreliableError].
 func (d Draws) LogZ(method Estimator) ([]ebm.Estimate, error) {
 	if err := d.check(); err != nil {
 		return nil, err
 	}
-	return method.accumulate(len(d.Betas), d.Chains, d.ratios)
+	logZ, doubts, err := method.accumulate(len(d.Betas), d.Chains, d.ratios)
+	if err != nil {
+		return nil, err
+	}
+	d.Values = nil // log Z does not depend on them
+	return logZ, append(doubts, d.correlation()...).Err("tempering", "log Z")
+}
+
+// shortest returns the number of draws on the rung that has fewest.
+func (d Draws) shortest() int {
+	return len(slices.MinFunc(d.Energies, func(a, b []float64) int { return len(a) - len(b) }))
+}
+
+// correlation checks that the jackknife's blocks are long enough for every series.
+func (d Draws) correlation() doubt.List {
+	blocks := blockCount(d.Chains, d.shortest())
+	for j, table := range append([][][]float64{d.Energies}, d.Values...) {
+		for k, series := range table {
+			if doubts := correlationDoubt(series, blocks, fmt.Sprintf("%s on rung %d", seriesName(j), k)); doubts != nil {
+				return doubts
+			}
+		}
+	}
+	return nil
+}
+
+// seriesName names the energy, which is series 0, or an observable.
+func seriesName(j int) string {
+	if j == 0 {
+		return "the energy"
+	}
+	return fmt.Sprintf("observable %d", j-1)
 }
 
 // ratios returns the log ratios between rungs k and k+1, at the draws of each.

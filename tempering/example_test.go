@@ -111,6 +111,39 @@ func ExampleExchange() {
 	// Output: mean energy 2, with many round trips: true
 }
 
+// The warm-up is left out of the statistics, and rung 0 is drawn afresh in every scan.
+func ExampleExchange_Stats() {
+	ladder, err := tempering.NewTemperatures(twoLevel{8}, nil, []float64{0, 0.5, 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	x, err := tempering.NewExchange(ladder, tempering.ExchangeSettings{Refresh: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	const warmup, scans = 100, 6000
+	var onTop, flips float64
+	for scan := range warmup + scans {
+		if scan == warmup {
+			x.ResetStats()
+		}
+		if err := x.Sweep(); err != nil {
+			log.Fatal(err)
+		}
+		if scan >= warmup && x.Rung(0) == 2 { // follow replica 0
+			onTop, flips = onTop+1, flips+x.Move(0).Flip
+		}
+		if err := x.Swap(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Printf("replica 0 spends %.1f of its time at β = 1, where a sweep changes %.1f of its units\n", onTop/scans, flips/onTop)
+	fmt.Printf("swaps refused: %.1f\n", x.Stats().Rejection)
+	// Output:
+	// replica 0 spends 0.3 of its time at β = 1, where a sweep changes 0.4 of its units
+	// swaps refused: [0.4 0.4]
+}
+
 // Draws can come from any program. These are one two-level unit, in
 // its exact proportions: ½ excited at β = 0 and ¼ at β = log 3.
 func ExampleNewMBAR() {
@@ -151,7 +184,7 @@ func ExampleSample() {
 	}
 	last, exact := logZ[len(logZ)-1], 8*math.Log((1+math.Exp(-2))/2)
 	fmt.Printf("exactly %.2f; sampled within 4 standard errors: %t\n", exact, math.Abs(last.Value-exact) < 4*last.StdErr)
-	fmt.Println("warnings:", run.Diagnose())
+	fmt.Println("warnings:", run.Warnings)
 	// Output:
 	// exactly -4.53; sampled within 4 standard errors: true
 	// warnings: []

@@ -2,6 +2,7 @@ package tempering
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -78,6 +79,9 @@ func NewExchange(l Ladder, s ExchangeSettings) (*Exchange, error) {
 	}
 	rungs := l.Rungs()
 	s.Chains, s.SweepsPerScan = cmp.Or(s.Chains, 1), cmp.Or(s.SweepsPerScan, 1)
+	if err := checkSize("Chains × rungs × the length of a state", s.Chains, rungs, l.Dim()); err != nil {
+		return nil, err
+	}
 	n := s.Chains * rungs
 	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First * rungs, N: n, Workers: s.Workers})
 	if err != nil {
@@ -123,7 +127,9 @@ func (x *Exchange) Move(replica int) ebm.Move { return x.moves[replica] }
 func (x *Exchange) Scans() int { return x.scans }
 
 // Sweep moves every replica on its own rung.
-func (x *Exchange) Sweep() error {
+func (x *Exchange) Sweep() error { return x.sweep(context.Background()) }
+
+func (x *Exchange) sweep(ctx context.Context) error {
 	if x.settings.Refresh {
 		for c := range x.settings.Chains {
 			x.refreshKey.At(x.settings.First + c).At(x.scans).Seed(&x.src)
@@ -132,7 +138,7 @@ func (x *Exchange) Sweep() error {
 			}
 		}
 	}
-	if err := x.replicas.Sweep(x.moves, x.rung, x.settings.SweepsPerScan); err != nil {
+	if err := sweep(ctx, x.replicas, x.moves, x.rung, x.settings.SweepsPerScan); err != nil {
 		return err
 	}
 	x.tally.Sweeps++

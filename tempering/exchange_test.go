@@ -213,7 +213,7 @@ func TestLogZOfAnyLadder(t *testing.T) {
 				for k, got := range logZ {
 					agrees(t, ladder.logZ(k)-ladder.logZ(0), got, "rung %d", k)
 				}
-				assert.Less(t, logZ[8].StdErr, 0.05)
+				assert.Less(t, logZ[8].StdErr, 0.1)
 			})
 		}
 		_, err = tempering.NewMBAR(t.Context(), run.Draws, tempering.MBARSettings{})

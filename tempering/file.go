@@ -134,6 +134,7 @@ func (r *Run) readTally(f *tensorfile.File) error {
 		Rejection: sums[0], Flip: sums[1], Accept: sums[2],
 	}
 	r.Stats = r.tally.stats(r.rungs)
+	r.Warnings = r.Diagnose()
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 const maxBlocks = 20
@@ -39,4 +40,14 @@ func blockESS(x []float64, blocks int) float64 {
 		means[b] = stat.Mean(x[lo:hi], nil)
 	}
 	return logspace.EffectiveSize(stat.Variance(x, nil), logspace.Mean(means).StdErr, float64(len(x)))
+}
+
+// correlationDoubt checks that the blocks of a series are nearly independent. A
+// constant series passes, as it is normal on a rung that is cold enough.
+func correlationDoubt(series []float64, blocks int, name string) doubt.List {
+	if ess := blockESS(rankScores(series), blocks); ess > 0 && doubt.Correlated(ess, len(series)) {
+		return doubt.New("run the chains for longer, or let tempering.Response make the draws",
+			"the %d draws of %s are worth only about %.0f independent ones, as its chains mix slowly or disagree", len(series), name, ess)
+	}
+	return nil
 }

@@ -2,9 +2,12 @@ package tempering
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/valid"
@@ -33,9 +36,10 @@ type Replicas interface {
 	// Sweep advances replica i by n sweeps that leave rung[i] invariant, and
 	// describes the result in moves[i] unless moves is nil.
 	Sweep(moves []ebm.Move, rung []int, n int) error
-	// LogRatio stores log p*_to[i] − log p*_from[i] at state i in dst[i]. A
-	// ladder may sum out coordinates that its Sweep draws afresh, so states
-	// are to be observed after a sweep, never straight after a change of rung.
+	// LogRatio stores log p*_to[i] − log p*_from[i] at state i in dst[i]. The
+	// ratio may leave out coordinates that Sweep draws afresh, such as an RBM's
+	// hidden units. Those coordinates belong to the old rung until the next
+	// sweep, so read a state after a sweep, and not straight after a swap.
 	LogRatio(dst []float64, from, to []int) error
 }
 
@@ -50,10 +54,48 @@ type Refresher interface {
 
 // checkRun checks a ladder and the numbers among the settings of a run on it.
 func checkRun(l Ladder, settings any) error {
-	if l == nil {
+	if valid.IsNil(l) {
 		return errors.New("tempering: the ladder is nil")
 	}
 	return cmp.Or(checkRungs(l.Rungs()), wrap(valid.NotNegativeFields(settings)))
+}
+
+// checkSize refuses a product of counts that would exhaust the memory or overflow.
+func checkSize(name string, counts ...int) error {
+	product := 1.0
+	for _, count := range counts {
+		product *= float64(count)
+	}
+	if product > math.MaxInt32 {
+		return fmt.Errorf("tempering: %s is %.3g, and the limit is 2³¹ − 1; ask for less, or split the run over processes", name, product)
+	}
+	return nil
+}
+
+// sweepsPerCall bounds the sweeps between two looks at the context.
+const sweepsPerCall = 16
+
+// sweep is [Replicas.Sweep] in pieces, so that it can be cancelled. It reports the mean move of the pieces.
+func sweep(ctx context.Context, r Replicas, moves []ebm.Move, rung []int, n int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if n <= sweepsPerCall {
+		return r.Sweep(moves, rung, n)
+	}
+	piece := slices.Clone(moves)
+	clear(moves)
+	for left := n; left > 0; left -= sweepsPerCall {
+		sweeps := min(left, sweepsPerCall)
+		if err := sweep(ctx, r, piece, rung, sweeps); err != nil {
+			return err
+		}
+		for i, move := range piece {
+			moves[i].Flip += move.Flip * float64(sweeps) / float64(n)
+			moves[i].Accept += move.Accept * float64(sweeps) / float64(n)
+		}
+	}
+	return nil
 }
 
 func checkRungs(rungs int) error {

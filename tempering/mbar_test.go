@@ -120,7 +120,7 @@ func TestLogRatio(t *testing.T) {
 		refusal           string
 	}{
 		"constant ratio":       {forward: []float64{7, 7}, backward: []float64{-7, -7, -7}, want: 7},
-		"no overlap":           {forward: []float64{-3000, -3000}, backward: []float64{-1000, -1000}, want: -1000},
+		"no overlap":           {forward: []float64{-3000, -3000}, backward: []float64{-1000, -1000}, refusal: "barely overlap"},
 		"half ruled out":       {forward: []float64{0, -inf, 0, -inf}, backward: []float64{0, 0}, want: -math.Ln2},
 		"forward only":         {method: tempering.SteppingStone, forward: []float64{0, math.Log(3)}, want: math.Ln2},
 		"backward only":        {method: tempering.ReverseSteppingStone, backward: []float64{0, math.Log(3)}, want: -math.Ln2},
@@ -256,12 +256,6 @@ func TestPeakMustBeSignificant(t *testing.T) {
 	agrees(t, 0.3, peak.Beta, "position")
 	agrees(t, 0.6/math.E, peak.Height, "height")
 	assert.Less(t, peak.Beta.StdErr, 0.02)
-}
-
-func TestMBARFlagsRungsThatDoNotOverlap(t *testing.T) {
-	m := solve(t, wellDraws(1, 400, 60, 0.1, 1))
-	assert.False(t, m.Converged)
-	assert.False(t, m.At(1).Reliable)
 }
 
 func TestMBARIgnoresWorkersAndEnergyOffsets(t *testing.T) {

@@ -55,6 +55,7 @@ func MergeRuns(chains int, parts ...*Run) (*Run, error) {
 	}
 	merged.setTables(tables)
 	merged.Stats = merged.tally.stats(merged.rungs)
+	merged.Warnings = merged.Diagnose()
 	return merged, nil
 }
 

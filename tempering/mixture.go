@@ -6,166 +6,174 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
-	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
 const (
 	// negligible is the log of a term too small to change a sum of order 1.
 	negligible = -40
-	// Sums over draws are cut into at most this many pieces, of at least this
-	// length, whatever the number of workers.
-	maxPieces, shortestPiece = 16, 4096
+	// ridge keeps rungs that overlap nothing where they are.
+	ridge = 1e-9
 )
 
 // mixture is the MBAR equations. Pooled draws come from the mixture of the
-// rungs; with offsets f, the share of rung k in point s is
+// rungs. With corrections f to a first guess, the share of rung k in node j is
 //
-//	P_sk ∝ count_k · exp(f_k) · q_k(s)
+//	P_jk ∝ guess_jk · exp(f_k)
 //
-// and the solution makes Σ_s times_s · P_sk = count_k for every rung.
+// and the solution makes Σ_j times_j · P_jk = count_k for every rung. Every step
+// towards it takes time in proportion to the shares that are not negligible.
 type mixture struct {
-	points  int
-	logQ    func(dst []float64, s int) // stores log q_k(s) in dst[k]
-	times   []float64                  // how often each point was drawn; nil means once
-	count   []float64
-	workers int
+	betas []float64
+	guess []band    // by node
+	times []float64 // how many draws each node stands for
+	count []float64 // how many draws each rung has
 }
 
-// offsets returns log count_k + f_k.
-func (m *mixture) offsets(f []float64) []float64 {
-	offset := make([]float64, len(f))
-	for k := range f {
-		offset[k] = math.Log(m.count[k]) + f[k]
+// band holds the shares of the rungs from first on. Those of the others are negligible.
+type band struct {
+	first  int
+	shares []float64
+}
+
+// of returns the band's part of a vector over the rungs.
+func (b band) of(v []float64) []float64 { return v[b.first:][:len(b.shares)] }
+
+// newBand returns shares in proportion to exp(logs), and the log of their sum.
+func newBand(logs []float64) (b band, logSum float64) {
+	floor, end := floats.Max(logs)+negligible, len(logs)
+	for logs[b.first] < floor {
+		b.first++
 	}
-	return offset
-}
-
-// shares stores P_sk in p. Only p[lo:hi] can be above 0, and the normaliser is
-// sum·exp(peak).
-func (m *mixture) shares(p, offset []float64, s int) (lo, hi int, peak, sum float64) {
-	m.logQ(p, s)
-	floats.Add(p, offset)
-	peak = floats.Max(p)
-	lo = len(p)
-	for k, l := range p {
-		if l-peak < negligible {
-			p[k] = 0
-			continue
-		}
-		p[k] = math.Exp(l - peak)
-		sum += p[k]
-		lo, hi = min(lo, k), k+1
+	for logs[end-1] < floor {
+		end--
 	}
-	floats.Scale(1/sum, p[lo:hi])
-	return lo, hi, peak, sum
+	b.shares = make([]float64, end-b.first)
+	peak, sum := logspace.Weights(b.shares, b.of(logs))
+	floats.Scale(1/sum, b.shares)
+	return b, peak + math.Log(sum)
 }
 
-// iterate is a guess at the solution.
+// iterate is a trial solution.
 type iterate struct {
-	f []float64
-	// excess[k] is Σ_s P_sk − count_k, the gradient of a convex function of f.
-	excess []float64
-	// overlap holds Σ_s P_sj P_sk for j < k, row by row.
-	overlap []float64
-	// residual is the norm of the excesses, each relative to its count.
+	f, scale []float64 // by rung; scale is exp(f)
+	// norm[j] is Σ_k guess_jk · scale_k, and total[k] is Σ_j times_j · P_jk.
+	norm, total []float64
+	// residual is the norm of total − count, relative to each count.
 	residual float64
 }
 
 func (m *mixture) evaluate(f []float64) *iterate {
-	rungs, offset := len(f), m.offsets(f)
-	pieces := min(1+m.points/shortestPiece, maxPieces)
-	sums := newTable(pieces, rungs+rungs*rungs)
-	_ = parallel.For(m.workers, pieces, func(_, piece int) error {
-		p := make([]float64, rungs)
-		total, overlap := sums[piece][:rungs], sums[piece][rungs:]
-		first, end := blockRange(piece, pieces, m.points)
-		for s := first; s < end; s++ {
-			times := 1.0
-			if m.times != nil {
-				times = m.times[s]
-			}
-			lo, hi, _, _ := m.shares(p, offset, s)
-			for j := lo; j < hi; j++ {
-				total[j] += times * p[j]
-				floats.AddScaled(overlap[j*rungs+j+1:j*rungs+hi], times*p[j], p[j+1:hi])
-			}
-		}
-		return nil
-	})
-	for _, sum := range sums[1:] {
-		floats.Add(sums[0], sum)
+	it := &iterate{f: f, scale: make([]float64, len(f)), norm: make([]float64, len(m.guess)), total: make([]float64, len(f))}
+	for k := range f {
+		it.scale[k] = math.Exp(f[k])
 	}
-	it := &iterate{f: f, excess: sums[0][:rungs], overlap: sums[0][rungs:]}
-	floats.Sub(it.excess, m.count)
-	it.residual = floats.Norm(floats.DivTo(make([]float64, rungs), it.excess, m.count), 2)
+	for j, b := range m.guess {
+		it.norm[j] = dot(b.shares, b.of(it.scale))
+		floats.AddScaled(b.of(it.total), m.times[j]/it.norm[j], b.shares)
+	}
+	floats.Mul(it.total, it.scale)
+	for k, count := range m.count {
+		it.residual = math.Hypot(it.residual, it.total[k]/count-1)
+	}
 	return it
 }
 
-// newtonStep returns the change of f that zeroes the excess to first order,
-// with f_0 held fixed. The Hessian is the graph Laplacian of the overlaps.
-func (it *iterate) newtonStep() []float64 {
-	const ridge = 1e-9 // keeps rungs that overlap nothing where they are
-	rungs := len(it.f)
-	hessian := mat.NewSymDense(rungs, nil)
-	for j := range rungs {
-		hessian.SetSym(j, j, hessian.At(j, j)+ridge)
-		for k := j + 1; k < rungs; k++ {
-			o := it.overlap[j*rungs+k]
-			hessian.SetSym(j, k, -o)
-			hessian.SetSym(j, j, hessian.At(j, j)+o)
-			hessian.SetSym(k, k, hessian.At(k, k)+o)
-		}
-	}
-	step := make([]float64, rungs)
-	var chol mat.Cholesky
-	if chol.Factorize(hessian.SliceSym(1, rungs)) {
-		// A poor condition number is no failure here: solve judges the step.
-		_ = chol.SolveVecTo(mat.NewVecDense(rungs-1, step[1:]), mat.NewVecDense(rungs-1, it.excess[1:]))
-	}
-	floats.Scale(-1, step)
-	return step
-}
-
-// solve runs Newton's method from f, halving any step that does not lower the
-// residual.
-func (m *mixture) solve(ctx context.Context, f []float64, tolerance float64, maxIterations int) (*iterate, error) {
+// solve runs Newton's method from f, with f_0 held fixed, halving any step that
+// does not lower the residual.
+func (m *mixture) solve(ctx context.Context, f []float64, s MBARSettings) (*iterate, error) {
 	best := m.evaluate(f)
 	var step []float64
-	for range maxIterations {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if best.residual <= tolerance {
-			break
-		}
+	for i := 0; i < s.MaxIterations && best.residual > s.Tolerance && ctx.Err() == nil; i++ {
 		if step == nil {
-			step = best.newtonStep()
+			step = m.newtonStep(best)
 		}
-		f = slices.Clone(best.f)
-		floats.Add(f, step)
-		if next := m.evaluate(f); next.residual < best.residual {
+		if next := m.evaluate(floats.AddTo(make([]float64, len(f)), best.f, step)); next.residual < best.residual {
 			best, step = next, nil
 		} else {
 			floats.Scale(0.5, step)
 		}
 	}
-	return best, nil
+	return best, ctx.Err()
 }
 
-// connected reports whether the rungs below and above every cut of the ladder
-// have about one draw or more in common.
-func (it *iterate) connected() bool {
-	rungs := len(it.f)
-	for cut := 1; cut < rungs; cut++ {
-		var shared float64
-		for j := range cut {
-			shared += floats.Sum(it.overlap[j*rungs+cut : (j+1)*rungs])
+// newtonStep solves Hessian · step = count − total by conjugate gradients.
+func (m *mixture) newtonStep(it *iterate) []float64 {
+	const reduction, maxIterations = 1e-8, 50
+	_, conductance := m.cuts(it)
+	step := make([]float64, len(it.f))
+	rest := floats.SubTo(make([]float64, len(step)), m.count, it.total)
+	direction := m.precondition(rest, conductance)
+	size := dot(rest, direction)
+	for i, goal := 0, reduction*size; i < maxIterations && size > goal; i++ {
+		image := m.hessianTimes(it, direction)
+		curvature := dot(direction, image)
+		if !(curvature > 0) {
+			break
 		}
-		if shared < 0.25 { // the most that one draw can add
-			return false
+		floats.AddScaled(step, size/curvature, direction)
+		floats.AddScaled(rest, -size/curvature, image)
+		next, before := m.precondition(rest, conductance), size
+		size = dot(rest, next)
+		floats.AddScaledTo(direction, next, size/before, direction)
+	}
+	floats.AddConst(-step[0], step)
+	return step
+}
+
+// hessianTimes returns the change of total, to first order, when f changes by v.
+func (m *mixture) hessianTimes(it *iterate, v []float64) []float64 {
+	scaled, image := floats.MulTo(make([]float64, len(v)), it.scale, v), make([]float64, len(v))
+	for j, b := range m.guess {
+		floats.AddScaled(b.of(image), m.times[j]*dot(b.shares, b.of(scaled))/(it.norm[j]*it.norm[j]), b.shares)
+	}
+	for k := range image {
+		image[k] = (it.total[k]+ridge)*v[k] - it.scale[k]*image[k]
+	}
+	return image
+}
+
+// precondition applies an approximate inverse of the Hessian. For a vector that
+// changes quickly along the ladder the Hessian is nearly diagonal, and for a
+// smooth one it acts as a chain of resistors between neighbouring rungs.
+func (m *mixture) precondition(v, conductance []float64) []float64 {
+	z, current := make([]float64, len(v)), 0.0
+	for k := len(v) - 1; k > 0; k-- {
+		current += v[k]
+		z[k] = current / (max(conductance[k-1], 0) + ridge)
+	}
+	floats.CumSum(z, slices.Clone(z))
+	for k := range z {
+		z[k] += v[k] / m.count[k]
+	}
+	return z
+}
+
+// cuts describes the cut of the ladder above each rung but the last. With A the
+// share of the rungs below the cut, overlap is Σ A(1 − A) over the draws, and
+// conductance is the Hessian's response there to a change of f that is linear in β.
+func (m *mixture) cuts(it *iterate) (overlap, conductance []float64) {
+	overlap, conductance = make([]float64, len(it.f)-1), make([]float64, len(it.f)-1)
+	buffer := make([]float64, len(it.f))
+	for j, b := range m.guess {
+		p := floats.MulTo(b.of(buffer), b.shares, b.of(it.scale))
+		floats.Scale(1/it.norm[j], p)
+		meanBeta, below, covariance := dot(p, b.of(m.betas)), 0.0, 0.0
+		for k := b.first; k < b.first+len(p)-1; k++ {
+			below += buffer[k]
+			covariance += buffer[k] * (meanBeta - m.betas[k])
+			overlap[k] += m.times[j] * below * (1 - below)
+			conductance[k] += m.times[j] * covariance / (m.betas[k+1] - m.betas[k])
 		}
 	}
-	return true
+	return overlap, conductance
+}
+
+// dot sums in index order, so that its last bit does not depend on a slice's address.
+func dot(a, b []float64) (sum float64) {
+	for i, v := range a {
+		sum += v * b[i]
+	}
+	return sum
 }

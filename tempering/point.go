@@ -7,6 +7,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // fewestKish is the Kish size below which a point is not to be relied on.
@@ -15,7 +16,7 @@ const fewestKish = 50
 // Point holds the response functions at one β.
 //
 // If the base measure puts mass on states of infinite energy, then at β = 0
-// MeanEnergy, VarEnergy and SpeedLimit are +Inf, and Slope is NaN.
+// MeanEnergy, VarEnergy, SpeedLimit and Slope are infinite.
 type Point struct {
 	Beta float64
 	// FreeEnergy is −log Z(β) + log Z(β_0), not divided by β. For a posterior
@@ -32,8 +33,8 @@ type Point struct {
 	Observables []ObservableResponse
 	// Kish is 1/Σw², the number of draws that carry the weight.
 	Kish float64
-	// Reliable reports that β lies within the ladder, that Kish is at least 50
-	// and that MBAR converged.
+	// Reliable reports that β lies within the ladder, that Kish is at least 50,
+	// that no value overflowed and that the [MBAR] has no Warnings.
 	Reliable bool
 }
 
@@ -67,10 +68,10 @@ type section struct {
 
 func (m *MBAR) view(s section) Point {
 	point := s.whole
-	if m.deleted != wholePool {
+	if m.deleted < m.blocks {
 		point = s.deleted[m.deleted]
 	}
-	point.Reliable = point.Reliable && m.Converged
+	point.Reliable = point.Reliable && len(m.Warnings) == 0
 	point.Observables = append([]ObservableResponse(nil), point.Observables...)
 	return point
 }
@@ -92,31 +93,33 @@ const (
 )
 
 func (p *pool) section(beta float64) section {
-	// Sums are taken about the heaviest draw, which lies near the mean.
-	centre, peak := p.largestWeight(beta)
-	width := energySums + observableSums*len(p.values)
-	cells := p.sumCells(beta, centre, peak, width)
-
-	byBin, whole := make([]float64, p.bins*width), make([]float64, width)
-	for b := range p.blocks {
-		floats.Add(byBin, cells[b*len(byBin):][:len(byBin)])
+	logW := make([]float64, len(p.energy))
+	for j, e := range p.energy {
+		logW[j] = tilt(beta, e) - p.logD[j]
 	}
-	for bin := range p.bins {
-		floats.Add(whole, byBin[bin*width:][:width])
-	}
-	s := section{whole: p.point(beta, whole, centre, peak), deleted: make([]Point, p.blocks)}
-
-	kept, sums := make([]float64, len(byBin)), make([]float64, width)
-	for b := range s.deleted {
-		floats.SubTo(kept, byBin, cells[b*len(byBin):][:len(byBin)])
-		clear(sums)
-		for bin, factor := range p.factor[b] {
-			kept[bin*width+sumWW] *= factor
-			floats.AddScaled(sums, factor, kept[bin*width:][:width])
+	// Energies are measured from the heaviest node, which lies near the mean.
+	heaviest := floats.MaxIdx(logW)
+	centre, peak := p.energy[heaviest], logW[heaviest]
+	sums := newTable(p.blocks+1, energySums+observableSums*len(p.centres))
+	for j, l := range logW {
+		if l-peak < 2*negligible { // twice, as a squared energy can make up for a small weight
+			continue
 		}
-		s.deleted[b] = p.point(beta, sums, centre, peak)
-		s.deleted[b].FreeEnergy.Value += p.origin[b]
+		e := p.energy[j] - centre
+		if p.unbounded(beta) { // only the sign of a covariance with the energy is left to find
+			e = 0
+			if math.IsInf(p.energy[j], 1) {
+				e = 1
+			}
+		}
+		p.addNode(sums, j, math.Exp(l-peak), e)
 	}
+	points := make([]Point, len(sums))
+	for b := range points {
+		points[b] = p.point(beta, sums[b], centre, peak)
+		points[b].FreeEnergy.Value += p.origin[b]
+	}
+	s := section{whole: points[p.blocks], deleted: points[:p.blocks]}
 	s.attachErrors()
 	if beta == p.betas[0] { // 0 by definition, whatever the rounding
 		s.whole.FreeEnergy = ebm.Estimate{}
@@ -125,61 +128,58 @@ func (p *pool) section(beta float64) section {
 }
 
 // unbounded reports whether states of infinite energy have weight at beta.
-func (p *pool) unbounded(beta float64) bool { return beta == 0 && p.impossible }
-
-func (p *pool) sumCells(beta float64, centre int, peak float64, width int) []float64 {
-	cells := make([]float64, p.blocks*p.bins*width)
-	for s, cell := range p.cell {
-		l := p.logWeight(beta, s) - peak
-		if l < 2*negligible { // twice, as a squared energy can make up for a small weight
-			continue
-		}
-		w, e := math.Exp(l), p.energy[s]-p.energy[centre]
-		sums := cells[int(cell)*width:][:width]
-		sums[sumW] += w
-		sums[sumWW] += w * w
-		sums[sumE] += w * e
-		sums[sumEE] += w * e * e
-		for j, values := range p.values {
-			f, sums := values[s]-values[centre], sums[energySums+observableSums*j:]
-			sums[sumF] += w * f
-			sums[sumFF] += w * f * f
-			sums[sumFE] += w * f * e
-		}
-	}
-	return cells
+func (p *pool) unbounded(beta float64) bool {
+	return beta == 0 && math.IsInf(p.energy[len(p.energy)-1], 1)
 }
 
-// point turns sums about draw centre, with weights over exp(peak), into values.
-func (p *pool) point(beta float64, sums []float64, centre int, peak float64) Point {
+// addNode adds the draws of node j, of the given weight and energy, to the sums of every view.
+func (p *pool) addNode(views [][]float64, j int, weight, e float64) {
+	for b, sums := range views {
+		w, moments := weight*p.factor[b][j], p.momentsOf(b, j)
+		mass := w * moments[0]
+		sums[sumW] += mass
+		sums[sumWW] += mass * w
+		sums[sumE] += mass * e
+		sums[sumEE] += mass * e * e
+		for i := range p.centres {
+			sums := sums[energySums+observableSums*i:]
+			sums[sumF] += w * moments[1+2*i]
+			sums[sumFF] += w * moments[2+2*i]
+			sums[sumFE] += w * moments[1+2*i] * e
+		}
+	}
+}
+
+// point turns sums about the energy centre, with weights over exp(peak), into values.
+func (p *pool) point(beta float64, sums []float64, centre, peak float64) Point {
 	total := sums[sumW]
 	meanE := sums[sumE] / total
 	varE := max(sums[sumEE]/total-meanE*meanE, 0)
 	point := Point{
 		Beta:         beta,
 		FreeEnergy:   ebm.Estimate{Value: (beta-p.betas[0])*p.shift - peak - math.Log(total)},
-		MeanEnergy:   ebm.Estimate{Value: p.shift + p.energy[centre] + meanE},
+		MeanEnergy:   ebm.Estimate{Value: p.shift + centre + meanE},
 		VarEnergy:    ebm.Estimate{Value: varE},
 		HeatCapacity: ebm.Estimate{Value: beta * beta * varE},
-		Observables:  make([]ObservableResponse, len(p.values)),
+		Observables:  make([]ObservableResponse, len(p.centres)),
 		Kish:         total * total / sums[sumWW],
 	}
-	point.Reliable = p.betas[0] <= beta && beta <= p.betas[len(p.betas)-1] && point.Kish >= fewestKish
+	point.Reliable = p.betas[0] <= beta && beta <= p.betas[len(p.betas)-1] && point.Kish >= fewestKish && valid.IndexNotFinite(sums) < 0
 	if p.unbounded(beta) {
 		point.MeanEnergy.Value, point.VarEnergy.Value, point.HeatCapacity.Value = math.Inf(1), math.Inf(1), 0
 	}
-	for j, values := range p.values {
-		sums := sums[energySums+observableSums*j:]
+	for i, offset := range p.centres {
+		sums := sums[energySums+observableSums*i:]
 		mean := sums[sumF] / total
 		variance := max(sums[sumFF]/total-mean*mean, 0)
-		o := &point.Observables[j]
+		o := &point.Observables[i]
 		o.variance = variance
-		o.Mean.Value = values[centre] + mean
+		o.Mean.Value = offset + mean
 		o.Susceptibility.Value = beta * variance
 		o.Slope.Value = mean*meanE - sums[sumFE]/total
-		o.SpeedLimit.Value = math.Sqrt(variance * varE)
+		o.SpeedLimit.Value = math.Sqrt(variance) * math.Sqrt(varE)
 		if p.unbounded(beta) {
-			o.Slope.Value, o.SpeedLimit.Value = math.NaN(), math.Inf(1)
+			o.Slope.Value, o.SpeedLimit.Value = math.Copysign(math.Inf(1), o.Slope.Value), math.Inf(1)
 		}
 	}
 	return point

@@ -29,7 +29,7 @@ func newRecorder(x *Exchange, observables []Observable, s SampleSettings) *recor
 	run := &Run{
 		Draws: Draws{Chains: s.Chains}, Scans: s.Scans, rungs: x.rungs, workers: s.Workers,
 		origin: origin{
-			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.SweepsPerScan, Warmup: s.Warmup,
+			Seed: s.Seed, First: s.First, Chains: s.Chains, Sweeps: x.settings.SweepsPerScan, Warmup: x.scans,
 			ladder: x.ladder, observables: observables, start: s.Start,
 		},
 	}
@@ -45,7 +45,7 @@ func newRecorder(x *Exchange, observables []Observable, s SampleSettings) *recor
 		run.Betas = r.thermal.ladder.Betas()
 	}
 	run.setTables(tables)
-	r.states = newTable(parallel.Workers(s.Workers), dim)
+	r.states = newTable(min(parallel.Workers(s.Workers), s.Chains), dim)
 	return r
 }
 
@@ -132,8 +132,12 @@ func (r *recorder) endScan() {
 	r.done++
 }
 
-// finish returns the run, without the room of any scans that were not made.
+// finish returns the run, without the room of any scans that were not made,
+// or nil if none was.
 func (r *recorder) finish() *Run {
+	if r.done == 0 {
+		return nil
+	}
 	run := r.run
 	run.tally, run.Stats = r.x.tally, r.x.Stats()
 	if r.done == run.Scans {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -25,8 +24,9 @@ type ResponseSettings struct {
 	Kernel ebm.Kernel
 	// Chains is the number of independent copies of the ladder; 0 means 4.
 	Chains int
-	// Scans is the number of draws that each chain makes on each rung; 0 means
-	// 2000.
+	// Scans is the number of draws that each chain makes on each rung. With
+	// 0 it is 2000, and the call checks itself and works longer if it must. If you
+	// set it you get exactly that run, and failed checks are reported in Warnings.
 	Scans int
 	// Warmup is the number of scans that are discarded before them, and the
 	// length of the tuning before those; 0 means 500.
@@ -57,12 +57,17 @@ type Curves struct {
 	MBAR *MBAR
 	// Run holds the draws and the statistics of the exchange.
 	Run *Run
-	// Warnings lists reasons to distrust the curves. Read them.
+	// Warnings lists the checks that failed. If there are any, no Point is Reliable.
 	Warnings []string
 }
 
 // Response takes a model and observables to their response curves, with error
-// bars. It is [Tune], [Sample] and [NewMBAR] in one call.
+// bars. It is [Tune], [Sample] and [NewMBAR] in one call. Its time grows in
+// proportion to the rungs and to the scans.
+//
+// Unless Scans is set, the run is checked and lengthened as in [Sample], up to 27
+// times. Curves that still fail come with an [ebm.UnreliableError]. An improper prior
+// or posterior is refused as in [NewTemperatures].
 //
 // A run cancelled after its warm-up returns the curves of the draws that it has
 // made, together with the context's error.
@@ -84,26 +89,28 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	pilot := tuning.scans()
 	total := pilot + cmp.Or(s.Warmup, defaultWarmup) + cmp.Or(s.Scans, defaultScans)
 	tuning.Observer = func(p ebm.Progress) { progress.Report(s.Observer, p.Done, total) }
-	sampling.Observer = func(p ebm.Progress) { progress.Report(s.Observer, pilot+p.Done, total) }
+	sampling.Observer = func(p ebm.Progress) { progress.Report(s.Observer, pilot+p.Done, pilot+p.Total) }
 
 	ladder, err := Tune(ctx, e, s.Betas, tuning)
 	if err != nil {
 		return nil, err
 	}
 	sampling.Start = carryStart(s.Start, s.Betas, ladder.betas)
-	run, stopped := Sample(ctx, ladder, observables, sampling)
+	checked := s.Scans == 0
+	run, doubts, stopped := sample(ctx, ladder, observables, sampling, checked)
 	if run == nil {
 		return nil, stopped
 	}
 	// The analysis is brief beside the sampling, and the draws are worth keeping.
-	mbar, err := NewMBAR(context.WithoutCancel(ctx), run.Draws, MBARSettings{Workers: s.Workers})
+	mbar, unsolved, err := solveMBAR(context.WithoutCancel(ctx), run.Draws, MBARSettings{Workers: s.Workers})
 	if err != nil {
 		return nil, errors.Join(stopped, err)
 	}
-	curves := &Curves{Points: mbar.Curve(), MBAR: mbar, Run: run, Warnings: run.Diagnose()}
-	if !mbar.Converged {
-		curves.Warnings = append(curves.Warnings,
-			fmt.Sprintf("MBAR did not converge (residual %.2g), as neighbouring rungs barely overlap: add rungs", mbar.Residual))
+	doubts = append(doubts, unsolved...)
+	mbar.Warnings = doubts.Warnings()
+	curves := &Curves{Points: mbar.Curve(), MBAR: mbar, Run: run, Warnings: doubts.Warnings()}
+	if stopped != nil || !checked {
+		return curves, stopped
 	}
-	return curves, stopped
+	return curves, doubts.Err("tempering", "the response curves")
 }

@@ -131,6 +131,7 @@ func TestImpossibleStatesAreLegal(t *testing.T) {
 	prior, p := curves.Points[0], curves.MBAR.At(1)
 	assert.Equal(t, math.Inf(1), prior.MeanEnergy.Value)
 	assert.Zero(t, prior.HeatCapacity.Value)
+	assert.Equal(t, math.Inf(1), prior.Observables[0].Slope.Value, "the mean jumps up")
 	agrees(t, 0, prior.Observables[0].Mean, "the prior keeps both halves")
 	agrees(t, 1.5*math.Ln2, p.FreeEnergy, "F")
 	agrees(t, 1/math.Sqrt(math.Pi), p.Observables[0].Mean, "m")
@@ -258,11 +259,11 @@ func TestWarnings(t *testing.T) {
 		model ring
 		s     tempering.ResponseSettings
 	}{
-		"the energy is frozen on rungs [0 1]":         {ring{4, 1, 0}, tempering.ResponseSettings{Betas: []float64{0.5, 1}, Kernel: stuck{}}},
-		"observable 0 has not mixed on rungs":         {ring{8, 1, 0}, tempering.ResponseSettings{Betas: []float64{1.8, 2}}},
-		"rungs 0 and 1 refuse 100% of their swaps":    {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
-		"made only 0 round trips":                     {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
-		"as neighbouring rungs barely overlap: add r": {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
+		"the energy is frozen on every rung":       {ring{4, 1, 0}, tempering.ResponseSettings{Betas: []float64{0.5, 1}, Kernel: stuck{}}},
+		"observable 0 has not mixed on rungs":      {ring{8, 1, 0}, tempering.ResponseSettings{Betas: []float64{1.8, 2}}},
+		"rungs 0 and 1 refuse 100% of their swaps": {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
+		"made only 0 round trips":                  {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
+		"rungs 0 and 1 barely overlap":             {ring{24, 0, 1}, tempering.ResponseSettings{Betas: []float64{0, 3}}},
 	} {
 		c.s.FixedBetas, c.s.Scans, c.s.Warmup = true, 200, 50
 		assert.Contains(t, strings.Join(respond(t, c.model, c.s, magnetization).Warnings, "\n"), want)

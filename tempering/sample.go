@@ -12,19 +12,25 @@ import (
 	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 const (
 	defaultChains = 4
 	defaultScans  = 2000
 	defaultWarmup = 500
+	// A checked run records every scan, then every third, and so on up to this stride.
+	// Odd strides keep the swaps of the recorded scans alternating.
+	strideGrowth, maxStride = 3, 27
 )
 
 // Observable is a function of a state, such as an order parameter. It must be
 // safe for concurrent use, and must neither keep nor modify x.
 type Observable func(x []float64) float64
 
-// SampleSettings configures [Sample]. The zero value works.
+// SampleSettings configures [Sample]. With Scans, Chains and First all 0, the call
+// checks itself and works longer if it must. If you set one of them you get exactly
+// that run, and failed checks are reported in the result's Warnings.
 type SampleSettings struct {
 	// Chains is the number of independent copies of the ladder; 0 means 4.
 	Chains int
@@ -56,6 +62,8 @@ type Run struct {
 	Stats ExchangeStats
 	// Scans is the number of draws that each chain made on each rung.
 	Scans int
+	// Warnings lists the checks of [Run.Diagnose] that failed.
+	Warnings []string
 
 	rungs, workers int
 	// ratio holds, by rung and draw, the log ratio towards the rung that a swap
@@ -68,13 +76,69 @@ type Run struct {
 // Sample runs an [Exchange] on l and records the observables on every rung.
 // Rung 0 is drawn afresh in every scan if the replicas are a [Refresher].
 //
+// With default settings the run must pass the checks of [Run.Diagnose]. If it does
+// not, all of it becomes the warm-up of a run three times as long, which records every
+// third scan so that the result keeps its size. That repeats up to 27 times the first
+// length, or 9 times if the checks are far from passing. Sample then returns the last
+// run together with an [ebm.UnreliableError].
+//
 // A cancelled run returns the scans that it has recorded, or nil if there are
 // none, together with the context's error.
 func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSettings) (*Run, error) {
-	if err := s.check(observables); err != nil {
+	checked := s.Scans == 0 && s.Chains == 0 && s.First == 0
+	run, doubts, err := sample(ctx, l, observables, s, checked)
+	if err != nil || !checked {
+		return run, err
+	}
+	return run, doubts.Err("tempering", "samples of the ladder")
+}
+
+// sample returns a run and the checks that it fails. Only a checked run is lengthened.
+func sample(ctx context.Context, l Ladder, observables []Observable, s SampleSettings, checked bool) (*Run, doubt.List, error) {
+	x, err := s.warmUp(ctx, l, observables)
+	if err != nil {
+		return nil, nil, err
+	}
+	var run *Run
+	var doubts doubt.List
+	for stride := 1; ; stride *= strideGrowth {
+		next, err := x.record(ctx, observables, s, stride)
+		if err != nil && !errors.Is(err, ctx.Err()) {
+			return nil, nil, err
+		}
+		if next == nil || err != nil && run != nil {
+			return run, doubts, err
+		}
+		var shortfall float64
+		run = next
+		doubts, shortfall = run.examine()
+		hopeless := stride*strideGrowth == maxStride && shortfall > 3*strideGrowth
+		last := doubts == nil || err != nil || !checked || stride == maxStride || hopeless
+		if t, ok := l.(*Temperatures); ok && last && doubts != nil && !properAtZero(t.energy) {
+			doubts = append(improper(t.energy, t.betas[0]), doubts...)
+		}
+		if run.Warnings = doubts.Warnings(); last {
+			return run, doubts, err
+		}
+	}
+}
+
+// warmUp fills in the defaults, and returns an exchange that is ready to be recorded.
+func (s *SampleSettings) warmUp(ctx context.Context, l Ladder, observables []Observable) (*Exchange, error) {
+	if err := cmp.Or(s.check(observables), checkRun(l, *s)); err != nil {
 		return nil, err
 	}
 	s.Chains, s.Scans, s.Warmup = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Scans, defaultScans), cmp.Or(s.Warmup, defaultWarmup)
+	if valid.IsNil(s.Start) {
+		s.Start = nil
+	}
+	numbers := 1 + len(observables)
+	if s.KeepStates {
+		numbers += l.Dim()
+	}
+	if err := checkSize("Chains × Scans × rungs × the numbers kept of a draw", s.Chains, s.Scans, l.Rungs(), numbers); err != nil {
+		return nil, err
+	}
 	x, err := newRefreshing(l, ExchangeSettings{Chains: s.Chains, First: s.First, SweepsPerScan: s.SweepsPerScan, Seed: s.Seed, Workers: s.Workers})
 	if err != nil {
 		return nil, err
@@ -82,23 +146,30 @@ func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 	if err := x.startFrom(s.Start); err != nil {
 		return nil, err
 	}
-	rec := newRecorder(x, observables, s)
-	total := s.Warmup + s.Scans
 	for range s.Warmup {
 		if err := x.scan(ctx, nil); err != nil {
 			return nil, err
 		}
-		progress.Report(s.Observer, x.scans, total)
+		progress.Report(s.Observer, x.scans, s.Warmup+s.Scans)
 	}
+	return x, nil
+}
+
+// record makes stride·Scans scans and records one in every stride. After an error
+// it returns those that it has recorded, or nil.
+func (x *Exchange) record(ctx context.Context, observables []Observable, s SampleSettings, stride int) (*Run, error) {
 	x.ResetStats()
-	for range s.Scans {
-		if err := x.scan(ctx, rec.observe); err != nil {
-			if rec.done > 0 && errors.Is(err, ctx.Err()) {
-				return rec.finish(), err
-			}
-			return nil, err
+	rec, total := newRecorder(x, observables, s), x.scans+stride*s.Scans
+	for i := range stride * s.Scans {
+		var err error
+		if i%stride > 0 {
+			err = x.scan(ctx, nil)
+		} else if err = x.scan(ctx, rec.observe); err == nil {
+			rec.endScan()
 		}
-		rec.endScan()
+		if err != nil {
+			return rec.finish(), err
+		}
 		progress.Report(s.Observer, x.scans, total)
 	}
 	return rec.finish(), nil
@@ -110,7 +181,7 @@ func (s SampleSettings) check(observables []Observable) error {
 			return fmt.Errorf("tempering: observable %d is nil", j)
 		}
 	}
-	return wrap(valid.NotNegativeFields(s))
+	return cmp.Or(wrap(valid.NotNegativeFields(s)), checkSize("Warmup", s.Warmup), checkSize("Scans", s.Scans))
 }
 
 // newRefreshing returns an exchange that refreshes rung 0 if that is possible
@@ -136,10 +207,7 @@ func newRefreshing(l Ladder, s ExchangeSettings) (*Exchange, error) {
 
 // scan makes one scan, calling observe, unless it is nil, before the swaps.
 func (x *Exchange) scan(ctx context.Context, observe func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := x.Sweep(); err != nil {
+	if err := x.sweep(ctx); err != nil {
 		return err
 	}
 	if observe != nil {
@@ -155,18 +223,33 @@ func (x *Exchange) startFrom(start mat.Matrix) error {
 	return wrap(chains.SetStart(x.replicas, x.ladder.Dim(), start, x.rungs))
 }
 
-// LogZ estimates log Z_k − log Z_0 for every rung k of any ladder. The errors
-// come from a jackknife that deletes a block of scans from all rungs at once.
+// LogZ estimates the log ratio log Z_k − log Z_0 for every rung k of any ladder, as
+// [Draws.LogZ] does. Add log Z_0 to compare it with [AISResult.LogZ].
+//
+// Beyond a pair of rungs that fails the check of the [Estimator], the errors are
+// infinite. The estimates then come with an [ebm.UnreliableError], unless the run has
+// already reported its failure in Warnings.
 func (r *Run) LogZ(method Estimator) ([]ebm.Estimate, error) {
+	rungs, ratios := r.rungs, r.swapRatios
 	if r.ratio == nil {
-		return r.Draws.LogZ(method)
-	}
-	return method.accumulate(r.rungs, r.Chains, func(k int) (forward, backward []float64) {
-		for draw := range r.ratio[k] {
-			if scan := r.origin.Warmup + draw%r.Scans; scan%2 == k%2 {
-				forward, backward = append(forward, r.ratio[k][draw]), append(backward, r.ratio[k+1][draw])
-			}
+		if err := r.check(); err != nil {
+			return nil, err
 		}
-		return forward, backward
-	})
+		rungs, ratios = len(r.Betas), r.ratios
+	}
+	logZ, doubts, err := method.accumulate(rungs, r.Chains, ratios)
+	if err != nil || len(r.Warnings) > 0 {
+		return logZ, err
+	}
+	return logZ, doubts.Err("tempering", "log Z")
+}
+
+// swapRatios returns the log ratios of the swaps that were proposed between rungs k and k+1.
+func (r *Run) swapRatios(k int) (forward, backward []float64) {
+	for draw := range r.ratio[k] {
+		if scan := r.origin.Warmup + draw%r.Scans; scan%2 == k%2 {
+			forward, backward = append(forward, r.ratio[k][draw]), append(backward, r.ratio[k+1][draw])
+		}
+	}
+	return forward, backward
 }

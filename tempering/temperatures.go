@@ -25,8 +25,11 @@ type Temperatures struct {
 // must start at 0 for [AIS]. Replicas move by k; nil means the model's own
 // chains if it has any, and otherwise single-site Gibbs sampling. [Tune] also
 // places the rungs and adapts a kernel, which continuous models need.
+//
+// A model whose base measure, or prior, is improper at the first β is refused. The
+// test follows each coordinate to 0 and to infinity, alone and with others.
 func NewTemperatures(e ebm.Energy, k ebm.Kernel, betas []float64) (*Temperatures, error) {
-	if e == nil {
+	if valid.IsNil(e) {
 		return nil, errors.New("tempering: the model is nil")
 	}
 	if e.Dim() < 1 {
@@ -35,10 +38,11 @@ func NewTemperatures(e ebm.Energy, k ebm.Kernel, betas []float64) (*Temperatures
 	if err := checkBetas(betas); err != nil {
 		return nil, err
 	}
-	// A model with chains of its own refuses β = 0 itself, with better advice.
-	if _, own := e.(ebm.Kernel); betas[0] == 0 && !own && !properAtZero(e) {
-		return nil, fmt.Errorf("tempering: %T has continuous coordinates and a flat base, so it is no distribution at β = 0; "+
-			"start the ladder above 0, or implement ebm.Based", e)
+	if err := checkProper(e, betas[0]); err != nil {
+		return nil, err
+	}
+	if valid.IsNil(k) {
+		k = nil
 	}
 	return &Temperatures{energy: e, kernel: k, betas: slices.Clone(betas)}, nil
 }
@@ -54,18 +58,6 @@ func checkBetas(betas []float64) error {
 		}
 	}
 	return checkRungs(len(betas))
-}
-
-// properAtZero reports whether the base measure of e can have a finite mass.
-func properAtZero(e ebm.Energy) bool {
-	if _, ok := e.(ebm.Based); ok {
-		return true
-	}
-	d, ok := e.(ebm.Discrete)
-	for i := 0; ok && i < e.Dim(); i++ {
-		ok = len(d.Values(i)) > 0
-	}
-	return ok
 }
 
 // sweepsExactlyAtZero reports whether the model has a flat base and Gibbs

@@ -64,12 +64,18 @@ func Tune(ctx context.Context, e ebm.Energy, betas []float64, s TuneSettings) (*
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
-	if betas == nil && e != nil {
+	if err := checkSize("Warmup", s.Warmup); err != nil {
+		return nil, err
+	}
+	if betas == nil && !valid.IsNil(e) {
 		betas = defaultBetas(e)
 	}
 	t, err := NewTemperatures(e, nil, betas)
 	if err != nil {
 		return nil, err
+	}
+	if valid.IsNil(s.Start) {
+		s.Start = nil
 	}
 	key := stream.New(s.Seed, "pilot")
 	t.kernel, err = sampler.Tune(ctx, e, s.Kernel, t.betas,
@@ -178,7 +184,7 @@ func noHotter(betas []float64, beta float64) int {
 
 // carryStart turns start states for the rungs at old into ones for betas.
 func carryStart(start mat.Matrix, old, betas []float64) mat.Matrix {
-	if start == nil {
+	if valid.IsNil(start) {
 		return nil
 	}
 	n, dim := start.Dims()

@@ -3,72 +3,139 @@ package tempering
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
-// A ladder has dozens of series, so these limits are looser than those for one:
-// at the usual R-hat of 1.01, some rung of a sound run would nearly always fail.
 const (
-	worstRHat        = 1.05
-	fewestESS        = 100
-	worstRejection   = 0.9
+	// fewestESS gives each of the jackknife's 20 blocks ten independent draws.
+	fewestESS        = 200
 	fewestRoundTrips = 10
+	worstRejection   = 0.9
 )
 
-// Diagnose examines the draws and lists reasons to distrust the run: a gap in
-// the ladder, few round trips, and rungs whose energy or observables are frozen,
-// or have an R-hat above 1.05 or a bulk ESS below 100. An empty list is no proof
-// of mixing, as no diagnostic sees a mode that every chain missed.
+// Diagnose checks the draws as they are now, and lists the checks that fail. The
+// run's Warnings hold its result; call it yourself after you add to Values.
+//
+// The replicas must have made 10 round trips along the ladder. The ranks of the
+// energy and of each observable must have an ESS of 200 on every rung, and so must
+// their sum over the rungs. Swaps hardly change that sum, so it shows when they only
+// pass around states that never leave their modes. Chains that disagree or drift
+// have a small ESS. No check can see a mode that no replica ever entered.
 func (r *Run) Diagnose() (warnings []string) {
-	if len(r.Stats.Rejection) == 0 {
-		return []string{"the run is empty"}
-	}
-	if k := floats.MaxIdx(r.Stats.Rejection); r.Stats.Rejection[k] > worstRejection {
-		warnings = append(warnings, fmt.Sprintf("rungs %d and %d refuse %.0f%% of their swaps: put rungs between them",
-			k, k+1, 100*r.Stats.Rejection[k]))
-	}
-	if r.Stats.RoundTrips < fewestRoundTrips {
-		warnings = append(warnings, fmt.Sprintf("the replicas made only %d round trips, so the weights of separate modes may be wrong: run more scans",
-			r.Stats.RoundTrips))
-	}
-	if r.Scans < diagnose.MinDraws {
-		return append(warnings, fmt.Sprintf("%d scans are too few to judge the mixing", r.Scans))
-	}
-	warnings = append(warnings, r.mixingWarnings("the energy", r.Energies)...)
-	for j, table := range r.Values {
-		warnings = append(warnings, r.mixingWarnings(fmt.Sprintf("observable %d", j), table)...)
-	}
-	return warnings
+	doubts, _ := r.examine()
+	return doubts.Warnings()
 }
 
-func (r *Run) mixingWarnings(name string, table [][]float64) (warnings []string) {
-	summaries, errs := make([]*diagnose.Summary, len(table)), make([]error, len(table))
-	_ = parallel.For(r.workers, len(table), func(_, k int) error {
-		summaries[k], errs[k] = diagnose.Summarize(slices.Collect(slices.Chunk(table[k], r.Scans)))
-		return nil
-	})
-	var frozen, unmixed []int
-	rHat, ess := 0.0, float64(r.Chains*r.Scans)
-	for k, s := range summaries {
-		// Any other error is an infinite energy at β = 0, which is legal.
-		switch err := errs[k]; {
-		case errors.Is(err, diagnose.ErrFrozen):
-			frozen = append(frozen, k)
-		case err == nil && (s.RHat > worstRHat || s.BulkESS < fewestESS):
-			unmixed, rHat, ess = append(unmixed, k), max(rHat, s.RHat), min(ess, s.BulkESS)
+// examine returns the failed checks, and about how many times as long the run
+// would have to be to pass them.
+func (r *Run) examine() (doubts doubt.List, shortfall float64) {
+	if len(r.Stats.Rejection) == 0 || r.Chains < 1 || r.Energies == nil && r.ratio == nil {
+		return doubt.New("make it with tempering.Sample", "the run is empty"), math.Inf(1)
+	}
+	if trips := r.Stats.RoundTrips; trips < fewestRoundTrips {
+		if k := floats.MaxIdx(r.Stats.Rejection); r.Stats.Rejection[k] > worstRejection {
+			doubts = doubt.New("put rungs between them, as tempering.Tune does",
+				"rungs %d and %d refuse %.0f%% of their swaps", k, k+1, 100*r.Stats.Rejection[k])
+		}
+		doubts = append(doubts, doubt.New("set more Scans, or end the ladder before its sharpest transition",
+			"the replicas made only %d round trips, so the weights of separate modes may be wrong", trips)...)
+		shortfall = fewestRoundTrips / float64(trips+1)
+	}
+	if r.Scans < 2*diagnose.MinDraws {
+		return append(doubts, doubt.New("set more Scans", "%d scans are too few to judge the mixing", r.Scans)...), math.Inf(1)
+	}
+	for j, table := range append([][][]float64{r.Energies}, r.Values...) {
+		name := seriesName(j)
+		// A run from β = 0 starts afresh there, so only a constant can stay the same.
+		mayFreeze := r.Betas != nil && r.Betas[0] == 0
+		if j == 0 && r.ratio != nil {
+			name, table, mayFreeze = "the log ratio to the next rung", r.upwardRatios(), true
+		}
+		failed, ess := r.mixing(name, table, mayFreeze)
+		doubts, shortfall = append(doubts, failed...), max(shortfall, fewestESS/ess)
+	}
+	return doubts, shortfall
+}
+
+// upwardRatios stands in for the energies on a ladder that has none. Every other
+// scan proposes a swap with the next rung.
+func (r *Run) upwardRatios() [][]float64 {
+	table := make([][]float64, r.rungs-1)
+	for k := range table {
+		for chain := range slices.Chunk(r.ratio[k], r.Scans) {
+			for s := range r.Scans / 2 {
+				table[k] = append(table[k], chain[2*s+(r.origin.Warmup^k)&1])
+			}
 		}
 	}
-	if frozen != nil {
-		warnings = append(warnings, fmt.Sprintf("%s is frozen on rungs %v: the chains are stuck, or it is constant there", name, frozen))
+	return table
+}
+
+// mixing checks one quantity on every rung, and returns its smallest ESS.
+func (r *Run) mixing(name string, table [][]float64, mayFreeze bool) (doubts doubt.List, worst float64) {
+	scores, ess := make([][]float64, len(table)), make([]float64, len(table))
+	_ = parallel.For(r.workers, len(table), func(_, k int) error {
+		scores[k] = rankScores(table[k])
+		ess[k] = r.ess(scores[k])
+		return nil
+	})
+	if math.IsInf(floats.Min(ess), 1) && !mayFreeze {
+		return doubt.New("start the ladder where the chains move freely, or drop a constant observable", "%s is frozen on every rung", name), 0
 	}
+	var unmixed []int
+	sum, spread := make([]float64, len(table[0])), make([]float64, len(table[0]))
+	for k := range table {
+		if ess[k] < fewestESS {
+			unmixed = append(unmixed, k)
+		}
+		for s, score := range scores[k] {
+			sum[s] += score
+			spread[s] += math.Abs(score)
+		}
+	}
+	where := "over the ladder as a whole"
 	if unmixed != nil {
-		warnings = append(warnings, fmt.Sprintf("%s has not mixed on rungs %v (R-hat up to %.2f, ESS down to %.0f): run more scans or sweeps",
-			name, unmixed, rHat, ess))
+		where = fmt.Sprintf("on rungs %v", unmixed)
 	}
-	return warnings
+	if worst = min(floats.Min(ess), r.ess(sum), r.ess(spread)); worst < fewestESS {
+		doubts = doubt.New("set more Scans, or start the ladder at a smaller β", "%s has not mixed %s (ESS down to %.0f)", name, where, worst)
+	}
+	return doubts, worst
+}
+
+// ess returns the ESS of a series of the run, or +Inf if it is constant.
+func (r *Run) ess(series []float64) float64 {
+	mean, err := diagnose.Mean(slices.Collect(slices.Chunk(series, len(series)/r.Chains)))
+	if errors.Is(err, diagnose.ErrFrozen) && floats.Min(series) == floats.Max(series) {
+		return math.Inf(1)
+	}
+	return mean.ESS
+}
+
+// rankScores replaces each value with its rank among about 64 of the values, centred
+// on 0. Unlike the values, which may have no mean, ranks always have an ESS.
+func rankScores(values []float64) []float64 {
+	var marks []float64
+	for some := range slices.Chunk(values, len(values)/64|1) {
+		marks = append(marks, some[0])
+	}
+	slices.Sort(marks)
+	scores := make([]float64, len(values))
+	for s, v := range values {
+		below, tied := slices.BinarySearch(marks, v)
+		upTo := below
+		if tied {
+			upTo = sort.Search(len(marks), func(i int) bool { return marks[i] > v })
+		}
+		scores[s] = float64(below + upTo - len(marks))
+	}
+	return scores
 }

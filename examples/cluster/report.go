@@ -38,7 +38,7 @@ func report(ctx context.Context, annealed *tempering.AISResult, exchanged *tempe
 	logZ := mbar.At(coldest).FreeEnergy
 	logZ.Value = annealed.LogZ0 - logZ.Value
 	fmt.Printf("log Z at β = %g: %v by annealing, %v by exchange\n", coldest, annealed.LogZ, logZ)
-	for _, warning := range exchanged.Diagnose() {
+	for _, warning := range exchanged.Warnings {
 		fmt.Println("warning:", warning)
 	}
 	summary := map[string]any{

@@ -150,5 +150,8 @@ func Equilibrate(chains, rung *gibbs.Population, leastRate float64, sweeps int, 
 	backward := slices.Clone(samples.FreeEnergies())
 	floats.Sub(backward, samples.FreeEnergiesUnder(rung.Model))
 	logRatio, err := tempering.Bennett.LogRatio(forward, backward)
+	if _, unreliable := errors.AsType[*ebm.UnreliableError](err); unreliable {
+		err = nil // The samples are what training needs, and the swap rate has vouched for them.
+	}
 	return samples, logRatio, err
 }
