@@ -75,9 +75,14 @@ func CheckGradient(e ebm.Energy, points mat.Matrix) error {
 	})
 }
 
+var errNilModel = errors.New("bayes: the model is nil")
+
 // eachDraw visits the rows of draws, which must be parameters of e.
 func eachDraw(e ebm.Energy, draws mat.Matrix, visit func(row int, theta []float64) error) error {
-	if draws == nil {
+	if valid.IsNil(e) {
+		return errNilModel
+	}
+	if valid.IsNil(draws) {
 		return errors.New("bayes: there are no draws")
 	}
 	n, dim := draws.Dims()

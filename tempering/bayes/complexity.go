@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -11,6 +13,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/tempering"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 // Draws lighter than negligibleWeight, of a total of 1, are passed over.
@@ -18,8 +21,9 @@ const negligibleWeight = 1e-18
 
 // Complexity returns the WAIC complexity V(β) = Σᵢ Var_β ℓᵢ at each of betas, by
 // reweighting the draws of all rungs, with jackknife errors. The curves must come
-// from [tempering.Response] on m, with KeepStates set. Like them, V is to be
-// trusted only where a point is Reliable.
+// from [tempering.Response] on m, with KeepStates set. Where the curves
+// do not reach, V has an infinite error, and comes with an [ebm.UnreliableError] unless
+// the curves have already reported their failure in Warnings.
 //
 // It holds 8 bytes for each draw and datum. [WAICStream] needs far less, for the
 // draws of a single rung.
@@ -52,10 +56,20 @@ func Complexity(ctx context.Context, m Pointwise, curves *tempering.Curves, beta
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	var doubts doubt.List
 	for k, beta := range betas {
-		estimates[k].ESS = curves.MBAR.At(beta).MeanEnergy.ESS
+		point := curves.MBAR.At(beta)
+		estimates[k].ESS = point.MeanEnergy.ESS
+		outside := beta < curves.Run.Betas[0] || beta > slices.Max(curves.Run.Betas)
+		if outside || !point.Reliable && len(curves.Warnings) == 0 {
+			estimates[k].StdErr = math.Inf(1)
+			doubts = doubt.New("give Response a ladder with a rung there", "the draws do not reach β = %g", beta)
+		}
 	}
-	return estimates, nil
+	if len(curves.Warnings) > 0 {
+		return estimates, nil
+	}
+	return estimates, doubts.Err("bayes", "the complexity")
 }
 
 // centredLogLikelihoods returns the log-likelihoods of every draw less those of the

@@ -11,7 +11,8 @@
 // [CheckInvariant] test the model and its observables before a long run.
 //
 // The estimators take plain numbers, so the draws may come from Stan, PyMC or
-// anywhere else.
+// anywhere else. Each checks its draws. As it cannot make more, it answers a failed
+// check with its best result and an [ebm.UnreliableError].
 //
 // # Prediction
 //
@@ -21,9 +22,9 @@
 //
 // estimates the log predictive density of new data. [WAIC] and [WAICStream] compute
 // it in memory that does not grow with the draws, and [LOO] estimates the same by
-// Pareto-smoothed leave-one-out, which also says when it cannot be trusted. V is a
+// Pareto-smoothed leave-one-out. V is a
 // sum of variances, not the variance of the sum, which is the heat capacity.
-// [Complexity] follows V along β.
+// [Complexity] follows V along β, and [Compare] ranks models by either criterion.
 //
 // # Evidence and the learning coefficient
 //

@@ -2,12 +2,17 @@ package bayes_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"math"
+	"math/rand/v2"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
 )
@@ -59,20 +64,95 @@ func Example() {
 
 // The log-likelihoods may come from any program. Here the last datum is an outlier.
 func ExampleLOO() {
-	const draws = 1000
 	data := []float64{-0.4, 0.1, 0.3, 12}
-	ll := mat.NewDense(draws, len(data), nil)
-	ll.Apply(func(s, i int, _ float64) float64 {
-		mu := distuv.Normal{Sigma: 0.4}.Quantile((float64(s) + 0.5) / draws)
-		return distuv.UnitNormal.LogProb(data[i] - mu)
-	}, ll)
+	posterior := distuv.Normal{Sigma: 0.4, Src: rand.NewPCG(1, 2)}
+	ll := mat.NewDense(1000, len(data), nil)
+	for s := range 1000 {
+		mu := posterior.Rand()
+		for i, y := range data {
+			ll.Set(s, i, distuv.UnitNormal.LogProb(y-mu))
+		}
+	}
 	loo, err := bayes.LOO(context.Background(), ll, bayes.LOOSettings{})
+	if _, unreliable := errors.AsType[*ebm.UnreliableError](err); unreliable {
+		fmt.Println("refit without:", loo.Unreliable)
+	} else if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// refit without: [3]
+}
+
+// Is a die fair? One model says so, and the other has a probability for each face.
+// Six counts stand for the 600 throws.
+func ExampleCompare() {
+	counts := []int{88, 95, 84, 91, 92, 150}
+	waic := func(priorSD float64) *bayes.WAICResult {
+		posterior, err := bayes.NewPosterior(bayes.Model{
+			Dim: 6, Len: 6, Counts: counts,
+			LogPrior: func(logits []float64) float64 { return -floats.Dot(logits, logits) / (2 * priorSD * priorSD) },
+			LogLikelihoods: func(dst, logits []float64) {
+				copy(dst, logits)
+				floats.AddConst(-floats.LogSumExp(logits), dst)
+			},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		run, err := sampler.Sample(context.Background(), posterior, sampler.SampleSettings{Chains: 1, Sweeps: 4000})
+		if err != nil {
+			log.Fatal(err)
+		}
+		ll, err := bayes.LogLikelihoods(posterior, run.Draws[0])
+		if err != nil {
+			log.Fatal(err)
+		}
+		result, err := bayes.WAIC(ll)
+		if err != nil {
+			log.Fatal(err)
+		}
+		return result
+	}
+	fair, free := waic(0.001), waic(1)
+	ranking, err := bayes.Compare(fair, free)
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("refit without:", loo.Unreliable)
+	fmt.Printf("model %d is behind by %.0f nats, with an error of %.0f\n",
+		ranking[1].Model, 5*math.Round(-ranking[1].Difference.Value/5), 5*math.Round(ranking[1].DataStdErr/5))
+	fmt.Printf("loss for each throw: %.2f and %.2f\n", fair.Loss(1), free.Loss(1))
 	// Output:
-	// refit without: [3]
+	// model 0 is behind by 10 nats, with an error of 5
+	// loss for each throw: 1.79 and 1.78
+}
+
+// The likelihood depends on the first of two parameters alone, so the local learning
+// coefficient is ½ and not 1.
+func ExampleLocalize() {
+	const n = 1000
+	posterior, err := bayes.NewPosterior(bayes.Model{
+		Dim: 2, Len: 1, Counts: []int{n},
+		LogPrior:      func([]float64) float64 { return 0 }, // Localize replaces it.
+		LogLikelihood: func(theta []float64, _ int) float64 { return distuv.UnitNormal.LogProb(theta[0]) },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	center, beta := []float64{0, 3}, bayes.WBICBeta(n)
+	local, err := bayes.Localize(posterior, center, 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	run, err := sampler.Sample(context.Background(), local, sampler.SampleSettings{Beta: beta, Sweeps: 10_000})
+	if err != nil {
+		log.Fatal(err)
+	}
+	lambda, err := bayes.LambdaLocal(run.Energies, beta, posterior.Energy(center))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("λ %.1f\n", lambda.Value)
+	// Output: λ 0.5
 }
 
 // This gradient of the likelihood has the wrong sign.

@@ -21,6 +21,9 @@ import (
 // A small γ lets chains wander to other minima, and a large one hides directions
 // whose curvature times β is below it, so look for a range of γ that agrees.
 func Localize(e ebm.Energy, center []float64, gamma float64) (ebm.Energy, error) {
+	if valid.IsNil(e) {
+		return nil, errNilModel
+	}
 	if gamma <= 0 || !valid.Finite(gamma) {
 		return nil, fmt.Errorf("bayes: γ is %g; it must be positive and finite", gamma)
 	}

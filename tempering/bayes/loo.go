@@ -16,13 +16,15 @@ import (
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 // LOOSettings configures [LOO]. The zero value works.
 type LOOSettings struct {
 	// Chains says that the rows are that many Markov chains of equal length, one
-	// after another, whose autocorrelation is to be allowed for. With 0 the draws
-	// are taken to be independent.
+	// after another. With 0 they are taken as one chain. The errors always allow
+	// for autocorrelation, so keep the rows in the order of drawing. With Chains
+	// the fit of each tail allows for it too.
 	Chains int
 	// Beta is the inverse temperature of the draws; 0 means 1.
 	Beta float64
@@ -33,9 +35,8 @@ type LOOSettings struct {
 
 // LOOResult is the outcome of leave-one-out cross-validation.
 type LOOResult struct {
-	// ELPD is Σᵢ log p(datum i | the others). Its ESS is the least of any datum,
-	// and its Monte Carlo error treats the data's errors as independent. That
-	// error is +Inf if any datum is Unreliable.
+	// ELPD is Σᵢ log p(datum i | the others). Its ESS is the least of any datum.
+	// Its Monte Carlo error is +Inf if any datum is Unreliable.
 	ELPD ebm.Estimate
 	// Complexity, also called p_LOO, is the log predictive density of the data
 	// at hand minus ELPD.
@@ -45,52 +46,68 @@ type LOOResult struct {
 	DataStdErr float64
 	// Pointwise holds each datum's term of ELPD.
 	Pointwise []ebm.Estimate
-	// ParetoK holds the shape of the tail of each datum's importance ratios, or
-	// +Inf where none could be fitted.
+	// ParetoK holds the shape of the tail of each datum's importance ratios. It
+	// is −1, the shape of a uniform tail, where they are bounded and take too few
+	// values for a fit, and +Inf where no fit was possible for another reason.
 	ParetoK []float64
 	// Unreliable lists the data whose ParetoK is above min(0.7, 1 − 1/log₁₀ draws).
 	// Refit the model without each of them.
 	Unreliable []int
+	// Warnings lists the checks that failed.
+	Warnings []string
 }
 
 // LOO estimates leave-one-out cross-validation from a single fit, by
 // Pareto-smoothed importance sampling. The log-likelihoods are as for [WAIC], but
-// all of them are held in memory. The numbers are those of R's package loo.
+// all of them are held in memory. The values are those of R's package loo, with its
+// relative efficiencies if Chains is set.
+//
+// If a datum is Unreliable, or the draws are so correlated that they are worth fewer
+// than 50 independent ones, it returns the result together with an [ebm.UnreliableError].
 func LOO(ctx context.Context, ll mat.Matrix, s LOOSettings) (*LOOResult, error) {
-	byDatum, err := s.transpose(ll)
+	byDatum, err := s.transpose(ctx, ll)
 	if err != nil {
 		return nil, err
 	}
 	data, draws := byDatum.Dims()
 	r := &LOOResult{Pointwise: make([]ebm.Estimate, data), ParetoK: make([]float64, data)}
+	lppd := make([]float64, data)
 	err = parallel.For(s.Workers, data, func(_, i int) error {
 		ll := byDatum.RawRowView(i)
-		r.Pointwise[i], r.ParetoK[i] = leaveOneOut(ll, cmp.Or(s.Beta, 1), efficiency(ll, s.Chains))
+		lppd[i] = logspace.LogMean(ll).Value
+		r.Pointwise[i], r.ParetoK[i] = s.leaveOneOut(ll)
 		return ctx.Err()
 	})
 	if err != nil {
 		return nil, err
 	}
-	terms := make([]float64, data)
+	// The data share their draws, so their errors are correlated and must be summed draw by draw.
+	influence := make([]float64, draws)
 	r.ELPD.ESS = math.Inf(1)
 	for i, term := range r.Pointwise {
-		terms[i] = term.Value
-		r.ELPD = ebm.Estimate{
-			Value: r.ELPD.Value + term.Value, StdErr: math.Hypot(r.ELPD.StdErr, term.StdErr), ESS: min(r.ELPD.ESS, term.ESS),
-		}
-		r.Complexity += logspace.LogMean(byDatum.RawRowView(i)).Value - term.Value
+		r.ELPD.Value, r.ELPD.ESS = r.ELPD.Value+term.Value, min(r.ELPD.ESS, term.ESS)
+		r.Complexity += lppd[i] - term.Value
+		floats.Add(influence, byDatum.RawRowView(i))
 		if r.ParetoK[i] > min(0.7, 1-1/math.Log10(float64(draws))) {
 			r.Unreliable = append(r.Unreliable, i)
-			r.ELPD.StdErr = math.Inf(1)
 		}
 	}
-	r.DataStdErr = totalStdErr(terms)
-	return r, nil
+	total := s.mean(influence)
+	r.ELPD.StdErr, r.DataStdErr = float64(draws)*total.StdErr, totalStdErr(r.terms())
+	doubts := correlationDoubt(total.ESS, draws)
+	if r.Unreliable != nil {
+		r.ELPD.StdErr = math.Inf(1)
+		doubts = append(doubts, doubt.New("refit the model without each datum in Unreliable; if ParetoK is near 0.7, first set Chains or use more draws",
+			"leaving out %d of the data, the first being datum %d, changes the posterior too much for reweighting (Pareto k up to %.2f)",
+			len(r.Unreliable), r.Unreliable[0], floats.Max(r.ParetoK))...)
+	}
+	r.Warnings = doubts.Warnings()
+	return r, doubts.Err("bayes", "LOO")
 }
 
 // transpose checks the input, and returns it with a row for each datum.
-func (s LOOSettings) transpose(ll mat.Matrix) (*mat.Dense, error) {
-	if ll == nil {
+func (s LOOSettings) transpose(ctx context.Context, ll mat.Matrix) (*mat.Dense, error) {
+	if valid.IsNil(ll) {
 		return nil, errors.New("bayes: there are no log-likelihoods")
 	}
 	draws, data := ll.Dims()
@@ -100,95 +117,55 @@ func (s LOOSettings) transpose(ll mat.Matrix) (*mat.Dense, error) {
 	switch {
 	case draws < minDraws || data == 0:
 		return nil, fmt.Errorf("bayes: LOO needs at least %d draws and a datum, and has %d and %d", minDraws, draws, data)
+	case float64(draws)*float64(data) > math.MaxInt32:
+		return nil, fmt.Errorf("bayes: LOO holds at most 2³¹ − 1 log-likelihoods, and has %d × %d; thin the draws, or use WAIC", draws, data)
 	case s.Chains > 0 && (draws%s.Chains != 0 || draws/s.Chains < diagnose.MinDraws):
 		return nil, fmt.Errorf("bayes: %d draws do not make %d chains of one length, at least %d", draws, s.Chains, diagnose.MinDraws)
 	}
 	byDatum := mat.NewDense(data, draws, nil)
 	return byDatum, eachRow(ll, "log-likelihoods", func(draw int, values []float64) error {
 		byDatum.SetCol(draw, values)
-		return nil
+		return ctx.Err()
 	})
 }
 
-// efficiency returns the ESS of a datum's likelihood for each draw. Frozen chains
-// are worth one draw each.
-func efficiency(ll []float64, chains int) float64 {
-	if chains == 0 {
-		return 1
+// mean returns the mean of a series over the draws. Frozen chains have an infinite
+// error and an ESS of 0, and a series too short to diagnose is taken to be independent.
+func (s LOOSettings) mean(series []float64) ebm.Estimate {
+	if len(series) < diagnose.MinDraws {
+		return logspace.Mean(series)
 	}
-	likelihood := make([]float64, len(ll))
-	logspace.Weights(likelihood, ll)
-	mean, err := diagnose.Mean(slices.Collect(slices.Chunk(likelihood, len(ll)/chains)))
+	mean, err := diagnose.Mean(slices.Collect(slices.Chunk(series, len(series)/max(s.Chains, 1))))
 	if err != nil {
-		return float64(chains) / float64(len(ll))
+		return ebm.Estimate{StdErr: math.Inf(1)}
 	}
-	return mean.ESS / float64(len(ll))
+	return mean
 }
 
-func leaveOneOut(ll []float64, beta, efficiency float64) (elpd ebm.Estimate, paretoK float64) {
-	logWeights := floats.ScaleTo(make([]float64, len(ll)), -beta, ll)
-	paretoK = smoothTail(logWeights, efficiency)
+// leaveOneOut returns one datum's term. It overwrites the datum's log-likelihoods with
+// each draw's first-order influence on that term.
+func (s LOOSettings) leaveOneOut(ll []float64) (elpd ebm.Estimate, paretoK float64) {
+	scratch := make([]float64, len(ll))
+	logspace.Weights(scratch, ll)
+	efficiency := cmp.Or(s.mean(scratch).ESS/float64(len(ll)), 1) // a constant likelihood has no error to scale
+	tailEfficiency := efficiency
+	if s.Chains == 0 {
+		tailEfficiency = 1
+	}
+	logWeights := floats.ScaleTo(make([]float64, len(ll)), -cmp.Or(s.Beta, 1), ll)
+	paretoK = smoothTail(logWeights, tailEfficiency)
 	floats.AddConst(-floats.LogSumExp(logWeights), logWeights)
-	elpd.Value = floats.LogSumExp(floats.AddTo(make([]float64, len(ll)), logWeights, ll))
+	elpd.Value = floats.LogSumExp(floats.AddTo(scratch, logWeights, ll))
 	var squares, variance float64
-	for s, logWeight := range logWeights {
+	for draw, logWeight := range logWeights {
 		weight := math.Exp(logWeight)
-		deviation := math.Exp(logWeight+ll[s]-elpd.Value) - weight
+		ll[draw] = math.Exp(logWeight+ll[draw]-elpd.Value) - weight
 		squares += weight * weight
-		variance += deviation * deviation
+		variance += ll[draw] * ll[draw]
 	}
 	elpd.StdErr, elpd.ESS = math.Sqrt(math.Log1p(variance/efficiency)), efficiency/squares
+	if paretoK == boundedShape && doubt.Uneven(1/squares, len(ll)) { // a few draws hold the bound, so more may lie beyond
+		paretoK = math.Inf(1)
+	}
 	return elpd, paretoK
-}
-
-// smoothTail shifts the log ratios to a maximum of 0, replaces the largest with
-// quantiles of the generalised Pareto distribution fitted to them, and returns
-// its shape.
-func smoothTail(logRatios []float64, efficiency float64) float64 {
-	const minTail = 5
-	floats.AddConst(-floats.Max(logRatios), logRatios)
-	draws := float64(len(logRatios))
-	length := int(math.Ceil(min(draws/5, 3*math.Sqrt(draws/efficiency))))
-	ordered, index := slices.Clone(logRatios), make([]int, len(logRatios))
-	floats.ArgsortStable(ordered, index)
-	start := len(ordered) - length
-	if length < minTail || ordered[start] == 0 {
-		return math.Inf(1)
-	}
-	cutoff, excess := math.Exp(ordered[start-1]), ordered[start:]
-	for j, v := range excess {
-		excess[j] = math.Exp(v) - cutoff
-	}
-	shape, scale := fitPareto(excess)
-	if !valid.Finite(shape) || !valid.Finite(scale) {
-		return math.Inf(1)
-	}
-	for j, s := range index[start:] {
-		logSurvival := math.Log1p(-(float64(j) + 0.5) / float64(length))
-		logRatios[s] = min(0, math.Log(cutoff+scale*math.Expm1(-shape*logSurvival)/shape))
-	}
-	return shape
-}
-
-// fitPareto is the posterior-mean fit of Zhang and Stephens (2009) to ascending
-// values. As in PSIS, ten imagined values then pull the shape towards ½.
-func fitPareto(x []float64) (shape, scale float64) {
-	n := float64(len(x))
-	shapeAt := func(b float64) (sum float64) {
-		for _, v := range x {
-			sum += math.Log1p(-b * v)
-		}
-		return sum / n
-	}
-	quartile := x[int(n/4+0.5)-1]
-	grid := make([]float64, 30+int(math.Sqrt(n)))
-	profile := make([]float64, len(grid))
-	for j := range grid {
-		grid[j] = 1/x[len(x)-1] + (1-math.Sqrt(float64(len(grid))/(float64(j)+0.5)))/(3*quartile)
-		k := shapeAt(grid[j])
-		profile[j] = n * (math.Log(-grid[j]/k) - k - 1)
-	}
-	b := floats.Dot(grid, logspace.Normalize(profile, profile))
-	shape = shapeAt(b)
-	return (n*shape + 5) / (n + 10), -shape / b
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -53,6 +54,36 @@ func TestPosterior(t *testing.T) {
 	agrees(t, -math.Log(24/math.Pow(5, 5)), curves.MBAR.At(1).FreeEnergy)
 	_, err := bayes.Complexity(t.Context(), p, curves, []float64{1})
 	assert.ErrorContains(t, err, "KeepStates")
+}
+
+// A model with counts, evaluated in one call or datum by datum, is the model of the repeated rows.
+func TestCountsRepeatTheData(t *testing.T) {
+	plain, repeats := exponential(), []int{0, 0, 0, 2, 3, 3}
+	repeated, counted := plain, plain
+	repeated.Len = len(repeats)
+	repeated.LogLikelihood = func(rate []float64, i int) float64 { return plain.LogLikelihood(rate, repeats[i]) }
+	repeated.LikelihoodGrad = func(grad, rate []float64, i int) { plain.LikelihoodGrad(grad, rate, repeats[i]) }
+	counted.Counts = []int{3, 0, 1, 2}
+	batched := counted
+	batched.LogLikelihood, batched.LikelihoodGrad = nil, nil
+	batched.LogLikelihoods = func(dst, rate []float64) {
+		for i := range dst {
+			dst[i] = plain.LogLikelihood(rate, i)
+		}
+	}
+	batched.LikelihoodsGrad = func(grad, rate, weights []float64) {
+		grad[0] = floats.Sum(weights)/rate[0] - floats.Dot(weights, waits)
+	}
+
+	numbers := func(m bayes.Model) []float64 {
+		p, rate, all := must(bayes.NewPosterior(m)), []float64{1.7}, make([]float64, 10)
+		require.NoError(t, p.Grad(all[:1], all[1:2], rate))
+		require.NoError(t, p.BatchGrad(all[2:3], all[3:4], rate, []int{2, 3, 5, 5}))
+		p.LogLikelihoods(all[4:], rate)
+		return append(all, p.Energy(rate), float64(p.Len()), float64(p.Terms()))
+	}
+	assert.InDeltaSlice(t, numbers(repeated), numbers(counted), 1e-12)
+	assert.InDeltaSlice(t, numbers(repeated), numbers(batched), 1e-12)
 }
 
 func TestCheckGradient(t *testing.T) {
@@ -159,26 +190,37 @@ func TestNormalCrossings(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	failure := func(_ any, err error) error { return err }
 	p, ll := must(bayes.NewPosterior(exponential())), mat.NewDense(30, 2, nil)
+	withCounts := func(counts ...int) bayes.Model {
+		m := exponential()
+		m.Counts = counts
+		return m
+	}
 	oneGradient := exponential()
 	oneGradient.PriorGrad = nil
 	point, chain := mat.NewVecDense(1, []float64{1}), [][]float64{make([]float64, 20)}
 	for want, err := range map[string]error{
-		"Dim 0":                 failure(bayes.NewPosterior(bayes.Model{})),
-		"needs both":            failure(bayes.NewPosterior(bayes.Model{Dim: 1, Len: 1})),
-		"both or neither":       failure(bayes.NewPosterior(oneGradient)),
-		"30 × 2":                failure(bayes.LogLikelihoods(p, ll)),
-		"at least 3 draws":      failure(bayes.WAIC(point)),
-		"no log-likelihoods":    failure(bayes.WAIC(nil)),
-		"do not make 4 chains":  failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: 4})),
-		"Beta is -1":            failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Beta: -1})),
-		"β is NaN":              failure(bayes.LambdaVariance(chain, bayes.WBICBeta(1))),
-		"frozen":                failure(bayes.LambdaTwoTemperature(chain, 1)),
-		"centre is +Inf":        failure(bayes.LambdaLocal(chain, 1, math.Inf(1))),
-		"γ is 0":                failure(bayes.Localize(p, []float64{1}, 0)),
-		"centre has 2":          failure(bayes.Localize(p, []float64{1, 1}, 1)),
-		"point 0 is -Inf":       bayes.CheckGradient(p, mat.NewVecDense(1, []float64{-1})),
-		"map 0 is no symmetry":  bayes.CheckInvariant(p, p.Energy, point, func(rate []float64) { rate[0] *= 2 }),
-		"at least one symmetry": bayes.CheckInvariant(p, p.Energy, point),
+		"Dim 0":                  failure(bayes.NewPosterior(bayes.Model{})),
+		"needs both":             failure(bayes.NewPosterior(bayes.Model{Dim: 1, Len: 1})),
+		"both or neither":        failure(bayes.NewPosterior(oneGradient)),
+		"1 Counts":               failure(bayes.NewPosterior(withCounts(1))),
+		"a count is -1":          failure(bayes.NewPosterior(withCounts(1, 1, 1, -1))),
+		"0 observations":         failure(bayes.NewPosterior(withCounts(0, 0, 0, 0))),
+		"model is nil":           failure(bayes.LogLikelihoods(nil, ll)),
+		"the model is nil":       failure(bayes.Localize((*bayes.Posterior)(nil), nil, 1)),
+		"are no log-likelihoods": failure(bayes.WAIC((*mat.Dense)(nil))),
+		"30 × 2":                 failure(bayes.LogLikelihoods(p, ll)),
+		"at least 3 draws":       failure(bayes.WAIC(point)),
+		"no log-likelihoods":     failure(bayes.WAIC(nil)),
+		"do not make 4 chains":   failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: 4})),
+		"Beta is -1":             failure(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Beta: -1})),
+		"β is NaN":               failure(bayes.LambdaVariance(chain, bayes.WBICBeta(1))),
+		"frozen":                 failure(bayes.LambdaTwoTemperature(chain, 1)),
+		"centre is +Inf":         failure(bayes.LambdaLocal(chain, 1, math.Inf(1))),
+		"γ is 0":                 failure(bayes.Localize(p, []float64{1}, 0)),
+		"centre has 2":           failure(bayes.Localize(p, []float64{1, 1}, 1)),
+		"point 0 is -Inf":        bayes.CheckGradient(p, mat.NewVecDense(1, []float64{-1})),
+		"map 0 is no symmetry":   bayes.CheckInvariant(p, p.Energy, point, func(rate []float64) { rate[0] *= 2 }),
+		"at least one symmetry":  bayes.CheckInvariant(p, p.Energy, point),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -2,6 +2,7 @@ package bayes_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,8 +12,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/reference"
@@ -49,6 +52,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func refused(err error) bool {
+	_, ok := errors.AsType[*ebm.UnreliableError](err)
+	return ok
+}
+
 func assertPredictive(t *testing.T, want predictiveValues, ll *mat.Dense, chains int) {
 	waic := must(bayes.WAIC(ll))
 	reference.Near(t, want.WAIC.LPPD, waic.LPPD.Value)
@@ -61,15 +69,19 @@ func assertPredictive(t *testing.T, want predictiveValues, ll *mat.Dense, chains
 		assert.Equal(t, stat.Variance(mat.Col(nil, i, ll), nil) > 0.4, slices.Contains(waic.Unreliable, i))
 	}
 	for chains, want := range map[int]looValues{0: want.LOO, chains: want.LOOChain} {
-		loo := must(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: chains, Workers: 3}))
-		assert.Equal(t, must(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: chains, Workers: 1})), loo)
+		loo, err := bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: chains, Workers: 3})
+		assert.Equal(t, len(loo.Unreliable) > 0, refused(err), "%v", err)
+		serial, _ := bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: chains, Workers: 1})
+		assert.Equal(t, serial, loo)
 		reference.Near(t, want.ELPD, loo.ELPD.Value)
 		reference.Near(t, want.P, loo.Complexity)
 		reference.Near(t, want.SE, loo.DataStdErr)
 		for i, got := range loo.Pointwise {
 			reference.Near(t, want.Pointwise[i], got.Value)
-			reference.Near(t, want.MCSE[i], got.StdErr)
-			reference.Near(t, want.ESS[i], got.ESS)
+			if chains > 0 { // otherwise R takes the draws to be independent
+				reference.Near(t, want.MCSE[i], got.StdErr)
+				reference.Near(t, want.ESS[i], got.ESS)
+			}
 			reference.Near(t, want.ParetoK[i], loo.ParetoK[i])
 			assert.Equal(t, want.ParetoK[i] > min(0.7, 1-1/math.Log10(float64(draws))), slices.Contains(loo.Unreliable, i))
 		}
@@ -131,7 +143,7 @@ func TestErrorBarsAreCalibrated(t *testing.T) {
 	const runs, beta = 200, 0.4
 	rng := rand.New(rand.NewPCG(3, 4))
 	scores := map[string][]float64{}
-	for range runs {
+	for run := range runs {
 		m, draws := normalMean(rng, beta, 0.6, 2000)
 		warm, cold := must(m.Exact(beta)), must(m.Exact(1.5*beta))
 		energies := make([]float64, draws.Len())
@@ -143,6 +155,9 @@ func TestErrorBarsAreCalibrated(t *testing.T) {
 			scores[name] = append(scores[name], (got.Value-want)/got.StdErr)
 		}
 		score("V", warm.Complexity, must(bayes.WAIC(must(bayes.LogLikelihoods(m, draws)))).Complexity)
+		if run%8 == 0 { // LOO is the slowest
+			score("LOO", warm.LOO, must(bayes.LOO(t.Context(), must(bayes.LogLikelihoods(m, draws)), bayes.LOOSettings{Beta: beta})).ELPD)
+		}
 		score("WBIC", warm.MeanEnergy, must(bayes.WBIC(chains)))
 		score("two temperatures", 3*beta*(warm.MeanEnergy-cold.MeanEnergy), must(bayes.LambdaTwoTemperature(chains, beta)))
 		score("variance", beta*beta*warm.VarEnergy, must(bayes.LambdaVariance(chains, beta)))
@@ -152,7 +167,7 @@ func TestErrorBarsAreCalibrated(t *testing.T) {
 		t.Logf("%s: z-scores have mean %.2f and s.d. %.2f", name, mean, sd)
 		// An estimated error gives the scores a slight skew and heavier tails than normal.
 		assert.InDelta(t, 0, mean, 0.5, name)
-		assert.InDelta(t, 1.05, sd, 4/math.Sqrt(2*runs), name)
+		assert.InDelta(t, 1.05, sd, 4/math.Sqrt(2*float64(len(z))), name)
 	}
 }
 
@@ -179,13 +194,85 @@ func TestStreamMemoryDoesNotGrowWithTheDraws(t *testing.T) {
 	assert.InDelta(t, data*(-1e6+math.Log((1+math.E)/2)), r.LPPD.Value, 1e-4)
 }
 
-func TestFrozenDrawsAreNotTrusted(t *testing.T) {
-	ll := mat.NewDense(100, 2, slices.Repeat([]float64{-0.1, -2.3}, 100))
-	waic, loo := must(bayes.WAIC(ll)), must(bayes.LOO(t.Context(), ll, bayes.LOOSettings{Chains: 2}))
-	assert.Zero(t, waic.ELPD.ESS)
-	assert.True(t, math.IsInf(waic.ELPD.StdErr, 1))
-	assert.Equal(t, []int{0, 1}, loo.Unreliable)
-	reference.Near(t, -2.4, loo.ELPD.Value)
+func TestUnmixedDrawsAreRefused(t *testing.T) {
+	m, slow := normalMean(rand.New(rand.NewPCG(5, 6)), 1, 0.999, 2000)
+	for name, ll := range map[string]mat.Matrix{
+		"frozen": mat.NewDense(100, 2, slices.Repeat([]float64{-0.1, -2.3}, 100)),
+		"slow":   must(bayes.LogLikelihoods(m, slow)),
+	} {
+		waic, err := bayes.WAIC(ll)
+		assert.True(t, refused(err), "%s: %v", name, err)
+		assert.NotEmpty(t, waic.Warnings, name)
+		loo, err := bayes.LOO(t.Context(), ll, bayes.LOOSettings{})
+		assert.True(t, refused(err), "%s: %v", name, err)
+		assert.NotEmpty(t, loo.Warnings, name)
+	}
+}
+
+func TestLOOWithTiedRatios(t *testing.T) {
+	for name, c := range map[string]struct {
+		column  func(z float64) float64
+		refused bool
+	}{
+		"constant":       {column: func(float64) float64 { return -math.Ln2 }},
+		"floored":        {column: func(z float64) float64 { return max(-2+z, -2.5) }},
+		"two values":     {column: func(z float64) float64 { return -1 + math.Copysign(0.3, z+2) }},
+		"mostly capped":  {column: func(z float64) float64 { return min(-1, -0.4+0.3*z) }},
+		"rare and large": {column: func(z float64) float64 { return -10 + math.Copysign(9, z+2.8) }, refused: true},
+	} {
+		rng, ll := rand.New(rand.NewPCG(2, 1)), mat.NewDense(2000, 2, nil)
+		for s := range 2000 {
+			ll.SetRow(s, []float64{-1 + 0.1*rng.NormFloat64(), c.column(rng.NormFloat64())})
+		}
+		r, err := bayes.LOO(t.Context(), ll, bayes.LOOSettings{})
+		assert.Equal(t, c.refused, refused(err), "%s: %v", name, err)
+		assert.Equal(t, c.refused, math.IsInf(r.ELPD.StdErr, 1), name)
+	}
+}
+
+func TestLearningCoefficientsOfAnySize(t *testing.T) {
+	const beta = 0.15
+	for _, lambda := range []float64{0.25, 5, 50, 500, 50_000} {
+		gamma, energies := distuv.Gamma{Alpha: lambda, Beta: beta, Src: rand.NewPCG(7, 8)}, make([]float64, 8000)
+		for s := range energies {
+			energies[s] = 1000 + gamma.Rand()
+		}
+		chains := slices.Collect(slices.Chunk(energies, 2000))
+		agrees(t, lambda, must(bayes.LambdaTwoTemperature(chains, beta)), "λ = %g", lambda)
+		agrees(t, lambda, must(bayes.LambdaVariance(chains, beta)), "λ = %g", lambda)
+
+		floats.AddConst(2*gamma.StdDev(), chains[0]) // a chain in another mode
+		_, wbic := bayes.WBIC(chains)
+		_, two := bayes.LambdaTwoTemperature(chains, beta)
+		_, variance := bayes.LambdaVariance(chains, beta)
+		_, local := bayes.LambdaLocal(chains, beta, 1000)
+		for _, err := range []error{wbic, two, variance, local} {
+			assert.True(t, refused(err), "λ = %g: %v", lambda, err)
+		}
+	}
+}
+
+func TestCompare(t *testing.T) {
+	result := func(stdErr float64, terms ...float64) *bayes.WAICResult {
+		return &bayes.WAICResult{ELPD: ebm.Estimate{Value: floats.Sum(terms), StdErr: stdErr, ESS: 100}, Pointwise: terms}
+	}
+	worse, best := result(0.3, -11, -3, -8), result(0.4, -10, -1, -5)
+	// The differences −1, −2, −3 have a variance of 1.
+	assert.Equal(t, []bayes.Comparison{
+		{Model: 1},
+		{Model: 0, Difference: ebm.Estimate{Value: -6, StdErr: 0.5, ESS: 100}, DataStdErr: 3 * math.Sqrt(1.0/3)},
+	}, must(bayes.Compare(worse, best)))
+
+	worse.Warnings = []string{"frozen"}
+	ranking, err := bayes.Compare(worse, best)
+	assert.True(t, refused(err))
+	assert.Len(t, ranking, 2)
+	for want, models := range map[string][]*bayes.WAICResult{
+		"at least 2": {best}, "model 1 has no result": {best, nil}, "the same data": {best, result(0, -1)},
+	} {
+		_, err := bayes.Compare(models...)
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestStreamSurvivesABadDraw(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/tempering/internal/doubt"
 )
 
 const (
@@ -40,6 +42,8 @@ type WAICResult struct {
 	// Unreliable lists the data whose log-likelihood has a variance above 0.4.
 	// If there are any at β = 1, prefer [LOO].
 	Unreliable []int
+	// Warnings lists the checks of the draws that failed.
+	Warnings []string
 }
 
 // Fluctuation returns the singular fluctuation ν = βV/2, for draws made at the
@@ -58,8 +62,11 @@ func (r *WAICResult) Loss(beta float64) float64 {
 // WAIC computes the criterion from log-likelihoods with a row for each draw,
 // chain after chain, and a column for each datum. [LogLikelihoods] makes such a
 // matrix from draws of the parameters, without storing it.
+//
+// If the draws are frozen, or so correlated that they are worth fewer than 50
+// independent ones, it returns the result together with an [ebm.UnreliableError].
 func WAIC(ll mat.Matrix) (*WAICResult, error) {
-	if ll == nil {
+	if valid.IsNil(ll) {
 		return nil, errors.New("bayes: there are no log-likelihoods")
 	}
 	var stream WAICStream
@@ -121,7 +128,7 @@ func (w *WAICStream) halve() {
 }
 
 // Result returns WAIC over the draws so far, of which there must be at least 3.
-// More may be added afterwards.
+// More may be added afterwards. The draws are checked as in [WAIC].
 func (w *WAICStream) Result() (*WAICResult, error) {
 	if w.draws < minDraws {
 		return nil, fmt.Errorf("bayes: WAIC needs at least %d draws, and has %d", minDraws, w.draws)
@@ -145,7 +152,21 @@ func (w *WAICStream) Result() (*WAICResult, error) {
 	r.LPPD, r.Complexity = jackknife(lppd, ess), jackknife(complexity, ess)
 	r.ELPD = jackknife(floats.SubTo(make([]float64, whole+1), lppd, complexity), ess)
 	r.DataStdErr = totalStdErr(r.Pointwise)
-	return r, nil
+	doubts := correlationDoubt(ess, w.draws)
+	if valid.IndexNotFinite(complexity) >= 0 {
+		doubts = doubt.New("drop the data that the draws all but rule out", "the variance of the log-likelihoods overflows")
+	}
+	r.Warnings = doubts.Warnings()
+	return r, doubts.Err("bayes", "WAIC")
+}
+
+// correlationDoubt checks the ESS of a number of draws.
+func correlationDoubt(ess float64, draws int) doubt.List {
+	if !doubt.Correlated(ess, draws) {
+		return nil
+	}
+	return doubt.New("run the chains for longer",
+		"the %d draws are worth only about %.0f independent ones, as their chains are frozen, mix slowly or disagree", draws, ess)
 }
 
 // leaveOut returns the moments of datum i without each block in turn, and then
