@@ -18,7 +18,7 @@ import (
 // PropagateSettings controls [Tree.Propagate].
 type PropagateSettings struct {
 	// Observer, if given, is told now and then how many messages have been
-	// passed: two for each edge.
+	// passed: two for each edge. The count starts again on each finer grid.
 	Observer func(ebm.Progress)
 }
 
@@ -31,6 +31,10 @@ type Beliefs struct {
 	LogZ float64
 	// MeanEnergy and VarEnergy are the moments of H.
 	MeanEnergy, VarEnergy float64
+	// Nodes is the number of quadrature nodes that were used.
+	Nodes int
+	// Warnings lists the checks that failed.
+	Warnings []string
 
 	tree   *Tree
 	shared *transfer // of every edge that has no observed t
@@ -42,12 +46,59 @@ type Beliefs struct {
 // Propagate runs belief propagation, from the leaves to the root and back. It
 // takes O(Nodes²) time and 32·Nodes bytes for each vertex, and does not
 // overflow however cold the tree is.
+//
+// Unless the tree's Nodes is set, it takes finer grids until the beliefs settle: up
+// to 1024 nodes, and 2²⁴ for all vertices together. If they do not, they come with
+// an [*ebm.UnreliableError].
 func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings) (*Beliefs, error) {
 	if err := t.check(beta); err != nil {
 		return nil, err
 	}
+	b, failures, err := refinement[Beliefs]{
+		limit: min(maxNodes, 1<<24/len(t.vertices)), observer: s.Observer,
+		run: func(g *grid, _ *Beliefs, observer func(ebm.Progress)) (*Beliefs, error) {
+			tree, err := t.checks.same.on(g)
+			if err != nil {
+				return nil, err
+			}
+			if t != t.checks.same {
+				observer = nil
+			}
+			return tree.propagate(ctx, beta, observer)
+		},
+		gap: beliefsGap,
+	}.from(ctx, t.grid)
+	if err == nil && t != t.checks.same {
+		b, err = t.propagate(ctx, beta, s.Observer)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.Warnings, err = t.grid.report("the beliefs", failures)
+	return b, err
+}
+
+// beliefsGap compares the beliefs on two grids.
+func beliefsGap(a, b *Beliefs) float64 {
+	vertices, peak := float64(len(a.tree.vertices)), a.tree.grid.peak
+	// A variance this small is mostly rounding error.
+	variance := max(a.VarEnergy, b.VarEnergy, 1e-9*vertices*peak*peak, math.SmallestNonzeroFloat64)
+	gap := max(
+		math.Abs(a.LogZ-b.LogZ)/vertices,
+		math.Abs(a.MeanEnergy-b.MeanEnergy)/max(math.Abs(a.MeanEnergy), math.Sqrt(variance)),
+		math.Abs(a.VarEnergy-b.VarEnergy)/variance,
+	)
+	parameter := func(s Spin) float64 { return s.T }
+	for v := range a.tree.vertices {
+		gap = max(gap, math.Abs(a.ProbPlus(v)-b.ProbPlus(v)), math.Abs(a.Mean(v, parameter)-b.Mean(v, parameter)))
+	}
+	return gap
+}
+
+// propagate is Propagate on the tree's own grid.
+func (t *Tree) propagate(ctx context.Context, beta float64, observer func(ebm.Progress)) (*Beliefs, error) {
 	size := len(t.vertices) * t.grid.nodes.states()
-	b := &Beliefs{Beta: beta, tree: t, shared: t.grid.edge.at(beta), inside: make([]float64, size), marginals: make([]float64, size)}
+	b := &Beliefs{Beta: beta, Nodes: len(t.grid.nodes), tree: t, shared: t.grid.edge.at(beta), inside: make([]float64, size), marginals: make([]float64, size)}
 	for v, at := range t.vertices {
 		copy(b.of(b.inside, v), at.logBase)
 	}
@@ -55,13 +106,13 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 	// of its subtree instead.
 	m, scratch := newMessage(t.grid.nodes.states()), make([]float64, t.grid.nodes.states())
 	edges := len(t.order) - 1
-	const checkEvery = 1024
+	checkEvery := max(1, min(1024, 1<<20/(b.Nodes*b.Nodes))) // about 10 ms
 	for done := range 2*edges + 1 {
 		if done%checkEvery == 0 {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			progress.Report(s.Observer, done, 2*edges)
+			progress.Report(observer, done, 2*edges)
 		}
 		switch {
 		case done < edges:
@@ -72,7 +123,7 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 			b.passDown(m, t.order[done-edges], scratch)
 		}
 	}
-	progress.Report(s.Observer, 2*edges, 2*edges)
+	progress.Report(observer, 2*edges, 2*edges)
 	if !valid.Finite(b.LogZ + b.MeanEnergy + b.VarEnergy) {
 		return nil, fmt.Errorf("cayley: log Z or the energy's moments overflow at β = %g; scale down the kernel, the field or the biases", beta)
 	}
@@ -180,7 +231,8 @@ func (p transition) spread(dst []float64, weight float64, x, y []float64) float6
 	return max(second-first*first/weight, 0)
 }
 
-// Mean returns the expectation of f at vertex v.
+// Mean returns the expectation of f at vertex v. It is a sum over the quadrature
+// nodes, so f should be smooth in t.
 func (b *Beliefs) Mean(v int, f func(Spin) float64) float64 {
 	return b.tree.vertices[v].support.mean(b.of(b.marginals, v), f)
 }
@@ -204,6 +256,7 @@ func (b *Beliefs) EdgeMean(v int, f func(parent, child Spin) float64) float64 {
 }
 
 // Draw overwrites x, a state of the tree, with an exact and independent sample.
+// If Propagate took a finer grid than the tree's, each t is a node of that grid.
 func (b *Beliefs) Draw(x []float64, src rand.Source) {
 	t := b.tree
 	rng, scratch := rand.New(src), make([]float64, 0, b.shared.columns)

@@ -1,18 +1,23 @@
 package cayley
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/boltzmann/boltzmann/ebm"
 )
 
 // Coexistence locates a first-order transition: it follows two phases of one
 // model to the β at which their [Phase.Bethe] values are equal, and returns
 // them there. The error wraps [ErrNoTransition] if that leads either phase
-// to a fold, or if their values do not cross.
+// to a fold, or if their values do not cross. If that β does not settle as the
+// grid is refined, the phases come with an [*ebm.UnreliableError], unless the
+// model's Nodes is set.
 func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
-	if a == nil || b == nil || a.equation.Model != b.equation.Model {
+	if a == nil || b == nil || a.equation.Model == nil || b.equation.Model == nil || a.equation.quadrature != b.equation.quadrature {
 		return nil, nil, errors.New("cayley: coexistence needs two phases of one model")
 	}
 	for _, p := range []*Phase{a, b} {
@@ -20,7 +25,41 @@ func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
 			return nil, nil, err
 		}
 	}
+	g := a.equation.grid
+	if b.equation.size > g.size {
+		g = b.equation.grid
+	}
+	pair, failures, err := refinement[[2]*Phase]{
+		limit: maxModelNodes,
+		run: func(g *grid, _ *[2]*Phase, _ func(ebm.Progress)) (*[2]*Phase, error) {
+			return coexistenceOn(ctx, g, [2]*Phase{a, b})
+		},
+		gap: func(x, y *[2]*Phase) float64 {
+			return max(relativeGap(x[0].Beta, y[0].Beta), phasesGap(x[:], y[:]))
+		},
+	}.from(ctx, g)
+	if err != nil {
+		return nil, nil, err
+	}
+	warnings, err := g.report("the β of coexistence", failures)
+	pair[0].Warnings, pair[1].Warnings = warnings, warnings
+	return pair[0], pair[1], err
+}
+
+// coexistenceOn moves two phases to a grid, and follows them there.
+func coexistenceOn(ctx context.Context, g *grid, pair [2]*Phase) (*[2]*Phase, error) {
+	for i, p := range pair {
+		ev, ok := p.on(ctx, g)
+		if !ok {
+			return nil, cmp.Or(ctx.Err(), stalledAt(p.Beta))
+		}
+		var err error
+		if pair[i], err = newPhase(ev); err != nil {
+			return nil, err
+		}
+	}
 	const maxSteps = 60
+	a, b := pair[0], pair[1]
 	beta, anchor := a.Beta, a.Beta
 	for range maxSteps {
 		nextA, errA := a.continueTo(ctx, beta)
@@ -29,7 +68,7 @@ func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
 			beta = (beta + anchor) / 2
 			continue
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		a, b, anchor = nextA, nextB, beta
 		// Newton's method, with ∂B/∂β = (k+1)/2 · Bond.
@@ -38,11 +77,11 @@ func Coexistence(ctx context.Context, a, b *Phase) (*Phase, *Phase, error) {
 			break // There is no latent heat: the phases merge, or tie everywhere.
 		}
 		if math.Abs(gap) < 1e-13*max(1, math.Abs(a.bethe)) {
-			return a, b, nil
+			return &[2]*Phase{a, b}, nil
 		}
 		beta = min(max(beta-gap/slope, beta/2), 2*beta)
 	}
-	return nil, nil, fmt.Errorf("cayley: %w between the two phases; the search ended at β = %.6g", ErrNoTransition, anchor)
+	return nil, fmt.Errorf("cayley: %w between the two phases; the search ended at β = %.6g", ErrNoTransition, anchor)
 }
 
 // continueTo follows the phase to beta, and stalls if a fold comes first.

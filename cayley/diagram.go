@@ -20,7 +20,8 @@ type ContinueSettings struct {
 	// Seed and Workers are passed to [Model.Solve].
 	Seed    uint64
 	Workers int
-	// Observer, if given, is told how many stages of the work are done.
+	// Observer, if given, is told how many stages of the work are done. The
+	// count starts again on each finer grid.
 	Observer func(ebm.Progress)
 }
 
@@ -33,9 +34,11 @@ type Diagram struct {
 	Transitions []Transition
 	// Residual is the largest residual of a phase.
 	Residual float64
-	// Converged reports that every branch was followed to its ends and that
-	// every search for branches converged.
+	// Converged reports that every branch was followed to its ends, that every
+	// search for branches converged, and that the result was not refused.
 	Converged bool
+	// Warnings lists the checks that failed.
+	Warnings []string
 }
 
 // Transition is a point at which a mode of a phase changes its stability.
@@ -62,6 +65,9 @@ const (
 // at three smaller values, through folds, by pseudo-arclength continuation. A
 // closed branch that lies wholly between those values is missed.
 //
+// If the transitions, or the phases at those four values, do not settle as the grid
+// is refined, or a branch is known to be incomplete, the diagram comes with an
+// [*ebm.UnreliableError], unless the model's Nodes is set.
 // If ctx is cancelled, Continue returns the branches so far with its error.
 func (m *Model) Continue(ctx context.Context, maxBeta float64, s ContinueSettings) (*Diagram, error) {
 	if err := m.check("the largest β", maxBeta); err != nil {
@@ -73,26 +79,59 @@ func (m *Model) Continue(ctx context.Context, maxBeta float64, s ContinueSetting
 	if s.Points < 0 || s.Points > 2000 {
 		return nil, fmt.Errorf("cayley: Points is %d; it must be from 1 to 2000, or 0 for 50", s.Points)
 	}
-	t := &tracer{Diagram: Diagram{Converged: true}, maxBeta: maxBeta, maxBetaStep: maxBeta / float64(cmp.Or(s.Points, 50))}
-	err := t.run(ctx, m, s)
-	t.Converged = t.Converged && err == nil
-	slices.SortStableFunc(t.Transitions, func(a, b Transition) int { return cmp.Compare(a.Phase.Beta, b.Phase.Beta) })
-	if err != nil && ctx.Err() == nil {
+	t, failures, err := refinement[tracer]{
+		limit: maxDiagramNodes, observer: s.Observer,
+		run: func(g *grid, previous *tracer, observer func(ebm.Progress)) (*tracer, error) {
+			t := &tracer{maxBeta: maxBeta, maxBetaStep: maxBeta / float64(cmp.Or(s.Points, 50))}
+			s.Observer = observer
+			err := t.run(ctx, m.on(g), s, previous)
+			if err != nil && ctx.Err() == nil {
+				return nil, err
+			}
+			return t, err
+		},
+		gap: diagramGap,
+	}.from(ctx, m.grid)
+	if t == nil {
 		return nil, err
 	}
+	if err == nil {
+		t.Warnings, err = m.report("the phase diagram", append(failures, t.failures...))
+	}
+	t.Converged = err == nil && len(t.failures) == 0
+	slices.SortStableFunc(t.Transitions, func(a, b Transition) int { return cmp.Compare(a.Phase.Beta, b.Phase.Beta) })
 	return &t.Diagram, err
 }
 
-// tracer builds a diagram.
+// tracer builds a diagram on one grid.
 type tracer struct {
 	Diagram
 	maxBeta, maxBetaStep float64
 	crossSections        []*crossSection
+	failures             []failure
+}
+
+// diagramGap compares the transitions and the cross-sections of two diagrams.
+func diagramGap(a, b *tracer) float64 {
+	// The end counts as a transition, as one that is near it may be in one diagram only.
+	betas := func(t *tracer) []float64 {
+		list := []float64{t.maxBeta}
+		for _, at := range t.Transitions {
+			list = append(list, at.Phase.Beta)
+		}
+		return list
+	}
+	gap := setGap(betas(a), betas(b), relativeGap)
+	for i, at := range a.crossSections {
+		gap = max(gap, phasesGap(at.found.Phases, b.crossSections[i].found.Phases))
+	}
+	return gap
 }
 
 // crossSection is a value of β with the phases there that no branch has yet reached.
 type crossSection struct {
 	beta               float64
+	found              *Solutions
 	unreached, reached []*Phase
 }
 
@@ -105,16 +144,22 @@ func (s *crossSection) markReached(phase *Phase) bool {
 	return first
 }
 
-func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings) error {
+// run takes hints from the diagram of another grid, if given.
+func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings, other *tracer) error {
 	// The shares are not round, lest a range of 2β_c put a cross-section on β_c.
 	shares := []float64{1, 0.7853, 0.5413, 0.2917}
 	for i, share := range shares {
-		found, err := m.Solve(ctx, share*t.maxBeta, SolveSettings{Seed: s.Seed, Workers: s.Workers})
+		var hints *Solutions
+		if other != nil {
+			hints = other.crossSections[i].found
+		}
+		beta := share * t.maxBeta
+		found, err := m.search(ctx, beta, SolveSettings{Seed: s.Seed, Workers: s.Workers}, hints)
 		if err != nil {
 			return err
 		}
-		t.Converged = t.Converged && found.Converged
-		t.crossSections = append(t.crossSections, &crossSection{beta: share * t.maxBeta, unreached: found.Phases})
+		t.failures = append(t.failures, found.incomplete(beta, "change the largest β a little")...)
+		t.crossSections = append(t.crossSections, &crossSection{beta: beta, found: found, unreached: slices.Clone(found.Phases)})
 		progress.Report(s.Observer, i+1, 2*len(shares))
 	}
 	origin, err := originPath(m)
@@ -154,7 +199,9 @@ func (t *tracer) addBranch(ctx context.Context, seed *Phase, headings ...float64
 			t.Residual = max(t.Residual, phase.Residual)
 		}
 		if errors.Is(err, errStalled) {
-			t.Converged = false
+			t.failures = append(t.failures, failure{
+				fmt.Sprintf("a branch could not be followed beyond β = %.6g", branch[len(branch)-1].Beta), "end the diagram below that β",
+			})
 		} else if err != nil {
 			return err
 		} else if distance(branch[len(branch)-1].law, seed.law) < 10*sameLaw {

@@ -49,6 +49,23 @@
 // label it has no magnetisation at any β; [Phase.Window] cuts a finite tree from
 // the infinite one, and its boundary carries the order.
 //
+// # Accuracy
+//
+// The integrals over t are sums over quadrature nodes, and every call checks
+// them. It works on 32 nodes and again on 24. If the two results differ by more
+// than a hundredth of the tolerance, it goes on to 48, 64, 96, … nodes, until
+// three grids in a row agree to half the tolerance. Where the kernel jumps along
+// a line of constant t or u, the grid is split there, at up to 15 places. If the
+// result has not settled at the limit that [ModelSettings] and [Tree.Propagate]
+// state, it comes with an [*ebm.UnreliableError]. If you set Nodes, you get the
+// result on exactly that grid, and a failed check in its Warnings.
+//
+// The tolerance, 10⁻³ by default, bounds the relative error of a transition's β
+// and of the energy's moments, and the absolute error of probabilities, means of t
+// and φ, |λ₂|, log laws, and log Z for each vertex. The susceptibility magnifies the
+// error of λ₂ as it nears a divergence. A feature of the kernel that is narrower
+// than 1/64 can lie between all the points that are examined, and is then missed.
+//
 // # What to expect
 //
 // Away from bifurcations the number of phases is odd. At a continuous transition

@@ -1,6 +1,7 @@
 package cayley
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -136,11 +137,11 @@ func (ev *evaluation) newtonStep() ([]float64, bool) {
 }
 
 // newton solves the equation from start. If deflate is given, it may rescale
-// each step.
-func (eq equation) newton(k *transfer, start []float64, deflate func(x, step []float64)) (*evaluation, bool) {
+// each step. It fails if ctx is cancelled.
+func (eq equation) newton(ctx context.Context, k *transfer, start []float64, deflate func(x, step []float64)) (*evaluation, bool) {
 	const maxSteps, trustRadius = 60, 2
 	x := slices.Clone(eq.restrict(start))
-	for range maxSteps {
+	for i := 0; i < maxSteps && ctx.Err() == nil; i++ {
 		ev := eq.evaluate(k, x)
 		if ev.solved() {
 			return ev, true

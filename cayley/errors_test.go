@@ -35,6 +35,7 @@ func TestBadInputIsExplained(t *testing.T) {
 		"the order k is 0":                    errorOf(cayley.New(constant, 0, cayley.ModelSettings{})),
 		"the order k is -1":                   errorOf(cayley.Ball(-1, 2)),
 		"Nodes is 1000000":                    errorOf(cayley.New(constant, 2, cayley.ModelSettings{Nodes: 1e6})),
+		"Tolerance is -1":                     errorOf(cayley.New(constant, 2, cayley.ModelSettings{Tolerance: -1})),
 		"Field is NaN":                        errorOf(cayley.New(constant, 2, cayley.ModelSettings{Field: nan})),
 		"RootChildren is -1":                  errorOf(cayley.New(constant, 2, cayley.ModelSettings{RootChildren: -1})),
 		"the kernel is nil":                   withKernel(nil),

@@ -1,6 +1,7 @@
 package cayley
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/bits"
@@ -26,7 +27,9 @@ type finder struct {
 	equation
 	transfer *transfer
 	settings SolveSettings
-	found    []solution
+	// hints are phases from another grid.
+	hints []*Phase
+	found []solution
 }
 
 type solution struct {
@@ -56,19 +59,30 @@ func (f *finder) try(ctx context.Context, starts []start) error {
 		eq := equation{f.Model, f.period, s.even}
 		law := slices.Clone(s.law)
 		floats.AddConst(-floats.LogSumExp(floats.AddTo(make([]float64, len(law)), law, f.logWeight)), law)
-		if ev, ok := eq.newton(f.transfer, eq.iterate(f.transfer, law, s.plainSteps), s.deflate); ok {
+		if ev, ok := eq.newton(ctx, f.transfer, eq.iterate(f.transfer, law, s.plainSteps), s.deflate); ok {
 			laws[i] = ev.law()
 		}
 		return ctx.Err()
 	})
 	for _, law := range laws {
-		if law != nil {
+		if law != nil && (ctx.Err() == nil || len(f.found) == 0) {
 			if err := f.add(law); err != nil {
 				return err
 			}
 		}
 	}
-	return stopped
+	return cmp.Or(stopped, ctx.Err())
+}
+
+// effort scales a number of starts down on a refined grid, where each is costly
+// and the hints do most of the work.
+func (f *finder) effort(starts int) int {
+	const cheapNodes = 64
+	n := len(f.nodes)
+	if f.fixed || len(f.hints) == 0 || n <= cheapNodes {
+		return starts
+	}
+	return max(4, starts*cheapNodes*cheapNodes/(n*n))
 }
 
 func (f *finder) knows(law []float64, radius float64) bool {
@@ -109,10 +123,10 @@ func (f *finder) add(law []float64) error {
 }
 
 // fromNodes starts from the law of a parent whose children all have one state,
-// and from its even version, both before and after plain steps.
+// and from its even version, both before and after plain steps. It tries the hints too.
 func (f *finder) fromNodes(ctx context.Context) error {
 	n := len(f.nodes)
-	count := min(n, startNodes)
+	count := min(n, f.effort(startNodes))
 	var even, polarized []start
 	for c := range count {
 		node := c * (n - 1) / max(count-1, 1)
@@ -127,6 +141,13 @@ func (f *finder) fromNodes(ctx context.Context) error {
 			if f.field != 0 {
 				polarized = append(polarized, start{law: flipped(law), plainSteps: steps})
 			}
+		}
+	}
+	for _, hint := range f.hints {
+		if s := (start{law: hint.lawOn(f.nodes), even: hint.Symmetric}); s.even {
+			even = append(even, s)
+		} else {
+			polarized = append(polarized, s)
 		}
 	}
 	// The even starts go first, so that at β_c the symmetric solution stands
@@ -174,7 +195,7 @@ func (f *finder) betweenAttractors(ctx context.Context) error {
 func (f *finder) byDeflation(ctx context.Context) error {
 	const harmonics = 4
 	rng := stream.New(f.settings.Seed, "cayley/starts").Rand()
-	for i := 0; i < randomStarts && f.indexSum() != 1; i++ {
+	for i := 0; i < f.effort(randomStarts) && f.indexSum() != 1; i++ {
 		law := make([]float64, f.nodes.states())
 		size := rng.Float64() * f.transfer.beta / f.betaUnit()
 		for half := range slices.Chunk(law, len(f.nodes)) {

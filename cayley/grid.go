@@ -1,18 +1,9 @@
 package cayley
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/integrate/quad"
-
-	"github.com/boltzmann/boltzmann/internal/valid"
 )
-
-const defaultNodes, maxNodes = 32, 1024
 
 // Spin is the state of a vertex.
 type Spin struct {
@@ -53,10 +44,10 @@ func (s support) mean(p []float64, f func(Spin) float64) float64 {
 	return sum
 }
 
-// grid is a kernel and a field on Gauss–Legendre nodes.
+// grid is a kernel and a field on quadrature nodes.
 type grid struct {
-	kernel    Kernel
-	field     float64
+	*quadrature
+	size      int
 	nodes     support
 	logWeight []float64 // of each state's node
 	labels    []float64 // φ of each state
@@ -64,27 +55,19 @@ type grid struct {
 	peak      float64 // the largest |ξ|
 }
 
-func newGrid(kernel Kernel, n int, field float64) (*grid, error) {
-	if kernel == nil {
-		return nil, errors.New("cayley: the kernel is nil")
-	}
-	if !valid.Finite(field) {
-		return nil, fmt.Errorf("cayley: Field is %g; it must be finite", field)
-	}
-	g := &grid{kernel: kernel, field: field, nodes: make(support, n)}
-	weights := make([]float64, n)
-	quad.Legendre{}.FixedLocations(g.nodes, weights, 0, 1)
-	slices.Sort(g.nodes) // The weights are symmetric, so they need no reordering.
-	for state := range 2 * n {
-		g.logWeight = append(g.logWeight, math.Log(weights[state%n]))
-		g.labels = append(g.labels, g.nodes.spin(state).Phi)
+func newGrid(q *quadrature, size int) (*grid, error) {
+	nodes, weights := q.rule(size)
+	g := &grid{quadrature: q, size: size, nodes: nodes}
+	for state := range nodes.states() {
+		g.logWeight = append(g.logWeight, math.Log(weights[state%len(nodes)]))
+		g.labels = append(g.labels, nodes.spin(state).Phi)
 	}
 	var err error
-	if g.edge, err = newEdge(kernel, g.nodes, g.nodes); err != nil {
+	if g.edge, err = newEdge(q.kernel, g.nodes, g.nodes); err != nil {
 		return nil, err
 	}
 	// No node lies on the border, which is where a kernel usually blows up.
-	if _, err = newEdge(kernel, support{0, 1}, support{0, 1}); err != nil {
+	if _, err = newEdge(q.kernel, support{0, 1}, support{0, 1}); err != nil {
 		return nil, err
 	}
 	g.peak = slices.Max(g.edge.energy)
@@ -101,12 +84,4 @@ func (g *grid) symmetric() bool {
 		}
 	}
 	return true
-}
-
-// gridFor is newGrid for the Nodes of some settings.
-func gridFor(kernel Kernel, nodes int, field float64) (*grid, error) {
-	if nodes < 0 || nodes > maxNodes {
-		return nil, fmt.Errorf("cayley: Nodes is %d; it must be from 1 to %d, or 0 for %d", nodes, maxNodes, defaultNodes)
-	}
-	return newGrid(kernel, cmp.Or(nodes, defaultNodes), field)
 }

@@ -10,10 +10,13 @@ import (
 
 // ModelSettings describes a [Model] beyond its kernel and order.
 type ModelSettings struct {
-	// Nodes is the number of Gauss–Legendre nodes for t: 32 by default and at
-	// most 1024. A kernel with kinks, or a large β, needs more; see
-	// [Phase.QuadratureError].
+	// Nodes, if set, is the number of Gauss–Legendre nodes for t, at most 1024, and
+	// a failed check is then reported in Warnings alone. With 0, each call takes as
+	// many nodes as it needs: from 32 up to 256, or 128 in [Model.Continue].
 	Nodes int
+	// Tolerance is the quadrature error allowed in a result; 0 means 10⁻³. The
+	// package's documentation says how it is measured.
+	Tolerance float64
 	// Field gives every vertex the weight exp(Field·φ), at any β.
 	Field float64
 	// RootChildren is the number of children of the root: k+1 by default, as
@@ -37,7 +40,7 @@ func New(kernel Kernel, k int, s ModelSettings) (*Model, error) {
 	if s.RootChildren < 0 {
 		return nil, fmt.Errorf("cayley: RootChildren is %d; it must be positive, or 0 for k+1", s.RootChildren)
 	}
-	g, err := gridFor(kernel, s.Nodes, s.Field)
+	g, err := firstGrid(kernel, s.Nodes, s.Field, s.Tolerance, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +54,16 @@ func checkOrder(k int) error {
 	return nil
 }
 
+// The most nodes that a model is refined to. The work grows as their cube.
+const maxModelNodes, maxDiagramNodes = 256, 128
+
+// on returns the same model on another grid.
+func (m *Model) on(g *grid) *Model { return &Model{g, m.order, m.rootChildren} }
+
 // refined returns the same model on twice the nodes.
 func (m *Model) refined() (*Model, error) {
-	g, err := newGrid(m.kernel, 2*len(m.nodes), m.field)
-	return &Model{g, m.order, m.rootChildren}, err
+	g, err := m.gridOf(2 * m.size)
+	return m.on(g), err
 }
 
 // betaUnit is the change of β that changes a log law by about 1.

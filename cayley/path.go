@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-var errStalled = errors.New("continuation stalled")
+var errStalled = errors.New("Newton's method stalled")
 
 // point is a solution on a branch.
 type point struct {

@@ -1,6 +1,7 @@
 package cayley
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -44,6 +45,9 @@ type Phase struct {
 	// logarithm of the transfer operator's leading eigenvalue, which is log Z
 	// for each vertex of a long chain.
 	LogEigenvalue float64
+	// Warnings lists the checks that failed in [Coexistence]. The other calls
+	// report theirs in the result that holds the phase.
+	Warnings []string
 
 	equation equation
 	law      []float64 // of the root's children
@@ -181,6 +185,28 @@ func (p *Phase) Bethe() (float64, error) {
 	return p.bethe, nil
 }
 
+// summary lists the quantities that must agree between grids, with the bond in
+// units of scale.
+func (p *Phase) summary(scale float64) []float64 {
+	values := []float64{p.Magnetization, p.MeanT, p.Bond / scale, cmplx.Abs(p.Lambda2), p.LogEigenvalue, p.bethe}
+	return append(values, p.lawOn(support{0, 0.5, 1})...)
+}
+
+// lawOn interpolates the log law on to other nodes.
+func (p *Phase) lawOn(nodes support) []float64 {
+	law := make([]float64, nodes.states())
+	for i, t := range nodes {
+		law[i], law[i+len(nodes)] = p.LogLaw(t)
+	}
+	return law
+}
+
+// on solves for the same phase on another grid.
+func (p *Phase) on(ctx context.Context, g *grid) (*evaluation, bool) {
+	eq := equation{p.equation.on(g), p.equation.period, p.equation.even}
+	return eq.newton(ctx, g.edge.at(p.Beta), p.lawOn(g.nodes), nil)
+}
+
 // QuadratureError estimates the error that the grid causes: it solves again on
 // twice the nodes, and returns the largest change of log f or log g.
 func (p *Phase) QuadratureError() (float64, error) {
@@ -188,14 +214,9 @@ func (p *Phase) QuadratureError() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	start := make([]float64, fine.nodes.states())
-	for i, t := range fine.nodes {
-		start[i], start[i+len(fine.nodes)] = p.LogLaw(t)
-	}
-	eq := equation{fine, p.equation.period, p.equation.even}
-	ev, ok := eq.newton(fine.edge.at(p.Beta), start, nil)
+	ev, ok := p.on(context.Background(), fine.grid)
 	if !ok {
 		return 0, fmt.Errorf("cayley: the phase has no counterpart on %d nodes; raise Nodes", len(fine.nodes))
 	}
-	return distance(ev.law(), start), nil
+	return distance(ev.law(), p.lawOn(fine.nodes)), nil
 }

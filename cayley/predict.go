@@ -3,9 +3,11 @@ package cayley
 import (
 	"context"
 	"fmt"
+	"sync"
 )
 
 // EdgeMean returns the expectation of f over the root and one of its children.
+// It is a sum over the quadrature nodes, so f should be smooth in t and u.
 func (p *Phase) EdgeMean(f func(parent, child Spin) float64) float64 {
 	nodes := p.equation.nodes
 	return edgeMean(p.evaluation().levels[0].message, nodes, nodes, p.root, f)
@@ -38,7 +40,8 @@ func (p *Phase) PredictSigned(f Predictor, x []float64) float64 {
 
 // PredictLabel returns the probability that vertex v of a [Phase.Window] has
 // the label +1, given the observations. To predict many vertices, make the
-// window and call [Tree.Propagate] once.
+// window and call [Tree.Propagate] once. Its errors are those of Propagate, and an
+// *ebm.UnreliableError comes with the best value so far.
 func (p *Phase) PredictLabel(parent []int, observed []ObservedVertex, v int) (float64, error) {
 	window, err := p.Window(parent, observed)
 	if err != nil {
@@ -48,10 +51,10 @@ func (p *Phase) PredictLabel(parent []int, observed []ObservedVertex, v int) (fl
 		return 0, fmt.Errorf("cayley: there is no vertex %d to predict; the window has vertices 0 to %d", v, len(parent)-1)
 	}
 	beliefs, err := window.Propagate(context.Background(), p.Beta, PropagateSettings{})
-	if err != nil {
+	if beliefs == nil {
 		return 0, err
 	}
-	return beliefs.ProbPlus(v), nil
+	return beliefs.ProbPlus(v), err
 }
 
 // Window returns a finite part of the infinite tree, around its root, in this
@@ -61,7 +64,7 @@ func (p *Phase) PredictLabel(parent []int, observed []ObservedVertex, v int) (fl
 // The window has the phase's distribution only at the phase's own β.
 func (p *Phase) Window(parent []int, observed []ObservedVertex) (*Tree, error) {
 	m := p.equation.Model
-	tree, err := newTree(m.grid, parent, observed)
+	tree, err := m.shapeOf(parent)
 	if err != nil {
 		return nil, err
 	}
@@ -79,10 +82,13 @@ func (p *Phase) Window(parent []int, observed []ObservedVertex) (*Tree, error) {
 	// Each is indexed by the parity of the parent's depth.
 	laws := [2][]float64{p.lawAt(1), p.lawAt(2)}
 	known := [2]map[Spin]float64{{}, {}}
-	return tree.withBias(func(v int, s Spin) float64 {
+	var mu sync.Mutex // Concurrent calls of Propagate can each refine the window.
+	return newCheckedTree(m.grid, tree, observed, func(v int, s Spin) float64 {
 		if missing[v] == 0 {
 			return 0
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		parity := depth[v] % 2
 		logM, ok := known[parity][s]
 		if !ok {

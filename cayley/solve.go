@@ -27,7 +27,8 @@ type SolveSettings struct {
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
 	Workers int
-	// Observer, if given, is told how many stages of the search are done.
+	// Observer, if given, is told how many stages of the search are done. The
+	// count starts again on each finer grid.
 	Observer func(ebm.Progress)
 }
 
@@ -41,8 +42,11 @@ type Solutions struct {
 	IndexSum int
 	// Residual is the largest of their residuals.
 	Residual float64
-	// Converged reports that the search ran to its end and IndexSum is 1.
+	// Converged reports that the search ran to its end, IndexSum is 1 and the
+	// result was not refused.
 	Converged bool
+	// Warnings lists the checks that failed.
+	Warnings []string
 }
 
 // Solve searches for every solution of the boundary-law equation at beta.
@@ -53,6 +57,8 @@ type Solutions struct {
 // k = 1 the equation is linear, and its one solution is the leading
 // eigenfunction of the transfer operator.
 //
+// If the phases do not settle as the grid is refined, or their indices do not sum
+// to 1, they come with an [*ebm.UnreliableError], unless the model's Nodes is set.
 // If ctx is cancelled, Solve returns the phases found so far with its error.
 func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solutions, error) {
 	if err := m.check("β", beta); err != nil {
@@ -64,7 +70,53 @@ func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solu
 	if err := valid.NotNegative("Workers", s.Workers); err != nil {
 		return nil, wrap(err)
 	}
+	found, failures, err := refinement[Solutions]{
+		limit: maxModelNodes, observer: s.Observer,
+		run: func(g *grid, previous *Solutions, observer func(ebm.Progress)) (*Solutions, error) {
+			s.Observer = observer
+			return m.on(g).search(ctx, beta, s, previous)
+		},
+		gap: func(a, b *Solutions) float64 { return phasesGap(a.Phases, b.Phases) },
+	}.from(ctx, m.grid)
+	if err == nil {
+		found.Warnings, err = m.report("the phases", append(failures, found.incomplete(beta, "change β a little")...))
+	}
+	if found != nil && err != nil {
+		found.Converged = false
+	}
+	return found, err
+}
+
+// incomplete returns a failure if the indices show that a phase is missing.
+func (s *Solutions) incomplete(beta float64, remedy string) []failure {
+	if s.IndexSum == 1 {
+		return nil
+	}
+	return []failure{{
+		fmt.Sprintf("the indices of the %d phases found at β = %.6g sum to %d and not 1, so β is at a bifurcation or a phase is missing",
+			len(s.Phases), beta, s.IndexSum),
+		remedy + ", or try another Seed",
+	}}
+}
+
+// phasesGap compares the phases found on two grids.
+func phasesGap(a, b []*Phase) float64 {
+	scale := cmp.Or(a[0].equation.peak, 1)
+	summaries := func(phases []*Phase) (list [][]float64) {
+		for _, p := range phases {
+			list = append(list, p.summary(scale))
+		}
+		return list
+	}
+	return setGap(summaries(a), summaries(b), distance)
+}
+
+// search is Solve on the model's own grid. It takes hints from the phases of another, if given.
+func (m *Model) search(ctx context.Context, beta float64, s SolveSettings, other *Solutions) (*Solutions, error) {
 	f := &finder{equation: equation{Model: m, period: max(s.Period, 1)}, transfer: m.edge.at(beta), settings: s}
+	if other != nil {
+		f.hints = other.Phases
+	}
 	stages := []func(context.Context) error{f.fromNodes, f.betweenAttractors, f.byDeflation}
 	if m.order == 1 {
 		f.period, stages = 1, []func(context.Context) error{f.fromEigenvector}
@@ -76,7 +128,7 @@ func (m *Model) Solve(ctx context.Context, beta float64, s SolveSettings) (*Solu
 		progress.Report(s.Observer, i+1, len(stages))
 	}
 	if len(f.found) == 0 {
-		return nil, fmt.Errorf("cayley: Newton's method found no solution at β = %g; try a smaller β or more nodes", beta)
+		return nil, stalledAt(beta)
 	}
 	return f.solutions(true), nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/boltzmann/boltzmann/ebm"
 )
 
 // ErrNoTransition is wrapped by the error of a search that found no transition.
@@ -22,11 +24,13 @@ type ThresholdSettings struct {
 type Threshold struct {
 	Beta float64
 	// Residual is the error in the threshold's condition, and Converged
-	// reports that it is below 10⁻⁹.
+	// reports that it is below 10⁻⁹ and that the result was not refused.
 	Residual  float64
 	Converged bool
 	// Phase is the symmetric phase at Beta.
 	Phase *Phase
+	// Warnings lists the checks that failed.
+	Warnings []string
 
 	measure modeFunc
 }
@@ -37,16 +41,18 @@ type Threshold struct {
 // phases exist below β_c too; [Model.Continue] finds them.
 //
 // The model must have no field. The error wraps [ErrNoTransition] if there is
-// no such point up to MaxBeta, as for k = 1 or a negative kernel.
+// no such point up to MaxBeta, as for k = 1 or a negative kernel. If β_c does not
+// settle as the grid is refined, it comes with an [*ebm.UnreliableError], unless
+// the model's Nodes is set.
 func (m *Model) Critical(ctx context.Context, s ThresholdSettings) (*Threshold, error) {
-	return firstCrossing(ctx, m, s, realOddModes)
+	return m.threshold(ctx, "β_c", s, realOddModes)
 }
 
 // KestenStigum returns β_KS: the first point on the symmetric branch at which
 // k|λ₂|² = 1. Beyond it the symmetric measure is not extremal, and distant
 // vertices keep information about the root. Errors are as for [Model.Critical].
 func (m *Model) KestenStigum(ctx context.Context, s ThresholdSettings) (*Threshold, error) {
-	return firstCrossing(ctx, m, s, func(at *point) ([]float64, error) {
+	return m.threshold(ctx, "β_KS", s, func(at *point) ([]float64, error) {
 		values, err := at.spectrum()
 		return growth(values, math.Sqrt(at.order)), err
 	})
@@ -66,7 +72,7 @@ func realOddModes(at *point) ([]float64, error) {
 	return modes, err
 }
 
-func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure modeFunc) (*Threshold, error) {
+func (m *Model) threshold(ctx context.Context, name string, s ThresholdSettings, measure modeFunc) (*Threshold, error) {
 	if err := m.check("MaxBeta", s.MaxBeta); err != nil {
 		return nil, err
 	}
@@ -77,6 +83,31 @@ func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure m
 		return nil, fmt.Errorf("cayley: a chain (k = 1) has %w", ErrNoTransition)
 	}
 	maxBeta := cmp.Or(s.MaxBeta, 100*m.order*m.betaUnit())
+	t, failures, err := refinement[Threshold]{
+		limit: maxModelNodes,
+		run: func(g *grid, _ *Threshold, _ func(ebm.Progress)) (*Threshold, error) {
+			return firstCrossing(ctx, m.on(g), maxBeta, measure)
+		},
+		gap: func(a, b *Threshold) float64 {
+			return max(relativeGap(a.Beta, b.Beta), phasesGap([]*Phase{a.Phase}, []*Phase{b.Phase}))
+		},
+	}.from(ctx, m.grid)
+	if err != nil {
+		return nil, err
+	}
+	if !t.Converged {
+		failures = append(failures, failure{
+			fmt.Sprintf("the condition of the threshold holds only to %.1g, as two eigenvalues meet there", t.Residual),
+			"set Nodes to accept that residual",
+		})
+	}
+	t.Warnings, err = m.report(name, failures)
+	t.Converged = t.Converged && err == nil
+	return t, err
+}
+
+// firstCrossing searches the symmetric branch on the model's own grid.
+func firstCrossing(ctx context.Context, m *Model, maxBeta float64, measure modeFunc) (*Threshold, error) {
 	p, err := originPath(m)
 	if err != nil {
 		return nil, err
@@ -99,7 +130,7 @@ func firstCrossing(ctx context.Context, m *Model, s ThresholdSettings, measure m
 			// Two real eigenvalues that come out of a complex pair jump, and do not cross.
 			if r.residual < 1e-4 && r.beta <= maxBeta {
 				phase, err := newPhase(r.evaluation)
-				return &Threshold{r.beta, r.residual, r.residual < 1e-9, phase, measure}, err
+				return &Threshold{Beta: r.beta, Residual: r.residual, Converged: r.residual < 1e-9, Phase: phase, measure: measure}, err
 			}
 		}
 		before = after
@@ -114,7 +145,7 @@ func (t *Threshold) QuadratureError(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	again, err := firstCrossing(ctx, fine, ThresholdSettings{MaxBeta: 10 * t.Beta}, t.measure)
+	again, err := firstCrossing(ctx, fine, 10*t.Beta, t.measure)
 	if err != nil {
 		return 0, err
 	}

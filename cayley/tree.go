@@ -1,6 +1,8 @@
 package cayley
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -25,13 +27,20 @@ type ObservedVertex struct {
 
 // TreeSettings describes a [Tree] beyond its kernel and shape.
 type TreeSettings struct {
-	// Nodes is the number of Gauss–Legendre nodes that t ranges over: 32 by
-	// default and at most 1024.
+	// Nodes, if set, is the number of Gauss–Legendre nodes that t ranges over, at
+	// most 1024, and a failed check is then reported in Warnings alone. With 0 the
+	// tree has 32 nodes, or more if the kernel or the bias has jumps, and
+	// [Tree.Propagate] takes as many as it needs.
 	Nodes int
+	// Tolerance is the quadrature error allowed in [Beliefs]; 0 means 10⁻³. The
+	// package's documentation says how it is measured.
+	Tolerance float64
 	// Field gives every vertex the weight exp(Field·φ), at any β.
 	Field float64
 	// LogBias, if given, is a further log weight for each state of each vertex,
-	// at any β; −Inf forbids a state. Only NewTree calls it.
+	// at any β; −Inf forbids a state. It must take any t in [0, 1] and keep its
+	// values, as Propagate calls it on finer grids. If Nodes is set, only NewTree
+	// calls it, on those nodes, and the check of the quadrature leaves it out.
 	LogBias func(v int, s Spin) float64
 	// Observed holds at most one observation of each vertex.
 	Observed []ObservedVertex
@@ -46,6 +55,13 @@ type Tree struct {
 	*shape
 	grid     *grid
 	vertices []vertex
+	// observed and logBias rebuild the tree on another grid.
+	observed []ObservedVertex
+	logBias  func(v int, s Spin) float64
+	// checks holds the trees whose beliefs are compared first: one on the coarser
+	// grid, and one on the same grid, which is the tree itself unless its bias is
+	// known on that grid alone. The first is nil if it could not be built.
+	checks struct{ coarser, same *Tree }
 }
 
 var _ interface {
@@ -69,28 +85,84 @@ type vertex struct {
 // parent[v], and the root −1. The vertices may come in any order. There may be
 // up to 2²³ of them, and up to 2²⁶/Nodes.
 func NewTree(kernel Kernel, parent []int, s TreeSettings) (*Tree, error) {
-	g, err := gridFor(kernel, s.Nodes, s.Field)
+	if len(parent) > maxVertices {
+		return nil, tooLarge(len(parent), cmp.Or(s.Nodes, defaultNodes))
+	}
+	var jumps func() []jump
+	if s.LogBias != nil {
+		jumps = func() []jump { return biasJumps(len(parent), s.LogBias) }
+	}
+	g, err := firstGrid(kernel, s.Nodes, s.Field, s.Tolerance, jumps)
 	if err != nil {
 		return nil, err
 	}
-	t, err := newTree(g, parent, s.Observed)
-	if err != nil || s.LogBias == nil {
-		return t, err
+	shape, err := g.shapeOf(parent)
+	if err != nil {
+		return nil, err
 	}
-	return t.withBias(s.LogBias)
+	if !g.fixed || s.LogBias == nil {
+		return newCheckedTree(g, shape, s.Observed, s.LogBias)
+	}
+	t, err := newTree(g, shape, s.Observed, s.LogBias)
+	if err != nil {
+		return nil, err
+	}
+	unbiased, err := newCheckedTree(g, shape, s.Observed, nil)
+	if err != nil {
+		return nil, err
+	}
+	t.checks = unbiased.checks
+	return t, nil
 }
 
-func newTree(g *grid, parent []int, observed []ObservedVertex) (*Tree, error) {
-	if limit := min(maxVertices, maxVertexStates/g.nodes.states()); len(parent) > limit {
-		return nil, fmt.Errorf("cayley: a tree of %d vertices is too large; at %d nodes the limit is %d, so use fewer vertices or nodes",
-			len(parent), len(g.nodes), limit)
+func vertexLimit(nodes int) int { return min(maxVertices, maxVertexStates/(2*max(nodes, 1))) }
+
+func tooLarge(vertices, nodes int) error {
+	return fmt.Errorf("cayley: a tree of %d vertices is too large; at %d nodes the limit is %d, so use fewer vertices or nodes",
+		vertices, nodes, vertexLimit(nodes))
+}
+
+// shapeOf returns the shape of a tree that is not too large for the grid.
+func (g *grid) shapeOf(parent []int) (*shape, error) {
+	if len(parent) > vertexLimit(len(g.nodes)) {
+		return nil, tooLarge(len(parent), len(g.nodes))
 	}
-	s, err := newShape(parent)
+	return newShape(parent)
+}
+
+// newCheckedTree is newTree with the checks filled in.
+func newCheckedTree(g *grid, s *shape, observed []ObservedVertex, logBias func(v int, s Spin) float64) (*Tree, error) {
+	t, err := newTree(g, s, slices.Clone(observed), logBias)
 	if err != nil {
 		return nil, err
 	}
+	t.checks.same = t
+	if coarser, err := g.gridOf(g.coarserSize()); err == nil {
+		t.checks.coarser, _ = newTree(coarser, s, observed, logBias) // Without it the first check fails.
+	}
+	return t, nil
+}
+
+// on returns the same tree on another grid.
+func (t *Tree) on(g *grid) (*Tree, error) {
+	switch {
+	case g == t.grid:
+		return t, nil
+	case t.checks.coarser != nil && g == t.checks.coarser.grid:
+		return t.checks.coarser, nil
+	case t.logBias != nil:
+		again, err := newTree(t.grid, t.shape, t.observed, t.logBias)
+		if err != nil || !slices.EqualFunc(again.vertices, t.vertices, func(a, b vertex) bool { return slices.Equal(a.logBase, b.logBase) }) {
+			return nil, errors.New("cayley: LogBias has changed since NewTree; it must keep its values")
+		}
+	}
+	return newTree(g, t.shape, t.observed, t.logBias)
+}
+
+func newTree(g *grid, s *shape, observed []ObservedVertex, logBias func(v int, s Spin) float64) (*Tree, error) {
+	parent := s.parent
 	free := vertex{g.nodes, []float64{-1, 1}, floats.AddScaledTo(make([]float64, len(g.labels)), g.logWeight, g.field, g.labels), g.edge}
-	t := &Tree{s, g, slices.Repeat([]vertex{free}, len(parent))}
+	t := &Tree{shape: s, grid: g, vertices: slices.Repeat([]vertex{free}, len(parent)), observed: observed, logBias: logBias}
 	seen, hasT := make([]bool, len(parent)), make([]bool, len(parent))
 	for i, o := range observed {
 		if err := o.check(seen); err != nil {
@@ -101,12 +173,16 @@ func newTree(g *grid, parent []int, observed []ObservedVertex) (*Tree, error) {
 	}
 	for _, v := range t.order[1:] {
 		if p := parent[v]; hasT[v] || hasT[p] {
+			var err error
 			if t.vertices[v].edge, err = newEdge(g.kernel, t.vertices[p].support, t.vertices[v].support); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return t, nil
+	if logBias == nil {
+		return t, nil
+	}
+	return t.withBias(logBias)
 }
 
 func (o ObservedVertex) check(seen []bool) error {
@@ -190,16 +266,29 @@ func (t *Tree) store(x []float64, v, state int) {
 	x[2*v], x[2*v+1] = s.T, s.Phi
 }
 
-// Energy returns H, or +Inf if x is off the grid.
+// Energy returns H, or +Inf unless every t is in [0, 1] and every φ is ±1. It is
+// defined off the grid too, where [Beliefs.Draw] can land.
 func (t *Tree) Energy(x []float64) float64 {
 	var energy float64
 	for v, p := range t.parent {
 		state, ok := t.stateOf(x, v)
 		if !ok {
-			return math.Inf(1)
+			return t.energyOffGrid(x)
 		}
 		if p >= 0 {
 			energy += t.energyAbove(x, v, state)
+		}
+	}
+	return energy
+}
+
+func (t *Tree) energyOffGrid(x []float64) (energy float64) {
+	for _, v := range t.order {
+		if !(0 <= x[2*v] && x[2*v] <= 1 && math.Abs(x[2*v+1]) == 1) {
+			return math.Inf(1)
+		}
+		if p := t.parent[v]; p >= 0 {
+			energy -= t.grid.kernel(x[2*p], x[2*v]) * x[2*p+1] * x[2*v+1]
 		}
 	}
 	return energy

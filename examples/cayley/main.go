@@ -21,6 +21,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/boltzmann/boltzmann/cayley"
 	"github.com/boltzmann/boltzmann/ebm"
@@ -35,7 +36,7 @@ var (
 	dataPath      = flag.String("data", "", "`file` whose rows are x1, x2, y (default: two Gaussian clouds)")
 	offset        = flag.Float64("offset", 0, "add this to the scaled kernel")
 	scale         = flag.Float64("scale", 1, "multiply the kernel by this")
-	nodes         = flag.Int("nodes", 0, "quadrature nodes (default 32, or 12 with -quick)")
+	nodes         = flag.Int("nodes", 0, "quadrature nodes (default: as many as are needed, or 12 with -quick)")
 	maxBeta       = flag.Float64("max-beta", 0, "end of the diagram (default 2 β_c)")
 	predictBeta   = flag.Float64("beta", 0, "β of the predictions (default three quarters of -max-beta)")
 	out           = flag.String("out", "out/cayley", "`folder` for the plots and summary.json")
@@ -51,7 +52,7 @@ func main() {
 	check(os.MkdirAll(*out, 0o777))
 	ctx, task := context.Background(), newTask()
 	kernel := choose("kernel", *kernelName, map[string]cayley.Kernel{"additive": cayley.Additive, "loss": task.loss}).Scaled(*offset, *scale)
-	defaultNodes, points := 32, 150
+	defaultNodes, points := 0, 150
 	if *quick {
 		defaultNodes, points = 12, 40
 	}
@@ -72,15 +73,16 @@ func main() {
 	beta := cmp.Or(*predictBeta, 0.75*end)
 	found, err := model.Solve(ctx, beta, cayley.SolveSettings{Seed: *seed})
 	check(err)
-	if !diagram.Converged || !found.Converged {
-		fmt.Println("Some branches or phases may be missing; try another -max-beta or -beta.")
+	warnings := slices.Concat(diagram.Warnings, found.Warnings) // With -nodes, a failed check is no error.
+	for _, warning := range warnings {
+		log.Println("Warning:", warning)
 	}
 	summary := map[string]any{
 		"k": *order, "kernel": *kernelName, "predictor": *predictorName, "loss": *lossName, "rows": task.data.RawMatrix().Rows,
 		"beta_c": critical, "beta_c_quadrature_error": criticalError,
 		"beta_ks": ks, "beta_ks_quadrature_error": ksError,
 		"transitions": transitions, "beta": beta, "phases": describe(task, found.Phases), "index_sum": found.IndexSum,
-		"converged": diagram.Converged && found.Converged,
+		"converged": diagram.Converged && found.Converged, "warnings": warnings,
 	}
 	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	plotDiagram(task, diagram, figure.Axis{Max: end, Marks: []figure.Mark{{At: critical, Label: "βc"}, {At: ks, Label: "βKS"}}})
