@@ -12,8 +12,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
-	"github.com/boltzmann/boltzmann/internal/parallel"
-	"github.com/boltzmann/boltzmann/internal/progress"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
@@ -25,10 +23,13 @@ type driver struct {
 	marginals int // the number of columns of MeanField.Marginals
 	// solvers checks s.Solver and s.Step. It returns the maker of solvers for so
 	// many rows, and how many rows each takes at once.
-	solvers  func(s InferSettings, limits meanfield.Limits, rows int) (newSolver func() meanfield.Solver, blockRows int, err error)
+	solvers func(s InferSettings, limits meanfield.Limits, rows int) (newSolver func() meanfield.Solver, blockRows int, err error)
+	// sampler is nil if mean field is the model's only way to predict. Otherwise it
+	// returns the maker of solvers for the true probabilities of some variables.
+	sampler  func(s InferSettings, variables []int) func() meanfield.Solver
 	maxStart float64 // the largest value allowed in InferSettings.Start
 
-	startRemedy, labelRemedy, toleranceRemedy string
+	startRemedy, labelRemedy string
 }
 
 func (d driver) infer(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*MeanField, error) {
@@ -38,10 +39,24 @@ func (d driver) infer(ctx context.Context, data, missing mat.Matrix, s InferSett
 	}
 	n := len(e.Rows)
 	result := &MeanField{Marginals: mat.NewDense(n, d.marginals, nil), Logits: mat.NewDense(n, d.marginals, nil), FreeEnergies: make([]float64, n)}
-	err = d.solve(ctx, e, s, &result.Convergence, func(row int, solver meanfield.Solver, slot int) {
-		result.FreeEnergies[row] = solver.Describe(result.Marginals.RawRowView(row), result.Logits.RawRowView(row), slot)
+	j, err := d.newJob(e, s, &result.Convergence)
+	if err != nil {
+		return nil, err
+	}
+	describe := func(row int, solver meanfield.Solver, slot int) float64 {
+		return solver.Describe(result.Marginals.RawRowView(row), result.Logits.RawRowView(row), slot)
+	}
+	if j.samples() {
+		j.settings.Observer = nil // Mean field is the short part.
+	}
+	err = j.solveMeanField(ctx, func(row int, solver meanfield.Solver, slot int) {
+		result.FreeEnergies[row] = describe(row, solver, slot)
 	})
-	return ifSolved(result, err)
+	if j.samples() && isWhole(err) {
+		j.settings.Observer = s.Observer
+		err = cmp.Or(j.sample(ctx, rows.Range(e.Dim()), func(row int, solver meanfield.Solver, slot int) { describe(row, solver, slot) }), err)
+	}
+	return ifWhole(result, err)
 }
 
 func (d driver) complete(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Completion, error) {
@@ -49,16 +64,24 @@ func (d driver) complete(ctx context.Context, data, missing mat.Matrix, s InferS
 	if err != nil {
 		return nil, wrap(err)
 	}
-	result := &Completion{Filled: mat.NewDense(len(e.Rows), len(e.Columns), nil), Mean: mat.NewDense(len(e.Rows), len(e.Columns), nil)}
-	err = d.solve(ctx, e, s, &result.Convergence, func(row int, solver meanfield.Solver, slot int) {
+	result := &Completion{Filled: mat.NewDense(len(e.Rows), len(e.Columns), nil), Mean: mat.NewDense(len(e.Rows), len(e.Columns), nil), first: []int{0}}
+	for column, i := range e.Columns {
+		result.first = append(result.first, result.first[column]+e.States[i]*meanfield.Indicator(e.States[i] != 2))
+	}
+	result.shares = make([]float32, len(e.Rows)*result.first[len(e.Columns)])
+	err = d.predict(ctx, e, s, e.Columns, &result.Convergence, func(row int, solver meanfield.Solver, slot int) {
 		values, mean, scratch := result.Filled.RawRowView(row), result.Mean.RawRowView(row), make([]float64, len(e.Categories))
 		for column, i := range e.Columns {
 			p := scratch[:e.States[i]]
 			solver.Predict(p, slot, i)
 			values[column], mean[column] = float64(floats.MaxIdx(p)), floats.Dot(p, e.Values(i))
+			shares := result.sharesOf(row, column)
+			for k := range shares {
+				shares[k] = float32(p[k])
+			}
 		}
 	})
-	return ifSolved(result, err)
+	return ifWhole(result, err)
 }
 
 func (d driver) classify(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Classification, error) {
@@ -70,61 +93,37 @@ func (d driver) classify(ctx context.Context, data, missing mat.Matrix, s InferS
 		return nil, wrap(err)
 	}
 	result := &Classification{Labels: make([]int, len(e.Rows)), Probabilities: mat.NewDense(len(e.Rows), e.States[e.Label], nil)}
-	err = d.solve(ctx, e, s, &result.Convergence, func(row int, solver meanfield.Solver, slot int) {
+	err = d.predict(ctx, e, s, []int{e.Label}, &result.Convergence, func(row int, solver meanfield.Solver, slot int) {
 		p := result.Probabilities.RawRowView(row)
 		solver.Predict(p, slot, e.Label)
 		result.Labels[row] = floats.MaxIdx(p)
 	})
-	return ifSolved(result, err)
+	return ifWhole(result, err)
 }
 
-// ifSolved keeps a result that is whole, converged or not.
-func ifSolved[R any](result *R, err error) (*R, error) {
-	if err != nil && !errors.Is(err, ErrNotConverged) {
+// isWhole reports whether a call that ends with err has a result for every row.
+func isWhole(err error) bool {
+	_, refused := errors.AsType[*ebm.UnreliableError](err)
+	return err == nil || refused
+}
+
+func ifWhole[R any](result *R, err error) (*R, error) {
+	if !isWhole(err) {
 		return nil, err
 	}
 	return result, err
 }
 
-// consumer reads the solution of a row, while a slot of its solver still holds it.
-type consumer func(row int, solver meanfield.Solver, slot int)
-
-// solve hands the solution of every row to done, on several goroutines.
-func (d driver) solve(ctx context.Context, e *meanfield.Evidence, s InferSettings, c *Convergence, done consumer) error {
-	n := len(e.Rows)
-	if err := d.check(s, n); err != nil {
-		return wrap(err)
-	}
-	limits := meanfield.Limits{Tolerance: cmp.Or(s.Tolerance, meanfield.SingleTolerance), MaxIterations: cmp.Or(s.MaxIterations, 1000)}
-	newSolver, blockRows, err := d.solvers(s, limits, n)
+// predict finds the distributions of some variables in the way that the settings ask for.
+func (d driver) predict(ctx context.Context, e *meanfield.Evidence, s InferSettings, variables []int, c *Convergence, done consumer) error {
+	j, err := d.newJob(e, s, c)
 	if err != nil {
 		return err
 	}
-	c.Residuals, c.Iterations = make([]float64, n), make([]int, n)
-	read := func(r *meanfield.Reader, from, to int) ([]meanfield.Query, error) {
-		queries, err := r.Read(e.Data, e.Rows[from:to])
-		if s.Start != nil {
-			for j := range queries {
-				queries[j].Start = mat.Row(queries[j].Start, from+j, s.Start)
-			}
-		}
-		return queries, wrap(err)
+	if j.samples() {
+		return j.sample(ctx, variables, done)
 	}
-	record := func(row int, solver meanfield.Solver, r meanfield.Result) {
-		c.Residuals[row], c.Iterations[row] = r.Residual, r.Iterations
-		done(row, solver, r.Slot)
-	}
-	workers := meanfield.NewWorkers(s.Workers, e, newSolver)
-	// The observer is called between rounds, on the caller's goroutine.
-	round := min(parallel.Workers(s.Workers), n) * max(4*blockRows, 256)
-	for from := 0; from < n; from += round {
-		to := min(from+round, n)
-		if err := workers.Solve(ctx, from, to, blockRows, read, record); err != nil {
-			return err
-		}
-		progress.Report(s.Observer, to, n)
-	}
-	return c.conclude(limits.Tolerance, d.toleranceRemedy)
+	return j.solveMeanField(ctx, done)
 }
 
 // check covers the settings that mean the same in both models.
@@ -132,7 +131,13 @@ func (d driver) check(s InferSettings, n int) error {
 	if !(s.Tolerance >= 0 && s.Tolerance < 1) {
 		return fmt.Errorf("the setting Tolerance is %g; it must be at least 0 and below 1", s.Tolerance)
 	}
+	if s.Sweeps > 0 && (d.sampler == nil || s.asksForMeanField()) {
+		return fmt.Errorf("the setting Sweeps is %d, but mean field does not sample; it is for a layered model, with no setting of mean field", s.Sweeps)
+	}
 	if s.Start != nil {
+		if valid.IsNil(s.Start) {
+			return errors.New("the setting Start is a nil matrix; leave it out for the default start")
+		}
 		if r, c := s.Start.Dims(); r != n || c != d.marginals {
 			return fmt.Errorf("the setting Start is %d×%d; it must be %d×%d, like the marginals", r, c, n, d.marginals)
 		}
@@ -145,15 +150,4 @@ func (d driver) check(s InferSettings, n int) error {
 		}
 	}
 	return valid.NotNegativeFields(s)
-}
-
-// conclude sums up the rows' residuals, and reports the first that is too large.
-func (c *Convergence) conclude(tolerance float64, remedy string) error {
-	c.Residual = slices.Max(c.Residuals)
-	if c.Converged = c.Residual <= tolerance; c.Converged {
-		return nil
-	}
-	row := slices.IndexFunc(c.Residuals, func(r float64) bool { return !(r <= tolerance) })
-	return fmt.Errorf("dbm: %w: row %d has residual %.3g after %d iterations, against a tolerance of %g; %s",
-		ErrNotConverged, row, c.Residuals[row], c.Iterations[row], tolerance, remedy)
 }

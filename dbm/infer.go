@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/ebm"
 )
 
@@ -30,8 +31,10 @@ const (
 	Sequential
 )
 
-// InferSettings control mean field in a [Model]; [Layered.Infer] says where a
-// layered model differs. The zero value is ready to use.
+// InferSettings control Infer, Complete and Classify. The zero value is ready to use.
+//
+// The first five fields belong to mean field. A [Layered] model gives its own
+// probabilities unless one of them is set; see [Layered.Infer].
 type InferSettings struct {
 	Solver Solver
 	// Step is the α or η of Anderson, Proximal and Damped, up to 1. Zero picks
@@ -41,11 +44,21 @@ type InferSettings struct {
 	// 10⁻⁴. Spectral works in single precision down to that, which is many
 	// times faster; anything else is in double precision.
 	Tolerance float64
-	// MaxIterations is the limit for a row; the default is 1000.
+	// MaxIterations, if set, is the limit for a row, and a missed tolerance is then
+	// reported in Warnings alone. With 0, a row gets 1000 iterations, and if need
+	// be starts again in double precision with 10,000.
 	MaxIterations int
 	// Start holds marginals to start from, shaped like MeanField.Marginals; each
 	// variable's are scaled to sum 1. The default is softmax(Bias).
 	Start mat.Matrix
+
+	// Sweeps, if set, makes a layered model sample every row, and average over so
+	// many sweeps of each chain; a failed check is then reported in Warnings alone.
+	// With 0, a row gets the exact sum, or from 32 to 4096 sweeps.
+	Sweeps int
+	// Seed chooses the random numbers with which a layered model samples.
+	Seed uint64
+
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never
 	// changes a result.
 	Workers int
@@ -53,28 +66,39 @@ type InferSettings struct {
 	Observer func(ebm.Progress)
 }
 
-// ErrNotConverged is wrapped by the error that comes with a result in which
-// some row missed the tolerance. The result is complete, and says which.
+// ErrNotConverged is wrapped, beside an [*ebm.UnreliableError], by the error of a
+// call in which mean field missed its tolerance within the default budget.
 var ErrNotConverged = errors.New("mean field did not converge")
 
-// Convergence says how mean field ended.
+// Convergence says how the calculation of each row ended.
+//
+// If a row fails its check within the default budget, the whole result comes with
+// an [*ebm.UnreliableError]. If you set the budget, there is no error.
 type Convergence struct {
-	// Converged reports whether every row met the tolerance.
+	// Converged reports whether every row passed its check.
 	Converged bool
+	// Warnings describes the checks that failed or could not be made.
+	Warnings []string
 	// Residual is the largest of Residuals.
 	Residual float64
-	// Residuals and Iterations have an element for each row.
+	// Residuals and Iterations have an element for each row. They are those of mean
+	// field, and 0 if the call did not need it.
 	Residuals  []float64
 	Iterations []int
+	// StdErrs holds, for each row, the largest standard error of a probability that
+	// was sampled, or 0 if nothing was.
+	StdErrs []float64
 }
 
-// MeanField is the factorised distribution closest to the model's, for each
-// row of evidence.
+// MeanField is a factorised distribution close to the model's, for each row of
+// evidence.
 type MeanField struct {
 	// Marginals and Logits have a column for each state of each variable; see
 	// [Model.Entries]. The logits are z = Φq + b, observed variables included.
+	// A monotone model's marginals are those of its energy, and are much flatter
+	// than its predictions; for those, use Complete and Classify.
 	Marginals, Logits *mat.Dense
-	// FreeEnergies holds F(q) of each row. −F is a lower bound on the logarithm of
+	// FreeEnergies holds mean field's F(q) of each row. −F is a lower bound on the logarithm of
 	// exp(−E) summed over the hidden variables.
 	FreeEnergies []float64
 	Convergence
@@ -89,6 +113,30 @@ type Completion struct {
 	// binary variable, the probability of 1.
 	Mean *mat.Dense
 	Convergence
+
+	// shares has a row for each row of data. Its columns from first[j] to first[j+1]
+	// hold the probabilities of column j, unless that is binary and Mean tells them.
+	shares []float32
+	first  []int
+}
+
+// Probabilities returns the predicted probability of each category of one value.
+// A value that was known has all of the probability.
+func (c *Completion) Probabilities(row, column int) []float64 {
+	mean := c.Mean.At(row, column)
+	if c.first[column] == c.first[column+1] {
+		return []float64{1 - mean, mean}
+	}
+	var p []float64
+	for _, share := range c.sharesOf(row, column) {
+		p = append(p, float64(share))
+	}
+	meanfield.Normalize(p)
+	return p
+}
+
+func (c *Completion) sharesOf(row, column int) []float32 {
+	return c.shares[row*c.first[len(c.first)-1]:][c.first[column]:c.first[column+1]]
 }
 
 // Classification is the predicted label of each row.

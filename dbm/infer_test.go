@@ -61,13 +61,16 @@ func TestPredictionsAreSharpenedLogits(t *testing.T) {
 	p = sharpened(f.Logits.RawRowView(0)[7:], 9)
 	assert.Equal(t, []float64{1, float64(floats.MaxIdx(p))}, filled.Filled.RawRowView(0))
 	assert.InDeltaSlice(t, []float64{1, p[1] + 2*p[2]}, filled.Mean.RawRowView(0), 1e-12)
+	assert.Equal(t, []float64{0, 1}, filled.Probabilities(0, 0))
+	assert.InDeltaSlice(t, p, filled.Probabilities(0, 1), 1e-7)
 
 	hurried := InferSettings{MaxIterations: 1}
 	classes, err = m.Classify(t.Context(), data, missing, hurried)
-	require.ErrorIs(t, err, ErrNotConverged)
+	require.NoError(t, err)
 	assert.False(t, classes.Converged)
+	assert.Len(t, classes.Warnings, 1)
 	filled, err = m.Complete(t.Context(), data, missing, hurried)
-	require.ErrorIs(t, err, ErrNotConverged)
+	require.NoError(t, err)
 	assert.Greater(t, filled.Residual, meanfield.SingleTolerance)
 }
 
@@ -93,6 +96,8 @@ func TestBadQueries(t *testing.T) {
 		{want: "Step is 1.5", data: good, settings: InferSettings{Solver: Damped, Step: 1.5}},
 		{want: "leave it 0", data: good, settings: InferSettings{Step: 0.5}},
 		{want: "Tolerance is NaN", data: good, settings: InferSettings{Tolerance: math.NaN()}},
+		{want: "Sweeps is 5, but mean field", data: good, settings: InferSettings{Sweeps: 5}},
+		{want: "Start is a nil matrix", data: good, settings: InferSettings{Start: (*mat.Dense)(nil)}},
 		{want: "MaxIterations is -1", data: good, settings: InferSettings{MaxIterations: -1}},
 		{want: "Start is 2×2; it must be 2×5", data: good, settings: InferSettings{Start: good}},
 		{want: "Start: row 0, column 4 holds -1", data: two(0, 0), settings: InferSettings{Start: mat.NewDense(1, 5, []float64{1, 1, 1, 1, -1})}},

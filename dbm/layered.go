@@ -85,16 +85,33 @@ func (m *Layered) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 	return m.engine.NewChains(s), nil
 }
 
-// Infer solves mean field for each row of data. It takes the data and the mask,
-// and reports a missed tolerance, as [Model.Infer] does.
+// Infer gives the probability that each unit is on, for each row of data. It takes
+// the data and the mask as [Model.Infer] does. Marginals, Logits and s.Start have one
+// column for each unit, laid out like LayeredParameters.Bias: its probability of
+// being 1, or its mean input. FreeEnergies holds mean field's bound.
+//
+// # The model's own probabilities
+//
+// With default settings the probabilities are those of the model, up to the error
+// in StdErrs. They are exact if the unknown units of the odd layers, or those of the
+// even ones, have at most 2¹⁴ states. Otherwise 32 or more Gibbs chains start from
+// each class, from the patterns of the strongest units and at random, and jump between
+// the modes that they find. They run until no probability has a standard error above
+// 0.025 and no chain stands apart, for up to 4096 sweeps; an exact sum, of up to 2¹⁹
+// states, takes over when it becomes the cheaper way. If a row fails that check, the
+// result comes with an [*ebm.UnreliableError], unless s.Sweeps is set. A mode that no
+// chain finds stays invisible.
+//
+// # Mean field
+//
+// Set s.Solver to [Sequential], or set Tolerance, MaxIterations or Start, to get mean
+// field instead. On a large model it is about a hundred times faster, and a good way
+// to the most probable class. But it sees only one reading of the evidence, so its
+// probabilities are too confident, and Warnings says so.
 //
 // An iteration updates one layer after another, from the first hidden layer to
-// the top and then the visible one, and never raises the free energy. This is
-// the only solver, so s.Solver must be left alone or be Sequential. Tolerances
-// below 10⁻⁴ are met in double precision, which is many times slower.
-//
-// Marginals, Logits and s.Start have one column for each unit, laid out like
-// LayeredParameters.Bias: its probability of being 1, or its input. The fixed
+// the top and then the visible one, and never raises the free energy. Tolerances
+// below 10⁻⁴ are met in double precision, which is many times slower. The fixed
 // point that is found can depend on s.Start. The default is the model's own
 // start; where the label and some visible units are both unknown, the other
 // layers first settle for a few sweeps, lest the label commit too early.
@@ -103,28 +120,33 @@ func (m *Layered) Infer(ctx context.Context, data, missing mat.Matrix, s InferSe
 }
 
 // Complete fills in the values that missing marks. It takes its arguments, and
-// reports a missed tolerance, as [Layered.Infer] does.
+// finds and checks the probabilities of the data's columns, as [Layered.Infer] does.
 func (m *Layered) Complete(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Completion, error) {
 	return m.driver().complete(ctx, data, missing, s)
 }
 
 // Classify predicts the label of each row from the values that missing leaves.
-// It takes its arguments, and reports a missed tolerance, as [Layered.Infer] does.
+// It takes its arguments, and finds and checks the probabilities of the classes, as
+// [Layered.Infer] does.
 func (m *Layered) Classify(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Classification, error) {
 	return m.driver().classify(ctx, data, missing, s)
 }
 
 func (m *Layered) driver() driver {
 	return driver{
-		variables: m.engine.Variables, marginals: m.engine.Units(), solvers: m.solvers,
+		variables: m.engine.Variables, marginals: m.engine.Units(), solvers: m.solvers, sampler: m.sampler,
 		maxStart: 1, startRemedy: "starting means lie in [0, 1]",
-		labelRemedy: "a model whose top layer is a label", toleranceRemedy: "raise MaxIterations or Tolerance",
+		labelRemedy: "a model whose top layer is a label",
 	}
+}
+
+func (m *Layered) sampler(s InferSettings, variables []int) func() meanfield.Solver {
+	return m.engine.Marginals(layered.MarginalSettings{Variables: variables, Sweeps: s.Sweeps, Seed: s.Seed})
 }
 
 func (m *Layered) solvers(s InferSettings, limits meanfield.Limits, rows int) (func() meanfield.Solver, int, error) {
 	if s.Solver != 0 && s.Solver != Sequential || s.Step != 0 {
-		return nil, 0, fmt.Errorf("dbm: the settings have Solver %d and Step %g, but a layered model is always solved a layer at a time; leave both 0",
+		return nil, 0, fmt.Errorf("dbm: the settings have Solver %d and Step %g, but a layered model is always solved a layer at a time; leave Step 0, and Solver 0 or Sequential",
 			s.Solver, s.Step)
 	}
 	blockRows := layered.BlockRows(rows, s.Workers)

@@ -39,7 +39,8 @@ type LayeredTrainSettings struct {
 	// They make Sweeps sweeps an update; 0 means 5.
 	Chains, Sweeps int
 	// Tolerance and MaxIterations end the mean field on a row of data; 0 means
-	// 0.05 and 200.
+	// 0.05 and 2000. If MaxIterations is set, rows that miss the tolerance are no
+	// error. The observer's reports and [LayeredTrainer.Warnings] count them.
 	Tolerance     float64
 	MaxIterations int
 
@@ -80,8 +81,8 @@ type LayeredTrainSettings struct {
 // persistent Gibbs chain.
 //
 // Once training has begun, an error comes with the last sound model. That holds
-// for cancellation, for an [*ebm.DivergenceError], and for [ErrNotConverged],
-// which says that a finished run used some rows that had missed the tolerance.
+// for cancellation, for an [*ebm.DivergenceError], and for an [*ebm.UnreliableError],
+// which says that over 1% of the rows missed the tolerance with MaxIterations left 0.
 func TrainLayered(ctx context.Context, sizes []int, data mat.Matrix, labels []int, s LayeredTrainSettings) (*Layered, error) {
 	t, err := NewLayeredTrainer(sizes, data, labels, s)
 	if err != nil {
@@ -122,7 +123,7 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 		return nil, wrap(err)
 	}
 	own := layered.TrainSettings{
-		Limits:  meanfield.Limits{Tolerance: cmp.Or(s.Tolerance, 0.05), MaxIterations: cmp.Or(s.MaxIterations, 200)},
+		Limits:  meanfield.Limits{Tolerance: cmp.Or(s.Tolerance, 0.05), MaxIterations: cmp.Or(s.MaxIterations, trainingIterations)},
 		Streams: ebm.Streams{Seed: s.Seed, N: cmp.Or(s.Chains, loop.BatchSize()), Workers: s.Workers},
 		L2:      s.L2, Uncentered: s.Uncentered, Sweeps: cmp.Or(s.Sweeps, 5), Start: (*layered.Parameters)(s.Start),
 	}
@@ -130,13 +131,13 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 	if err != nil {
 		return nil, wrap(err)
 	}
-	t := &LayeredTrainer{engine: engine}
+	t := &LayeredTrainer{trainer: trainer{budgetSet: s.MaxIterations > 0}, engine: engine}
 	t.start(loop, set, own.Limits, train.Learner{
 		Kind: layeredCheckpointKind, Update: engine.Update, Put: engine.Put, Get: engine.Get,
 		Settings: func() train.Settings {
 			return train.Settings{
 				"L2": fmt.Sprint(own.L2), "Uncentered": fmt.Sprint(own.Uncentered),
-				"Sweeps": fmt.Sprint(own.Sweeps), "MaxIterations": fmt.Sprint(own.MaxIterations),
+				"Sweeps": fmt.Sprint(own.Sweeps),
 			}
 		},
 	})

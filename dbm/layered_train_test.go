@@ -111,11 +111,11 @@ func TestLayeredTrainingReportsUnconvergedRows(t *testing.T) {
 		s.Tolerance, s.MaxIterations, s.ObserveEvery = 1e-7, 1, 1
 		s.Observer = func(r ebm.Report) { unconverged = r.Unconverged }
 	})
-	require.ErrorIs(t, trainer.Step(), ErrNotConverged)
+	require.NoError(t, trainer.Step())
 	assert.Equal(t, 40, unconverged)
-	err := trainer.Run(t.Context())
-	assert.ErrorIs(t, err, ErrNotConverged)
-	assert.ErrorContains(t, err, "360 training rows", "four epochs of 90 rows")
+	require.NoError(t, trainer.Run(t.Context()))
+	require.Len(t, trainer.Warnings(), 1)
+	assert.Contains(t, trainer.Warnings()[0], "360 training rows", "four epochs of 90 rows")
 }
 
 func TestLayeredRefusesBadTraining(t *testing.T) {

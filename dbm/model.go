@@ -108,13 +108,14 @@ func (m *Model) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 // where a value is unknown, and the data is ignored there. It has one row, or
 // one for each row of data; nil hides nothing.
 //
-// If a row misses the tolerance, Infer returns the result together with an error
-// that wraps [ErrNotConverged].
+// If a row misses the tolerance, the result comes with an [*ebm.UnreliableError],
+// unless s.MaxIterations is set.
 func (m *Model) Infer(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*MeanField, error) {
 	return m.driver().infer(ctx, data, missing, s)
 }
 
-// Complete fills in the values that missing marks. It takes its arguments, and
+// Complete fills in the values that missing marks, and gives the probability of
+// each category by [Completion.Probabilities]. It takes its arguments, and
 // reports a missed tolerance, as [Model.Infer] does.
 func (m *Model) Complete(ctx context.Context, data, missing mat.Matrix, s InferSettings) (*Completion, error) {
 	return m.driver().complete(ctx, data, missing, s)
@@ -130,7 +131,7 @@ func (m *Model) driver() driver {
 	return driver{
 		variables: m.engine.Variables, marginals: m.engine.Columns(), solvers: m.solvers,
 		maxStart: math.MaxFloat64, startRemedy: "starting marginals must be finite and not negative",
-		labelRemedy: "a tier whose role is Label", toleranceRemedy: "raise MaxIterations or Tolerance, or lower Step",
+		labelRemedy: "a tier whose role is Label",
 	}
 }
 

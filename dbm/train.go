@@ -60,7 +60,9 @@ type TrainSettings struct {
 	// of its adjoint equation. The default is 0.02. Below 10⁻⁴ the work is in
 	// double precision, which is many times slower.
 	Tolerance float64
-	// MaxIterations limits each of the two solvers; the default is 200.
+	// MaxIterations limits each of the two solvers; 0 means 2000. If it is set, rows
+	// that miss the tolerance are no error. The observer's reports and
+	// [Trainer.Warnings] count them.
 	MaxIterations int
 
 	// Start, if not nil, holds the parameters to start from. By default the
@@ -94,7 +96,7 @@ func (s TrainSettings) resolve(v *meanfield.Variables) (TrainSettings, error) {
 		s.LabelWeight = cmp.Or(s.LabelWeight, 0.3)
 	}
 	s.BatchSize, s.HideRate = cmp.Or(s.BatchSize, 32), cmp.Or(s.HideRate, 0.6)
-	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.02), cmp.Or(s.MaxIterations, 200)
+	s.Tolerance = cmp.Or(s.Tolerance, 0.02)
 	return s, nil
 }
 
@@ -104,8 +106,8 @@ func (s TrainSettings) resolve(v *meanfield.Variables) (TrainSettings, error) {
 // row, or −1 where it is unknown; it is nil if the structure has no label.
 //
 // Once training has begun, an error comes with the last sound model. That holds
-// for cancellation, for an [*ebm.DivergenceError], and for [ErrNotConverged],
-// which says that a finished run used some rows that had missed the tolerance.
+// for cancellation, for an [*ebm.DivergenceError], and for an [*ebm.UnreliableError],
+// which says that over 1% of the rows missed the tolerance with MaxIterations left 0.
 func Train(ctx context.Context, structure Structure, data mat.Matrix, labels []int, s TrainSettings) (*Model, error) {
 	t, err := NewTrainer(structure, data, labels, s)
 	if err != nil {
@@ -115,8 +117,8 @@ func Train(ctx context.Context, structure Structure, data mat.Matrix, labels []i
 	return t.Model(), err
 }
 
-// Trainer is a run of [Train] that can be stepped, saved and resumed. A resumed
-// run may also change MaxIterations. It is not safe for concurrent use.
+// Trainer is a run of [Train] that can be stepped, saved and resumed. It
+// is not safe for concurrent use.
 type Trainer struct {
 	trainer
 	engine *monotone.Trainer
@@ -145,7 +147,7 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	if err != nil {
 		return nil, wrap(err)
 	}
-	limits := meanfield.Limits{Tolerance: s.Tolerance, MaxIterations: s.MaxIterations}
+	limits := meanfield.Limits{Tolerance: s.Tolerance, MaxIterations: cmp.Or(s.MaxIterations, trainingIterations)}
 	engine, err := monotone.NewTrainer(l, loop, set, monotone.TrainSettings{
 		Limits: limits, HideRate: s.HideRate, LabelWeight: s.LabelWeight, Focus: s.Focus, Balance: s.Balance, Hide: s.Hide,
 		Start: (*monotone.Parameters)(s.Start), Seed: s.Seed, Workers: s.Workers,
@@ -153,7 +155,7 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	if err != nil {
 		return nil, wrap(err)
 	}
-	t := &Trainer{engine: engine, model: &Model{structure: structure, engine: engine.Model}}
+	t := &Trainer{trainer: trainer{budgetSet: s.MaxIterations > 0}, engine: engine, model: &Model{structure: structure, engine: engine.Model}}
 	t.start(loop, set, limits, train.Learner{
 		Kind: checkpointKind, Update: engine.Update, Put: structure.put, Accept: engine.Check,
 		Get: func(f *tensorfile.File) (func(), error) { return engine.Install, structure.compare(f) },

@@ -196,11 +196,17 @@ func TestTrainingReportsMissedTolerances(t *testing.T) {
 	unconverged := 0
 	s := TrainSettings{Updates: 2, MaxIterations: 1, Tolerance: 1e-4, ObserveEvery: 1,
 		Observer: func(r ebm.Report) { unconverged += r.Unconverged }}
-	m, err := Train(t.Context(), stripesStructure(), data, labels, s)
-	assert.ErrorIs(t, err, ErrNotConverged)
-	assert.ErrorContains(t, err, "64 training rows")
-	assert.NotNil(t, m)
+	trainer, err := NewTrainer(stripesStructure(), data, labels, s)
+	require.NoError(t, err)
+	require.NoError(t, trainer.Run(t.Context()), "the user set the budget")
+	require.Len(t, trainer.Warnings(), 1)
+	assert.Contains(t, trainer.Warnings()[0], "64 training rows")
 	assert.Equal(t, 64, unconverged)
+
+	m, err := Train(t.Context(), stripesStructure(), data, labels, TrainSettings{Updates: 1, Tolerance: 1e-300})
+	assert.ErrorAs(t, err, new(*ebm.UnreliableError))
+	assert.ErrorIs(t, err, ErrNotConverged)
+	assert.NotNil(t, m)
 }
 
 func TestDivergenceKeepsTheLastModel(t *testing.T) {

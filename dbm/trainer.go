@@ -19,8 +19,12 @@ import (
 type trainer struct {
 	shell       *train.Shell
 	limits      meanfield.Limits
+	budgetSet   bool // by the user, as MaxIterations
 	unconverged int
 }
+
+// trainingIterations is the default limit on the iterations for a row in training.
+const trainingIterations = 2000
 
 // newLoop fills in the defaults that the two models share, and the given ones.
 func newLoop(data mat.Matrix, c train.Config, optimizer optim.Optimizer, rate optim.Schedule) (*train.Loop, error) {
@@ -74,27 +78,29 @@ func (t *trainer) Run(ctx context.Context) error {
 	if err := t.shell.Run(ctx); err != nil {
 		return err
 	}
-	return t.notConverged(t.unconverged)
-}
-
-// Step makes one update, even past the planned end. If a row missed the
-// tolerance, the update is made all the same and the error wraps
-// [ErrNotConverged]. After an [*ebm.DivergenceError] the model is the one from
-// before that update, and only Restore lets the run go on.
-func (t *trainer) Step() error {
-	before := t.unconverged
-	if err := t.shell.Update(); err != nil {
-		return err
-	}
-	return t.notConverged(t.unconverged - before)
-}
-
-func (t *trainer) notConverged(rows int) error {
-	if rows <= 0 {
+	// A few inexact rows add less noise to the gradient than the choice of batch does.
+	if rows := t.Progress().Done * t.shell.BatchSize(); t.budgetSet || t.unconverged <= rows/100 {
 		return nil
 	}
-	return fmt.Errorf("dbm: %w: %d training rows were used though they missed the tolerance of %g in %d iterations; raise MaxIterations or Tolerance",
-		ErrNotConverged, rows, t.limits.Tolerance, t.limits.MaxIterations)
+	return notConverged("a trained model", t.missed(), "raise Tolerance or lower the learning rate")
+}
+
+// Step makes one update, even past the planned end. Rows that miss the tolerance
+// are used all the same, and counted in Warnings. After an [*ebm.DivergenceError]
+// the model is the one from before that update, and only Restore lets the run go on.
+func (t *trainer) Step() error { return t.shell.Update() }
+
+// Warnings says how many rows have missed the tolerance so far, if any has.
+func (t *trainer) Warnings() []string {
+	if t.unconverged == 0 {
+		return nil
+	}
+	return []string{t.missed() + "; raise MaxIterations or Tolerance"}
+}
+
+func (t *trainer) missed() string {
+	return fmt.Sprintf("%d training rows were used though they missed the tolerance of %g in %d iterations",
+		t.unconverged, t.limits.Tolerance, t.limits.MaxIterations)
 }
 
 // Save writes a checkpoint, from which Restore continues the run bit for bit. To
@@ -103,5 +109,5 @@ func (t *trainer) Save(path string) error { return t.shell.Save(path) }
 
 // Restore moves the trainer to a checkpoint. The trainer must have the saved
 // run's structure, data and settings, apart from the length of the run, Rate,
-// Workers and the observer. After an error it is unchanged.
+// MaxIterations, Workers and the observer. After an error it is unchanged.
 func (t *trainer) Restore(path string) error { return t.shell.Restore(path) }

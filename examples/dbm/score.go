@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -78,20 +77,19 @@ func (t *testSet) score(ctx context.Context, m *candidate) {
 	m.FixedPoints = []fixedPoints{t.countFixedPoints(ctx, m, hideRate), t.countFixedPoints(ctx, m, 0.9)}
 }
 
-// checkSolver lets a missed tolerance pass, as the summary reports it.
-func checkSolver(err error) {
-	if !errors.Is(err, dbm.ErrNotConverged) {
-		check(err)
-	}
+// meanField asks either model for mean field. With a budget set, a missed tolerance
+// is no error; the summary counts the misses.
+func meanField(tolerance float64, title string) dbm.InferSettings {
+	return dbm.InferSettings{Tolerance: tolerance, MaxIterations: 1000, Observer: figure.Progress(os.Stderr, title)}
 }
 
 // mend classifies and completes the images without their missing pixels.
 func (t *testSet) mend(ctx context.Context, m *candidate, title string, missing mat.Matrix) result {
 	const tolerance = 1e-3
-	classes, err := m.model.Classify(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: figure.Progress(os.Stderr, "  classifying")})
-	checkSolver(err)
-	filled, err := m.model.Complete(ctx, t.images, missing, dbm.InferSettings{Tolerance: tolerance, Observer: figure.Progress(os.Stderr, "  completing")})
-	checkSolver(err)
+	classes, err := m.model.Classify(ctx, t.images, missing, meanField(tolerance, "  classifying"))
+	check(err)
+	filled, err := m.model.Complete(ctx, t.images, missing, meanField(tolerance, "  completing"))
+	check(err)
 
 	r := result{completed: filled.Mean}
 	var right, wrongPixels float64
@@ -130,8 +128,8 @@ func (t *testSet) countFixedPoints(ctx context.Context, m *candidate, hidden flo
 		start.Apply(func(int, int, float64) float64 { return float64(rng.IntN(2)) }, start)
 		copies := slices.Repeat([]int{image}, starts)
 		field, err := m.model.Infer(ctx, dataset.Select(t.images, copies), dataset.Select(missing, copies),
-			dbm.InferSettings{Start: start, Tolerance: tolerance})
-		checkSolver(err)
+			dbm.InferSettings{Start: start, Tolerance: tolerance, MaxIterations: 1000})
+		check(err)
 		var found [][]float64
 		for row, residual := range field.Residuals {
 			q := field.Marginals.RawRowView(row)

@@ -156,7 +156,8 @@ func TestFreeEnergyFallsAndMissesAreReported(t *testing.T) {
 	last := slices.Repeat([]float64{math.Inf(1)}, 8)
 	for limit := 1; limit <= 5; limit++ {
 		got, err := m.Infer(t.Context(), data, missing, dbm.InferSettings{Tolerance: 1e-14, MaxIterations: limit})
-		require.ErrorIs(t, err, dbm.ErrNotConverged)
+		require.NoError(t, err)
+		assert.Contains(t, got.Warnings[0], "raise MaxIterations")
 		assert.False(t, got.Converged)
 		assert.Equal(t, limit, slices.Max(got.Iterations))
 		for row, f := range got.FreeEnergies {
@@ -206,7 +207,7 @@ func TestLabelWaitsForTheGaps(t *testing.T) {
 	})
 	require.NoError(t, err)
 	data, missing := mat.NewDense(1, 2, []float64{1, 0}), mat.NewDense(1, 2, []float64{0, 1})
-	settled, err := m.Classify(t.Context(), data, missing, dbm.InferSettings{})
+	settled, err := m.Classify(t.Context(), data, missing, dbm.InferSettings{Solver: dbm.Sequential})
 	require.NoError(t, err)
 	hasty, err := m.Classify(t.Context(), data, missing, dbm.InferSettings{Start: mat.NewDense(1, 5, start)})
 	require.NoError(t, err)

@@ -30,6 +30,9 @@ func (s *Shape) newNet32() *network[float32] {
 		Shape: s,
 		bias:  make([]float32, s.Units()),
 		addProduct: func(transB bool, m, n, k int, a, b, c []float32) {
+			if n == 0 || k == 0 { // A layer of a conditional can be empty.
+				return
+			}
 			ldb := n
 			if transB {
 				ldb = k

@@ -12,7 +12,7 @@ import (
 // Solvers returns the maker of the model's solvers, each of which takes up to
 // capacity queries at once.
 func (m *Model) Solvers(capacity int, limits meanfield.Limits) func() meanfield.Solver {
-	if limits.Tolerance >= meanfield.SingleTolerance {
+	if limits.Single() {
 		net := m.net32()
 		return func() meanfield.Solver { return newSolver(net, capacity, limits, m.start) }
 	}

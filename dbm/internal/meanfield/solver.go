@@ -13,7 +13,12 @@ const SingleTolerance = 1e-4
 type Limits struct {
 	Tolerance     float64
 	MaxIterations int
+	// Double asks for double precision at any tolerance.
+	Double bool
 }
+
+// Single reports whether single precision is enough.
+func (l Limits) Single() bool { return !l.Double && l.Tolerance >= SingleTolerance }
 
 // Query is one row of mean field.
 type Query struct {
@@ -27,6 +32,10 @@ type Result struct {
 	Query, Slot int
 	Residual    float64
 	Iterations  int
+	// StdErr is the largest standard error of a solution that was sampled, and
+	// Unsettled reports that its chains disagree.
+	StdErr    float64
+	Unsettled bool
 }
 
 // Solver solves a block of queries on one goroutine. The solution of one does

@@ -1,7 +1,6 @@
 package monotone_test
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -176,9 +175,7 @@ var allMethods = []dbm.Solver{dbm.Spectral, dbm.Anderson, dbm.Proximal, dbm.Damp
 func iterateOf(t *testing.T, m *dbm.Model, data, missing mat.Matrix, s dbm.InferSettings, n int) *dbm.MeanField {
 	s.MaxIterations, s.Tolerance = n, 1e-14
 	f, err := m.Infer(t.Context(), data, missing, s)
-	if !errors.Is(err, dbm.ErrNotConverged) {
-		require.NoError(t, err)
-	}
+	require.NoError(t, err)
 	return f
 }
 
@@ -243,12 +240,24 @@ func TestParallelUpdatesNeedDamping(t *testing.T) {
 	for _, method := range []dbm.Solver{dbm.Proximal, dbm.Damped} {
 		s := dbm.InferSettings{Solver: method, Step: 1, Start: uniformStart(m), MaxIterations: 100}
 		f, err := m.Infer(t.Context(), data, missing, s)
-		require.ErrorIs(t, err, dbm.ErrNotConverged)
-		assert.ErrorContains(t, err, "row 0 has residual 0.996 after 100 iterations")
+		require.NoError(t, err)
+		require.Len(t, f.Warnings, 1)
+		assert.Contains(t, f.Warnings[0], "row 0 has residual 0.996 after 100 iterations")
 		assert.False(t, f.Converged)
 		cycle := []float64{f.Marginals.At(0, 0), iterateOf(t, m, data, missing, s, 101).Marginals.At(0, 0)}
 		assert.InDeltaSlice(t, slices.Sorted(slices.Values(r.Cycle)), slices.Sorted(slices.Values(cycle)), 1e-9)
 	}
+	f, err := m.Infer(t.Context(), data, missing, dbm.InferSettings{Solver: dbm.Damped, Step: 1, Start: uniformStart(m)})
+	require.ErrorAs(t, err, new(*ebm.UnreliableError), "with no budget set, the cycle is refused")
+	assert.ErrorIs(t, err, dbm.ErrNotConverged)
+	assert.ErrorContains(t, err, "leave Step 0")
+	assert.Len(t, f.Warnings, 1)
+
+	f, err = m.Infer(t.Context(), data, missing, dbm.InferSettings{Solver: dbm.Damped, Step: 3e-4, Start: uniformStart(m)})
+	require.NoError(t, err, "a slow row gets more iterations")
+	assert.Greater(t, f.Iterations[0], 2000)
+	assert.InDelta(t, r.FixedPoint, f.Marginals.At(0, 0), 1e-4)
+
 	s := dbm.InferSettings{Solver: dbm.Proximal, Step: 0.125, Start: uniformStart(m)}
 	assert.InDelta(t, r.FixedPoint, iterateOf(t, m, data, missing, s, 10).Marginals.At(0, 0), 1e-9)
 }

@@ -46,7 +46,7 @@ func (m *Model) Solvers(s Settings) func() meanfield.Solver {
 	case s.Method == Anderson || s.Method == Proximal:
 		s.Step = min(1, 2/(m.margin+m.lipschitz()))
 	}
-	if s.Method == Spectral && s.Tolerance >= meanfield.SingleTolerance {
+	if s.Method == Spectral && s.Single() {
 		o := newOperator[float32](m, isa.Best())
 		return func() meanfield.Solver { return newSolver(o, s) }
 	}

@@ -58,7 +58,7 @@ func NewTrainer(l *Layout, loop *train.Loop, data *meanfield.TrainingSet, s Trai
 	for _, i := range l.Visible {
 		focus[i] = s.Focus
 	}
-	if s.Tolerance >= meanfield.SingleTolerance {
+	if s.Single() {
 		t.differentiate = newDifferentiator[float32](isa.Best(), s.Limits, focus, s.Workers)
 	} else {
 		t.differentiate = newDifferentiator[float64](isa.Best(), s.Limits, focus, s.Workers)
