@@ -54,7 +54,7 @@ type InferSettings struct {
 
 	// Sweeps, if set, makes a layered model sample every row, and average over so
 	// many sweeps of each chain; a failed check is then reported in Warnings alone.
-	// With 0, a row gets the exact sum, or from 32 to 4096 sweeps.
+	// With 0, a row gets the exact sum, or from 32 to 16,384 sweeps.
 	Sweeps int
 	// Seed chooses the random numbers with which a layered model samples.
 	Seed uint64

@@ -97,7 +97,7 @@ func (m *Layered) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 // even ones, have at most 2¹⁴ states. Otherwise 32 or more Gibbs chains start from
 // each class, from the patterns of the strongest units and at random, and jump between
 // the modes that they find. They run until no probability has a standard error above
-// 0.025 and no chain stands apart, for up to 4096 sweeps; an exact sum, of up to 2¹⁹
+// 0.025 and no chain stands apart, for up to 16,384 sweeps; an exact sum, of up to 2²¹
 // states, takes over when it becomes the cheaper way. If a row fails that check, the
 // result comes with an [*ebm.UnreliableError], unless s.Sweeps is set. A mode that no
 // chain finds stays invisible.

@@ -147,24 +147,30 @@ func (c *conditional) sumOut(b *block[float32], r int, means, scratch []float32)
 			}
 			continue
 		}
-		field := b.field(scratch, l, r)
-		copy(p, field)
-		b.activate(l, p)
-		if c.isLabel(l) {
-			logWeight += float64(slices.Max(field)) - math.Log(float64(slices.Max(p)))
-			continue
-		}
-		// softplus(f) = max(f, 0) − log max(p, 1 − p), and one logarithm serves 1000 units.
-		for from := 0; from < len(p); from += 1000 {
-			product, twicePositive := 1.0, 0.0
-			for i := from; i < min(from+1000, len(p)); i++ {
-				product *= 0.5 + float64(abs32(p[i]-0.5))
-				twicePositive += float64(field[i] + abs32(field[i]))
-			}
-			logWeight += twicePositive/2 - math.Log(product)
-		}
+		logWeight += c.logSum(l, b.field(scratch, l, r), p)
 	}
 	return logWeight
+}
+
+// logSum returns the logarithm of the sum over the states of layer l, given its
+// field, and stores the layer's means in p.
+func (c *conditional) logSum(l int, field, p []float32) (sum float64) {
+	copy(p, field)
+	if c.isLabel(l) {
+		c.softmax(p)
+		return float64(slices.Max(field)) - math.Log(float64(slices.Max(p)))
+	}
+	c.sigmoid(p)
+	// softplus(f) = max(f, 0) − log max(p, 1 − p), and one logarithm serves 1000 units.
+	for from := 0; from < len(p); from += 1000 {
+		product, twicePositive := 1.0, 0.0
+		for i := from; i < min(from+1000, len(p)); i++ {
+			product *= 0.5 + float64(abs32(p[i]-0.5))
+			twicePositive += float64(field[i] + abs32(field[i]))
+		}
+		sum += twicePositive/2 - math.Log(product)
+	}
+	return sum
 }
 
 func abs32(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
 )
 
@@ -22,7 +23,7 @@ const (
 
 	// The first round of sampling has firstRound sweeps, and each later one as many
 	// as all before it, up to a total of MaxSweeps.
-	firstRound, MaxSweeps = 32, 4096
+	firstRound, MaxSweeps = 32, 16384
 	// statesPerSweep states are enumerated in about the time of one sweep of all chains.
 	statesPerSweep = 128
 
@@ -103,14 +104,16 @@ func (c *conditional) combine(earlier, latest tally) estimate {
 	return found
 }
 
-// ensemble is the chains of one query. They make block Gibbs sweeps, and jump
-// between the modes that they found from their different starts.
+// ensemble is the chains of one query. They make block Gibbs sweeps, flips, and
+// jumps between the modes that they found from their different starts.
 type ensemble struct {
 	*conditional
 	chains *sampler
 	// means has a row for each chain, with its units' latest conditional means.
 	means []float32
 	jumps *jumper
+	flips *flipper
+	rng   *rand.Rand // for choices that all the chains share
 }
 
 func newEnsemble(c *conditional, key stream.Key) *ensemble {
@@ -118,11 +121,12 @@ func newEnsemble(c *conditional, key stream.Key) *ensemble {
 	if c.hasLabel() {
 		n += max(0, c.Sizes[c.top()]-classChains)
 	}
-	e := &ensemble{conditional: c, means: make([]float32, n*c.Units())}
+	e := &ensemble{conditional: c, means: make([]float32, n*c.Units()), rng: key.At(n).Rand()}
 	e.chains = &sampler{block: newBlock(c.network, n), sources: make([]rand.PCG, n), scratch: make([]float32, slices.Max(c.Sizes))}
 	for r := range n {
 		key.At(r).Seed(&e.chains.sources[r])
 	}
+	e.flips = newFlipper(e)
 	return e
 }
 
@@ -170,6 +174,7 @@ func (e *ensemble) prepare(ctx context.Context) error {
 			addTo(modes, e.means)
 		}
 	}
+	e.flips.choose()
 	e.jumps = newJumper(e, tally{modes, pilotSweeps - settledSweep})
 	_, err := e.run(ctx, burnInSweeps)
 	return err
@@ -181,20 +186,30 @@ func addTo(sums []float64, x []float32) {
 	}
 }
 
-// run makes some sweeps, with a jump before every other one.
+// run makes some sweeps, of which some begin with a jump or with flips.
 func (e *ensemble) run(ctx context.Context, sweeps int) (tally, error) {
 	t := tally{make([]float64, len(e.means)), sweeps}
+	// In a large model the other moves are costly and are seldom accepted.
+	period := min(2+e.Units()/128, 8)
 	e.jumps.refit()
+	e.flips.findSets(e.jumps.q, e.rng)
 	for sweep := range sweeps {
 		if err := ctx.Err(); err != nil {
 			return t, err
 		}
-		if sweep%2 == 0 {
+		switch sweep % period {
+		case 0:
 			e.jumps.jump()
-		} else {
+		case 1:
+			e.flips.flip(e.parity)
+		default:
 			e.redraw(1-e.parity, nil)
 		}
-		e.redraw(e.parity, nil)
+		if sweep%(4*period) == period+1 {
+			e.flips.flip(1 - e.parity)
+		} else {
+			e.redraw(e.parity, nil)
+		}
 		addTo(t.sums, e.means)
 	}
 	return t, nil
@@ -234,23 +249,9 @@ func (e *ensemble) start() (held []heldUnit) {
 // strongestUnits returns up to n binary units with the largest weights, since a
 // narrow mode needs large weights to outweigh the broad ones.
 func (e *ensemble) strongestUnits(n int) []int {
-	strength := make([]float32, e.Units())
-	for l, w := range e.weights {
-		above := part(e.Shape, strength, l+1)
-		for i := range e.Sizes[l] {
-			var sum float32
-			for j, v := range w[i*len(above):][:len(above)] {
-				sum += abs32(v)
-				above[j] += abs32(v)
-			}
-			strength[e.first[l]+i] += sum
-		}
-	}
-	var units []int
-	for unit := range strength {
-		if !e.hasLabel() || unit < e.Label {
-			units = append(units, unit)
-		}
+	units, strength := rows.Range(e.Units()), e.flips.strength
+	if e.hasLabel() {
+		units = units[:e.Label]
 	}
 	slices.SortStableFunc(units, func(a, b int) int { return cmp.Compare(strength[b], strength[a]) })
 	return units[:min(n, len(units))]
@@ -265,15 +266,10 @@ func (e *ensemble) holdPattern(held []heldUnit, chain, unit int, value float32) 
 		if other < 0 || other > e.top() || e.isLabel(other) {
 			continue
 		}
-		weights := make([]float32, e.Sizes[other])
+		weights := e.flips.couplings(unit, other)
 		var largest float32
-		for j := range weights {
-			if other < l {
-				weights[j] = e.weights[other][j*e.Sizes[l]+i]
-			} else {
-				weights[j] = e.weights[l][i*len(weights)+j]
-			}
-			largest = max(largest, abs32(weights[j]))
+		for _, w := range weights {
+			largest = max(largest, abs32(w))
 		}
 		for j, w := range weights {
 			if abs32(w) > largest/10 {
