@@ -34,9 +34,9 @@
 //
 // For every pattern of observations F is (1+m)-strongly convex, so there is one
 // fixed point and every [Solver] reaches it from every start. Unique is not
-// exact: −F is only a lower bound on log Z, and a unimodal q cannot show that
-// the evidence has two readings. Nor do plain parallel updates converge merely
-// because the model is monotone; they need the damping that the solvers supply.
+// exact: −F is only a lower bound on log Z. Nor do plain parallel updates
+// converge merely because the model is monotone; they need the damping that the
+// solvers supply.
 //
 // # Training
 //
@@ -68,9 +68,10 @@
 //
 // [Layered] is the classical machine: binary layers with free weights between
 // neighbours, trained by [TrainLayered] towards maximum likelihood with mean
-// field and persistent chains. It has the same Infer, Complete and Classify. It
-// does model the data's distribution, but its mean field can have many fixed
-// points, and the start decides which is found.
+// field and persistent chains. It does model the data's distribution, but its
+// mean field can have many fixed points, each of which is too sure of itself. So its
+// Infer, Complete and Classify give the model's own probabilities by default, from
+// an exact sum or from checked sampling, and mean field only on request.
 //
 // # References
 //

@@ -28,6 +28,25 @@ func (s Structure) kernels(yield func(name string, shape []int) bool) {
 	}
 }
 
+// weights returns the length of Parameters.Weights.
+func (s Structure) weights() (count int) {
+	for _, shape := range s.kernels {
+		count += shape[0] * shape[1] * shape[2] * shape[3]
+	}
+	return count
+}
+
+func (s Structure) readKernels(f *tensorfile.File) (weights []float64, err error) {
+	for name, shape := range s.kernels {
+		kernel, err := f.Floats(name, shape...)
+		if err != nil {
+			return nil, err
+		}
+		weights = append(weights, kernel...)
+	}
+	return weights, nil
+}
+
 // text is the JSON of a resolved structure, which always has one.
 func (s Structure) text() string {
 	data, _ := json.Marshal(s)
@@ -64,7 +83,7 @@ func (m *Model) Save(path string) error {
 	return wrap(f.Write(path))
 }
 
-// Load reads a model that [Model.Save] wrote.
+// Load reads the model from a file that [Model.Save] or [Trainer.Save] wrote.
 func Load(path string) (*Model, error) { return load(path, decodeModel) }
 
 func load[M any](path string, decode func(*tensorfile.File) (*M, error)) (*M, error) {
@@ -80,7 +99,11 @@ func load[M any](path string, decode func(*tensorfile.File) (*M, error)) (*M, er
 }
 
 func decodeModel(f *tensorfile.File) (*Model, error) {
-	if _, err := f.Expect(modelKind, fileVersion); err != nil {
+	kind := modelKind
+	if f.Kind() == checkpointKind {
+		kind = checkpointKind
+	}
+	if _, err := f.Expect(kind, fileVersion); err != nil {
 		return nil, err
 	}
 	var s Structure
@@ -92,13 +115,18 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 		return nil, err
 	}
 	// The tensors must bear the structure out before its tables are built.
-	var p Parameters
-	for name, shape := range s.kernels {
-		weights, err := f.Floats(name, shape...)
-		if err != nil {
-			return nil, err
-		}
-		p.Weights = append(p.Weights, weights...)
+	var (
+		p      Parameters
+		prefix string // of the trained tensors
+	)
+	if kind == checkpointKind {
+		prefix = "param."
+		p.Weights, err = f.Floats(prefix+"weights", s.weights())
+	} else {
+		p.Weights, err = s.readKernels(f)
+	}
+	if err != nil {
+		return nil, err
 	}
 	var variables, entries int
 	for _, tier := range s.Tiers {
@@ -106,9 +134,9 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 		entries += tier.variables() * tier.States
 	}
 	var errs [3]error
-	p.Bias, errs[0] = f.Floats("bias", entries)
+	p.Bias, errs[0] = f.Floats(prefix+"bias", entries)
 	p.Center, errs[1] = f.Floats("center", entries)
-	p.Tau, errs[2] = f.Floats("tau", variables)
+	p.Tau, errs[2] = f.Floats(prefix+"tau", variables)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}

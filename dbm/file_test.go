@@ -51,6 +51,9 @@ func TestEveryReleaseOpensTheFirstFiles(t *testing.T) {
 	trainer := stripesTrainer(t, TrainSettings{})
 	require.NoError(t, trainer.Restore(releasedCheckpoint))
 	assert.Equal(t, 4, trainer.Progress().Done)
+	m, err = Load(releasedCheckpoint)
+	require.NoError(t, err)
+	assert.Equal(t, trainer.Model().Parameters(), m.Parameters())
 	assert.NoError(t, trainer.Run(t.Context()))
 }
 
@@ -63,6 +66,9 @@ func TestResumedRunIsBitIdenticalAtAnyWorkers(t *testing.T) {
 		require.NoError(t, first.Step())
 	}
 	require.NoError(t, first.Save(path))
+	loaded, err := Load(path)
+	require.NoError(t, err)
+	assert.Equal(t, first.Model().Parameters(), loaded.Parameters())
 	second := stripesTrainer(t, TrainSettings{Workers: 5})
 	handedOut := second.Model()
 	before := handedOut.Parameters()
@@ -100,8 +106,6 @@ func TestRestoreRefusesAnotherRun(t *testing.T) {
 func TestBadModelFiles(t *testing.T) {
 	_, err := Load("testdata/absent")
 	assert.ErrorIs(t, err, os.ErrNotExist)
-	_, err = Load(releasedCheckpoint)
-	assert.ErrorContains(t, err, checkpointKind)
 	for want, change := range map[string][2]string{
 		"the margin is 7":               {`"margin":0.1`, `"margin":7`},
 		"kernel.0.0":                    {`"states":2`, `"states":3`},

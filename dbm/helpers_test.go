@@ -32,11 +32,7 @@ func normalDraws(rng *rand.Rand, n int, deviation float64) []float64 {
 func randomModel(t testing.TB, rng *rand.Rand, s Structure, deviation float64) *Model {
 	s, err := s.resolve()
 	require.NoError(t, err)
-	var weights int
-	for _, shape := range s.kernels {
-		weights += shape[0] * shape[1] * shape[2] * shape[3]
-	}
-	m, err := New(s, Parameters{Weights: normalDraws(rng, weights, deviation), Bias: normalDraws(rng, s.layout().Columns(), 0.7)})
+	m, err := New(s, Parameters{Weights: normalDraws(rng, s.weights(), deviation), Bias: normalDraws(rng, s.layout().Columns(), 0.7)})
 	require.NoError(t, err)
 	return m
 }

@@ -162,7 +162,7 @@ func (j *job) sample(ctx context.Context, variables []int, done consumer) error 
 		Quantity: "the probabilities",
 		Cause: fmt.Sprintf("the chains disagree on %d of %d rows, as they seldom pass between modes; row %d has a standard error of %.2g, where %g is allowed",
 			len(failed), len(unsettled), failed[0], j.StdErrs[failed[0]], layered.MaxStdErr),
-		Remedy: fmt.Sprintf("run the rows with large StdErrs again with Sweeps set to %d or more", 4*cmp.Or(j.settings.Sweeps, layered.MaxSweeps)),
+		Remedy: fmt.Sprintf("run the rows with large StdErrs again with Sweeps set to %d or more, and compare two seeds", 4*cmp.Or(j.settings.Sweeps, layered.MaxSweeps)),
 	}
 	j.Converged, j.Warnings = false, append(j.Warnings, refusal.Cause+"; "+refusal.Remedy)
 	if j.settings.Sweeps > 0 {

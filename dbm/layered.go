@@ -95,17 +95,18 @@ func (m *Layered) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 // With default settings the probabilities are those of the model, up to the error
 // in StdErrs. They are exact if the unknown units of the odd layers, or those of the
 // even ones, have at most 2¹⁴ states. Otherwise 32 or more Gibbs chains start from
-// each class, from the patterns of the strongest units and at random, and jump between
-// the modes that they find. They run until no probability has a standard error above
-// 0.025 and no chain stands apart, for up to 16,384 sweeps; an exact sum, of up to 2²¹
-// states, takes over when it becomes the cheaper way. If a row fails that check, the
-// result comes with an [*ebm.UnreliableError], unless s.Sweeps is set. A mode that no
-// chain finds stays invisible.
+// each class, from the patterns of the strongest units and at random. They jump between
+// the modes that they find, and flip frozen units with the neighbours summed out. They
+// run until no probability has a standard error above 0.025 and no chain stands apart,
+// for up to 16,384 sweeps; an exact sum, of up to 2²¹ states, takes over when it becomes
+// the cheaper way. If few starts reached the modes that matter, a second set of chains
+// must confirm the result. If a row fails these checks, the result comes with an
+// [*ebm.UnreliableError], unless s.Sweeps is set. A mode that no chain finds stays invisible.
 //
 // # Mean field
 //
 // Set s.Solver to [Sequential], or set Tolerance, MaxIterations or Start, to get mean
-// field instead. On a large model it is about a hundred times faster, and a good way
+// field instead. On a large model it is tens to hundreds of times faster, and a good way
 // to the most probable class. But it sees only one reading of the evidence, so its
 // probabilities are too confident, and Warnings says so.
 //

@@ -42,7 +42,8 @@ func ExampleTrainLayered() {
 	// Output: [0 0 1 1 0 0] is of class 1
 }
 
-// With strong weights, mean field has a fixed point for each start.
+// With strong weights, mean field has a fixed point for each start. The default
+// settings give the model's own probabilities, which weigh both.
 func ExampleLayered_Infer() {
 	model, err := dbm.NewLayered(dbm.LayeredParameters{
 		Weights: []mat.Matrix{mat.NewDense(1, 1, []float64{8})},
@@ -61,7 +62,13 @@ func ExampleLayered_Infer() {
 		}
 		fmt.Printf("from %.1f to %.2f\n", start, field.Marginals.RawRowView(0))
 	}
+	own, err := model.Infer(context.Background(), data, missing, dbm.InferSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("in truth %.2f\n", own.Marginals.RawRowView(0))
 	// Output:
 	// from 0.4 to [0.02 0.02]
 	// from 0.6 to [0.98 0.98]
+	// in truth [0.50 0.50]
 }

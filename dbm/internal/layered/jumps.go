@@ -37,7 +37,7 @@ type jumper struct {
 func newJumper(e *ensemble, t tally) *jumper {
 	n, size := e.chains.rows, len(e.means)
 	return &jumper{
-		ensemble: e, modes: n, sums: t.sums, counts: slices.Repeat([]float64{float64(t.sweeps)}, n),
+		ensemble: e, modes: n, sums: slices.Clone(t.sums), counts: slices.Repeat([]float64{float64(t.sweeps)}, n),
 		q: make([]float32, size), logits: make([]float32, size), offsets: make([]float32, n),
 		proposals: &sampler{block: newBlock(e.network, n), sources: e.chains.sources},
 		shares:    make([]float32, n*n), proposedMeans: make([]float32, e.Units()), logRatios: make([]float64, n),

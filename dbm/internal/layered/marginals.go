@@ -133,6 +133,8 @@ type estimate struct {
 	// stdErr is the largest standard error among the checked units.
 	stdErr    float64
 	unsettled bool
+	// foundByFew reports that most starts led to modes which the chains then left.
+	foundByFew bool
 }
 
 // sumOut returns the log weight of the state that row r has in the layers of

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
@@ -34,9 +36,35 @@ const (
 	annealedChains, randomChains, unitChains, classChains = 6, 4, 12, 10
 )
 
-// marginals samples in ever longer rounds until the check passes, and sums
-// exactly as soon as that is the cheaper way. Sweeps, unless 0, asks for one round.
+// marginals returns the checked means of the units. Sweeps, unless 0, asks for one
+// round of sampling.
 func (c *conditional) marginals(ctx context.Context, key stream.Key, sweeps int) (estimate, error) {
+	found, err := c.sample(ctx, key.At(0), sweeps)
+	if err != nil || sweeps > 0 || found.unsettled || !found.foundByFew {
+		return found, err
+	}
+	// Chains that all jump to a mode which few starts reached agree with one another
+	// even if there is a better one. So a fresh search must lead to the same result.
+	again, err := c.sample(ctx, key.At(1), 0)
+	if err != nil || again.stdErr == 0 {
+		return again, err
+	}
+	var gap float64
+	for i, mean := range again.means {
+		if c.checked[i] {
+			gap = max(gap, math.Abs(mean-found.means[i]))
+		}
+		found.means[i] = (found.means[i] + mean) / 2
+	}
+	if found.stdErr = max(found.stdErr, again.stdErr); gap > 6*MaxStdErr { // about four standard errors of a difference
+		found.stdErr, found.unsettled = gap/2, true
+	}
+	return found, nil
+}
+
+// sample runs ever longer rounds until the check passes, and sums exactly as soon
+// as that is the cheaper way.
+func (c *conditional) sample(ctx context.Context, key stream.Key, sweeps int) (estimate, error) {
 	var (
 		e       *ensemble
 		found   estimate
@@ -63,6 +91,7 @@ func (c *conditional) marginals(ctx context.Context, key stream.Key, sweeps int)
 		}
 		earlier, done = latest, done+length
 	}
+	found.foundByFew = e.startsNear(found.means) < e.chains.rows/4
 	return found, nil
 }
 
@@ -111,6 +140,8 @@ type ensemble struct {
 	chains *sampler
 	// means has a row for each chain, with its units' latest conditional means.
 	means []float32
+	// pilot holds each chain's means before it could jump.
+	pilot tally
 	jumps *jumper
 	flips *flipper
 	rng   *rand.Rand // for choices that all the chains share
@@ -175,9 +206,22 @@ func (e *ensemble) prepare(ctx context.Context) error {
 		}
 	}
 	e.flips.choose()
-	e.jumps = newJumper(e, tally{modes, pilotSweeps - settledSweep})
+	e.pilot = tally{modes, pilotSweeps - settledSweep}
+	e.jumps = newJumper(e, e.pilot)
 	_, err := e.run(ctx, burnInSweeps)
 	return err
+}
+
+// startsNear counts the chains that, in the pilot, had no unit at the opposite
+// extreme from its mean.
+func (e *ensemble) startsNear(means []float64) (count int) {
+	const opposite = 0.9
+	scaled := make([]float64, len(means))
+	for r := range e.chains.rows {
+		floats.ScaleTo(scaled, 1/float64(e.pilot.sweeps), of(e, e.pilot.sums, r))
+		count += meanfield.Indicator(floats.Distance(scaled, means, math.Inf(1)) < opposite)
+	}
+	return count
 }
 
 func addTo(sums []float64, x []float32) {
