@@ -252,7 +252,7 @@ func BenchmarkPropagate(b *testing.B) {
 	for _, c := range []struct {
 		vertices int
 		beta     float64
-	}{{1e3, 1.5}, {1e4, 1.5}, {1e5, 1.5}, {1e5, 500}} {
+	}{{1e3, 1.5}, {1e4, 1.5}, {1e5, 1.5}, {1e4, 500}} {
 		b.Run(fmt.Sprintf("vertices=%d/beta=%g", c.vertices, c.beta), func(b *testing.B) {
 			b.ReportAllocs()
 			parent := heap(c.vertices)
