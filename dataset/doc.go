@@ -7,7 +7,8 @@
 //   - NumPy .npy and .npz files of bools, integers or floats;
 //   - IDX files, the format of MNIST.
 //
-// [ReadFASTA] reads aligned sequences, and [SequenceWeights] weights them.
+// [ReadFASTA] reads aligned sequences, also from A3M and Stockholm files, and
+// [SequenceWeights] weights them.
 // [WriteNPY] and [WriteFASTA] write results. [Threshold], [Stochastic] and
 // [Redrawn] make data binary, and [Split], [Select] and [Slice] hold rows out.
 //

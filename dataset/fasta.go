@@ -5,17 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-)
-
-// The standard alphabets. A letter's category is its place in the string, and
-// '-' is the gap.
-const (
-	Protein = "ACDEFGHIKLMNPQRSTVWY-"
-	DNA     = "ACGT-"
-	RNA     = "ACGU-"
 )
 
 // Alignment is a family of sequences of one length.
@@ -25,32 +18,50 @@ type Alignment struct {
 	Data *Bytes
 	// Alphabet has one letter for each category.
 	Alphabet string
-	// Names has each sequence's header line, without the leading '>'.
+	// Names has each sequence's header line, without the leading '>', or its name
+	// in a Stockholm file. Sequences without names are called seq1, seq2 and so on.
 	Names []string
+	// Positions has, for each site, the number of the first sequence's residue
+	// there, or 0 where that sequence has a gap. Its residues count from 1, or as
+	// a name such as BLAT_ECOLX/24-286 says, and dropped insertions are counted.
+	// Positions is nil if the range in the name does not fit the sequence.
+	Positions []int
+	// Notes says, in words for the user, what was taken not to be a sequence.
+	Notes []string
+}
+
+// Sequence returns the letters of row i, one for each site. It panics if there is no such row.
+func (a *Alignment) Sequence(i int) string {
+	letters := slices.Clone(a.Data.RawRow(i))
+	for j, category := range letters {
+		letters[j] = a.Alphabet[category]
+	}
+	return string(letters)
 }
 
 // FASTASettings configures [ReadFASTA]. The zero value works.
 type FASTASettings struct {
 	// Alphabet lists the letters, which are distinct printable ASCII characters.
-	// By default it is [DNA] or [RNA] if nearly all the letters are A, C, G,
-	// T, U or N, and otherwise [Protein]. Give a model's alphabet to read more
-	// sequences for it.
+	// By default it is [Protein], [DNA] or [RNA], and letters that leave doubt
+	// between them are an error. Give a model's alphabet to read more sequences for it.
 	Alphabet string
 	// UnknownAsGap reads letters outside the alphabet, such as X or N, as gaps.
 	// Otherwise they are errors.
 	UnknownAsGap bool
 	// DropInsertions leaves out lower-case letters and '.', which mark insertions
-	// in the A2M and A3M files of HMMER and HH-suite. Otherwise case is ignored
-	// and '.' is a gap.
+	// in the A2M and A3M files of HMMER and HH-suite. In a Stockholm file it leaves
+	// out the columns that the RF line marks as insertions, or else those with no
+	// upper-case letter. Otherwise case is ignored and '.' is a gap.
 	DropInsertions bool
-	// MaxBytes limits the length of the content, after decompression. The
-	// default is 4 GiB.
+	// MaxBytes limits the content and the memory, as [ReadSettings.MaxBytes] does.
 	MaxBytes int64
 }
 
-// ReadFASTA reads aligned sequences from a FASTA file, gzipped or not. Sequences
-// may be wrapped over lines, and may all end in the stop sign '*'. An error names
-// the sequence and the position, both counted from 1.
+// ReadFASTA reads aligned sequences from a file, gzipped or not: FASTA, A2M, A3M,
+// Stockholm, or one sequence a line with no names. Sequences may be wrapped or
+// interleaved, and may all end in the stop sign '*'. Annotations, such as the
+// record ss_pred of HH-suite, are left out. An error names the sequence and the
+// position, both counted from 1.
 func ReadFASTA(path string, s FASTASettings) (*Alignment, error) {
 	return readFile(path, func(r io.Reader) (*Alignment, error) { return decodeFASTA(r, s) })
 }
@@ -58,29 +69,7 @@ func ReadFASTA(path string, s FASTASettings) (*Alignment, error) {
 // DecodeFASTA is like [ReadFASTA] for a stream.
 func DecodeFASTA(r io.Reader, s FASTASettings) (*Alignment, error) {
 	a, err := decodeFASTA(r, s)
-	if err != nil {
-		return nil, fmt.Errorf("dataset: %w", err)
-	}
-	return a, nil
-}
-
-func checkAlphabet(alphabet string) error {
-	for i := range len(alphabet) {
-		if b := alphabet[i]; b <= ' ' || b > '~' || strings.IndexByte(">;#"+alphabet[:i], b) >= 0 {
-			return fmt.Errorf("letter %d of the alphabet %q is a repeat, one of >;# or not printable ASCII", i+1, alphabet)
-		}
-	}
-	return nil
-}
-
-// fastaReader collects sequences as letters, since the alphabet may depend on them all.
-type fastaReader struct {
-	FASTASettings
-	letters grid[uint8]
-	names   []string
-	lines   []int // of each header
-	current []byte
-	lower   bool // some letter is lower-case
+	return a, wrap(err)
 }
 
 func decodeFASTA(r io.Reader, s FASTASettings) (*Alignment, error) {
@@ -94,160 +83,153 @@ func decodeFASTA(r io.Reader, s FASTASettings) (*Alignment, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines, err := newLineReader(asText(in))
+	f, err := readSequences(in)
 	if err != nil {
 		return nil, err
 	}
-	f := fastaReader{FASTASettings: s}
-	for {
-		line, err := lines.next()
-		if errors.Is(err, io.EOF) {
-			return f.finish()
-		} else if err != nil {
-			return nil, err
-		}
-		if err := f.addLine(bytes.TrimSpace(line), lines.number); err != nil {
-			return nil, err
-		}
+	a := &Alignment{Notes: f.dropAnnotations()}
+	if len(f.sequences) == 0 {
+		return nil, errors.New("the file holds no sequences")
 	}
-}
-
-func (f *fastaReader) addLine(line []byte, number int) error {
-	switch {
-	case len(line) == 0 || line[0] == ';' || line[0] == '#':
-		return nil
-	case line[0] == '>':
-		if err := f.endSequence(); err != nil {
-			return err
-		}
-		f.names = append(f.names, strings.TrimSpace(string(bytes.TrimLeft(line, ">"))))
-		f.lines = append(f.lines, number)
-		return nil
-	case f.names == nil:
-		return fmt.Errorf("line %d: %s comes before any header line with '>', so the file is not FASTA", number, excerpt(line))
+	if !strings.Contains(s.Alphabet, "*") {
+		f.trimStops()
 	}
-	for len(line) > 0 {
-		letter, size := utf8.DecodeRune(line)
-		line = line[size:]
-		lower := 'a' <= letter && letter <= 'z'
-		f.lower = f.lower || lower
-		switch {
-		case unicode.IsSpace(letter), f.DropInsertions && (lower || letter == '.'):
-		case letter > unicode.MaxASCII:
-			return fmt.Errorf("%s, position %d: %q is not an ASCII character", f.describe(len(f.names)-1), len(f.current)+1, letter)
-		case len(f.current) == maxColumns:
-			return fmt.Errorf("%s is longer than the limit of %d sites", f.describe(len(f.names)-1), maxColumns)
-		default:
-			f.current = append(f.current, byte(letter))
-		}
-	}
-	return nil
-}
-
-func (f *fastaReader) describe(i int) string {
-	return fmt.Sprintf("sequence %d (%s, line %d)", i+1, excerpt([]byte(f.names[i])), f.lines[i])
-}
-
-func (f *fastaReader) endSequence() error {
-	if f.names == nil {
-		return nil
-	}
-	i, n := len(f.names)-1, len(f.current)
-	if n == 0 {
-		return fmt.Errorf("%s has no letters; the file may be cut short", f.describe(i))
-	}
-	if i == 0 {
-		f.letters.columns = n
-	}
-	if want := f.letters.columns; n != want {
-		remedy := "the sequences must be aligned, and the file whole"
-		if f.lower && !f.DropInsertions {
-			remedy += "; if lower case marks insertions, set FASTASettings.DropInsertions"
-		}
-		return fmt.Errorf("%s ends at position %d, but %s at %d: %s", f.describe(i), n, f.describe(0), want, remedy)
-	}
-	copy(f.letters.grow(n), f.current)
-	f.current = f.current[:0]
-	return nil
-}
-
-func (f *fastaReader) finish() (*Alignment, error) {
-	if f.names == nil {
-		return nil, errors.New("the file has no header line with '>', so it holds no sequences")
-	}
-	if err := f.endSequence(); err != nil {
+	insertion, err := f.align(s.DropInsertions)
+	if err != nil {
 		return nil, err
 	}
-	f.trimStops()
-	if f.Alphabet == "" {
-		f.Alphabet = detectAlphabet(f.letters.rows)
+	if a.Positions = f.sequences[0].positions(insertion); a.Positions == nil {
+		a.Notes = append(a.Notes, "the range in the first sequence's name does not fit its length, so its residues have no numbers")
 	}
-	categories := f.categories()
-	for i, row := range f.letters.rows {
-		for j, letter := range row {
-			if categories[letter] < 0 {
-				return nil, fmt.Errorf("%s, position %d: %q is not in the alphabet %s; "+
-					"set FASTASettings.UnknownAsGap to read such letters as gaps, or FASTASettings.Alphabet", f.describe(i), j+1, letter, f.Alphabet)
-			}
-			row[j] = uint8(categories[letter])
-		}
+	var letters grid[uint8]
+	for _, q := range f.sequences {
+		letters.rows, a.Names = append(letters.rows, q.without(insertion)), append(a.Names, q.name)
 	}
-	return &Alignment{Data: &Bytes{plain[uint8]{f.letters}}, Alphabet: f.Alphabet, Names: f.names}, nil
+	if letters.columns = len(letters.rows[0]); letters.columns > maxColumns {
+		return nil, fmt.Errorf("%s is longer than the limit of %d sites", f.describe(0), maxColumns)
+	}
+	if a.Alphabet, err = categorize(letters.rows, s, f.describe); err != nil {
+		return nil, err
+	}
+	a.Data = &Bytes{plain[uint8]{letters}}
+	return a, nil
 }
 
-// trimStops drops a last site that is '*' in every sequence.
-func (f *fastaReader) trimStops() {
-	last := f.letters.columns - 1
-	if last == 0 || strings.Contains(f.Alphabet, "*") {
+// insertionTest reports whether the letter at place j of a sequence is left out.
+type insertionTest func(j int, letter byte) bool
+
+func noInsertion(int, byte) bool           { return false }
+func a3mInsertion(_ int, letter byte) bool { return letter == '.' || 'a' <= letter && letter <= 'z' }
+
+// align returns what to leave out of the sequences, which then have one length.
+func (f *sequenceFile) align(dropInsertions bool) (insertionTest, error) {
+	insertion, other := noInsertion, a3mInsertion
+	if dropInsertions && !f.stockholm {
+		insertion, other = other, insertion
+	}
+	i := f.misfit(insertion)
+	if i < 0 && dropInsertions && f.stockholm {
+		return f.insertedColumns()
+	} else if i < 0 {
+		return insertion, nil
+	}
+	remedy := "the sequences must be aligned, and the file whole"
+	if f.stockholm {
+		remedy = "the Stockholm file is damaged"
+	} else if f.misfit(other) < 0 {
+		remedy = "they agree without lower case, which marks insertions in A3M files; set FASTASettings.DropInsertions"
+		if dropInsertions {
+			remedy = "they agree with their lower case and dots; do not set FASTASettings.DropInsertions"
+		}
+	}
+	if n := f.sequences[i].length(insertion); n > 0 {
+		return nil, fmt.Errorf("%s ends at position %d, but %s at %d: %s", f.describe(i), n, f.describe(0), f.sequences[0].length(insertion), remedy)
+	}
+	return nil, fmt.Errorf("%s has no letters: %s", f.describe(i), remedy)
+}
+
+// misfit returns the first sequence that is empty or differs in length from the first, or −1.
+func (f *sequenceFile) misfit(insertion insertionTest) int {
+	want := f.sequences[0].length(insertion)
+	return slices.IndexFunc(f.sequences, func(q sequence) bool { return want == 0 || q.length(insertion) != want })
+}
+
+// insertedColumns goes by whole columns, since a '.' in a Stockholm file may be any gap.
+func (f *sequenceFile) insertedColumns() (insertionTest, error) {
+	match := make([]bool, len(f.sequences[0].letters))
+	marks := func(row []byte, isMatch func(letter byte) bool) {
+		for j, letter := range row {
+			match[j] = match[j] || isMatch(letter)
+		}
+	}
+	if len(f.reference) == len(match) {
+		marks(f.reference, func(letter byte) bool { return !isGap(letter) })
+	} else if f.reference != nil {
+		return nil, fmt.Errorf("the RF line of the Stockholm file has %d columns, and the sequences have %d", len(f.reference), len(match))
+	} else {
+		for _, q := range f.sequences {
+			marks(q.letters, func(letter byte) bool { return 'A' <= letter && letter <= 'Z' })
+		}
+	}
+	if !slices.Contains(match, true) {
+		return nil, errors.New("every column of the Stockholm file is an insertion; do not set FASTASettings.DropInsertions")
+	}
+	return func(j int, _ byte) bool { return !match[j] }, nil
+}
+
+// trimStops drops a last letter that is '*' in every sequence.
+func (f *sequenceFile) trimStops() {
+	if slices.ContainsFunc(f.sequences, func(q sequence) bool { return !bytes.HasSuffix(q.letters, []byte("*")) }) {
 		return
 	}
-	for _, row := range f.letters.rows {
-		if row[last] != '*' {
-			return
-		}
+	for i, q := range f.sequences {
+		f.sequences[i].letters = q.letters[:len(q.letters)-1]
 	}
-	for i, row := range f.letters.rows {
-		f.letters.rows[i] = row[:last]
+	if len(f.reference) > 0 {
+		f.reference = f.reference[:len(f.reference)-1]
 	}
-	f.letters.columns = last
 }
 
-// categories maps each ASCII character to its category, or to −1.
-func (f *fastaReader) categories() (table [unicode.MaxASCII + 1]int) {
-	for letter := range rune(len(table)) {
-		candidates := []rune{letter, unicode.ToUpper(letter), unicode.ToLower(letter)}
-		if letter == '.' || letter == '~' || f.UnknownAsGap && (unicode.IsLetter(letter) || letter == '*' || letter == '?') {
-			candidates = append(candidates, '-')
-		}
-		for _, candidate := range candidates {
-			if table[letter] = strings.IndexRune(f.Alphabet, candidate); table[letter] >= 0 {
-				break
-			}
-		}
+func (q sequence) length(insertion insertionTest) (n int) {
+	for j, letter := range q.letters {
+		n += int(bit(!insertion(j, letter)))
 	}
-	return table
+	return n
 }
 
-func detectAlphabet(sequences [][]uint8) string {
-	var count [256]int
-	for _, row := range sequences {
-		for _, letter := range row {
-			count[letter]++
+// without removes the insertions in place.
+func (q sequence) without(insertion insertionTest) []byte {
+	kept := q.letters[:0]
+	for j, letter := range q.letters {
+		if !insertion(j, letter) {
+			kept = append(kept, letter)
 		}
 	}
-	total := func(letters string) (n int) {
-		for _, letter := range letters {
-			n += count[letter] + count[unicode.ToLower(letter)]
+	return slices.Clip(kept)
+}
+
+var residueRange = regexp.MustCompile(`^\S*/([1-9]\d{0,8})-([1-9]\d{0,8})(\s|$)`)
+
+// positions returns [Alignment.Positions]. A range on the reverse strand counts down.
+func (q sequence) positions(insertion insertionTest) (positions []int) {
+	next, last, step := 1, 0, 1
+	if match := residueRange.FindStringSubmatch(q.name); match != nil {
+		next, _ = strconv.Atoi(match[1])
+		if last, _ = strconv.Atoi(match[2]); last < next {
+			step = -1
 		}
-		return n
 	}
-	// Ambiguity codes must not make a short DNA file pass for protein in silence.
-	bases, all := total("ACGTUN"), total("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-	switch {
-	case 10*bases < 9*all && (total("EFILPQ") > 0 || 4*bases < 3*all):
-		return Protein
-	case total("U") > total("T"):
-		return RNA
+	for j, letter := range q.letters {
+		position := 0
+		if !isGap(letter) {
+			position, next = next, next+step
+		}
+		if !insertion(j, letter) {
+			positions = append(positions, position)
+		}
 	}
-	return DNA
+	if last != 0 && next-step != last {
+		return nil
+	}
+	return positions
 }

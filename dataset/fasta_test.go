@@ -32,6 +32,9 @@ var fastaVariants = []struct {
 	{content: "\ufeff>a one\r\nAC\r\nDY-\r\n\r\n>b \r\nW-E\r\nFC"},
 	{content: "; old comment\n>>a one\nacdy.\n> b\nW-e FC\n"},
 	{content: ">a one\nACDY-*\n>b\nW-EFC*\n"},
+	{content: "#A3M#\n>ss_dssp\nCCHHE\n>ss_pred guess\nCCHHH\n>ss_conf\n98765\n>sa_dssp\nABCDE\n>aa_dssp\nACDY-\n>ss_mine\nHHEE-\n" + cleanFASTA},
+	{content: ">a_consensus\nACEYC\n" + cleanFASTA},
+	{content: ">a one\nACDY-\n\x00>b\nW-EFC\n\x00"},
 	{">a one\nACDYX\n>b\nWbEFC\n", FASTASettings{UnknownAsGap: true}},
 	{">a one\nACklDY-\n>b\n.W-EFxC\n", FASTASettings{DropInsertions: true}},
 }
@@ -55,7 +58,8 @@ func TestAlphabets(t *testing.T) {
 	}{
 		{"GATc-", FASTASettings{}, DNA, []float64{2, 0, 3, 1, 4}},
 		{"GAuC-", FASTASettings{}, RNA, []float64{2, 0, 3, 1, 4}},
-		{"GATNR", FASTASettings{UnknownAsGap: true}, DNA, []float64{2, 0, 3, 4, 4}},
+		{"GATNR", FASTASettings{UnknownAsGap: true, Alphabet: DNA}, DNA, []float64{2, 0, 3, 4, 4}},
+		{"GATTU", FASTASettings{UnknownAsGap: true}, DNA, []float64{2, 0, 3, 3, 3}},
 		{"GAT", FASTASettings{Alphabet: Protein}, Protein, []float64{5, 0, 16}},
 		{"aAb1", FASTASettings{Alphabet: "1AaB"}, "1AaB", []float64{2, 1, 3, 0}},
 	} {
@@ -76,10 +80,17 @@ func TestBadFASTANamesThePlace(t *testing.T) {
 		{cleanFASTA + ">c\nACDkkEF\n", FASTASettings{}, "DropInsertions"},
 		{cleanFASTA + ">c\nAC\nDXE\n", FASTASettings{}, `sequence 3 ("c", line 5), position 4: 'X' is not in the alphabet`},
 		{cleanFASTA + ">c\nACD1E\n", FASTASettings{UnknownAsGap: true}, "position 4: '1'"},
-		{cleanFASTA + ">c\nAC–DE\n", FASTASettings{}, "position 3: '–' is not an ASCII"},
+		{cleanFASTA + ">c\nAC–DE\n", FASTASettings{}, "ends at position 7"},
 		{cleanFASTA + ">c\n", FASTASettings{}, `sequence 3 ("c", line 5) has no letters`},
 		{">a\nACGTNACGT\n", FASTASettings{}, "position 5: 'N' is not in the alphabet ACGT-; set FASTASettings.UnknownAsGap"},
-		{"# STOCKHOLM 1.0\na ACD\n", FASTASettings{}, `line 2: "a ACD" comes before any header`},
+		{">c\nAC–DE\n", FASTASettings{}, "position 3: '–' is not in the alphabet"},
+		{"# STOCKHOLM 1.0\na ACD\n", FASTASettings{}, "does not end with //"},
+		{"# STOCKHOLM 1.0\na ACD\n//\n# STOCKHOLM 1.0\n", FASTASettings{}, "line 4: the Stockholm file goes on"},
+		{"# STOCKHOLM 1.0\na ACD\nb ACD\n\na EF\n//\n", FASTASettings{}, "Stockholm file is damaged"},
+		{"CLUSTAL 2.1 multiple sequence alignment\n\na ACD\n", FASTASettings{}, "Clustal"},
+		{"ab ACDEF\ncd ACDEF\n", FASTASettings{}, "nor a sequence alone"},
+		{"ACDEF\n" + cleanFASTA, FASTASettings{}, "line 2: \">a one\" follows text"},
+		{">ss_pred\nCCHHE\n", FASTASettings{}, "no sequences"},
 		{"\n\n", FASTASettings{}, "no sequences"},
 		{"<html>\n>", FASTASettings{}, "HTML"},
 		{gzipped(cleanFASTA)[:30], FASTASettings{}, "cut short"},
@@ -88,6 +99,112 @@ func TestBadFASTANamesThePlace(t *testing.T) {
 	} {
 		_, err := DecodeFASTA(strings.NewReader(tc.content), tc.s)
 		assert.ErrorContains(t, err, tc.want)
+	}
+}
+
+func sequencesOf(a *Alignment) string {
+	all := make([]string, len(a.Names))
+	for i := range all {
+		all[i] = a.Sequence(i)
+	}
+	return strings.Join(all, " ")
+}
+
+// The first file has the layout of jackhmmer's, and the second that of hmmalign's.
+const (
+	interleaved = "# STOCKHOLM 1.0\n#=GS q/5-11 DE a query\n\nq/5-11  MK--V\nr       MRWWV\n#=GR r PP 79***\n#=GC RF xx..x\n\n" +
+		"q/5-11  LEFI\nr       LE-I\n#=GC RF xxxx\n//\n"
+	withoutRF = "# STOCKHOLM 1.0\nq/9-4 mK.VLEF\nr     .RwV.E-\n//\n"
+)
+
+func TestFormatsOfAlignments(t *testing.T) {
+	for _, tc := range []struct {
+		content   string
+		drop      bool
+		want      string
+		positions []int
+	}{
+		{interleaved, false, "MK--VLEFI MRWWVLE-I", []int{5, 6, 0, 0, 7, 8, 9, 10, 11}},
+		{interleaved, true, "MKVLEFI MRVLE-I", []int{5, 6, 7, 8, 9, 10, 11}},
+		{withoutRF, true, "KVLEF RV-E-", []int{8, 7, 6, 5, 4}},
+		{"MKVLEFIP\nMRVLEY-P\n-KILEFIP\n", false, "MKVLEFIP MRVLEY-P -KILEFIP", []int{1, 2, 3, 4, 5, 6, 7, 8}},
+		{">p/24-29 wild type\nhKV-eLE\n>r\n.RVW.LE\n", true, "KV-LE RVWLE", []int{25, 26, 0, 28, 29}},
+		{">p/24-29\nKVLE\n", false, "KVLE", nil},
+		{">sa_1\nKVLE\n>ss_2\nKVLF\n>aa_3\nKVLW\n", false, "KVLE KVLF KVLW", []int{1, 2, 3, 4}},
+		{">a_consensus\nKVLE\n>b_consensus\nKVLF\n", false, "KVLE KVLF", []int{1, 2, 3, 4}},
+	} {
+		a, err := DecodeFASTA(strings.NewReader(tc.content), FASTASettings{DropInsertions: tc.drop})
+		require.NoError(t, err, tc.content)
+		assert.Equal(t, tc.want, sequencesOf(a), tc.content)
+		assert.Equal(t, tc.positions, a.Positions, tc.content)
+	}
+}
+
+func TestAminoAcidsNeverBecomeGapsThroughAGuess(t *testing.T) {
+	for _, peptide := range []string{"GAGAGSGAGAGS", "GCCNTACGGCCTAAGCNTGAL", "CCNGTACKCT", strings.Repeat("GA", 30) + "S"} {
+		_, err := DecodeFASTA(strings.NewReader(">p\n"+peptide), FASTASettings{UnknownAsGap: true})
+		assert.ErrorContains(t, err, "set FASTASettings.Alphabet", peptide)
+	}
+}
+
+// Random families, written in every format, come back whole once the advice of each error is followed.
+func TestAdviceOnAlignmentsWorks(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	letters := func(from string, n int) string {
+		b := make([]byte, n)
+		for j := range b {
+			b[j] = from[rng.IntN(len(from))]
+		}
+		return string(b)
+	}
+	for trial := range 400 {
+		format, sites := trial%4, 20+rng.IntN(20)
+		var want []string
+		var blocks [2]string
+		for i := range 2 + rng.IntN(4) {
+			row := "L" + letters(Protein+"X", sites)
+			want = append(want, strings.ReplaceAll(row, "X", "-"))
+			left, right := row[:9], row[9:]
+			switch format {
+			case 0:
+				blocks[0] += fmt.Sprintf(">s%d\n%s\n%s\n", i, left, strings.ToLower(right))
+			case 1:
+				blocks[0] += fmt.Sprintf(">ss_conf\n%s\n>s%d\n%s%s%s\n\x00", letters("0123456789", sites), i, left, letters("acdx", i), right)
+			case 2:
+				blocks[0] += row + "\r\n"
+			case 3:
+				blocks[0], blocks[1] = blocks[0]+fmt.Sprintf("s%d %s\n", i, left), blocks[1]+fmt.Sprintf("s%d %s\n", i, strings.ReplaceAll(right, "-", "."))
+			}
+		}
+		content := blocks[0]
+		if format == 3 {
+			content = "# STOCKHOLM 1.0\n" + blocks[0] + "\n" + blocks[1] + "//\n"
+		}
+		var s FASTASettings
+		a, err := DecodeFASTA(strings.NewReader(content), s)
+		for ; err != nil; a, err = DecodeFASTA(strings.NewReader(content), s) {
+			before := s
+			s.DropInsertions = s.DropInsertions || strings.Contains(err.Error(), "; set FASTASettings.DropInsertions")
+			s.UnknownAsGap = s.UnknownAsGap || strings.Contains(err.Error(), "; set FASTASettings.UnknownAsGap")
+			require.NotEqual(t, before, s, "%v\n%s", err, content)
+		}
+		require.Equal(t, strings.Join(want, " "), sequencesOf(a), content)
+	}
+	for content, advice := range map[string]string{">a\nKVlE\n>b\nKV\n": "DropInsertions", ">a\nKVL1\n": "UnknownAsGap"} {
+		_, err := DecodeFASTA(strings.NewReader(content), FASTASettings{})
+		require.Error(t, err)
+		assert.NotContains(t, err.Error(), advice, "it would not help")
+	}
+}
+
+func TestNumbersOfBetaLactamase(t *testing.T) {
+	a, err := ReadFASTA(reference.External(t, "blat/BLAT_ECOLX.a2m.gz"), FASTASettings{DropInsertions: true, UnknownAsGap: true})
+	require.NoError(t, err)
+	want, err := Read(reference.External(t, "blat/columns.csv"), ReadSettings{})
+	require.NoError(t, err)
+	assert.Equal(t, strings.Join(want.Labels, ""), a.Sequence(0))
+	for j, position := range a.Positions {
+		require.Equal(t, want.Data.At(j, 1), float64(position))
 	}
 }
 

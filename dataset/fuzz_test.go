@@ -88,6 +88,9 @@ func FuzzFASTA(f *testing.F) {
 	for _, tc := range fastaVariants {
 		f.Add(tc.content, tc.s.UnknownAsGap, tc.s.DropInsertions)
 	}
+	for _, content := range []string{interleaved, withoutRF, "MKVL\nMR-L\n"} {
+		f.Add(content, false, true)
+	}
 	f.Fuzz(func(t *testing.T, content string, unknownAsGap, dropInsertions bool) {
 		s := FASTASettings{UnknownAsGap: unknownAsGap, DropInsertions: dropInsertions, MaxBytes: fuzzLimit}
 		a, err := DecodeFASTA(strings.NewReader(content), s)
@@ -95,7 +98,9 @@ func FuzzFASTA(f *testing.F) {
 			return
 		}
 		var b bytes.Buffer
-		require.NoError(t, EncodeFASTA(&b, a.Data, a.Alphabet, a.Names))
+		r, c := a.Data.Dims()
+		require.True(t, len(a.Names) == r && c > 0 && (a.Positions == nil || len(a.Positions) == c))
+		require.NoError(t, EncodeFASTA(&b, a.Data, a.Alphabet, nil))
 		again, err := DecodeFASTA(&b, FASTASettings{Alphabet: a.Alphabet})
 		require.NoError(t, err)
 		require.True(t, mat.Equal(a.Data, again.Data))

@@ -26,11 +26,11 @@ type lineReader struct {
 	searched int  // bytes of the next line that are known to hold no line end
 }
 
-func newLineReader(text *bufio.Reader) (*lineReader, error) {
+func newLineReader(text io.Reader) *lineReader {
 	l := &lineReader{scanner: bufio.NewScanner(text)}
 	l.scanner.Buffer(make([]byte, bufferSize), maxLineBytes)
 	l.scanner.Split(l.split)
-	return l, refuseForeign(head(text))
+	return l
 }
 
 func (l *lineReader) split(data []byte, atEOF bool) (advance int, line []byte, err error) {

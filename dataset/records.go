@@ -46,13 +46,15 @@ var (
 )
 
 // start works out the layout from the first records.
-func (r *textReader) start(in *input) (err error) {
+func (r *textReader) start(in *input) error {
 	if r.Transpose {
 		return errors.New("ReadSettings.Transpose needs an array of images, and the file is a text table")
 	}
-	if r.lines, err = newLineReader(asText(in)); err != nil {
+	text := asText(in)
+	if err := refuseForeign(head(text)); err != nil {
 		return err
 	}
+	r.lines = newLineReader(text)
 	const most, enough, least, overhead = 200, 12, 4, 64
 	for n, size := 0, 0; n < most && (size < 256<<10 || n < enough && size < 4<<20 || n < least && size < maxLineBytes); {
 		rec, err := r.read()
