@@ -39,6 +39,15 @@
 // and the label of a new input by two rules ([Phase.PredictMean] and
 // [Phase.PredictSigned]).
 //
+// # Learning from data
+//
+// One tree has two parameters, both in [0, 1], so on raw data it is a poor
+// predictor. [Fit] builds a classifier or a regression from a sequence of trees, for
+// any number of inputs at any scale, and chooses each β and phase on held-out rows.
+//
+//	fitted, err := cayley.Fit(ctx, data, cayley.FitSettings{})
+//	labels, err := fitted.Predict(inputs)
+//
 // # Finite trees
 //
 // A [Tree] has any shape, and may have observed vertices. [Tree.Propagate] gives its

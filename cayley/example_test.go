@@ -42,6 +42,25 @@ func Example() {
 	// m = +0.978, stable: true  prediction at (1, 1): 0.984
 }
 
+// The label is +1 where the weight is high for the height.
+func ExampleFit() {
+	data := mat.NewDense(40, 3, nil) // height in metres, weight in grams, label
+	for i := range 40 {
+		height, excess := 1.5+0.01*float64(i), float64(i%4)-1.5
+		data.SetRow(i, []float64{height, 40000*height + 4000*excess, math.Copysign(1, excess)})
+	}
+	fitted, err := cayley.Fit(context.Background(), data, cayley.FitSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	labels, err := fitted.Predict(mat.NewDense(2, 2, []float64{1.6, 70000, 1.9, 70000}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%+.1f\n", labels)
+	// Output: [+1.0 -1.0]
+}
+
 func ExampleModel_Critical() {
 	model, err := cayley.New(cayley.Additive, 2, cayley.ModelSettings{})
 	if err != nil {

@@ -100,8 +100,10 @@ func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
 	}, nil
 }
 
+const finiteRemedy = "values must be finite; drop the row or fill it in"
+
 func checkSample(row []float64, i int, f Predictor, loss Loss) error {
-	if err := valid.FiniteRow(row, i, "values must be finite; drop the row or fill it in"); err != nil {
+	if err := valid.FiniteRow(row, i, finiteRemedy); err != nil {
 		return err
 	}
 	label := len(row) - 1

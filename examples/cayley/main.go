@@ -9,6 +9,12 @@
 //	go run ./examples/cayley -kernel additive -k 3
 //	go run ./examples/cayley -offset 2 -scale -1    # a kernel that favours low loss
 //	go run ./examples/cayley -data points.csv -loss logistic
+//
+// With -test it fits a predictor instead, and scores it. Both files hold any number
+// of inputs and then the label: -1 or +1 to classify, or any number for a regression.
+// It writes fit.png and summary.json, which has the accuracy of a classifier.
+//
+//	go run ./examples/cayley -data train.csv -test test.csv
 package main
 
 import (
@@ -34,6 +40,7 @@ var (
 	predictorName = flag.String("predictor", "linear", "linear (t·x1 + u·x2) or affine (t·x1 + u)")
 	lossName      = flag.String("loss", "squared", "squared, or logistic for the labels -1 and +1")
 	dataPath      = flag.String("data", "", "`file` whose rows are x1, x2, y (default: two Gaussian clouds)")
+	testPath      = flag.String("test", "", "`file` on which to score a predictor fitted to -data; rows of both are inputs, then the label")
 	offset        = flag.Float64("offset", 0, "add this to the scaled kernel")
 	scale         = flag.Float64("scale", 1, "multiply the kernel by this")
 	nodes         = flag.Int("nodes", 0, "quadrature nodes (default: as many as are needed, or 12 with -quick)")
@@ -50,7 +57,17 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(os.MkdirAll(*out, 0o777))
-	ctx, task := context.Background(), newTask()
+	run := drawPhases
+	if *testPath != "" {
+		run = fitFiles
+	}
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), run(context.Background())))
+	log.Println("Results are in", *out)
+}
+
+// drawPhases plots the phase diagram and the predictions, and returns a summary.
+func drawPhases(ctx context.Context) map[string]any {
+	task := newTask()
 	kernel := choose("kernel", *kernelName, map[string]cayley.Kernel{"additive": cayley.Additive, "loss": task.loss}).Scaled(*offset, *scale)
 	defaultNodes, points := 0, 150
 	if *quick {
@@ -84,10 +101,9 @@ func main() {
 		"transitions": transitions, "beta": beta, "phases": describe(task, found.Phases), "index_sum": found.IndexSum,
 		"converged": diagram.Converged && found.Converged, "warnings": warnings,
 	}
-	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	plotDiagram(task, diagram, figure.Axis{Max: end, Marks: []figure.Mark{{At: critical, Label: "βc"}, {At: ks, Label: "βKS"}}})
 	plotPredictions(task, found.Phases)
-	log.Println("Results are in", *out)
+	return summary
 }
 
 // threshold prints and returns a β and its quadrature error, or NaN if the

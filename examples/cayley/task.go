@@ -68,14 +68,23 @@ func twoGaussians(n int, seed uint64) *mat.Dense {
 	return data
 }
 
-// readPoints takes the columns named x1, x2 and y, or else the three in order.
-func readPoints(path string) (*mat.Dense, error) {
+// readTable keeps every column as data, the label included.
+func readTable(path string) (*dataset.Table, error) {
 	table, err := dataset.Read(path, dataset.ReadSettings{Label: "none"})
 	if err != nil {
 		return nil, err
 	}
 	for _, note := range table.Notes {
 		log.Printf("%s: %s", path, note)
+	}
+	return table, nil
+}
+
+// readPoints takes the columns named x1, x2 and y, or else the three in order.
+func readPoints(path string) (*mat.Dense, error) {
+	table, err := readTable(path)
+	if err != nil {
+		return nil, err
 	}
 	named := func(name string) int {
 		return slices.IndexFunc(table.Columns, func(column string) bool { return strings.EqualFold(column, name) })
@@ -84,7 +93,7 @@ func readPoints(path string) (*mat.Dense, error) {
 	columns := []int{named("x1"), named("x2"), named("y")}
 	if slices.Contains(columns, -1) {
 		if width != 3 {
-			return nil, fmt.Errorf("%s has %d columns of numbers; it needs three, x1, x2 and y, or a header that gives those names", path, width)
+			return nil, fmt.Errorf("%s has %d columns of numbers; a phase diagram needs three, x1, x2 and y, or a header that gives those names; to fit any number, add -test", path, width)
 		}
 		columns = []int{0, 1, 2}
 	}

@@ -1,0 +1,244 @@
+package cayley
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+// FitSettings controls [Fit]. The zero value is ready to use.
+type FitSettings struct {
+	// Seed chooses the held-out rows.
+	Seed uint64
+	// Observer, if given, is told how many stages are done.
+	Observer func(ebm.Progress)
+}
+
+// Fitted is a predictor with the score F(x) = Weights·x + Intercept, in the units of the data.
+type Fitted struct {
+	Weights   []float64
+	Intercept float64
+	// Classifier reports that the labels were −1 and +1, so that F is the log odds of +1.
+	Classifier bool
+	// Stages lists the steps that were taken.
+	Stages []Stage
+	// HeldOutLoss is the mean loss on the held-out rows. It is a little optimistic,
+	// as those rows chose the stages.
+	HeldOutLoss float64
+}
+
+// Stage is the Gibbs measure that held-out rows chose for one step of [Fit].
+type Stage struct {
+	// Beta is the inverse temperature, for a kernel that ranges from 0 to 1.
+	Beta float64
+	// Ordered tells an ordered phase from the symmetric one.
+	Ordered bool
+}
+
+const (
+	fitStages = 18
+	// The damping of the first stage's direction. Each later one has a quarter as much.
+	firstDamping = 16
+	// A fifth of the rows is held out at a time, until all or enoughHeldOut have been.
+	folds, enoughHeldOut = 5, 1000
+	fewestRows           = 2 * folds
+	// maxFitValues bounds the copy of the data at 2 GiB.
+	maxFitValues = 1 << 28
+)
+
+// Fit learns a linear predictor by Gibbs measures on the tree of order 2. Each row
+// of data holds any number of inputs, at any scale, and then the label. If every
+// label is −1 or +1 it fits a classifier under the [Logistic] loss, and otherwise a
+// regression under the [Squared] loss.
+//
+// One tree has only two parameters, both in [0, 1], so the fit goes in 18 stages.
+// Each takes a direction (w, b) from a damped Newton step on the standardised inputs,
+// with less damping than the stage before, and forms the predictor
+//
+//	F(x; t, u) = F₀(x) + 2(2t − 1)·w·x + 2(2u − 1)·b
+//
+// around the present one, F₀. Its empirical loss L gives the kernel max L − L. The
+// stage moves F₀ to the mean of F on an edge, as in [Phase.PredictMean]. A hot measure
+// stays near F₀, and a cold one goes to the least loss, so β acts as the penalty does
+// in ridge regression. Five-fold cross-validation chooses each stage's β, from 1 to 32,
+// and its phase, symmetric or ordered, or else skips the stage. A large data set holds
+// out fewer folds, once they have 1000 rows. The final predictor takes the chosen
+// stages on all the rows.
+//
+// The paper supplies the kernel made from an empirical loss, and prediction by an
+// expectation under a Gibbs measure. The rest is this package's own: the sign of the
+// kernel, the stages with their directions, and the choice on held-out rows. The result
+// is about as accurate as logistic or ridge regression, and no better.
+func Fit(ctx context.Context, data mat.Matrix, s FitSettings) (*Fitted, error) {
+	table, err := standardize(data)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	n := len(table.labels)
+	order := stream.New(s.Seed, "cayley/folds").Rand().Perm(n)
+	if table.classifier { // Each fold gets its share of each class.
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(table.labels[a], table.labels[b]) })
+	}
+	var (
+		learners []*learner
+		heldOut  int
+	)
+	for fold := 0; fold < folds && heldOut < enoughHeldOut; fold++ {
+		l := newLearner(table, func(i int) bool { return i%folds == fold }, order)
+		learners, heldOut = append(learners, l), heldOut+len(l.heldOut)
+	}
+	final, fitted := newLearner(table, func(int) bool { return false }, order), &Fitted{Classifier: table.classifier}
+	for stage := range fitStages {
+		damping := firstDamping * math.Pow(0.25, float64(stage))
+		chosen, loss, err := advance(ctx, learners, damping)
+		if err != nil {
+			return nil, err
+		}
+		if fitted.HeldOutLoss = loss / float64(heldOut) * table.labelScale * table.labelScale; chosen >= 0 {
+			if err := final.propose(ctx, damping, candidates[chosen:chosen+1]); err != nil {
+				return nil, err
+			}
+			final.take(0)
+			fitted.Stages = append(fitted.Stages, candidates[chosen])
+		}
+		progress.Report(s.Observer, stage+1, fitStages)
+	}
+	fitted.Weights, fitted.Intercept = table.restore(final.coefficients)
+	if !valid.Finite(floats.Sum(fitted.Weights) + fitted.Intercept) {
+		return nil, errors.New("cayley: the weights overflow, as the labels are too large for the scale of the inputs; rescale either")
+	}
+	return fitted, nil
+}
+
+// advance makes one stage in every fold. It returns the index of the candidate with
+// the least held-out loss, or −1 if none lowers it, and that loss.
+func advance(ctx context.Context, learners []*learner, damping float64) (chosen int, least float64, err error) {
+	losses := make([]float64, len(candidates))
+	for _, l := range learners {
+		if err := l.propose(ctx, damping, candidates); err != nil {
+			return 0, 0, err
+		}
+		least += l.loss(l.heldOut, step{})
+		for i, s := range l.steps {
+			losses[i] += l.loss(l.heldOut, s)
+		}
+	}
+	if chosen = floats.MinIdx(losses); !(losses[chosen] < least) {
+		return -1, least, nil
+	}
+	for _, l := range learners {
+		l.take(chosen)
+	}
+	return chosen, losses[chosen], nil
+}
+
+// Predict returns the expected label of each row of inputs. For a classifier that is
+// 2·P(+1) − 1, whose sign is the more probable label.
+func (f *Fitted) Predict(inputs mat.Matrix) ([]float64, error) {
+	if f == nil || valid.IsNil(inputs) {
+		return nil, errors.New("cayley: the predictor or its inputs are nil")
+	}
+	n, columns := inputs.Dims()
+	if columns != len(f.Weights) {
+		return nil, fmt.Errorf("cayley: the inputs have %d columns, and the predictor was fitted to %d; leave the label out", columns, len(f.Weights))
+	}
+	if n > maxFitValues {
+		return nil, fmt.Errorf("cayley: the inputs have %d rows, and the limit is 2²⁸; predict them in parts", n)
+	}
+	predictions, x := make([]float64, n), make([]float64, columns)
+	for i := range predictions {
+		rows.Copy(x, inputs, i)
+		if err := valid.FiniteRow(x, i, finiteRemedy); err != nil {
+			return nil, wrap(err)
+		}
+		if predictions[i] = dot(f.Weights, x) + f.Intercept; f.Classifier {
+			predictions[i] = math.Tanh(predictions[i] / 2)
+		}
+	}
+	return predictions, nil
+}
+
+// standardized is data in which every input has mean 0 and variance 1, as has the
+// label of a regression. A last input of 1 stands for the intercept.
+type standardized struct {
+	inputs     *mat.Dense
+	labels     []float64
+	classifier bool
+	// An original value is center + scale times the standardised one.
+	centers, scales         []float64
+	labelCenter, labelScale float64
+}
+
+func standardize(data mat.Matrix) (*standardized, error) {
+	if valid.IsNil(data) {
+		return nil, errors.New("the data is nil")
+	}
+	n, columns := data.Dims()
+	if n < fewestRows || columns < 2 || n > maxFitValues/columns {
+		return nil, fmt.Errorf("the data is %d×%d; a fit needs at least %d rows, of inputs and then a label, and at most 2²⁸ values", n, columns, fewestRows)
+	}
+	s, last := &standardized{inputs: mat.DenseCopyOf(data), labelScale: 1}, columns-1
+	for i := range n {
+		if err := valid.FiniteRow(s.inputs.RawRowView(i), i, finiteRemedy); err != nil {
+			return nil, err
+		}
+	}
+	s.labels = mat.Col(nil, last, s.inputs)
+	if s.classifier = !slices.ContainsFunc(s.labels, func(y float64) bool { return math.Abs(y) != 1 }); !s.classifier {
+		s.labelCenter, s.labelScale = standardizeColumn(s.labels)
+	}
+	column := make([]float64, n)
+	for j := range last {
+		center, scale := standardizeColumn(mat.Col(column, j, s.inputs))
+		s.inputs.SetCol(j, column)
+		s.centers, s.scales = append(s.centers, center), append(s.scales, scale)
+	}
+	s.inputs.SetCol(last, slices.Repeat([]float64{1}, n))
+	return s, nil
+}
+
+// standardizeColumn works in place. A column that is constant up to rounding becomes 0.
+func standardizeColumn(x []float64) (center, scale float64) {
+	peak, n := cmp.Or(maxAbs(x), 1), float64(len(x)) // Dividing by it keeps squares finite.
+	for i := range x {
+		x[i] /= peak
+		center += (x[i] - center) / float64(i+1)
+	}
+	floats.AddConst(-center, x)
+	if scale = math.Sqrt(dot(x, x) / n); scale < 1e-15 {
+		clear(x)
+		return center * peak, 1
+	}
+	floats.Scale(1/scale, x)
+	return center * peak, scale * peak
+}
+
+// restore converts coefficients to the units of the data.
+func (s *standardized) restore(coefficients []float64) (weights []float64, intercept float64) {
+	intercept = s.labelCenter + s.labelScale*coefficients[len(s.scales)]
+	for j, scale := range s.scales {
+		weights = append(weights, coefficients[j]*s.labelScale/scale)
+		intercept -= weights[j] * s.centers[j]
+	}
+	return weights, intercept
+}
+
+// dot sums in order. The sum of gonum depends on the slices' addresses.
+func dot(a, b []float64) (sum float64) {
+	for i, v := range a[:len(b)] {
+		sum += v * b[i]
+	}
+	return sum
+}
