@@ -16,6 +16,9 @@ import (
 // usual level is 127.5 for grey levels, and 0 turns ±1 into 0 and 1. A NaN in m
 // gives an [*ebm.DataError].
 func Threshold(m mat.Matrix, level float64) (*Bits, error) {
+	if err := checkMatrix(m); err != nil {
+		return nil, wrap(err)
+	}
 	if math.IsNaN(level) {
 		return nil, fmt.Errorf("dataset: the threshold is %g, and must be a number", level)
 	}
@@ -81,6 +84,9 @@ func (d *redrawn) Redraw(epoch int) mat.Matrix {
 }
 
 func newDrawn(m mat.Matrix, white float64, seed uint64) (*drawn, error) {
+	if err := checkMatrix(m); err != nil {
+		return nil, wrap(err)
+	}
 	if !(white > 0) || math.IsInf(white, 0) {
 		return nil, fmt.Errorf("dataset: white is %g, and must be positive and finite: 255 for grey levels, 1 for probabilities", white)
 	}

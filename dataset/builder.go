@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // store is a matrix that grows a row at a time.
@@ -82,8 +83,12 @@ func (b *builder) refill(next store) bool {
 }
 
 // Compact returns a copy of m in the smallest form that holds its values
-// exactly, as the readers do. See the package's section on storage.
+// exactly, as the readers do. See the package's section on storage. It returns
+// nil for nil.
 func Compact(m mat.Matrix) mat.Matrix {
+	if valid.IsNil(m) {
+		return nil
+	}
 	r, c := m.Dims()
 	if r == 0 || c == 0 {
 		return NewBits(r, c)

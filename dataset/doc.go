@@ -7,6 +7,9 @@
 //   - NumPy .npy and .npz files of bools, integers or floats;
 //   - IDX files, the format of MNIST.
 //
+// [ReadMixed] reads a text table of words, numbers and gaps, and writes it back
+// with the gaps filled.
+//
 // [ReadFASTA] reads aligned sequences, also from A3M and Stockholm files, and
 // [SequenceWeights] weights them.
 // [WriteNPY] and [WriteFASTA] write results. [Threshold], [Stochastic] and
@@ -47,5 +50,6 @@
 // Memory follows the data that has been read, never a size that a header claims.
 // [ReadSettings.MaxBytes] states the limits on a file's content and on memory. A
 // row has at most 2²⁰ columns, and a line of text at most 64 MiB. Integers beyond
-// 2⁵³ are rounded to float64.
+// 2⁵³ are rounded to float64. A matrix that is passed in may have 2³⁰ rows, 2³⁰
+// columns and 2⁴⁰ values.
 package dataset

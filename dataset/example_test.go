@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
@@ -96,4 +97,39 @@ func ExampleEncodeFASTA() {
 	// Output:
 	// >seq1
 	// GAT-C
+}
+
+func ExampleMixedTable_WriteFilled() {
+	const saved = "age,job,smoker\n39,clerk,no\n50,?,yes\n,nurse,no\n28,farmer,no\n"
+	table, err := dataset.DecodeMixed(strings.NewReader(saved), dataset.MixedSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, v := range table.Variables {
+		fmt.Println(v.Name, v.Kind, v.Categories)
+	}
+	filled := mat.DenseCopyOf(table.Data) // A model would fill in the NaNs.
+	filled.Set(1, 1, 2)
+	filled.Set(2, 0, 41.7)
+
+	folder, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	path := filepath.Join(folder, "filled.csv")
+	if err := table.WriteFilled(path, filled); err != nil {
+		log.Fatal(err)
+	}
+	written, _ := os.ReadFile(path)
+	fmt.Print(string(written))
+	// Output:
+	// age numeric []
+	// job categorical [clerk farmer nurse]
+	// smoker binary [no yes]
+	// age,job,smoker
+	// 39,clerk,no
+	// 50,nurse,yes
+	// 42,nurse,no
+	// 28,farmer,no
 }

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -23,14 +24,11 @@ func WriteFASTA(path string, m mat.Matrix, alphabet string, names []string) erro
 // stands for alphabet[k]; any other value gives an [*ebm.DataError]. If names is
 // nil, the sequences are named seq1, seq2 and so on.
 func EncodeFASTA(w io.Writer, m mat.Matrix, alphabet string, names []string) error {
-	if err := encodeFASTA(w, m, alphabet, names); err != nil {
-		return fmt.Errorf("dataset: %w", err)
-	}
-	return nil
+	return wrap(encodeFASTA(w, m, alphabet, names))
 }
 
 func encodeFASTA(w io.Writer, m mat.Matrix, alphabet string, names []string) error {
-	if err := checkAlphabet(alphabet); err != nil {
+	if err := cmp.Or(checkWriter(w), checkMatrix(m), checkAlphabet(alphabet)); err != nil {
 		return err
 	}
 	r, c := m.Dims()

@@ -106,3 +106,31 @@ func FuzzFASTA(f *testing.F) {
 		require.True(t, mat.Equal(a.Data, again.Data))
 	})
 }
+
+// Whatever is read has a valid coding, and can be written back.
+func FuzzMixed(f *testing.F) {
+	for _, content := range binaryVariants {
+		f.Add(content)
+	}
+	f.Add(patients)
+	f.Fuzz(func(t *testing.T, content string) {
+		table, err := DecodeMixed(strings.NewReader(content), MixedSettings{ReadSettings: ReadSettings{MaxBytes: fuzzLimit}})
+		if err != nil {
+			return
+		}
+		r, c := table.Data.Dims()
+		require.Len(t, table.Variables, c)
+		for k, v := range table.Variables {
+			require.NoError(t, v.check())
+			for i := range r {
+				if value := table.Data.At(i, k); !math.IsNaN(value) {
+					_, err := v.Text(value)
+					require.NoError(t, err)
+				}
+			}
+		}
+		for _, write := range []func(string, mat.Matrix) error{table.WriteFilled, table.WriteRows} {
+			require.NotEmpty(t, written(t, write, mat.NewDense(r, c, nil)))
+		}
+	})
+}

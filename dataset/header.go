@@ -68,7 +68,7 @@ func (l *layout) tally(probes []probe) (columns, names int, values []float64) {
 func (r *textReader) findHeader(probes []probe) (first int, err error) {
 	if header := r.namedHeader(probes); header >= 0 {
 		r.setHeader(probes[header], true)
-		for first = header + 1; first < len(probes) && r.isUnits(probes[first]); {
+		for first = header + 1; first < len(probes) && r.isUnits(probes[first:]); {
 			first++
 		}
 		return first, nil
@@ -83,7 +83,7 @@ func (r *textReader) findHeader(probes []probe) (first int, err error) {
 	if short := probes[first]; len(short.cells) == r.width-1 && first+1 < len(probes) && (short.text[0] == '"' || countsUp(short.values) && short.text[0] == ' ') {
 		first++
 	}
-	p, rows := probes[first], slices.DeleteFunc(slices.Clone(probes[first:]), func(p probe) bool { return !r.fits(p.cells) })
+	p, rows := probes[first], r.fitting(probes[first:])
 	if first > 0 && len(rows) > 0 {
 		above := probes[first-1]
 		short := len(above.cells) == r.width-1
@@ -155,10 +155,11 @@ func (l *layout) setHeader(p probe, unique bool) {
 	}
 }
 
-// isUnits reports whether a row under the header has words or dashes in place of
+// isUnits reports whether probes[0], under the header, has words or dashes in place of
 // numbers, and nothing that names a sample.
-func (r *textReader) isUnits(p probe) bool {
-	if !r.fits(p.cells) || p.numbers > 0 {
+func (r *textReader) isUnits(probes []probe) bool {
+	p := probes[0]
+	if _, _, values := r.tally(probes); !r.fits(p.cells) || p.numbers > 0 || len(values) > 0 {
 		return false
 	}
 	for j, text := range cellTexts(p.cells[:r.width]) {

@@ -71,6 +71,13 @@ func writeFile(path string, encode func(io.Writer) error) error {
 	return wrap(atomicfile.Write(path, encode))
 }
 
+func checkWriter(w io.Writer) error {
+	if valid.IsNil(w) {
+		return errors.New("the writer is nil")
+	}
+	return nil
+}
+
 func wrap(err error) error { return valid.Wrap("dataset", err) }
 
 // newInput opens a file, or a member of the archive whose budget it shares.

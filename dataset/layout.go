@@ -30,6 +30,10 @@ func (l *layout) fits(cells [][]byte) bool {
 	return len(cells) >= l.width && filledCells(cells) <= l.width
 }
 
+func (l *layout) fitting(probes []probe) []probe {
+	return slices.DeleteFunc(slices.Clone(probes), func(p probe) bool { return !l.fits(p.cells) })
+}
+
 // probe is one of the records from which the layout is judged.
 type probe struct {
 	record
@@ -74,7 +78,14 @@ func (r *textReader) detectLayout() error {
 		}
 	}
 	r.width = filled
-	r.findTextColumns(probes)
+	// Until the header is known, the data is taken to start at the first row with the most numbers.
+	start := 0
+	for i, p := range probes {
+		if r.fits(p.cells) && (p.numbers > probes[start].numbers || !r.fits(probes[start].cells)) {
+			start = i
+		}
+	}
+	r.findTextColumns(probes[start:])
 	if r.keep == nil && !slices.Contains(r.isText, false) {
 		return noNumbers(probes[0].record)
 	}
@@ -103,7 +114,7 @@ func (r *textReader) detectLayout() error {
 		return rec.number <= above || above > r.headerLine && rec.number < probes[first].number && !rec.marked // empty rows after a title
 	})
 	r.findTextColumns(probes[first:])
-	return r.assignRoles(slices.DeleteFunc(probes[first:], func(p probe) bool { return !r.fits(p.cells) }))
+	return r.assignRoles(r.fitting(probes[first:]))
 }
 
 func noNumbers(first record) error {
@@ -158,20 +169,14 @@ func (r *textReader) detectSeparator(records []record) error {
 	return nil
 }
 
-// findTextColumns marks the columns that have more words than numbers, in the
-// rows that have a number. If no row has one, every column is text.
+// findTextColumns marks the columns that have more words than numbers.
 func (l *layout) findTextColumns(probes []probe) {
-	lead, rows := make([]int, l.width), 0
-	for _, p := range probes {
-		if l.fits(p.cells) && (p.numbers > 0 || p.words == 0) {
-			rows++
-			for j, kind := range p.kinds[:l.width] {
-				lead[j] += int(bit(kind == textCell)) - int(bit(kind == numberCell))
-			}
-		}
-	}
+	lead := make([]int, l.width)
 	l.isText = make([]bool, l.width)
-	for j, n := range lead {
-		l.isText[j] = n > 0 || rows == 0
+	for _, p := range l.fitting(probes) {
+		for j, kind := range p.kinds[:l.width] {
+			lead[j] += int(bit(kind == textCell)) - int(bit(kind == numberCell))
+			l.isText[j] = lead[j] > 0
+		}
 	}
 }

@@ -1,11 +1,14 @@
 package dataset
 
 import (
+	"errors"
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // grid is the storage of every compact matrix. Each row is a slice of its own,
@@ -48,6 +51,34 @@ func (g *grid[T]) pick(index []int) grid[T] {
 	return picked
 }
 
+// maxRows is far beyond what memory holds of rows that a model could learn from.
+const maxRows = 1 << 30
+
+// checkMatrix refuses a matrix that is nil or too large to copy.
+func checkMatrix(m mat.Matrix) error {
+	if valid.IsNil(m) {
+		return errors.New("the matrix is nil")
+	}
+	if r, c := m.Dims(); !fitsInMemory(r, c) {
+		return fmt.Errorf("the matrix is %d × %d, and the limits are 2³⁰ rows, 2³⁰ columns and 2⁴⁰ values", r, c)
+	}
+	return nil
+}
+
+func fitsInMemory(r, c int) bool {
+	return r <= maxRows && c <= maxRows && int64(r)*int64(c) <= 1<<40
+}
+
+// checkShape panics, as gonum's constructors do.
+func checkShape(r, c int) {
+	if r < 0 || c < 0 {
+		panic(mat.ErrNegativeDimension)
+	}
+	if !fitsInMemory(r, c) {
+		panic(mat.ErrShape)
+	}
+}
+
 func checkElement(m mat.Matrix, i, j int) {
 	r, c := m.Dims()
 	if i < 0 || i >= r {
@@ -74,11 +105,10 @@ type packed struct {
 // models of this module read its rows without conversion.
 type Bits struct{ packed }
 
-// NewBits returns an r × c matrix of zeros. It panics if r or c is negative.
+// NewBits returns an r × c matrix of zeros. It panics if r or c is negative or
+// beyond the limits of the package.
 func NewBits(r, c int) *Bits {
-	if r < 0 || c < 0 {
-		panic(mat.ErrNegativeDimension)
-	}
+	checkShape(r, c)
 	words := rows.Words(c)
 	return &Bits{packed{grid: newGrid(make([]uint64, r*words), r, c, words)}}
 }
@@ -134,11 +164,9 @@ type Bytes struct{ plain[uint8] }
 
 // NewBytes returns an r × c matrix that keeps its values in data, row after
 // row. If data is nil, the matrix is a new one of zeros. NewBytes panics if r
-// or c is negative or data has the wrong length.
+// or c is negative or beyond the limits of the package, or data has the wrong length.
 func NewBytes(r, c int, data []uint8) *Bytes {
-	if r < 0 || c < 0 {
-		panic(mat.ErrNegativeDimension)
-	}
+	checkShape(r, c)
 	if data == nil {
 		data = make([]uint8, r*c)
 	}

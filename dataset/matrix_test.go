@@ -2,8 +2,11 @@ package dataset
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -149,4 +152,43 @@ func TestSplit(t *testing.T) {
 		_, _, err := Split(101, fraction, 3)
 		assert.ErrorContains(t, err, "leaves one side empty", fraction)
 	}
+}
+
+// endless claims more rows than any memory holds.
+type endless struct{ mat.Matrix }
+
+func (endless) Dims() (r, c int) { return math.MaxInt, 3 }
+
+func TestNilAndHugeArguments(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	table := mixed(t, "a\n0\n1\n", MixedSettings{})
+	for _, m := range []mat.Matrix{nil, (*mat.Dense)(nil), (*Bytes)(nil), endless{}} {
+		_, thresholdErr := Threshold(m, 0.5)
+		_, stochasticErr := Stochastic(m, 1, 0)
+		_, redrawnErr := Redrawn(m, 255, 0)
+		for _, err := range []error{
+			thresholdErr, stochasticErr, redrawnErr, EncodeNPY(io.Discard, m), WriteNPY(path, m), EncodeFASTA(io.Discard, m, DNA, nil),
+			WriteFASTA(path, m, DNA, nil), table.WriteFilled(path, m), table.WriteRows(path, m),
+		} {
+			assert.ErrorContains(t, err, "the matrix is", "%T", m)
+		}
+		if m != (endless{}) {
+			assert.Equal(t, []mat.Matrix{nil, nil, nil}, []mat.Matrix{Compact(m), Select(m, []int{0}), Slice(m, 0, 1)})
+		}
+	}
+	assert.NoFileExists(t, path)
+
+	_, weightsErr := SequenceWeights(t.Context(), nil, WeightSettings{})
+	_, tableErr := Decode(nil, ReadSettings{})
+	_, mixedErr := DecodeMixed((*os.File)(nil), MixedSettings{})
+	_, alignmentErr := DecodeFASTA(nil, FASTASettings{})
+	for _, err := range []error{weightsErr, tableErr, mixedErr, alignmentErr, EncodeNPY(nil, table.Data), EncodeFASTA(nil, table.Data, DNA, nil)} {
+		assert.ErrorContains(t, err, "is nil")
+	}
+	assert.Error(t, new(MixedTable).WriteRows(path, table.Data))
+	_, _, err := Split(math.MaxInt, 0.5, 1)
+	assert.ErrorContains(t, err, "limit")
+	assert.PanicsWithValue(t, mat.ErrShape, func() { NewBits(math.MaxInt, 2) })
+	_, err = SequenceWeights(t.Context(), NewBytes(2, 2, nil), WeightSettings{Workers: math.MaxInt})
+	assert.NoError(t, err)
 }

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -96,13 +97,13 @@ func WriteNPY(path string, m mat.Matrix) error {
 // EncodeNPY writes m as a two-dimensional NumPy array in C order. Its type is
 // uint8 for a [*Bits], a [*Bytes] and their views, and otherwise float64.
 func EncodeNPY(w io.Writer, m mat.Matrix) error {
-	if err := encodeNPY(w, m); err != nil {
-		return fmt.Errorf("dataset: %w", err)
-	}
-	return nil
+	return wrap(encodeNPY(w, m))
 }
 
 func encodeNPY(w io.Writer, m mat.Matrix) error {
+	if err := cmp.Or(checkWriter(w), checkMatrix(m)); err != nil {
+		return err
+	}
 	descr := "<f8"
 	switch m.(type) {
 	case rows.Packer, *Bytes:

@@ -40,7 +40,7 @@ type textReader struct {
 }
 
 var (
-	commentMark = regexp.MustCompile("^[ \t]*(#|%|//|```)")
+	commentMark = regexp.MustCompile("^( *(#|%|//|```)|[ \t]*[#%/]+ )")
 	// A name may start with a mark, as #7 and %CD4 do, but not with a mark and a space.
 	looseMark = regexp.MustCompile("^[ \t]*([#%/]+([ \t]|$)|```)")
 )
@@ -81,7 +81,7 @@ func (r *textReader) read() (rec record, err error) {
 		}
 		rec.number = r.lines.number
 		rec.marked = r.Comments != Absent && len(rec.text) > 0 && rec.text[0]-'0' > 9 && commentMark.Match(rec.text) && !formulaError.Match(rec.text)
-		if rec.number > r.SkipLines && !rec.marked && endsInQuotes(rec.text) {
+		if rec.number > r.SkipLines && (!rec.marked || r.keep != nil && !looseMark.Match(rec.text)) && endsInQuotes(rec.text) {
 			rec.text = bytes.Clone(rec.text)
 			for closed := false; !closed; {
 				more, err := r.lines.next()
@@ -154,18 +154,12 @@ func (r *textReader) isSample(rec *record) (bool, error) {
 		return false, nil
 	}
 	if rec.marked {
-		// A line that could be a row, but for the mark, is a comment only if the mark spoils a number.
-		row := r.Comments == Detect && r.fits(rec.cells) && r.width > 1 && (r.isText[0] || r.roles[0] != dataColumn)
-		for j := 1; row && j < r.width; j++ {
-			_, _, kind := parseCell(rec.cells[j])
-			row = r.isText[j] || kind != textCell
-		}
-		if !row {
+		// pandas and R, which leave the first column unnamed, write no comments.
+		named := r.isText[0] && !looseMark.Match(rec.text) && (r.keep != nil || r.header != nil && r.header[0] == "")
+		if r.Comments == Present || !r.fits(rec.cells) || !named && !r.couldBeRow(rec) {
 			r.skipped["comments"]++
 			return false, nil
-		}
-		// pandas and R, which leave the first column unnamed, write no comments.
-		if looseMark.Match(rec.text) || !r.isText[0] || r.keep == nil && (r.header == nil || r.header[0] != "") {
+		} else if !named {
 			return false, fmt.Errorf("line %d: %s could be a row or a comment; say whether the file has comments with ReadSettings.Comments",
 				rec.number, excerpt(rec.text))
 		}
@@ -180,6 +174,17 @@ func (r *textReader) isSample(rec *record) (bool, error) {
 	return r.isNoSummary(rec)
 }
 
+// couldBeRow reports whether a marked line has no word in a column of numbers. In
+// the first of those, the mark itself makes one.
+func (r *textReader) couldBeRow(rec *record) bool {
+	for j, cell := range rec.cells[:r.width] {
+		if _, _, kind := parseCell(cell); kind == textCell && !r.isText[j] && r.roles[j] == dataColumn {
+			return r.keep != nil && !looseMark.Match(rec.text) // a mixed table may have words anywhere
+		}
+	}
+	return true
+}
+
 // summaryWords name rows that spreadsheets and pandas compute from the others.
 var summaryWords = []string{"grand total", "subtotal", "total", "totals", "sum", "mean", "average", "all"}
 
@@ -187,20 +192,22 @@ func (r *textReader) isNoSummary(rec *record) (bool, error) {
 	r.lastSummary = nil
 	for _, j := range r.worded {
 		word := strings.TrimSuffix(strings.ToLower(cellText(rec.cells[j])), ":")
-		if r.Summary == Absent || !slices.Contains(summaryWords, word) && (word != "" || r.roles[j] != nameColumn || r.Summary == Present) {
+		rank, unnamed := slices.Index(summaryWords, word), word == "" && r.roles[j] == nameColumn
+		if r.Summary == Absent || rank < 0 && !unnamed {
 			continue
 		}
-		if r.Summary == Present {
+		// A class may be called "average", and a name be missing, but hardly for the first time in the last row.
+		class := unnamed || r.roles[j] == labelColumn || r.roles[j] == dataColumn && r.isText[j]
+		if r.Summary == Present && !unnamed && (!class || word != "average" && word != "all") {
 			r.skipped["summaries"]++
 			return false, nil
 		}
-		err := fmt.Errorf("line %d: the row %q could be a sample or a summary of other rows; say whether the file has summaries with ReadSettings.Summary",
-			rec.number, cellText(rec.cells[j]))
-		// A class may be called "average", and a name be missing, but hardly first in the last row.
-		if class := word == "" || r.roles[j] == labelColumn || r.roles[j] == dataColumn && r.isText[j]; !class || slices.Contains(summaryWords[:2], word) {
-			return false, err
-		} else if !r.summaries[word] {
-			r.summaries[word], r.lastSummary = true, err
+		if always := !class || rank == 0 || rank == 1; always || !r.summaries[word] {
+			r.summaries[word], r.lastSummary = true, fmt.Errorf("line %d: the row %q could be a sample or a summary of other rows; "+
+				"remove it, or say whether the file has summaries with ReadSettings.Summary", rec.number, cellText(rec.cells[j]))
+			if always {
+				return false, r.lastSummary
+			}
 		}
 	}
 	return true, nil

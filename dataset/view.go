@@ -10,13 +10,18 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Select returns a view of the listed rows of m, in the order given and with
 // repeats if there are any. It copies no values, and the view is as fast to
 // train on as m: that of a [*Bits], a [*Bytes] or an [ebm.Redrawer] is one too.
-// Select panics if a row does not exist.
+// Select panics if a row does not exist. It returns nil if m is nil, so that the
+// function that is given the view reports it.
 func Select(m mat.Matrix, index []int) mat.Matrix {
+	if valid.IsNil(m) {
+		return nil
+	}
 	r, _ := m.Dims()
 	for _, i := range index {
 		if i < 0 || i >= r {
@@ -34,20 +39,26 @@ func Select(m mat.Matrix, index []int) mat.Matrix {
 
 // Slice returns a view of the rows of m in [from, to), as [Select] does.
 func Slice(m mat.Matrix, from, to int) mat.Matrix {
+	if valid.IsNil(m) {
+		return nil
+	}
 	if r, _ := m.Dims(); from < 0 || to < from || to > r {
 		panic(mat.ErrRowAccess)
 	}
-	index := make([]int, to-from)
-	for k := range index {
-		index[k] = from + k
-	}
-	return Select(m, index)
+	return Select(m, rows.Strided(from, 1, to-from))
 }
+
+// maxSplit is the most rows that the default limit on memory lets a reader return.
+const maxSplit = defaultMaxBytes / rowOverhead
 
 // Split deals the row numbers from 0 to n−1 at random into a training set and a
 // held-out set with the given fraction of them, to the nearest row. Both lists
-// ascend. Pass them to [Select], and use them to pick labels or weights.
+// ascend. Pass them to [Select], and use them to pick labels or weights. The limit
+// on n is 2²⁷.
 func Split(n int, fraction float64, seed uint64) (train, heldOut []int, err error) {
+	if n > maxSplit {
+		return nil, nil, fmt.Errorf("dataset: %d rows are more than the limit of %d that can be split", n, maxSplit)
+	}
 	held := math.Round(fraction * float64(n))
 	if n < 2 || !(held >= 1 && held < float64(n)) {
 		return nil, nil, fmt.Errorf("dataset: holding out the fraction %g of %d rows leaves one side empty", fraction, n)

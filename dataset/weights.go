@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"runtime"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/parallel"
@@ -16,7 +17,7 @@ type WeightSettings struct {
 	// Identity is the fraction of sites, at most 1, at which two sequences must
 	// agree to count as neighbours. The default is 0.8.
 	Identity float64
-	// Workers is the number of goroutines; 0 means GOMAXPROCS.
+	// Workers is the most goroutines to use; 0 means GOMAXPROCS.
 	Workers int
 	// Observer, if not nil, is told how far the comparison has come.
 	Observer func(ebm.Progress)
@@ -31,6 +32,9 @@ type WeightSettings struct {
 // Every pair of distinct sequences is compared, 64 sites at a time, so the time
 // grows with the square of their number.
 func SequenceWeights(ctx context.Context, m *Bytes, s WeightSettings) ([]float64, error) {
+	if err := checkMatrix(m); err != nil {
+		return nil, wrap(err)
+	}
 	if !(s.Identity >= 0 && s.Identity <= 1) {
 		return nil, fmt.Errorf("dataset: WeightSettings.Identity is %g, and must be a fraction such as 0.8", s.Identity)
 	}
@@ -40,11 +44,14 @@ func SequenceWeights(ctx context.Context, m *Bytes, s WeightSettings) ([]float64
 	if s.Identity == 0 {
 		s.Identity = 0.8
 	}
-	f := newFamily(m)
+	f, err := newFamily(ctx, m)
+	if err != nil {
+		return nil, err
+	}
 	// The slack keeps a product such as 0.55 × 100 from rounding up to 56.
 	allowed := m.columns - int(math.Ceil(s.Identity*float64(m.columns)-1e-9))
 	n := len(f.copies)
-	counts := make([][]int, min(parallel.Workers(s.Workers), max(n, 1))) // one set a worker
+	counts := make([][]int, min(parallel.Workers(s.Workers), runtime.GOMAXPROCS(0))) // one set a worker
 	for w := range counts {
 		counts[w] = make([]int, n)
 	}
@@ -83,10 +90,13 @@ type family struct {
 	distinct []int     // the distinct sequence of each row
 }
 
-func newFamily(m *Bytes) *family {
+func newFamily(ctx context.Context, m *Bytes) (*family, error) {
 	f := &family{blocks: make([][]block, max(1, rows.Words(m.columns))), distinct: make([]int, len(m.rows))}
 	seen := map[string]int{}
 	for i, row := range m.rows {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		k, ok := seen[string(row)]
 		if !ok {
 			k = len(f.copies)
@@ -103,7 +113,7 @@ func newFamily(m *Bytes) *family {
 		f.distinct[i] = k
 		f.copies[k]++
 	}
-	return f
+	return f, nil
 }
 
 // countNeighbors compares sequence i with those before it, and credits both of a

@@ -1,0 +1,164 @@
+package dataset
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+)
+
+// WriteFilled writes the table's own text with its missing cells filled from m,
+// which has the shape and coding of t.Data. The other values of m are ignored: the
+// header, titles, comments, order and known cells stay as they were read. A column
+// with one value is filled with it, and other columns that are not in the data keep
+// their gaps.
+//
+// Only text that a spreadsheet would run as a formula changes. It starts with =, +,
+// - or @, and gets an apostrophe before it, which [ReadMixed] takes off again. Lines
+// end in LF, and UTF-16 becomes UTF-8. A value that [Variable.Text] refuses gives an
+// [*ebm.DataError]. The file is replaced only once it is complete.
+func (t *MixedTable) WriteFilled(path string, m mat.Matrix) error {
+	return t.write(path, m, func(out *bufio.Writer) error {
+		s := t.source
+		if n, _ := m.Dims(); n != len(s.rows) {
+			return fmt.Errorf("the matrix has %d rows, and the table has %d", n, len(s.rows))
+		}
+		i := 0
+		for _, line := range s.lines {
+			if line.cells == nil {
+				s.writeLine(out, line)
+				continue
+			}
+			cells := slices.Clone(line.cells)
+			if err := t.fill(cells, m, i, true); err != nil {
+				return err
+			}
+			s.writeCells(out, cells)
+			i++
+		}
+		return nil
+	})
+}
+
+// WriteRows writes the table's header and then the rows of m, such as a model's
+// samples, in the table's own words and with its separator and decimal mark. The
+// columns of m are those of t.Data. A column with one value gets that value, and
+// other columns that are not in the data are empty. Formulas and errors are treated
+// as in [MixedTable.WriteFilled].
+func (t *MixedTable) WriteRows(path string, m mat.Matrix) error {
+	return t.write(path, m, func(out *bufio.Writer) error {
+		s := t.source
+		if i := slices.IndexFunc(s.lines, func(line record) bool { return line.number == s.headerLine }); i >= 0 {
+			s.writeLine(out, s.lines[i])
+		}
+		n, _ := m.Dims()
+		for i := range n {
+			cells := slices.Repeat([][]byte{s.quote("")}, s.width)
+			if err := t.fill(cells, m, i, false); err != nil {
+				return err
+			}
+			s.writeCells(out, cells)
+		}
+		return nil
+	})
+}
+
+func (t *MixedTable) write(path string, m mat.Matrix, lines func(*bufio.Writer) error) error {
+	if t == nil || t.source == nil || len(t.Variables) != len(t.source.columns) {
+		return wrap(errors.New("the table must come from ReadMixed or DecodeMixed, and keep its number of variables"))
+	}
+	if err := checkMatrix(m); err != nil {
+		return wrap(err)
+	}
+	if _, c := m.Dims(); c != len(t.Variables) {
+		return wrap(fmt.Errorf("the matrix has %d columns, and the table has %d variables", c, len(t.Variables)))
+	}
+	return writeFile(path, func(w io.Writer) error {
+		out := bufio.NewWriterSize(w, bufferSize) // keeps its first error for Flush
+		if t.source.byteOrderMark {
+			_, _ = out.WriteString("\ufeff") // without which Excel does not expect UTF-8
+		}
+		if err := lines(out); err != nil {
+			return err
+		}
+		return out.Flush()
+	})
+}
+
+// fill puts row i of m into cells, either all of it or where the table's row has gaps.
+func (t *MixedTable) fill(cells [][]byte, m mat.Matrix, i int, gapsOnly bool) error {
+	s := t.source
+	for k, v := range t.Variables {
+		if gapsOnly && s.known.At(i, k) == 1 {
+			continue
+		}
+		text, err := v.Text(m.At(i, k))
+		if err != nil {
+			return &ebm.DataError{Row: i, Column: k, Value: m.At(i, k), Remedy: err.Error()}
+		}
+		if v.Kind == Numeric {
+			text = strings.Replace(text, ".", string(s.mark), 1)
+		}
+		cells[s.columns[k]] = s.quote(text)
+	}
+	for j, c := range s.constants {
+		if !gapsOnly || !c.known[i] {
+			cells[j] = s.quote(c.text)
+		}
+	}
+	return nil
+}
+
+// quote makes a cell of text, which must not be split, lost or taken for a comment.
+func (s *source) quote(text string) []byte {
+	if strings.ContainsAny(text, "\"\r\n\t"+string(s.separator)) || commentMark.MatchString(text) || text == "" && s.separator == ' ' {
+		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return []byte(text)
+}
+
+// writeLine writes a line that is no row of data, with its own spacing if it can.
+func (s *source) writeLine(out *bufio.Writer, line record) {
+	cells := splitCells(nil, line.text, s.separator)
+	if !slices.ContainsFunc(cells, isFormula) && len(cells) <= maxColumns {
+		_, _ = fmt.Fprintf(out, "%s\n", line.text)
+		return
+	}
+	s.writeCells(out, cells)
+}
+
+func (s *source) writeCells(out *bufio.Writer, cells [][]byte) {
+	for j, cell := range cells {
+		if isFormula(cell) {
+			cells[j] = s.quote("'" + cellText(cell))
+		}
+	}
+	_, _ = fmt.Fprintf(out, "%s\n", bytes.Join(cells, []byte{s.separator}))
+}
+
+const formulaStarts = "=+-@"
+
+// isFormula reports whether a spreadsheet would try to compute a cell.
+func isFormula(cell []byte) bool {
+	text := strings.TrimLeft(cellText(cell), "\" \t")
+	if len(text) < 2 || strings.IndexByte(formulaStarts, text[0]) < 0 {
+		return false
+	}
+	_, _, kind := parseCell(cell)
+	return kind != numberCell || text[0] == '='
+}
+
+// unguard takes off the apostrophe that keeps a cell from being a formula.
+func unguard(text string) string {
+	if rest, ok := strings.CutPrefix(text, "'"); ok && isFormula([]byte(rest)) {
+		return rest
+	}
+	return text
+}
