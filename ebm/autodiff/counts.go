@@ -1,0 +1,94 @@
+package autodiff
+
+// Bernoulli is 1 with probability p, and otherwise 0.
+func Bernoulli(p Operand) Distribution { return Binomial(1, p).named("Bernoulli") }
+
+// BernoulliLogit is [Bernoulli] with p = 1/(1 + exp(−logit)), and stays accurate where
+// p rounds to 1.
+func BernoulliLogit(logit Operand) Distribution {
+	return BinomialLogit(1, logit).named("BernoulliLogit")
+}
+
+func (d Distribution) named(name string) Distribution {
+	d.Name = name
+	return d
+}
+
+func counts(name string, high Expr, logDensity func(k Expr) Expr) Distribution {
+	return Distribution{Name: name, Low: Const(0), High: high, Discrete: true, logDensity: logDensity}
+}
+
+func logFactorial(k Expr) Expr { return k.Add(1).LogGamma() }
+
+func logChoose(n, k Expr) Expr {
+	return logFactorial(n).Sub(logFactorial(k)).Sub(logFactorial(n.Sub(k)))
+}
+
+// Binomial counts the successes in n trials of probability p.
+func Binomial(n, p Operand) Distribution {
+	trials, chance := Const(n), Const(p)
+	return counts("Binomial", trials, func(k Expr) Expr {
+		return timesLog(k, chance).Add(timesLog(trials.Sub(k), Const(1).Sub(chance))).Add(logChoose(trials, k))
+	})
+}
+
+// BinomialLogit is [Binomial] with p = 1/(1 + exp(−logit)).
+func BinomialLogit(n, logit Operand) Distribution {
+	trials, l := Const(n), Const(logit)
+	return counts("BinomialLogit", trials, func(k Expr) Expr {
+		return k.Mul(l).Sub(trials.Mul(l.Softplus())).Add(logChoose(trials, k))
+	})
+}
+
+// Poisson has the given mean.
+func Poisson(mean Operand) Distribution {
+	rate := Const(mean)
+	return counts("Poisson", Expr{}, func(k Expr) Expr { return timesLog(k, rate).Sub(rate).Sub(logFactorial(k)) })
+}
+
+// PoissonLog is [Poisson] with the mean exp(logMean).
+func PoissonLog(logMean Operand) Distribution {
+	l := Const(logMean)
+	return counts("PoissonLog", Expr{}, func(k Expr) Expr { return k.Mul(l).Sub(l.Exp()).Sub(logFactorial(k)) })
+}
+
+// NegativeBinomial has the given mean, and the variance mean + mean²/phi.
+func NegativeBinomial(mean, phi Operand) Distribution {
+	mu, r := Const(mean), Const(phi)
+	return counts("NegativeBinomial", Expr{}, func(k Expr) Expr {
+		// Beyond this the log-gammas cancel to noise, and the distribution is Poisson's.
+		r := r.Min(1e8)
+		ways := k.Add(r).LogGamma().Sub(r.LogGamma()).Sub(logFactorial(k))
+		return ways.Add(timesLog(k, mu.Div(r))).Sub(k.Add(r).Mul(mu.Div(r).Log1p()))
+	})
+}
+
+// Categorical takes the value k, from 0, with the probability p[k]. p is a simplex, or
+// a matrix with one in the row of each value. The values must be constants.
+func Categorical(p Operand) Distribution {
+	return categorical("Categorical", asRows(Const(p)).Log())
+}
+
+// CategoricalLogit is [Categorical] with p in proportion to exp(logits).
+func CategoricalLogit(logits Operand) Distribution {
+	l := asRows(Const(logits))
+	return categorical("CategoricalLogit", l.Sub(l.RowLogSumExp()))
+}
+
+func categorical(name string, logP Expr) Distribution {
+	rows, classes := logP.Dims()
+	return counts(name, Const(classes-1), func(k Expr) Expr {
+		values := k.Values()
+		if bad, ok := firstError(logP, k); ok {
+			return bad
+		}
+		if values == nil || rows != 1 && rows != len(values) {
+			return failed("%s needs constant values, one for each of its %d rows of probabilities", name, rows)
+		}
+		return logP.gather(k.n.rows, k.n.cols, func(i, j int) int {
+			at := i*k.n.cols + j
+			// A value out of range gets any class, and the support then rules it out.
+			return at%rows*classes + int(min(max(values[at], 0), float64(classes-1)))
+		})
+	})
+}

@@ -1,0 +1,202 @@
+package autodiff
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+// Expr is a matrix of values that depend on variables. A vector has one column, and a
+// scalar has one row too. Elements are numbered from 0, row by row. An Expr never
+// changes, and may be used in any number of others.
+type Expr struct{ n *node }
+
+// Operand is an [Expr] or a constant: a float64, an int, a []float64, an []int, a
+// [][]float64 of rows, or a mat.Matrix. Constants are copied, and must not hold NaN.
+//
+// An elementwise operation repeats an operand that has one row or one column to fit
+// the others.
+type Operand = any
+
+// node is a variable, a constant, an operation or an error.
+type node struct {
+	rows, cols int
+	err        error
+
+	// value is that of a constant, or the start of a parameter.
+	value    []float64
+	variable bool
+	// choices are the values that each element of a discrete variable can take.
+	choices []float64
+
+	args []*node
+	operation
+}
+
+// operation computes a node from its arguments.
+type operation struct {
+	// forward fills out. backward adds to each inGrad that is not nil.
+	forward, backward func(*frame)
+	// scratch is the number of values that forward may leave for backward.
+	scratch int
+}
+
+// frame is the storage of one node. grad is the derivative of the result in out.
+type frame struct {
+	out, grad, scratch []float64
+	in, inGrad         [][]float64
+}
+
+// maxLen keeps a mistaken shape from exhausting the memory.
+const maxLen = 1 << 28
+
+func failed(format string, args ...any) Expr {
+	return Expr{&node{rows: 1, cols: 1, err: fmt.Errorf("autodiff: "+format, args...)}}
+}
+
+func badShape(rows, cols int) bool { return rows < 1 || cols < 1 || rows > maxLen/cols }
+
+func shapeError(rows, cols int) Expr {
+	return failed("the shape is %d × %d; it must have from 1 to %d elements", rows, cols, maxLen)
+}
+
+// Variable returns an unknown: a scalar, a vector if given a length, or a matrix if
+// given its rows and columns.
+func Variable(shape ...int) Expr {
+	if len(shape) > 2 {
+		return failed("the shape %v has more than two dimensions", shape)
+	}
+	shape = append(slices.Clone(shape), 1, 1)
+	if badShape(shape[0], shape[1]) {
+		return shapeError(shape[0], shape[1])
+	}
+	return Expr{&node{rows: shape[0], cols: shape[1], variable: true}}
+}
+
+// Discrete returns a vector of n unknowns that each take one of the given values, as
+// the state of an [Energy].
+func Discrete(n int, values ...float64) Expr {
+	if len(values) == 0 {
+		return failed("a discrete variable needs at least one value")
+	}
+	v := Variable(n)
+	v.n.choices = slices.Clone(values)
+	return v
+}
+
+// Param returns a variable with the shape of a constant, which is its starting value
+// as a parameter of an [Energy].
+func Param(start Operand) Expr {
+	c := Const(start)
+	if c.Err() != nil {
+		return c
+	}
+	if !c.n.constant() {
+		return failed("the start of a parameter must be a constant")
+	}
+	return Expr{&node{rows: c.n.rows, cols: c.n.cols, variable: true, value: c.n.value}}
+}
+
+// Const returns an operand as an Expr, so that its methods can be called.
+func Const(v Operand) Expr {
+	switch v := v.(type) {
+	case Expr:
+		if v.n == nil {
+			return Expr{&node{rows: 1, cols: 1, err: errZero}}
+		}
+		return v
+	case float64:
+		return constant(1, 1, func(int, int) float64 { return v })
+	case int:
+		return Const(float64(v))
+	case []float64:
+		return constant(len(v), 1, func(i, _ int) float64 { return v[i] })
+	case []int:
+		return constant(len(v), 1, func(i, _ int) float64 { return float64(v[i]) })
+	case [][]float64:
+		if len(v) == 0 {
+			return shapeError(0, 0)
+		}
+		if i := slices.IndexFunc(v, func(row []float64) bool { return len(row) != len(v[0]) }); i >= 0 {
+			return failed("row %d of a matrix has %d elements, and row 0 has %d", i, len(v[i]), len(v[0]))
+		}
+		return constant(len(v), len(v[0]), func(i, j int) float64 { return v[i][j] })
+	case mat.Matrix:
+		if valid.IsNil(v) {
+			return failed("a matrix is nil")
+		}
+		rows, cols := v.Dims()
+		return constant(rows, cols, v.At)
+	}
+	return failed("an operand has the type %T; it must be an Expr, float64, int, []float64, []int, [][]float64 or mat.Matrix", v)
+}
+
+var errZero = errors.New("autodiff: an Expr is the zero value; make it with Const, Variable or Param")
+
+func constant(rows, cols int, at func(i, j int) float64) Expr {
+	if badShape(rows, cols) {
+		return shapeError(rows, cols)
+	}
+	value := make([]float64, rows*cols)
+	for k := range value {
+		if value[k] = at(k/cols, k%cols); value[k] != value[k] {
+			return failed("row %d, column %d of a constant is NaN; drop the row or fill it in", k/cols, k%cols)
+		}
+	}
+	return Expr{&node{rows: rows, cols: cols, value: value}}
+}
+
+func (n *node) constant() bool { return n.value != nil && !n.variable }
+func (n *node) len() int       { return n.rows * n.cols }
+
+// Err returns the first mistake in the making of e, or nil.
+func (e Expr) Err() error { return Const(e).n.err }
+
+// Dims returns the numbers of rows and columns.
+func (e Expr) Dims() (rows, cols int) { n := Const(e).n; return n.rows, n.cols }
+
+// Len returns the number of elements.
+func (e Expr) Len() int { return Const(e).n.len() }
+
+// Values returns a copy of the elements if e depends on no variable, and otherwise nil.
+func (e Expr) Values() []float64 {
+	if n := Const(e).n; n.constant() {
+		return slices.Clone(n.value)
+	}
+	return nil
+}
+
+// firstError returns the first of the expressions that holds an error, if any.
+func firstError(all ...Expr) (Expr, bool) {
+	for _, e := range all {
+		if e.Err() != nil {
+			return Const(e), true
+		}
+	}
+	return Expr{}, false
+}
+
+// apply returns the result of op, as a constant if all its arguments are.
+func apply(op operation, rows, cols int, args ...Expr) Expr {
+	if bad, ok := firstError(args...); ok {
+		return bad
+	}
+	if badShape(rows, cols) {
+		return shapeError(rows, cols)
+	}
+	n, known := &node{rows: rows, cols: cols, operation: op}, true
+	var in [][]float64
+	for _, arg := range args {
+		n.args, in, known = append(n.args, arg.n), append(in, arg.n.value), known && arg.n.constant()
+	}
+	if !known {
+		return Expr{n}
+	}
+	f := frame{out: make([]float64, n.len()), scratch: make([]float64, op.scratch), in: in}
+	op.forward(&f)
+	return Expr{&node{rows: rows, cols: cols, value: f.out}}
+}
