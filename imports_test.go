@@ -18,6 +18,8 @@ const module = "github.com/boltzmann/boltzmann/"
 var mayImport = map[string]string{
 	"ebm":                "",
 	"ebm/optim":          "",
+	"ebm/autodiff":       "ebm",
+	"posterior":          algorithms + "ebm/autodiff tempering/bayes",
 	"ebm/ebmtest":        "ebm",
 	"thermo":             "ebm",
 	"sampler/diagnose":   "ebm",

@@ -1,0 +1,123 @@
+package posterior
+
+import (
+	"math"
+	"slices"
+
+	ad "github.com/boltzmann/boltzmann/ebm/autodiff"
+)
+
+// param is a declared parameter.
+type param struct {
+	name string
+	// free holds its coordinates, and quantity is the index of its value among those reported.
+	free     ad.Expr
+	quantity int
+	// low and high are the zero Expr where there is no bound.
+	low, high ad.Expr
+	ordered   bool
+	// simplex is the length of each simplex, or 0.
+	simplex int
+	// draw is a value from the prior, as a function of the uniform numbers in uniform.
+	draw, uniform ad.Expr
+}
+
+// given reports whether a bound exists.
+func given(e ad.Expr) bool { return e != ad.Expr{} }
+
+// bound returns the zero Expr for a bound that is infinite with the given sign.
+func bound(v ad.Operand, sign int) ad.Expr {
+	e := ad.Const(v)
+	if values := e.Values(); values != nil && !slices.ContainsFunc(values, func(v float64) bool { return !math.IsInf(v, sign) }) {
+		return ad.Expr{}
+	}
+	return e
+}
+
+func tighter(a, b ad.Expr, pick func(ad.Expr, ad.Operand) ad.Expr) ad.Expr {
+	switch {
+	case !given(a):
+		return b
+	case !given(b):
+		return a
+	}
+	return pick(a, b)
+}
+
+// cut returns the prior's mass below the bounds and between them.
+func cut(prior ad.Distribution, low, high ad.Expr) (below, between ad.Expr) {
+	switch {
+	case given(low) && given(high):
+		// One of the two differences cancels to nothing in a tail, and the other does not.
+		return prior.CDF(low), prior.CDF(high).Sub(prior.CDF(low)).Max(prior.Survival(low).Sub(prior.Survival(high)))
+	case given(low):
+		return prior.CDF(low), prior.Survival(low)
+	case given(high):
+		return ad.Const(0), prior.CDF(high)
+	}
+	return ad.Const(0), ad.Const(1)
+}
+
+// confine maps the real line within the bounds, and returns the terms of the log Jacobian.
+func (p *param) confine(line ad.Expr) (value, logJacobian ad.Expr) {
+	switch {
+	case given(p.low) && given(p.high):
+		width := p.high.Sub(p.low)
+		// Rounding must not carry the value past the upper bound.
+		value = line.Sigmoid().Mul(width).Add(p.low).Min(p.high)
+		return value, line.Sub(line.Softplus().Mul(2)).Add(width.Log())
+	case given(p.low) && slices.Equal(p.low.Values(), []float64{0}):
+		return line.Exp(), line
+	case given(p.low):
+		return line.Exp().Add(p.low), line
+	case given(p.high):
+		return p.high.Sub(line.Exp()), line
+	}
+	return line, ad.Const(0)
+}
+
+// lastLogit is the factor that gives the last logit of a simplex from the sum of the others.
+func lastLogit(n int) float64 { return -1 / (1 + math.Sqrt(float64(n))) }
+
+// release stores in dst the coordinates of a value, which it overwrites. low and high
+// are the values of the bounds. A value on a bound has an infinite coordinate, and one
+// that breaks the constraint has NaN.
+func (p *param) release(dst, value, low, high []float64) {
+	if n := p.simplex; n > 0 {
+		for row := range len(value) / n {
+			var sum, total float64
+			logits, elements := dst[row*(n-1):][:n-1], value[row*n:][:n]
+			for i := range logits {
+				logits[i] = math.Log(elements[i]) - math.Log(elements[n-1])
+				sum, total = sum+logits[i], total+elements[i]
+			}
+			if math.Abs(total+elements[n-1]-1) > 1e-8 {
+				sum = math.NaN()
+			}
+			for i := range logits {
+				logits[i] += lastLogit(n) * sum / math.Sqrt(float64(n))
+			}
+		}
+		return
+	}
+	for i, v := range value {
+		switch {
+		case given(p.low) && given(p.high):
+			value[i] = math.Log(v-low[i]) - math.Log(high[i]-v)
+		case given(p.low):
+			value[i] = math.Log(v - low[i])
+		case given(p.high):
+			value[i] = math.Log(high[i] - v)
+		}
+		if dst[i] = value[i]; p.ordered && i > 0 {
+			dst[i] = math.Log(value[i] - value[i-1])
+		}
+	}
+}
+
+func (p *param) constrained() bool {
+	return given(p.low) || given(p.high) || p.ordered || p.simplex > 0
+}
+
+// safe is the size of a coordinate up to which its value does not round to a bound.
+const safe = 30

@@ -1,0 +1,237 @@
+package posterior
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+
+	ad "github.com/boltzmann/boltzmann/ebm/autodiff"
+)
+
+// Model collects the declarations of a Bayesian model, inside the function that is
+// given to [New]. A mistake in one is returned by New.
+//
+// A declaration returns the parameter's value. It is a scalar, a vector if the shape
+// is a length, or a matrix if the shape is rows and columns. The prior applies to each
+// element or, if it is joint, to each row, and may depend on earlier parameters.
+type Model struct {
+	params     []*param
+	quantities []quantity
+	// prior and likelihood hold the terms of the two log densities.
+	prior, likelihood []ad.Operand
+	// undrawable says why the prior cannot be drawn exactly, if it cannot.
+	undrawable string
+	err        error
+}
+
+// quantity is a reported value. shape is empty for a scalar.
+type quantity struct {
+	name  string
+	shape []int
+	value ad.Expr
+}
+
+// Flat is the prior of constant density. It is uniform between two bounds and on a
+// simplex, and otherwise improper.
+func Flat() ad.Distribution { return ad.Distribution{} }
+
+// Real declares a parameter with no constraint but the support of its prior.
+func (m *Model) Real(name string, prior ad.Distribution, shape ...int) ad.Expr {
+	if prior.Name == "Dirichlet" {
+		return m.Simplex(name, prior, shape...)
+	}
+	return m.Interval(name, math.Inf(-1), math.Inf(1), prior, shape...)
+}
+
+// Positive declares a parameter above 0.
+func (m *Model) Positive(name string, prior ad.Distribution, shape ...int) ad.Expr {
+	return m.Interval(name, 0, math.Inf(1), prior, shape...)
+}
+
+// Interval declares a parameter between two bounds. A bound may be infinite, a vector,
+// or an expression in earlier parameters.
+func (m *Model) Interval(name string, low, high ad.Operand, prior ad.Distribution, shape ...int) ad.Expr {
+	if prior.Name == "Dirichlet" {
+		m.fail(name, errors.New("a Dirichlet prior needs a Simplex"))
+	}
+	p := &param{name: name, free: ad.Variable(shape...), low: bound(low, -1), high: bound(high, 1)}
+	if slices.ContainsFunc(slices.Concat(p.low.Values(), p.high.Values()), func(v float64) bool { return math.IsInf(v, 0) }) {
+		m.fail(name, errors.New("a bound is infinite with the wrong sign, or in part; its elements must be all infinite or none"))
+	}
+	return m.declare(p, p.free, prior, shape)
+}
+
+// Ordered declares a vector of n increasing elements, within the support of their prior.
+func (m *Model) Ordered(name string, prior ad.Distribution, n int) ad.Expr {
+	p := &param{name: name, free: ad.Variable(n), ordered: true}
+	line := p.free
+	if n > 1 {
+		steps := p.free.Slice(1, n)
+		line = ad.Concat(p.free.At(0), steps.Exp()).CumSum()
+		m.prior = append(m.prior, steps)
+		// Only if the elements share one prior are all orders equally likely.
+		if prior.Joint || prior.LogDensity(0).Len() > 1 {
+			m.undrawable = fmt.Sprintf("the ordered elements of %s have different priors", name)
+		} else {
+			m.prior = append(m.prior, ad.Const(n+1).LogGamma())
+		}
+	}
+	return m.declare(p, line, prior, []int{n})
+}
+
+// Simplex declares a vector of positive elements that sum to 1, or a matrix with one
+// in each row. Its prior is a Dirichlet distribution, or [Flat].
+func (m *Model) Simplex(name string, prior ad.Distribution, shape ...int) ad.Expr {
+	if prior.Name == "" {
+		prior = ad.Dirichlet(1)
+	}
+	if len(shape) == 0 || len(shape) > 2 || shape[len(shape)-1] < 2 || prior.Name != "Dirichlet" {
+		m.fail(name, fmt.Errorf("a simplex needs 2 elements or more and a Dirichlet or flat prior, and has the shape %v and a %s prior", shape, prior.Name))
+		return ad.Variable(shape...)
+	}
+	rows, n := 1, shape[len(shape)-1]
+	if len(shape) == 2 {
+		rows = shape[0]
+	}
+	p := &param{name: name, free: ad.Variable(rows, n-1), simplex: n}
+	// This last logit treats all elements alike, where a 0 would single one out.
+	last := p.free.RowSums().Mul(lastLogit(n))
+	logits := ad.Concat(p.free.T(), last).Reshape(n, rows).T()
+	logs := logits.Sub(logits.RowLogSumExp())
+	value := logs.Exp().Reshape(ad.Variable(shape...).Dims())
+	p.uniform = ad.Variable(shape...)
+	p.draw = prior.Quantile(p.uniform)
+	m.prior = append(m.prior, logs, float64(rows)*math.Log(float64(n))/2)
+	return m.finish(p, value, prior.LogDensity(value), shape)
+}
+
+// declare maps line, which is on the whole real line, within the bounds of p and of the prior.
+func (m *Model) declare(p *param, line ad.Expr, prior ad.Distribution, shape []int) ad.Expr {
+	if prior.Discrete {
+		m.fail(p.name, fmt.Errorf("its prior %s is discrete; sum a discrete parameter out, as with autodiff.Mixture", prior.Name))
+	}
+	if prior.Name == "" && given(p.low) && given(p.high) {
+		prior, p.low, p.high = ad.Uniform(p.low, p.high), ad.Expr{}, ad.Expr{}
+	}
+	below, mass := cut(prior, p.low, p.high)
+	p.low, p.high = tighter(p.low, prior.Low, ad.Expr.Max), tighter(p.high, prior.High, ad.Expr.Min)
+	if given(p.low) && given(p.high) && slices.ContainsFunc(p.high.Sub(p.low).Values(), func(v float64) bool { return !(v > 0) }) {
+		m.fail(p.name, errors.New("its bounds and the support of its prior leave no room"))
+	}
+	value, logJacobian := p.confine(line)
+	m.prior = append(m.prior, logJacobian)
+	logDensity := prior.LogDensity(value)
+	if mass.Err() == nil {
+		if slices.ContainsFunc(mass.Values(), func(v float64) bool { return !(v > 1e-12) }) {
+			m.fail(p.name, fmt.Errorf("its %s prior has almost no mass within its bounds, or a parameter out of range", prior.Name))
+		}
+		// Where the mass underflows, the floor errs towards too low a density.
+		logDensity = logDensity.Sub(mass.Max(1e-300).Log())
+	}
+	p.uniform = ad.Variable(shape...)
+	p.draw = prior.Quantile(p.uniform.Mul(mass).Add(below))
+	switch {
+	case prior.Name == "":
+		m.undrawable = fmt.Sprintf("the prior of %s is flat, and so improper", p.name)
+	case p.draw.Err() != nil:
+		m.undrawable = fmt.Sprintf("the %s prior of %s has no quantiles", prior.Name, p.name)
+	}
+	return m.finish(p, value, logDensity, shape)
+}
+
+func (m *Model) finish(p *param, value, logDensity ad.Expr, shape []int) ad.Expr {
+	m.fail(p.name, logDensity.Err())
+	if size := ad.Variable(shape...).Len(); value.Len() != size || logDensity.Len() > size {
+		m.fail(p.name, fmt.Errorf("it has %d elements, and its prior or its bounds have %d; give it their shape", size, max(value.Len(), logDensity.Len())))
+	}
+	m.params, m.prior = append(m.params, p), append(m.prior, logDensity)
+	m.report(p.name, value, shape)
+	p.quantity = len(m.quantities) - 1
+	return value
+}
+
+// Observe adds data to the likelihood, and returns their log densities. Each element of
+// y is a datum or, if d is joint, each row.
+func (m *Model) Observe(y ad.Operand, d ad.Distribution) ad.Expr {
+	data, terms := ad.Const(y), d.LogDensity(y)
+	m.AddLikelihood(terms)
+	if terms.Len() > data.Len() {
+		m.fail("the data", fmt.Errorf("there are %d, and their %s distribution has parameters for %d", data.Len(), d.Name, terms.Len()))
+	}
+	var low, high []float64
+	if given(d.Low) {
+		low = data.Sub(d.Low).Values()
+	}
+	if given(d.High) {
+		high = d.High.Sub(data).Values()
+	}
+	for i, v := range data.Values() {
+		if math.IsInf(v, 0) || d.Discrete && v != math.Floor(v) || i < len(low) && low[i] < 0 || i < len(high) && high[i] < 0 {
+			m.fail("the data", fmt.Errorf("element %d is %g, which their %s distribution cannot take", i, v, d.Name))
+		}
+	}
+	return terms
+}
+
+// AddLikelihood adds terms of your own to the log-likelihood, one for each datum.
+func (m *Model) AddLikelihood(terms ad.Operand) {
+	m.fail("the likelihood", ad.Const(terms).Err())
+	m.likelihood = append(m.likelihood, ad.Const(terms))
+}
+
+// AddPrior adds terms of your own to the log prior, which can then not be drawn exactly.
+func (m *Model) AddPrior(terms ad.Operand) {
+	m.fail("the prior", ad.Const(terms).Err())
+	m.prior, m.undrawable = append(m.prior, ad.Const(terms)), "the prior has terms from AddPrior"
+}
+
+// Report gives a function of the parameters a name, under which it is reported beside
+// them, and returns it.
+func (m *Model) Report(name string, v ad.Operand) ad.Expr {
+	value := ad.Const(v)
+	rows, cols := value.Dims()
+	switch {
+	case cols > 1:
+		m.report(name, value, []int{rows, cols})
+	case rows > 1:
+		m.report(name, value, []int{rows})
+	default:
+		m.report(name, value, nil)
+	}
+	return value
+}
+
+// identifier is a name as Stan allows it, which every reader of its files can take.
+var identifier = regexp.MustCompile(`^\pL([\pL\pN_]*[\pL\pN])?$`)
+
+func (m *Model) report(name string, value ad.Expr, shape []int) {
+	if !identifier.MatchString(name) || slices.ContainsFunc(m.quantities, func(q quantity) bool { return q.name == name }) {
+		m.fail(fmt.Sprintf("the name %q", name), errors.New("it must be new, begin with a letter, and go on with letters, digits and inner underscores"))
+	}
+	m.fail(name, value.Err())
+	m.quantities = append(m.quantities, quantity{name, slices.Clone(shape), value})
+}
+
+// fail keeps the first error.
+func (m *Model) fail(place string, err error) {
+	if m.err == nil && err != nil {
+		m.err = fmt.Errorf("posterior: %s: %w", place, err)
+	}
+}
+
+// elementNames returns the names of the elements, row by row.
+func (q quantity) elementNames() (names []string) {
+	for k := range q.value.Len() {
+		switch len(q.shape) {
+		case 0:
+			names = append(names, q.name)
+		case 1:
+			names = append(names, fmt.Sprintf("%s[%d]", q.name, k+1))
+		default:
+			names = append(names, fmt.Sprintf("%s[%d,%d]", q.name, k/q.shape[1]+1, k%q.shape[1]+1))
+		}
+	}
+	return names
+}
