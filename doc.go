@@ -9,10 +9,13 @@
 //   - [github.com/boltzmann/boltzmann/dbm]: monotone and layered deep Boltzmann
 //     machines, which complete and classify.
 //   - [github.com/boltzmann/boltzmann/cayley]: Gibbs measures on trees and their phases.
+//   - [github.com/boltzmann/boltzmann/posterior]: a Bayesian model with named,
+//     constrained parameters, written much as in Stan.
 //   - [github.com/boltzmann/boltzmann/tempering/bayes]: a posterior as a model, with
 //     WAIC, LOO and learning coefficients. Package singular, beside it, has three
 //     singular examples.
 //   - [github.com/boltzmann/boltzmann/ebm]: what a model is, for writing your own.
+//     Its subpackage autodiff supplies the gradients.
 //
 // # Algorithms for any model
 //

@@ -15,10 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def processor_seconds(command: Sequence[str | Path]) -> float:
+def processor_seconds(command: Sequence[object]) -> float:
     """Runs a command on one thread, and returns its user and system time."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"GOMAXPROCS": "1"})
+    words = [str(word) for word in command]
+    subprocess.run(words, check=True, capture_output=True, env=os.environ | {"GOMAXPROCS": "1"})
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

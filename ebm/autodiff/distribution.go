@@ -237,7 +237,7 @@ func Cauchy(location, scale Operand) Distribution {
 	return StudentT(1, location, scale).named("Cauchy")
 }
 
-// Laplace, or the double exponential, has a location and a scale.
+// Laplace is the double exponential, with a location and a scale.
 func Laplace(location, scale Operand) Distribution {
 	mu, b := Const(location), Const(scale)
 	return Distribution{Name: "Laplace", logDensity: func(x Expr) Expr {
