@@ -1,9 +1,9 @@
-// Singular tempers three singular Bayesian models and a regular control, and plots
+// Singular tempers four singular Bayesian models and a regular control, and plots
 // their response functions: the order parameter m, its susceptibility χ, the heat
 // capacity C in both conventions and the WAIC complexity V. It then selects the
 // rank of a regression by WBIC, and estimates each rank's learning coefficient.
 //
-// The model families are those of Plummer, "Thermodynamic Response Functions in
+// Three of the model families are those of Plummer, "Thermodynamic Response Functions in
 // Singular Bayesian Models" (arXiv:2603.05480). The sizes, priors and order
 // parameters are this library's own, so the plots are not the paper's figures.
 package main
@@ -37,9 +37,9 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(os.MkdirAll(*out, 0o777))
-	s, sweeps := tempering.ResponseSettings{Chains: 2, Scans: 2000, Warmup: 500, KeepStates: true, Seed: *seed}, 10_000
+	s, sweeps := tempering.ResponseSettings{Chains: 2, KeepStates: true, Seed: *seed}, 10_000
 	if *quick {
-		s.Scans, s.Warmup, sweeps = 100, 100, 300
+		s.Scans, s.Warmup, sweeps = 100, 100, 600
 	}
 	ctx, rng := context.Background(), rand.New(rand.NewPCG(*seed, 0))
 	page := figure.Page{Title: "Tempered posteriors. Dotted lines mark significant peaks.", Columns: 5, Width: 380, Height: 220}

@@ -47,11 +47,18 @@ func experiments(rng *rand.Rand) []experiment {
 	line, err := singular.NewLinear(x, respond(rng, x, mat.NewDense(1, 1, []float64{0.5}), 1), singular.Settings{PriorSD: 2})
 	check(err)
 
+	// Five binary items from three classes, which answer yes rarely, at random and mostly.
+	x = mat.NewDense(300, 5, nil)
+	x.Apply(func(i, _ int, _ float64) float64 { return math.Floor(rng.Float64() + []float64{0.05, 0.5, 0.95}[i%3]) }, x)
+	classes, err := singular.NewLatentClass(x, 3, singular.Settings{PriorSD: 2})
+	check(err)
+
 	return []experiment{
 		{"mixture", "effective components", mixture, mixture.EffectiveComponents, sampler.Metropolis{}},
 		{"reduced rank", "effective rank", regression, regression.EffectiveRank, nil},
-		{"network", "effective units", network, network.EffectiveUnits, sampler.HMC{}},
+		{"network", "predictive units", network, network.PredictiveUnits, sampler.HMC{}},
 		{"regular control", "squared norm", line, line.SquaredNorm, sampler.Metropolis{}},
+		{"latent classes", "dependence", classes, classes.Dependence, sampler.HMC{}},
 	}
 }
 

@@ -220,7 +220,7 @@ func TestBadInput(t *testing.T) {
 		"centre has 2":           failure(bayes.Localize(p, []float64{1, 1}, 1)),
 		"point 0 is -Inf":        bayes.CheckGradient(p, mat.NewVecDense(1, []float64{-1})),
 		"map 0 is no symmetry":   bayes.CheckInvariant(p, p.Energy, point, func(rate []float64) { rate[0] *= 2 }),
-		"at least one symmetry":  bayes.CheckInvariant(p, p.Energy, point),
+		"at least one symmetry":  bayes.CheckInvariant(must(bayes.NewPosterior(withCounts(2, 0, 0, 0))), p.Energy, point),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -58,6 +58,17 @@ func TestMixturePeakIsALowBump(t *testing.T) {
 	}
 }
 
+// Far apart, the components count as 2 wherever they lie, so the variance of that count collapses.
+func TestMixturePeakIsSharpOnceTheComponentsPart(t *testing.T) {
+	for _, c := range []struct{ mu, least float64 }{{2, 2}, {3, 1000}} {
+		m := simulateMixture(rand.New(rand.NewPCG(1, 2)), 200, c.mu, 3)
+		chi := newMixtureGrid(m, 6000, 12).chi(m.EffectiveComponents)
+		peak := highest(chi, 1)
+		t.Logf("μ = %g: χ peaks at β = %.2g, at %.3g χ(1)", c.mu, peak, chi(peak)/chi(1))
+		assert.Greater(t, chi(peak)/chi(1), c.least, "μ = %g", c.mu)
+	}
+}
+
 func TestMixturePeakOverFreshData(t *testing.T) {
 	skipIfShort(t)
 	const sets = 50

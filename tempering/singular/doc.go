@@ -4,11 +4,13 @@
 //	model          likelihood                       order parameter
 //	Mixture        ½N(x; μ, σ²) + ½N(x; −μ, σ²)     Separation, EffectiveComponents
 //	ReducedRank    y = BAx + σε                     EffectiveRank
-//	Network        y = Σₕ aₕ tanh(wₕx + bₕ) + σε    EffectiveUnits
+//	Network        y = Σₕ aₕ tanh(wₕx + bₕ) + σε    PredictiveUnits
+//	LatentClass    Σₖ πₖ Πⱼ Bernoulli(xⱼ; pₖⱼ)      Dependence
 //	Linear         y = θ·x + σε, a regular control  SquaredNorm
 //
-// Each is a [bayes.Pointwise] energy with a normal prior and gradients. Give one and
-// its order parameter to tempering.Response for the curves
+// The order parameters depend on the parameters only through the predictions, which
+// [bayes.CheckInvariant] tests. Each model is a [bayes.Pointwise] energy with a normal
+// prior and gradients. Give one and its order parameter to tempering.Response for the curves
 //
 //	m(β) = E[f]    χ(β) = β·Var f    C(β) = Var ℓ    dm/dβ = Cov(f, ℓ)
 //
@@ -24,11 +26,12 @@
 //
 //   - The effective rank collapses as β grows, and its χ has a clear peak on the way.
 //     The χ of the second singular value has none: a peak belongs to an observable.
-//   - The mixture's χ has a low bump at a β proportional to 1/n, which does not
-//     sharpen with n.
-//   - The network sheds few units, and its χ rises all the way to β = 1.
+//   - The mixture's χ peaks at a β proportional to 1/n. The peak is low while the
+//     components overlap and high once they are far apart. It does not sharpen with n.
+//   - The network's PredictiveUnits falls to the true number, and its χ has a clear peak.
+//     The χ of [Network.EffectiveUnits], which is not invariant, has none.
 //   - χ peaks in the regular control too, so a peak alone is no sign of a singularity.
 //   - C and the WAIC complexity fall from the prior on, and do not peak with χ. The
-//     physicist's β²C rises towards the learning coefficient; in the mixture it
-//     overshoots slightly, a little after the bump of χ.
+//     physicist's β²C rises towards the learning coefficient. With latent classes it
+//     has a clear peak at the β where the data come to support one more class.
 package singular

@@ -32,7 +32,7 @@ type posterior interface {
 	ebm.BaseDrawer
 }
 
-var _ = []posterior{(*Linear)(nil), (*Mixture)(nil), (*ReducedRank)(nil), (*Network)(nil)}
+var _ = []posterior{(*Linear)(nil), (*Mixture)(nil), (*ReducedRank)(nil), (*Network)(nil), (*LatentClass)(nil)}
 
 // normal is the part that the models share: a normal prior and normal noise.
 type normal struct {
@@ -87,6 +87,15 @@ func logNormal(residual, variance float64) float64 {
 	return -(math.Log(2*math.Pi*variance) + residual*residual/variance) / 2
 }
 
+// checkSize checks a model's rank, or its number of units or classes.
+func checkSize(name string, size int) error {
+	const limit = 1 << 16
+	if size < 1 || size > limit {
+		return fmt.Errorf("singular: the %s is %d; it must be from 1 to %d", name, size, limit)
+	}
+	return nil
+}
+
 // participation is (Σw)²/Σw², from those two sums: k for k equal weights, and 0
 // if all weights are 0.
 func participation(sum, squares float64) float64 {
@@ -99,7 +108,7 @@ func participation(sum, squares float64) float64 {
 // copyData returns a checked copy of the named data.
 func copyData(name string, m mat.Matrix) (*mat.Dense, error) {
 	var n, columns int
-	if m != nil {
+	if !valid.IsNil(m) {
 		n, columns = m.Dims()
 	}
 	if n == 0 || columns == 0 {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -24,6 +25,15 @@ func random(rng *rand.Rand, rows, columns int) *mat.Dense {
 	return m
 }
 
+// answers returns rows of binary items from equally likely classes, each with one probability for all items.
+func answers(rng *rand.Rand, rows, items int, classes ...float64) *mat.Dense {
+	m := mat.NewDense(rows, items, nil)
+	m.Apply(func(i, _ int, _ float64) float64 {
+		return distuv.Bernoulli{P: classes[i%len(classes)], Src: rng}.Rand()
+	}, m)
+	return m
+}
+
 func TestConformance(t *testing.T) {
 	rng, s := rand.New(rand.NewPCG(1, 2)), Settings{Noise: 0.7, PriorSD: 1.3}
 	for _, m := range []posterior{
@@ -32,6 +42,7 @@ func TestConformance(t *testing.T) {
 		must(NewReducedRank(random(rng, 9, 4), random(rng, 9, 3), 2, s)),
 		must(NewReducedRank(random(rng, 1, 2), random(rng, 1, 3), 4, s)),
 		must(NewNetwork(random(rng, 9, 1), random(rng, 9, 1), 3, s)),
+		must(NewLatentClass(answers(rng, 40, 4, 0.2, 0.8), 3, s)),
 	} {
 		ebmtest.Run(t, m, ebmtest.Settings{Betas: []float64{0, 0.1, 1}})
 		theta, ll := random(rng, 1, m.Dim()).RawRowView(0), make([]float64, m.Len())
@@ -122,6 +133,63 @@ func TestOrderParametersAreInvariant(t *testing.T) {
 	assert.ErrorIs(t, bayes.CheckInvariant(network, network.EffectiveUnits, oneUnit, halve), bayes.ErrNotInvariant)
 }
 
+func TestSearchFindsWhatNoListedSymmetryShows(t *testing.T) {
+	skipIfShort(t)
+	rng := rand.New(rand.NewPCG(5, 6))
+	mixture := must(NewMixture(random(rng, 20, 1), Settings{}))
+	regression := must(NewReducedRank(random(rng, 20, 3), random(rng, 20, 2), 2, Settings{}))
+	network := must(NewNetwork(random(rng, 30, 1), random(rng, 30, 1), 3, Settings{}))
+	classes := must(NewLatentClass(answers(rng, 200, 5, 0.3, 0.7), 2, Settings{}))
+	norm := func(theta []float64) float64 { return floats.Norm(theta, 2) }
+	for _, c := range []struct {
+		name      string
+		model     posterior
+		f         func([]float64) float64
+		invariant bool
+	}{
+		{"separation", mixture, mixture.Separation, true},
+		{"signed mean", mixture, floats.Sum, false},
+		{"effective rank", regression, regression.EffectiveRank, true},
+		{"norm", regression, norm, false},
+		{"predictive units", network, network.PredictiveUnits, true},
+		{"effective units", network, network.EffectiveUnits, false},
+		{"dependence", classes, classes.Dependence, true},
+		{"logit of a weight", classes, func(theta []float64) float64 { return theta[0] }, false},
+	} {
+		err := bayes.CheckInvariant(c.model, c.f, random(rng, 3, c.model.Dim()))
+		if c.invariant {
+			assert.NoError(t, err, c.name)
+		} else {
+			assert.ErrorIs(t, err, bayes.ErrNotInvariant, c.name)
+		}
+	}
+}
+
+func TestPredictiveUnitsCountsSteps(t *testing.T) {
+	x := vector(floats.Span(make([]float64, 81), -4, 4))
+	m := must(NewNetwork(x, x, 2, Settings{}))
+	assert.InDelta(t, 1, m.PredictiveUnits([]float64{0.5, 0.5, 1.3, 1.3, 0.4, 0.4}), 0.02, "two halves of one unit")
+	assert.InDelta(t, 2, m.PredictiveUnits([]float64{1, -1, 8, 8, 16, -16}), 0.3, "a step up and a step down")
+}
+
+// All 2³ rows give the whole predictive distribution.
+func TestLatentClassAgainstEnumeration(t *testing.T) {
+	x := mat.NewDense(8, 3, nil)
+	x.Apply(func(i, j int, _ float64) float64 { return float64(i >> (2 - j) & 1) }, x)
+	m := must(NewLatentClass(x, 2, Settings{}))
+	theta, p := random(rand.New(rand.NewPCG(7, 8)), 1, m.Dim()).RawRowView(0), make([]float64, 8)
+	m.LogLikelihoods(p, theta)
+	for i := range p {
+		p[i] = math.Exp(p[i])
+	}
+	reference.Near(t, 1, floats.Sum(p))
+	var squares float64
+	for j := range 3 {
+		squares += math.Pow(stat.Correlation(mat.Col(nil, j, x), mat.Col(nil, (j+1)%3, x), p), 2)
+	}
+	reference.Near(t, math.Sqrt(squares/3), m.Dependence(theta))
+}
+
 func TestBadInput(t *testing.T) {
 	one, two := vector([]float64{1, 2}), mat.NewDense(2, 2, []float64{1, 2, 3, 4})
 	failure := func(_ any, err error) error { return err }
@@ -132,7 +200,8 @@ func TestBadInput(t *testing.T) {
 		"x has 2 columns":          failure(NewMixture(two, Settings{})),
 		"y has 2 columns":          failure(NewLinear(two, two, Settings{})),
 		"x has 2 rows and y has 1": failure(NewNetwork(one, vector([]float64{1}), 1, Settings{})),
-		"0 units":                  failure(NewNetwork(one, one, 0, Settings{})),
+		"must be 0 or 1":           failure(NewLatentClass(two, 2, Settings{})),
+		"units is 0":               failure(NewNetwork(one, one, 0, Settings{})),
 		"rank is 0":                failure(NewReducedRank(two, two, 0, Settings{})),
 		"Noise is -1":              failure(NewLinear(two, one, Settings{Noise: -1})),
 		"β is -1":                  failure(mixture.Exact(-1, mixture.Separation)),

@@ -1,9 +1,11 @@
 package singular
 
 import (
-	"fmt"
 	"math"
+	"slices"
+	"sync"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -18,19 +20,22 @@ type Network struct {
 	normal
 	x, y  []float64
 	units int
+	// dictionary returns a unit in each row, at the training inputs.
+	dictionary func() *mat.Dense
 }
 
 // NewNetwork returns the posterior of the network with H = units, given the inputs
 // x and outputs y, each of one column.
 func NewNetwork(x, y mat.Matrix, units int, s Settings) (*Network, error) {
-	if units < 1 {
-		return nil, fmt.Errorf("singular: the network has %d units; it needs at least 1", units)
+	if err := checkSize("number of units", units); err != nil {
+		return nil, err
 	}
 	inputs, outputs, err := copyPairs(x, y)
 	if err != nil {
 		return nil, err
 	}
 	m := &Network{units: units}
+	m.dictionary = sync.OnceValue(m.newDictionary)
 	if m.x, err = column("x", inputs); err != nil {
 		return nil, err
 	}
@@ -98,10 +103,56 @@ func (m *Network) Grad(energy, logBase, theta []float64) error {
 	return nil
 }
 
-// EffectiveUnits is the order parameter (Σcₕ)²/Σcₕ², where cₕ is the variance of
-// unit h's contribution over the training inputs. Permutations and sign flips leave
-// it alone, but it is not strictly a function of the predictions: splitting a unit
-// into two equal halves changes it.
+// PredictiveUnits is the order parameter: the effective number of tanh units that the
+// network's predictions call for, whichever of its own units produce them. It fits the
+// predictions at the training inputs by matching pursuit. H times over, it takes the unit
+// of a fixed set that explains most of what is left, and notes the variance cₕ that this
+// explains. The result is (Σcₕ)²/Σcₕ², which is 1 for a single tanh.
+func (m *Network) PredictiveUnits(theta []float64) float64 {
+	left, hidden := make([]float64, m.data), make([]float64, m.units)
+	for i, y := range m.y {
+		left[i] = y - m.residual(hidden, theta, i)
+	}
+	dictionary := m.dictionary()
+	var sum, squares float64
+	for range m.units {
+		var best []float64
+		var fit float64
+		for unit := range slices.Chunk(dictionary.RawMatrix().Data, m.data) {
+			if c := floats.Dot(unit, left); math.Abs(c) >= math.Abs(fit) {
+				best, fit = unit, c
+			}
+		}
+		if best == nil {
+			return math.NaN()
+		}
+		floats.AddScaled(left, -fit, best)
+		sum, squares = sum+fit*fit, squares+fit*fit*fit*fit
+	}
+	return participation(sum, squares)
+}
+
+// newDictionary returns tanh units of 7 slopes at 17 places across the inputs, each
+// with a mean of 0 and a norm of 1.
+func (m *Network) newDictionary() *mat.Dense {
+	lo, hi := slices.Min(m.x), slices.Max(m.x)
+	slopes, places := floats.LogSpan(make([]float64, 7), 1, 64), floats.Span(make([]float64, 17), lo, hi)
+	dictionary := mat.NewDense(len(slopes)*len(places), m.data, nil)
+	for k := 0; k < len(slopes)*len(places) && lo < hi; k++ {
+		unit := dictionary.RawRowView(k)
+		for i, x := range m.x {
+			unit[i] = math.Tanh(slopes[k/len(places)] * (x - places[k%len(places)]) / (hi - lo))
+		}
+		floats.AddConst(-stat.Mean(unit, nil), unit)
+		floats.Scale(1/floats.Norm(unit, 2), unit)
+	}
+	return dictionary
+}
+
+// EffectiveUnits is (Σcₕ)²/Σcₕ², where cₕ is the variance of unit h's contribution over
+// the training inputs. It counts the units that are in use, and is not a function of the
+// predictions: splitting a unit into two equal halves changes it. [Network.PredictiveUnits]
+// is the count that depends on the predictions alone.
 func (m *Network) EffectiveUnits(theta []float64) float64 {
 	a, w, b := m.split(theta)
 	activations := make([]float64, m.data)

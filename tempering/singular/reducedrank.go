@@ -25,8 +25,8 @@ type ReducedRank struct {
 // NewReducedRank returns the posterior of the model with H = rank, given inputs x
 // and outputs y.
 func NewReducedRank(x, y mat.Matrix, rank int, s Settings) (*ReducedRank, error) {
-	if rank < 1 {
-		return nil, fmt.Errorf("singular: the rank is %d; it must be at least 1", rank)
+	if err := checkSize("rank", rank); err != nil {
+		return nil, err
 	}
 	r, err := newRegression(x, y, func(inputs, outputs int) int { return rank * (inputs + outputs) }, s)
 	if err != nil {

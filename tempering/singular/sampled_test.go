@@ -10,7 +10,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/tempering"
 	"github.com/boltzmann/boltzmann/tempering/bayes"
@@ -126,14 +129,14 @@ func TestRankCollapses(t *testing.T) {
 	assert.False(t, ok, "nor has β²C")
 }
 
-func TestNetworkLosesUnitsWithoutAPeak(t *testing.T) {
+func TestNetworkPeaksOnlyInAnInvariantObservable(t *testing.T) {
 	want := load(t).Network[0]
 	m := must(NewNetwork(dense(want.X), dense(want.Y), want.H, want.settings()))
 	byOutputWeight := func(theta []float64) float64 {
 		a := theta[:want.H]
 		return math.Pow(floats.Norm(a, 2)/floats.Norm(a, 4), 4)
 	}
-	curves := respond(t, m, sampler.HMC{}, m.EffectiveUnits, byOutputWeight)
+	curves := respond(t, m, sampler.HMC{}, m.EffectiveUnits, byOutputWeight, m.PredictiveUnits)
 	points, fluctuationPeak := matchCurve(t, want, m, curves)
 	assert.InDelta(t, 1.777, curves.MBAR.At(0).Observables[0].Mean.Value, 0.08)
 	assert.InDelta(t, 1.379, curves.MBAR.At(1).Observables[0].Mean.Value, 0.08)
@@ -142,7 +145,53 @@ func TestNetworkLosesUnitsWithoutAPeak(t *testing.T) {
 	assert.Less(t, fluctuationPeak, 0.003)
 	_, ok := curves.MBAR.Peak(heatCapacity)
 	assert.False(t, ok, "β²C has no peak")
+
+	invariant := func(beta float64) tempering.ObservableResponse { return curves.MBAR.At(beta).Observables[2] }
+	peak, ok := curves.MBAR.Peak(susceptibility(2))
+	require.True(t, ok)
+	ratio := peak.Height.Value / invariant(1).Susceptibility.Value
+	t.Logf("predictive units from %v to %v; χ peaks at β = %v, at %.1f χ(1)", invariant(0).Mean, invariant(1).Mean, peak.Beta, ratio)
+	assert.InDelta(t, 1, invariant(1).Mean.Value, 0.01, "the truth has one unit")
+	assert.Greater(t, ratio, 5.0)
+	assert.InDelta(t, 0, math.Log10(peak.Beta.Value/fluctuationPeak), 1, "χ peaks within a decade of βV/2")
 	t.Logf("βV/2 peaks at %.2g; β²C %.3g", fluctuationPeak, along(points, heatCapacity))
+}
+
+// β²C peaks where the data come to support one more class, and only if the model has one to spare.
+func TestHeatCapacityPeaksWhereAClassEmerges(t *testing.T) {
+	skipIfShort(t)
+	simulated := func(classes ...float64) func(*testing.T) mat.Matrix {
+		return func(*testing.T) mat.Matrix { return answers(rand.New(rand.NewPCG(1, 2)), 3000, 5, classes...) }
+	}
+	nltcs := func(t *testing.T) mat.Matrix {
+		table := must(dataset.Read(reference.External(t, "twenty", "nltcs.train.data.gz"), dataset.ReadSettings{}))
+		return mat.DenseCopyOf(table.Data).Slice(0, 300, 0, 5)
+	}
+	for name, c := range map[string]struct {
+		data    func(*testing.T) mat.Matrix
+		classes int
+		peaks   bool
+	}{
+		"three in the truth and the model": {simulated(0.05, 0.5, 0.95), 3, true},
+		"two in the model":                 {simulated(0.05, 0.5, 0.95), 2, false},
+		"two in the truth":                 {simulated(0.1, 0.9), 3, false},
+		"nltcs, three classes":             {nltcs, 3, true},
+		"nltcs, two classes":               {nltcs, 2, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := must(NewLatentClass(c.data(t), c.classes, Settings{PriorSD: 2}))
+			n := float64(m.Len())
+			curves := must(tempering.Response(t.Context(), m, []tempering.Observable{m.Dependence}, tempering.ResponseSettings{
+				Betas: floats.LogSpan(make([]float64, 6), 40/n, 300/n), FixedBetas: true, Kernel: sampler.HMC{}, Chains: 1, Scans: 1500, Warmup: 200,
+			}))
+			peak, found := curves.MBAR.Peak(heatCapacity)
+			_, chiPeaks := curves.MBAR.Peak(susceptibility(0))
+			t.Logf("peak %t at nβ = %v, of %v; β²C = %v at nβ = 300; χ peaks: %t; %q", found, logspace.Scale(peak.Beta, n), peak.Height,
+				curves.MBAR.At(300/n).HeatCapacity, chiPeaks, curves.Warnings)
+			assert.Equal(t, c.peaks, found)
+			assert.False(t, chiPeaks)
+		})
+	}
 }
 
 // The reference models are square, which hides the Jacobian of the rescaling move

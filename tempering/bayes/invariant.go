@@ -1,0 +1,192 @@
+package bayes
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/floats/scalar"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+const (
+	invarianceTolerance = 1e-8
+	// The search makes this many attempts, in models of at most this many parameters.
+	searches, maxSearchedDim = 120, 64
+	// Two parameter vectors predict alike if no log-likelihood differs by more than this.
+	samePrediction = 1e-7
+)
+
+// ErrNotInvariant reports an observable that differs between parameters that predict alike.
+var ErrNotInvariant = errors.New("bayes: the observable is not invariant")
+
+// CheckInvariant checks that f depends on the parameters only through the
+// distribution that they predict. If it does not, the error wraps [ErrNotInvariant].
+//
+// It searches for pairs of parameters that give every datum the same log-likelihood
+// and f different values. It moves away from a row of draws, and then back by least
+// squares until the log-likelihoods match, which leaves it displaced along any direction
+// that changes no prediction. It does the same for rows with some parameters set to 0,
+// as a singular model has more such directions where a unit or a component is unused.
+// The search needs more distinct data than parameters, and at most 64 parameters.
+//
+// Each of the optional symmetries changes a parameter vector in place, and is applied
+// to every row. It may change f by 10⁻⁸ (relative, or absolute below 1). One that
+// changes a log-likelihood is no symmetry, and gives another error.
+func CheckInvariant(m Pointwise, f func(theta []float64) float64, draws mat.Matrix, symmetries ...func(theta []float64)) error {
+	if f == nil || slices.ContainsFunc(symmetries, func(s func([]float64)) bool { return s == nil }) {
+		return errors.New("bayes: the observable or a symmetry is nil")
+	}
+	var thetas [][]float64
+	err := eachDraw(m, draws, func(row int, theta []float64) error {
+		thetas = append(thetas, slices.Clone(theta))
+		return checkSymmetries(m, f, row, theta, symmetries)
+	})
+	if err != nil {
+		return err
+	}
+	rng := stream.New(0, "invariance").Rand()
+	data := distinctData(m, thetas[0], rng)
+	switch {
+	case len(data) > m.Dim() && m.Dim() <= maxSearchedDim:
+		return searchLevelSets(m, f, thetas, data, rng)
+	case len(symmetries) == 0:
+		return fmt.Errorf("bayes: %d parameters and %d distinct data allow no search for equal predictions; give at least one symmetry", m.Dim(), len(data))
+	}
+	return nil
+}
+
+func checkSymmetries(m Pointwise, f func([]float64) float64, row int, theta []float64, symmetries []func([]float64)) error {
+	same := func(a, b float64) bool {
+		return !math.IsNaN(a) && scalar.EqualWithinAbsOrRel(a, b, invarianceTolerance, invarianceTolerance)
+	}
+	before := logLikelihoodsAt(m, theta)
+	for k, symmetry := range symmetries {
+		image := slices.Clone(theta)
+		symmetry(image)
+		for i, after := range logLikelihoodsAt(m, image) {
+			if !same(before[i], after) {
+				return fmt.Errorf("bayes: map %d is no symmetry: at draw %d it takes the log-likelihood of datum %d from %g to %g",
+					k, row, i, before[i], after)
+			}
+		}
+		if a, b := f(theta), f(image); !same(a, b) {
+			return fmt.Errorf("%w: at draw %d, symmetry %d takes it from %g to %g", ErrNotInvariant, row, k, a, b)
+		}
+	}
+	return nil
+}
+
+// logLikelihoodsAt returns −Inf for every datum outside the prior's support.
+func logLikelihoodsAt(m Pointwise, theta []float64) []float64 {
+	ll := slices.Repeat([]float64{math.Inf(-1)}, m.Len())
+	if valid.Finite(ebm.LogDensity(m, theta, 0)) {
+		m.LogLikelihoods(ll, theta)
+	}
+	return ll
+}
+
+// distinctData picks up to eight data for each parameter, all with different log-likelihoods.
+func distinctData(m Pointwise, theta []float64, rng *rand.Rand) (data []int) {
+	ll, seen := logLikelihoodsAt(m, theta), map[float64]bool{}
+	for _, i := range rng.Perm(len(ll)) {
+		if !seen[ll[i]] && len(data) < 8*m.Dim() {
+			data, seen[ll[i]] = append(data, i), true
+		}
+	}
+	return data
+}
+
+func jitter(theta []float64, size float64, rng *rand.Rand) []float64 {
+	moved := slices.Clone(theta)
+	for j, v := range theta {
+		moved[j] += size * (1 + math.Abs(v)) * rng.NormFloat64()
+	}
+	return moved
+}
+
+func searchLevelSets(m Pointwise, f func([]float64) float64, thetas [][]float64, data []int, rng *rand.Rand) error {
+	matched := false
+	for attempt := range searches {
+		target := slices.Clone(thetas[attempt%len(thetas)])
+		for j := range target {
+			if rng.Float64() < float64(attempt%3)/4 {
+				target[j] = 0
+			}
+		}
+		start := jitter(target, math.Pow(0.05, rng.Float64()), rng)
+		twin := matchPredictions(m, data, logLikelihoodsAt(m, target), start)
+		if twin == nil {
+			continue
+		}
+		matched = true
+		// The match is not exact, so the difference must dwarf what a tiny move does to f.
+		a, b, wobble := f(target), f(twin), 0.0
+		for _, theta := range [][]float64{target, twin} {
+			if near := jitter(theta, 1e-6, rng); valid.Finite(ebm.LogDensity(m, near, 0)) {
+				wobble += math.Abs(f(near) - f(theta))
+			}
+		}
+		if math.Abs(a-b) > 300*wobble+1e-4*(math.Abs(a)+math.Abs(b))+0.01*math.Abs(f(start)-a) {
+			return fmt.Errorf("%w: it is %g in %s and %g in %s, which give every datum the same log-likelihood",
+				ErrNotInvariant, a, valid.FormatState(target), b, valid.FormatState(twin))
+		}
+	}
+	if !matched {
+		return errors.New("bayes: no search found its way back to the predictions of a draw; the likelihood must be smooth, and the draws within the prior's support")
+	}
+	return nil
+}
+
+// matchPredictions moves theta by the Levenberg–Marquardt method, on the listed data,
+// until all log-likelihoods are as wanted. It returns nil if it does not get there.
+func matchPredictions(m Pointwise, data []int, want, theta []float64) []float64 {
+	const iterations = 100
+	residuals := func(dst, theta []float64) {
+		ll := logLikelihoodsAt(m, theta)
+		for k, i := range data {
+			dst[k] = ll[i] - want[i]
+		}
+	}
+	now, next := make([]float64, len(data)), make([]float64, len(data))
+	residuals(now, theta)
+	jacobian, damping := mat.NewDense(len(data), len(theta), nil), 1.0
+	for range iterations {
+		if misfit := floats.Norm(now, 2); misfit < samePrediction/10 || !valid.Finite(misfit) {
+			break
+		}
+		fd.Jacobian(jacobian, residuals, theta, &fd.JacobianSettings{Formula: fd.Central})
+		var svd mat.SVD
+		if !valid.Finite(mat.Sum(jacobian)) || !svd.Factorize(jacobian, mat.SVDThin) {
+			return nil
+		}
+		var u, v mat.Dense
+		var along, step mat.VecDense
+		svd.UTo(&u)
+		svd.VTo(&v)
+		for ; damping < 1e12; damping *= 4 {
+			along.MulVec(u.T(), mat.NewVecDense(len(now), now))
+			for j, s := range svd.Values(nil) {
+				along.SetVec(j, along.AtVec(j)*s/(s*s+damping))
+			}
+			step.MulVec(&v, &along)
+			trial := floats.SubTo(make([]float64, len(theta)), theta, step.RawVector().Data)
+			if residuals(next, trial); floats.Norm(next, 2) < floats.Norm(now, 2) {
+				theta, now, next, damping = trial, next, now, damping/10
+				break
+			}
+		}
+	}
+	if valid.IndexNotFinite(now) >= 0 || !floats.EqualApprox(logLikelihoodsAt(m, theta), want, samePrediction) {
+		return nil
+	}
+	return theta
+}
