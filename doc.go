@@ -12,7 +12,7 @@
 //   - [github.com/boltzmann/boltzmann/posterior]: a Bayesian model with named,
 //     constrained parameters, written much as in Stan.
 //   - [github.com/boltzmann/boltzmann/tempering/bayes]: a posterior as a model, with
-//     WAIC, LOO and learning coefficients. Package singular, beside it, has three
+//     WAIC, LOO and learning coefficients. Package singular, beside it, has four
 //     singular examples.
 //   - [github.com/boltzmann/boltzmann/ebm]: what a model is, for writing your own.
 //     Its subpackage autodiff supplies the gradients.
