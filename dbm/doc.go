@@ -50,8 +50,7 @@
 // g = ∂Loss/∂z and J the Jacobian of the softmax; then ∂Loss/∂Φ = λ(q − c)ᵀ,
 // where c is a constant near the mean of q. There is no negative phase and no
 // log Z. The loss fits conditionals rather than the distribution of the data, so
-// Gibbs samples of a trained model do not look like data, and the model is at
-// its best near the masking rate it was trained with.
+// Gibbs samples of a trained model do not look like data.
 //
 // # Differences from the authors' code
 //

@@ -18,7 +18,8 @@ import (
 
 // LayeredTrainSettings control the training of a Layered model. The zero value works.
 type LayeredTrainSettings struct {
-	// Epochs or Updates, not both, is the length of the run; 0 means 10 epochs.
+	// Epochs or Updates, not both, is the length of the run. The default is 10 epochs,
+	// or on a small data set as many as make about 1000 updates.
 	Epochs, Updates int
 	// BatchSize is 64 if 0. DropLast leaves out a short last batch.
 	BatchSize int
@@ -110,15 +111,15 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 	if err := cmp.Or(err, valid.NotNegativeFields(s)); err != nil {
 		return nil, wrap(err)
 	}
+	set, err := meanfield.NewTrainingSet(shape.Variables, "units", data, s.Missing, labels)
+	if err != nil {
+		return nil, wrap(err)
+	}
 	loop, err := newLoop(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: cmp.Or(s.BatchSize, 64), DropLast: s.DropLast,
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
 		ObserveEvery: s.ObserveEvery, Observer: s.Observer, Seed: s.Seed,
 	}, optim.Adam{Beta1: 0.5}, optim.Linear(0.005, 0))
-	if err != nil {
-		return nil, wrap(err)
-	}
-	set, err := meanfield.NewTrainingSet(shape.Variables, "units", data, s.Missing, labels)
 	if err != nil {
 		return nil, wrap(err)
 	}

@@ -168,7 +168,7 @@ func TestLayeredOpensVersion1(t *testing.T) {
 	trainer, err := NewLayeredTrainer([]int{6, 3, 2}, layeredPatterns(), []int{0, 1, 0, 1}, LayeredTrainSettings{})
 	require.NoError(t, err)
 	require.NoError(t, trainer.Restore("testdata/layered-checkpoint-v1.safetensors"))
-	assert.Equal(t, ebm.Progress{Done: 3, Total: 10}, trainer.Progress())
+	assert.Equal(t, ebm.Progress{Done: 3, Total: 1000}, trainer.Progress())
 	assert.NoError(t, trainer.Run(t.Context()))
 }
 

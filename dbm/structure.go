@@ -70,12 +70,16 @@ type Link struct {
 }
 
 // Dense returns the structure in which every variable meets every other,
-// through a full matrix A with the given number of rows.
+// through a full matrix A with the given number of rows. A rank of 0 takes one row
+// for each state but the first of each variable, which leaves the couplings free, up
+// to 256 rows. Time and memory grow in proportion to the rank.
 func Dense(rank int, margin float64, tiers ...Tier) Structure {
-	links := make([]Link, len(tiers))
-	for t := range links {
+	links, freedom := make([]Link, len(tiers)), 0.0
+	for t, tier := range tiers {
 		links[t].Tier = t
+		freedom += float64(max(tier.Height, 1)) * float64(max(tier.Width, 1)) * float64(max(tier.Groups, 1)) * float64(tier.States-1)
 	}
+	rank = cmp.Or(rank, int(min(max(freedom, 1), 256)))
 	return Structure{Tiers: slices.Clone(tiers), Blocks: []Block{{Channels: rank, Links: links}}, Margin: margin}
 }
 

@@ -18,11 +18,10 @@ import (
 	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
-// TrainSettings control the training of a [Model]. The zero value is a recipe
-// that works on MNIST.
+// TrainSettings control the training of a [Model]. The zero value is ready to use.
 type TrainSettings struct {
 	// Epochs or Updates, not both, gives the length of the run. The default is
-	// 10 epochs.
+	// 10 epochs, or on a small data set as many as make about 1000 updates.
 	Epochs, Updates int
 	// BatchSize defaults to 32. A worker takes 16 rows at a time, so multiples
 	// of 16 × Workers are fastest.
@@ -31,16 +30,19 @@ type TrainSettings struct {
 	DropLast bool
 	// Optimizer defaults to Adam, and Rate to a straight line from 0.02 to 0.
 	// A link that reads n > 256 entries for a row of A learns at 256/n of the rate.
+	// If a dense link reads a visible tier of n > 32 entries, nothing in the model
+	// learns at more than √(32/n) of the rate.
 	Optimizer optim.Optimizer
 	Rate      optim.Schedule
 
 	// HideRate is the probability that a visible value is hidden from the model
-	// and scored, drawn afresh for each batch; the default is 0.6. The label is
-	// always hidden. A model does best near the rate it was trained at.
+	// and scored. With 0, each row draws its own rate uniformly from 0 to 0.9, so that
+	// the model serves any share of missing values. A fixed rate does a little better
+	// near that rate, and can do badly far from it. The label is always hidden.
 	HideRate float64
 	// Hide, if not nil, draws other patterns: it marks the columns of one row
 	// to hide, using no randomness but src. HideRate should then be their mean
-	// fraction, as it still sets the initial Center.
+	// fraction, as it still sets the initial Center; 0 then means 0.6.
 	Hide func(hidden []bool, src rand.Source)
 	// Missing marks values that the training data itself lacks, as in
 	// [Model.Infer]. They are neither shown nor scored.
@@ -95,8 +97,10 @@ func (s TrainSettings) resolve(v *meanfield.Variables) (TrainSettings, error) {
 	if v.Label != meanfield.None {
 		s.LabelWeight = cmp.Or(s.LabelWeight, 0.3)
 	}
-	s.BatchSize, s.HideRate = cmp.Or(s.BatchSize, 32), cmp.Or(s.HideRate, 0.6)
-	s.Tolerance = cmp.Or(s.Tolerance, 0.02)
+	if s.Hide != nil {
+		s.HideRate = cmp.Or(s.HideRate, firstHideRate)
+	}
+	s.BatchSize, s.Tolerance = cmp.Or(s.BatchSize, 32), cmp.Or(s.Tolerance, 0.02)
 	return s, nil
 }
 
@@ -157,16 +161,37 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	}
 	t := &Trainer{trainer: trainer{budgetSet: s.MaxIterations > 0}, engine: engine, model: &Model{structure: structure, engine: engine.Model}}
 	t.start(loop, set, limits, train.Learner{
-		Kind: checkpointKind, Update: engine.Update, Put: structure.put, Accept: engine.Check,
-		Get: func(f *tensorfile.File) (func(), error) { return engine.Install, structure.compare(f) },
+		Kind: checkpointKind, Update: engine.Update, Accept: engine.Check,
+		Put: func(f *tensorfile.File) error {
+			hideRateSetting(engine.HideRate()).Put(f)
+			return structure.put(f)
+		},
+		Get: func(f *tensorfile.File) (func(), error) {
+			rate := s.HideRate
+			if rate == 0 && hideRateSetting(firstHideRate).Compare(f) == nil {
+				rate = firstHideRate
+			}
+			return func() {
+				engine.SetHideRate(rate)
+				engine.Install()
+			}, cmp.Or(hideRateSetting(rate).Compare(f), structure.compare(f))
+		},
 		Settings: func() train.Settings {
 			return train.Settings{
-				"Hide": fmt.Sprint(s.Hide != nil), "HideRate": fmt.Sprint(s.HideRate), "LabelWeight": fmt.Sprint(s.LabelWeight),
+				"Hide": fmt.Sprint(s.Hide != nil), "LabelWeight": fmt.Sprint(s.LabelWeight),
 				"Focus": fmt.Sprint(s.Focus), "Balance": fmt.Sprint(s.Balance),
 			}
 		},
 	})
 	return t, nil
+}
+
+// firstHideRate was the default in the first release. A trainer with default settings
+// that restores a checkpoint with this rate goes on with it.
+const firstHideRate = 0.6
+
+func hideRateSetting(rate float64) train.Settings {
+	return train.Settings{"setting.HideRate": fmt.Sprint(rate)}
 }
 
 // Model returns the model as it stands. Later updates do not change it.

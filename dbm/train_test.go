@@ -276,7 +276,7 @@ func TestSettingsOfTheLossReachTheEngine(t *testing.T) {
 	}
 	plain, missing := trained(TrainSettings{}), mat.NewDense(1, 12, nil)
 	missing.Set(0, 0, 1)
-	require.Equal(t, plain, trained(TrainSettings{HideRate: 0.6, LabelWeight: 0.3}), "these are the defaults")
+	require.Equal(t, plain, trained(TrainSettings{LabelWeight: 0.3}), "this is the default")
 	for name, s := range map[string]TrainSettings{
 		"HideRate": {HideRate: 0.3}, "LabelWeight": {LabelWeight: 0.6}, "Focus": {Focus: 2}, "Balance": {Balance: 0.999},
 		"Hide":    {Hide: func(hidden []bool, _ rand.Source) { hidden[0] = true }},

@@ -28,8 +28,10 @@ const trainingIterations = 2000
 
 // newLoop fills in the defaults that the two models share, and the given ones.
 func newLoop(data mat.Matrix, c train.Config, optimizer optim.Optimizer, rate optim.Schedule) (*train.Loop, error) {
-	if c.Updates == 0 {
-		c.Epochs = cmp.Or(c.Epochs, 10)
+	if c.Updates == 0 && c.Epochs == 0 {
+		const epochs, fewestUpdates = 10, 1000
+		rows, _ := data.Dims()
+		c.Epochs = max(epochs, fewestUpdates/(1+(rows-1)/c.BatchSize))
 	}
 	if c.Optimizer = cmp.Or(c.Optimizer, optimizer); c.Rate == nil {
 		c.Rate = rate

@@ -10,6 +10,7 @@ import (
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Evidence is data and its mask, matched to the variables of a model.
@@ -24,7 +25,7 @@ type Evidence struct {
 
 // NewEvidence checks the shapes. The values are checked as they are read.
 func NewEvidence(v *Variables, data, missing mat.Matrix) (*Evidence, error) {
-	if data == nil {
+	if valid.IsNil(data) {
 		return nil, errors.New("the data is nil")
 	}
 	count, columns := data.Dims()

@@ -30,7 +30,7 @@ func (l *Layout) initialParameters(frequencies [][]float64, hide float64, seed u
 	}
 	rng := stream.New(seed, "dbm weights").Rand()
 	for _, k := range l.kernels {
-		deviation := k.initialDeviation()
+		deviation := k.initialDeviation(l.pace())
 		for j := range k.size {
 			p.Weights[k.weight+j] = deviation * rng.NormFloat64()
 		}
@@ -59,12 +59,28 @@ func (l *Layout) initialParameters(frequencies [][]float64, hide float64, seed u
 }
 
 // initialDeviation gives a link's columns of A a norm of about 0.8, short of
-// the clipping, and less where so many share a row that L would be large.
-func (k kernel) initialDeviation() float64 {
+// the clipping, and less where so many share a row that L would be large. A link
+// that learns slowly starts smaller by as much.
+func (k kernel) initialDeviation(pace float64) float64 {
 	const columnNorm, rowNorm = 0.8, 3
-	return k.rateFactor() * min(columnNorm/math.Sqrt(k.fanOut), rowNorm/math.Sqrt(k.fanIn))
+	return k.rateFactor(pace) * min(columnNorm/math.Sqrt(k.fanOut), rowNorm/math.Sqrt(k.fanIn))
 }
 
 // rateFactor slows the learning of a wide link, whose many weights would otherwise
 // move a row of A, and with it L, much further in a step than a narrow link's.
-func (k kernel) rateFactor() float64 { return min(1, 256/k.fanIn) }
+// No link is faster than the pace of its model.
+func (k kernel) rateFactor(pace float64) float64 { return min(pace, 256/k.fanIn) }
+
+// pace slows the learning of a model that couples every pair of a table's columns. The
+// random part of such weights adds noise to a prediction, which grows as the square root
+// of the number of values shown. At full speed, τ shrinks to suppress that noise before
+// the weights have learned anything.
+func (l *Layout) pace() float64 {
+	pace := 1.0
+	for _, k := range l.kernels {
+		if k.table {
+			pace = min(pace, math.Sqrt(32/k.fanIn))
+		}
+	}
+	return pace
+}

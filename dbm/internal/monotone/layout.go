@@ -51,6 +51,7 @@ type kernel struct {
 	weight, size int
 	fanIn        float64 // the number of entries that it reads for one row of A
 	fanOut       float64 // the mean number of rows that read an entry
+	table        bool    // whether it reads a whole visible tier at once
 }
 
 // filter is the states × channels part of a kernel that one tap applies to one group.
@@ -140,7 +141,8 @@ func (l *Layout) addKernel(block Block, link Link, tier Tier) {
 	filters := link.Height * link.Width * tier.Groups
 	taps := max(1, float64(block.Height*block.Width*link.Height*link.Width)/float64(tier.Height*tier.Width))
 	l.kernels = append(l.kernels, kernel{weight: l.weights, size: filters * tier.States * block.Channels,
-		fanIn: float64(filters * tier.States), fanOut: taps * float64(block.Channels)})
+		fanIn: float64(filters * tier.States), fanOut: taps * float64(block.Channels),
+		table: tier.Role == meanfield.Visible && block.Height*block.Width == 1})
 	for range filters {
 		l.filters = append(l.filters, filter{weight: l.weights, states: tier.States, channels: block.Channels, gram: l.filterGrams})
 		l.weights += tier.States * block.Channels

@@ -12,6 +12,10 @@ import (
 	"github.com/boltzmann/boltzmann/internal/train"
 )
 
+// mostHidden is the largest hiding rate that a row draws for itself. Rows beyond it
+// would take a fifth of the loss, and show too little to learn from.
+const mostHidden = 0.9
+
 // masker turns rows of training data into examples, by hiding part of each.
 type masker struct {
 	*meanfield.Variables
@@ -58,6 +62,9 @@ func (m *masker) drawMask() {
 		return
 	}
 	threshold := uint64(m.settings.HideRate * (1 << 53))
+	if m.settings.HideRate == 0 {
+		threshold = uint64(mostHidden * float64(m.source.Uint64()>>11))
+	}
 	for column := range m.hidden {
 		m.hidden[column] = m.source.Uint64()>>11 < threshold
 	}

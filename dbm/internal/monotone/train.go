@@ -1,6 +1,7 @@
 package monotone
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // TrainSettings are those of dbm.TrainSettings that the loop does not take, with
-// the defaults filled in.
+// the defaults filled in. A HideRate of 0 draws a rate for each row.
 type TrainSettings struct {
 	meanfield.Limits
 	HideRate, LabelWeight, Focus, Balance float64
@@ -42,7 +43,7 @@ type Trainer struct {
 func NewTrainer(l *Layout, loop *train.Loop, data *meanfield.TrainingSet, s TrainSettings) (t *Trainer, err error) {
 	var p Parameters
 	if s.Start == nil {
-		p = l.initialParameters(data.Frequencies, s.HideRate, s.Seed)
+		p = l.initialParameters(data.Frequencies, cmp.Or(s.HideRate, mostHidden/2), s.Seed)
 	} else if p, err = l.Resolve(*s.Start); err != nil {
 		return nil, err
 	}
@@ -87,11 +88,12 @@ func (t *Trainer) Update(batch train.Batch, rate float64) (report ebm.Report, er
 	}
 	// The old values belong to a model, and must not change.
 	weights, bias, tau := make([]float64, len(g.weights)), make([]float64, len(g.bias)), make([]float64, len(g.tau))
+	pace := t.Model.pace()
 	for _, k := range t.Model.kernels {
-		t.loop.Step(weights[k.weight:][:k.size], t.weights, k.weight, g.weights[k.weight:][:k.size], rate*k.rateFactor())
+		t.loop.Step(weights[k.weight:][:k.size], t.weights, k.weight, g.weights[k.weight:][:k.size], rate*k.rateFactor(pace))
 	}
-	t.loop.Step(bias, t.bias, 0, g.bias, rate)
-	t.loop.Step(tau, t.tau, 0, g.tau, rate)
+	t.loop.Step(bias, t.bias, 0, g.bias, rate*pace)
+	t.loop.Step(tau, t.tau, 0, g.tau, rate*pace)
 	if max(firstUnsound(weights), firstUnsound(bias), firstUnsound(tau)) != meanfield.None {
 		return report, t.loop.Diverged("parameters")
 	}
@@ -103,6 +105,12 @@ func (t *Trainer) Update(batch train.Batch, rate float64) (report ebm.Report, er
 	}
 	return report, t.loop.Finish(thermo.Observation{})
 }
+
+// HideRate returns the setting of that name.
+func (t *Trainer) HideRate() float64 { return t.masker.settings.HideRate }
+
+// SetHideRate changes that setting for the coming updates.
+func (t *Trainer) SetHideRate(rate float64) { t.masker.settings.HideRate = rate }
 
 // Check returns an error unless the loop's parameters make a model.
 func (t *Trainer) Check() error {
