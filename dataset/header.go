@@ -87,7 +87,7 @@ func (r *textReader) findHeader(probes []probe) (first int, err error) {
 	if first > 0 && len(rows) > 0 {
 		above := probes[first-1]
 		short := len(above.cells) == r.width-1
-		counted := r.width > 2 && countsUp(column(rows, 0)) && (r.separator != ' ' || above.text[0] == ' ')
+		counted := r.width > 2 && len(rows) > 2 && countsUp(column(rows, 0)) && (r.separator != ' ' || above.text[0] == ' ')
 		if short && (r.isText[0] && r.width > 2 || rows[0].text[0] == '"' || counted || r.Index == Present) {
 			r.header = []string{""}
 			r.setHeader(above, true)
@@ -114,6 +114,7 @@ func (r *textReader) findHeader(probes []probe) (first int, err error) {
 
 // namedHeader returns the probe above the data that has a name for most columns, or −1.
 // Rows of group names or units have fewer distinct cells than the header has.
+// A title may have as many, and is then known by the blank line after it.
 func (r *textReader) namedHeader(probes []probe) int {
 	header, most := -1, 0
 	for i, p := range probes {
@@ -126,7 +127,7 @@ func (r *textReader) namedHeader(probes []probe) int {
 		}
 		corner := int(bit(cellText(p.cells[0]) == "")) // as pandas leaves it
 		if names > 0 && (2*(names+corner) > columns || countsUp(values)) && r.Header != Absent {
-			if n := distinct(cellTexts(p.cells[:r.width])); n > most {
+			if n := distinct(cellTexts(p.cells[:r.width])); n > most || n == most && p.number > probes[header].number+1 {
 				header, most = i, n
 			}
 			if r.Header == Present || !slices.Contains(r.isText, false) {
@@ -229,7 +230,7 @@ func (l *layout) numberedHeader(rows []probe) (header, doubt bool) {
 			}
 		}
 		far := len(rest) > 3 && max(low-v, v-high) > 2*max(high-low, 1)
-		year := !isFraction(v) && 1900 <= v && v <= 2100 && (low < 1800 || high > 2200)
+		year := !isFraction(v) && 1900 <= v && v <= 2100 && (low < 1800 || high > 2200) && l.width > 1
 		unlike += int(bit(far || year || points && (len(values) > 1 || v == 0)))
 		alien += int(bit(points || low >= -1 && high <= 1 && len(rest) > 2))
 	}

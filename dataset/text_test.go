@@ -50,6 +50,7 @@ var binaryVariants = map[string]string{
 	"comments":                     "# from the lab\n% run 3\n1,0,0,1 # first\n// gap\n0,1,1,1\n0,0,1,0\n",
 	"title":                        "Spins of run 12, March 2024\n\n" + cleanBinary,
 	"padded titles, header":        "Results,,,\nYear,2024,,\n,,,\na,b,c,d\n" + cleanBinary,
+	"title with commas":            "Spins, cold, run seven, March, lab two\n\nname,b,c,d,e\n" + "s,1,0,0,1\nt,0,1,1,1\nu,0,0,1,0\n",
 	"Excel hint":                   "sep=,\n" + cleanBinary,
 	"header":                       "a,b,c,d\n" + cleanBinary,
 	"header and units":             "a,b,c,d\n-,V,-,V\n" + cleanBinary,
