@@ -11,24 +11,27 @@ import (
 
 // foreignFormats are what scientific programs write, with what to do instead. In
 // a pattern, \x{fffd} stands for a byte that is not ASCII.
-var foreignFormats = []struct{ pattern, problem string }{
-	{`^\x{fffd}HDF\r`, "an HDF5 file; save its array as .npy (docs/python.md has the recipe)"},
-	{`^MATLAB \S+ MAT-file`, "a MATLAB file; load it with scipy.io.loadmat and save the array as .npy"},
-	{`^\x{fffd}[\x02-\x05]`, "a Python pickle; save its array as .npy"},
-	{`^(RD[AX]\d\n)?X\n\x00`, "an RDS or RData file of R; save the table with write.csv"},
-	{`^ARROW1\x00`, "a Feather file; save the table as CSV"},
-	{`^(<stata_dta>|[q-s][\x01\x02]\x01\x00)`, "a Stata file; save the table as CSV"},
-	{`^%%MatrixMarket`, "a Matrix Market file; load it with scipy.io.mmread and save the dense array as .npy"},
-	{`^.*\n.*\n[CIPR][HRSUZ]A( +\d+){4}`, "a Harwell-Boeing file; load it with scipy.io.hb_read and save the dense array as .npy"},
-	{`(?m)^[-+.,\de]*( qid:\d+)?( \d+:[-+.\de]+)+\s*$`, "in the svmlight format; load it with scikit-learn and save the dense array as .npy"},
-	{`(?im)^@relation\s`, "an ARFF file; load it with scipy.io.arff.loadarff and save the table as CSV"},
-	{`^version https://git-lfs`, "a Git LFS pointer; run git lfs pull to fetch the data"},
+var foreignFormats = []struct {
+	pattern *regexp.Regexp
+	problem string
+}{
+	{regexp.MustCompile(`^\x{fffd}HDF\r`), "an HDF5 file; save its array as .npy (docs/python.md has the recipe)"},
+	{regexp.MustCompile(`^MATLAB \S+ MAT-file`), "a MATLAB file; load it with scipy.io.loadmat and save the array as .npy"},
+	{regexp.MustCompile(`^\x{fffd}[\x02-\x05]`), "a Python pickle; save its array as .npy"},
+	{regexp.MustCompile(`^(RD[AX]\d\n)?X\n\x00`), "an RDS or RData file of R; save the table with write.csv"},
+	{regexp.MustCompile(`^ARROW1\x00`), "a Feather file; save the table as CSV"},
+	{regexp.MustCompile(`^(<stata_dta>|[q-s][\x01\x02]\x01\x00)`), "a Stata file; save the table as CSV"},
+	{regexp.MustCompile(`^%%MatrixMarket`), "a Matrix Market file; load it with scipy.io.mmread and save the dense array as .npy"},
+	{regexp.MustCompile(`^.*\n.*\n[CIPR][HRSUZ]A( +\d+){4}`), "a Harwell-Boeing file; load it with scipy.io.hb_read and save the dense array as .npy"},
+	{regexp.MustCompile(`(?m)^[-+.,\de]*( qid:\d+)?( \d+:[-+.\de]+)+\s*$`), "in the svmlight format; load it with scikit-learn and save the dense array as .npy"},
+	{regexp.MustCompile(`(?im)^@relation\s`), "an ARFF file; load it with scipy.io.arff.loadarff and save the table as CSV"},
+	{regexp.MustCompile(`^version https://git-lfs`), "a Git LFS pointer; run git lfs pull to fetch the data"},
 }
 
 // refuseForeign explains a file that is not plain text, given its first bytes.
 func refuseForeign(head []byte) error {
 	for _, f := range foreignFormats {
-		if regexp.MustCompile(f.pattern).Match(head) {
+		if f.pattern.Match(head) {
 			return fmt.Errorf("the file is %s", f.problem)
 		}
 	}

@@ -1,7 +1,9 @@
 package dataset
 
 import (
+	"bufio"
 	"bytes"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -129,8 +131,7 @@ func FuzzMixed(f *testing.F) {
 				}
 			}
 		}
-		for _, write := range []func(string, mat.Matrix) error{table.WriteFilled, table.WriteRows} {
-			require.NotEmpty(t, written(t, write, mat.NewDense(r, c, nil)))
-		}
+		require.NoError(t, table.encodeFilled(bufio.NewWriter(io.Discard), mat.NewDense(r, c, nil)))
+		require.NoError(t, table.encodeRows(bufio.NewWriter(io.Discard), mat.NewDense(r, c, nil)))
 	})
 }

@@ -62,9 +62,14 @@ func (r *textReader) detectLayout() error {
 	digits := slices.ContainsFunc(r.ahead[min(1, len(r.ahead)):], func(rec record) bool {
 		return !rec.marked && bytes.ContainsAny(rec.text, "0123456789")
 	})
-	records := slices.DeleteFunc(slices.Clone(r.ahead), func(rec record) bool {
-		return len(bytes.Trim(rec.text, ",;| \t\"")) == 0 || rec.marked && (digits || r.Comments == Present || looseMark.Match(rec.text))
-	})
+	var records []record
+	size := 0
+	for _, rec := range r.ahead {
+		comment := rec.marked && (digits || r.Comments == Present || looseMark.Match(rec.text))
+		if !comment && len(bytes.Trim(rec.text, ",;| \t\"")) > 0 && needsMore(len(records), size) {
+			records, size = append(records, rec), size+len(rec.text)
+		}
+	}
 	if len(records) == 0 {
 		return errNoRows
 	}

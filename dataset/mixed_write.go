@@ -25,26 +25,28 @@ import (
 // end in LF, and UTF-16 becomes UTF-8. A value that [Variable.Text] refuses gives an
 // [*ebm.DataError]. The file is replaced only once it is complete.
 func (t *MixedTable) WriteFilled(path string, m mat.Matrix) error {
-	return t.write(path, m, func(out *bufio.Writer) error {
-		s := t.source
-		if n, _ := m.Dims(); n != len(s.rows) {
-			return fmt.Errorf("the matrix has %d rows, and the table has %d", n, len(s.rows))
+	return t.write(path, m, t.encodeFilled)
+}
+
+func (t *MixedTable) encodeFilled(out *bufio.Writer, m mat.Matrix) error {
+	s := t.source
+	if n, _ := m.Dims(); n != len(s.rows) {
+		return fmt.Errorf("the matrix has %d rows, and the table has %d", n, len(s.rows))
+	}
+	i := 0
+	for _, line := range s.lines {
+		if line.cells == nil {
+			s.writeLine(out, line)
+			continue
 		}
-		i := 0
-		for _, line := range s.lines {
-			if line.cells == nil {
-				s.writeLine(out, line)
-				continue
-			}
-			cells := slices.Clone(line.cells)
-			if err := t.fill(cells, m, i, true); err != nil {
-				return err
-			}
-			s.writeCells(out, cells)
-			i++
+		cells := slices.Clone(line.cells)
+		if err := t.fill(cells, m, i, true); err != nil {
+			return err
 		}
-		return nil
-	})
+		s.writeCells(out, cells)
+		i++
+	}
+	return nil
 }
 
 // WriteRows writes the table's header and then the rows of m, such as a model's
@@ -53,24 +55,26 @@ func (t *MixedTable) WriteFilled(path string, m mat.Matrix) error {
 // other columns that are not in the data are empty. Formulas and errors are treated
 // as in [MixedTable.WriteFilled].
 func (t *MixedTable) WriteRows(path string, m mat.Matrix) error {
-	return t.write(path, m, func(out *bufio.Writer) error {
-		s := t.source
-		if i := slices.IndexFunc(s.lines, func(line record) bool { return line.number == s.headerLine }); i >= 0 {
-			s.writeLine(out, s.lines[i])
-		}
-		n, _ := m.Dims()
-		for i := range n {
-			cells := slices.Repeat([][]byte{s.quote("")}, s.width)
-			if err := t.fill(cells, m, i, false); err != nil {
-				return err
-			}
-			s.writeCells(out, cells)
-		}
-		return nil
-	})
+	return t.write(path, m, t.encodeRows)
 }
 
-func (t *MixedTable) write(path string, m mat.Matrix, lines func(*bufio.Writer) error) error {
+func (t *MixedTable) encodeRows(out *bufio.Writer, m mat.Matrix) error {
+	s := t.source
+	if i := slices.IndexFunc(s.lines, func(line record) bool { return line.number == s.headerLine }); i >= 0 {
+		s.writeLine(out, s.lines[i])
+	}
+	n, _ := m.Dims()
+	for i := range n {
+		cells := slices.Repeat([][]byte{s.quote("")}, s.width)
+		if err := t.fill(cells, m, i, false); err != nil {
+			return err
+		}
+		s.writeCells(out, cells)
+	}
+	return nil
+}
+
+func (t *MixedTable) write(path string, m mat.Matrix, encode func(*bufio.Writer, mat.Matrix) error) error {
 	if t == nil || t.source == nil || len(t.Variables) != len(t.source.columns) {
 		return wrap(errors.New("the table must come from ReadMixed or DecodeMixed, and keep its number of variables"))
 	}
@@ -85,7 +89,7 @@ func (t *MixedTable) write(path string, m mat.Matrix, lines func(*bufio.Writer) 
 		if t.source.byteOrderMark {
 			_, _ = out.WriteString("\ufeff") // without which Excel does not expect UTF-8
 		}
-		if err := lines(out); err != nil {
+		if err := encode(out, m); err != nil {
 			return err
 		}
 		return out.Flush()

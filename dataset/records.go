@@ -45,6 +45,11 @@ var (
 	looseMark = regexp.MustCompile("^[ \t]*([#%/]+([ \t]|$)|```)")
 )
 
+// needsMore reports whether n lines of the given size are too few to judge a layout from.
+func needsMore(n, size int) bool {
+	return n < 200 && size < 256<<10 || n < 12 && size < 4<<20 || n < 4 && size < maxLineBytes
+}
+
 // start works out the layout from the first records.
 func (r *textReader) start(in *input) error {
 	if r.Transpose {
@@ -55,8 +60,8 @@ func (r *textReader) start(in *input) error {
 		return err
 	}
 	r.lines = newLineReader(text)
-	const most, enough, least, overhead = 200, 12, 4, 64
-	for n, size := 0, 0; n < most && (size < 256<<10 || n < enough && size < 4<<20 || n < least && size < maxLineBytes); {
+	const overhead = 64
+	for n, size := 0, 0; needsMore(n, size); {
 		rec, err := r.read()
 		if errors.Is(err, io.EOF) {
 			break
