@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +27,9 @@ type DownloadSettings struct {
 	// cache folder.
 	Dir string
 	// Mirrors are the addresses of folders with the four files, tried in turn.
-	// The default is three public mirrors.
+	// The default is three public mirrors. One that answers 429, 500, 502, 503 or
+	// 504 is tried after the others, up to five times in all for a file, and no
+	// sooner than its Retry-After asks. It is left if that is over ten minutes.
 	Mirrors []string
 	// Client makes the requests. The default is [http.DefaultClient].
 	Client *http.Client
@@ -92,8 +96,9 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 		total += f.size
 	}
 	report := func(n int) { progress.Report(s.Observer, min(done+n, total), total) }
+	ready := map[string]time.Time{} // when a busy mirror may be asked again
 	for _, f := range files {
-		if err := f.ensure(ctx, s, report); err != nil {
+		if err := f.ensure(ctx, s, ready, report); err != nil {
 			return "", err
 		}
 		report(f.size)
@@ -103,7 +108,10 @@ func download(ctx context.Context, files []original, s DownloadSettings) (string
 }
 
 // ensure leaves the verified file in s.Dir.
-func (f original) ensure(ctx context.Context, s DownloadSettings, report func(int)) error {
+func (f original) ensure(ctx context.Context, s DownloadSettings, ready map[string]time.Time, report func(int)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	path := filepath.Join(s.Dir, f.name)
 	if old, err := os.Open(path); err == nil {
 		defer old.Close()
@@ -114,8 +122,21 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 		return nil
 	}
 	var failures []error
-	for _, mirror := range s.Mirrors {
-		url := strings.TrimSuffix(mirror, "/") + "/" + f.name
+	attempts := map[string]int{}
+	for queue := slices.Clone(s.Mirrors); len(queue) > 0; {
+		slices.SortStableFunc(queue, func(a, b string) int { return ready[a].Compare(ready[b]) })
+		mirror := queue[0]
+		queue = queue[1:]
+		url, wait := strings.TrimSuffix(mirror, "/")+"/"+f.name, time.Until(ready[mirror])
+		if wait > longestWait {
+			failures = append(failures, fmt.Errorf("%s: the mirror is busy, and asks to wait for %v", url, wait.Round(time.Second)))
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
 		content, err := f.fetch(ctx, url, s, report)
 		if err == nil {
 			return atomicfile.Write(path, func(w io.Writer) error {
@@ -125,6 +146,13 @@ func (f original) ensure(ctx context.Context, s DownloadSettings, report func(in
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if busy, ok := errors.AsType[*busyError](err); ok {
+			ready[mirror] = busy.retryTime(attempts[mirror])
+			if attempts[mirror]++; attempts[mirror] < mostAttempts {
+				queue = append(queue, mirror)
+				continue
+			}
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", url, err))
 	}
@@ -165,15 +193,41 @@ func (f original) request(ctx context.Context, client *http.Client, url string, 
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
+	switch response.StatusCode {
+	case http.StatusOK:
 		dst.content = nil
-	} else if response.StatusCode != http.StatusPartialContent {
+	case http.StatusPartialContent:
+	case http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return &busyError{response.Status, response.Header.Get("Retry-After")}
+	default:
 		return errors.New(response.Status)
 	}
 	if _, err := io.Copy(dst, io.LimitReader(response.Body, int64(f.size+1-len(dst.content)))); err != nil {
 		return fmt.Errorf("after %d of %d bytes: %w", len(dst.content), f.size, err)
 	}
 	return nil
+}
+
+const (
+	mostAttempts = 5
+	longestWait  = 10 * time.Minute
+)
+
+// busyError is an answer that invites another try.
+type busyError struct{ status, retryAfter string }
+
+func (e *busyError) Error() string { return e.status }
+
+// retryTime returns the time that Retry-After gives, in seconds or as a date.
+// Without one, the wait starts at half a second and doubles with each earlier attempt.
+func (e *busyError) retryTime(earlier int) time.Time {
+	if seconds, err := strconv.ParseUint(e.retryAfter, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	if date, err := http.ParseTime(e.retryAfter); err == nil {
+		return date
+	}
+	return time.Now().Add(time.Second / 2 << earlier)
 }
 
 // partial is the part of a file that has arrived.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -141,6 +142,64 @@ func TestDownloadOutlastsASlowMirror(t *testing.T) {
 			assert.Equal(t, m.content, must(os.ReadFile(filepath.Join(dir, "a.gz"))))
 			assert.GreaterOrEqual(t, m.requests.Load(), int32(3), "the first deadline must pass")
 			assert.Equal(t, resumes, slices.IsSorted(done))
+		})
+	}
+}
+
+// busyTransport stands for a server that is busy for its first answers. It records
+// when it is asked, and opens no connection.
+type busyTransport struct {
+	status, times int
+	retryAfter    string
+	content       []byte
+	start         time.Time
+	asked         []time.Duration
+}
+
+func (b *busyTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	if r.URL.Host == "busy.invalid" {
+		if b.asked = append(b.asked, time.Since(b.start)); len(b.asked) <= b.times {
+			w.Header().Set("Retry-After", b.retryAfter)
+			w.WriteHeader(b.status)
+		}
+	}
+	_, _ = w.Write(b.content)
+	return w.Result(), nil
+}
+
+func TestDownloadRetriesWhenAskedTo(t *testing.T) {
+	m := newMirrors(t)
+	const s = time.Second
+	for name, tc := range map[string]struct {
+		server  busyTransport
+		other   bool // there is a second mirror
+		asked   []time.Duration
+		failure string
+	}{
+		"seconds":       {server: busyTransport{status: 503, times: 2, retryAfter: "90"}, asked: []time.Duration{0, 90 * s, 180 * s, 180 * s}},
+		"date":          {server: busyTransport{status: 429, times: 1, retryAfter: "Sat, 01 Jan 2000 00:00:07 GMT"}, asked: []time.Duration{0, 7 * s, 7 * s}},
+		"never ready":   {server: busyTransport{status: 503, times: 99}, asked: []time.Duration{0, s / 2, 3 * s / 2, 7 * s / 2, 15 * s / 2}, failure: "503"},
+		"too long":      {server: busyTransport{status: 429, times: 1, retryAfter: "99999999999"}, asked: []time.Duration{0}, failure: "asks to wait"},
+		"cancelled":     {server: busyTransport{status: 503, times: 1, retryAfter: "500"}, asked: []time.Duration{0}, failure: "deadline exceeded"},
+		"other mirror":  {server: busyTransport{status: 503, times: 1, retryAfter: "90"}, other: true, asked: []time.Duration{0}},
+		"not for a 404": {server: busyTransport{status: 404, times: 1, retryAfter: "1"}, asked: []time.Duration{0}, failure: "404"},
+	} {
+		synctest.Test(t, func(t *testing.T) { // whose clock starts in the year 2000, and does not really wait
+			tc.server.content, tc.server.start = m.content, time.Now()
+			settings := DownloadSettings{Dir: t.TempDir(), Mirrors: []string{"http://busy.invalid"}, Client: &http.Client{Transport: &tc.server}}
+			if tc.other {
+				settings.Mirrors = append(settings.Mirrors, "http://ready.invalid")
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 200*s)
+			defer cancel()
+			if _, err := download(ctx, m.files, settings); tc.failure == "" {
+				assert.NoError(t, err, name)
+			} else {
+				assert.ErrorContains(t, err, tc.failure, name)
+			}
+			assert.Equal(t, tc.asked, tc.server.asked, name)
+			assert.LessOrEqual(t, time.Since(tc.server.start), 200*s, name)
 		})
 	}
 }
