@@ -53,6 +53,8 @@ func TestReleasedFilesOpen(t *testing.T) {
 				near(t, values, must(again.Floats(tensor)), 1e-12, tensor)
 			} else if values, err := old.Ints(tensor); err == nil {
 				assert.Equal(t, values, must(again.Ints(tensor)), tensor)
+			} else if inner, err := tensorfile.Parse(must(old.Bytes(tensor))); err == nil { // A hook's file gains a checksum.
+				assert.Equal(t, inner, must(tensorfile.Parse(must(again.Bytes(tensor)))), tensor)
 			} else {
 				assert.Equal(t, must(old.Bytes(tensor)), must(again.Bytes(tensor)), tensor)
 			}

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 const (
@@ -43,30 +44,43 @@ func (f *File) encode(w io.Writer) error {
 	slices.SortStableFunc(names, func(a, b string) int {
 		return widths[f.tensors[b].dtype] - widths[f.tensors[a].dtype]
 	})
-	header := map[string]any{metadataName: f.Meta}
+	// The header is spliced from JSON objects, so that the checksum has a fixed place.
+	metadata, err := json.Marshal(f.Meta)
+	if err != nil {
+		return err
+	}
+	header := append(make([]byte, 8), headerStart+strings.Repeat("0", checksumTo-checksumFrom)+`"`...)
+	if len(f.Meta) > 0 {
+		header = append(append(header, ','), metadata[1:len(metadata)-1]...)
+	}
+	header = append(header, '}')
+	var body [][]byte
 	var offset int64
 	for _, name := range names {
 		t := f.tensors[name]
 		end := offset + int64(len(t.data))
-		header[name], offset = entry{t.dtype, t.shape, [2]int64{offset, end}}, end
+		text, err := json.Marshal(map[string]entry{name: {t.dtype, t.shape, [2]int64{offset, end}}})
+		if err != nil {
+			return err
+		}
+		header, body, offset = append(append(header, ','), text[1:len(text)-1]...), append(body, t.data), end
 	}
-	text, err := json.Marshal(header)
-	if err != nil {
-		return err
+	header = append(header, '}')
+	header = append(header, bytes.Repeat([]byte(" "), -len(header)&7)...)
+	if len(header)-8 > maxHeader {
+		return fmt.Errorf("the header takes %d bytes, and a safetensors file may have %d", len(header)-8, maxHeader)
 	}
-	text = append(text, bytes.Repeat([]byte(" "), -len(text)&7)...)
-	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...)); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if _, err := w.Write(f.tensors[name].data); err != nil {
+	binary.LittleEndian.PutUint64(header, uint64(len(header)-8))
+	copy(header[checksumFrom:], checksum(header, body...))
+	for _, part := range slices.Insert(body, 0, header) {
+		if _, err := w.Write(part); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Parse decodes a file. The result shares memory with data.
+// Parse decodes a file, and checks its checksum if it has one. The result shares memory with data.
 func Parse(data []byte) (*File, error) {
 	size, err := headerSize(data, int64(len(data)))
 	if err != nil {
@@ -86,7 +100,14 @@ func Parse(data []byte) (*File, error) {
 	if f.Meta == nil {
 		f.Meta = map[string]string{}
 	}
-	return f, f.parseTensors(header, data[8+size:])
+	delete(f.Meta, checksumKey)
+	if err := f.parseTensors(header, data[8+size:]); err != nil {
+		return nil, err
+	}
+	if err := verify(data); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // parseTensors insists that the tensors tile the body, as the format does;

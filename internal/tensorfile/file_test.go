@@ -2,9 +2,11 @@ package tensorfile
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,6 +66,39 @@ func TestEveryCutIsAnError(t *testing.T) {
 	}
 }
 
+func TestEveryFlippedBitIsAnError(t *testing.T) {
+	_, data := sample(t)
+	for i := range 8 * len(data) {
+		data[i/8] ^= 1 << (i % 8)
+		_, err := Parse(data)
+		require.Error(t, err, "bit %d of byte %d", i%8, i/8)
+		data[i/8] ^= 1 << (i % 8)
+	}
+}
+
+// rewritten returns a file as another program saves it, with all of its metadata.
+func rewritten(t testing.TB, data []byte) []byte {
+	end := 8 + binary.LittleEndian.Uint64(data)
+	var header map[string]any
+	require.NoError(t, json.Unmarshal(data[8:end], &header))
+	text, err := json.Marshal(header)
+	require.NoError(t, err)
+	require.Contains(t, string(text), checksumKey)
+	return slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text, data[end:])
+}
+
+func TestAFileEditedElsewhereLoads(t *testing.T) {
+	want, data := sample(t)
+	data[len(data)-1] = 9
+	_, err := Parse(data)
+	assert.ErrorContains(t, err, "does not match its checksum")
+
+	got, err := Parse(rewritten(t, data))
+	require.NoError(t, err)
+	assert.Equal(t, want.Meta, got.Meta)
+	assert.Equal(t, []byte{1, 2, 9}, got.tensors["bytes"].data)
+}
+
 func TestDamage(t *testing.T) {
 	file := func(header string, body int) []byte {
 		return append(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...), make([]byte, body)...)
@@ -90,6 +125,7 @@ func TestDamage(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	_, data := sample(f)
 	f.Add(data)
+	f.Add(rewritten(f, data))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := Parse(data)
 		if err != nil {
