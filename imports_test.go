@@ -1,7 +1,9 @@
 package boltzmann
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -99,5 +101,16 @@ func TestExamplesImportOnlyPublicPackages(t *testing.T) {
 		for _, path := range paths[1:] {
 			assert.False(t, isInternal(path) || strings.HasPrefix(path, module+"examples"), "%s imports %s", paths[0], path)
 		}
+	}
+}
+
+func TestExamplesKeepEarlierResults(t *testing.T) {
+	programs, err := filepath.Glob("examples/*/main.go")
+	require.NoError(t, err)
+	require.NotEmpty(t, programs)
+	for _, path := range programs {
+		source, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.True(t, strings.Contains(string(source), "ebm.PrepareOutput(*out"), "%s must make its folder with ebm.PrepareOutput", path)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"time"
+
+	"github.com/boltzmann/boltzmann/internal/atomicfile"
 )
 
 // Trainer is a training run that can be saved between updates. Every trainer of
@@ -26,6 +29,9 @@ type CheckpointSettings struct {
 	Every time.Duration
 	// Resume goes on from the checkpoint, which must then exist.
 	Resume bool
+	// Replace lets a run that does not resume write over an existing checkpoint.
+	// By default that is first kept in a folder beside it, as [PrepareOutput] does.
+	Replace bool
 }
 
 // RunWithCheckpoints makes the planned updates of t. It saves a checkpoint at
@@ -40,6 +46,10 @@ func RunWithCheckpoints(ctx context.Context, t Trainer, path string, s Checkpoin
 			return fmt.Errorf("ebm: nothing to resume; check the path, or start afresh: %w", err)
 		} else if err != nil {
 			return fmt.Errorf("ebm: cannot resume: %w", err)
+		}
+	} else if !s.Replace {
+		if _, err := atomicfile.Keep(filepath.Dir(path), filepath.Base(path)); err != nil {
+			return fmt.Errorf("ebm: cannot keep the earlier checkpoint; set Resume or Replace, or choose another path: %w", err)
 		}
 	}
 	finished := func() bool { return t.Progress().Done >= t.Progress().Total }

@@ -20,7 +20,7 @@
 // a model's methods agree with one another.
 //
 // A [Trainer] reports each update as a [Report], and [RunWithCheckpoints] saves it
-// as it runs.
+// as it runs. [PrepareOutput] keeps a second run from replacing the results of the first.
 //
 // For the framework see LeCun, Chopra, Hadsell, Ranzato and Huang, "A Tutorial
 // on Energy-Based Learning" (2006).

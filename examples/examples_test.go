@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,6 +94,22 @@ func TestPrograms(t *testing.T) {
 		broken.interrupt(syscall.SIGTERM, "-epochs", "20000")
 		broken.finish(new(any), "-epochs", "20000", "-resume")
 		assert.True(t, bytes.Equal(whole.read("model.safetensors"), broken.read("model.safetensors")))
+	})
+
+	t.Run("a second run keeps the work of the first", func(t *testing.T) {
+		train := example(t, "train")
+		train.finish(new(any))
+		for run, args := range [][]string{{"-epochs", "1"}, {"-data", filepath.Join(train.out, "samples.npy")}, {"-read-only"}} {
+			before := map[string][]byte{}
+			for _, name := range []string{"model.safetensors", "checkpoint.safetensors", "samples.npy", "statistics.png", "summary.json"} {
+				before[name] = train.read(name)
+			}
+			folder := filepath.Join("earlier", strconv.Itoa(run+1))
+			assert.Contains(t, train.finish(new(any), args...), folder)
+			for name, content := range before {
+				assert.True(t, bytes.Equal(content, train.read(filepath.Join(folder, name))), name)
+			}
+		}
 	})
 
 	t.Run("dbm resumes and learns", func(t *testing.T) {

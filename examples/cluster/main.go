@@ -36,20 +36,28 @@ var (
 	quick = flag.Bool("quick", false, "run a small version that takes a few seconds")
 )
 
+// results are the files that a whole run writes.
+var results = []string{"ais.safetensors", "exchange.safetensors", "summary.json", "heat.png"}
+
 func main() {
 	log.SetFlags(0)
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
 	ctx := context.Background()
 	if *merge {
+		check(ebm.PrepareOutput(*out, os.Stderr, results...))
 		report(ctx, mergeParts("ais", aisChains, tempering.LoadAIS, tempering.MergeAIS),
 			mergeParts("exchange", exchangeChains, tempering.LoadRun, tempering.MergeRuns))
 		return
 	}
 	me, err := findProcess(os.Getenv)
 	check(err)
+	part := fmt.Sprintf("-part-%d-of-%d.safetensors", me.rank, me.size)
+	if me.launched {
+		results = []string{"*" + part} // Other processes write the other parts.
+	}
+	check(ebm.PrepareOutput(*out, os.Stderr, results...))
 	size, steps, scans := 64, 2000, 4000
 	if *quick {
 		size, steps, scans = 24, 200, 400
@@ -60,12 +68,14 @@ func main() {
 		report(ctx, annealed, exchanged)
 		return
 	}
-	part := fmt.Sprintf("-part-%d-of-%d.safetensors", me.rank, me.size)
 	if annealed != nil {
 		check(annealed.Save(filepath.Join(*out, "ais"+part)))
 	}
 	if exchanged != nil {
 		check(exchanged.Save(filepath.Join(*out, "exchange"+part)))
+	}
+	if me.rank == me.size-1 {
+		log.Printf("When all %d processes have ended, join their parts in %s with -merge.", me.size, *out)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/figure"
 	"github.com/boltzmann/boltzmann/tempering"
 )
@@ -34,7 +35,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	if *quick {
 		*size, *scans = 8, 1500
 		flag.Parse() // The flags that were given overrule these.

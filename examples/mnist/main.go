@@ -38,7 +38,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	ctx := context.Background()
 	images, test := load(ctx)
 	r := newRecipe(images, test)

@@ -37,7 +37,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	ctx, sets := context.Background(), readData()
 	posteriors, page := map[string]any{}, figure.Page{Title: "The chains of each posterior's last parameter"}
 	for _, name := range slices.Sorted(maps.Keys(sets)) {

@@ -41,7 +41,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	ctx, sampling := context.Background(), rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
 	if *quick {
 		*updates, sampling.Chains, sampling.Sweeps = 300, 500, 50

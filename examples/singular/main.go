@@ -36,7 +36,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	s, sweeps := tempering.ResponseSettings{Chains: 2, KeepStates: true, Seed: *seed}, 10_000
 	if *quick {
 		s.Scans, s.Warmup, sweeps = 100, 100, 600

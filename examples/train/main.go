@@ -46,7 +46,7 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
-	check(os.MkdirAll(*out, 0o777))
+	check(ebm.PrepareOutput(*out, os.Stderr))
 	if *hidden < 1 || *epochs < 0 {
 		log.Fatalf("-hidden is %d and -epochs is %d; both must be positive", *hidden, *epochs)
 	}
