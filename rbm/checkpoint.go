@@ -19,8 +19,8 @@ const (
 // the epoch. [Load] reads the model from it. If saving fails or the process is
 // killed, an earlier file at path stays whole.
 //
-// An observer is a good place to call it from. A hook is not, as the hooks after
-// it have yet to see the update.
+// An observer is a good place to call it from. From a hook it returns an error, as
+// the hooks have not all seen the update.
 func (t *Trainer) Save(path string) error { return t.loop.Save(path) }
 
 // Restore moves the trainer to where a checkpoint was saved. Going on from there

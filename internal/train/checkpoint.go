@@ -23,6 +23,10 @@ func (s *Shell) Save(path string) error {
 	if s.failure != nil {
 		return fmt.Errorf("%w; a failed run cannot be resumed, but its Model can be saved", s.failure)
 	}
+	if s.midUpdate {
+		return s.wrap(errors.New("a checkpoint from a hook or a thermostat would not resume exactly, as the update is not finished; " +
+			"call Save from the Observer or between steps, or use ebm.RunWithCheckpoints"))
+	}
 	f := tensorfile.New(s.learner.Kind, s.learner.Version)
 	s.settings().Put(f)
 	f.Meta["temperature"] = strconv.FormatFloat(s.Temperature(), 'g', -1, 64)

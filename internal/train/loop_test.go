@@ -1,6 +1,8 @@
 package train
 
 import (
+	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/thermo"
 )
 
@@ -51,4 +54,27 @@ func TestEpochs(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSaveIsRefusedUntilTheHooksHaveRun(t *testing.T) {
+	var shell *Shell
+	var fromHook, fromObserver error
+	path := filepath.Join(t.TempDir(), "checkpoint")
+	l, err := New(mat.NewDense(1, 1, nil), Config{Updates: 1, Optimizer: optim.SGD{}, Rate: optim.Constant(1),
+		Observer: func(ebm.Report) { fromObserver = shell.Save(path) }})
+	require.NoError(t, err)
+	shell = NewShell(l, Learner{
+		Update:   func(Batch, float64) (ebm.Report, error) { return ebm.Report{}, l.Finish(thermo.Observation{}) },
+		Settings: func() Settings { return nil },
+		Put:      func(*tensorfile.File) error { return nil },
+		Hooks: []Hook{{State: new(rand.PCG), AfterUpdate: func() error {
+			fromHook = shell.Save(path)
+			assert.NoFileExists(t, path)
+			return nil
+		}}},
+	})
+	require.NoError(t, shell.Run(t.Context()))
+	assert.ErrorContains(t, fromHook, "call Save from the Observer")
+	assert.NoError(t, fromObserver)
+	assert.FileExists(t, path)
 }

@@ -57,6 +57,8 @@ type Shell struct {
 	learner Learner
 	// failure keeps a half-made update from being continued or saved.
 	failure error
+	// midUpdate is set until the thermostat and every hook have seen an update.
+	midUpdate bool
 }
 
 // NewShell returns the trainer that drives a learner through a loop.
@@ -89,6 +91,8 @@ func (s *Shell) UpdateOn(b Batch) error {
 		return s.wrap(err)
 	}
 	done, temperature := s.done, s.Temperature()
+	s.midUpdate = true
+	defer func() { s.midUpdate = false }()
 	report, err := s.learner.Update(b, rate)
 	if err != nil {
 		err = s.wrap(err)
@@ -102,6 +106,7 @@ func (s *Shell) UpdateOn(b Batch) error {
 			return s.wrap(fmt.Errorf("hook %T after update %d: %w", hook.State, s.done, err))
 		}
 	}
+	s.midUpdate = false
 	if s.Reporting() {
 		report.Progress, report.Epoch = s.Progress(), s.done/s.perEpoch
 		report.Rate, report.Temperature = cmp.Or(report.Rate, rate), temperature
