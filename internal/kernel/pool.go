@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/boltzmann/boltzmann/internal/parallel"
 )
 
 // A half sweep lasts some tens of microseconds, about as long as it takes to
@@ -30,7 +32,7 @@ type pool struct {
 	do       task
 	shares   []share
 	done     chan struct{}
-	panicked atomic.Pointer[any]
+	panicked atomic.Pointer[parallel.Panic]
 	_        [64]byte
 	state    atomic.Uint64
 	_        [64]byte
@@ -69,7 +71,7 @@ func (p *pool) run(m *Machine, do task, n int) {
 	p.work(m, 0)
 	p.close()
 	if value := p.panicked.Swap(nil); value != nil {
-		panic(*value)
+		panic(value)
 	}
 }
 
@@ -88,7 +90,7 @@ func (p *pool) work(m *Machine, worker int) {
 
 func (p *pool) catch() {
 	if value := recover(); value != nil {
-		p.panicked.CompareAndSwap(nil, new(value))
+		p.panicked.CompareAndSwap(nil, parallel.Caught(value))
 	}
 }
 

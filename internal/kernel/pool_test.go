@@ -42,7 +42,8 @@ func TestPanicInVisitReachesTheCaller(t *testing.T) {
 	terms := []Term{{randomBits(rng, 300, 64, 0.5), randomFloats(rng, 200, 64, 1), repeated(64, 1)}}
 	want := outerRows(m, terms)
 	var failed atomic.Bool
-	assert.PanicsWithValue(t, "on a helper", func() {
+	func() {
+		defer func() { assert.Regexp(t, `(?s)^on a helper.*pool_test\.go`, recover()) }()
 		m.Outer(terms, func(worker, _ int, _ []float32) {
 			if worker > 0 {
 				failed.Store(true)
@@ -52,7 +53,7 @@ func TestPanicInVisitReachesTheCaller(t *testing.T) {
 				runtime.Gosched()
 			}
 		})
-	})
+	}()
 	assert.Equal(t, want, outerRows(m, terms), "the machine still works")
 }
 

@@ -7,18 +7,20 @@ import (
 	"sync/atomic"
 )
 
-// Workers resolves a Workers setting: anything below 1 means GOMAXPROCS.
+// Workers resolves a Workers setting: anything below 1 means GOMAXPROCS. A
+// setting is only a bound, and workers far beyond the cores would just take memory.
 func Workers(setting int) int {
 	if setting < 1 {
 		return runtime.GOMAXPROCS(0)
 	}
-	return setting
+	return min(setting, max(64, runtime.GOMAXPROCS(0)))
 }
 
 // For calls body(worker, i) for every i in [0, n), with worker below
 // Workers(workers) and no two calls at once for one worker. It returns the
 // error of the lowest i that failed, whatever the number of workers. A panic
-// in body is raised again on the caller's goroutine.
+// in body is raised again on the caller's goroutine, as a [*Panic] if there are
+// several workers.
 func For(workers, n int, body func(worker, i int) error) error {
 	workers = min(Workers(workers), n)
 	if workers <= 1 {
@@ -35,9 +37,9 @@ func For(workers, n int, body func(worker, i int) error) error {
 		mu       sync.Mutex
 		failedAt = n
 		failure  error
-		panicked any
+		panicked *Panic
 	)
-	fail := func(i int, err error, p any) {
+	fail := func(i int, err error, p *Panic) {
 		next.Store(int64(n))
 		mu.Lock()
 		defer mu.Unlock()
@@ -49,7 +51,7 @@ func For(workers, n int, body func(worker, i int) error) error {
 		var i int
 		defer func() {
 			if p := recover(); p != nil {
-				fail(i, nil, p)
+				fail(i, nil, Caught(p))
 			}
 		}()
 		for i = int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {

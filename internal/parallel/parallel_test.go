@@ -2,8 +2,11 @@ package parallel
 
 import (
 	"fmt"
+	"io"
+	"math"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +17,7 @@ import (
 func TestWorkers(t *testing.T) {
 	assert.Equal(t, runtime.GOMAXPROCS(0), Workers(0))
 	assert.Equal(t, 5, Workers(5))
+	assert.Equal(t, max(64, runtime.GOMAXPROCS(0)), Workers(math.MaxInt))
 }
 
 func TestEveryIndexRunsOnceOnAnIdleWorker(t *testing.T) {
@@ -48,16 +52,22 @@ func TestTheLowestFailureWinsEvenIfItComesLast(t *testing.T) {
 	assert.EqualError(t, err, "index 4")
 }
 
-func TestPanicReachesTheCaller(t *testing.T) {
+func faultyEnergy() { panic(io.ErrNoProgress) }
+
+func TestPanicReachesTheCallerWithItsStack(t *testing.T) {
+	defer func() {
+		err, _ := recover().(error)
+		assert.ErrorIs(t, err, io.ErrNoProgress)
+		assert.ErrorContains(t, err, "parallel.faultyEnergy")
+		assert.Equal(t, 1, strings.Count(err.Error(), "raised in a worker"))
+	}()
 	var arrived sync.WaitGroup
 	arrived.Add(2)
-	assert.PanicsWithValue(t, "other goroutine", func() {
-		_ = For(2, 2, func(worker, _ int) error {
-			arrived.Done()
-			arrived.Wait()
-			if worker == 1 {
-				panic("other goroutine")
-			}
+	_ = For(2, 2, func(worker, _ int) error {
+		arrived.Done()
+		arrived.Wait()
+		return For(2, 2*worker, func(_, _ int) error {
+			faultyEnergy()
 			return nil
 		})
 	})

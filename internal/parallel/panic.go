@@ -1,0 +1,30 @@
+package parallel
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// Panic is a worker's panic on its way to the caller's goroutine, whose own stack
+// does not show where it arose.
+type Panic struct {
+	Value any
+	Stack []byte
+}
+
+// Caught wraps a recovered value. It must be called from the deferred function,
+// while the stack of the panic still stands.
+func Caught(value any) *Panic {
+	if inner, ok := value.(*Panic); ok {
+		return inner
+	}
+	return &Panic{value, debug.Stack()}
+}
+
+func (p *Panic) Error() string { return fmt.Sprintf("%v\n\nraised in a worker, %s", p.Value, p.Stack) }
+
+// Unwrap returns the value if it is an error, such as a [runtime.Error].
+func (p *Panic) Unwrap() error {
+	err, _ := p.Value.(error)
+	return err
+}
