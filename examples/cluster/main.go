@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/term"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -31,6 +32,8 @@ const (
 
 var (
 	merge = flag.Bool("merge", false, "merge the parts that a job has saved in the -out folder")
+	rank  = flag.Int("rank", 0, "this process's number, from 0, where no launcher gives it, as in an array job")
+	ranks = flag.Int("ranks", 0, "the number of processes, to go with -rank")
 	out   = flag.String("out", "out/cluster", "`folder` for the plots and summary.json")
 	seed  = flag.Uint64("seed", 1, "seed of the random numbers")
 	quick = flag.Bool("quick", false, "run a small version that takes a few seconds")
@@ -51,30 +54,28 @@ func main() {
 			mergeParts("exchange", exchangeChains, tempering.LoadRun, tempering.MergeRuns))
 		return
 	}
-	me, err := findProcess(os.Getenv)
+	me, err := findProcess(*rank, *ranks, os.Getenv, term.IsTerminal(int(os.Stdin.Fd())))
 	check(err)
 	part := fmt.Sprintf("-part-%d-of-%d.safetensors", me.rank, me.size)
-	if me.launched {
-		results = []string{"*" + part} // Other processes write the other parts.
+	if me.size > 1 {
+		results = nil
 	}
-	check(ebm.PrepareOutput(*out, os.Stderr, results...))
+	check(ebm.PrepareOutput(*out, os.Stderr, append(results, "*"+part)...)) // Other processes write the other parts.
 	size, steps, scans := 64, 2000, 4000
 	if *quick {
 		size, steps, scans = 24, 200, 400
 	}
 	model := newGlass(size, *seed)
 	annealed, exchanged := anneal(ctx, model, steps, me), exchange(ctx, model, scans, me)
-	if !me.launched {
-		report(ctx, annealed, exchanged)
-		return
-	}
-	if annealed != nil {
+	if me.launched && annealed != nil {
 		check(annealed.Save(filepath.Join(*out, "ais"+part)))
 	}
-	if exchanged != nil {
+	if me.launched && exchanged != nil {
 		check(exchanged.Save(filepath.Join(*out, "exchange"+part)))
 	}
-	if me.rank == me.size-1 {
+	if me.size == 1 {
+		report(ctx, annealed, exchanged)
+	} else if me.rank == 0 {
 		log.Printf("When all %d processes have ended, join their parts in %s with -merge.", me.size, *out)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 )
 
@@ -19,9 +20,18 @@ type process struct {
 	launched   bool
 }
 
-func findProcess(getenv func(string) string) (process, error) {
+// findProcess goes by the flags, and else by the launcher's variables.
+func findProcess(rank, size int, getenv func(string) string, terminal bool) (process, error) {
+	if rank != 0 || size != 0 {
+		if rank < 0 || rank >= size {
+			return process{}, fmt.Errorf("-rank is %d and -ranks is %d; ranks count from 0 to one less than their number", rank, size)
+		}
+		return process{rank: rank, size: size, launched: true}, nil
+	}
+	// A command that is typed into the shell of "srun --pty bash" inherits that shell's rank.
+	typed := terminal && getenv("SLURM_TASK_PID") != strconv.Itoa(os.Getpid())
 	for _, l := range launchers {
-		if getenv(l.rank) == "" || getenv(l.size) == "" {
+		if getenv(l.rank) == "" || getenv(l.size) == "" || typed && l.rank == "SLURM_PROCID" {
 			continue
 		}
 		rank, rankErr := strconv.Atoi(getenv(l.rank))

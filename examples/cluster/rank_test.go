@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,7 +22,25 @@ func TestFindProcess(t *testing.T) {
 		"out of range":    {env{"PMI_RANK": "2", "PMI_SIZE": "2"}, process{}},
 		"not a number":    {env{"PMI_RANK": "x", "PMI_SIZE": "2"}, process{}},
 	} {
-		got, err := findProcess(func(name string) string { return c.env[name] })
+		got, err := findProcess(0, 0, func(name string) string { return c.env[name] }, false)
+		assert.Equal(t, c.want, got, name)
+		assert.Equal(t, c.want == process{}, err != nil, name)
+	}
+}
+
+func TestFindProcessInATerminalOrByFlags(t *testing.T) {
+	for name, c := range map[string]struct {
+		rank, ranks, taskPID int
+		want                 process
+	}{
+		"typed into the shell of srun --pty": {0, 0, os.Getppid(), process{0, 1, false}},
+		"started by srun --pty":              {0, 0, os.Getpid(), process{0, 4, true}},
+		"flags":                              {2, 3, os.Getpid(), process{2, 3, true}},
+		"an array that counts from 1":        {3, 3, 0, process{}},
+		"-rank alone":                        {1, 0, 0, process{}},
+	} {
+		env := map[string]string{"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_TASK_PID": strconv.Itoa(c.taskPID)}
+		got, err := findProcess(c.rank, c.ranks, func(name string) string { return env[name] }, true)
 		assert.Equal(t, c.want, got, name)
 		assert.Equal(t, c.want == process{}, err != nil, name)
 	}
