@@ -103,6 +103,7 @@ func (t *Trainer) sweepChains(sweeps int, measure bool) (flip, hiddenFlip float6
 	if !measure {
 		return 0, 0
 	}
+	c.Hidden.Refresh() // the step needs this field too
 	c.Hidden.Draw()
 	return min(c.Mean(c.Visible.FlipRates()), 1), min(c.Mean(c.Hidden.FlipRates()), 1)
 }

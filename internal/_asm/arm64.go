@@ -185,11 +185,17 @@ func (a *arm64) loadWith(name string, from address) scalar {
 }
 
 func (a *arm64) loadScalar(from address) scalar { return a.loadWith("MOVD", from) }
-func (a *arm64) loadInt32(from address) scalar  { return a.loadWith("MOVW", from) }
+func (a *arm64) loadUint16(from address) scalar { return a.loadWith("MOVHU", from) }
 func (a *arm64) copyScalar(s scalar) scalar     { return a.intoScalar("MOVD R%d, R%d", s) }
 func (a *arm64) addScalar(dst, s scalar)        { a.emit("ADD R%d, R%d", s, dst) }
 func (a *arm64) subScalar(dst, s scalar)        { a.emit("SUB R%d, R%d", s, dst) }
 func (a *arm64) mulScalar(dst, s scalar)        { a.emit("MUL R%d, R%d", s, dst) }
+
+func (a *arm64) bitField(s scalar, from, bits, to int) scalar {
+	dst := a.intoScalar(fmt.Sprintf("ROR $%d, R%%d, R%%d", (from-to)&63), s)
+	a.emit(fmt.Sprintf("AND $%d, R%%d", (1<<bits-1)<<to), dst)
+	return dst
+}
 
 func (a *arm64) prefetch(from address) { a.emit("PRFM (R%d), PLDL2KEEP", a.pointer(from)) }
 

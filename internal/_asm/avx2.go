@@ -67,7 +67,3 @@ func (x *avx2) storeMask(a address, m mask) {
 	x.VMOVMSKPS(r(m), bits)
 	x.MOVB(bits.As8(), mem(a))
 }
-
-func (x *avx2) permute(table []vector, index vector, _ bool) vector {
-	return x.into(x.VPERMPS, r(table[0]), r(index))
-}

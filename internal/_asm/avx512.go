@@ -89,14 +89,3 @@ func (x *avx512) loadMask(a address) mask {
 }
 
 func (x *avx512) storeMask(a address, m mask) { x.KMOVW(r(m), mem(a)) }
-
-func (x *avx512) permute(table []vector, index vector, lastUse bool) vector {
-	if len(table) == 1 {
-		return x.into(x.VPERMPS, r(table[0]), r(index))
-	}
-	if !lastUse {
-		index = x.into(x.VMOVAPS, r(index))
-	}
-	x.VPERMI2PS(r(table[1]), r(table[0]), r(index))
-	return index
-}

@@ -26,13 +26,9 @@ type address struct {
 
 func at(base scalar, offset int) address { return address{base: base, offset: offset} }
 
-// A constant, an everyLane and an address are vectors that stay in memory. A
-// backend takes them in place of a register that it only reads, and loads them
-// if it must.
-type (
-	constant  func(lane int) uint32
-	everyLane address // one float, for all lanes
-)
+// A constant, like an address, is a vector that stays in memory. A backend takes
+// either in place of a register that it only reads, and loads it if it must.
+type constant func(lane int) uint32
 
 func word(bits uint32) constant { return func(int) uint32 { return bits } }
 
@@ -54,7 +50,8 @@ type backend interface {
 	pointer(a address) scalar        // may be a.base, so it is not to be changed
 	setScalar(dst scalar, a address) // to the address itself
 	loadScalar(a address) scalar
-	loadInt32(a address) scalar
+	loadUint16(a address) scalar
+	bitField(s scalar, from, bits, to int) scalar // so many bits of s, moved, and zeros around them
 	copyScalar(s scalar) scalar
 	addScalar(dst, s scalar)
 	subScalar(dst, s scalar)
@@ -91,12 +88,6 @@ type backend interface {
 	addWhere(m mask, dst, v vector)         // integers
 	loadMask(a address) mask                // from a bit for each lane
 	storeMask(a address, m mask)
-
-	// indexCoding gives the number that stands for entry i as origin + i·step.
-	indexCoding() (origin, step uint32)
-	// permute looks up each lane of index in a table of one or two vectors. It
-	// may overwrite index if that is its last use.
-	permute(table []vector, index vector, lastUse bool) vector
 }
 
 // constants is a read-only table in the assembly file.
@@ -128,4 +119,7 @@ func (c *constants) text() string {
 	return b.String()
 }
 
-var laneBit = constant(func(l int) uint32 { return 1 << l })
+var (
+	laneBit    = constant(func(l int) uint32 { return 1 << l })
+	laneNumber = constant(func(l int) uint32 { return uint32(l) })
+)

@@ -2,15 +2,15 @@ package main
 
 func (p *program) unitValues(name string) cursor { return p.steps(name, 4) }
 
-// bitsPointer returns the address of the byte in which bit number shift lies.
-func (p *program) bitsPointer() scalar {
+// bytePointer returns the address of the byte in which bit number shift of an argument lies.
+func (p *program) bytePointer(name string) scalar {
 	s := p.arg("shift")
 	p.shiftScalar(s, -3)
-	p.addScalar(s, p.arg("bits"))
+	p.addScalar(s, p.arg(name))
 	return s
 }
 
-func (p *program) bits() cursor { return cursor{p: p, pointer: p.bitsPointer(), step: 8} }
+func (p *program) bits() cursor { return cursor{p: p, pointer: p.bytePointer("bits"), step: 8} }
 
 func (p *program) laneValues(name string) vector { return p.load(at(p.arg(name), 0)) }
 
@@ -30,31 +30,47 @@ func (p *program) eachVariable(f fields, body func(peak vector)) {
 	})
 }
 
+// sure walks down the argument of that name, which is laid out as the bits are.
+func (p *program) sure() cursor { return cursor{p: p, pointer: p.bytePointer("sure"), step: 8} }
+
+func expand(p *program) {
+	bits, y, one := p.bits(), p.floats("y"), p.variable(1)
+	p.eachUnit(func() { y.put(p.keep(next(bits, p.loadMask), one)) })
+}
+
 func drawBinary(p *program) {
-	f, bits, g := p.fields(), p.bits(), p.newGenerator(1)
+	f, bits, sure, g, margin := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.broadcast(p.field("margin"))
 	p.eachUnit(func() {
-		u, t := p.uniform(g), p.nextField(f)
-		odds := p.exp(p.negativeAbs(t))
-		unlikely := p.less(p.mulAdd(u, odds, u), odds)
-		bits.putMask(p.differ(unlikely, p.less(number(0), t)))
+		on, certain := p.decide(p.nextField(f), g, margin)
+		bits.putMask(on)
+		sure.putMask(certain)
 	})
 }
 
 func drawOneHot(p *program) {
-	f, bits, g := p.fields(), p.bits(), p.newGenerator(1)
+	f, bits, sure, g := p.fields(), p.bits(), p.sure(), p.newGenerator(1)
+	margin := p.mulAdd(p.laneValues("spread"), p.broadcast(p.field("step")), p.broadcast(p.field("margin")))
+	skip := p.do(mulInt, p.do(addInt, p.broadcast(p.field("states")), word(1<<32-1)), word(golden))
 	p.eachVariable(f, func(peak vector) {
-		state, choice, before := p.variable(0), p.variable(0), p.variable(0)
+		totals, total := p.steps("y", p.vectorBytes()), p.variable(0)
 		p.eachState(func() {
-			mass := p.nextMass(f, peak)
-			unlikely := p.less(p.do(mul, p.uniform(g), p.do(add, before, mass)), p.do(minimum, before, mass))
-			p.move(choice, p.choose(p.differ(unlikely, p.less(before, mass)), state, choice))
-			p.update(add, before, mass)
-			p.update(add, state, number(1))
+			p.update(add, total, p.nextMass(f, peak))
+			totals.put(total)
 		})
+		target := p.do(mul, p.uniform(g), total)
+		p.update(addInt, g.counter, skip)
+
+		// The chosen state is the one at which the excess over the target changes sign.
+		totals = p.steps("y", p.vectorBytes())
+		before, nearest := p.variable(0), p.clone(total)
 		p.eachState(func() {
-			bits.putMask(p.equal(choice, number(0)))
-			p.update(sub, choice, number(1))
+			excess := p.do(sub, next(totals, p.load), target)
+			bits.putMask(p.differ(p.less(number(0), before), p.less(number(0), excess)))
+			p.update(minimum, nearest, p.abs(excess))
+			p.move(before, excess)
 		})
+		doubt := p.mulAdd(p.abs(peak), number(0x1p-22), p.clone(margin)) // large fields are rounded more
+		sure.putMask(p.less(p.do(mul, doubt, total), nearest))
 	})
 }
 

@@ -26,14 +26,6 @@ type level struct {
 	newBackend func(constants *constants) backend
 	width      int // lanes in a vector
 
-	group         int // inputs that share a table
-	tileOutputs   int // lookUp keeps tileOutputs × tileVectors sums in registers
-	tileVectors   int
-	tileGroups    int
-	keepsPatterns bool // lookUp has registers to spare for its constants
-	warmLines     int  // cache lines that lookUpAndWarm fetches for each group
-	rowVectors    int  // sums that addRows keeps in registers
-
 	stripSums     int // sums that multiply keeps in registers
 	stripVectors  int // vectors in its widest strip
 	raggedVectors int // and in the widest that may end in a partial one, which only AVX-512 reads at full speed
@@ -42,18 +34,15 @@ type level struct {
 var levels = []level{
 	{
 		name: "AVX512", arch: "amd64", newBackend: newAVX512, width: 16,
-		group: 5, tileOutputs: 2, tileVectors: 8, tileGroups: 56, keepsPatterns: true, warmLines: 2, rowVectors: 8,
 		stripSums: 24, stripVectors: 4, raggedVectors: 4,
 	},
 	{
 		name: "AVX2", arch: "amd64", newBackend: newAVX2, width: 8,
-		group: 3, tileOutputs: 1, tileVectors: 8, tileGroups: 112, keepsPatterns: true, warmLines: 1, rowVectors: 4,
 		stripSums: 12, stripVectors: 2, raggedVectors: 1,
 	},
 	{
 		// A vector is two registers, so multiply has 24 for sums, 4 for B and one for A.
 		name: "NEON", arch: "arm64", newBackend: newNEON, width: 8,
-		group: 3, tileOutputs: 2, tileVectors: 5, tileGroups: 96, warmLines: 1, rowVectors: 4,
 		stripSums: 12, stripVectors: 2, raggedVectors: 1,
 	},
 }
@@ -83,16 +72,19 @@ func kernelTarget(l level) target {
 	return target{
 		name:     "kernel",
 		accuracy: accuracy{lowest: -87, expDegree: 7, logDegree: 4},
-		sizes: []size{
-			{"width", l.width}, {"group", l.group}, {"tileOutputs", l.tileOutputs},
-			{"tileVectors", l.tileVectors}, {"tileGroups", l.tileGroups}, {"warmLines", l.warmLines},
-		},
+		sizes:    []size{{"width", l.width}},
 		routines: []routine{
 			{"narrow", "narrowing", narrow},
-			{"expand", "tile", expand},
-			{"lookUp", "tile", lookUp(fetchWeights)},
-			{"lookUpAndWarm", "tile", lookUp(fetchWarm)},
-			{"addRows", "rowSum", addRows},
+			{"measure", "quantizing", measure},
+			{"quantizeFine", "quantizing", quantize(false)},
+			{"quantizeCoarse", "quantizing", quantize(true)},
+			{"lookUp", "summing", lookUp},
+			{"addRows", "summing", addRows},
+			{"decodeFine", "decoding", decodeFine},
+			{"decodeCoarse", "decoding", decodeCoarse},
+			{"drawCoarse", "decoding", drawCoarse},
+			{"fineDot", "dotting", fineDot},
+			{"expand", "column", expand},
 			{"drawBinary", "column", drawBinary},
 			{"drawOneHot", "column", drawOneHot},
 			{"drawNormal", "column", drawNormal},

@@ -10,6 +10,8 @@ type accuracy struct {
 
 const signBit = 1 << 31
 
+func (p *program) abs(x vector) vector { return p.do(and, x, word(signBit-1)) }
+
 func (p *program) negativeAbs(x vector) vector { return p.do(or, x, word(signBit)) }
 
 // polynomial returns Σ coefficient(k)·x^k for k up to the degree, by Horner's rule.
@@ -64,24 +66,49 @@ func (p *program) sin(x vector) vector {
 	return p.do(mul, x, series)
 }
 
-// generator is the state of the function uniform of package kernel.
-type generator struct{ counter, keyHigh vector }
+// roughLog returns ln x to within 8e-5. Read as a whole number, the bits of
+// x = 2^n·m are linear in n and m, and a polynomial in m makes up the rest.
+func (p *program) roughLog(x vector) vector {
+	rest := []float64{-1.0486268 - 127*math.Ln2, 2.1280158, -1.4699332, 0.44717669, -0.056571634}
+	m := p.do(or, p.do(and, x, word(1<<23-1)), number(1))
+	return p.mulAdd(p.do(intToFloat, x), number(math.Ln2/(1<<23)), p.polynomial(m, 4, func(k int) float64 { return rest[k] }))
+}
+
+// generator is the state of the function random of package kernel. Each use moves
+// its counters on by step.
+type generator struct {
+	counter, keyHigh vector
+	step             uint32
+}
 
 const golden = 0x9e3779b9
 
 // newGenerator starts at the column's first unit, with so many draws for each.
 func (p *program) newGenerator(drawsPerUnit uint32) generator {
 	skipped := p.do(mulInt, p.broadcast(p.field("first")), word(drawsPerUnit*golden))
-	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh")}
+	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh"), 1}
 }
 
-func (p *program) uniform(g generator) vector {
+// random returns 31 random bits.
+func (p *program) random(g generator) vector {
 	fold := func(x vector, bits int) vector { return p.do(xor, x, p.shift(x, -bits)) }
 	x := p.do(mulInt, fold(g.counter, 16), word(0x85ebca6b))
 	x = p.do(mulInt, p.do(xor, fold(x, 15), g.keyHigh), word(0xc2b2ae35))
 	x = p.do(mulInt, fold(x, 16), word(0x27d4eb2f))
-	p.update(addInt, g.counter, word(golden))
-	return p.mulAdd(p.do(intToFloat, p.shift(x, -1)), number(0x1p-31), p.variable(0x1p-32))
+	p.update(addInt, g.counter, word(g.step*golden))
+	return p.shift(x, -1)
+}
+
+func (p *program) uniform(g generator) vector {
+	return p.mulAdd(p.do(intToFloat, p.random(g)), number(0x1p-31), p.variable(0x1p-32))
+}
+
+// decide compares t with a logistic number. It is sure where they are further apart than margin.
+func (p *program) decide(t vector, g generator, margin vector) (on, sure mask) {
+	k := p.random(g)
+	centered := func(k vector) vector { return p.do(add, p.do(intToFloat, k), number(0.5)) }
+	noise := p.roughLog(p.do(div, centered(k), centered(p.do(xor, k, word(signBit-1)))))
+	return p.less(noise, t), p.less(margin, p.abs(p.do(sub, t, noise)))
 }
 
 // normal is the method of Box and Muller.

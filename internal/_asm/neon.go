@@ -2,9 +2,8 @@ package main
 
 import "fmt"
 
-// neon makes a vector of eight lanes from a pair of registers, which is also
-// what TBL takes as a table of eight floats. Masks are vectors, as in avx2, and
-// a prefix is the number of its lanes.
+// neon makes a vector of eight lanes from a pair of registers. Masks are vectors,
+// as in avx2, and a prefix is the number of its lanes.
 type neon struct {
 	arm64
 	constants *constants
@@ -21,7 +20,6 @@ var (
 	cmtst         = instruction{"CMTST.4S", 0x4ea08c00}
 	bsl           = instruction{"BSL.16B", 0x6e601c00}
 	faddp         = instruction{"FADDP.4S", 0x6e20d400}
-	tbl2          = instruction{"TBL2.16B", 0x4e002000}
 	addv          = instruction{"ADDV.4S", 0x4eb1b800}
 	fcvtl         = instruction{"FCVTL.2D", 0x0e617800}
 	fcvtl2        = instruction{"FCVTL2.2D", 0x4e617800}
@@ -173,13 +171,11 @@ func (n *neon) broadcastDouble(a address) vector { return n.replicate(a, "D2") }
 
 // inRegister loads a vector that is in memory.
 func (n *neon) inRegister(v vector) vector {
-	switch v := v.(type) {
+	switch v.(type) {
 	case constant, address:
 		dst := n.newVector()
 		n.move(dst, v)
 		return dst
-	case everyLane:
-		return n.broadcast(address(v))
 	}
 	return v
 }
@@ -261,15 +257,4 @@ func (n *neon) storeMask(a address, m mask) {
 	n.encode(or.neon, bits, bits, highHalf(own))
 	n.encode(addv, bits, bits)
 	n.emit("VST1 V%d.B[0], (R%d)", bits, n.pointer(a))
-}
-
-// indexCoding numbers the four bytes of an entry, as TBL moves bytes.
-func (n *neon) indexCoding() (origin, step uint32) { return 0x03020100, 0x04040404 }
-
-func (n *neon) permute(table []vector, index vector, _ bool) vector {
-	dst := n.newVector()
-	for _, half := range halves {
-		n.encode(tbl2, half(dst), lowHalf(table[0]), half(index))
-	}
-	return dst
 }

@@ -45,6 +45,7 @@ var (
 	mulInt     = op{(*build.Context).VPMULLD, instruction{"MUL.4S", 0x4ea09c00}}
 	maxUint    = op{(*build.Context).VPMAXUD, instruction{"UMAX.4S", 0x6ea06400}}
 	intToFloat = op{(*build.Context).VCVTDQ2PS, instruction{"SCVTF.4S", 0x4e21d800}}
+	floatToInt = op{(*build.Context).VCVTPS2DQ, instruction{"FCVTNS.4S", 0x4e21a800}} // to the nearest, and ties to even
 	and        = op{(*build.Context).VANDPS, instruction{"AND.16B", 0x4e201c00}}
 	or         = op{(*build.Context).VORPS, instruction{"ORR.16B", 0x4ea01c00}}
 	xor        = op{(*build.Context).VXORPS, instruction{"EOR.16B", 0x6e201c00}}

@@ -83,17 +83,21 @@ func (s strip) tile(height int) {
 	walk(s.c, s.store)
 }
 
-// transpose works along eight rows, four columns at a time.
+// transpose works along eight rows at a time, in blocks of four columns.
 func transpose(p *program) {
-	dst, dstRow := p.arg("dst"), p.multiples(p.stride("dstStride"))
-	upper, lower, srcRow := p.arg("src"), p.arg("src"), p.multiples(p.stride("srcStride"))
-	p.setScalar(lower, srcRow.from(upper, 4))
-	p.times(p.arg("quads"), func() {
-		p.transposeBlock(
-			collect(4, func(j int) address { return dstRow.from(dst, j) }),
-			collect(8, func(i int) address { return srcRow.from([]scalar{upper, lower}[i/4], i%4) }))
-		p.addNumber(upper, 16)
-		p.addNumber(lower, 16)
-		p.setScalar(dst, dstRow.from(dst, 4))
+	left, dstRow := p.arg("dst"), p.multiples(p.stride("dstStride"))
+	top, srcRow := p.arg("src"), p.multiples(p.stride("srcStride"))
+	p.times(p.arg("octets"), func() {
+		dst, upper, lower := p.copyScalar(left), p.copyScalar(top), p.pointer(srcRow.from(top, 4))
+		p.setScalar(top, srcRow.from(lower, 4))
+		p.addNumber(left, 32)
+		p.times(p.arg("quads"), func() {
+			p.transposeBlock(
+				collect(4, func(j int) address { return dstRow.from(dst, j) }),
+				collect(8, func(i int) address { return srcRow.from([]scalar{upper, lower}[i/4], i%4) }))
+			p.addNumber(upper, 16)
+			p.addNumber(lower, 16)
+			p.setScalar(dst, dstRow.from(dst, 4))
+		})
 	})
 }

@@ -119,7 +119,7 @@ func (x *x86) into(emit func(...avo.Op), sources ...avo.Op) vector {
 func (x *x86) newScalar(n int) scalar      { return x.intoScalar(x.MOVQ, avo.I32(n)) }
 func (x *x86) pointer(a address) scalar    { return x.intoScalar(x.LEAQ, mem(a)) }
 func (x *x86) loadScalar(a address) scalar { return x.intoScalar(x.MOVQ, mem(a)) }
-func (x *x86) loadInt32(a address) scalar  { return x.intoScalar(x.MOVLQSX, mem(a)) }
+func (x *x86) loadUint16(a address) scalar { return x.intoScalar(x.MOVWQZX, mem(a)) }
 func (x *x86) copyScalar(s scalar) scalar  { return x.intoScalar(x.MOVQ, r(s)) }
 func (x *x86) addScalar(dst, s scalar)     { x.ADDQ(r(s), r(dst)) }
 func (x *x86) subScalar(dst, s scalar)     { x.SUBQ(r(s), r(dst)) }
@@ -135,6 +135,13 @@ func (x *x86) shiftScalar(dst scalar, left int) {
 	} else {
 		x.SHLQ(avo.U8(left), r(dst))
 	}
+}
+
+func (x *x86) bitField(s scalar, from, bits, to int) scalar {
+	dst := x.GP64()
+	x.RORXQ(avo.U8((from-to)&63), r(s), dst)
+	x.ANDL(avo.U32((1<<bits-1)<<to), dst.As32())
+	return dst
 }
 
 func (x *x86) isAVX512() bool { return x.lanes == 16 }
@@ -155,11 +162,6 @@ func (x *x86) source(v vector) avo.Op {
 			return constantAt(x.constants.offset(words[0])).Offset(embedded)
 		}
 		return constantAt(x.constants.offset(words...))
-	case everyLane:
-		if x.isAVX512() {
-			return mem(address(v)).Offset(embedded)
-		}
-		return r(x.broadcast(address(v)))
 	case address:
 		if v.only != nil {
 			return r(x.load(v))
@@ -284,8 +286,6 @@ func (x *x86) shift(v vector, left int) vector {
 	}
 	return x.into(x.VPSLLD, avo.U8(left), r(v))
 }
-
-func (x *x86) indexCoding() (origin, step uint32) { return 0, 1 }
 
 // addEight adds the lanes of a 256-bit register to a float64.
 func (x *x86) addEight(a address, v reg.Vec) {

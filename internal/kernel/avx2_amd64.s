@@ -6,16 +6,17 @@
 #include "textflag.h"
 
 DATA ·avx2Kernels+kernelSet_width(SB)/8, $8
-DATA ·avx2Kernels+kernelSet_group(SB)/8, $3
-DATA ·avx2Kernels+kernelSet_tileOutputs(SB)/8, $1
-DATA ·avx2Kernels+kernelSet_tileVectors(SB)/8, $8
-DATA ·avx2Kernels+kernelSet_tileGroups(SB)/8, $112
-DATA ·avx2Kernels+kernelSet_warmLines(SB)/8, $1
 DATA ·avx2Kernels+kernelSet_narrow(SB)/8, $·narrowAVX2<>(SB)
-DATA ·avx2Kernels+kernelSet_expand(SB)/8, $·expandAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_measure(SB)/8, $·measureAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_lookUp(SB)/8, $·lookUpAVX2<>(SB)
-DATA ·avx2Kernels+kernelSet_lookUpAndWarm(SB)/8, $·lookUpAndWarmAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_addRows(SB)/8, $·addRowsAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_decodeFine(SB)/8, $·decodeFineAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_decodeCoarse(SB)/8, $·decodeCoarseAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_drawCoarse(SB)/8, $·drawCoarseAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_fineDot(SB)/8, $·fineDotAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_expand(SB)/8, $·expandAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_drawBinary(SB)/8, $·drawBinaryAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_drawOneHot(SB)/8, $·drawOneHotAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_drawNormal(SB)/8, $·drawNormalAVX2<>(SB)
@@ -33,2680 +34,1315 @@ DATA ·avx2Kernels+kernelSet_sumBits(SB)/8, $·sumBitsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_sumFloats(SB)/8, $·sumFloatsAVX2<>(SB)
 GLOBL ·avx2Kernels(SB), RODATA, $kernelSet__size
 
-// Requires: AVX
+// Requires: AVX, AVX2
 TEXT ·narrowAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         narrowing_dst+0(AX), CX
 	MOVQ         narrowing_src+0(AX), DX
 	VBROADCASTSD narrowing_scale+0(AX), Y0
-	VMOVUPS      constants<>+0(SB), Y1
-	VXORPS       Y2, Y2, Y2
-	VMOVUPS      constants<>+32(SB), Y3
-	VXORPS       Y4, Y4, Y4
+	VXORPS       Y1, Y1, Y1
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
 	PCALIGN $64
 loop1:
-	VMOVUPS     (DX), Y5
-	VMOVUPS     32(DX), Y6
-	VMULPD      Y0, Y5, Y5
-	VMULPD      Y0, Y6, Y6
-	VCVTPD2PSY  Y5, X7
-	VCVTPD2PSY  Y6, X5
-	VINSERTF128 $0x01, X5, Y7, Y7
-	VMOVUPS     Y7, (CX)
-	VORPS       constants<>+64(SB), Y7, Y5
-	VCMPPS      $0x11, Y5, Y1, Y5
-	VBLENDVPS   Y5, Y2, Y3, Y5
-	VADDPS      Y5, Y4, Y4
+	VMOVUPS     (DX), Y2
+	VMOVUPS     32(DX), Y3
+	VMULPD      Y0, Y2, Y2
+	VMULPD      Y0, Y3, Y3
+	VCVTPD2PSY  Y2, X4
+	VCVTPD2PSY  Y3, X2
+	VINSERTF128 $0x01, X2, Y4, Y4
+	VMOVUPS     Y4, (CX)
+	VANDPS      constants<>+0(SB), Y4, Y2
+	VPMAXUD     Y2, Y1, Y1
 	ADDQ        $+64, DX
 	ADDQ        $+32, CX
 	ADDQ        $-8, BX
 
 test2:
-	CMPQ         BX, $+0
-	JG           loop1
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X0, X4, X1
-	VMOVHLPS     X1, X1, X0
-	VADDPS       X0, X1, X1
-	VMOVSHDUP    X1, X0
-	VADDSS       X0, X1, X1
-	VCVTSS2SD    X1, X1, X1
-	VADDSD       narrowing_refused+0(AX), X1, X1
-	VMOVSD       X1, narrowing_refused+0(AX)
+	CMPQ    BX, $+0
+	JG      loop1
+	VMOVUPS Y1, narrowing_largest+0(AX)
+	VZEROUPPER
+	RET
+
+// Requires: AVX
+TEXT ·measureAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ   args+0(FP), AX
+	MOVQ   quantizing_w+0(AX), CX
+	MOVQ   quantizing_wStride+0(AX), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   quantizing_inputs+0(AX), BX
+
+	PCALIGN $64
+again3:
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y0, Y0
+	VANDPS  constants<>+0(SB), Y8, Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y1, Y1
+	VANDPS  constants<>+0(SB), Y8, Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 64(CX), Y8
+	VADDPS  Y8, Y2, Y2
+	VANDPS  constants<>+0(SB), Y8, Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 96(CX), Y8
+	VADDPS  Y8, Y3, Y3
+	VANDPS  constants<>+0(SB), Y8, Y8
+	VADDPS  Y8, Y7, Y7
+	ADDQ    DX, CX
+	DECQ    BX
+	JNZ     again3
+	MOVQ    quantizing_sums+0(AX), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	MOVQ    quantizing_sizes+0(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	VMOVUPS Y6, 64(AX)
+	VMOVUPS Y7, 96(AX)
+	VZEROUPPER
+	RET
+
+// Requires: AVX
+TEXT ·quantizeFineAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ quantizing_w+0(AX), CX
+	MOVQ quantizing_wStride+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ quantizing_scales+0(AX), BX
+	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_inputs+0(AX), AX
+
+	PCALIGN $64
+again4:
+	VMOVUPS   (CX), Y0
+	VMULPS    (BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   Y0, (SI)
+	VMOVUPS   32(CX), Y0
+	VMULPS    32(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   Y0, 32(SI)
+	VMOVUPS   64(CX), Y0
+	VMULPS    64(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   Y0, 64(SI)
+	VMOVUPS   96(CX), Y0
+	VMULPS    96(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   Y0, 96(SI)
+	ADDQ      DX, CX
+	ADDQ      $+128, SI
+	DECQ      AX
+	JNZ       again4
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2
+TEXT ·quantizeCoarseAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ quantizing_w+0(AX), CX
+	MOVQ quantizing_wStride+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ quantizing_scales+0(AX), BX
+	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_inputs+0(AX), AX
+
+	PCALIGN $64
+again5:
+	VMOVUPS   (CX), Y0
+	VMULPS    (BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   32(CX), Y1
+	VMULPS    32(BX), Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPADDD    Y1, Y0, Y0
+	VMOVUPS   Y0, (SI)
+	VMOVUPS   64(CX), Y0
+	VMULPS    64(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   96(CX), Y1
+	VMULPS    96(BX), Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPADDD    Y1, Y0, Y0
+	VMOVUPS   Y0, 32(SI)
+	VMOVUPS   128(CX), Y0
+	VMULPS    128(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   160(CX), Y1
+	VMULPS    160(BX), Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPADDD    Y1, Y0, Y0
+	VMOVUPS   Y0, 64(SI)
+	VMOVUPS   192(CX), Y0
+	VMULPS    192(BX), Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS   224(CX), Y1
+	VMULPS    224(BX), Y1, Y1
+	VCVTPS2DQ Y1, Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPADDD    Y1, Y0, Y0
+	VMOVUPS   Y0, 96(SI)
+	ADDQ      DX, CX
+	ADDQ      $+128, SI
+	DECQ      AX
+	JNZ       again5
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, BMI2, MMX+
+TEXT ·lookUpAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_tables+0(AX), DX
+	MOVQ summing_groups+0(AX), BX
+
+	PCALIGN $64
+again6:
+	VMOVUPS (CX), Y0
+	VMOVUPS 128(CX), Y1
+	VMOVUPS 256(CX), Y2
+	VMOVUPS 384(CX), Y3
+	VMOVUPS Y0, 128(DX)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 384(DX)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 896(DX)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1920(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1408(DX)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 640(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1664(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1152(DX)
+	VMOVUPS Y1, 256(DX)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 768(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1792(DX)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1280(DX)
+	VMOVUPS Y2, 512(DX)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1536(DX)
+	VMOVUPS Y3, 1024(DX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS 160(CX), Y1
+	VMOVUPS 288(CX), Y2
+	VMOVUPS 416(CX), Y3
+	VMOVUPS Y0, 160(DX)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 416(DX)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 928(DX)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1952(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1440(DX)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 672(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1696(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1184(DX)
+	VMOVUPS Y1, 288(DX)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 800(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1824(DX)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1312(DX)
+	VMOVUPS Y2, 544(DX)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1568(DX)
+	VMOVUPS Y3, 1056(DX)
+	VMOVUPS 64(CX), Y0
+	VMOVUPS 192(CX), Y1
+	VMOVUPS 320(CX), Y2
+	VMOVUPS 448(CX), Y3
+	VMOVUPS Y0, 192(DX)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 448(DX)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 960(DX)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1984(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1472(DX)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 704(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1728(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1216(DX)
+	VMOVUPS Y1, 320(DX)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 832(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1856(DX)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1344(DX)
+	VMOVUPS Y2, 576(DX)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1600(DX)
+	VMOVUPS Y3, 1088(DX)
+	VMOVUPS 96(CX), Y0
+	VMOVUPS 224(CX), Y1
+	VMOVUPS 352(CX), Y2
+	VMOVUPS 480(CX), Y3
+	VMOVUPS Y0, 224(DX)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 480(DX)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 992(DX)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 2016(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1504(DX)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 736(DX)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1760(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1248(DX)
+	VMOVUPS Y1, 352(DX)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 864(DX)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1888(DX)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1376(DX)
+	VMOVUPS Y2, 608(DX)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1632(DX)
+	VMOVUPS Y3, 1120(DX)
+	ADDQ    $+512, CX
+	ADDQ    $+2048, DX
+	DECQ    BX
+	JNZ     again6
+	MOVQ    summing_tables+0(AX), DX
+	MOVQ    summing_shift+0(AX), BX
+	SHRQ    $0x03, BX
+	MOVQ    summing_bits+0(AX), SI
+	ADDQ    SI, BX
+	MOVQ    summing_groups+0(AX), SI
+	SHRQ    $0x01, SI
+	CMPQ    SI, $+2
+	JG      above7
+	CMPQ    SI, $+1
+	JG      above9
+	MOVQ    summing_from+0(AX), SI
+	MOVQ    summing_fromStride+0(AX), DI
+	MOVQ    summing_sums+0(AX), R8
+	MOVQ    summing_lanes+0(AX), AX
+
+	PCALIGN $64
+again11:
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y3
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Y0, Y0
+	VPADDD     32(R10), Y1, Y1
+	VPADDD     64(R10), Y2, Y2
+	VPADDD     96(R10), Y3, Y3
+	RORXQ      $0x3d, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     2048(R9), Y0, Y0
+	VPADDD     2080(R9), Y1, Y1
+	VPADDD     2112(R9), Y2, Y2
+	VPADDD     2144(R9), Y3, Y3
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again11
+	JMP        done10
+
+above9:
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
+
+	PCALIGN $64
+again12:
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y3
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Y0, Y0
+	VPADDD     32(R10), Y1, Y1
+	VPADDD     64(R10), Y2, Y2
+	VPADDD     96(R10), Y3, Y3
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Y0, Y0
+	VPADDD     2080(R10), Y1, Y1
+	VPADDD     2112(R10), Y2, Y2
+	VPADDD     2144(R10), Y3, Y3
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Y0, Y0
+	VPADDD     4128(R10), Y1, Y1
+	VPADDD     4160(R10), Y2, Y2
+	VPADDD     4192(R10), Y3, Y3
+	RORXQ      $0x05, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     6144(R9), Y0, Y0
+	VPADDD     6176(R9), Y1, Y1
+	VPADDD     6208(R9), Y2, Y2
+	VPADDD     6240(R9), Y3, Y3
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again12
+
+done10:
+	JMP done8
+
+above7:
+	CMPQ SI, $+3
+	JG   above13
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
+
+	PCALIGN $64
+again15:
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y3
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Y0, Y0
+	VPADDD     32(R10), Y1, Y1
+	VPADDD     64(R10), Y2, Y2
+	VPADDD     96(R10), Y3, Y3
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Y0, Y0
+	VPADDD     2080(R10), Y1, Y1
+	VPADDD     2112(R10), Y2, Y2
+	VPADDD     2144(R10), Y3, Y3
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Y0, Y0
+	VPADDD     4128(R10), Y1, Y1
+	VPADDD     4160(R10), Y2, Y2
+	VPADDD     4192(R10), Y3, Y3
+	RORXQ      $0x05, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     6144(R10), Y0, Y0
+	VPADDD     6176(R10), Y1, Y1
+	VPADDD     6208(R10), Y2, Y2
+	VPADDD     6240(R10), Y3, Y3
+	RORXQ      $0x09, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     8192(R10), Y0, Y0
+	VPADDD     8224(R10), Y1, Y1
+	VPADDD     8256(R10), Y2, Y2
+	VPADDD     8288(R10), Y3, Y3
+	RORXQ      $0x0d, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     10240(R9), Y0, Y0
+	VPADDD     10272(R9), Y1, Y1
+	VPADDD     10304(R9), Y2, Y2
+	VPADDD     10336(R9), Y3, Y3
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again15
+	JMP        done14
+
+above13:
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
+
+	PCALIGN $64
+again16:
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y3
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Y0, Y0
+	VPADDD     32(R10), Y1, Y1
+	VPADDD     64(R10), Y2, Y2
+	VPADDD     96(R10), Y3, Y3
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Y0, Y0
+	VPADDD     2080(R10), Y1, Y1
+	VPADDD     2112(R10), Y2, Y2
+	VPADDD     2144(R10), Y3, Y3
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Y0, Y0
+	VPADDD     4128(R10), Y1, Y1
+	VPADDD     4160(R10), Y2, Y2
+	VPADDD     4192(R10), Y3, Y3
+	RORXQ      $0x05, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     6144(R10), Y0, Y0
+	VPADDD     6176(R10), Y1, Y1
+	VPADDD     6208(R10), Y2, Y2
+	VPADDD     6240(R10), Y3, Y3
+	RORXQ      $0x09, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     8192(R10), Y0, Y0
+	VPADDD     8224(R10), Y1, Y1
+	VPADDD     8256(R10), Y2, Y2
+	VPADDD     8288(R10), Y3, Y3
+	RORXQ      $0x0d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     10240(R10), Y0, Y0
+	VPADDD     10272(R10), Y1, Y1
+	VPADDD     10304(R10), Y2, Y2
+	VPADDD     10336(R10), Y3, Y3
+	RORXQ      $0x11, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     12288(R10), Y0, Y0
+	VPADDD     12320(R10), Y1, Y1
+	VPADDD     12352(R10), Y2, Y2
+	VPADDD     12384(R10), Y3, Y3
+	RORXQ      $0x15, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     14336(R9), Y0, Y0
+	VPADDD     14368(R9), Y1, Y1
+	VPADDD     14400(R9), Y2, Y2
+	VPADDD     14432(R9), Y3, Y3
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again16
+
+done14:
+done8:
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_blocks+0(AX), DX
+	MOVQ summing_offsets+0(AX), BX
+	MOVQ summing_ahead+0(AX), SI
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_fromStride+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), AX
+
+again17:
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 64(DI), Y2
+	VMOVUPS 96(DI), Y3
+	MOVWQZX (DX), R10
+	ADDQ    $+2, DX
+	TESTQ   R10, R10
+	JZ      skip18
+
+	PCALIGN $64
+again19:
+	MOVWQZX    (BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	MOVWQZX    2(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	MOVWQZX    4(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	MOVWQZX    6(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	ADDQ       $+8, BX
+	PREFETCHT1 (SI)
+	ADDQ       $+64, SI
+	DECQ       R10
+	JNZ        again19
+
+skip18:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	ADDQ    R8, DI
+	ADDQ    $+128, R9
+	DECQ    AX
+	JNZ     again17
+	VZEROUPPER
+	RET
+
+// Requires: AVX, FMA3
+TEXT ·decodeFineAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ decoding_step+0(AX), CX
+	MOVQ decoding_bias+0(AX), DX
+	MOVQ decoding_x+0(AX), BX
+	MOVQ decoding_sums+0(AX), SI
+	MOVQ decoding_lanes+0(AX), AX
+
+	PCALIGN $64
+again20:
+	VCVTDQ2PS   (SI), Y0
+	VMOVUPS     (DX), Y1
+	VFMADD231PS (CX), Y0, Y1
+	VMOVUPS     Y1, (BX)
+	VCVTDQ2PS   32(SI), Y0
+	VMOVUPS     32(DX), Y1
+	VFMADD231PS 32(CX), Y0, Y1
+	VMOVUPS     Y1, 32(BX)
+	VCVTDQ2PS   64(SI), Y0
+	VMOVUPS     64(DX), Y1
+	VFMADD231PS 64(CX), Y0, Y1
+	VMOVUPS     Y1, 64(BX)
+	VCVTDQ2PS   96(SI), Y0
+	VMOVUPS     96(DX), Y1
+	VFMADD231PS 96(CX), Y0, Y1
+	VMOVUPS     Y1, 96(BX)
+	ADDQ        $+256, BX
+	ADDQ        $+128, SI
+	DECQ        AX
+	JNZ         again20
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, FMA3
+TEXT ·decodeCoarseAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ decoding_step+0(AX), CX
+	MOVQ decoding_bias+0(AX), DX
+	MOVQ decoding_x+0(AX), BX
+	MOVQ decoding_sums+0(AX), SI
+	MOVQ decoding_lanes+0(AX), DI
+
+again21:
+	VBROADCASTSS decoding_start+0(AX), Y0
+	VBROADCASTSS decoding_start+0(AX), Y1
+	VBROADCASTSS decoding_start+0(AX), Y2
+	VBROADCASTSS decoding_start+0(AX), Y3
+	MOVQ         SI, R8
+	MOVQ         decoding_spans+0(AX), R9
+
+	PCALIGN $64
+again22:
+	VMOVUPS     (R8), Y4
+	VPADDD      constants<>+32(SB), Y4, Y4
+	VANDPS      constants<>+64(SB), Y4, Y5
+	VPADDD      Y5, Y0, Y0
+	VPSRLD      $0x10, Y4, Y4
+	VPADDD      Y4, Y1, Y1
+	VMOVUPS     32(R8), Y4
+	VPADDD      constants<>+32(SB), Y4, Y4
+	VANDPS      constants<>+64(SB), Y4, Y5
+	VPADDD      Y5, Y2, Y2
+	VPSRLD      $0x10, Y4, Y4
+	VPADDD      Y4, Y3, Y3
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again22
+	VCVTDQ2PS   Y0, Y0
+	VMOVUPS     (DX), Y4
+	VFMADD231PS (CX), Y0, Y4
+	VMOVUPS     Y4, (BX)
+	VCVTDQ2PS   Y1, Y0
+	VMOVUPS     32(DX), Y1
+	VFMADD231PS 32(CX), Y0, Y1
+	VMOVUPS     Y1, 32(BX)
+	VCVTDQ2PS   Y2, Y0
+	VMOVUPS     64(DX), Y1
+	VFMADD231PS 64(CX), Y0, Y1
+	VMOVUPS     Y1, 64(BX)
+	VCVTDQ2PS   Y3, Y0
+	VMOVUPS     96(DX), Y1
+	VFMADD231PS 96(CX), Y0, Y1
+	VMOVUPS     Y1, 96(BX)
+	MOVQ        decoding_outputs+0(AX), R8
+	CMPQ        R8, $+32
+	JG          above23
+	JMP         done24
+
+above23:
+	VBROADCASTSS decoding_start+0(AX), Y0
+	VBROADCASTSS decoding_start+0(AX), Y1
+	VBROADCASTSS decoding_start+0(AX), Y2
+	VBROADCASTSS decoding_start+0(AX), Y3
+	MOVQ         SI, R8
+	MOVQ         decoding_spans+0(AX), R9
+
+	PCALIGN $64
+again25:
+	VMOVUPS     64(R8), Y4
+	VPADDD      constants<>+32(SB), Y4, Y4
+	VANDPS      constants<>+64(SB), Y4, Y5
+	VPADDD      Y5, Y0, Y0
+	VPSRLD      $0x10, Y4, Y4
+	VPADDD      Y4, Y1, Y1
+	VMOVUPS     96(R8), Y4
+	VPADDD      constants<>+32(SB), Y4, Y4
+	VANDPS      constants<>+64(SB), Y4, Y5
+	VPADDD      Y5, Y2, Y2
+	VPSRLD      $0x10, Y4, Y4
+	VPADDD      Y4, Y3, Y3
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again25
+	VCVTDQ2PS   Y0, Y0
+	VMOVUPS     128(DX), Y4
+	VFMADD231PS 128(CX), Y0, Y4
+	VMOVUPS     Y4, 128(BX)
+	VCVTDQ2PS   Y1, Y0
+	VMOVUPS     160(DX), Y1
+	VFMADD231PS 160(CX), Y0, Y1
+	VMOVUPS     Y1, 160(BX)
+	VCVTDQ2PS   Y2, Y0
+	VMOVUPS     192(DX), Y1
+	VFMADD231PS 192(CX), Y0, Y1
+	VMOVUPS     Y1, 192(BX)
+	VCVTDQ2PS   Y3, Y0
+	VMOVUPS     224(DX), Y1
+	VFMADD231PS 224(CX), Y0, Y1
+	VMOVUPS     Y1, 224(BX)
+
+done24:
+	ADDQ $+256, BX
+	ADDQ $+128, SI
+	DECQ DI
+	JNZ  again21
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, FMA3
+TEXT ·drawCoarseAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         decoding_step+0(AX), CX
+	MOVQ         decoding_bias+0(AX), DX
+	MOVQ         decoding_base+0(AX), BX
+	MOVQ         decoding_draws+0(AX), SI
+	VBROADCASTSS decoding_margin+0(AX), Y0
+	VBROADCASTSS decoding_first+0(AX), Y1
+	VPADDD       constants<>+96(SB), Y1, Y1
+	VPMULLD      constants<>+128(SB), Y1, Y1
+	MOVQ         decoding_sums+0(AX), DI
+	MOVQ         decoding_lanes+0(AX), R8
+
+again26:
+	VBROADCASTSS laneDraw_keyLow+0(SI), Y2
+	VPADDD       Y2, Y1, Y2
+	VBROADCASTSS laneDraw_keyHigh+0(SI), Y3
+	VBROADCASTSS laneDraw_beta+0(SI), Y4
+	VBROADCASTSS laneDraw_slack+0(SI), Y5
+	VBROADCASTSS decoding_start+0(AX), Y6
+	VBROADCASTSS decoding_start+0(AX), Y7
+	VBROADCASTSS decoding_start+0(AX), Y8
+	VBROADCASTSS decoding_start+0(AX), Y9
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again27:
+	VMOVUPS     (R9), Y10
+	VPADDD      constants<>+32(SB), Y10, Y10
+	VANDPS      constants<>+64(SB), Y10, Y11
+	VPADDD      Y11, Y6, Y6
+	VPSRLD      $0x10, Y10, Y10
+	VPADDD      Y10, Y7, Y7
+	VMOVUPS     32(R9), Y10
+	VPADDD      constants<>+32(SB), Y10, Y10
+	VANDPS      constants<>+64(SB), Y10, Y11
+	VPADDD      Y11, Y8, Y8
+	VPSRLD      $0x10, Y10, Y10
+	VPADDD      Y10, Y9, Y9
+	MOVQ        decoding_spanStride+0(AX), R11
+	ADDQ        R11, R9
+	DECQ        R10
+	JNZ         again27
+	VCVTDQ2PS   Y6, Y6
+	VMOVUPS     (DX), Y10
+	VFMADD231PS (CX), Y6, Y10
+	VMOVUPS     (BX), Y6
+	VFMADD231PS Y4, Y10, Y6
+	VMOVUPS     Y0, Y10
+	VFMADD231PS (CX), Y5, Y10
+	VPSRLD      $0x10, Y2, Y11
+	VXORPS      Y11, Y2, Y11
+	VPMULLD     constants<>+160(SB), Y11, Y11
+	VPSRLD      $0x0f, Y11, Y12
+	VXORPS      Y12, Y11, Y11
+	VXORPS      Y3, Y11, Y11
+	VPMULLD     constants<>+192(SB), Y11, Y11
+	VPSRLD      $0x10, Y11, Y12
+	VXORPS      Y12, Y11, Y11
+	VPMULLD     constants<>+224(SB), Y11, Y11
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y11, Y11
+	VCVTDQ2PS   Y11, Y12
+	VADDPS      constants<>+288(SB), Y12, Y12
+	VXORPS      constants<>+0(SB), Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      constants<>+288(SB), Y11, Y11
+	VDIVPS      Y11, Y12, Y11
+	VANDPS      constants<>+320(SB), Y11, Y12
+	VORPS       constants<>+352(SB), Y12, Y12
+	VCVTDQ2PS   Y11, Y11
+	VMOVUPS     constants<>+384(SB), Y13
+	VFMADD213PS constants<>+416(SB), Y12, Y13
+	VFMADD213PS constants<>+448(SB), Y12, Y13
+	VFMADD213PS constants<>+480(SB), Y12, Y13
+	VFMADD213PS constants<>+512(SB), Y12, Y13
+	VFMADD231PS constants<>+544(SB), Y11, Y13
+	VCMPPS      $0x11, Y6, Y13, Y11
+	VSUBPS      Y13, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y10, Y6
+	VMOVMSKPS   Y11, R9
+	MOVB        R9, laneDraw_bits+0(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+0(SI)
+	VCVTDQ2PS   Y7, Y6
+	VMOVUPS     32(DX), Y7
+	VFMADD231PS 32(CX), Y6, Y7
+	VMOVUPS     32(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS 32(CX), Y5, Y7
+	VPSRLD      $0x10, Y2, Y10
+	VXORPS      Y10, Y2, Y10
+	VPMULLD     constants<>+160(SB), Y10, Y10
+	VPSRLD      $0x0f, Y10, Y11
+	VXORPS      Y11, Y10, Y10
+	VXORPS      Y3, Y10, Y10
+	VPMULLD     constants<>+192(SB), Y10, Y10
+	VPSRLD      $0x10, Y10, Y11
+	VXORPS      Y11, Y10, Y10
+	VPMULLD     constants<>+224(SB), Y10, Y10
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y10, Y10
+	VCVTDQ2PS   Y10, Y11
+	VADDPS      constants<>+288(SB), Y11, Y11
+	VXORPS      constants<>+0(SB), Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VADDPS      constants<>+288(SB), Y10, Y10
+	VDIVPS      Y10, Y11, Y10
+	VANDPS      constants<>+320(SB), Y10, Y11
+	VORPS       constants<>+352(SB), Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VMOVUPS     constants<>+384(SB), Y12
+	VFMADD213PS constants<>+416(SB), Y11, Y12
+	VFMADD213PS constants<>+448(SB), Y11, Y12
+	VFMADD213PS constants<>+480(SB), Y11, Y12
+	VFMADD213PS constants<>+512(SB), Y11, Y12
+	VFMADD231PS constants<>+544(SB), Y10, Y12
+	VCMPPS      $0x11, Y6, Y12, Y10
+	VSUBPS      Y12, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y7, Y6
+	VMOVMSKPS   Y10, R9
+	MOVB        R9, laneDraw_bits+1(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+1(SI)
+	VCVTDQ2PS   Y8, Y6
+	VMOVUPS     64(DX), Y7
+	VFMADD231PS 64(CX), Y6, Y7
+	VMOVUPS     64(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS 64(CX), Y5, Y7
+	VPSRLD      $0x10, Y2, Y8
+	VXORPS      Y8, Y2, Y8
+	VPMULLD     constants<>+160(SB), Y8, Y8
+	VPSRLD      $0x0f, Y8, Y10
+	VXORPS      Y10, Y8, Y8
+	VXORPS      Y3, Y8, Y8
+	VPMULLD     constants<>+192(SB), Y8, Y8
+	VPSRLD      $0x10, Y8, Y10
+	VXORPS      Y10, Y8, Y8
+	VPMULLD     constants<>+224(SB), Y8, Y8
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y8, Y8
+	VCVTDQ2PS   Y8, Y10
+	VADDPS      constants<>+288(SB), Y10, Y10
+	VXORPS      constants<>+0(SB), Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      constants<>+288(SB), Y8, Y8
+	VDIVPS      Y8, Y10, Y8
+	VANDPS      constants<>+320(SB), Y8, Y10
+	VORPS       constants<>+352(SB), Y10, Y10
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     constants<>+384(SB), Y11
+	VFMADD213PS constants<>+416(SB), Y10, Y11
+	VFMADD213PS constants<>+448(SB), Y10, Y11
+	VFMADD213PS constants<>+480(SB), Y10, Y11
+	VFMADD213PS constants<>+512(SB), Y10, Y11
+	VFMADD231PS constants<>+544(SB), Y8, Y11
+	VCMPPS      $0x11, Y6, Y11, Y8
+	VSUBPS      Y11, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y7, Y6
+	VMOVMSKPS   Y8, R9
+	MOVB        R9, laneDraw_bits+2(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+2(SI)
+	VCVTDQ2PS   Y9, Y6
+	VMOVUPS     96(DX), Y7
+	VFMADD231PS 96(CX), Y6, Y7
+	VMOVUPS     96(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS 96(CX), Y5, Y7
+	VPSRLD      $0x10, Y2, Y8
+	VXORPS      Y8, Y2, Y8
+	VPMULLD     constants<>+160(SB), Y8, Y8
+	VPSRLD      $0x0f, Y8, Y9
+	VXORPS      Y9, Y8, Y8
+	VXORPS      Y3, Y8, Y8
+	VPMULLD     constants<>+192(SB), Y8, Y8
+	VPSRLD      $0x10, Y8, Y9
+	VXORPS      Y9, Y8, Y8
+	VPMULLD     constants<>+224(SB), Y8, Y8
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y8, Y8
+	VCVTDQ2PS   Y8, Y9
+	VADDPS      constants<>+288(SB), Y9, Y9
+	VXORPS      constants<>+0(SB), Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      constants<>+288(SB), Y8, Y8
+	VDIVPS      Y8, Y9, Y8
+	VANDPS      constants<>+320(SB), Y8, Y9
+	VORPS       constants<>+352(SB), Y9, Y9
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     constants<>+384(SB), Y10
+	VFMADD213PS constants<>+416(SB), Y9, Y10
+	VFMADD213PS constants<>+448(SB), Y9, Y10
+	VFMADD213PS constants<>+480(SB), Y9, Y10
+	VFMADD213PS constants<>+512(SB), Y9, Y10
+	VFMADD231PS constants<>+544(SB), Y8, Y10
+	VCMPPS      $0x11, Y6, Y10, Y8
+	VSUBPS      Y10, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y7, Y6
+	VMOVMSKPS   Y8, R9
+	MOVB        R9, laneDraw_bits+3(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+3(SI)
+	MOVQ        decoding_outputs+0(AX), R9
+	CMPQ        R9, $+32
+	JG          above28
+	JMP         done29
+
+above28:
+	VBROADCASTSS decoding_start+0(AX), Y6
+	VBROADCASTSS decoding_start+0(AX), Y7
+	VBROADCASTSS decoding_start+0(AX), Y8
+	VBROADCASTSS decoding_start+0(AX), Y9
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again30:
+	VMOVUPS     64(R9), Y10
+	VPADDD      constants<>+32(SB), Y10, Y10
+	VANDPS      constants<>+64(SB), Y10, Y11
+	VPADDD      Y11, Y6, Y6
+	VPSRLD      $0x10, Y10, Y10
+	VPADDD      Y10, Y7, Y7
+	VMOVUPS     96(R9), Y10
+	VPADDD      constants<>+32(SB), Y10, Y10
+	VANDPS      constants<>+64(SB), Y10, Y11
+	VPADDD      Y11, Y8, Y8
+	VPSRLD      $0x10, Y10, Y10
+	VPADDD      Y10, Y9, Y9
+	MOVQ        decoding_spanStride+0(AX), R11
+	ADDQ        R11, R9
+	DECQ        R10
+	JNZ         again30
+	VCVTDQ2PS   Y6, Y6
+	VMOVUPS     128(DX), Y10
+	VFMADD231PS 128(CX), Y6, Y10
+	VMOVUPS     128(BX), Y6
+	VFMADD231PS Y4, Y10, Y6
+	VMOVUPS     Y0, Y10
+	VFMADD231PS 128(CX), Y5, Y10
+	VPSRLD      $0x10, Y2, Y11
+	VXORPS      Y11, Y2, Y11
+	VPMULLD     constants<>+160(SB), Y11, Y11
+	VPSRLD      $0x0f, Y11, Y12
+	VXORPS      Y12, Y11, Y11
+	VXORPS      Y3, Y11, Y11
+	VPMULLD     constants<>+192(SB), Y11, Y11
+	VPSRLD      $0x10, Y11, Y12
+	VXORPS      Y12, Y11, Y11
+	VPMULLD     constants<>+224(SB), Y11, Y11
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y11, Y11
+	VCVTDQ2PS   Y11, Y12
+	VADDPS      constants<>+288(SB), Y12, Y12
+	VXORPS      constants<>+0(SB), Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VADDPS      constants<>+288(SB), Y11, Y11
+	VDIVPS      Y11, Y12, Y11
+	VANDPS      constants<>+320(SB), Y11, Y12
+	VORPS       constants<>+352(SB), Y12, Y12
+	VCVTDQ2PS   Y11, Y11
+	VMOVUPS     constants<>+384(SB), Y13
+	VFMADD213PS constants<>+416(SB), Y12, Y13
+	VFMADD213PS constants<>+448(SB), Y12, Y13
+	VFMADD213PS constants<>+480(SB), Y12, Y13
+	VFMADD213PS constants<>+512(SB), Y12, Y13
+	VFMADD231PS constants<>+544(SB), Y11, Y13
+	VCMPPS      $0x11, Y6, Y13, Y11
+	VSUBPS      Y13, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y10, Y6
+	VMOVMSKPS   Y11, R9
+	MOVB        R9, laneDraw_bits+4(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+4(SI)
+	VCVTDQ2PS   Y7, Y6
+	VMOVUPS     160(DX), Y7
+	VFMADD231PS 160(CX), Y6, Y7
+	VMOVUPS     160(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS 160(CX), Y5, Y7
+	VPSRLD      $0x10, Y2, Y10
+	VXORPS      Y10, Y2, Y10
+	VPMULLD     constants<>+160(SB), Y10, Y10
+	VPSRLD      $0x0f, Y10, Y11
+	VXORPS      Y11, Y10, Y10
+	VXORPS      Y3, Y10, Y10
+	VPMULLD     constants<>+192(SB), Y10, Y10
+	VPSRLD      $0x10, Y10, Y11
+	VXORPS      Y11, Y10, Y10
+	VPMULLD     constants<>+224(SB), Y10, Y10
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y10, Y10
+	VCVTDQ2PS   Y10, Y11
+	VADDPS      constants<>+288(SB), Y11, Y11
+	VXORPS      constants<>+0(SB), Y10, Y10
+	VCVTDQ2PS   Y10, Y10
+	VADDPS      constants<>+288(SB), Y10, Y10
+	VDIVPS      Y10, Y11, Y10
+	VANDPS      constants<>+320(SB), Y10, Y11
+	VORPS       constants<>+352(SB), Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VMOVUPS     constants<>+384(SB), Y12
+	VFMADD213PS constants<>+416(SB), Y11, Y12
+	VFMADD213PS constants<>+448(SB), Y11, Y12
+	VFMADD213PS constants<>+480(SB), Y11, Y12
+	VFMADD213PS constants<>+512(SB), Y11, Y12
+	VFMADD231PS constants<>+544(SB), Y10, Y12
+	VCMPPS      $0x11, Y6, Y12, Y10
+	VSUBPS      Y12, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y7, Y6
+	VMOVMSKPS   Y10, R9
+	MOVB        R9, laneDraw_bits+5(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+5(SI)
+	VCVTDQ2PS   Y8, Y6
+	VMOVUPS     192(DX), Y7
+	VFMADD231PS 192(CX), Y6, Y7
+	VMOVUPS     192(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y7
+	VFMADD231PS 192(CX), Y5, Y7
+	VPSRLD      $0x10, Y2, Y8
+	VXORPS      Y8, Y2, Y8
+	VPMULLD     constants<>+160(SB), Y8, Y8
+	VPSRLD      $0x0f, Y8, Y10
+	VXORPS      Y10, Y8, Y8
+	VXORPS      Y3, Y8, Y8
+	VPMULLD     constants<>+192(SB), Y8, Y8
+	VPSRLD      $0x10, Y8, Y10
+	VXORPS      Y10, Y8, Y8
+	VPMULLD     constants<>+224(SB), Y8, Y8
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y8, Y8
+	VCVTDQ2PS   Y8, Y10
+	VADDPS      constants<>+288(SB), Y10, Y10
+	VXORPS      constants<>+0(SB), Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VADDPS      constants<>+288(SB), Y8, Y8
+	VDIVPS      Y8, Y10, Y8
+	VANDPS      constants<>+320(SB), Y8, Y10
+	VORPS       constants<>+352(SB), Y10, Y10
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     constants<>+384(SB), Y11
+	VFMADD213PS constants<>+416(SB), Y10, Y11
+	VFMADD213PS constants<>+448(SB), Y10, Y11
+	VFMADD213PS constants<>+480(SB), Y10, Y11
+	VFMADD213PS constants<>+512(SB), Y10, Y11
+	VFMADD231PS constants<>+544(SB), Y8, Y11
+	VCMPPS      $0x11, Y6, Y11, Y8
+	VSUBPS      Y11, Y6, Y6
+	VANDPS      constants<>+0(SB), Y6, Y6
+	VCMPPS      $0x11, Y6, Y7, Y6
+	VMOVMSKPS   Y8, R9
+	MOVB        R9, laneDraw_bits+6(SI)
+	VMOVMSKPS   Y6, R9
+	MOVB        R9, laneDraw_sure+6(SI)
+	VCVTDQ2PS   Y9, Y6
+	VMOVUPS     224(DX), Y7
+	VFMADD231PS 224(CX), Y6, Y7
+	VMOVUPS     224(BX), Y6
+	VFMADD231PS Y4, Y7, Y6
+	VMOVUPS     Y0, Y4
+	VFMADD231PS 224(CX), Y5, Y4
+	VPSRLD      $0x10, Y2, Y5
+	VXORPS      Y5, Y2, Y5
+	VPMULLD     constants<>+160(SB), Y5, Y5
+	VPSRLD      $0x0f, Y5, Y7
+	VXORPS      Y7, Y5, Y5
+	VXORPS      Y3, Y5, Y3
+	VPMULLD     constants<>+192(SB), Y3, Y3
+	VPSRLD      $0x10, Y3, Y5
+	VXORPS      Y5, Y3, Y3
+	VPMULLD     constants<>+224(SB), Y3, Y3
+	VPADDD      constants<>+256(SB), Y2, Y2
+	VPSRLD      $0x01, Y3, Y2
+	VCVTDQ2PS   Y2, Y3
+	VADDPS      constants<>+288(SB), Y3, Y3
+	VXORPS      constants<>+0(SB), Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VADDPS      constants<>+288(SB), Y2, Y2
+	VDIVPS      Y2, Y3, Y2
+	VANDPS      constants<>+320(SB), Y2, Y3
+	VORPS       constants<>+352(SB), Y3, Y3
+	VCVTDQ2PS   Y2, Y2
+	VMOVUPS     constants<>+384(SB), Y5
+	VFMADD213PS constants<>+416(SB), Y3, Y5
+	VFMADD213PS constants<>+448(SB), Y3, Y5
+	VFMADD213PS constants<>+480(SB), Y3, Y5
+	VFMADD213PS constants<>+512(SB), Y3, Y5
+	VFMADD231PS constants<>+544(SB), Y2, Y5
+	VCMPPS      $0x11, Y6, Y5, Y2
+	VSUBPS      Y5, Y6, Y3
+	VANDPS      constants<>+0(SB), Y3, Y3
+	VCMPPS      $0x11, Y3, Y4, Y3
+	VMOVMSKPS   Y2, R9
+	MOVB        R9, laneDraw_bits+7(SI)
+	VMOVMSKPS   Y3, R9
+	MOVB        R9, laneDraw_sure+7(SI)
+
+done29:
+	LEAQ laneDraw__size+0(SI), SI
+	ADDQ $+128, DI
+	DECQ R8
+	JNZ  again26
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2
+TEXT ·fineDotAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         dotting_w+0(AX), CX
+	MOVQ         dotting_words+0(AX), DX
+	VBROADCASTSS dotting_scale+0(AX), Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         dotting_count+0(AX), BX
+
+	PCALIGN $64
+again31:
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB (DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       (CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 1(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       32(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 2(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       64(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 3(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       96(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 4(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       128(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 5(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       160(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 6(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       192(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	VMOVUPS      constants<>+576(SB), Y2
+	VPBROADCASTB 7(DX), Y3
+	VANDPS       Y2, Y3, Y3
+	VPCMPEQD     Y2, Y3, Y2
+	VMULPS       224(CX), Y0, Y3
+	VCVTPS2DQ    Y3, Y3
+	VANDPS       Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $+256, CX
+	MOVQ         dotting_wordStride+0(AX), SI
+	ADDQ         SI, DX
+	DECQ         BX
+	JNZ          again31
+	VMOVUPS      Y1, dotting_sums+0(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX2
 TEXT ·expandAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    args+0(FP), AX
-	MOVQ    tile_groups+0(AX), CX
-	MOVQ    tile_shift+0(AX), DX
-	SHRQ    $0x03, DX
-	MOVQ    tile_bits+0(AX), BX
-	ADDQ    BX, DX
-	MOVQ    tile_index+0(AX), BX
-	MOVQ    tile_indexStride+0(AX), SI
-	SHLQ    $0x02, SI
-	VMOVUPS constants<>+96(SB), Y0
-	VMOVUPS constants<>+128(SB), Y1
-	VMOVUPS constants<>+160(SB), Y2
-	MOVQ    tile_groups+8(AX), AX
-	JMP     test4
+	MOVQ    column_shift+0(AX), CX
+	SHRQ    $0x03, CX
+	MOVQ    column_bits+0(AX), DX
+	ADDQ    DX, CX
+	MOVQ    column_y+0(AX), DX
+	MOVQ    column_yStride+0(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS constants<>+352(SB), Y0
+	MOVQ    column_units+0(AX), AX
+	JMP     test33
 
 	PCALIGN $64
-loop3:
-	MOVQ         (CX), DI
-	VXORPS       Y3, Y3, Y3
-	VMOVUPS      constants<>+192(SB), Y4
-	VPBROADCASTB (DX)(DI*8), Y5
-	VANDPS       Y4, Y5, Y5
-	VPCMPEQD     Y4, Y5, Y4
-	VANDPS       Y4, Y0, Y4
-	VPADDD       Y4, Y3, Y3
-	VMOVUPS      constants<>+192(SB), Y4
-	VPBROADCASTB 8(DX)(DI*8), Y5
-	VANDPS       Y4, Y5, Y5
-	VPCMPEQD     Y4, Y5, Y4
-	VANDPS       Y4, Y1, Y4
-	VPADDD       Y4, Y3, Y3
-	VMOVUPS      constants<>+192(SB), Y4
-	VPBROADCASTB 16(DX)(DI*8), Y5
-	VANDPS       Y4, Y5, Y5
-	VPCMPEQD     Y4, Y5, Y4
-	VANDPS       Y4, Y2, Y4
-	VPADDD       Y4, Y3, Y3
-	VMOVUPS      Y3, (BX)
-	ADDQ         SI, BX
+loop32:
+	VMOVUPS      constants<>+576(SB), Y1
+	VPBROADCASTB (CX), Y2
+	VANDPS       Y1, Y2, Y2
+	VPCMPEQD     Y1, Y2, Y1
 	ADDQ         $+8, CX
+	VANDPS       Y1, Y0, Y1
+	VMOVUPS      Y1, (DX)
+	ADDQ         BX, DX
 	ADDQ         $-1, AX
 
-test4:
+test33:
 	CMPQ AX, $+0
-	JG   loop3
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·lookUpAVX2<>(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    tile_vectors+0(AX), CX
-	CMPQ    CX, $+4
-	JG      above5
-	CMPQ    CX, $+2
-	JG      above7
-	CMPQ    CX, $+1
-	JG      above9
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test12
-
-	PCALIGN $64
-loop11:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above13
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	ADDQ    R9, R10
-	JMP     done14
-
-above13:
-	VBROADCASTSS (DX), Y3
-	ADDQ         $+4, DX
-	VMOVUPS      Y3, Y3
-
-done14:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y4
-	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS (R12)(DI*1), Y5
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS (R12)(DI*2), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	JMP          test16
-
-	PCALIGN $64
-loop15:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  Y6, Y1, Y5
-	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	VMOVUPS      (R10), Y6
-	VPERMPS      Y4, Y6, Y4
-	VADDPS       Y4, Y3, Y3
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y4
-	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  Y6, Y1, Y4
-	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  Y6, Y2, Y4
-	VMOVUPS      32(R10), Y6
-	VPERMPS      Y5, Y6, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         $+16, R9
-	ADDQ         $+64, R10
-	ADDQ         $-2, R11
-
-test16:
-	CMPQ R11, $+1
-	JG   loop15
-	JMP  test18
-
-	PCALIGN $64
-loop17:
-	VMOVUPS (R10), Y5
-	VPERMPS Y4, Y5, Y5
-	VADDPS  Y5, Y3, Y3
-	ADDQ    $-1, R11
-
-test18:
-	CMPQ    R11, $+0
-	JG      loop17
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test12:
-	CMPQ R8, $+0
-	JG   loop11
-	JMP  done10
-
-above9:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test20
-
-	PCALIGN $64
-loop19:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above21
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	ADDQ    R9, R10
-	JMP     done22
-
-above21:
-	VBROADCASTSS (DX), Y4
-	ADDQ         $+4, DX
-	VMOVUPS      Y4, Y3
-	VMOVUPS      Y4, Y4
-
-done22:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS (R12)(DI*1), Y6
-	VFMADD231PS  Y6, Y1, Y5
-	VBROADCASTSS (R12)(DI*2), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	JMP          test24
-
-	PCALIGN $64
-loop23:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y6
-	VMULPS       Y6, Y0, Y6
-	VMOVUPS      (R10), Y7
-	VPERMPS      Y5, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y7
-	VFMADD231PS  Y7, Y1, Y6
-	VBROADCASTSS (R12)(DI*2), Y7
-	VFMADD231PS  Y7, Y2, Y6
-	VMOVUPS      32(R10), Y7
-	VPERMPS      Y5, Y7, Y5
-	VADDPS       Y5, Y4, Y4
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y0, Y5
-	VMOVUPS      64(R10), Y7
-	VPERMPS      Y6, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y7
-	VFMADD231PS  Y7, Y1, Y5
-	VBROADCASTSS (R12)(DI*2), Y7
-	VFMADD231PS  Y7, Y2, Y5
-	VMOVUPS      96(R10), Y7
-	VPERMPS      Y6, Y7, Y6
-	VADDPS       Y6, Y4, Y4
-	ADDQ         $+16, R9
-	ADDQ         $+128, R10
-	ADDQ         $-2, R11
-
-test24:
-	CMPQ R11, $+1
-	JG   loop23
-	JMP  test26
-
-	PCALIGN $64
-loop25:
-	VMOVUPS (R10), Y6
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y3, Y3
-	VMOVUPS 32(R10), Y6
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y4, Y4
-	ADDQ    $-1, R11
-
-test26:
-	CMPQ    R11, $+0
-	JG      loop25
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test20:
-	CMPQ R8, $+0
-	JG   loop19
-
-done10:
-	JMP done8
-
-above7:
-	CMPQ    CX, $+3
-	JG      above27
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test30
-
-	PCALIGN $64
-loop29:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above31
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	ADDQ    R9, R10
-	JMP     done32
-
-above31:
-	VBROADCASTSS (DX), Y5
-	ADDQ         $+4, DX
-	VMOVUPS      Y5, Y3
-	VMOVUPS      Y5, Y4
-	VMOVUPS      Y5, Y5
-
-done32:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y6
-	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS (R12)(DI*1), Y7
-	VFMADD231PS  Y7, Y1, Y6
-	VBROADCASTSS (R12)(DI*2), Y7
-	VFMADD231PS  Y7, Y2, Y6
-	JMP          test34
-
-	PCALIGN $64
-loop33:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y7
-	VMULPS       Y7, Y0, Y7
-	VMOVUPS      (R10), Y8
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  Y8, Y1, Y7
-	VMOVUPS      32(R10), Y8
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  Y8, Y2, Y7
-	VMOVUPS      64(R10), Y8
-	VPERMPS      Y6, Y8, Y6
-	VADDPS       Y6, Y5, Y5
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VBROADCASTSS (R12), Y6
-	VMULPS       Y6, Y0, Y6
-	VMOVUPS      96(R10), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  Y8, Y1, Y6
-	VMOVUPS      128(R10), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  Y8, Y2, Y6
-	VMOVUPS      160(R10), Y8
-	VPERMPS      Y7, Y8, Y7
-	VADDPS       Y7, Y5, Y5
-	ADDQ         $+16, R9
-	ADDQ         $+192, R10
-	ADDQ         $-2, R11
-
-test34:
-	CMPQ R11, $+1
-	JG   loop33
-	JMP  test36
-
-	PCALIGN $64
-loop35:
-	VMOVUPS (R10), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y3, Y3
-	VMOVUPS 32(R10), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y4, Y4
-	VMOVUPS 64(R10), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y5, Y5
-	ADDQ    $-1, R11
-
-test36:
-	CMPQ    R11, $+0
-	JG      loop35
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test30:
-	CMPQ R8, $+0
-	JG   loop29
-	JMP  done28
-
-above27:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test38
-
-	PCALIGN $64
-loop37:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above39
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R10), Y6
-	VMOVUPS Y6, Y6
-	ADDQ    R9, R10
-	JMP     done40
-
-above39:
-	VBROADCASTSS (DX), Y6
-	ADDQ         $+4, DX
-	VMOVUPS      Y6, Y3
-	VMOVUPS      Y6, Y4
-	VMOVUPS      Y6, Y5
-	VMOVUPS      Y6, Y6
-
-done40:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y7
-	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS (R12)(DI*1), Y8
-	VFMADD231PS  Y8, Y1, Y7
-	VBROADCASTSS (R12)(DI*2), Y8
-	VFMADD231PS  Y8, Y2, Y7
-	JMP          test42
-
-	PCALIGN $64
-loop41:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      (R10), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R12), Y8
-	VMULPS       Y8, Y0, Y8
-	VMOVUPS      32(R10), Y9
-	VPERMPS      Y7, Y9, Y9
-	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS (R12)(DI*1), Y9
-	VFMADD231PS  Y9, Y1, Y8
-	VMOVUPS      64(R10), Y9
-	VPERMPS      Y7, Y9, Y9
-	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS (R12)(DI*2), Y9
-	VFMADD231PS  Y9, Y2, Y8
-	VMOVUPS      96(R10), Y9
-	VPERMPS      Y7, Y9, Y7
-	VADDPS       Y7, Y6, Y6
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      128(R10), Y7
-	VPERMPS      Y8, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R12), Y7
-	VMULPS       Y7, Y0, Y7
-	VMOVUPS      160(R10), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS (R12)(DI*1), Y9
-	VFMADD231PS  Y9, Y1, Y7
-	VMOVUPS      192(R10), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS (R12)(DI*2), Y9
-	VFMADD231PS  Y9, Y2, Y7
-	VMOVUPS      224(R10), Y9
-	VPERMPS      Y8, Y9, Y8
-	VADDPS       Y8, Y6, Y6
-	ADDQ         $+16, R9
-	ADDQ         $+256, R10
-	ADDQ         $-2, R11
-
-test42:
-	CMPQ R11, $+1
-	JG   loop41
-	JMP  test44
-
-	PCALIGN $64
-loop43:
-	VMOVUPS (R10), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y3, Y3
-	VMOVUPS 32(R10), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 64(R10), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y5, Y5
-	VMOVUPS 96(R10), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y6, Y6
-	ADDQ    $-1, R11
-
-test44:
-	CMPQ    R11, $+0
-	JG      loop43
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	VMOVUPS Y6, 96(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test38:
-	CMPQ R8, $+0
-	JG   loop37
-
-done28:
-done8:
-	JMP done6
-
-above5:
-	CMPQ    CX, $+6
-	JG      above45
-	CMPQ    CX, $+5
-	JG      above47
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test50
-
-	PCALIGN $64
-loop49:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above51
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R10), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R10), Y7
-	VMOVUPS Y7, Y7
-	ADDQ    R9, R10
-	JMP     done52
-
-above51:
-	VBROADCASTSS (DX), Y7
-	ADDQ         $+4, DX
-	VMOVUPS      Y7, Y3
-	VMOVUPS      Y7, Y4
-	VMOVUPS      Y7, Y5
-	VMOVUPS      Y7, Y6
-	VMOVUPS      Y7, Y7
-
-done52:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y8
-	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS (R12)(DI*1), Y9
-	VFMADD231PS  Y9, Y1, Y8
-	VBROADCASTSS (R12)(DI*2), Y9
-	VFMADD231PS  Y9, Y2, Y8
-	JMP          test54
-
-	PCALIGN $64
-loop53:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      (R10), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS (R12), Y9
-	VMULPS       Y9, Y0, Y9
-	VMOVUPS      32(R10), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      64(R10), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  Y10, Y1, Y9
-	VMOVUPS      96(R10), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  Y10, Y2, Y9
-	VMOVUPS      128(R10), Y10
-	VPERMPS      Y8, Y10, Y8
-	VADDPS       Y8, Y7, Y7
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      160(R10), Y8
-	VPERMPS      Y9, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R12), Y8
-	VMULPS       Y8, Y0, Y8
-	VMOVUPS      192(R10), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      224(R10), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  Y10, Y1, Y8
-	VMOVUPS      256(R10), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  Y10, Y2, Y8
-	VMOVUPS      288(R10), Y10
-	VPERMPS      Y9, Y10, Y9
-	VADDPS       Y9, Y7, Y7
-	ADDQ         $+16, R9
-	ADDQ         $+320, R10
-	ADDQ         $-2, R11
-
-test54:
-	CMPQ R11, $+1
-	JG   loop53
-	JMP  test56
-
-	PCALIGN $64
-loop55:
-	VMOVUPS (R10), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y3, Y3
-	VMOVUPS 32(R10), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y4, Y4
-	VMOVUPS 64(R10), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y5, Y5
-	VMOVUPS 96(R10), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y6, Y6
-	VMOVUPS 128(R10), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y7, Y7
-	ADDQ    $-1, R11
-
-test56:
-	CMPQ    R11, $+0
-	JG      loop55
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	VMOVUPS Y6, 96(CX)
-	VMOVUPS Y7, 128(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test50:
-	CMPQ R8, $+0
-	JG   loop49
-	JMP  done48
-
-above47:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test58
-
-	PCALIGN $64
-loop57:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above59
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R10), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R10), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R10), Y8
-	VMOVUPS Y8, Y8
-	ADDQ    R9, R10
-	JMP     done60
-
-above59:
-	VBROADCASTSS (DX), Y8
-	ADDQ         $+4, DX
-	VMOVUPS      Y8, Y3
-	VMOVUPS      Y8, Y4
-	VMOVUPS      Y8, Y5
-	VMOVUPS      Y8, Y6
-	VMOVUPS      Y8, Y7
-	VMOVUPS      Y8, Y8
-
-done60:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y9
-	VMULPS       Y9, Y0, Y9
-	VBROADCASTSS (R12)(DI*1), Y10
-	VFMADD231PS  Y10, Y1, Y9
-	VBROADCASTSS (R12)(DI*2), Y10
-	VFMADD231PS  Y10, Y2, Y9
-	JMP          test62
-
-	PCALIGN $64
-loop61:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      (R10), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R12), Y10
-	VMULPS       Y10, Y0, Y10
-	VMOVUPS      32(R10), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VMOVUPS      64(R10), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y11
-	VFMADD231PS  Y11, Y1, Y10
-	VMOVUPS      96(R10), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y6, Y6
-	VMOVUPS      128(R10), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS (R12)(DI*2), Y11
-	VFMADD231PS  Y11, Y2, Y10
-	VMOVUPS      160(R10), Y11
-	VPERMPS      Y9, Y11, Y9
-	VADDPS       Y9, Y8, Y8
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      192(R10), Y9
-	VPERMPS      Y10, Y9, Y9
-	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS (R12), Y9
-	VMULPS       Y9, Y0, Y9
-	VMOVUPS      224(R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VMOVUPS      256(R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS (R12)(DI*1), Y11
-	VFMADD231PS  Y11, Y1, Y9
-	VMOVUPS      288(R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y6, Y6
-	VMOVUPS      320(R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS (R12)(DI*2), Y11
-	VFMADD231PS  Y11, Y2, Y9
-	VMOVUPS      352(R10), Y11
-	VPERMPS      Y10, Y11, Y10
-	VADDPS       Y10, Y8, Y8
-	ADDQ         $+16, R9
-	ADDQ         $+384, R10
-	ADDQ         $-2, R11
-
-test62:
-	CMPQ R11, $+1
-	JG   loop61
-	JMP  test64
-
-	PCALIGN $64
-loop63:
-	VMOVUPS (R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y3, Y3
-	VMOVUPS 32(R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y4, Y4
-	VMOVUPS 64(R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y5, Y5
-	VMOVUPS 96(R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y6, Y6
-	VMOVUPS 128(R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y7, Y7
-	VMOVUPS 160(R10), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y8, Y8
-	ADDQ    $-1, R11
-
-test64:
-	CMPQ    R11, $+0
-	JG      loop63
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	VMOVUPS Y6, 96(CX)
-	VMOVUPS Y7, 128(CX)
-	VMOVUPS Y8, 160(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test58:
-	CMPQ R8, $+0
-	JG   loop57
-
-done48:
-	JMP done46
-
-above45:
-	CMPQ    CX, $+7
-	JG      above65
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test68
-
-	PCALIGN $64
-loop67:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above69
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R10), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R10), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R10), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 192(R10), Y9
-	VMOVUPS Y9, Y9
-	ADDQ    R9, R10
-	JMP     done70
-
-above69:
-	VBROADCASTSS (DX), Y9
-	ADDQ         $+4, DX
-	VMOVUPS      Y9, Y3
-	VMOVUPS      Y9, Y4
-	VMOVUPS      Y9, Y5
-	VMOVUPS      Y9, Y6
-	VMOVUPS      Y9, Y7
-	VMOVUPS      Y9, Y8
-	VMOVUPS      Y9, Y9
-
-done70:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y10
-	VMULPS       Y10, Y0, Y10
-	VBROADCASTSS (R12)(DI*1), Y11
-	VFMADD231PS  Y11, Y1, Y10
-	VBROADCASTSS (R12)(DI*2), Y11
-	VFMADD231PS  Y11, Y2, Y10
-	JMP          test72
-
-	PCALIGN $64
-loop71:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      (R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y3, Y3
-	VMOVUPS      32(R10), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS (R12), Y11
-	VMULPS       Y11, Y0, Y11
-	VMOVUPS      64(R10), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      96(R10), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  Y12, Y1, Y11
-	VMOVUPS      128(R10), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      160(R10), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  Y12, Y2, Y11
-	VMOVUPS      192(R10), Y12
-	VPERMPS      Y10, Y12, Y10
-	VADDPS       Y10, Y9, Y9
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      224(R10), Y10
-	VPERMPS      Y11, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      256(R10), Y10
-	VPERMPS      Y11, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R12), Y10
-	VMULPS       Y10, Y0, Y10
-	VMOVUPS      288(R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      320(R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  Y12, Y1, Y10
-	VMOVUPS      352(R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      384(R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  Y12, Y2, Y10
-	VMOVUPS      416(R10), Y12
-	VPERMPS      Y11, Y12, Y11
-	VADDPS       Y11, Y9, Y9
-	ADDQ         $+16, R9
-	ADDQ         $+448, R10
-	ADDQ         $-2, R11
-
-test72:
-	CMPQ R11, $+1
-	JG   loop71
-	JMP  test74
-
-	PCALIGN $64
-loop73:
-	VMOVUPS (R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y3, Y3
-	VMOVUPS 32(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y4, Y4
-	VMOVUPS 64(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y5, Y5
-	VMOVUPS 96(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y6, Y6
-	VMOVUPS 128(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y7, Y7
-	VMOVUPS 160(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y8, Y8
-	VMOVUPS 192(R10), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y9, Y9
-	ADDQ    $-1, R11
-
-test74:
-	CMPQ    R11, $+0
-	JG      loop73
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	VMOVUPS Y6, 96(CX)
-	VMOVUPS Y7, 128(CX)
-	VMOVUPS Y8, 160(CX)
-	VMOVUPS Y9, 192(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test68:
-	CMPQ R8, $+0
-	JG   loop67
-	JMP  done66
-
-above65:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R8
-	JMP     test76
-
-	PCALIGN $64
-loop75:
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	MOVQ    CX, R10
-	MOVQ    tile_start+8(AX), R11
-	CMPQ    R11, $+0
-	JG      above77
-	VMOVUPS (R10), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R10), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R10), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R10), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R10), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R10), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 192(R10), Y9
-	VMOVUPS Y9, Y9
-	VMOVUPS 224(R10), Y10
-	VMOVUPS Y10, Y10
-	ADDQ    R9, R10
-	JMP     done78
-
-above77:
-	VBROADCASTSS (DX), Y10
-	ADDQ         $+4, DX
-	VMOVUPS      Y10, Y3
-	VMOVUPS      Y10, Y4
-	VMOVUPS      Y10, Y5
-	VMOVUPS      Y10, Y6
-	VMOVUPS      Y10, Y7
-	VMOVUPS      Y10, Y8
-	VMOVUPS      Y10, Y9
-	VMOVUPS      Y10, Y10
-
-done78:
-	MOVQ         tile_groups+0(AX), R9
-	MOVQ         tile_index+0(AX), R10
-	MOVQ         tile_groups+8(AX), R11
-	MOVQ         (R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	VBROADCASTSS (R12), Y11
-	VMULPS       Y11, Y0, Y11
-	VBROADCASTSS (R12)(DI*1), Y12
-	VFMADD231PS  Y12, Y1, Y11
-	VBROADCASTSS (R12)(DI*2), Y12
-	VFMADD231PS  Y12, Y2, Y11
-	JMP          test80
-
-	PCALIGN $64
-loop79:
-	MOVQ         8(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      (R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      32(R10), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y4, Y4
-	VBROADCASTSS (R12), Y12
-	VMULPS       Y12, Y0, Y12
-	VMOVUPS      64(R10), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y5, Y5
-	VMOVUPS      96(R10), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y6, Y6
-	VMOVUPS      128(R10), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS (R12)(DI*1), Y13
-	VFMADD231PS  Y13, Y1, Y12
-	VMOVUPS      160(R10), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y8, Y8
-	VMOVUPS      192(R10), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS (R12)(DI*2), Y13
-	VFMADD231PS  Y13, Y2, Y12
-	VMOVUPS      224(R10), Y13
-	VPERMPS      Y11, Y13, Y11
-	VADDPS       Y11, Y10, Y10
-	MOVQ         16(R9), R12
-	IMULQ        DI, R12
-	ADDQ         BX, R12
-	PREFETCHT1   (R12)(SI*1)
-	VMOVUPS      256(R10), Y11
-	VPERMPS      Y12, Y11, Y11
-	VADDPS       Y11, Y3, Y3
-	VMOVUPS      288(R10), Y11
-	VPERMPS      Y12, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS (R12), Y11
-	VMULPS       Y11, Y0, Y11
-	VMOVUPS      320(R10), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y5, Y5
-	VMOVUPS      352(R10), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y6, Y6
-	VMOVUPS      384(R10), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS (R12)(DI*1), Y13
-	VFMADD231PS  Y13, Y1, Y11
-	VMOVUPS      416(R10), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y8, Y8
-	VMOVUPS      448(R10), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS (R12)(DI*2), Y13
-	VFMADD231PS  Y13, Y2, Y11
-	VMOVUPS      480(R10), Y13
-	VPERMPS      Y12, Y13, Y12
-	VADDPS       Y12, Y10, Y10
-	ADDQ         $+16, R9
-	ADDQ         $+512, R10
-	ADDQ         $-2, R11
-
-test80:
-	CMPQ R11, $+1
-	JG   loop79
-	JMP  test82
-
-	PCALIGN $64
-loop81:
-	VMOVUPS (R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y3, Y3
-	VMOVUPS 32(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 64(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS 96(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 128(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y7, Y7
-	VMOVUPS 160(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 192(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y9, Y9
-	VMOVUPS 224(R10), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y10, Y10
-	ADDQ    $-1, R11
-
-test82:
-	CMPQ    R11, $+0
-	JG      loop81
-	MOVQ    tile_xStride+0(AX), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
-	VMOVUPS Y6, 96(CX)
-	VMOVUPS Y7, 128(CX)
-	VMOVUPS Y8, 160(CX)
-	VMOVUPS Y9, 192(CX)
-	VMOVUPS Y10, 224(CX)
-	ADDQ    R9, CX
-	ADDQ    SI, BX
-	ADDQ    $-1, R8
-
-test76:
-	CMPQ R8, $+0
-	JG   loop75
-
-done66:
-done46:
-done6:
-	VZEROUPPER
-	RET
-
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·lookUpAndWarmAVX2<>(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    tile_vectors+0(AX), CX
-	CMPQ    CX, $+4
-	JG      above83
-	CMPQ    CX, $+2
-	JG      above85
-	CMPQ    CX, $+1
-	JG      above87
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test90
-
-	PCALIGN $64
-loop89:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above91
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	ADDQ    R10, R11
-	JMP     done92
-
-above91:
-	VBROADCASTSS (BX), Y3
-	ADDQ         $+4, BX
-	VMOVUPS      Y3, Y3
-
-done92:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y4
-	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS (R13)(R8*1), Y5
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS (R13)(R8*2), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	JMP          test94
-
-	PCALIGN $64
-loop93:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VBROADCASTSS (R13), Y5
-	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  Y6, Y1, Y5
-	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	VMOVUPS      (R11), Y6
-	VPERMPS      Y4, Y6, Y4
-	VADDPS       Y4, Y3, Y3
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VBROADCASTSS (R13), Y4
-	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  Y6, Y1, Y4
-	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  Y6, Y2, Y4
-	VMOVUPS      32(R11), Y6
-	VPERMPS      Y5, Y6, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         $+16, R10
-	ADDQ         $+64, R11
-	ADDQ         $-2, R12
-
-test94:
-	CMPQ R12, $+1
-	JG   loop93
-	JMP  test96
-
-	PCALIGN $64
-loop95:
-	VMOVUPS (R11), Y5
-	VPERMPS Y4, Y5, Y5
-	VADDPS  Y5, Y3, Y3
-	ADDQ    $-1, R12
-
-test96:
-	CMPQ    R12, $+0
-	JG      loop95
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test90:
-	CMPQ R9, $+0
-	JG   loop89
-	JMP  done88
-
-above87:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test98
-
-	PCALIGN $64
-loop97:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above99
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	ADDQ    R10, R11
-	JMP     done100
-
-above99:
-	VBROADCASTSS (BX), Y4
-	ADDQ         $+4, BX
-	VMOVUPS      Y4, Y3
-	VMOVUPS      Y4, Y4
-
-done100:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y5
-	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS (R13)(R8*1), Y6
-	VFMADD231PS  Y6, Y1, Y5
-	VBROADCASTSS (R13)(R8*2), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	JMP          test102
-
-	PCALIGN $64
-loop101:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VBROADCASTSS (R13), Y6
-	VMULPS       Y6, Y0, Y6
-	VMOVUPS      (R11), Y7
-	VPERMPS      Y5, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y7
-	VFMADD231PS  Y7, Y1, Y6
-	VBROADCASTSS (R13)(R8*2), Y7
-	VFMADD231PS  Y7, Y2, Y6
-	VMOVUPS      32(R11), Y7
-	VPERMPS      Y5, Y7, Y5
-	VADDPS       Y5, Y4, Y4
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VBROADCASTSS (R13), Y5
-	VMULPS       Y5, Y0, Y5
-	VMOVUPS      64(R11), Y7
-	VPERMPS      Y6, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y7
-	VFMADD231PS  Y7, Y1, Y5
-	VBROADCASTSS (R13)(R8*2), Y7
-	VFMADD231PS  Y7, Y2, Y5
-	VMOVUPS      96(R11), Y7
-	VPERMPS      Y6, Y7, Y6
-	VADDPS       Y6, Y4, Y4
-	ADDQ         $+16, R10
-	ADDQ         $+128, R11
-	ADDQ         $-2, R12
-
-test102:
-	CMPQ R12, $+1
-	JG   loop101
-	JMP  test104
-
-	PCALIGN $64
-loop103:
-	VMOVUPS (R11), Y6
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y3, Y3
-	VMOVUPS 32(R11), Y6
-	VPERMPS Y5, Y6, Y6
-	VADDPS  Y6, Y4, Y4
-	ADDQ    $-1, R12
-
-test104:
-	CMPQ    R12, $+0
-	JG      loop103
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test98:
-	CMPQ R9, $+0
-	JG   loop97
-
-done88:
-	JMP done86
-
-above85:
-	CMPQ    CX, $+3
-	JG      above105
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test108
-
-	PCALIGN $64
-loop107:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above109
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	ADDQ    R10, R11
-	JMP     done110
-
-above109:
-	VBROADCASTSS (BX), Y5
-	ADDQ         $+4, BX
-	VMOVUPS      Y5, Y3
-	VMOVUPS      Y5, Y4
-	VMOVUPS      Y5, Y5
-
-done110:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y6
-	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS (R13)(R8*1), Y7
-	VFMADD231PS  Y7, Y1, Y6
-	VBROADCASTSS (R13)(R8*2), Y7
-	VFMADD231PS  Y7, Y2, Y6
-	JMP          test112
-
-	PCALIGN $64
-loop111:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VBROADCASTSS (R13), Y7
-	VMULPS       Y7, Y0, Y7
-	VMOVUPS      (R11), Y8
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  Y8, Y1, Y7
-	VMOVUPS      32(R11), Y8
-	VPERMPS      Y6, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  Y8, Y2, Y7
-	VMOVUPS      64(R11), Y8
-	VPERMPS      Y6, Y8, Y6
-	VADDPS       Y6, Y5, Y5
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VBROADCASTSS (R13), Y6
-	VMULPS       Y6, Y0, Y6
-	VMOVUPS      96(R11), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  Y8, Y1, Y6
-	VMOVUPS      128(R11), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  Y8, Y2, Y6
-	VMOVUPS      160(R11), Y8
-	VPERMPS      Y7, Y8, Y7
-	VADDPS       Y7, Y5, Y5
-	ADDQ         $+16, R10
-	ADDQ         $+192, R11
-	ADDQ         $-2, R12
-
-test112:
-	CMPQ R12, $+1
-	JG   loop111
-	JMP  test114
-
-	PCALIGN $64
-loop113:
-	VMOVUPS (R11), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y3, Y3
-	VMOVUPS 32(R11), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y4, Y4
-	VMOVUPS 64(R11), Y7
-	VPERMPS Y6, Y7, Y7
-	VADDPS  Y7, Y5, Y5
-	ADDQ    $-1, R12
-
-test114:
-	CMPQ    R12, $+0
-	JG      loop113
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test108:
-	CMPQ R9, $+0
-	JG   loop107
-	JMP  done106
-
-above105:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test116
-
-	PCALIGN $64
-loop115:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above117
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R11), Y6
-	VMOVUPS Y6, Y6
-	ADDQ    R10, R11
-	JMP     done118
-
-above117:
-	VBROADCASTSS (BX), Y6
-	ADDQ         $+4, BX
-	VMOVUPS      Y6, Y3
-	VMOVUPS      Y6, Y4
-	VMOVUPS      Y6, Y5
-	VMOVUPS      Y6, Y6
-
-done118:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y7
-	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS (R13)(R8*1), Y8
-	VFMADD231PS  Y8, Y1, Y7
-	VBROADCASTSS (R13)(R8*2), Y8
-	VFMADD231PS  Y8, Y2, Y7
-	JMP          test120
-
-	PCALIGN $64
-loop119:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y8
-	VPERMPS      Y7, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R13), Y8
-	VMULPS       Y8, Y0, Y8
-	VMOVUPS      32(R11), Y9
-	VPERMPS      Y7, Y9, Y9
-	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS (R13)(R8*1), Y9
-	VFMADD231PS  Y9, Y1, Y8
-	VMOVUPS      64(R11), Y9
-	VPERMPS      Y7, Y9, Y9
-	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS (R13)(R8*2), Y9
-	VFMADD231PS  Y9, Y2, Y8
-	VMOVUPS      96(R11), Y9
-	VPERMPS      Y7, Y9, Y7
-	VADDPS       Y7, Y6, Y6
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VMOVUPS      128(R11), Y7
-	VPERMPS      Y8, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS (R13), Y7
-	VMULPS       Y7, Y0, Y7
-	VMOVUPS      160(R11), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS (R13)(R8*1), Y9
-	VFMADD231PS  Y9, Y1, Y7
-	VMOVUPS      192(R11), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS (R13)(R8*2), Y9
-	VFMADD231PS  Y9, Y2, Y7
-	VMOVUPS      224(R11), Y9
-	VPERMPS      Y8, Y9, Y8
-	VADDPS       Y8, Y6, Y6
-	ADDQ         $+16, R10
-	ADDQ         $+256, R11
-	ADDQ         $-2, R12
-
-test120:
-	CMPQ R12, $+1
-	JG   loop119
-	JMP  test122
-
-	PCALIGN $64
-loop121:
-	VMOVUPS (R11), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y3, Y3
-	VMOVUPS 32(R11), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 64(R11), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y5, Y5
-	VMOVUPS 96(R11), Y8
-	VPERMPS Y7, Y8, Y8
-	VADDPS  Y8, Y6, Y6
-	ADDQ    $-1, R12
-
-test122:
-	CMPQ    R12, $+0
-	JG      loop121
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	VMOVUPS Y6, 96(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test116:
-	CMPQ R9, $+0
-	JG   loop115
-
-done106:
-done86:
-	JMP done84
-
-above83:
-	CMPQ    CX, $+6
-	JG      above123
-	CMPQ    CX, $+5
-	JG      above125
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test128
-
-	PCALIGN $64
-loop127:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above129
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R11), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R11), Y7
-	VMOVUPS Y7, Y7
-	ADDQ    R10, R11
-	JMP     done130
-
-above129:
-	VBROADCASTSS (BX), Y7
-	ADDQ         $+4, BX
-	VMOVUPS      Y7, Y3
-	VMOVUPS      Y7, Y4
-	VMOVUPS      Y7, Y5
-	VMOVUPS      Y7, Y6
-	VMOVUPS      Y7, Y7
-
-done130:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y8
-	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS (R13)(R8*1), Y9
-	VFMADD231PS  Y9, Y1, Y8
-	VBROADCASTSS (R13)(R8*2), Y9
-	VFMADD231PS  Y9, Y2, Y8
-	JMP          test132
-
-	PCALIGN $64
-loop131:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y9
-	VPERMPS      Y8, Y9, Y9
-	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS (R13), Y9
-	VMULPS       Y9, Y0, Y9
-	VMOVUPS      32(R11), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      64(R11), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  Y10, Y1, Y9
-	VMOVUPS      96(R11), Y10
-	VPERMPS      Y8, Y10, Y10
-	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  Y10, Y2, Y9
-	VMOVUPS      128(R11), Y10
-	VPERMPS      Y8, Y10, Y8
-	VADDPS       Y8, Y7, Y7
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VMOVUPS      160(R11), Y8
-	VPERMPS      Y9, Y8, Y8
-	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS (R13), Y8
-	VMULPS       Y8, Y0, Y8
-	VMOVUPS      192(R11), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      224(R11), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  Y10, Y1, Y8
-	VMOVUPS      256(R11), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  Y10, Y2, Y8
-	VMOVUPS      288(R11), Y10
-	VPERMPS      Y9, Y10, Y9
-	VADDPS       Y9, Y7, Y7
-	ADDQ         $+16, R10
-	ADDQ         $+320, R11
-	ADDQ         $-2, R12
-
-test132:
-	CMPQ R12, $+1
-	JG   loop131
-	JMP  test134
-
-	PCALIGN $64
-loop133:
-	VMOVUPS (R11), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y3, Y3
-	VMOVUPS 32(R11), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y4, Y4
-	VMOVUPS 64(R11), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y5, Y5
-	VMOVUPS 96(R11), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y6, Y6
-	VMOVUPS 128(R11), Y9
-	VPERMPS Y8, Y9, Y9
-	VADDPS  Y9, Y7, Y7
-	ADDQ    $-1, R12
-
-test134:
-	CMPQ    R12, $+0
-	JG      loop133
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	VMOVUPS Y6, 96(DX)
-	VMOVUPS Y7, 128(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test128:
-	CMPQ R9, $+0
-	JG   loop127
-	JMP  done126
-
-above125:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test136
-
-	PCALIGN $64
-loop135:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above137
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R11), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R11), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R11), Y8
-	VMOVUPS Y8, Y8
-	ADDQ    R10, R11
-	JMP     done138
-
-above137:
-	VBROADCASTSS (BX), Y8
-	ADDQ         $+4, BX
-	VMOVUPS      Y8, Y3
-	VMOVUPS      Y8, Y4
-	VMOVUPS      Y8, Y5
-	VMOVUPS      Y8, Y6
-	VMOVUPS      Y8, Y7
-	VMOVUPS      Y8, Y8
-
-done138:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y9
-	VMULPS       Y9, Y0, Y9
-	VBROADCASTSS (R13)(R8*1), Y10
-	VFMADD231PS  Y10, Y1, Y9
-	VBROADCASTSS (R13)(R8*2), Y10
-	VFMADD231PS  Y10, Y2, Y9
-	JMP          test140
-
-	PCALIGN $64
-loop139:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y10
-	VPERMPS      Y9, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS (R13), Y10
-	VMULPS       Y10, Y0, Y10
-	VMOVUPS      32(R11), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VMOVUPS      64(R11), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y11
-	VFMADD231PS  Y11, Y1, Y10
-	VMOVUPS      96(R11), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y6, Y6
-	VMOVUPS      128(R11), Y11
-	VPERMPS      Y9, Y11, Y11
-	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS (R13)(R8*2), Y11
-	VFMADD231PS  Y11, Y2, Y10
-	VMOVUPS      160(R11), Y11
-	VPERMPS      Y9, Y11, Y9
-	VADDPS       Y9, Y8, Y8
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VMOVUPS      192(R11), Y9
-	VPERMPS      Y10, Y9, Y9
-	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS (R13), Y9
-	VMULPS       Y9, Y0, Y9
-	VMOVUPS      224(R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VMOVUPS      256(R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS (R13)(R8*1), Y11
-	VFMADD231PS  Y11, Y1, Y9
-	VMOVUPS      288(R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y6, Y6
-	VMOVUPS      320(R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS (R13)(R8*2), Y11
-	VFMADD231PS  Y11, Y2, Y9
-	VMOVUPS      352(R11), Y11
-	VPERMPS      Y10, Y11, Y10
-	VADDPS       Y10, Y8, Y8
-	ADDQ         $+16, R10
-	ADDQ         $+384, R11
-	ADDQ         $-2, R12
-
-test140:
-	CMPQ R12, $+1
-	JG   loop139
-	JMP  test142
-
-	PCALIGN $64
-loop141:
-	VMOVUPS (R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y3, Y3
-	VMOVUPS 32(R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y4, Y4
-	VMOVUPS 64(R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y5, Y5
-	VMOVUPS 96(R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y6, Y6
-	VMOVUPS 128(R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y7, Y7
-	VMOVUPS 160(R11), Y10
-	VPERMPS Y9, Y10, Y10
-	VADDPS  Y10, Y8, Y8
-	ADDQ    $-1, R12
-
-test142:
-	CMPQ    R12, $+0
-	JG      loop141
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	VMOVUPS Y6, 96(DX)
-	VMOVUPS Y7, 128(DX)
-	VMOVUPS Y8, 160(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test136:
-	CMPQ R9, $+0
-	JG   loop135
-
-done126:
-	JMP done124
-
-above123:
-	CMPQ    CX, $+7
-	JG      above143
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test146
-
-	PCALIGN $64
-loop145:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above147
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R11), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R11), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R11), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 192(R11), Y9
-	VMOVUPS Y9, Y9
-	ADDQ    R10, R11
-	JMP     done148
-
-above147:
-	VBROADCASTSS (BX), Y9
-	ADDQ         $+4, BX
-	VMOVUPS      Y9, Y3
-	VMOVUPS      Y9, Y4
-	VMOVUPS      Y9, Y5
-	VMOVUPS      Y9, Y6
-	VMOVUPS      Y9, Y7
-	VMOVUPS      Y9, Y8
-	VMOVUPS      Y9, Y9
-
-done148:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y10
-	VMULPS       Y10, Y0, Y10
-	VBROADCASTSS (R13)(R8*1), Y11
-	VFMADD231PS  Y11, Y1, Y10
-	VBROADCASTSS (R13)(R8*2), Y11
-	VFMADD231PS  Y11, Y2, Y10
-	JMP          test150
-
-	PCALIGN $64
-loop149:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y3, Y3
-	VMOVUPS      32(R11), Y11
-	VPERMPS      Y10, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS (R13), Y11
-	VMULPS       Y11, Y0, Y11
-	VMOVUPS      64(R11), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      96(R11), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  Y12, Y1, Y11
-	VMOVUPS      128(R11), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      160(R11), Y12
-	VPERMPS      Y10, Y12, Y12
-	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  Y12, Y2, Y11
-	VMOVUPS      192(R11), Y12
-	VPERMPS      Y10, Y12, Y10
-	VADDPS       Y10, Y9, Y9
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VMOVUPS      224(R11), Y10
-	VPERMPS      Y11, Y10, Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      256(R11), Y10
-	VPERMPS      Y11, Y10, Y10
-	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS (R13), Y10
-	VMULPS       Y10, Y0, Y10
-	VMOVUPS      288(R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      320(R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  Y12, Y1, Y10
-	VMOVUPS      352(R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      384(R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  Y12, Y2, Y10
-	VMOVUPS      416(R11), Y12
-	VPERMPS      Y11, Y12, Y11
-	VADDPS       Y11, Y9, Y9
-	ADDQ         $+16, R10
-	ADDQ         $+448, R11
-	ADDQ         $-2, R12
-
-test150:
-	CMPQ R12, $+1
-	JG   loop149
-	JMP  test152
-
-	PCALIGN $64
-loop151:
-	VMOVUPS (R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y3, Y3
-	VMOVUPS 32(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y4, Y4
-	VMOVUPS 64(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y5, Y5
-	VMOVUPS 96(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y6, Y6
-	VMOVUPS 128(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y7, Y7
-	VMOVUPS 160(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y8, Y8
-	VMOVUPS 192(R11), Y11
-	VPERMPS Y10, Y11, Y11
-	VADDPS  Y11, Y9, Y9
-	ADDQ    $-1, R12
-
-test152:
-	CMPQ    R12, $+0
-	JG      loop151
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	VMOVUPS Y6, 96(DX)
-	VMOVUPS Y7, 128(DX)
-	VMOVUPS Y8, 160(DX)
-	VMOVUPS Y9, 192(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test146:
-	CMPQ R9, $+0
-	JG   loop145
-	JMP  done144
-
-above143:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+224(SB), Y0
-	VMOVUPS constants<>+256(SB), Y1
-	VMOVUPS constants<>+288(SB), Y2
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test154
-
-	PCALIGN $64
-loop153:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    DX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above155
-	VMOVUPS (R11), Y3
-	VMOVUPS Y3, Y3
-	VMOVUPS 32(R11), Y4
-	VMOVUPS Y4, Y4
-	VMOVUPS 64(R11), Y5
-	VMOVUPS Y5, Y5
-	VMOVUPS 96(R11), Y6
-	VMOVUPS Y6, Y6
-	VMOVUPS 128(R11), Y7
-	VMOVUPS Y7, Y7
-	VMOVUPS 160(R11), Y8
-	VMOVUPS Y8, Y8
-	VMOVUPS 192(R11), Y9
-	VMOVUPS Y9, Y9
-	VMOVUPS 224(R11), Y10
-	VMOVUPS Y10, Y10
-	ADDQ    R10, R11
-	JMP     done156
-
-above155:
-	VBROADCASTSS (BX), Y10
-	ADDQ         $+4, BX
-	VMOVUPS      Y10, Y3
-	VMOVUPS      Y10, Y4
-	VMOVUPS      Y10, Y5
-	VMOVUPS      Y10, Y6
-	VMOVUPS      Y10, Y7
-	VMOVUPS      Y10, Y8
-	VMOVUPS      Y10, Y9
-	VMOVUPS      Y10, Y10
-
-done156:
-	MOVQ         tile_groups+0(AX), R10
-	MOVQ         tile_index+0(AX), R11
-	MOVQ         tile_groups+8(AX), R12
-	MOVQ         (R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	VBROADCASTSS (R13), Y11
-	VMULPS       Y11, Y0, Y11
-	VBROADCASTSS (R13)(R8*1), Y12
-	VFMADD231PS  Y12, Y1, Y11
-	VBROADCASTSS (R13)(R8*2), Y12
-	VFMADD231PS  Y12, Y2, Y11
-	JMP          test158
-
-	PCALIGN $64
-loop157:
-	MOVQ         8(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   (CX)
-	VMOVUPS      (R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      32(R11), Y12
-	VPERMPS      Y11, Y12, Y12
-	VADDPS       Y12, Y4, Y4
-	VBROADCASTSS (R13), Y12
-	VMULPS       Y12, Y0, Y12
-	VMOVUPS      64(R11), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y5, Y5
-	VMOVUPS      96(R11), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y6, Y6
-	VMOVUPS      128(R11), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS (R13)(R8*1), Y13
-	VFMADD231PS  Y13, Y1, Y12
-	VMOVUPS      160(R11), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y8, Y8
-	VMOVUPS      192(R11), Y13
-	VPERMPS      Y11, Y13, Y13
-	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS (R13)(R8*2), Y13
-	VFMADD231PS  Y13, Y2, Y12
-	VMOVUPS      224(R11), Y13
-	VPERMPS      Y11, Y13, Y11
-	VADDPS       Y11, Y10, Y10
-	MOVQ         16(R10), R13
-	IMULQ        R8, R13
-	ADDQ         SI, R13
-	PREFETCHT1   64(CX)
-	ADDQ         $+128, CX
-	VMOVUPS      256(R11), Y11
-	VPERMPS      Y12, Y11, Y11
-	VADDPS       Y11, Y3, Y3
-	VMOVUPS      288(R11), Y11
-	VPERMPS      Y12, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS (R13), Y11
-	VMULPS       Y11, Y0, Y11
-	VMOVUPS      320(R11), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y5, Y5
-	VMOVUPS      352(R11), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y6, Y6
-	VMOVUPS      384(R11), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS (R13)(R8*1), Y13
-	VFMADD231PS  Y13, Y1, Y11
-	VMOVUPS      416(R11), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y8, Y8
-	VMOVUPS      448(R11), Y13
-	VPERMPS      Y12, Y13, Y13
-	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS (R13)(R8*2), Y13
-	VFMADD231PS  Y13, Y2, Y11
-	VMOVUPS      480(R11), Y13
-	VPERMPS      Y12, Y13, Y12
-	VADDPS       Y12, Y10, Y10
-	ADDQ         $+16, R10
-	ADDQ         $+512, R11
-	ADDQ         $-2, R12
-
-test158:
-	CMPQ R12, $+1
-	JG   loop157
-	JMP  test160
-
-	PCALIGN $64
-loop159:
-	VMOVUPS (R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y3, Y3
-	VMOVUPS 32(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 64(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS 96(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 128(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y7, Y7
-	VMOVUPS 160(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 192(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y9, Y9
-	VMOVUPS 224(R11), Y12
-	VPERMPS Y11, Y12, Y12
-	VADDPS  Y12, Y10, Y10
-	ADDQ    $-1, R12
-
-test160:
-	CMPQ    R12, $+0
-	JG      loop159
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Y3, (DX)
-	VMOVUPS Y4, 32(DX)
-	VMOVUPS Y5, 64(DX)
-	VMOVUPS Y6, 96(DX)
-	VMOVUPS Y7, 128(DX)
-	VMOVUPS Y8, 160(DX)
-	VMOVUPS Y9, 192(DX)
-	VMOVUPS Y10, 224(DX)
-	ADDQ    R10, DX
-	ADDQ    DI, SI
-	ADDQ    $-1, R9
-
-test154:
-	CMPQ R9, $+0
-	JG   loop153
-
-done144:
-done124:
-done84:
-	VZEROUPPER
-	RET
-
-// Requires: AVX, FMA3
-TEXT ·addRowsAVX2<>(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ rowSum_sums+0(AX), CX
-	MOVQ rowSum_w+0(AX), DX
-	MOVQ rowSum_inStride+0(AX), BX
-	SHLQ $0x02, BX
-	MOVQ rowSum_sums+8(AX), SI
-	JMP  test162
-
-	PCALIGN $64
-loop161:
-	VMOVUPS (CX), Y0
-	VMOVUPS 32(CX), Y1
-	VMOVUPS 64(CX), Y2
-	VMOVUPS 96(CX), Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    rowSum_picks+0(AX), DI
-	MOVQ    rowSum_picks+8(AX), R8
-	JMP     test164
-
-	PCALIGN $64
-loop163:
-	MOVLQSX      pick_input+0(DI), R9
-	IMULQ        BX, R9
-	ADDQ         DX, R9
-	VBROADCASTSS pick_joins+0(DI), Y8
-	VBROADCASTSS pick_ends+0(DI), Y9
-	VMOVUPS      (R9), Y10
-	VFMADD231PS  Y4, Y8, Y10
-	VMOVUPS      Y10, Y4
-	VFMADD231PS  Y4, Y9, Y0
-	VMOVUPS      32(R9), Y10
-	VFMADD231PS  Y5, Y8, Y10
-	VMOVUPS      Y10, Y5
-	VFMADD231PS  Y5, Y9, Y1
-	VMOVUPS      64(R9), Y10
-	VFMADD231PS  Y6, Y8, Y10
-	VMOVUPS      Y10, Y6
-	VFMADD231PS  Y6, Y9, Y2
-	VMOVUPS      96(R9), Y10
-	VFMADD231PS  Y7, Y8, Y10
-	VMOVUPS      Y10, Y7
-	VFMADD231PS  Y7, Y9, Y3
-	ADDQ         $+12, DI
-	ADDQ         $-1, R8
-
-test164:
-	CMPQ    R8, $+0
-	JG      loop163
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
-	ADDQ    $+128, CX
-	ADDQ    $+128, DX
-	ADDQ    $-32, SI
-
-test162:
-	CMPQ SI, $+0
-	JG   loop161
+	JG   loop32
 	VZEROUPPER
 	RET
 
@@ -2723,69 +1359,70 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	SHRQ         $0x03, SI
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
+	MOVQ         column_shift+0(AX), DI
+	SHRQ         $0x03, DI
+	MOVQ         column_sure+0(AX), R8
+	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+320(SB), Y1, Y1
-	MOVQ         column_keyLow+0(AX), DI
-	VMOVUPS      (DI), Y2
+	VPMULLD      constants<>+128(SB), Y1, Y1
+	MOVQ         column_keyLow+0(AX), R8
+	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
-	MOVQ         column_keyHigh+0(AX), DI
-	VMOVUPS      (DI), Y2
+	MOVQ         column_keyHigh+0(AX), R8
+	VMOVUPS      (R8), Y2
+	VBROADCASTSS column_margin+0(AX), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test166
+	JMP          test35
 
 	PCALIGN $64
-loop165:
-	VPSRLD       $0x10, Y1, Y3
-	VXORPS       Y3, Y1, Y3
-	VPMULLD      constants<>+352(SB), Y3, Y3
-	VPSRLD       $0x0f, Y3, Y4
-	VXORPS       Y4, Y3, Y3
-	VXORPS       Y2, Y3, Y3
-	VPMULLD      constants<>+384(SB), Y3, Y3
-	VPSRLD       $0x10, Y3, Y4
-	VXORPS       Y4, Y3, Y3
-	VPMULLD      constants<>+416(SB), Y3, Y3
-	VPADDD       constants<>+320(SB), Y1, Y1
-	VPSRLD       $0x01, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VMOVUPS      constants<>+448(SB), Y4
-	VFMADD231PS  constants<>+480(SB), Y3, Y4
-	VMOVUPS      (CX), Y3
+loop34:
+	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y3, Y5
-	VORPS        constants<>+64(SB), Y5, Y3
-	VMOVUPS      constants<>+512(SB), Y6
-	VMAXPS       Y3, Y6, Y3
-	VMOVUPS      constants<>+544(SB), Y6
-	VFMADD231PS  constants<>+576(SB), Y3, Y6
-	VSUBPS       constants<>+544(SB), Y6, Y7
-	VFMADD231PS  constants<>+608(SB), Y7, Y3
-	VFMADD231PS  constants<>+640(SB), Y7, Y3
-	VMOVUPS      constants<>+672(SB), Y7
-	VFMADD213PS  constants<>+704(SB), Y3, Y7
-	VFMADD213PS  constants<>+736(SB), Y3, Y7
-	VFMADD213PS  constants<>+768(SB), Y3, Y7
-	VFMADD213PS  constants<>+800(SB), Y3, Y7
-	VFMADD213PS  constants<>+832(SB), Y3, Y7
-	VFMADD213PS  constants<>+864(SB), Y3, Y7
-	VFMADD213PS  constants<>+864(SB), Y3, Y7
-	VPSLLD       $0x17, Y6, Y3
-	VMULPS       Y3, Y7, Y3
-	VFMADD231PS  Y4, Y3, Y4
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VMOVUPS      constants<>+896(SB), Y4
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VXORPS       Y3, Y4, Y3
-	VMOVMSKPS    Y3, DI
-	MOVB         DI, (SI)
+	VFMADD231PS  Y0, Y4, Y5
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y4
+	VPMULLD      constants<>+160(SB), Y4, Y4
+	VPSRLD       $0x0f, Y4, Y6
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y2, Y4, Y4
+	VPMULLD      constants<>+192(SB), Y4, Y4
+	VPSRLD       $0x10, Y4, Y6
+	VXORPS       Y6, Y4, Y4
+	VPMULLD      constants<>+224(SB), Y4, Y4
+	VPADDD       constants<>+128(SB), Y1, Y1
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y6
+	VADDPS       constants<>+288(SB), Y6, Y6
+	VXORPS       constants<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VADDPS       constants<>+288(SB), Y4, Y4
+	VDIVPS       Y4, Y6, Y4
+	VANDPS       constants<>+320(SB), Y4, Y6
+	VORPS        constants<>+352(SB), Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      constants<>+384(SB), Y7
+	VFMADD213PS  constants<>+416(SB), Y6, Y7
+	VFMADD213PS  constants<>+448(SB), Y6, Y7
+	VFMADD213PS  constants<>+480(SB), Y6, Y7
+	VFMADD213PS  constants<>+512(SB), Y6, Y7
+	VFMADD231PS  constants<>+544(SB), Y4, Y7
+	VCMPPS       $0x11, Y5, Y7, Y4
+	VSUBPS       Y7, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VMOVMSKPS    Y4, R8
+	MOVB         R8, (SI)
 	ADDQ         $+8, SI
+	VMOVMSKPS    Y5, R8
+	MOVB         R8, (DI)
+	ADDQ         $+8, DI
 	ADDQ         $-1, AX
 
-test166:
+test35:
 	CMPQ AX, $+0
-	JG   loop165
+	JG   loop34
 	VZEROUPPER
 	RET
 
@@ -2802,107 +1439,133 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	SHRQ         $0x03, SI
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
+	MOVQ         column_shift+0(AX), DI
+	SHRQ         $0x03, DI
+	MOVQ         column_sure+0(AX), R8
+	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+320(SB), Y1, Y1
-	MOVQ         column_keyLow+0(AX), DI
-	VMOVUPS      (DI), Y2
+	VPMULLD      constants<>+128(SB), Y1, Y1
+	MOVQ         column_keyLow+0(AX), R8
+	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
-	MOVQ         column_keyHigh+0(AX), DI
-	VMOVUPS      (DI), Y2
-	MOVQ         column_units+0(AX), DI
-	JMP          test168
+	MOVQ         column_keyHigh+0(AX), R8
+	VMOVUPS      (R8), Y2
+	MOVQ         column_spread+0(AX), R8
+	VMOVUPS      (R8), Y3
+	VBROADCASTSS column_step+0(AX), Y4
+	VBROADCASTSS column_margin+0(AX), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS column_states+0(AX), Y3
+	VPADDD       constants<>+608(SB), Y3, Y3
+	VPMULLD      constants<>+128(SB), Y3, Y3
+	MOVQ         column_units+0(AX), R8
+	JMP          test37
 
 	PCALIGN $64
-loop167:
-	MOVQ    CX, R8
-	MOVQ    BX, R9
-	VMOVUPS constants<>+928(SB), Y3
-	MOVQ    column_states+0(AX), R10
+loop36:
+	MOVQ    CX, R9
+	MOVQ    BX, R10
+	VMOVUPS constants<>+640(SB), Y4
+	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
-again169:
-	VMOVUPS      (R8), Y4
-	ADDQ         DX, R8
-	VBROADCASTSS (R9), Y5
-	ADDQ         $+4, R9
-	VFMADD231PS  Y0, Y4, Y5
-	VMAXPS       Y5, Y3, Y3
-	DECQ         R10
-	JNZ          again169
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
+again38:
+	VMOVUPS      (R9), Y6
+	ADDQ         DX, R9
+	VBROADCASTSS (R10), Y7
+	ADDQ         $+4, R10
+	VFMADD231PS  Y0, Y6, Y7
+	VMAXPS       Y7, Y4, Y4
+	DECQ         R11
+	JNZ          again38
+	MOVQ         column_y+0(AX), R9
 	VXORPS       Y6, Y6, Y6
-	MOVQ         column_states+0(AX), R8
+	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again170:
+again39:
 	VMOVUPS      (CX), Y7
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y8
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y7, Y8
-	VSUBPS       Y3, Y8, Y7
-	VMOVUPS      constants<>+512(SB), Y8
+	VSUBPS       Y4, Y8, Y7
+	VMOVUPS      constants<>+672(SB), Y8
 	VMAXPS       Y7, Y8, Y7
-	VMOVUPS      constants<>+544(SB), Y8
-	VFMADD231PS  constants<>+576(SB), Y7, Y8
-	VSUBPS       constants<>+544(SB), Y8, Y9
-	VFMADD231PS  constants<>+608(SB), Y9, Y7
-	VFMADD231PS  constants<>+640(SB), Y9, Y7
-	VMOVUPS      constants<>+672(SB), Y9
-	VFMADD213PS  constants<>+704(SB), Y7, Y9
-	VFMADD213PS  constants<>+736(SB), Y7, Y9
-	VFMADD213PS  constants<>+768(SB), Y7, Y9
-	VFMADD213PS  constants<>+800(SB), Y7, Y9
-	VFMADD213PS  constants<>+832(SB), Y7, Y9
+	VMOVUPS      constants<>+704(SB), Y8
+	VFMADD231PS  constants<>+736(SB), Y7, Y8
+	VSUBPS       constants<>+704(SB), Y8, Y9
+	VFMADD231PS  constants<>+768(SB), Y9, Y7
+	VFMADD231PS  constants<>+800(SB), Y9, Y7
+	VMOVUPS      constants<>+832(SB), Y9
 	VFMADD213PS  constants<>+864(SB), Y7, Y9
-	VFMADD213PS  constants<>+864(SB), Y7, Y9
+	VFMADD213PS  constants<>+896(SB), Y7, Y9
+	VFMADD213PS  constants<>+928(SB), Y7, Y9
+	VFMADD213PS  constants<>+960(SB), Y7, Y9
+	VFMADD213PS  constants<>+992(SB), Y7, Y9
+	VFMADD213PS  constants<>+1024(SB), Y7, Y9
+	VFMADD213PS  constants<>+1024(SB), Y7, Y9
 	VPSLLD       $0x17, Y8, Y7
 	VMULPS       Y7, Y9, Y7
-	VPSRLD       $0x10, Y1, Y8
-	VXORPS       Y8, Y1, Y8
-	VPMULLD      constants<>+352(SB), Y8, Y8
-	VPSRLD       $0x0f, Y8, Y9
-	VXORPS       Y9, Y8, Y8
-	VXORPS       Y2, Y8, Y8
-	VPMULLD      constants<>+384(SB), Y8, Y8
-	VPSRLD       $0x10, Y8, Y9
-	VXORPS       Y9, Y8, Y8
-	VPMULLD      constants<>+416(SB), Y8, Y8
-	VPADDD       constants<>+320(SB), Y1, Y1
-	VPSRLD       $0x01, Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VMOVUPS      constants<>+448(SB), Y9
-	VFMADD231PS  constants<>+480(SB), Y8, Y9
-	VADDPS       Y7, Y6, Y8
-	VMULPS       Y8, Y9, Y8
-	VMINPS       Y7, Y6, Y9
-	VCMPPS       $0x11, Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y6, Y9
-	VXORPS       Y8, Y9, Y8
-	VBLENDVPS    Y8, Y4, Y5, Y5
-	VMOVUPS      Y5, Y5
 	VADDPS       Y7, Y6, Y6
-	VADDPS       constants<>+32(SB), Y4, Y4
-	DECQ         R8
-	JNZ          again170
-	MOVQ         column_states+0(AX), R8
+	VMOVUPS      Y6, (R9)
+	ADDQ         $+32, R9
+	DECQ         R10
+	JNZ          again39
+	VPSRLD       $0x10, Y1, Y7
+	VXORPS       Y7, Y1, Y7
+	VPMULLD      constants<>+160(SB), Y7, Y7
+	VPSRLD       $0x0f, Y7, Y8
+	VXORPS       Y8, Y7, Y7
+	VXORPS       Y2, Y7, Y7
+	VPMULLD      constants<>+192(SB), Y7, Y7
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y8, Y7, Y7
+	VPMULLD      constants<>+224(SB), Y7, Y7
+	VPADDD       constants<>+128(SB), Y1, Y1
+	VPSRLD       $0x01, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMOVUPS      constants<>+1056(SB), Y8
+	VFMADD231PS  constants<>+1088(SB), Y7, Y8
+	VMULPS       Y6, Y8, Y7
+	VPADDD       Y3, Y1, Y1
+	MOVQ         column_y+0(AX), R9
+	VXORPS       Y8, Y8, Y8
+	VMOVUPS      Y6, Y9
+	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again171:
-	VCMPPS    $0x00, constants<>+896(SB), Y5, Y3
-	VMOVMSKPS Y3, R9
-	MOVB      R9, (SI)
-	ADDQ      $+8, SI
-	VSUBPS    constants<>+32(SB), Y5, Y5
-	DECQ      R8
-	JNZ       again171
-	MOVQ      column_states+0(AX), R8
-	SUBQ      R8, DI
+again40:
+	VMOVUPS     (R9), Y10
+	ADDQ        $+32, R9
+	VSUBPS      Y7, Y10, Y10
+	VMOVUPS     constants<>+1120(SB), Y11
+	VCMPPS      $0x11, Y8, Y11, Y8
+	VMOVUPS     constants<>+1120(SB), Y11
+	VCMPPS      $0x11, Y10, Y11, Y11
+	VXORPS      Y8, Y11, Y8
+	VMOVMSKPS   Y8, R11
+	MOVB        R11, (SI)
+	ADDQ        $+8, SI
+	VANDPS      constants<>+0(SB), Y10, Y8
+	VMINPS      Y8, Y9, Y9
+	VMOVUPS     Y10, Y8
+	DECQ        R10
+	JNZ         again40
+	VANDPS      constants<>+0(SB), Y4, Y4
+	VMOVUPS     Y5, Y7
+	VFMADD231PS constants<>+1152(SB), Y4, Y7
+	VMULPS      Y6, Y7, Y4
+	VCMPPS      $0x11, Y9, Y4, Y4
+	VMOVMSKPS   Y4, R9
+	MOVB        R9, (DI)
+	ADDQ        $+8, DI
+	MOVQ        column_states+0(AX), R9
+	SUBQ        R9, R8
 
-test168:
-	CMPQ DI, $+0
-	JG   loop167
+test37:
+	CMPQ R8, $+0
+	JG   loop36
 	VZEROUPPER
 	RET
 
@@ -2922,75 +1585,75 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS column_first+0(AX), Y2
-	VPMULLD      constants<>+960(SB), Y2, Y2
+	VPMULLD      constants<>+1184(SB), Y2, Y2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Y3
 	VPADDD       Y2, Y3, Y2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test173
+	JMP          test42
 
 	PCALIGN $64
-loop172:
+loop41:
 	VPSRLD       $0x10, Y2, Y4
 	VXORPS       Y4, Y2, Y4
-	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+160(SB), Y4, Y4
 	VPSRLD       $0x0f, Y4, Y5
 	VXORPS       Y5, Y4, Y4
 	VXORPS       Y3, Y4, Y4
-	VPMULLD      constants<>+384(SB), Y4, Y4
+	VPMULLD      constants<>+192(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+416(SB), Y4, Y4
-	VPADDD       constants<>+320(SB), Y2, Y2
+	VPMULLD      constants<>+224(SB), Y4, Y4
+	VPADDD       constants<>+128(SB), Y2, Y2
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+448(SB), Y5
-	VFMADD231PS  constants<>+480(SB), Y4, Y5
-	VPADDD       constants<>+992(SB), Y5, Y4
+	VMOVUPS      constants<>+1056(SB), Y5
+	VFMADD231PS  constants<>+1088(SB), Y4, Y5
+	VPADDD       constants<>+1216(SB), Y5, Y4
 	VPSRLD       $0x17, Y4, Y5
 	VCVTDQ2PS    Y5, Y5
-	VSUBPS       constants<>+1024(SB), Y5, Y5
-	VANDPS       constants<>+1056(SB), Y4, Y4
-	VPADDD       constants<>+1088(SB), Y4, Y4
-	VSUBPS       constants<>+32(SB), Y4, Y6
-	VADDPS       constants<>+32(SB), Y4, Y4
+	VSUBPS       constants<>+1248(SB), Y5, Y5
+	VANDPS       constants<>+320(SB), Y4, Y4
+	VPADDD       constants<>+1280(SB), Y4, Y4
+	VSUBPS       constants<>+352(SB), Y4, Y6
+	VADDPS       constants<>+352(SB), Y4, Y4
 	VDIVPS       Y4, Y6, Y4
 	VMULPS       Y4, Y4, Y6
-	VMOVUPS      constants<>+1120(SB), Y7
-	VFMADD213PS  constants<>+1152(SB), Y6, Y7
-	VFMADD213PS  constants<>+1184(SB), Y6, Y7
-	VFMADD213PS  constants<>+1216(SB), Y6, Y7
-	VFMADD213PS  constants<>+1248(SB), Y6, Y7
-	VMULPS       constants<>+1280(SB), Y5, Y5
+	VMOVUPS      constants<>+1312(SB), Y7
+	VFMADD213PS  constants<>+1344(SB), Y6, Y7
+	VFMADD213PS  constants<>+1376(SB), Y6, Y7
+	VFMADD213PS  constants<>+1408(SB), Y6, Y7
+	VFMADD213PS  constants<>+1440(SB), Y6, Y7
+	VMULPS       constants<>+1472(SB), Y5, Y5
 	VFMADD231PS  Y4, Y7, Y5
-	VMULPS       constants<>+1312(SB), Y5, Y4
+	VMULPS       constants<>+1504(SB), Y5, Y4
 	VSQRTPS      Y4, Y4
 	VPSRLD       $0x10, Y2, Y5
 	VXORPS       Y5, Y2, Y5
-	VPMULLD      constants<>+352(SB), Y5, Y5
+	VPMULLD      constants<>+160(SB), Y5, Y5
 	VPSRLD       $0x0f, Y5, Y6
 	VXORPS       Y6, Y5, Y5
 	VXORPS       Y3, Y5, Y5
-	VPMULLD      constants<>+384(SB), Y5, Y5
+	VPMULLD      constants<>+192(SB), Y5, Y5
 	VPSRLD       $0x10, Y5, Y6
 	VXORPS       Y6, Y5, Y5
-	VPMULLD      constants<>+416(SB), Y5, Y5
-	VPADDD       constants<>+320(SB), Y2, Y2
+	VPMULLD      constants<>+224(SB), Y5, Y5
+	VPADDD       constants<>+128(SB), Y2, Y2
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constants<>+448(SB), Y6
-	VFMADD231PS  constants<>+480(SB), Y5, Y6
-	VSUBPS       constants<>+1344(SB), Y6, Y5
-	VMULPS       constants<>+1376(SB), Y5, Y5
+	VMOVUPS      constants<>+1056(SB), Y6
+	VFMADD231PS  constants<>+1088(SB), Y5, Y6
+	VSUBPS       constants<>+288(SB), Y6, Y5
+	VMULPS       constants<>+1536(SB), Y5, Y5
 	VMULPS       Y5, Y5, Y6
-	VMOVUPS      constants<>+1408(SB), Y7
-	VFMADD213PS  constants<>+1440(SB), Y6, Y7
-	VFMADD213PS  constants<>+1472(SB), Y6, Y7
-	VFMADD213PS  constants<>+1504(SB), Y6, Y7
-	VFMADD213PS  constants<>+1536(SB), Y6, Y7
-	VFMADD213PS  constants<>+32(SB), Y6, Y7
+	VMOVUPS      constants<>+1568(SB), Y7
+	VFMADD213PS  constants<>+1600(SB), Y6, Y7
+	VFMADD213PS  constants<>+1632(SB), Y6, Y7
+	VFMADD213PS  constants<>+1664(SB), Y6, Y7
+	VFMADD213PS  constants<>+1696(SB), Y6, Y7
+	VFMADD213PS  constants<>+352(SB), Y6, Y7
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y5, Y4, Y4
 	VBROADCASTSS (R8), Y5
@@ -3007,9 +1670,9 @@ loop172:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test173:
+test42:
 	CMPQ AX, $+0
-	JG   loop172
+	JG   loop41
 	VZEROUPPER
 	RET
 
@@ -3026,35 +1689,35 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test175
+	JMP     test44
 
 	PCALIGN $64
-loop174:
+loop43:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y2
-	VORPS        constants<>+64(SB), Y2, Y1
-	VMOVUPS      constants<>+512(SB), Y3
+	VORPS        constants<>+1728(SB), Y2, Y1
+	VMOVUPS      constants<>+672(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constants<>+544(SB), Y3
-	VFMADD231PS  constants<>+576(SB), Y1, Y3
-	VSUBPS       constants<>+544(SB), Y3, Y4
-	VFMADD231PS  constants<>+608(SB), Y4, Y1
-	VFMADD231PS  constants<>+640(SB), Y4, Y1
-	VMOVUPS      constants<>+672(SB), Y4
-	VFMADD213PS  constants<>+704(SB), Y1, Y4
-	VFMADD213PS  constants<>+736(SB), Y1, Y4
-	VFMADD213PS  constants<>+768(SB), Y1, Y4
-	VFMADD213PS  constants<>+800(SB), Y1, Y4
-	VFMADD213PS  constants<>+832(SB), Y1, Y4
+	VMOVUPS      constants<>+704(SB), Y3
+	VFMADD231PS  constants<>+736(SB), Y1, Y3
+	VSUBPS       constants<>+704(SB), Y3, Y4
+	VFMADD231PS  constants<>+768(SB), Y4, Y1
+	VFMADD231PS  constants<>+800(SB), Y4, Y1
+	VMOVUPS      constants<>+832(SB), Y4
 	VFMADD213PS  constants<>+864(SB), Y1, Y4
-	VFMADD213PS  constants<>+864(SB), Y1, Y4
+	VFMADD213PS  constants<>+896(SB), Y1, Y4
+	VFMADD213PS  constants<>+928(SB), Y1, Y4
+	VFMADD213PS  constants<>+960(SB), Y1, Y4
+	VFMADD213PS  constants<>+992(SB), Y1, Y4
+	VFMADD213PS  constants<>+1024(SB), Y1, Y4
+	VFMADD213PS  constants<>+1024(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y1
 	VMULPS       Y1, Y4, Y1
-	VMOVUPS      constants<>+32(SB), Y3
-	VMOVUPS      constants<>+896(SB), Y4
+	VMOVUPS      constants<>+352(SB), Y3
+	VMOVUPS      constants<>+1120(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -3063,9 +1726,9 @@ loop174:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test175:
+test44:
 	CMPQ AX, $+0
-	JG   loop174
+	JG   loop43
 	VZEROUPPER
 	RET
 
@@ -3082,17 +1745,17 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test177
+	JMP     test46
 
 	PCALIGN $64
-loop176:
+loop45:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+928(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
-again178:
+again47:
 	VMOVUPS      (R9), Y2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Y3
@@ -3100,58 +1763,58 @@ again178:
 	VFMADD231PS  Y0, Y2, Y3
 	VMAXPS       Y3, Y1, Y1
 	DECQ         R11
-	JNZ          again178
+	JNZ          again47
 	MOVQ         SI, R9
 	VXORPS       Y2, Y2, Y2
 	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again179:
+again48:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y3, Y4
 	VSUBPS       Y1, Y4, Y3
-	VMOVUPS      constants<>+512(SB), Y4
+	VMOVUPS      constants<>+672(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constants<>+544(SB), Y4
-	VFMADD231PS  constants<>+576(SB), Y3, Y4
-	VSUBPS       constants<>+544(SB), Y4, Y5
-	VFMADD231PS  constants<>+608(SB), Y5, Y3
-	VFMADD231PS  constants<>+640(SB), Y5, Y3
-	VMOVUPS      constants<>+672(SB), Y5
-	VFMADD213PS  constants<>+704(SB), Y3, Y5
-	VFMADD213PS  constants<>+736(SB), Y3, Y5
-	VFMADD213PS  constants<>+768(SB), Y3, Y5
-	VFMADD213PS  constants<>+800(SB), Y3, Y5
-	VFMADD213PS  constants<>+832(SB), Y3, Y5
+	VMOVUPS      constants<>+704(SB), Y4
+	VFMADD231PS  constants<>+736(SB), Y3, Y4
+	VSUBPS       constants<>+704(SB), Y4, Y5
+	VFMADD231PS  constants<>+768(SB), Y5, Y3
+	VFMADD231PS  constants<>+800(SB), Y5, Y3
+	VMOVUPS      constants<>+832(SB), Y5
 	VFMADD213PS  constants<>+864(SB), Y3, Y5
-	VFMADD213PS  constants<>+864(SB), Y3, Y5
+	VFMADD213PS  constants<>+896(SB), Y3, Y5
+	VFMADD213PS  constants<>+928(SB), Y3, Y5
+	VFMADD213PS  constants<>+960(SB), Y3, Y5
+	VFMADD213PS  constants<>+992(SB), Y3, Y5
+	VFMADD213PS  constants<>+1024(SB), Y3, Y5
+	VFMADD213PS  constants<>+1024(SB), Y3, Y5
 	VPSLLD       $0x17, Y4, Y3
 	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
 	ADDQ         DI, R9
 	VADDPS       Y3, Y2, Y2
 	DECQ         R10
-	JNZ          again179
-	VMOVUPS      constants<>+32(SB), Y1
+	JNZ          again48
+	VMOVUPS      constants<>+352(SB), Y1
 	VDIVPS       Y2, Y1, Y1
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again180:
+again49:
 	VMULPS  (SI), Y1, Y2
 	VMOVUPS Y2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again180
+	JNZ     again49
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test177:
+test46:
 	CMPQ R8, $+0
-	JG   loop176
+	JG   loop45
 	VZEROUPPER
 	RET
 
@@ -3169,10 +1832,10 @@ TEXT ·linearAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test182
+	JMP     test51
 
 	PCALIGN $64
-loop181:
+loop50:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Y2
@@ -3185,9 +1848,9 @@ loop181:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test182:
+test51:
 	CMPQ AX, $+0
-	JG   loop181
+	JG   loop50
 	VZEROUPPER
 	RET
 
@@ -3201,10 +1864,10 @@ TEXT ·squareAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test184
+	JMP  test53
 
 	PCALIGN $64
-loop183:
+loop52:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMULPS  Y0, Y0, Y0
@@ -3212,9 +1875,9 @@ loop183:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test184:
+test53:
 	CMPQ AX, $+0
-	JG   loop183
+	JG   loop52
 	VZEROUPPER
 	RET
 
@@ -3229,48 +1892,48 @@ TEXT ·softplusAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+32(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test186
+	JMP     test55
 
 	PCALIGN $64
-loop185:
+loop54:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VMOVUPS      constants<>+896(SB), Y4
+	VMOVUPS      constants<>+1120(SB), Y4
 	VMAXPS       Y5, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y6, Y2, Y2
-	VORPS        constants<>+64(SB), Y5, Y4
-	VMOVUPS      constants<>+512(SB), Y5
+	VORPS        constants<>+1728(SB), Y5, Y4
+	VMOVUPS      constants<>+672(SB), Y5
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      constants<>+544(SB), Y5
-	VFMADD231PS  constants<>+576(SB), Y4, Y5
-	VSUBPS       constants<>+544(SB), Y5, Y6
-	VFMADD231PS  constants<>+608(SB), Y6, Y4
-	VFMADD231PS  constants<>+640(SB), Y6, Y4
-	VMOVUPS      constants<>+672(SB), Y6
-	VFMADD213PS  constants<>+704(SB), Y4, Y6
-	VFMADD213PS  constants<>+736(SB), Y4, Y6
-	VFMADD213PS  constants<>+768(SB), Y4, Y6
-	VFMADD213PS  constants<>+800(SB), Y4, Y6
-	VFMADD213PS  constants<>+832(SB), Y4, Y6
+	VMOVUPS      constants<>+704(SB), Y5
+	VFMADD231PS  constants<>+736(SB), Y4, Y5
+	VSUBPS       constants<>+704(SB), Y5, Y6
+	VFMADD231PS  constants<>+768(SB), Y6, Y4
+	VFMADD231PS  constants<>+800(SB), Y6, Y4
+	VMOVUPS      constants<>+832(SB), Y6
 	VFMADD213PS  constants<>+864(SB), Y4, Y6
-	VFMADD213PS  constants<>+864(SB), Y4, Y6
+	VFMADD213PS  constants<>+896(SB), Y4, Y6
+	VFMADD213PS  constants<>+928(SB), Y4, Y6
+	VFMADD213PS  constants<>+960(SB), Y4, Y6
+	VFMADD213PS  constants<>+992(SB), Y4, Y6
+	VFMADD213PS  constants<>+1024(SB), Y4, Y6
+	VFMADD213PS  constants<>+1024(SB), Y4, Y6
 	VPSLLD       $0x17, Y5, Y4
 	VMULPS       Y4, Y6, Y4
 	VFMADD231PS  Y3, Y4, Y3
 	ADDQ         $-1, SI
 
-test186:
+test55:
 	CMPQ    SI, $+0
-	JG      loop185
+	JG      loop54
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3290,19 +1953,19 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+32(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test188
+	JMP     test57
 
 	PCALIGN $64
-loop187:
+loop56:
 	MOVQ    CX, DI
 	MOVQ    BX, R8
-	VMOVUPS constants<>+928(SB), Y4
+	VMOVUPS constants<>+640(SB), Y4
 	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
-again189:
+again58:
 	VMOVUPS      (DI), Y5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Y6
@@ -3310,38 +1973,38 @@ again189:
 	VFMADD231PS  Y0, Y5, Y6
 	VMAXPS       Y6, Y4, Y4
 	DECQ         R9
-	JNZ          again189
+	JNZ          again58
 	VXORPS       Y5, Y5, Y5
 	MOVQ         column_states+0(AX), DI
 
 	PCALIGN $64
-again190:
+again59:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y4, Y7, Y6
-	VMOVUPS      constants<>+512(SB), Y7
+	VMOVUPS      constants<>+672(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+544(SB), Y7
-	VFMADD231PS  constants<>+576(SB), Y6, Y7
-	VSUBPS       constants<>+544(SB), Y7, Y8
-	VFMADD231PS  constants<>+608(SB), Y8, Y6
-	VFMADD231PS  constants<>+640(SB), Y8, Y6
-	VMOVUPS      constants<>+672(SB), Y8
-	VFMADD213PS  constants<>+704(SB), Y6, Y8
-	VFMADD213PS  constants<>+736(SB), Y6, Y8
-	VFMADD213PS  constants<>+768(SB), Y6, Y8
-	VFMADD213PS  constants<>+800(SB), Y6, Y8
-	VFMADD213PS  constants<>+832(SB), Y6, Y8
+	VMOVUPS      constants<>+704(SB), Y7
+	VFMADD231PS  constants<>+736(SB), Y6, Y7
+	VSUBPS       constants<>+704(SB), Y7, Y8
+	VFMADD231PS  constants<>+768(SB), Y8, Y6
+	VFMADD231PS  constants<>+800(SB), Y8, Y6
+	VMOVUPS      constants<>+832(SB), Y8
 	VFMADD213PS  constants<>+864(SB), Y6, Y8
-	VFMADD213PS  constants<>+864(SB), Y6, Y8
+	VFMADD213PS  constants<>+896(SB), Y6, Y8
+	VFMADD213PS  constants<>+928(SB), Y6, Y8
+	VFMADD213PS  constants<>+960(SB), Y6, Y8
+	VFMADD213PS  constants<>+992(SB), Y6, Y8
+	VFMADD213PS  constants<>+1024(SB), Y6, Y8
+	VFMADD213PS  constants<>+1024(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	DECQ         DI
-	JNZ          again190
+	JNZ          again59
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
@@ -3351,9 +2014,9 @@ again190:
 	MOVQ         column_states+0(AX), DI
 	SUBQ         DI, SI
 
-test188:
+test57:
 	CMPQ    SI, $+0
-	JG      loop187
+	JG      loop56
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3375,13 +2038,13 @@ TEXT ·dotBitsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test192
+	JMP    test61
 
 	PCALIGN $64
-loop191:
+loop60:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
-	VMOVUPS      constants<>+192(SB), Y3
+	VMOVUPS      constants<>+576(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3394,9 +2057,9 @@ loop191:
 	ADDQ         $+8, CX
 	ADDQ         $-1, SI
 
-test192:
+test61:
 	CMPQ    SI, $+0
-	JG      loop191
+	JG      loop60
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3415,10 +2078,10 @@ TEXT ·dotFloatsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test194
+	JMP    test63
 
 	PCALIGN $64
-loop193:
+loop62:
 	VMOVUPS      (BX), Y2
 	ADDQ         SI, BX
 	VMOVUPS      (CX), Y3
@@ -3431,9 +2094,9 @@ loop193:
 	ADDQ         DX, CX
 	ADDQ         $-1, DI
 
-test194:
+test63:
 	CMPQ    DI, $+0
-	JG      loop193
+	JG      loop62
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3451,13 +2114,13 @@ TEXT ·projectBitsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test196
+	JMP    test65
 
 	PCALIGN $64
-loop195:
+loop64:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
-	VMOVUPS      constants<>+192(SB), Y3
+	VMOVUPS      constants<>+576(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3470,9 +2133,9 @@ loop195:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test196:
+test65:
 	CMPQ    BX, $+0
-	JG      loop195
+	JG      loop64
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3489,10 +2152,10 @@ TEXT ·projectFloatsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test198
+	JMP    test67
 
 	PCALIGN $64
-loop197:
+loop66:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VMOVUPS      (CX), Y3
@@ -3505,9 +2168,9 @@ loop197:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test198:
+test67:
 	CMPQ    SI, $+0
-	JG      loop197
+	JG      loop66
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3523,22 +2186,22 @@ TEXT ·sumBitsAVX2<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test200
+	JMP  test69
 
 	PCALIGN $64
-loop199:
+loop68:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test202
+	JMP    test71
 
 	PCALIGN $64
-loop201:
+loop70:
 	VMOVUPS      (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      constants<>+192(SB), Y4
+	VMOVUPS      constants<>+576(SB), Y4
 	VPBROADCASTB (SI), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -3549,9 +2212,9 @@ loop201:
 	ADDQ         $+32, DI
 	ADDQ         $-8, R8
 
-test202:
+test71:
 	CMPQ         R8, $+0
-	JG           loop201
+	JG           loop70
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3565,9 +2228,9 @@ test202:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test200:
+test69:
 	CMPQ BX, $+0
-	JG   loop199
+	JG   loop68
 	VZEROUPPER
 	RET
 
@@ -3579,18 +2242,18 @@ TEXT ·sumFloatsAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test204
+	JMP  test73
 
 	PCALIGN $64
-loop203:
+loop72:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test206
+	JMP    test75
 
 	PCALIGN $64
-loop205:
+loop74:
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x00, Y2, Y1, Y3
@@ -3602,9 +2265,9 @@ loop205:
 	ADDQ      $+32, R8
 	ADDQ      $-8, R9
 
-test206:
+test75:
 	CMPQ         R9, $+0
-	JG           loop205
+	JG           loop74
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3618,402 +2281,450 @@ test206:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test204:
+test73:
 	CMPQ SI, $+0
-	JG   loop203
+	JG   loop72
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/4, $0xf149f2cb
-DATA constants<>+4(SB)/4, $0xf149f2cb
-DATA constants<>+8(SB)/4, $0xf149f2cb
-DATA constants<>+12(SB)/4, $0xf149f2cb
-DATA constants<>+16(SB)/4, $0xf149f2cb
-DATA constants<>+20(SB)/4, $0xf149f2cb
-DATA constants<>+24(SB)/4, $0xf149f2cb
-DATA constants<>+28(SB)/4, $0xf149f2cb
-DATA constants<>+32(SB)/4, $0x3f800000
-DATA constants<>+36(SB)/4, $0x3f800000
-DATA constants<>+40(SB)/4, $0x3f800000
-DATA constants<>+44(SB)/4, $0x3f800000
-DATA constants<>+48(SB)/4, $0x3f800000
-DATA constants<>+52(SB)/4, $0x3f800000
-DATA constants<>+56(SB)/4, $0x3f800000
-DATA constants<>+60(SB)/4, $0x3f800000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x80000000
-DATA constants<>+72(SB)/4, $0x80000000
-DATA constants<>+76(SB)/4, $0x80000000
-DATA constants<>+80(SB)/4, $0x80000000
-DATA constants<>+84(SB)/4, $0x80000000
-DATA constants<>+88(SB)/4, $0x80000000
-DATA constants<>+92(SB)/4, $0x80000000
-DATA constants<>+96(SB)/4, $0x00000001
+DATA constants<>+0(SB)/4, $0x7fffffff
+DATA constants<>+4(SB)/4, $0x7fffffff
+DATA constants<>+8(SB)/4, $0x7fffffff
+DATA constants<>+12(SB)/4, $0x7fffffff
+DATA constants<>+16(SB)/4, $0x7fffffff
+DATA constants<>+20(SB)/4, $0x7fffffff
+DATA constants<>+24(SB)/4, $0x7fffffff
+DATA constants<>+28(SB)/4, $0x7fffffff
+DATA constants<>+32(SB)/4, $0x80008000
+DATA constants<>+36(SB)/4, $0x80008000
+DATA constants<>+40(SB)/4, $0x80008000
+DATA constants<>+44(SB)/4, $0x80008000
+DATA constants<>+48(SB)/4, $0x80008000
+DATA constants<>+52(SB)/4, $0x80008000
+DATA constants<>+56(SB)/4, $0x80008000
+DATA constants<>+60(SB)/4, $0x80008000
+DATA constants<>+64(SB)/4, $0x0000ffff
+DATA constants<>+68(SB)/4, $0x0000ffff
+DATA constants<>+72(SB)/4, $0x0000ffff
+DATA constants<>+76(SB)/4, $0x0000ffff
+DATA constants<>+80(SB)/4, $0x0000ffff
+DATA constants<>+84(SB)/4, $0x0000ffff
+DATA constants<>+88(SB)/4, $0x0000ffff
+DATA constants<>+92(SB)/4, $0x0000ffff
+DATA constants<>+96(SB)/4, $0x00000000
 DATA constants<>+100(SB)/4, $0x00000001
-DATA constants<>+104(SB)/4, $0x00000001
-DATA constants<>+108(SB)/4, $0x00000001
-DATA constants<>+112(SB)/4, $0x00000001
-DATA constants<>+116(SB)/4, $0x00000001
-DATA constants<>+120(SB)/4, $0x00000001
-DATA constants<>+124(SB)/4, $0x00000001
-DATA constants<>+128(SB)/4, $0x00000002
-DATA constants<>+132(SB)/4, $0x00000002
-DATA constants<>+136(SB)/4, $0x00000002
-DATA constants<>+140(SB)/4, $0x00000002
-DATA constants<>+144(SB)/4, $0x00000002
-DATA constants<>+148(SB)/4, $0x00000002
-DATA constants<>+152(SB)/4, $0x00000002
-DATA constants<>+156(SB)/4, $0x00000002
-DATA constants<>+160(SB)/4, $0x00000004
-DATA constants<>+164(SB)/4, $0x00000004
-DATA constants<>+168(SB)/4, $0x00000004
-DATA constants<>+172(SB)/4, $0x00000004
-DATA constants<>+176(SB)/4, $0x00000004
-DATA constants<>+180(SB)/4, $0x00000004
-DATA constants<>+184(SB)/4, $0x00000004
-DATA constants<>+188(SB)/4, $0x00000004
-DATA constants<>+192(SB)/4, $0x00000001
-DATA constants<>+196(SB)/4, $0x00000002
-DATA constants<>+200(SB)/4, $0x00000004
-DATA constants<>+204(SB)/4, $0x00000008
-DATA constants<>+208(SB)/4, $0x00000010
-DATA constants<>+212(SB)/4, $0x00000020
-DATA constants<>+216(SB)/4, $0x00000040
-DATA constants<>+220(SB)/4, $0x00000080
-DATA constants<>+224(SB)/4, $0x00000000
-DATA constants<>+228(SB)/4, $0x3f800000
-DATA constants<>+232(SB)/4, $0x00000000
-DATA constants<>+236(SB)/4, $0x3f800000
-DATA constants<>+240(SB)/4, $0x00000000
-DATA constants<>+244(SB)/4, $0x3f800000
-DATA constants<>+248(SB)/4, $0x00000000
-DATA constants<>+252(SB)/4, $0x3f800000
-DATA constants<>+256(SB)/4, $0x00000000
-DATA constants<>+260(SB)/4, $0x00000000
-DATA constants<>+264(SB)/4, $0x3f800000
-DATA constants<>+268(SB)/4, $0x3f800000
-DATA constants<>+272(SB)/4, $0x00000000
-DATA constants<>+276(SB)/4, $0x00000000
-DATA constants<>+280(SB)/4, $0x3f800000
-DATA constants<>+284(SB)/4, $0x3f800000
-DATA constants<>+288(SB)/4, $0x00000000
-DATA constants<>+292(SB)/4, $0x00000000
-DATA constants<>+296(SB)/4, $0x00000000
-DATA constants<>+300(SB)/4, $0x00000000
-DATA constants<>+304(SB)/4, $0x3f800000
-DATA constants<>+308(SB)/4, $0x3f800000
-DATA constants<>+312(SB)/4, $0x3f800000
-DATA constants<>+316(SB)/4, $0x3f800000
-DATA constants<>+320(SB)/4, $0x9e3779b9
-DATA constants<>+324(SB)/4, $0x9e3779b9
-DATA constants<>+328(SB)/4, $0x9e3779b9
-DATA constants<>+332(SB)/4, $0x9e3779b9
-DATA constants<>+336(SB)/4, $0x9e3779b9
-DATA constants<>+340(SB)/4, $0x9e3779b9
-DATA constants<>+344(SB)/4, $0x9e3779b9
-DATA constants<>+348(SB)/4, $0x9e3779b9
-DATA constants<>+352(SB)/4, $0x85ebca6b
-DATA constants<>+356(SB)/4, $0x85ebca6b
-DATA constants<>+360(SB)/4, $0x85ebca6b
-DATA constants<>+364(SB)/4, $0x85ebca6b
-DATA constants<>+368(SB)/4, $0x85ebca6b
-DATA constants<>+372(SB)/4, $0x85ebca6b
-DATA constants<>+376(SB)/4, $0x85ebca6b
-DATA constants<>+380(SB)/4, $0x85ebca6b
-DATA constants<>+384(SB)/4, $0xc2b2ae35
-DATA constants<>+388(SB)/4, $0xc2b2ae35
-DATA constants<>+392(SB)/4, $0xc2b2ae35
-DATA constants<>+396(SB)/4, $0xc2b2ae35
-DATA constants<>+400(SB)/4, $0xc2b2ae35
-DATA constants<>+404(SB)/4, $0xc2b2ae35
-DATA constants<>+408(SB)/4, $0xc2b2ae35
-DATA constants<>+412(SB)/4, $0xc2b2ae35
-DATA constants<>+416(SB)/4, $0x27d4eb2f
-DATA constants<>+420(SB)/4, $0x27d4eb2f
-DATA constants<>+424(SB)/4, $0x27d4eb2f
-DATA constants<>+428(SB)/4, $0x27d4eb2f
-DATA constants<>+432(SB)/4, $0x27d4eb2f
-DATA constants<>+436(SB)/4, $0x27d4eb2f
-DATA constants<>+440(SB)/4, $0x27d4eb2f
-DATA constants<>+444(SB)/4, $0x27d4eb2f
-DATA constants<>+448(SB)/4, $0x2f800000
-DATA constants<>+452(SB)/4, $0x2f800000
-DATA constants<>+456(SB)/4, $0x2f800000
-DATA constants<>+460(SB)/4, $0x2f800000
-DATA constants<>+464(SB)/4, $0x2f800000
-DATA constants<>+468(SB)/4, $0x2f800000
-DATA constants<>+472(SB)/4, $0x2f800000
-DATA constants<>+476(SB)/4, $0x2f800000
-DATA constants<>+480(SB)/4, $0x30000000
-DATA constants<>+484(SB)/4, $0x30000000
-DATA constants<>+488(SB)/4, $0x30000000
-DATA constants<>+492(SB)/4, $0x30000000
-DATA constants<>+496(SB)/4, $0x30000000
-DATA constants<>+500(SB)/4, $0x30000000
-DATA constants<>+504(SB)/4, $0x30000000
-DATA constants<>+508(SB)/4, $0x30000000
-DATA constants<>+512(SB)/4, $0xc2713719
-DATA constants<>+516(SB)/4, $0xc2713719
-DATA constants<>+520(SB)/4, $0xc2713719
-DATA constants<>+524(SB)/4, $0xc2713719
-DATA constants<>+528(SB)/4, $0xc2713719
-DATA constants<>+532(SB)/4, $0xc2713719
-DATA constants<>+536(SB)/4, $0xc2713719
-DATA constants<>+540(SB)/4, $0xc2713719
-DATA constants<>+544(SB)/4, $0x4b400057
-DATA constants<>+548(SB)/4, $0x4b400057
-DATA constants<>+552(SB)/4, $0x4b400057
-DATA constants<>+556(SB)/4, $0x4b400057
-DATA constants<>+560(SB)/4, $0x4b400057
-DATA constants<>+564(SB)/4, $0x4b400057
-DATA constants<>+568(SB)/4, $0x4b400057
-DATA constants<>+572(SB)/4, $0x4b400057
-DATA constants<>+576(SB)/4, $0x3fb8aa3b
-DATA constants<>+580(SB)/4, $0x3fb8aa3b
-DATA constants<>+584(SB)/4, $0x3fb8aa3b
-DATA constants<>+588(SB)/4, $0x3fb8aa3b
-DATA constants<>+592(SB)/4, $0x3fb8aa3b
-DATA constants<>+596(SB)/4, $0x3fb8aa3b
-DATA constants<>+600(SB)/4, $0x3fb8aa3b
-DATA constants<>+604(SB)/4, $0x3fb8aa3b
-DATA constants<>+608(SB)/4, $0xbf318000
-DATA constants<>+612(SB)/4, $0xbf318000
-DATA constants<>+616(SB)/4, $0xbf318000
-DATA constants<>+620(SB)/4, $0xbf318000
-DATA constants<>+624(SB)/4, $0xbf318000
-DATA constants<>+628(SB)/4, $0xbf318000
-DATA constants<>+632(SB)/4, $0xbf318000
-DATA constants<>+636(SB)/4, $0xbf318000
-DATA constants<>+640(SB)/4, $0x395e8083
-DATA constants<>+644(SB)/4, $0x395e8083
-DATA constants<>+648(SB)/4, $0x395e8083
-DATA constants<>+652(SB)/4, $0x395e8083
-DATA constants<>+656(SB)/4, $0x395e8083
-DATA constants<>+660(SB)/4, $0x395e8083
-DATA constants<>+664(SB)/4, $0x395e8083
-DATA constants<>+668(SB)/4, $0x395e8083
-DATA constants<>+672(SB)/4, $0x4d500d01
-DATA constants<>+676(SB)/4, $0x4d500d01
-DATA constants<>+680(SB)/4, $0x4d500d01
-DATA constants<>+684(SB)/4, $0x4d500d01
-DATA constants<>+688(SB)/4, $0x4d500d01
-DATA constants<>+692(SB)/4, $0x4d500d01
-DATA constants<>+696(SB)/4, $0x4d500d01
-DATA constants<>+700(SB)/4, $0x4d500d01
-DATA constants<>+704(SB)/4, $0x4eb60b61
-DATA constants<>+708(SB)/4, $0x4eb60b61
-DATA constants<>+712(SB)/4, $0x4eb60b61
-DATA constants<>+716(SB)/4, $0x4eb60b61
-DATA constants<>+720(SB)/4, $0x4eb60b61
-DATA constants<>+724(SB)/4, $0x4eb60b61
-DATA constants<>+728(SB)/4, $0x4eb60b61
-DATA constants<>+732(SB)/4, $0x4eb60b61
-DATA constants<>+736(SB)/4, $0x50088889
-DATA constants<>+740(SB)/4, $0x50088889
-DATA constants<>+744(SB)/4, $0x50088889
-DATA constants<>+748(SB)/4, $0x50088889
-DATA constants<>+752(SB)/4, $0x50088889
-DATA constants<>+756(SB)/4, $0x50088889
-DATA constants<>+760(SB)/4, $0x50088889
-DATA constants<>+764(SB)/4, $0x50088889
-DATA constants<>+768(SB)/4, $0x512aaaab
-DATA constants<>+772(SB)/4, $0x512aaaab
-DATA constants<>+776(SB)/4, $0x512aaaab
-DATA constants<>+780(SB)/4, $0x512aaaab
-DATA constants<>+784(SB)/4, $0x512aaaab
-DATA constants<>+788(SB)/4, $0x512aaaab
-DATA constants<>+792(SB)/4, $0x512aaaab
-DATA constants<>+796(SB)/4, $0x512aaaab
-DATA constants<>+800(SB)/4, $0x522aaaab
-DATA constants<>+804(SB)/4, $0x522aaaab
-DATA constants<>+808(SB)/4, $0x522aaaab
-DATA constants<>+812(SB)/4, $0x522aaaab
-DATA constants<>+816(SB)/4, $0x522aaaab
-DATA constants<>+820(SB)/4, $0x522aaaab
-DATA constants<>+824(SB)/4, $0x522aaaab
-DATA constants<>+828(SB)/4, $0x522aaaab
-DATA constants<>+832(SB)/4, $0x53000000
-DATA constants<>+836(SB)/4, $0x53000000
-DATA constants<>+840(SB)/4, $0x53000000
-DATA constants<>+844(SB)/4, $0x53000000
-DATA constants<>+848(SB)/4, $0x53000000
-DATA constants<>+852(SB)/4, $0x53000000
-DATA constants<>+856(SB)/4, $0x53000000
-DATA constants<>+860(SB)/4, $0x53000000
-DATA constants<>+864(SB)/4, $0x53800000
-DATA constants<>+868(SB)/4, $0x53800000
-DATA constants<>+872(SB)/4, $0x53800000
-DATA constants<>+876(SB)/4, $0x53800000
-DATA constants<>+880(SB)/4, $0x53800000
-DATA constants<>+884(SB)/4, $0x53800000
-DATA constants<>+888(SB)/4, $0x53800000
-DATA constants<>+892(SB)/4, $0x53800000
-DATA constants<>+896(SB)/4, $0x00000000
-DATA constants<>+900(SB)/4, $0x00000000
-DATA constants<>+904(SB)/4, $0x00000000
-DATA constants<>+908(SB)/4, $0x00000000
-DATA constants<>+912(SB)/4, $0x00000000
-DATA constants<>+916(SB)/4, $0x00000000
-DATA constants<>+920(SB)/4, $0x00000000
-DATA constants<>+924(SB)/4, $0x00000000
-DATA constants<>+928(SB)/4, $0xff800000
-DATA constants<>+932(SB)/4, $0xff800000
-DATA constants<>+936(SB)/4, $0xff800000
-DATA constants<>+940(SB)/4, $0xff800000
-DATA constants<>+944(SB)/4, $0xff800000
-DATA constants<>+948(SB)/4, $0xff800000
-DATA constants<>+952(SB)/4, $0xff800000
-DATA constants<>+956(SB)/4, $0xff800000
-DATA constants<>+960(SB)/4, $0x3c6ef372
-DATA constants<>+964(SB)/4, $0x3c6ef372
-DATA constants<>+968(SB)/4, $0x3c6ef372
-DATA constants<>+972(SB)/4, $0x3c6ef372
-DATA constants<>+976(SB)/4, $0x3c6ef372
-DATA constants<>+980(SB)/4, $0x3c6ef372
-DATA constants<>+984(SB)/4, $0x3c6ef372
-DATA constants<>+988(SB)/4, $0x3c6ef372
-DATA constants<>+992(SB)/4, $0x004afb0d
-DATA constants<>+996(SB)/4, $0x004afb0d
-DATA constants<>+1000(SB)/4, $0x004afb0d
-DATA constants<>+1004(SB)/4, $0x004afb0d
-DATA constants<>+1008(SB)/4, $0x004afb0d
-DATA constants<>+1012(SB)/4, $0x004afb0d
-DATA constants<>+1016(SB)/4, $0x004afb0d
-DATA constants<>+1020(SB)/4, $0x004afb0d
-DATA constants<>+1024(SB)/4, $0x42fe0000
-DATA constants<>+1028(SB)/4, $0x42fe0000
-DATA constants<>+1032(SB)/4, $0x42fe0000
-DATA constants<>+1036(SB)/4, $0x42fe0000
-DATA constants<>+1040(SB)/4, $0x42fe0000
-DATA constants<>+1044(SB)/4, $0x42fe0000
-DATA constants<>+1048(SB)/4, $0x42fe0000
-DATA constants<>+1052(SB)/4, $0x42fe0000
-DATA constants<>+1056(SB)/4, $0x007fffff
-DATA constants<>+1060(SB)/4, $0x007fffff
-DATA constants<>+1064(SB)/4, $0x007fffff
-DATA constants<>+1068(SB)/4, $0x007fffff
-DATA constants<>+1072(SB)/4, $0x007fffff
-DATA constants<>+1076(SB)/4, $0x007fffff
-DATA constants<>+1080(SB)/4, $0x007fffff
-DATA constants<>+1084(SB)/4, $0x007fffff
-DATA constants<>+1088(SB)/4, $0x3f3504f3
-DATA constants<>+1092(SB)/4, $0x3f3504f3
-DATA constants<>+1096(SB)/4, $0x3f3504f3
-DATA constants<>+1100(SB)/4, $0x3f3504f3
-DATA constants<>+1104(SB)/4, $0x3f3504f3
-DATA constants<>+1108(SB)/4, $0x3f3504f3
-DATA constants<>+1112(SB)/4, $0x3f3504f3
-DATA constants<>+1116(SB)/4, $0x3f3504f3
-DATA constants<>+1120(SB)/4, $0x3e638e39
-DATA constants<>+1124(SB)/4, $0x3e638e39
-DATA constants<>+1128(SB)/4, $0x3e638e39
-DATA constants<>+1132(SB)/4, $0x3e638e39
-DATA constants<>+1136(SB)/4, $0x3e638e39
-DATA constants<>+1140(SB)/4, $0x3e638e39
-DATA constants<>+1144(SB)/4, $0x3e638e39
-DATA constants<>+1148(SB)/4, $0x3e638e39
-DATA constants<>+1152(SB)/4, $0x3e924925
-DATA constants<>+1156(SB)/4, $0x3e924925
-DATA constants<>+1160(SB)/4, $0x3e924925
-DATA constants<>+1164(SB)/4, $0x3e924925
-DATA constants<>+1168(SB)/4, $0x3e924925
-DATA constants<>+1172(SB)/4, $0x3e924925
-DATA constants<>+1176(SB)/4, $0x3e924925
-DATA constants<>+1180(SB)/4, $0x3e924925
-DATA constants<>+1184(SB)/4, $0x3ecccccd
-DATA constants<>+1188(SB)/4, $0x3ecccccd
-DATA constants<>+1192(SB)/4, $0x3ecccccd
-DATA constants<>+1196(SB)/4, $0x3ecccccd
-DATA constants<>+1200(SB)/4, $0x3ecccccd
-DATA constants<>+1204(SB)/4, $0x3ecccccd
-DATA constants<>+1208(SB)/4, $0x3ecccccd
-DATA constants<>+1212(SB)/4, $0x3ecccccd
-DATA constants<>+1216(SB)/4, $0x3f2aaaab
-DATA constants<>+1220(SB)/4, $0x3f2aaaab
-DATA constants<>+1224(SB)/4, $0x3f2aaaab
-DATA constants<>+1228(SB)/4, $0x3f2aaaab
-DATA constants<>+1232(SB)/4, $0x3f2aaaab
-DATA constants<>+1236(SB)/4, $0x3f2aaaab
-DATA constants<>+1240(SB)/4, $0x3f2aaaab
-DATA constants<>+1244(SB)/4, $0x3f2aaaab
-DATA constants<>+1248(SB)/4, $0x40000000
-DATA constants<>+1252(SB)/4, $0x40000000
-DATA constants<>+1256(SB)/4, $0x40000000
-DATA constants<>+1260(SB)/4, $0x40000000
-DATA constants<>+1264(SB)/4, $0x40000000
-DATA constants<>+1268(SB)/4, $0x40000000
-DATA constants<>+1272(SB)/4, $0x40000000
-DATA constants<>+1276(SB)/4, $0x40000000
-DATA constants<>+1280(SB)/4, $0x3f317218
-DATA constants<>+1284(SB)/4, $0x3f317218
-DATA constants<>+1288(SB)/4, $0x3f317218
-DATA constants<>+1292(SB)/4, $0x3f317218
-DATA constants<>+1296(SB)/4, $0x3f317218
-DATA constants<>+1300(SB)/4, $0x3f317218
-DATA constants<>+1304(SB)/4, $0x3f317218
-DATA constants<>+1308(SB)/4, $0x3f317218
-DATA constants<>+1312(SB)/4, $0xc0000000
-DATA constants<>+1316(SB)/4, $0xc0000000
-DATA constants<>+1320(SB)/4, $0xc0000000
-DATA constants<>+1324(SB)/4, $0xc0000000
-DATA constants<>+1328(SB)/4, $0xc0000000
-DATA constants<>+1332(SB)/4, $0xc0000000
-DATA constants<>+1336(SB)/4, $0xc0000000
-DATA constants<>+1340(SB)/4, $0xc0000000
-DATA constants<>+1344(SB)/4, $0x3f000000
-DATA constants<>+1348(SB)/4, $0x3f000000
-DATA constants<>+1352(SB)/4, $0x3f000000
-DATA constants<>+1356(SB)/4, $0x3f000000
-DATA constants<>+1360(SB)/4, $0x3f000000
-DATA constants<>+1364(SB)/4, $0x3f000000
-DATA constants<>+1368(SB)/4, $0x3f000000
-DATA constants<>+1372(SB)/4, $0x3f000000
-DATA constants<>+1376(SB)/4, $0x40490fdb
-DATA constants<>+1380(SB)/4, $0x40490fdb
-DATA constants<>+1384(SB)/4, $0x40490fdb
-DATA constants<>+1388(SB)/4, $0x40490fdb
-DATA constants<>+1392(SB)/4, $0x40490fdb
-DATA constants<>+1396(SB)/4, $0x40490fdb
-DATA constants<>+1400(SB)/4, $0x40490fdb
-DATA constants<>+1404(SB)/4, $0x40490fdb
-DATA constants<>+1408(SB)/4, $0xb2d7322b
-DATA constants<>+1412(SB)/4, $0xb2d7322b
-DATA constants<>+1416(SB)/4, $0xb2d7322b
-DATA constants<>+1420(SB)/4, $0xb2d7322b
-DATA constants<>+1424(SB)/4, $0xb2d7322b
-DATA constants<>+1428(SB)/4, $0xb2d7322b
-DATA constants<>+1432(SB)/4, $0xb2d7322b
-DATA constants<>+1436(SB)/4, $0xb2d7322b
-DATA constants<>+1440(SB)/4, $0x3638ef1d
-DATA constants<>+1444(SB)/4, $0x3638ef1d
-DATA constants<>+1448(SB)/4, $0x3638ef1d
-DATA constants<>+1452(SB)/4, $0x3638ef1d
-DATA constants<>+1456(SB)/4, $0x3638ef1d
-DATA constants<>+1460(SB)/4, $0x3638ef1d
-DATA constants<>+1464(SB)/4, $0x3638ef1d
-DATA constants<>+1468(SB)/4, $0x3638ef1d
-DATA constants<>+1472(SB)/4, $0xb9500d01
-DATA constants<>+1476(SB)/4, $0xb9500d01
-DATA constants<>+1480(SB)/4, $0xb9500d01
-DATA constants<>+1484(SB)/4, $0xb9500d01
-DATA constants<>+1488(SB)/4, $0xb9500d01
-DATA constants<>+1492(SB)/4, $0xb9500d01
-DATA constants<>+1496(SB)/4, $0xb9500d01
-DATA constants<>+1500(SB)/4, $0xb9500d01
-DATA constants<>+1504(SB)/4, $0x3c088889
-DATA constants<>+1508(SB)/4, $0x3c088889
-DATA constants<>+1512(SB)/4, $0x3c088889
-DATA constants<>+1516(SB)/4, $0x3c088889
-DATA constants<>+1520(SB)/4, $0x3c088889
-DATA constants<>+1524(SB)/4, $0x3c088889
-DATA constants<>+1528(SB)/4, $0x3c088889
-DATA constants<>+1532(SB)/4, $0x3c088889
-DATA constants<>+1536(SB)/4, $0xbe2aaaab
-DATA constants<>+1540(SB)/4, $0xbe2aaaab
-DATA constants<>+1544(SB)/4, $0xbe2aaaab
-DATA constants<>+1548(SB)/4, $0xbe2aaaab
-DATA constants<>+1552(SB)/4, $0xbe2aaaab
-DATA constants<>+1556(SB)/4, $0xbe2aaaab
-DATA constants<>+1560(SB)/4, $0xbe2aaaab
-DATA constants<>+1564(SB)/4, $0xbe2aaaab
-GLOBL constants<>(SB), RODATA|NOPTR, $1568
+DATA constants<>+104(SB)/4, $0x00000002
+DATA constants<>+108(SB)/4, $0x00000003
+DATA constants<>+112(SB)/4, $0x00000004
+DATA constants<>+116(SB)/4, $0x00000005
+DATA constants<>+120(SB)/4, $0x00000006
+DATA constants<>+124(SB)/4, $0x00000007
+DATA constants<>+128(SB)/4, $0x9e3779b9
+DATA constants<>+132(SB)/4, $0x9e3779b9
+DATA constants<>+136(SB)/4, $0x9e3779b9
+DATA constants<>+140(SB)/4, $0x9e3779b9
+DATA constants<>+144(SB)/4, $0x9e3779b9
+DATA constants<>+148(SB)/4, $0x9e3779b9
+DATA constants<>+152(SB)/4, $0x9e3779b9
+DATA constants<>+156(SB)/4, $0x9e3779b9
+DATA constants<>+160(SB)/4, $0x85ebca6b
+DATA constants<>+164(SB)/4, $0x85ebca6b
+DATA constants<>+168(SB)/4, $0x85ebca6b
+DATA constants<>+172(SB)/4, $0x85ebca6b
+DATA constants<>+176(SB)/4, $0x85ebca6b
+DATA constants<>+180(SB)/4, $0x85ebca6b
+DATA constants<>+184(SB)/4, $0x85ebca6b
+DATA constants<>+188(SB)/4, $0x85ebca6b
+DATA constants<>+192(SB)/4, $0xc2b2ae35
+DATA constants<>+196(SB)/4, $0xc2b2ae35
+DATA constants<>+200(SB)/4, $0xc2b2ae35
+DATA constants<>+204(SB)/4, $0xc2b2ae35
+DATA constants<>+208(SB)/4, $0xc2b2ae35
+DATA constants<>+212(SB)/4, $0xc2b2ae35
+DATA constants<>+216(SB)/4, $0xc2b2ae35
+DATA constants<>+220(SB)/4, $0xc2b2ae35
+DATA constants<>+224(SB)/4, $0x27d4eb2f
+DATA constants<>+228(SB)/4, $0x27d4eb2f
+DATA constants<>+232(SB)/4, $0x27d4eb2f
+DATA constants<>+236(SB)/4, $0x27d4eb2f
+DATA constants<>+240(SB)/4, $0x27d4eb2f
+DATA constants<>+244(SB)/4, $0x27d4eb2f
+DATA constants<>+248(SB)/4, $0x27d4eb2f
+DATA constants<>+252(SB)/4, $0x27d4eb2f
+DATA constants<>+256(SB)/4, $0xf1bbcdc8
+DATA constants<>+260(SB)/4, $0xf1bbcdc8
+DATA constants<>+264(SB)/4, $0xf1bbcdc8
+DATA constants<>+268(SB)/4, $0xf1bbcdc8
+DATA constants<>+272(SB)/4, $0xf1bbcdc8
+DATA constants<>+276(SB)/4, $0xf1bbcdc8
+DATA constants<>+280(SB)/4, $0xf1bbcdc8
+DATA constants<>+284(SB)/4, $0xf1bbcdc8
+DATA constants<>+288(SB)/4, $0x3f000000
+DATA constants<>+292(SB)/4, $0x3f000000
+DATA constants<>+296(SB)/4, $0x3f000000
+DATA constants<>+300(SB)/4, $0x3f000000
+DATA constants<>+304(SB)/4, $0x3f000000
+DATA constants<>+308(SB)/4, $0x3f000000
+DATA constants<>+312(SB)/4, $0x3f000000
+DATA constants<>+316(SB)/4, $0x3f000000
+DATA constants<>+320(SB)/4, $0x007fffff
+DATA constants<>+324(SB)/4, $0x007fffff
+DATA constants<>+328(SB)/4, $0x007fffff
+DATA constants<>+332(SB)/4, $0x007fffff
+DATA constants<>+336(SB)/4, $0x007fffff
+DATA constants<>+340(SB)/4, $0x007fffff
+DATA constants<>+344(SB)/4, $0x007fffff
+DATA constants<>+348(SB)/4, $0x007fffff
+DATA constants<>+352(SB)/4, $0x3f800000
+DATA constants<>+356(SB)/4, $0x3f800000
+DATA constants<>+360(SB)/4, $0x3f800000
+DATA constants<>+364(SB)/4, $0x3f800000
+DATA constants<>+368(SB)/4, $0x3f800000
+DATA constants<>+372(SB)/4, $0x3f800000
+DATA constants<>+376(SB)/4, $0x3f800000
+DATA constants<>+380(SB)/4, $0x3f800000
+DATA constants<>+384(SB)/4, $0xbd67b7a8
+DATA constants<>+388(SB)/4, $0xbd67b7a8
+DATA constants<>+392(SB)/4, $0xbd67b7a8
+DATA constants<>+396(SB)/4, $0xbd67b7a8
+DATA constants<>+400(SB)/4, $0xbd67b7a8
+DATA constants<>+404(SB)/4, $0xbd67b7a8
+DATA constants<>+408(SB)/4, $0xbd67b7a8
+DATA constants<>+412(SB)/4, $0xbd67b7a8
+DATA constants<>+416(SB)/4, $0x3ee4f458
+DATA constants<>+420(SB)/4, $0x3ee4f458
+DATA constants<>+424(SB)/4, $0x3ee4f458
+DATA constants<>+428(SB)/4, $0x3ee4f458
+DATA constants<>+432(SB)/4, $0x3ee4f458
+DATA constants<>+436(SB)/4, $0x3ee4f458
+DATA constants<>+440(SB)/4, $0x3ee4f458
+DATA constants<>+444(SB)/4, $0x3ee4f458
+DATA constants<>+448(SB)/4, $0xbfbc26c5
+DATA constants<>+452(SB)/4, $0xbfbc26c5
+DATA constants<>+456(SB)/4, $0xbfbc26c5
+DATA constants<>+460(SB)/4, $0xbfbc26c5
+DATA constants<>+464(SB)/4, $0xbfbc26c5
+DATA constants<>+468(SB)/4, $0xbfbc26c5
+DATA constants<>+472(SB)/4, $0xbfbc26c5
+DATA constants<>+476(SB)/4, $0xbfbc26c5
+DATA constants<>+480(SB)/4, $0x40083169
+DATA constants<>+484(SB)/4, $0x40083169
+DATA constants<>+488(SB)/4, $0x40083169
+DATA constants<>+492(SB)/4, $0x40083169
+DATA constants<>+496(SB)/4, $0x40083169
+DATA constants<>+500(SB)/4, $0x40083169
+DATA constants<>+504(SB)/4, $0x40083169
+DATA constants<>+508(SB)/4, $0x40083169
+DATA constants<>+512(SB)/4, $0xc2b22819
+DATA constants<>+516(SB)/4, $0xc2b22819
+DATA constants<>+520(SB)/4, $0xc2b22819
+DATA constants<>+524(SB)/4, $0xc2b22819
+DATA constants<>+528(SB)/4, $0xc2b22819
+DATA constants<>+532(SB)/4, $0xc2b22819
+DATA constants<>+536(SB)/4, $0xc2b22819
+DATA constants<>+540(SB)/4, $0xc2b22819
+DATA constants<>+544(SB)/4, $0x33b17218
+DATA constants<>+548(SB)/4, $0x33b17218
+DATA constants<>+552(SB)/4, $0x33b17218
+DATA constants<>+556(SB)/4, $0x33b17218
+DATA constants<>+560(SB)/4, $0x33b17218
+DATA constants<>+564(SB)/4, $0x33b17218
+DATA constants<>+568(SB)/4, $0x33b17218
+DATA constants<>+572(SB)/4, $0x33b17218
+DATA constants<>+576(SB)/4, $0x00000001
+DATA constants<>+580(SB)/4, $0x00000002
+DATA constants<>+584(SB)/4, $0x00000004
+DATA constants<>+588(SB)/4, $0x00000008
+DATA constants<>+592(SB)/4, $0x00000010
+DATA constants<>+596(SB)/4, $0x00000020
+DATA constants<>+600(SB)/4, $0x00000040
+DATA constants<>+604(SB)/4, $0x00000080
+DATA constants<>+608(SB)/4, $0xffffffff
+DATA constants<>+612(SB)/4, $0xffffffff
+DATA constants<>+616(SB)/4, $0xffffffff
+DATA constants<>+620(SB)/4, $0xffffffff
+DATA constants<>+624(SB)/4, $0xffffffff
+DATA constants<>+628(SB)/4, $0xffffffff
+DATA constants<>+632(SB)/4, $0xffffffff
+DATA constants<>+636(SB)/4, $0xffffffff
+DATA constants<>+640(SB)/4, $0xff800000
+DATA constants<>+644(SB)/4, $0xff800000
+DATA constants<>+648(SB)/4, $0xff800000
+DATA constants<>+652(SB)/4, $0xff800000
+DATA constants<>+656(SB)/4, $0xff800000
+DATA constants<>+660(SB)/4, $0xff800000
+DATA constants<>+664(SB)/4, $0xff800000
+DATA constants<>+668(SB)/4, $0xff800000
+DATA constants<>+672(SB)/4, $0xc2713719
+DATA constants<>+676(SB)/4, $0xc2713719
+DATA constants<>+680(SB)/4, $0xc2713719
+DATA constants<>+684(SB)/4, $0xc2713719
+DATA constants<>+688(SB)/4, $0xc2713719
+DATA constants<>+692(SB)/4, $0xc2713719
+DATA constants<>+696(SB)/4, $0xc2713719
+DATA constants<>+700(SB)/4, $0xc2713719
+DATA constants<>+704(SB)/4, $0x4b400057
+DATA constants<>+708(SB)/4, $0x4b400057
+DATA constants<>+712(SB)/4, $0x4b400057
+DATA constants<>+716(SB)/4, $0x4b400057
+DATA constants<>+720(SB)/4, $0x4b400057
+DATA constants<>+724(SB)/4, $0x4b400057
+DATA constants<>+728(SB)/4, $0x4b400057
+DATA constants<>+732(SB)/4, $0x4b400057
+DATA constants<>+736(SB)/4, $0x3fb8aa3b
+DATA constants<>+740(SB)/4, $0x3fb8aa3b
+DATA constants<>+744(SB)/4, $0x3fb8aa3b
+DATA constants<>+748(SB)/4, $0x3fb8aa3b
+DATA constants<>+752(SB)/4, $0x3fb8aa3b
+DATA constants<>+756(SB)/4, $0x3fb8aa3b
+DATA constants<>+760(SB)/4, $0x3fb8aa3b
+DATA constants<>+764(SB)/4, $0x3fb8aa3b
+DATA constants<>+768(SB)/4, $0xbf318000
+DATA constants<>+772(SB)/4, $0xbf318000
+DATA constants<>+776(SB)/4, $0xbf318000
+DATA constants<>+780(SB)/4, $0xbf318000
+DATA constants<>+784(SB)/4, $0xbf318000
+DATA constants<>+788(SB)/4, $0xbf318000
+DATA constants<>+792(SB)/4, $0xbf318000
+DATA constants<>+796(SB)/4, $0xbf318000
+DATA constants<>+800(SB)/4, $0x395e8083
+DATA constants<>+804(SB)/4, $0x395e8083
+DATA constants<>+808(SB)/4, $0x395e8083
+DATA constants<>+812(SB)/4, $0x395e8083
+DATA constants<>+816(SB)/4, $0x395e8083
+DATA constants<>+820(SB)/4, $0x395e8083
+DATA constants<>+824(SB)/4, $0x395e8083
+DATA constants<>+828(SB)/4, $0x395e8083
+DATA constants<>+832(SB)/4, $0x4d500d01
+DATA constants<>+836(SB)/4, $0x4d500d01
+DATA constants<>+840(SB)/4, $0x4d500d01
+DATA constants<>+844(SB)/4, $0x4d500d01
+DATA constants<>+848(SB)/4, $0x4d500d01
+DATA constants<>+852(SB)/4, $0x4d500d01
+DATA constants<>+856(SB)/4, $0x4d500d01
+DATA constants<>+860(SB)/4, $0x4d500d01
+DATA constants<>+864(SB)/4, $0x4eb60b61
+DATA constants<>+868(SB)/4, $0x4eb60b61
+DATA constants<>+872(SB)/4, $0x4eb60b61
+DATA constants<>+876(SB)/4, $0x4eb60b61
+DATA constants<>+880(SB)/4, $0x4eb60b61
+DATA constants<>+884(SB)/4, $0x4eb60b61
+DATA constants<>+888(SB)/4, $0x4eb60b61
+DATA constants<>+892(SB)/4, $0x4eb60b61
+DATA constants<>+896(SB)/4, $0x50088889
+DATA constants<>+900(SB)/4, $0x50088889
+DATA constants<>+904(SB)/4, $0x50088889
+DATA constants<>+908(SB)/4, $0x50088889
+DATA constants<>+912(SB)/4, $0x50088889
+DATA constants<>+916(SB)/4, $0x50088889
+DATA constants<>+920(SB)/4, $0x50088889
+DATA constants<>+924(SB)/4, $0x50088889
+DATA constants<>+928(SB)/4, $0x512aaaab
+DATA constants<>+932(SB)/4, $0x512aaaab
+DATA constants<>+936(SB)/4, $0x512aaaab
+DATA constants<>+940(SB)/4, $0x512aaaab
+DATA constants<>+944(SB)/4, $0x512aaaab
+DATA constants<>+948(SB)/4, $0x512aaaab
+DATA constants<>+952(SB)/4, $0x512aaaab
+DATA constants<>+956(SB)/4, $0x512aaaab
+DATA constants<>+960(SB)/4, $0x522aaaab
+DATA constants<>+964(SB)/4, $0x522aaaab
+DATA constants<>+968(SB)/4, $0x522aaaab
+DATA constants<>+972(SB)/4, $0x522aaaab
+DATA constants<>+976(SB)/4, $0x522aaaab
+DATA constants<>+980(SB)/4, $0x522aaaab
+DATA constants<>+984(SB)/4, $0x522aaaab
+DATA constants<>+988(SB)/4, $0x522aaaab
+DATA constants<>+992(SB)/4, $0x53000000
+DATA constants<>+996(SB)/4, $0x53000000
+DATA constants<>+1000(SB)/4, $0x53000000
+DATA constants<>+1004(SB)/4, $0x53000000
+DATA constants<>+1008(SB)/4, $0x53000000
+DATA constants<>+1012(SB)/4, $0x53000000
+DATA constants<>+1016(SB)/4, $0x53000000
+DATA constants<>+1020(SB)/4, $0x53000000
+DATA constants<>+1024(SB)/4, $0x53800000
+DATA constants<>+1028(SB)/4, $0x53800000
+DATA constants<>+1032(SB)/4, $0x53800000
+DATA constants<>+1036(SB)/4, $0x53800000
+DATA constants<>+1040(SB)/4, $0x53800000
+DATA constants<>+1044(SB)/4, $0x53800000
+DATA constants<>+1048(SB)/4, $0x53800000
+DATA constants<>+1052(SB)/4, $0x53800000
+DATA constants<>+1056(SB)/4, $0x2f800000
+DATA constants<>+1060(SB)/4, $0x2f800000
+DATA constants<>+1064(SB)/4, $0x2f800000
+DATA constants<>+1068(SB)/4, $0x2f800000
+DATA constants<>+1072(SB)/4, $0x2f800000
+DATA constants<>+1076(SB)/4, $0x2f800000
+DATA constants<>+1080(SB)/4, $0x2f800000
+DATA constants<>+1084(SB)/4, $0x2f800000
+DATA constants<>+1088(SB)/4, $0x30000000
+DATA constants<>+1092(SB)/4, $0x30000000
+DATA constants<>+1096(SB)/4, $0x30000000
+DATA constants<>+1100(SB)/4, $0x30000000
+DATA constants<>+1104(SB)/4, $0x30000000
+DATA constants<>+1108(SB)/4, $0x30000000
+DATA constants<>+1112(SB)/4, $0x30000000
+DATA constants<>+1116(SB)/4, $0x30000000
+DATA constants<>+1120(SB)/4, $0x00000000
+DATA constants<>+1124(SB)/4, $0x00000000
+DATA constants<>+1128(SB)/4, $0x00000000
+DATA constants<>+1132(SB)/4, $0x00000000
+DATA constants<>+1136(SB)/4, $0x00000000
+DATA constants<>+1140(SB)/4, $0x00000000
+DATA constants<>+1144(SB)/4, $0x00000000
+DATA constants<>+1148(SB)/4, $0x00000000
+DATA constants<>+1152(SB)/4, $0x34800000
+DATA constants<>+1156(SB)/4, $0x34800000
+DATA constants<>+1160(SB)/4, $0x34800000
+DATA constants<>+1164(SB)/4, $0x34800000
+DATA constants<>+1168(SB)/4, $0x34800000
+DATA constants<>+1172(SB)/4, $0x34800000
+DATA constants<>+1176(SB)/4, $0x34800000
+DATA constants<>+1180(SB)/4, $0x34800000
+DATA constants<>+1184(SB)/4, $0x3c6ef372
+DATA constants<>+1188(SB)/4, $0x3c6ef372
+DATA constants<>+1192(SB)/4, $0x3c6ef372
+DATA constants<>+1196(SB)/4, $0x3c6ef372
+DATA constants<>+1200(SB)/4, $0x3c6ef372
+DATA constants<>+1204(SB)/4, $0x3c6ef372
+DATA constants<>+1208(SB)/4, $0x3c6ef372
+DATA constants<>+1212(SB)/4, $0x3c6ef372
+DATA constants<>+1216(SB)/4, $0x004afb0d
+DATA constants<>+1220(SB)/4, $0x004afb0d
+DATA constants<>+1224(SB)/4, $0x004afb0d
+DATA constants<>+1228(SB)/4, $0x004afb0d
+DATA constants<>+1232(SB)/4, $0x004afb0d
+DATA constants<>+1236(SB)/4, $0x004afb0d
+DATA constants<>+1240(SB)/4, $0x004afb0d
+DATA constants<>+1244(SB)/4, $0x004afb0d
+DATA constants<>+1248(SB)/4, $0x42fe0000
+DATA constants<>+1252(SB)/4, $0x42fe0000
+DATA constants<>+1256(SB)/4, $0x42fe0000
+DATA constants<>+1260(SB)/4, $0x42fe0000
+DATA constants<>+1264(SB)/4, $0x42fe0000
+DATA constants<>+1268(SB)/4, $0x42fe0000
+DATA constants<>+1272(SB)/4, $0x42fe0000
+DATA constants<>+1276(SB)/4, $0x42fe0000
+DATA constants<>+1280(SB)/4, $0x3f3504f3
+DATA constants<>+1284(SB)/4, $0x3f3504f3
+DATA constants<>+1288(SB)/4, $0x3f3504f3
+DATA constants<>+1292(SB)/4, $0x3f3504f3
+DATA constants<>+1296(SB)/4, $0x3f3504f3
+DATA constants<>+1300(SB)/4, $0x3f3504f3
+DATA constants<>+1304(SB)/4, $0x3f3504f3
+DATA constants<>+1308(SB)/4, $0x3f3504f3
+DATA constants<>+1312(SB)/4, $0x3e638e39
+DATA constants<>+1316(SB)/4, $0x3e638e39
+DATA constants<>+1320(SB)/4, $0x3e638e39
+DATA constants<>+1324(SB)/4, $0x3e638e39
+DATA constants<>+1328(SB)/4, $0x3e638e39
+DATA constants<>+1332(SB)/4, $0x3e638e39
+DATA constants<>+1336(SB)/4, $0x3e638e39
+DATA constants<>+1340(SB)/4, $0x3e638e39
+DATA constants<>+1344(SB)/4, $0x3e924925
+DATA constants<>+1348(SB)/4, $0x3e924925
+DATA constants<>+1352(SB)/4, $0x3e924925
+DATA constants<>+1356(SB)/4, $0x3e924925
+DATA constants<>+1360(SB)/4, $0x3e924925
+DATA constants<>+1364(SB)/4, $0x3e924925
+DATA constants<>+1368(SB)/4, $0x3e924925
+DATA constants<>+1372(SB)/4, $0x3e924925
+DATA constants<>+1376(SB)/4, $0x3ecccccd
+DATA constants<>+1380(SB)/4, $0x3ecccccd
+DATA constants<>+1384(SB)/4, $0x3ecccccd
+DATA constants<>+1388(SB)/4, $0x3ecccccd
+DATA constants<>+1392(SB)/4, $0x3ecccccd
+DATA constants<>+1396(SB)/4, $0x3ecccccd
+DATA constants<>+1400(SB)/4, $0x3ecccccd
+DATA constants<>+1404(SB)/4, $0x3ecccccd
+DATA constants<>+1408(SB)/4, $0x3f2aaaab
+DATA constants<>+1412(SB)/4, $0x3f2aaaab
+DATA constants<>+1416(SB)/4, $0x3f2aaaab
+DATA constants<>+1420(SB)/4, $0x3f2aaaab
+DATA constants<>+1424(SB)/4, $0x3f2aaaab
+DATA constants<>+1428(SB)/4, $0x3f2aaaab
+DATA constants<>+1432(SB)/4, $0x3f2aaaab
+DATA constants<>+1436(SB)/4, $0x3f2aaaab
+DATA constants<>+1440(SB)/4, $0x40000000
+DATA constants<>+1444(SB)/4, $0x40000000
+DATA constants<>+1448(SB)/4, $0x40000000
+DATA constants<>+1452(SB)/4, $0x40000000
+DATA constants<>+1456(SB)/4, $0x40000000
+DATA constants<>+1460(SB)/4, $0x40000000
+DATA constants<>+1464(SB)/4, $0x40000000
+DATA constants<>+1468(SB)/4, $0x40000000
+DATA constants<>+1472(SB)/4, $0x3f317218
+DATA constants<>+1476(SB)/4, $0x3f317218
+DATA constants<>+1480(SB)/4, $0x3f317218
+DATA constants<>+1484(SB)/4, $0x3f317218
+DATA constants<>+1488(SB)/4, $0x3f317218
+DATA constants<>+1492(SB)/4, $0x3f317218
+DATA constants<>+1496(SB)/4, $0x3f317218
+DATA constants<>+1500(SB)/4, $0x3f317218
+DATA constants<>+1504(SB)/4, $0xc0000000
+DATA constants<>+1508(SB)/4, $0xc0000000
+DATA constants<>+1512(SB)/4, $0xc0000000
+DATA constants<>+1516(SB)/4, $0xc0000000
+DATA constants<>+1520(SB)/4, $0xc0000000
+DATA constants<>+1524(SB)/4, $0xc0000000
+DATA constants<>+1528(SB)/4, $0xc0000000
+DATA constants<>+1532(SB)/4, $0xc0000000
+DATA constants<>+1536(SB)/4, $0x40490fdb
+DATA constants<>+1540(SB)/4, $0x40490fdb
+DATA constants<>+1544(SB)/4, $0x40490fdb
+DATA constants<>+1548(SB)/4, $0x40490fdb
+DATA constants<>+1552(SB)/4, $0x40490fdb
+DATA constants<>+1556(SB)/4, $0x40490fdb
+DATA constants<>+1560(SB)/4, $0x40490fdb
+DATA constants<>+1564(SB)/4, $0x40490fdb
+DATA constants<>+1568(SB)/4, $0xb2d7322b
+DATA constants<>+1572(SB)/4, $0xb2d7322b
+DATA constants<>+1576(SB)/4, $0xb2d7322b
+DATA constants<>+1580(SB)/4, $0xb2d7322b
+DATA constants<>+1584(SB)/4, $0xb2d7322b
+DATA constants<>+1588(SB)/4, $0xb2d7322b
+DATA constants<>+1592(SB)/4, $0xb2d7322b
+DATA constants<>+1596(SB)/4, $0xb2d7322b
+DATA constants<>+1600(SB)/4, $0x3638ef1d
+DATA constants<>+1604(SB)/4, $0x3638ef1d
+DATA constants<>+1608(SB)/4, $0x3638ef1d
+DATA constants<>+1612(SB)/4, $0x3638ef1d
+DATA constants<>+1616(SB)/4, $0x3638ef1d
+DATA constants<>+1620(SB)/4, $0x3638ef1d
+DATA constants<>+1624(SB)/4, $0x3638ef1d
+DATA constants<>+1628(SB)/4, $0x3638ef1d
+DATA constants<>+1632(SB)/4, $0xb9500d01
+DATA constants<>+1636(SB)/4, $0xb9500d01
+DATA constants<>+1640(SB)/4, $0xb9500d01
+DATA constants<>+1644(SB)/4, $0xb9500d01
+DATA constants<>+1648(SB)/4, $0xb9500d01
+DATA constants<>+1652(SB)/4, $0xb9500d01
+DATA constants<>+1656(SB)/4, $0xb9500d01
+DATA constants<>+1660(SB)/4, $0xb9500d01
+DATA constants<>+1664(SB)/4, $0x3c088889
+DATA constants<>+1668(SB)/4, $0x3c088889
+DATA constants<>+1672(SB)/4, $0x3c088889
+DATA constants<>+1676(SB)/4, $0x3c088889
+DATA constants<>+1680(SB)/4, $0x3c088889
+DATA constants<>+1684(SB)/4, $0x3c088889
+DATA constants<>+1688(SB)/4, $0x3c088889
+DATA constants<>+1692(SB)/4, $0x3c088889
+DATA constants<>+1696(SB)/4, $0xbe2aaaab
+DATA constants<>+1700(SB)/4, $0xbe2aaaab
+DATA constants<>+1704(SB)/4, $0xbe2aaaab
+DATA constants<>+1708(SB)/4, $0xbe2aaaab
+DATA constants<>+1712(SB)/4, $0xbe2aaaab
+DATA constants<>+1716(SB)/4, $0xbe2aaaab
+DATA constants<>+1720(SB)/4, $0xbe2aaaab
+DATA constants<>+1724(SB)/4, $0xbe2aaaab
+DATA constants<>+1728(SB)/4, $0x80000000
+DATA constants<>+1732(SB)/4, $0x80000000
+DATA constants<>+1736(SB)/4, $0x80000000
+DATA constants<>+1740(SB)/4, $0x80000000
+DATA constants<>+1744(SB)/4, $0x80000000
+DATA constants<>+1748(SB)/4, $0x80000000
+DATA constants<>+1752(SB)/4, $0x80000000
+DATA constants<>+1756(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1760

@@ -6,16 +6,17 @@
 #include "textflag.h"
 
 DATA ·avx512Kernels+kernelSet_width(SB)/8, $16
-DATA ·avx512Kernels+kernelSet_group(SB)/8, $5
-DATA ·avx512Kernels+kernelSet_tileOutputs(SB)/8, $2
-DATA ·avx512Kernels+kernelSet_tileVectors(SB)/8, $8
-DATA ·avx512Kernels+kernelSet_tileGroups(SB)/8, $56
-DATA ·avx512Kernels+kernelSet_warmLines(SB)/8, $2
 DATA ·avx512Kernels+kernelSet_narrow(SB)/8, $·narrowAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_expand(SB)/8, $·expandAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_measure(SB)/8, $·measureAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_lookUp(SB)/8, $·lookUpAVX512<>(SB)
-DATA ·avx512Kernels+kernelSet_lookUpAndWarm(SB)/8, $·lookUpAndWarmAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_addRows(SB)/8, $·addRowsAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_decodeFine(SB)/8, $·decodeFineAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_decodeCoarse(SB)/8, $·decodeCoarseAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_drawCoarse(SB)/8, $·drawCoarseAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_fineDot(SB)/8, $·fineDotAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_expand(SB)/8, $·expandAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_drawBinary(SB)/8, $·drawBinaryAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_drawOneHot(SB)/8, $·drawOneHotAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_drawNormal(SB)/8, $·drawNormalAVX512<>(SB)
@@ -39,3987 +40,856 @@ TEXT ·narrowAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         narrowing_dst+0(AX), CX
 	MOVQ         narrowing_src+0(AX), DX
 	VBROADCASTSD narrowing_scale+0(AX), Z0
-	VBROADCASTSS constants<>+0(SB), Z1
-	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+4(SB), Z3
-	VXORPS       Z4, Z4, Z4
+	VXORPS       Z1, Z1, Z1
 	MOVQ         narrowing_src+8(AX), BX
 	JMP          test2
 
 	PCALIGN $64
 loop1:
-	VMOVUPS      (DX), Z5
-	VMOVUPS      64(DX), Z6
-	VMULPD       Z0, Z5, Z5
-	VMULPD       Z0, Z6, Z6
-	VCVTPD2PS    Z5, Y7
-	VCVTPD2PS    Z6, Y5
-	VINSERTF32X8 $0x01, Y5, Z7, Z7
-	VMOVUPS      Z7, (CX)
-	VORPS.BCST   constants<>+8(SB), Z7, Z5
-	VCMPPS       $0x11, Z5, Z1, K1
-	VMOVAPS      Z3, Z5
-	VMOVAPS      Z2, K1, Z5
-	VADDPS       Z5, Z4, Z4
+	VMOVUPS      (DX), Z2
+	VMOVUPS      64(DX), Z3
+	VMULPD       Z0, Z2, Z2
+	VMULPD       Z0, Z3, Z3
+	VCVTPD2PS    Z2, Y4
+	VCVTPD2PS    Z3, Y2
+	VINSERTF32X8 $0x01, Y2, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	VANDPS.BCST  constants<>+0(SB), Z4, Z2
+	VPMAXUD      Z2, Z1, Z1
 	ADDQ         $+128, DX
 	ADDQ         $+64, CX
 	ADDQ         $-16, BX
 
 test2:
-	CMPQ          BX, $+0
-	JG            loop1
-	VEXTRACTF32X8 $0x01, Z4, Y0
-	VADDPS        Y0, Y4, Y0
-	VEXTRACTF128  $0x01, Y0, X1
-	VADDPS        X1, X0, X0
-	VMOVHLPS      X0, X0, X1
-	VADDPS        X1, X0, X0
-	VMOVSHDUP     X0, X1
-	VADDSS        X1, X0, X0
-	VCVTSS2SD     X0, X0, X0
-	VADDSD        narrowing_refused+0(AX), X0, X0
-	VMOVSD        X0, narrowing_refused+0(AX)
+	CMPQ    BX, $+0
+	JG      loop1
+	VMOVUPS Z1, narrowing_largest+0(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         tile_groups+0(AX), CX
-	MOVQ         tile_shift+0(AX), DX
-	SHRQ         $0x03, DX
-	MOVQ         tile_bits+0(AX), BX
-	ADDQ         BX, DX
-	MOVQ         tile_index+0(AX), BX
-	MOVQ         tile_indexStride+0(AX), SI
-	SHLQ         $0x02, SI
-	VBROADCASTSS constants<>+12(SB), Z0
-	VBROADCASTSS constants<>+16(SB), Z1
-	VBROADCASTSS constants<>+20(SB), Z2
-	VBROADCASTSS constants<>+24(SB), Z3
-	VBROADCASTSS constants<>+28(SB), Z4
-	MOVQ         tile_groups+8(AX), AX
-	JMP          test4
+TEXT ·measureAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ   args+0(FP), AX
+	MOVQ   quantizing_w+0(AX), CX
+	MOVQ   quantizing_wStride+0(AX), DX
+	SHLQ   $0x02, DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   quantizing_inputs+0(AX), BX
 
 	PCALIGN $64
-loop3:
-	MOVQ    (CX), DI
-	VXORPS  Z5, Z5, Z5
-	KMOVW   (DX)(DI*8), K1
-	VPADDD  Z0, Z5, K1, Z5
-	KMOVW   8(DX)(DI*8), K1
-	VPADDD  Z1, Z5, K1, Z5
-	KMOVW   16(DX)(DI*8), K1
-	VPADDD  Z2, Z5, K1, Z5
-	KMOVW   24(DX)(DI*8), K1
-	VPADDD  Z3, Z5, K1, Z5
-	KMOVW   32(DX)(DI*8), K1
-	VPADDD  Z4, Z5, K1, Z5
-	VMOVUPS Z5, (BX)
-	ADDQ    SI, BX
-	ADDQ    $+8, CX
-	ADDQ    $-1, AX
-
-test4:
-	CMPQ AX, $+0
-	JG   loop3
+again3:
+	VMOVUPS     (CX), Z4
+	VADDPS      Z4, Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VADDPS      Z4, Z2, Z2
+	VMOVUPS     64(CX), Z4
+	VADDPS      Z4, Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VADDPS      Z4, Z3, Z3
+	ADDQ        DX, CX
+	DECQ        BX
+	JNZ         again3
+	MOVQ        quantizing_sums+0(AX), CX
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z1, 64(CX)
+	MOVQ        quantizing_sizes+0(AX), AX
+	VMOVUPS     Z2, (AX)
+	VMOVUPS     Z3, 64(AX)
 	VZEROUPPER
 	RET
 
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F
+TEXT ·quantizeFineAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ quantizing_w+0(AX), CX
+	MOVQ quantizing_wStride+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ quantizing_scales+0(AX), BX
+	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_inputs+0(AX), AX
+
+	PCALIGN $64
+again4:
+	VMOVUPS   (CX), Z0
+	VMULPS    (BX), Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMOVUPS   Z0, (SI)
+	VMOVUPS   64(CX), Z0
+	VMULPS    64(BX), Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMOVUPS   Z0, 64(SI)
+	ADDQ      DX, CX
+	ADDQ      $+128, SI
+	DECQ      AX
+	JNZ       again4
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512F
+TEXT ·quantizeCoarseAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ quantizing_w+0(AX), CX
+	MOVQ quantizing_wStride+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ quantizing_scales+0(AX), BX
+	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_inputs+0(AX), AX
+
+	PCALIGN $64
+again5:
+	VMOVUPS   (CX), Z0
+	VMULPS    (BX), Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMOVUPS   64(CX), Z1
+	VMULPS    64(BX), Z1, Z1
+	VCVTPS2DQ Z1, Z1
+	VPSLLD    $0x10, Z1, Z1
+	VPADDD    Z1, Z0, Z0
+	VMOVUPS   Z0, (SI)
+	VMOVUPS   128(CX), Z0
+	VMULPS    128(BX), Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VMOVUPS   192(CX), Z1
+	VMULPS    192(BX), Z1, Z1
+	VCVTPS2DQ Z1, Z1
+	VPSLLD    $0x10, Z1, Z1
+	VPADDD    Z1, Z0, Z0
+	VMOVUPS   Z0, 64(SI)
+	ADDQ      DX, CX
+	ADDQ      $+128, SI
+	DECQ      AX
+	JNZ       again5
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·lookUpAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    tile_vectors+0(AX), CX
-	CMPQ    CX, $+4
-	JG      above5
-	CMPQ    CX, $+2
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_tables+0(AX), DX
+	MOVQ summing_groups+0(AX), BX
+
+	PCALIGN $64
+again6:
+	VMOVUPS (CX), Z0
+	VMOVUPS 128(CX), Z1
+	VMOVUPS 256(CX), Z2
+	VMOVUPS 384(CX), Z3
+	VMOVUPS Z0, 128(DX)
+	VPADDD  Z1, Z0, Z4
+	VMOVUPS Z4, 384(DX)
+	VPADDD  Z2, Z4, Z5
+	VMOVUPS Z5, 896(DX)
+	VPADDD  Z3, Z5, Z5
+	VMOVUPS Z5, 1920(DX)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1408(DX)
+	VPADDD  Z2, Z0, Z4
+	VMOVUPS Z4, 640(DX)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1664(DX)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1152(DX)
+	VMOVUPS Z1, 256(DX)
+	VPADDD  Z2, Z1, Z0
+	VMOVUPS Z0, 768(DX)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1792(DX)
+	VPADDD  Z3, Z1, Z0
+	VMOVUPS Z0, 1280(DX)
+	VMOVUPS Z2, 512(DX)
+	VPADDD  Z3, Z2, Z0
+	VMOVUPS Z0, 1536(DX)
+	VMOVUPS Z3, 1024(DX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS 192(CX), Z1
+	VMOVUPS 320(CX), Z2
+	VMOVUPS 448(CX), Z3
+	VMOVUPS Z0, 192(DX)
+	VPADDD  Z1, Z0, Z4
+	VMOVUPS Z4, 448(DX)
+	VPADDD  Z2, Z4, Z5
+	VMOVUPS Z5, 960(DX)
+	VPADDD  Z3, Z5, Z5
+	VMOVUPS Z5, 1984(DX)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1472(DX)
+	VPADDD  Z2, Z0, Z4
+	VMOVUPS Z4, 704(DX)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1728(DX)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1216(DX)
+	VMOVUPS Z1, 320(DX)
+	VPADDD  Z2, Z1, Z0
+	VMOVUPS Z0, 832(DX)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1856(DX)
+	VPADDD  Z3, Z1, Z0
+	VMOVUPS Z0, 1344(DX)
+	VMOVUPS Z2, 576(DX)
+	VPADDD  Z3, Z2, Z0
+	VMOVUPS Z0, 1600(DX)
+	VMOVUPS Z3, 1088(DX)
+	ADDQ    $+512, CX
+	ADDQ    $+2048, DX
+	DECQ    BX
+	JNZ     again6
+	MOVQ    summing_tables+0(AX), DX
+	MOVQ    summing_shift+0(AX), BX
+	SHRQ    $0x03, BX
+	MOVQ    summing_bits+0(AX), SI
+	ADDQ    SI, BX
+	MOVQ    summing_groups+0(AX), SI
+	SHRQ    $0x01, SI
+	CMPQ    SI, $+2
 	JG      above7
-	CMPQ    CX, $+1
+	CMPQ    SI, $+1
 	JG      above9
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test12
+	MOVQ    summing_from+0(AX), SI
+	MOVQ    summing_fromStride+0(AX), DI
+	MOVQ    summing_sums+0(AX), R8
+	MOVQ    summing_lanes+0(AX), AX
 
 	PCALIGN $64
-loop11:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above13
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z5
-	VMOVUPS Z5, Z5
-	ADDQ    R10, R11
-	JMP     done14
-
-above13:
-	VBROADCASTSS (DX), Z4
-	ADDQ         $+4, DX
-	VMOVUPS      Z4, Z4
-	VBROADCASTSS (DX), Z5
-	ADDQ         $+4, DX
-	VMOVUPS      Z5, Z5
-
-done14:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z6
-	VMULPS.BCST      (R14), Z0, Z8
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z6
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z8
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z6
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z8
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z6
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z8
-	VADDPS.BCST      (R13)(DI*4), Z6, Z7
-	VADDPS.BCST      (R14)(DI*4), Z8, Z9
-	JMP              test16
-
-	PCALIGN $64
-loop15:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z10
-	VMULPS.BCST      (R14), Z0, Z12
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
-	VADDPS.BCST      (R13)(DI*4), Z10, Z11
-	VADDPS.BCST      (R14)(DI*4), Z12, Z13
-	VMOVUPS          (R11), Z14
-	VMOVAPS          Z14, Z15
-	VPERMI2PS        Z7, Z6, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z9, Z8, Z14
-	VADDPS           Z14, Z5, Z5
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z6
-	VMULPS.BCST      (R14), Z0, Z8
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z6
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z8
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z6
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z8
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z6
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z8
-	VADDPS.BCST      (R13)(DI*4), Z6, Z7
-	VADDPS.BCST      (R14)(DI*4), Z8, Z9
-	VMOVUPS          64(R11), Z14
-	VMOVAPS          Z14, Z15
-	VPERMI2PS        Z11, Z10, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z13, Z12, Z14
-	VADDPS           Z14, Z5, Z5
-	ADDQ             $+16, R10
-	ADDQ             $+128, R11
-	ADDQ             $-2, R12
-
-test16:
-	CMPQ R12, $+1
-	JG   loop15
-	JMP  test18
-
-	PCALIGN $64
-loop17:
-	VMOVUPS   (R11), Z10
-	VMOVAPS   Z10, Z11
-	VPERMI2PS Z7, Z6, Z11
-	VADDPS    Z11, Z4, Z4
-	VPERMI2PS Z9, Z8, Z10
-	VADDPS    Z10, Z5, Z5
-	ADDQ      $-1, R12
-
-test18:
-	CMPQ    R12, $+0
-	JG      loop17
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z5, (CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test12:
-	CMPQ R9, $+0
-	JG   loop11
-	JMP  done10
+again11:
+	VMOVUPS    (SI), Z0
+	VMOVUPS    64(SI), Z1
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Z0, Z0
+	VPADDD     64(R10), Z1, Z1
+	RORXQ      $0x3d, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     2048(R9), Z0, Z0
+	VPADDD     2112(R9), Z1, Z1
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again11
+	JMP        done10
 
 above9:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test20
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
 
 	PCALIGN $64
-loop19:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above21
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 64(R11), Z7
-	VMOVUPS Z7, Z7
-	ADDQ    R10, R11
-	JMP     done22
-
-above21:
-	VBROADCASTSS (DX), Z5
-	ADDQ         $+4, DX
-	VMOVUPS      Z5, Z4
-	VMOVUPS      Z5, Z5
-	VBROADCASTSS (DX), Z7
-	ADDQ         $+4, DX
-	VMOVUPS      Z7, Z6
-	VMOVUPS      Z7, Z7
-
-done22:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z8
-	VMULPS.BCST      (R14), Z0, Z10
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z8
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z10
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z8
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z10
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z10
-	VADDPS.BCST      (R13)(DI*4), Z8, Z9
-	VADDPS.BCST      (R14)(DI*4), Z10, Z11
-	JMP              test24
-
-	PCALIGN $64
-loop23:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z12
-	VMULPS.BCST      (R14), Z0, Z14
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
-	VMOVUPS          (R11), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z9, Z8, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z11, Z10, Z13
-	VADDPS           Z13, Z6, Z6
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
-	VADDPS.BCST      (R13)(DI*4), Z12, Z13
-	VADDPS.BCST      (R14)(DI*4), Z14, Z15
-	VMOVUPS          64(R11), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z9, Z8, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z11, Z10, Z16
-	VADDPS           Z16, Z7, Z7
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z8
-	VMULPS.BCST      (R14), Z0, Z10
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z8
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z10
-	VMOVUPS          128(R11), Z9
-	VMOVAPS          Z9, Z11
-	VPERMI2PS        Z13, Z12, Z11
-	VADDPS           Z11, Z4, Z4
-	VPERMI2PS        Z15, Z14, Z9
-	VADDPS           Z9, Z6, Z6
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z8
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z10
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z10
-	VADDPS.BCST      (R13)(DI*4), Z8, Z9
-	VADDPS.BCST      (R14)(DI*4), Z10, Z11
-	VMOVUPS          192(R11), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z13, Z12, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z15, Z14, Z16
-	VADDPS           Z16, Z7, Z7
-	ADDQ             $+16, R10
-	ADDQ             $+256, R11
-	ADDQ             $-2, R12
-
-test24:
-	CMPQ R12, $+1
-	JG   loop23
-	JMP  test26
-
-	PCALIGN $64
-loop25:
-	VMOVUPS   (R11), Z12
-	VMOVAPS   Z12, Z13
-	VPERMI2PS Z9, Z8, Z13
-	VADDPS    Z13, Z4, Z4
-	VPERMI2PS Z11, Z10, Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS   64(R11), Z12
-	VMOVAPS   Z12, Z13
-	VPERMI2PS Z9, Z8, Z13
-	VADDPS    Z13, Z5, Z5
-	VPERMI2PS Z11, Z10, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      $-1, R12
-
-test26:
-	CMPQ    R12, $+0
-	JG      loop25
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test20:
-	CMPQ R9, $+0
-	JG   loop19
+again12:
+	VMOVUPS    (SI), Z0
+	VMOVUPS    64(SI), Z1
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Z0, Z0
+	VPADDD     64(R10), Z1, Z1
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Z0, Z0
+	VPADDD     2112(R10), Z1, Z1
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Z0, Z0
+	VPADDD     4160(R10), Z1, Z1
+	RORXQ      $0x05, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     6144(R9), Z0, Z0
+	VPADDD     6208(R9), Z1, Z1
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again12
 
 done10:
 	JMP done8
 
 above7:
-	CMPQ    CX, $+3
-	JG      above27
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test30
+	CMPQ SI, $+3
+	JG   above13
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
 
 	PCALIGN $64
-loop29:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above31
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 64(R11), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 128(R11), Z9
-	VMOVUPS Z9, Z9
-	ADDQ    R10, R11
-	JMP     done32
+again15:
+	VMOVUPS    (SI), Z0
+	VMOVUPS    64(SI), Z1
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Z0, Z0
+	VPADDD     64(R10), Z1, Z1
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Z0, Z0
+	VPADDD     2112(R10), Z1, Z1
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Z0, Z0
+	VPADDD     4160(R10), Z1, Z1
+	RORXQ      $0x05, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     6144(R10), Z0, Z0
+	VPADDD     6208(R10), Z1, Z1
+	RORXQ      $0x09, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     8192(R10), Z0, Z0
+	VPADDD     8256(R10), Z1, Z1
+	RORXQ      $0x0d, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     10240(R9), Z0, Z0
+	VPADDD     10304(R9), Z1, Z1
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again15
+	JMP        done14
 
-above31:
-	VBROADCASTSS (DX), Z6
-	ADDQ         $+4, DX
-	VMOVUPS      Z6, Z4
-	VMOVUPS      Z6, Z5
-	VMOVUPS      Z6, Z6
-	VBROADCASTSS (DX), Z9
-	ADDQ         $+4, DX
-	VMOVUPS      Z9, Z7
-	VMOVUPS      Z9, Z8
-	VMOVUPS      Z9, Z9
-
-done32:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z10
-	VMULPS.BCST      (R14), Z0, Z12
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
-	VADDPS.BCST      (R13)(DI*4), Z10, Z11
-	VADDPS.BCST      (R14)(DI*4), Z12, Z13
-	JMP              test34
+above13:
+	MOVQ summing_from+0(AX), SI
+	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), AX
 
 	PCALIGN $64
-loop33:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z14
-	VMULPS.BCST      (R14), Z0, Z16
-	VMOVUPS          (R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z11, Z10, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z13, Z12, Z15
-	VADDPS           Z15, Z7, Z7
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
-	VMOVUPS          64(R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z11, Z10, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z13, Z12, Z15
-	VADDPS           Z15, Z8, Z8
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
-	VADDPS.BCST      (R13)(DI*4), Z14, Z15
-	VADDPS.BCST      (R14)(DI*4), Z16, Z17
-	VMOVUPS          128(R11), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z11, Z10, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z13, Z12, Z18
-	VADDPS           Z18, Z9, Z9
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z10
-	VMULPS.BCST      (R14), Z0, Z12
-	VMOVUPS          192(R11), Z11
-	VMOVAPS          Z11, Z13
-	VPERMI2PS        Z15, Z14, Z13
-	VADDPS           Z13, Z4, Z4
-	VPERMI2PS        Z17, Z16, Z11
-	VADDPS           Z11, Z7, Z7
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z10
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z10
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z12
-	VMOVUPS          256(R11), Z11
-	VMOVAPS          Z11, Z13
-	VPERMI2PS        Z15, Z14, Z13
-	VADDPS           Z13, Z5, Z5
-	VPERMI2PS        Z17, Z16, Z11
-	VADDPS           Z11, Z8, Z8
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z10
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z12
-	VADDPS.BCST      (R13)(DI*4), Z10, Z11
-	VADDPS.BCST      (R14)(DI*4), Z12, Z13
-	VMOVUPS          320(R11), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z15, Z14, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z17, Z16, Z18
-	VADDPS           Z18, Z9, Z9
-	ADDQ             $+16, R10
-	ADDQ             $+384, R11
-	ADDQ             $-2, R12
+again16:
+	VMOVUPS    (SI), Z0
+	VMOVUPS    64(SI), Z1
+	MOVQ       (BX), R9
+	ADDQ       $+8, BX
+	RORXQ      $0x39, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     (R10), Z0, Z0
+	VPADDD     64(R10), Z1, Z1
+	RORXQ      $0x3d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     2048(R10), Z0, Z0
+	VPADDD     2112(R10), Z1, Z1
+	RORXQ      $0x01, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     4096(R10), Z0, Z0
+	VPADDD     4160(R10), Z1, Z1
+	RORXQ      $0x05, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     6144(R10), Z0, Z0
+	VPADDD     6208(R10), Z1, Z1
+	RORXQ      $0x09, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     8192(R10), Z0, Z0
+	VPADDD     8256(R10), Z1, Z1
+	RORXQ      $0x0d, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     10240(R10), Z0, Z0
+	VPADDD     10304(R10), Z1, Z1
+	RORXQ      $0x11, R9, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (DX)(R10*1), R10
+	VPADDD     12288(R10), Z0, Z0
+	VPADDD     12352(R10), Z1, Z1
+	RORXQ      $0x15, R9, R9
+	ANDL       $0x00000780, R9
+	LEAQ       (DX)(R9*1), R9
+	VPADDD     14336(R9), Z0, Z0
+	VPADDD     14400(R9), Z1, Z1
+	PREFETCHT1 (CX)
+	ADDQ       $+32, CX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	ADDQ       DI, SI
+	ADDQ       $+128, R8
+	DECQ       AX
+	JNZ        again16
 
-test34:
-	CMPQ R12, $+1
-	JG   loop33
-	JMP  test36
-
-	PCALIGN $64
-loop35:
-	VMOVUPS   (R11), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z4, Z4
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z7, Z7
-	VMOVUPS   64(R11), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z5, Z5
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z8, Z8
-	VMOVUPS   128(R11), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z6, Z6
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z9, Z9
-	ADDQ      $-1, R12
-
-test36:
-	CMPQ    R12, $+0
-	JG      loop35
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z7, (CX)
-	VMOVUPS Z8, 64(CX)
-	VMOVUPS Z9, 128(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test30:
-	CMPQ R9, $+0
-	JG   loop29
-	JMP  done28
-
-above27:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test38
-
-	PCALIGN $64
-loop37:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above39
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
-	VMOVUPS Z7, Z7
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 64(R11), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 128(R11), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 192(R11), Z11
-	VMOVUPS Z11, Z11
-	ADDQ    R10, R11
-	JMP     done40
-
-above39:
-	VBROADCASTSS (DX), Z7
-	ADDQ         $+4, DX
-	VMOVUPS      Z7, Z4
-	VMOVUPS      Z7, Z5
-	VMOVUPS      Z7, Z6
-	VMOVUPS      Z7, Z7
-	VBROADCASTSS (DX), Z11
-	ADDQ         $+4, DX
-	VMOVUPS      Z11, Z8
-	VMOVUPS      Z11, Z9
-	VMOVUPS      Z11, Z10
-	VMOVUPS      Z11, Z11
-
-done40:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z12
-	VMULPS.BCST      (R14), Z0, Z14
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
-	VADDPS.BCST      (R13)(DI*4), Z12, Z13
-	VADDPS.BCST      (R14)(DI*4), Z14, Z15
-	JMP              test42
-
-	PCALIGN $64
-loop41:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z16
-	VMULPS.BCST      (R14), Z0, Z18
-	VMOVUPS          (R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z4, Z4
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z8, Z8
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
-	VMOVUPS          64(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z5, Z5
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z9, Z9
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
-	VMOVUPS          128(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z10, Z10
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
-	VADDPS.BCST      (R13)(DI*4), Z16, Z17
-	VADDPS.BCST      (R14)(DI*4), Z18, Z19
-	VMOVUPS          192(R11), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z13, Z12, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z15, Z14, Z20
-	VADDPS           Z20, Z11, Z11
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z12
-	VMULPS.BCST      (R14), Z0, Z14
-	VMOVUPS          256(R11), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z8, Z8
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z14
-	VMOVUPS          320(R11), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z5, Z5
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z9, Z9
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z12
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z14
-	VMOVUPS          384(R11), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z6, Z6
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z10, Z10
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z14
-	VADDPS.BCST      (R13)(DI*4), Z12, Z13
-	VADDPS.BCST      (R14)(DI*4), Z14, Z15
-	VMOVUPS          448(R11), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z17, Z16, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z19, Z18, Z20
-	VADDPS           Z20, Z11, Z11
-	ADDQ             $+16, R10
-	ADDQ             $+512, R11
-	ADDQ             $-2, R12
-
-test42:
-	CMPQ R12, $+1
-	JG   loop41
-	JMP  test44
-
-	PCALIGN $64
-loop43:
-	VMOVUPS   (R11), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z4, Z4
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS   64(R11), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z5, Z5
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z9, Z9
-	VMOVUPS   128(R11), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z6, Z6
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS   192(R11), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z7, Z7
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      $-1, R12
-
-test44:
-	CMPQ    R12, $+0
-	JG      loop43
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test38:
-	CMPQ R9, $+0
-	JG   loop37
-
-done28:
+done14:
 done8:
-	JMP done6
-
-above5:
-	CMPQ    CX, $+6
-	JG      above45
-	CMPQ    CX, $+5
-	JG      above47
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test50
-
-	PCALIGN $64
-loop49:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above51
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
-	VMOVUPS Z8, Z8
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 64(R11), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 128(R11), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 192(R11), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 256(R11), Z13
-	VMOVUPS Z13, Z13
-	ADDQ    R10, R11
-	JMP     done52
-
-above51:
-	VBROADCASTSS (DX), Z8
-	ADDQ         $+4, DX
-	VMOVUPS      Z8, Z4
-	VMOVUPS      Z8, Z5
-	VMOVUPS      Z8, Z6
-	VMOVUPS      Z8, Z7
-	VMOVUPS      Z8, Z8
-	VBROADCASTSS (DX), Z13
-	ADDQ         $+4, DX
-	VMOVUPS      Z13, Z9
-	VMOVUPS      Z13, Z10
-	VMOVUPS      Z13, Z11
-	VMOVUPS      Z13, Z12
-	VMOVUPS      Z13, Z13
-
-done52:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z14
-	VMULPS.BCST      (R14), Z0, Z16
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
-	VADDPS.BCST      (R13)(DI*4), Z14, Z15
-	VADDPS.BCST      (R14)(DI*4), Z16, Z17
-	JMP              test54
-
-	PCALIGN $64
-loop53:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z18
-	VMULPS.BCST      (R14), Z0, Z20
-	VMOVUPS          (R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z9, Z9
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
-	VMOVUPS          64(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z5, Z5
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z10, Z10
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
-	VMOVUPS          128(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z6, Z6
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z11, Z11
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
-	VMOVUPS          192(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z12, Z12
-	VADDPS.BCST      (R13)(DI*4), Z18, Z19
-	VADDPS.BCST      (R14)(DI*4), Z20, Z21
-	VMOVUPS          256(R11), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z15, Z14, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z17, Z16, Z22
-	VADDPS           Z22, Z13, Z13
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMULPS.BCST      (R13), Z0, Z14
-	VMULPS.BCST      (R14), Z0, Z16
-	VMOVUPS          320(R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z9, Z9
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z14
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z16
-	VMOVUPS          384(R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z10, Z10
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z14
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z16
-	VMOVUPS          448(R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z6, Z6
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z11, Z11
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z16
-	VMOVUPS          512(R11), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z7, Z7
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z12, Z12
-	VADDPS.BCST      (R13)(DI*4), Z14, Z15
-	VADDPS.BCST      (R14)(DI*4), Z16, Z17
-	VMOVUPS          576(R11), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z19, Z18, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z21, Z20, Z22
-	VADDPS           Z22, Z13, Z13
-	ADDQ             $+16, R10
-	ADDQ             $+640, R11
-	ADDQ             $-2, R12
-
-test54:
-	CMPQ R12, $+1
-	JG   loop53
-	JMP  test56
-
-	PCALIGN $64
-loop55:
-	VMOVUPS   (R11), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z4, Z4
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z9, Z9
-	VMOVUPS   64(R11), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z5, Z5
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z10, Z10
-	VMOVUPS   128(R11), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z6, Z6
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z11, Z11
-	VMOVUPS   192(R11), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z7, Z7
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z12, Z12
-	VMOVUPS   256(R11), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z8, Z8
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z13, Z13
-	ADDQ      $-1, R12
-
-test56:
-	CMPQ    R12, $+0
-	JG      loop55
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	VMOVUPS Z12, 192(CX)
-	VMOVUPS Z13, 256(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test50:
-	CMPQ R9, $+0
-	JG   loop49
-	JMP  done48
-
-above47:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test58
-
-	PCALIGN $64
-loop57:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above59
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
-	VMOVUPS Z9, Z9
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 64(R11), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 128(R11), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 192(R11), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 256(R11), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 320(R11), Z15
-	VMOVUPS Z15, Z15
-	ADDQ    R10, R11
-	JMP     done60
-
-above59:
-	VBROADCASTSS (DX), Z9
-	ADDQ         $+4, DX
-	VMOVUPS      Z9, Z4
-	VMOVUPS      Z9, Z5
-	VMOVUPS      Z9, Z6
-	VMOVUPS      Z9, Z7
-	VMOVUPS      Z9, Z8
-	VMOVUPS      Z9, Z9
-	VBROADCASTSS (DX), Z15
-	ADDQ         $+4, DX
-	VMOVUPS      Z15, Z10
-	VMOVUPS      Z15, Z11
-	VMOVUPS      Z15, Z12
-	VMOVUPS      Z15, Z13
-	VMOVUPS      Z15, Z14
-	VMOVUPS      Z15, Z15
-
-done60:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z16
-	VMULPS.BCST      (R14), Z0, Z18
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
-	VADDPS.BCST      (R13)(DI*4), Z16, Z17
-	VADDPS.BCST      (R14)(DI*4), Z18, Z19
-	JMP              test62
-
-	PCALIGN $64
-loop61:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMOVUPS          (R11), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z17, Z16, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z19, Z18, Z20
-	VADDPS           Z20, Z10, Z10
-	VMULPS.BCST      (R13), Z0, Z20
-	VMULPS.BCST      (R14), Z0, Z22
-	VMOVUPS          64(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z5, Z5
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z11, Z11
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
-	VMOVUPS          128(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z6, Z6
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z12, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
-	VMOVUPS          192(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z7, Z7
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z13, Z13
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
-	VMOVUPS          256(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z14, Z14
-	VADDPS.BCST      (R13)(DI*4), Z20, Z21
-	VADDPS.BCST      (R14)(DI*4), Z22, Z23
-	VMOVUPS          320(R11), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z17, Z16, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z19, Z18, Z24
-	VADDPS           Z24, Z15, Z15
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMOVUPS          384(R11), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z21, Z20, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z23, Z22, Z16
-	VADDPS           Z16, Z10, Z10
-	VMULPS.BCST      (R13), Z0, Z16
-	VMULPS.BCST      (R14), Z0, Z18
-	VMOVUPS          448(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z5, Z5
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z11, Z11
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z16
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z18
-	VMOVUPS          512(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z12, Z12
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z16
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z18
-	VMOVUPS          576(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z7, Z7
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z13, Z13
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z16
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z18
-	VMOVUPS          640(R11), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z8, Z8
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z14, Z14
-	VADDPS.BCST      (R13)(DI*4), Z16, Z17
-	VADDPS.BCST      (R14)(DI*4), Z18, Z19
-	VMOVUPS          704(R11), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z21, Z20, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z23, Z22, Z24
-	VADDPS           Z24, Z15, Z15
-	ADDQ             $+16, R10
-	ADDQ             $+768, R11
-	ADDQ             $-2, R12
-
-test62:
-	CMPQ R12, $+1
-	JG   loop61
-	JMP  test64
-
-	PCALIGN $64
-loop63:
-	VMOVUPS   (R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z4, Z4
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z10, Z10
-	VMOVUPS   64(R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z5, Z5
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z11, Z11
-	VMOVUPS   128(R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z6, Z6
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z12, Z12
-	VMOVUPS   192(R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z7, Z7
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z13, Z13
-	VMOVUPS   256(R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z8, Z8
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z14, Z14
-	VMOVUPS   320(R11), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z9, Z9
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z15, Z15
-	ADDQ      $-1, R12
-
-test64:
-	CMPQ    R12, $+0
-	JG      loop63
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, 64(CX)
-	VMOVUPS Z12, 128(CX)
-	VMOVUPS Z13, 192(CX)
-	VMOVUPS Z14, 256(CX)
-	VMOVUPS Z15, 320(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test58:
-	CMPQ R9, $+0
-	JG   loop57
-
-done48:
-	JMP done46
-
-above45:
-	CMPQ    CX, $+7
-	JG      above65
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test68
-
-	PCALIGN $64
-loop67:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above69
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 384(R11), Z10
-	VMOVUPS Z10, Z10
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 64(R11), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 128(R11), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 192(R11), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 256(R11), Z15
-	VMOVUPS Z15, Z15
-	VMOVUPS 320(R11), Z16
-	VMOVUPS Z16, Z16
-	VMOVUPS 384(R11), Z17
-	VMOVUPS Z17, Z17
-	ADDQ    R10, R11
-	JMP     done70
-
-above69:
-	VBROADCASTSS (DX), Z10
-	ADDQ         $+4, DX
-	VMOVUPS      Z10, Z4
-	VMOVUPS      Z10, Z5
-	VMOVUPS      Z10, Z6
-	VMOVUPS      Z10, Z7
-	VMOVUPS      Z10, Z8
-	VMOVUPS      Z10, Z9
-	VMOVUPS      Z10, Z10
-	VBROADCASTSS (DX), Z17
-	ADDQ         $+4, DX
-	VMOVUPS      Z17, Z11
-	VMOVUPS      Z17, Z12
-	VMOVUPS      Z17, Z13
-	VMOVUPS      Z17, Z14
-	VMOVUPS      Z17, Z15
-	VMOVUPS      Z17, Z16
-	VMOVUPS      Z17, Z17
-
-done70:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z18
-	VMULPS.BCST      (R14), Z0, Z20
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
-	VADDPS.BCST      (R13)(DI*4), Z18, Z19
-	VADDPS.BCST      (R14)(DI*4), Z20, Z21
-	JMP              test72
-
-	PCALIGN $64
-loop71:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMOVUPS          (R11), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z19, Z18, Z23
-	VADDPS           Z23, Z4, Z4
-	VPERMI2PS        Z21, Z20, Z22
-	VADDPS           Z22, Z11, Z11
-	VMULPS.BCST      (R13), Z0, Z22
-	VMULPS.BCST      (R14), Z0, Z24
-	VMOVUPS          64(R11), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z5, Z5
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z12, Z12
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z22
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z24
-	VMOVUPS          128(R11), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z6, Z6
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z13, Z13
-	VMOVUPS          192(R11), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z7, Z7
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z14, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z22
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z24
-	VMOVUPS          256(R11), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z8, Z8
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z15, Z15
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z22
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z24
-	VMOVUPS          320(R11), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z16, Z16
-	VADDPS.BCST      (R13)(DI*4), Z22, Z23
-	VADDPS.BCST      (R14)(DI*4), Z24, Z25
-	VMOVUPS          384(R11), Z26
-	VMOVAPS          Z26, Z27
-	VPERMI2PS        Z19, Z18, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z21, Z20, Z26
-	VADDPS           Z26, Z17, Z17
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMOVUPS          448(R11), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z23, Z22, Z19
-	VADDPS           Z19, Z4, Z4
-	VPERMI2PS        Z25, Z24, Z18
-	VADDPS           Z18, Z11, Z11
-	VMULPS.BCST      (R13), Z0, Z18
-	VMULPS.BCST      (R14), Z0, Z20
-	VMOVUPS          512(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z5, Z5
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z12, Z12
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z18
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z20
-	VMOVUPS          576(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z6, Z6
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z13, Z13
-	VMOVUPS          640(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z14, Z14
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z18
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z20
-	VMOVUPS          704(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z8, Z8
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z15, Z15
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z18
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z20
-	VMOVUPS          768(R11), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z9, Z9
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z16, Z16
-	VADDPS.BCST      (R13)(DI*4), Z18, Z19
-	VADDPS.BCST      (R14)(DI*4), Z20, Z21
-	VMOVUPS          832(R11), Z26
-	VMOVAPS          Z26, Z27
-	VPERMI2PS        Z23, Z22, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z25, Z24, Z26
-	VADDPS           Z26, Z17, Z17
-	ADDQ             $+16, R10
-	ADDQ             $+896, R11
-	ADDQ             $-2, R12
-
-test72:
-	CMPQ R12, $+1
-	JG   loop71
-	JMP  test74
-
-	PCALIGN $64
-loop73:
-	VMOVUPS   (R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z4, Z4
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z11, Z11
-	VMOVUPS   64(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z5, Z5
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z12, Z12
-	VMOVUPS   128(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z6, Z6
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z13, Z13
-	VMOVUPS   192(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z7, Z7
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z14, Z14
-	VMOVUPS   256(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z8, Z8
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z15, Z15
-	VMOVUPS   320(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z9, Z9
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z16, Z16
-	VMOVUPS   384(R11), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z10, Z10
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z17, Z17
-	ADDQ      $-1, R12
-
-test74:
-	CMPQ    R12, $+0
-	JG      loop73
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	VMOVUPS Z10, 384(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z11, (CX)
-	VMOVUPS Z12, 64(CX)
-	VMOVUPS Z13, 128(CX)
-	VMOVUPS Z14, 192(CX)
-	VMOVUPS Z15, 256(CX)
-	VMOVUPS Z16, 320(CX)
-	VMOVUPS Z17, 384(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test68:
-	CMPQ R9, $+0
-	JG   loop67
-	JMP  done66
-
-above65:
-	MOVQ    tile_x+0(AX), CX
-	MOVQ    tile_start+0(AX), DX
-	MOVQ    tile_w+0(AX), BX
-	MOVQ    tile_outStride+0(AX), SI
-	SHLQ    $0x02, SI
-	MOVQ    tile_inStride+0(AX), DI
-	SHLQ    $0x02, DI
-	LEAQ    (DI)(DI*2), R8
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R9
-	JMP     test76
-
-	PCALIGN $64
-loop75:
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	MOVQ    CX, R11
-	MOVQ    tile_start+8(AX), R12
-	CMPQ    R12, $+0
-	JG      above77
-	VMOVUPS (R11), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R11), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R11), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R11), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R11), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R11), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 384(R11), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 448(R11), Z11
-	VMOVUPS Z11, Z11
-	ADDQ    R10, R11
-	VMOVUPS (R11), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 64(R11), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 128(R11), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 192(R11), Z15
-	VMOVUPS Z15, Z15
-	VMOVUPS 256(R11), Z16
-	VMOVUPS Z16, Z16
-	VMOVUPS 320(R11), Z17
-	VMOVUPS Z17, Z17
-	VMOVUPS 384(R11), Z18
-	VMOVUPS Z18, Z18
-	VMOVUPS 448(R11), Z19
-	VMOVUPS Z19, Z19
-	ADDQ    R10, R11
-	JMP     done78
-
-above77:
-	VBROADCASTSS (DX), Z11
-	ADDQ         $+4, DX
-	VMOVUPS      Z11, Z4
-	VMOVUPS      Z11, Z5
-	VMOVUPS      Z11, Z6
-	VMOVUPS      Z11, Z7
-	VMOVUPS      Z11, Z8
-	VMOVUPS      Z11, Z9
-	VMOVUPS      Z11, Z10
-	VMOVUPS      Z11, Z11
-	VBROADCASTSS (DX), Z19
-	ADDQ         $+4, DX
-	VMOVUPS      Z19, Z12
-	VMOVUPS      Z19, Z13
-	VMOVUPS      Z19, Z14
-	VMOVUPS      Z19, Z15
-	VMOVUPS      Z19, Z16
-	VMOVUPS      Z19, Z17
-	VMOVUPS      Z19, Z18
-	VMOVUPS      Z19, Z19
-
-done78:
-	MOVQ             tile_groups+0(AX), R10
-	MOVQ             tile_index+0(AX), R11
-	MOVQ             tile_groups+8(AX), R12
-	MOVQ             (R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	VMULPS.BCST      (R13), Z0, Z20
-	VMULPS.BCST      (R14), Z0, Z22
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
-	VADDPS.BCST      (R13)(DI*4), Z20, Z21
-	VADDPS.BCST      (R14)(DI*4), Z22, Z23
-	JMP              test80
-
-	PCALIGN $64
-loop79:
-	MOVQ             8(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R13)(SI*2)
-	VMOVUPS          (R11), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z21, Z20, Z25
-	VADDPS           Z25, Z4, Z4
-	VPERMI2PS        Z23, Z22, Z24
-	VADDPS           Z24, Z12, Z12
-	VMULPS.BCST      (R13), Z0, Z24
-	VMULPS.BCST      (R14), Z0, Z26
-	VMOVUPS          64(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z5, Z5
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z13, Z13
-	VMOVUPS          128(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z6, Z6
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z14, Z14
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z24
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z26
-	VMOVUPS          192(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z7, Z7
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z15, Z15
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z24
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z26
-	VMOVUPS          256(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z8, Z8
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z16, Z16
-	VMOVUPS          320(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z9, Z9
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z17, Z17
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z24
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z26
-	VMOVUPS          384(R11), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z18, Z18
-	VADDPS.BCST      (R13)(DI*4), Z24, Z25
-	VADDPS.BCST      (R14)(DI*4), Z26, Z27
-	VMOVUPS          448(R11), Z28
-	VMOVAPS          Z28, Z29
-	VPERMI2PS        Z21, Z20, Z29
-	VADDPS           Z29, Z11, Z11
-	VPERMI2PS        Z23, Z22, Z28
-	VADDPS           Z28, Z19, Z19
-	MOVQ             16(R10), R13
-	IMULQ            DI, R13
-	ADDQ             BX, R13
-	LEAQ             (R13)(SI*1), R14
-	PREFETCHT1       (R14)(SI*2)
-	VMOVUPS          512(R11), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z25, Z24, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z27, Z26, Z20
-	VADDPS           Z20, Z12, Z12
-	VMULPS.BCST      (R13), Z0, Z20
-	VMULPS.BCST      (R14), Z0, Z22
-	VMOVUPS          576(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z5, Z5
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z13, Z13
-	VMOVUPS          640(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z6, Z6
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z14, Z14
-	VFMADD231PS.BCST (R13)(DI*1), Z1, Z20
-	VFMADD231PS.BCST (R14)(DI*1), Z1, Z22
-	VMOVUPS          704(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z7, Z7
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z15, Z15
-	VFMADD231PS.BCST (R13)(DI*2), Z2, Z20
-	VFMADD231PS.BCST (R14)(DI*2), Z2, Z22
-	VMOVUPS          768(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z16, Z16
-	VMOVUPS          832(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z9, Z9
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z17, Z17
-	VFMADD231PS.BCST (R13)(R8*1), Z3, Z20
-	VFMADD231PS.BCST (R14)(R8*1), Z3, Z22
-	VMOVUPS          896(R11), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z10, Z10
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z18, Z18
-	VADDPS.BCST      (R13)(DI*4), Z20, Z21
-	VADDPS.BCST      (R14)(DI*4), Z22, Z23
-	VMOVUPS          960(R11), Z28
-	VMOVAPS          Z28, Z29
-	VPERMI2PS        Z25, Z24, Z29
-	VADDPS           Z29, Z11, Z11
-	VPERMI2PS        Z27, Z26, Z28
-	VADDPS           Z28, Z19, Z19
-	ADDQ             $+16, R10
-	ADDQ             $+1024, R11
-	ADDQ             $-2, R12
-
-test80:
-	CMPQ R12, $+1
-	JG   loop79
-	JMP  test82
-
-	PCALIGN $64
-loop81:
-	VMOVUPS   (R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z4, Z4
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z12, Z12
-	VMOVUPS   64(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z5, Z5
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z13, Z13
-	VMOVUPS   128(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z6, Z6
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z14, Z14
-	VMOVUPS   192(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z7, Z7
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z15, Z15
-	VMOVUPS   256(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z8, Z8
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z16, Z16
-	VMOVUPS   320(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z9, Z9
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z17, Z17
-	VMOVUPS   384(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z10, Z10
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z18, Z18
-	VMOVUPS   448(R11), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z11, Z11
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      $-1, R12
-
-test82:
-	CMPQ    R12, $+0
-	JG      loop81
-	MOVQ    tile_xStride+0(AX), R10
-	SHLQ    $0x02, R10
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	VMOVUPS Z8, 256(CX)
-	VMOVUPS Z9, 320(CX)
-	VMOVUPS Z10, 384(CX)
-	VMOVUPS Z11, 448(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	VMOVUPS Z16, 256(CX)
-	VMOVUPS Z17, 320(CX)
-	VMOVUPS Z18, 384(CX)
-	VMOVUPS Z19, 448(CX)
-	ADDQ    R10, CX
-	ADDQ    SI, BX
-	ADDQ    $-2, R9
-
-test76:
-	CMPQ R9, $+0
-	JG   loop75
-
-done66:
-done46:
-done6:
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX512F, MMX+
-TEXT ·lookUpAndWarmAVX512<>(SB), NOSPLIT, $0-8
-	MOVQ    args+0(FP), AX
-	MOVQ    tile_vectors+0(AX), CX
-	CMPQ    CX, $+4
-	JG      above83
-	CMPQ    CX, $+2
-	JG      above85
-	CMPQ    CX, $+1
-	JG      above87
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test90
+TEXT ·addRowsAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_blocks+0(AX), DX
+	MOVQ summing_offsets+0(AX), BX
+	MOVQ summing_ahead+0(AX), SI
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_fromStride+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), AX
+
+again17:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	MOVWQZX (DX), R10
+	ADDQ    $+2, DX
+	TESTQ   R10, R10
+	JZ      skip18
 
 	PCALIGN $64
-loop89:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above91
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z5
-	VMOVUPS Z5, Z5
-	ADDQ    R11, R12
-	JMP     done92
+again19:
+	MOVWQZX    (BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	MOVWQZX    2(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	MOVWQZX    4(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	MOVWQZX    6(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	ADDQ       $+8, BX
+	PREFETCHT1 (SI)
+	ADDQ       $+64, SI
+	DECQ       R10
+	JNZ        again19
 
-above91:
-	VBROADCASTSS (BX), Z4
-	ADDQ         $+4, BX
-	VMOVUPS      Z4, Z4
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VMOVUPS      Z5, Z5
+skip18:
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	ADDQ    R8, DI
+	ADDQ    $+128, R9
+	DECQ    AX
+	JNZ     again17
+	VZEROUPPER
+	RET
 
-done92:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z6
-	VMULPS.BCST      (R15), Z0, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z6
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z8
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z6
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z8
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z6
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z8
-	VADDPS.BCST      (R14)(R8*4), Z6, Z7
-	VADDPS.BCST      (R15)(R8*4), Z8, Z9
-	JMP              test94
-
-	PCALIGN $64
-loop93:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMULPS.BCST      (R14), Z0, Z10
-	VMULPS.BCST      (R15), Z0, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z10
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z10
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z12
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z10
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z12
-	VADDPS.BCST      (R14)(R8*4), Z10, Z11
-	VADDPS.BCST      (R15)(R8*4), Z12, Z13
-	VMOVUPS          (R12), Z14
-	VMOVAPS          Z14, Z15
-	VPERMI2PS        Z7, Z6, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z9, Z8, Z14
-	VADDPS           Z14, Z5, Z5
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMULPS.BCST      (R14), Z0, Z6
-	VMULPS.BCST      (R15), Z0, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z6
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z8
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z6
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z8
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z6
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z8
-	VADDPS.BCST      (R14)(R8*4), Z6, Z7
-	VADDPS.BCST      (R15)(R8*4), Z8, Z9
-	VMOVUPS          64(R12), Z14
-	VMOVAPS          Z14, Z15
-	VPERMI2PS        Z11, Z10, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z13, Z12, Z14
-	VADDPS           Z14, Z5, Z5
-	ADDQ             $+16, R11
-	ADDQ             $+128, R12
-	ADDQ             $-2, R13
-
-test94:
-	CMPQ R13, $+1
-	JG   loop93
-	JMP  test96
+// Requires: AVX, AVX512F
+TEXT ·decodeFineAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ decoding_step+0(AX), CX
+	MOVQ decoding_bias+0(AX), DX
+	MOVQ decoding_x+0(AX), BX
+	MOVQ decoding_sums+0(AX), SI
+	MOVQ decoding_lanes+0(AX), AX
 
 	PCALIGN $64
-loop95:
-	VMOVUPS   (R12), Z10
-	VMOVAPS   Z10, Z11
-	VPERMI2PS Z7, Z6, Z11
-	VADDPS    Z11, Z4, Z4
-	VPERMI2PS Z9, Z8, Z10
-	VADDPS    Z10, Z5, Z5
-	ADDQ      $-1, R13
-
-test96:
-	CMPQ    R13, $+0
-	JG      loop95
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z5, (DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test90:
-	CMPQ R10, $+0
-	JG   loop89
-	JMP  done88
-
-above87:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test98
-
-	PCALIGN $64
-loop97:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above99
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 64(R12), Z7
-	VMOVUPS Z7, Z7
-	ADDQ    R11, R12
-	JMP     done100
-
-above99:
-	VBROADCASTSS (BX), Z5
-	ADDQ         $+4, BX
-	VMOVUPS      Z5, Z4
-	VMOVUPS      Z5, Z5
-	VBROADCASTSS (BX), Z7
-	ADDQ         $+4, BX
-	VMOVUPS      Z7, Z6
-	VMOVUPS      Z7, Z7
-
-done100:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z8
-	VMULPS.BCST      (R15), Z0, Z10
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z8
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z10
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z8
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z10
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z8
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z10
-	VADDPS.BCST      (R14)(R8*4), Z8, Z9
-	VADDPS.BCST      (R15)(R8*4), Z10, Z11
-	JMP              test102
-
-	PCALIGN $64
-loop101:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMULPS.BCST      (R14), Z0, Z12
-	VMULPS.BCST      (R15), Z0, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z14
-	VMOVUPS          (R12), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z9, Z8, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z11, Z10, Z13
-	VADDPS           Z13, Z6, Z6
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z12
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z14
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z12
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z14
-	VADDPS.BCST      (R14)(R8*4), Z12, Z13
-	VADDPS.BCST      (R15)(R8*4), Z14, Z15
-	VMOVUPS          64(R12), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z9, Z8, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z11, Z10, Z16
-	VADDPS           Z16, Z7, Z7
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMULPS.BCST      (R14), Z0, Z8
-	VMULPS.BCST      (R15), Z0, Z10
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z8
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z10
-	VMOVUPS          128(R12), Z9
-	VMOVAPS          Z9, Z11
-	VPERMI2PS        Z13, Z12, Z11
-	VADDPS           Z11, Z4, Z4
-	VPERMI2PS        Z15, Z14, Z9
-	VADDPS           Z9, Z6, Z6
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z8
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z10
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z8
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z10
-	VADDPS.BCST      (R14)(R8*4), Z8, Z9
-	VADDPS.BCST      (R15)(R8*4), Z10, Z11
-	VMOVUPS          192(R12), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z13, Z12, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z15, Z14, Z16
-	VADDPS           Z16, Z7, Z7
-	ADDQ             $+16, R11
-	ADDQ             $+256, R12
-	ADDQ             $-2, R13
-
-test102:
-	CMPQ R13, $+1
-	JG   loop101
-	JMP  test104
-
-	PCALIGN $64
-loop103:
-	VMOVUPS   (R12), Z12
-	VMOVAPS   Z12, Z13
-	VPERMI2PS Z9, Z8, Z13
-	VADDPS    Z13, Z4, Z4
-	VPERMI2PS Z11, Z10, Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS   64(R12), Z12
-	VMOVAPS   Z12, Z13
-	VPERMI2PS Z9, Z8, Z13
-	VADDPS    Z13, Z5, Z5
-	VPERMI2PS Z11, Z10, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      $-1, R13
-
-test104:
-	CMPQ    R13, $+0
-	JG      loop103
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test98:
-	CMPQ R10, $+0
-	JG   loop97
-
-done88:
-	JMP done86
-
-above85:
-	CMPQ    CX, $+3
-	JG      above105
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test108
-
-	PCALIGN $64
-loop107:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above109
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 64(R12), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 128(R12), Z9
-	VMOVUPS Z9, Z9
-	ADDQ    R11, R12
-	JMP     done110
-
-above109:
-	VBROADCASTSS (BX), Z6
-	ADDQ         $+4, BX
-	VMOVUPS      Z6, Z4
-	VMOVUPS      Z6, Z5
-	VMOVUPS      Z6, Z6
-	VBROADCASTSS (BX), Z9
-	ADDQ         $+4, BX
-	VMOVUPS      Z9, Z7
-	VMOVUPS      Z9, Z8
-	VMOVUPS      Z9, Z9
-
-done110:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z10
-	VMULPS.BCST      (R15), Z0, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z10
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z10
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z12
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z10
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z12
-	VADDPS.BCST      (R14)(R8*4), Z10, Z11
-	VADDPS.BCST      (R15)(R8*4), Z12, Z13
-	JMP              test112
-
-	PCALIGN $64
-loop111:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMULPS.BCST      (R14), Z0, Z14
-	VMULPS.BCST      (R15), Z0, Z16
-	VMOVUPS          (R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z11, Z10, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z13, Z12, Z15
-	VADDPS           Z15, Z7, Z7
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z14
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z16
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z14
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z16
-	VMOVUPS          64(R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z11, Z10, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z13, Z12, Z15
-	VADDPS           Z15, Z8, Z8
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z14
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z16
-	VADDPS.BCST      (R14)(R8*4), Z14, Z15
-	VADDPS.BCST      (R15)(R8*4), Z16, Z17
-	VMOVUPS          128(R12), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z11, Z10, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z13, Z12, Z18
-	VADDPS           Z18, Z9, Z9
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMULPS.BCST      (R14), Z0, Z10
-	VMULPS.BCST      (R15), Z0, Z12
-	VMOVUPS          192(R12), Z11
-	VMOVAPS          Z11, Z13
-	VPERMI2PS        Z15, Z14, Z13
-	VADDPS           Z13, Z4, Z4
-	VPERMI2PS        Z17, Z16, Z11
-	VADDPS           Z11, Z7, Z7
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z10
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z10
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z12
-	VMOVUPS          256(R12), Z11
-	VMOVAPS          Z11, Z13
-	VPERMI2PS        Z15, Z14, Z13
-	VADDPS           Z13, Z5, Z5
-	VPERMI2PS        Z17, Z16, Z11
-	VADDPS           Z11, Z8, Z8
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z10
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z12
-	VADDPS.BCST      (R14)(R8*4), Z10, Z11
-	VADDPS.BCST      (R15)(R8*4), Z12, Z13
-	VMOVUPS          320(R12), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z15, Z14, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z17, Z16, Z18
-	VADDPS           Z18, Z9, Z9
-	ADDQ             $+16, R11
-	ADDQ             $+384, R12
-	ADDQ             $-2, R13
-
-test112:
-	CMPQ R13, $+1
-	JG   loop111
-	JMP  test114
-
-	PCALIGN $64
-loop113:
-	VMOVUPS   (R12), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z4, Z4
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z7, Z7
-	VMOVUPS   64(R12), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z5, Z5
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z8, Z8
-	VMOVUPS   128(R12), Z14
-	VMOVAPS   Z14, Z15
-	VPERMI2PS Z11, Z10, Z15
-	VADDPS    Z15, Z6, Z6
-	VPERMI2PS Z13, Z12, Z14
-	VADDPS    Z14, Z9, Z9
-	ADDQ      $-1, R13
-
-test114:
-	CMPQ    R13, $+0
-	JG      loop113
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z7, (DX)
-	VMOVUPS Z8, 64(DX)
-	VMOVUPS Z9, 128(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test108:
-	CMPQ R10, $+0
-	JG   loop107
-	JMP  done106
-
-above105:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test116
-
-	PCALIGN $64
-loop115:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above117
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R12), Z7
-	VMOVUPS Z7, Z7
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 64(R12), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 128(R12), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 192(R12), Z11
-	VMOVUPS Z11, Z11
-	ADDQ    R11, R12
-	JMP     done118
-
-above117:
-	VBROADCASTSS (BX), Z7
-	ADDQ         $+4, BX
-	VMOVUPS      Z7, Z4
-	VMOVUPS      Z7, Z5
-	VMOVUPS      Z7, Z6
-	VMOVUPS      Z7, Z7
-	VBROADCASTSS (BX), Z11
-	ADDQ         $+4, BX
-	VMOVUPS      Z11, Z8
-	VMOVUPS      Z11, Z9
-	VMOVUPS      Z11, Z10
-	VMOVUPS      Z11, Z11
-
-done118:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z12
-	VMULPS.BCST      (R15), Z0, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z14
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z12
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z14
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z12
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z14
-	VADDPS.BCST      (R14)(R8*4), Z12, Z13
-	VADDPS.BCST      (R15)(R8*4), Z14, Z15
-	JMP              test120
-
-	PCALIGN $64
-loop119:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMULPS.BCST      (R14), Z0, Z16
-	VMULPS.BCST      (R15), Z0, Z18
-	VMOVUPS          (R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z4, Z4
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z8, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z16
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z18
-	VMOVUPS          64(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z5, Z5
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z9, Z9
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z16
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z18
-	VMOVUPS          128(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z13, Z12, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z15, Z14, Z17
-	VADDPS           Z17, Z10, Z10
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z16
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z18
-	VADDPS.BCST      (R14)(R8*4), Z16, Z17
-	VADDPS.BCST      (R15)(R8*4), Z18, Z19
-	VMOVUPS          192(R12), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z13, Z12, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z15, Z14, Z20
-	VADDPS           Z20, Z11, Z11
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMULPS.BCST      (R14), Z0, Z12
-	VMULPS.BCST      (R15), Z0, Z14
-	VMOVUPS          256(R12), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z4, Z4
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z8, Z8
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z12
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z14
-	VMOVUPS          320(R12), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z5, Z5
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z9, Z9
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z12
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z14
-	VMOVUPS          384(R12), Z13
-	VMOVAPS          Z13, Z15
-	VPERMI2PS        Z17, Z16, Z15
-	VADDPS           Z15, Z6, Z6
-	VPERMI2PS        Z19, Z18, Z13
-	VADDPS           Z13, Z10, Z10
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z12
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z14
-	VADDPS.BCST      (R14)(R8*4), Z12, Z13
-	VADDPS.BCST      (R15)(R8*4), Z14, Z15
-	VMOVUPS          448(R12), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z17, Z16, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z19, Z18, Z20
-	VADDPS           Z20, Z11, Z11
-	ADDQ             $+16, R11
-	ADDQ             $+512, R12
-	ADDQ             $-2, R13
-
-test120:
-	CMPQ R13, $+1
-	JG   loop119
-	JMP  test122
-
-	PCALIGN $64
-loop121:
-	VMOVUPS   (R12), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z4, Z4
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS   64(R12), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z5, Z5
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z9, Z9
-	VMOVUPS   128(R12), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z6, Z6
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS   192(R12), Z16
-	VMOVAPS   Z16, Z17
-	VPERMI2PS Z13, Z12, Z17
-	VADDPS    Z17, Z7, Z7
-	VPERMI2PS Z15, Z14, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      $-1, R13
-
-test122:
-	CMPQ    R13, $+0
-	JG      loop121
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-	VMOVUPS Z10, 128(DX)
-	VMOVUPS Z11, 192(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test116:
-	CMPQ R10, $+0
-	JG   loop115
-
-done106:
-done86:
-	JMP done84
-
-above83:
-	CMPQ    CX, $+6
-	JG      above123
-	CMPQ    CX, $+5
-	JG      above125
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test128
-
-	PCALIGN $64
-loop127:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above129
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R12), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R12), Z8
-	VMOVUPS Z8, Z8
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 64(R12), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 128(R12), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 192(R12), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 256(R12), Z13
-	VMOVUPS Z13, Z13
-	ADDQ    R11, R12
-	JMP     done130
-
-above129:
-	VBROADCASTSS (BX), Z8
-	ADDQ         $+4, BX
-	VMOVUPS      Z8, Z4
-	VMOVUPS      Z8, Z5
-	VMOVUPS      Z8, Z6
-	VMOVUPS      Z8, Z7
-	VMOVUPS      Z8, Z8
-	VBROADCASTSS (BX), Z13
-	ADDQ         $+4, BX
-	VMOVUPS      Z13, Z9
-	VMOVUPS      Z13, Z10
-	VMOVUPS      Z13, Z11
-	VMOVUPS      Z13, Z12
-	VMOVUPS      Z13, Z13
-
-done130:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z14
-	VMULPS.BCST      (R15), Z0, Z16
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z14
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z16
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z14
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z16
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z14
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z16
-	VADDPS.BCST      (R14)(R8*4), Z14, Z15
-	VADDPS.BCST      (R15)(R8*4), Z16, Z17
-	JMP              test132
-
-	PCALIGN $64
-loop131:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMULPS.BCST      (R14), Z0, Z18
-	VMULPS.BCST      (R15), Z0, Z20
-	VMOVUPS          (R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z9, Z9
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z18
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z20
-	VMOVUPS          64(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z5, Z5
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z10, Z10
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z18
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z20
-	VMOVUPS          128(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z6, Z6
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z11, Z11
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z18
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z20
-	VMOVUPS          192(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z15, Z14, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z17, Z16, Z19
-	VADDPS           Z19, Z12, Z12
-	VADDPS.BCST      (R14)(R8*4), Z18, Z19
-	VADDPS.BCST      (R15)(R8*4), Z20, Z21
-	VMOVUPS          256(R12), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z15, Z14, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z17, Z16, Z22
-	VADDPS           Z22, Z13, Z13
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMULPS.BCST      (R14), Z0, Z14
-	VMULPS.BCST      (R15), Z0, Z16
-	VMOVUPS          320(R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z9, Z9
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z14
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z16
-	VMOVUPS          384(R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z5, Z5
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z10, Z10
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z14
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z16
-	VMOVUPS          448(R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z6, Z6
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z11, Z11
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z14
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z16
-	VMOVUPS          512(R12), Z15
-	VMOVAPS          Z15, Z17
-	VPERMI2PS        Z19, Z18, Z17
-	VADDPS           Z17, Z7, Z7
-	VPERMI2PS        Z21, Z20, Z15
-	VADDPS           Z15, Z12, Z12
-	VADDPS.BCST      (R14)(R8*4), Z14, Z15
-	VADDPS.BCST      (R15)(R8*4), Z16, Z17
-	VMOVUPS          576(R12), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z19, Z18, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z21, Z20, Z22
-	VADDPS           Z22, Z13, Z13
-	ADDQ             $+16, R11
-	ADDQ             $+640, R12
-	ADDQ             $-2, R13
-
-test132:
-	CMPQ R13, $+1
-	JG   loop131
-	JMP  test134
-
-	PCALIGN $64
-loop133:
-	VMOVUPS   (R12), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z4, Z4
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z9, Z9
-	VMOVUPS   64(R12), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z5, Z5
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z10, Z10
-	VMOVUPS   128(R12), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z6, Z6
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z11, Z11
-	VMOVUPS   192(R12), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z7, Z7
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z12, Z12
-	VMOVUPS   256(R12), Z18
-	VMOVAPS   Z18, Z19
-	VPERMI2PS Z15, Z14, Z19
-	VADDPS    Z19, Z8, Z8
-	VPERMI2PS Z17, Z16, Z18
-	VADDPS    Z18, Z13, Z13
-	ADDQ      $-1, R13
-
-test134:
-	CMPQ    R13, $+0
-	JG      loop133
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	VMOVUPS Z8, 256(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z9, (DX)
-	VMOVUPS Z10, 64(DX)
-	VMOVUPS Z11, 128(DX)
-	VMOVUPS Z12, 192(DX)
-	VMOVUPS Z13, 256(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test128:
-	CMPQ R10, $+0
-	JG   loop127
-	JMP  done126
-
-above125:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test136
-
-	PCALIGN $64
-loop135:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above137
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R12), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R12), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R12), Z9
-	VMOVUPS Z9, Z9
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 64(R12), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 128(R12), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 192(R12), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 256(R12), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 320(R12), Z15
-	VMOVUPS Z15, Z15
-	ADDQ    R11, R12
-	JMP     done138
-
-above137:
-	VBROADCASTSS (BX), Z9
-	ADDQ         $+4, BX
-	VMOVUPS      Z9, Z4
-	VMOVUPS      Z9, Z5
-	VMOVUPS      Z9, Z6
-	VMOVUPS      Z9, Z7
-	VMOVUPS      Z9, Z8
-	VMOVUPS      Z9, Z9
-	VBROADCASTSS (BX), Z15
-	ADDQ         $+4, BX
-	VMOVUPS      Z15, Z10
-	VMOVUPS      Z15, Z11
-	VMOVUPS      Z15, Z12
-	VMOVUPS      Z15, Z13
-	VMOVUPS      Z15, Z14
-	VMOVUPS      Z15, Z15
-
-done138:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z16
-	VMULPS.BCST      (R15), Z0, Z18
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z16
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z18
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z16
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z18
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z16
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z18
-	VADDPS.BCST      (R14)(R8*4), Z16, Z17
-	VADDPS.BCST      (R15)(R8*4), Z18, Z19
-	JMP              test140
-
-	PCALIGN $64
-loop139:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMOVUPS          (R12), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z17, Z16, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z19, Z18, Z20
-	VADDPS           Z20, Z10, Z10
-	VMULPS.BCST      (R14), Z0, Z20
-	VMULPS.BCST      (R15), Z0, Z22
-	VMOVUPS          64(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z5, Z5
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z11, Z11
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z20
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z22
-	VMOVUPS          128(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z6, Z6
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z12, Z12
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z20
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z22
-	VMOVUPS          192(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z7, Z7
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z13, Z13
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z20
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z22
-	VMOVUPS          256(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z17, Z16, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z19, Z18, Z21
-	VADDPS           Z21, Z14, Z14
-	VADDPS.BCST      (R14)(R8*4), Z20, Z21
-	VADDPS.BCST      (R15)(R8*4), Z22, Z23
-	VMOVUPS          320(R12), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z17, Z16, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z19, Z18, Z24
-	VADDPS           Z24, Z15, Z15
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMOVUPS          384(R12), Z16
-	VMOVAPS          Z16, Z17
-	VPERMI2PS        Z21, Z20, Z17
-	VADDPS           Z17, Z4, Z4
-	VPERMI2PS        Z23, Z22, Z16
-	VADDPS           Z16, Z10, Z10
-	VMULPS.BCST      (R14), Z0, Z16
-	VMULPS.BCST      (R15), Z0, Z18
-	VMOVUPS          448(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z5, Z5
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z11, Z11
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z16
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z18
-	VMOVUPS          512(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z6, Z6
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z12, Z12
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z16
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z18
-	VMOVUPS          576(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z7, Z7
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z13, Z13
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z16
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z18
-	VMOVUPS          640(R12), Z17
-	VMOVAPS          Z17, Z19
-	VPERMI2PS        Z21, Z20, Z19
-	VADDPS           Z19, Z8, Z8
-	VPERMI2PS        Z23, Z22, Z17
-	VADDPS           Z17, Z14, Z14
-	VADDPS.BCST      (R14)(R8*4), Z16, Z17
-	VADDPS.BCST      (R15)(R8*4), Z18, Z19
-	VMOVUPS          704(R12), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z21, Z20, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z23, Z22, Z24
-	VADDPS           Z24, Z15, Z15
-	ADDQ             $+16, R11
-	ADDQ             $+768, R12
-	ADDQ             $-2, R13
-
-test140:
-	CMPQ R13, $+1
-	JG   loop139
-	JMP  test142
-
-	PCALIGN $64
-loop141:
-	VMOVUPS   (R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z4, Z4
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z10, Z10
-	VMOVUPS   64(R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z5, Z5
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z11, Z11
-	VMOVUPS   128(R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z6, Z6
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z12, Z12
-	VMOVUPS   192(R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z7, Z7
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z13, Z13
-	VMOVUPS   256(R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z8, Z8
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z14, Z14
-	VMOVUPS   320(R12), Z20
-	VMOVAPS   Z20, Z21
-	VPERMI2PS Z17, Z16, Z21
-	VADDPS    Z21, Z9, Z9
-	VPERMI2PS Z19, Z18, Z20
-	VADDPS    Z20, Z15, Z15
-	ADDQ      $-1, R13
-
-test142:
-	CMPQ    R13, $+0
-	JG      loop141
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	VMOVUPS Z8, 256(DX)
-	VMOVUPS Z9, 320(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z10, (DX)
-	VMOVUPS Z11, 64(DX)
-	VMOVUPS Z12, 128(DX)
-	VMOVUPS Z13, 192(DX)
-	VMOVUPS Z14, 256(DX)
-	VMOVUPS Z15, 320(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test136:
-	CMPQ R10, $+0
-	JG   loop135
-
-done126:
-	JMP done124
-
-above123:
-	CMPQ    CX, $+7
-	JG      above143
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test146
-
-	PCALIGN $64
-loop145:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above147
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R12), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R12), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R12), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 384(R12), Z10
-	VMOVUPS Z10, Z10
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z11
-	VMOVUPS Z11, Z11
-	VMOVUPS 64(R12), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 128(R12), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 192(R12), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 256(R12), Z15
-	VMOVUPS Z15, Z15
-	VMOVUPS 320(R12), Z16
-	VMOVUPS Z16, Z16
-	VMOVUPS 384(R12), Z17
-	VMOVUPS Z17, Z17
-	ADDQ    R11, R12
-	JMP     done148
-
-above147:
-	VBROADCASTSS (BX), Z10
-	ADDQ         $+4, BX
-	VMOVUPS      Z10, Z4
-	VMOVUPS      Z10, Z5
-	VMOVUPS      Z10, Z6
-	VMOVUPS      Z10, Z7
-	VMOVUPS      Z10, Z8
-	VMOVUPS      Z10, Z9
-	VMOVUPS      Z10, Z10
-	VBROADCASTSS (BX), Z17
-	ADDQ         $+4, BX
-	VMOVUPS      Z17, Z11
-	VMOVUPS      Z17, Z12
-	VMOVUPS      Z17, Z13
-	VMOVUPS      Z17, Z14
-	VMOVUPS      Z17, Z15
-	VMOVUPS      Z17, Z16
-	VMOVUPS      Z17, Z17
-
-done148:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z18
-	VMULPS.BCST      (R15), Z0, Z20
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z18
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z20
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z18
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z20
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z18
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z20
-	VADDPS.BCST      (R14)(R8*4), Z18, Z19
-	VADDPS.BCST      (R15)(R8*4), Z20, Z21
-	JMP              test150
-
-	PCALIGN $64
-loop149:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMOVUPS          (R12), Z22
-	VMOVAPS          Z22, Z23
-	VPERMI2PS        Z19, Z18, Z23
-	VADDPS           Z23, Z4, Z4
-	VPERMI2PS        Z21, Z20, Z22
-	VADDPS           Z22, Z11, Z11
-	VMULPS.BCST      (R14), Z0, Z22
-	VMULPS.BCST      (R15), Z0, Z24
-	VMOVUPS          64(R12), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z5, Z5
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z12, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z22
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z24
-	VMOVUPS          128(R12), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z6, Z6
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z13, Z13
-	VMOVUPS          192(R12), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z7, Z7
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z14, Z14
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z22
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z24
-	VMOVUPS          256(R12), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z8, Z8
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z15, Z15
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z22
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z24
-	VMOVUPS          320(R12), Z23
-	VMOVAPS          Z23, Z25
-	VPERMI2PS        Z19, Z18, Z25
-	VADDPS           Z25, Z9, Z9
-	VPERMI2PS        Z21, Z20, Z23
-	VADDPS           Z23, Z16, Z16
-	VADDPS.BCST      (R14)(R8*4), Z22, Z23
-	VADDPS.BCST      (R15)(R8*4), Z24, Z25
-	VMOVUPS          384(R12), Z26
-	VMOVAPS          Z26, Z27
-	VPERMI2PS        Z19, Z18, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z21, Z20, Z26
-	VADDPS           Z26, Z17, Z17
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMOVUPS          448(R12), Z18
-	VMOVAPS          Z18, Z19
-	VPERMI2PS        Z23, Z22, Z19
-	VADDPS           Z19, Z4, Z4
-	VPERMI2PS        Z25, Z24, Z18
-	VADDPS           Z18, Z11, Z11
-	VMULPS.BCST      (R14), Z0, Z18
-	VMULPS.BCST      (R15), Z0, Z20
-	VMOVUPS          512(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z5, Z5
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z12, Z12
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z18
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z20
-	VMOVUPS          576(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z6, Z6
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z13, Z13
-	VMOVUPS          640(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z7, Z7
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z14, Z14
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z18
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z20
-	VMOVUPS          704(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z8, Z8
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z15, Z15
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z18
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z20
-	VMOVUPS          768(R12), Z19
-	VMOVAPS          Z19, Z21
-	VPERMI2PS        Z23, Z22, Z21
-	VADDPS           Z21, Z9, Z9
-	VPERMI2PS        Z25, Z24, Z19
-	VADDPS           Z19, Z16, Z16
-	VADDPS.BCST      (R14)(R8*4), Z18, Z19
-	VADDPS.BCST      (R15)(R8*4), Z20, Z21
-	VMOVUPS          832(R12), Z26
-	VMOVAPS          Z26, Z27
-	VPERMI2PS        Z23, Z22, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z25, Z24, Z26
-	VADDPS           Z26, Z17, Z17
-	ADDQ             $+16, R11
-	ADDQ             $+896, R12
-	ADDQ             $-2, R13
-
-test150:
-	CMPQ R13, $+1
-	JG   loop149
-	JMP  test152
-
-	PCALIGN $64
-loop151:
-	VMOVUPS   (R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z4, Z4
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z11, Z11
-	VMOVUPS   64(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z5, Z5
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z12, Z12
-	VMOVUPS   128(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z6, Z6
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z13, Z13
-	VMOVUPS   192(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z7, Z7
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z14, Z14
-	VMOVUPS   256(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z8, Z8
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z15, Z15
-	VMOVUPS   320(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z9, Z9
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z16, Z16
-	VMOVUPS   384(R12), Z22
-	VMOVAPS   Z22, Z23
-	VPERMI2PS Z19, Z18, Z23
-	VADDPS    Z23, Z10, Z10
-	VPERMI2PS Z21, Z20, Z22
-	VADDPS    Z22, Z17, Z17
-	ADDQ      $-1, R13
-
-test152:
-	CMPQ    R13, $+0
-	JG      loop151
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	VMOVUPS Z8, 256(DX)
-	VMOVUPS Z9, 320(DX)
-	VMOVUPS Z10, 384(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z11, (DX)
-	VMOVUPS Z12, 64(DX)
-	VMOVUPS Z13, 128(DX)
-	VMOVUPS Z14, 192(DX)
-	VMOVUPS Z15, 256(DX)
-	VMOVUPS Z16, 320(DX)
-	VMOVUPS Z17, 384(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test146:
-	CMPQ R10, $+0
-	JG   loop145
-	JMP  done144
-
-above143:
-	MOVQ    tile_warm+0(AX), CX
-	MOVQ    tile_x+0(AX), DX
-	MOVQ    tile_start+0(AX), BX
-	MOVQ    tile_w+0(AX), SI
-	MOVQ    tile_outStride+0(AX), DI
-	SHLQ    $0x02, DI
-	MOVQ    tile_inStride+0(AX), R8
-	SHLQ    $0x02, R8
-	LEAQ    (R8)(R8*2), R9
-	VMOVUPS constants<>+64(SB), Z0
-	VMOVUPS constants<>+128(SB), Z1
-	VMOVUPS constants<>+192(SB), Z2
-	VMOVUPS constants<>+256(SB), Z3
-	MOVQ    tile_outputs+0(AX), R10
-	JMP     test154
-
-	PCALIGN $64
-loop153:
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	MOVQ    DX, R12
-	MOVQ    tile_start+8(AX), R13
-	CMPQ    R13, $+0
-	JG      above155
-	VMOVUPS (R12), Z4
-	VMOVUPS Z4, Z4
-	VMOVUPS 64(R12), Z5
-	VMOVUPS Z5, Z5
-	VMOVUPS 128(R12), Z6
-	VMOVUPS Z6, Z6
-	VMOVUPS 192(R12), Z7
-	VMOVUPS Z7, Z7
-	VMOVUPS 256(R12), Z8
-	VMOVUPS Z8, Z8
-	VMOVUPS 320(R12), Z9
-	VMOVUPS Z9, Z9
-	VMOVUPS 384(R12), Z10
-	VMOVUPS Z10, Z10
-	VMOVUPS 448(R12), Z11
-	VMOVUPS Z11, Z11
-	ADDQ    R11, R12
-	VMOVUPS (R12), Z12
-	VMOVUPS Z12, Z12
-	VMOVUPS 64(R12), Z13
-	VMOVUPS Z13, Z13
-	VMOVUPS 128(R12), Z14
-	VMOVUPS Z14, Z14
-	VMOVUPS 192(R12), Z15
-	VMOVUPS Z15, Z15
-	VMOVUPS 256(R12), Z16
-	VMOVUPS Z16, Z16
-	VMOVUPS 320(R12), Z17
-	VMOVUPS Z17, Z17
-	VMOVUPS 384(R12), Z18
-	VMOVUPS Z18, Z18
-	VMOVUPS 448(R12), Z19
-	VMOVUPS Z19, Z19
-	ADDQ    R11, R12
-	JMP     done156
-
-above155:
-	VBROADCASTSS (BX), Z11
-	ADDQ         $+4, BX
-	VMOVUPS      Z11, Z4
-	VMOVUPS      Z11, Z5
-	VMOVUPS      Z11, Z6
-	VMOVUPS      Z11, Z7
-	VMOVUPS      Z11, Z8
-	VMOVUPS      Z11, Z9
-	VMOVUPS      Z11, Z10
-	VMOVUPS      Z11, Z11
-	VBROADCASTSS (BX), Z19
-	ADDQ         $+4, BX
-	VMOVUPS      Z19, Z12
-	VMOVUPS      Z19, Z13
-	VMOVUPS      Z19, Z14
-	VMOVUPS      Z19, Z15
-	VMOVUPS      Z19, Z16
-	VMOVUPS      Z19, Z17
-	VMOVUPS      Z19, Z18
-	VMOVUPS      Z19, Z19
-
-done156:
-	MOVQ             tile_groups+0(AX), R11
-	MOVQ             tile_index+0(AX), R12
-	MOVQ             tile_groups+8(AX), R13
-	MOVQ             (R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	VMULPS.BCST      (R14), Z0, Z20
-	VMULPS.BCST      (R15), Z0, Z22
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z20
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z22
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z20
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z22
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z20
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z22
-	VADDPS.BCST      (R14)(R8*4), Z20, Z21
-	VADDPS.BCST      (R15)(R8*4), Z22, Z23
-	JMP              test158
-
-	PCALIGN $64
-loop157:
-	MOVQ             8(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       (CX)
-	PREFETCHT1       64(CX)
-	VMOVUPS          (R12), Z24
-	VMOVAPS          Z24, Z25
-	VPERMI2PS        Z21, Z20, Z25
-	VADDPS           Z25, Z4, Z4
-	VPERMI2PS        Z23, Z22, Z24
-	VADDPS           Z24, Z12, Z12
-	VMULPS.BCST      (R14), Z0, Z24
-	VMULPS.BCST      (R15), Z0, Z26
-	VMOVUPS          64(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z5, Z5
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z13, Z13
-	VMOVUPS          128(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z6, Z6
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z14, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z24
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z26
-	VMOVUPS          192(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z7, Z7
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z15, Z15
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z24
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z26
-	VMOVUPS          256(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z8, Z8
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z16, Z16
-	VMOVUPS          320(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z9, Z9
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z17, Z17
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z24
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z26
-	VMOVUPS          384(R12), Z25
-	VMOVAPS          Z25, Z27
-	VPERMI2PS        Z21, Z20, Z27
-	VADDPS           Z27, Z10, Z10
-	VPERMI2PS        Z23, Z22, Z25
-	VADDPS           Z25, Z18, Z18
-	VADDPS.BCST      (R14)(R8*4), Z24, Z25
-	VADDPS.BCST      (R15)(R8*4), Z26, Z27
-	VMOVUPS          448(R12), Z28
-	VMOVAPS          Z28, Z29
-	VPERMI2PS        Z21, Z20, Z29
-	VADDPS           Z29, Z11, Z11
-	VPERMI2PS        Z23, Z22, Z28
-	VADDPS           Z28, Z19, Z19
-	MOVQ             16(R11), R14
-	IMULQ            R8, R14
-	ADDQ             SI, R14
-	LEAQ             (R14)(DI*1), R15
-	PREFETCHT1       128(CX)
-	PREFETCHT1       192(CX)
-	ADDQ             $+256, CX
-	VMOVUPS          512(R12), Z20
-	VMOVAPS          Z20, Z21
-	VPERMI2PS        Z25, Z24, Z21
-	VADDPS           Z21, Z4, Z4
-	VPERMI2PS        Z27, Z26, Z20
-	VADDPS           Z20, Z12, Z12
-	VMULPS.BCST      (R14), Z0, Z20
-	VMULPS.BCST      (R15), Z0, Z22
-	VMOVUPS          576(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z5, Z5
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z13, Z13
-	VMOVUPS          640(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z6, Z6
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z14, Z14
-	VFMADD231PS.BCST (R14)(R8*1), Z1, Z20
-	VFMADD231PS.BCST (R15)(R8*1), Z1, Z22
-	VMOVUPS          704(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z7, Z7
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z15, Z15
-	VFMADD231PS.BCST (R14)(R8*2), Z2, Z20
-	VFMADD231PS.BCST (R15)(R8*2), Z2, Z22
-	VMOVUPS          768(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z8, Z8
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z16, Z16
-	VMOVUPS          832(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z9, Z9
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z17, Z17
-	VFMADD231PS.BCST (R14)(R9*1), Z3, Z20
-	VFMADD231PS.BCST (R15)(R9*1), Z3, Z22
-	VMOVUPS          896(R12), Z21
-	VMOVAPS          Z21, Z23
-	VPERMI2PS        Z25, Z24, Z23
-	VADDPS           Z23, Z10, Z10
-	VPERMI2PS        Z27, Z26, Z21
-	VADDPS           Z21, Z18, Z18
-	VADDPS.BCST      (R14)(R8*4), Z20, Z21
-	VADDPS.BCST      (R15)(R8*4), Z22, Z23
-	VMOVUPS          960(R12), Z28
-	VMOVAPS          Z28, Z29
-	VPERMI2PS        Z25, Z24, Z29
-	VADDPS           Z29, Z11, Z11
-	VPERMI2PS        Z27, Z26, Z28
-	VADDPS           Z28, Z19, Z19
-	ADDQ             $+16, R11
-	ADDQ             $+1024, R12
-	ADDQ             $-2, R13
-
-test158:
-	CMPQ R13, $+1
-	JG   loop157
-	JMP  test160
-
-	PCALIGN $64
-loop159:
-	VMOVUPS   (R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z4, Z4
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z12, Z12
-	VMOVUPS   64(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z5, Z5
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z13, Z13
-	VMOVUPS   128(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z6, Z6
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z14, Z14
-	VMOVUPS   192(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z7, Z7
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z15, Z15
-	VMOVUPS   256(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z8, Z8
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z16, Z16
-	VMOVUPS   320(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z9, Z9
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z17, Z17
-	VMOVUPS   384(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z10, Z10
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z18, Z18
-	VMOVUPS   448(R12), Z24
-	VMOVAPS   Z24, Z25
-	VPERMI2PS Z21, Z20, Z25
-	VADDPS    Z25, Z11, Z11
-	VPERMI2PS Z23, Z22, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      $-1, R13
-
-test160:
-	CMPQ    R13, $+0
-	JG      loop159
-	MOVQ    tile_xStride+0(AX), R11
-	SHLQ    $0x02, R11
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	VMOVUPS Z8, 256(DX)
-	VMOVUPS Z9, 320(DX)
-	VMOVUPS Z10, 384(DX)
-	VMOVUPS Z11, 448(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	VMOVUPS Z12, (DX)
-	VMOVUPS Z13, 64(DX)
-	VMOVUPS Z14, 128(DX)
-	VMOVUPS Z15, 192(DX)
-	VMOVUPS Z16, 256(DX)
-	VMOVUPS Z17, 320(DX)
-	VMOVUPS Z18, 384(DX)
-	VMOVUPS Z19, 448(DX)
-	ADDQ    R11, DX
-	ADDQ    DI, SI
-	ADDQ    $-2, R10
-
-test154:
-	CMPQ R10, $+0
-	JG   loop153
-
-done144:
-done124:
-done84:
+again20:
+	VCVTDQ2PS   (SI), Z0
+	VMOVUPS     (DX), Z1
+	VFMADD231PS (CX), Z0, Z1
+	VMOVUPS     Z1, (BX)
+	VCVTDQ2PS   64(SI), Z0
+	VMOVUPS     64(DX), Z1
+	VFMADD231PS 64(CX), Z0, Z1
+	VMOVUPS     Z1, 64(BX)
+	ADDQ        $+256, BX
+	ADDQ        $+128, SI
+	DECQ        AX
+	JNZ         again20
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·addRowsAVX512<>(SB), NOSPLIT, $0-8
+TEXT ·decodeCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ rowSum_sums+0(AX), CX
-	MOVQ rowSum_w+0(AX), DX
-	MOVQ rowSum_inStride+0(AX), BX
-	SHLQ $0x02, BX
-	MOVQ rowSum_sums+8(AX), SI
-	JMP  test162
+	MOVQ decoding_step+0(AX), CX
+	MOVQ decoding_bias+0(AX), DX
+	MOVQ decoding_x+0(AX), BX
+	MOVQ decoding_sums+0(AX), SI
+	MOVQ decoding_lanes+0(AX), DI
+
+again21:
+	VBROADCASTSS decoding_start+0(AX), Z0
+	VBROADCASTSS decoding_start+0(AX), Z1
+	MOVQ         SI, R8
+	MOVQ         decoding_spans+0(AX), R9
 
 	PCALIGN $64
-loop161:
-	VMOVUPS (CX), Z0
-	VMOVUPS 64(CX), Z1
-	VMOVUPS 128(CX), Z2
-	VMOVUPS 192(CX), Z3
-	VMOVUPS 256(CX), Z4
-	VMOVUPS 320(CX), Z5
-	VMOVUPS 384(CX), Z6
-	VMOVUPS 448(CX), Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	MOVQ    rowSum_picks+0(AX), DI
-	MOVQ    rowSum_picks+8(AX), R8
-	JMP     test164
+again22:
+	VMOVUPS     (R8), Z2
+	VPADDD.BCST constants<>+4(SB), Z2, Z2
+	VANDPS.BCST constants<>+8(SB), Z2, Z3
+	VPADDD      Z3, Z0, Z0
+	VPSRLD      $0x10, Z2, Z2
+	VPADDD      Z2, Z1, Z1
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again22
+	VCVTDQ2PS   Z0, Z0
+	VMOVUPS     (DX), Z2
+	VFMADD231PS (CX), Z0, Z2
+	VMOVUPS     Z2, (BX)
+	VCVTDQ2PS   Z1, Z0
+	VMOVUPS     64(DX), Z1
+	VFMADD231PS 64(CX), Z0, Z1
+	VMOVUPS     Z1, 64(BX)
+	MOVQ        decoding_outputs+0(AX), R8
+	CMPQ        R8, $+32
+	JG          above23
+	JMP         done24
+
+above23:
+	VBROADCASTSS decoding_start+0(AX), Z0
+	VBROADCASTSS decoding_start+0(AX), Z1
+	MOVQ         SI, R8
+	MOVQ         decoding_spans+0(AX), R9
 
 	PCALIGN $64
-loop163:
-	MOVLQSX      pick_input+0(DI), R9
-	IMULQ        BX, R9
-	ADDQ         DX, R9
-	VBROADCASTSS pick_joins+0(DI), Z16
-	VBROADCASTSS pick_ends+0(DI), Z17
-	VMOVUPS      (R9), Z18
-	VFMADD231PS  Z8, Z16, Z18
-	VMOVUPS      Z18, Z8
-	VFMADD231PS  Z8, Z17, Z0
-	VMOVUPS      64(R9), Z18
-	VFMADD231PS  Z9, Z16, Z18
-	VMOVUPS      Z18, Z9
-	VFMADD231PS  Z9, Z17, Z1
-	VMOVUPS      128(R9), Z18
-	VFMADD231PS  Z10, Z16, Z18
-	VMOVUPS      Z18, Z10
-	VFMADD231PS  Z10, Z17, Z2
-	VMOVUPS      192(R9), Z18
-	VFMADD231PS  Z11, Z16, Z18
-	VMOVUPS      Z18, Z11
-	VFMADD231PS  Z11, Z17, Z3
-	VMOVUPS      256(R9), Z18
-	VFMADD231PS  Z12, Z16, Z18
-	VMOVUPS      Z18, Z12
-	VFMADD231PS  Z12, Z17, Z4
-	VMOVUPS      320(R9), Z18
-	VFMADD231PS  Z13, Z16, Z18
-	VMOVUPS      Z18, Z13
-	VFMADD231PS  Z13, Z17, Z5
-	VMOVUPS      384(R9), Z18
-	VFMADD231PS  Z14, Z16, Z18
-	VMOVUPS      Z18, Z14
-	VFMADD231PS  Z14, Z17, Z6
-	VMOVUPS      448(R9), Z18
-	VFMADD231PS  Z15, Z16, Z18
-	VMOVUPS      Z18, Z15
-	VFMADD231PS  Z15, Z17, Z7
-	ADDQ         $+12, DI
-	ADDQ         $-1, R8
+again25:
+	VMOVUPS     64(R8), Z2
+	VPADDD.BCST constants<>+4(SB), Z2, Z2
+	VANDPS.BCST constants<>+8(SB), Z2, Z3
+	VPADDD      Z3, Z0, Z0
+	VPSRLD      $0x10, Z2, Z2
+	VPADDD      Z2, Z1, Z1
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again25
+	VCVTDQ2PS   Z0, Z0
+	VMOVUPS     128(DX), Z2
+	VFMADD231PS 128(CX), Z0, Z2
+	VMOVUPS     Z2, 128(BX)
+	VCVTDQ2PS   Z1, Z0
+	VMOVUPS     192(DX), Z1
+	VFMADD231PS 192(CX), Z0, Z1
+	VMOVUPS     Z1, 192(BX)
 
-test164:
-	CMPQ    R8, $+0
-	JG      loop163
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	ADDQ    $+512, CX
-	ADDQ    $+512, DX
-	ADDQ    $-128, SI
+done24:
+	ADDQ $+256, BX
+	ADDQ $+128, SI
+	DECQ DI
+	JNZ  again21
+	VZEROUPPER
+	RET
 
-test162:
-	CMPQ SI, $+0
-	JG   loop161
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·drawCoarseAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         decoding_step+0(AX), CX
+	MOVQ         decoding_bias+0(AX), DX
+	MOVQ         decoding_base+0(AX), BX
+	MOVQ         decoding_draws+0(AX), SI
+	VBROADCASTSS decoding_margin+0(AX), Z0
+	VBROADCASTSS decoding_first+0(AX), Z1
+	VPADDD       constants<>+64(SB), Z1, Z1
+	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	MOVQ         decoding_sums+0(AX), DI
+	MOVQ         decoding_lanes+0(AX), R8
+
+again26:
+	VBROADCASTSS laneDraw_keyLow+0(SI), Z2
+	VPADDD       Z2, Z1, Z2
+	VBROADCASTSS laneDraw_keyHigh+0(SI), Z3
+	VBROADCASTSS laneDraw_beta+0(SI), Z4
+	VBROADCASTSS laneDraw_slack+0(SI), Z5
+	VBROADCASTSS decoding_start+0(AX), Z6
+	VBROADCASTSS decoding_start+0(AX), Z7
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again27:
+	VMOVUPS          (R9), Z8
+	VPADDD.BCST      constants<>+4(SB), Z8, Z8
+	VANDPS.BCST      constants<>+8(SB), Z8, Z9
+	VPADDD           Z9, Z6, Z6
+	VPSRLD           $0x10, Z8, Z8
+	VPADDD           Z8, Z7, Z7
+	MOVQ             decoding_spanStride+0(AX), R11
+	ADDQ             R11, R9
+	DECQ             R10
+	JNZ              again27
+	VCVTDQ2PS        Z6, Z6
+	VMOVUPS          (DX), Z8
+	VFMADD231PS      (CX), Z6, Z8
+	VMOVUPS          (BX), Z6
+	VFMADD231PS      Z4, Z8, Z6
+	VMOVUPS          Z0, Z8
+	VFMADD231PS      (CX), Z5, Z8
+	VPSRLD           $0x10, Z2, Z9
+	VXORPS           Z9, Z2, Z9
+	VPMULLD.BCST     constants<>+132(SB), Z9, Z9
+	VPSRLD           $0x0f, Z9, Z10
+	VXORPS           Z10, Z9, Z9
+	VXORPS           Z3, Z9, Z9
+	VPMULLD.BCST     constants<>+136(SB), Z9, Z9
+	VPSRLD           $0x10, Z9, Z10
+	VXORPS           Z10, Z9, Z9
+	VPMULLD.BCST     constants<>+140(SB), Z9, Z9
+	VPADDD.BCST      constants<>+144(SB), Z2, Z2
+	VPSRLD           $0x01, Z9, Z9
+	VCVTDQ2PS        Z9, Z10
+	VADDPS.BCST      constants<>+148(SB), Z10, Z10
+	VXORPS.BCST      constants<>+0(SB), Z9, Z9
+	VCVTDQ2PS        Z9, Z9
+	VADDPS.BCST      constants<>+148(SB), Z9, Z9
+	VDIVPS           Z9, Z10, Z9
+	VANDPS.BCST      constants<>+152(SB), Z9, Z10
+	VORPS.BCST       constants<>+156(SB), Z10, Z10
+	VCVTDQ2PS        Z9, Z9
+	VBROADCASTSS     constants<>+160(SB), Z11
+	VFMADD213PS.BCST constants<>+164(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+168(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+172(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+176(SB), Z10, Z11
+	VFMADD231PS.BCST constants<>+180(SB), Z9, Z11
+	VCMPPS           $0x11, Z6, Z11, K1
+	VSUBPS           Z11, Z6, Z6
+	VANDPS.BCST      constants<>+0(SB), Z6, Z6
+	VCMPPS           $0x11, Z6, Z8, K2
+	KMOVW            K1, laneDraw_bits+0(SI)
+	KMOVW            K2, laneDraw_sure+0(SI)
+	VCVTDQ2PS        Z7, Z6
+	VMOVUPS          64(DX), Z7
+	VFMADD231PS      64(CX), Z6, Z7
+	VMOVUPS          64(BX), Z6
+	VFMADD231PS      Z4, Z7, Z6
+	VMOVUPS          Z0, Z7
+	VFMADD231PS      64(CX), Z5, Z7
+	VPSRLD           $0x10, Z2, Z8
+	VXORPS           Z8, Z2, Z8
+	VPMULLD.BCST     constants<>+132(SB), Z8, Z8
+	VPSRLD           $0x0f, Z8, Z9
+	VXORPS           Z9, Z8, Z8
+	VXORPS           Z3, Z8, Z8
+	VPMULLD.BCST     constants<>+136(SB), Z8, Z8
+	VPSRLD           $0x10, Z8, Z9
+	VXORPS           Z9, Z8, Z8
+	VPMULLD.BCST     constants<>+140(SB), Z8, Z8
+	VPADDD.BCST      constants<>+144(SB), Z2, Z2
+	VPSRLD           $0x01, Z8, Z8
+	VCVTDQ2PS        Z8, Z9
+	VADDPS.BCST      constants<>+148(SB), Z9, Z9
+	VXORPS.BCST      constants<>+0(SB), Z8, Z8
+	VCVTDQ2PS        Z8, Z8
+	VADDPS.BCST      constants<>+148(SB), Z8, Z8
+	VDIVPS           Z8, Z9, Z8
+	VANDPS.BCST      constants<>+152(SB), Z8, Z9
+	VORPS.BCST       constants<>+156(SB), Z9, Z9
+	VCVTDQ2PS        Z8, Z8
+	VBROADCASTSS     constants<>+160(SB), Z10
+	VFMADD213PS.BCST constants<>+164(SB), Z9, Z10
+	VFMADD213PS.BCST constants<>+168(SB), Z9, Z10
+	VFMADD213PS.BCST constants<>+172(SB), Z9, Z10
+	VFMADD213PS.BCST constants<>+176(SB), Z9, Z10
+	VFMADD231PS.BCST constants<>+180(SB), Z8, Z10
+	VCMPPS           $0x11, Z6, Z10, K1
+	VSUBPS           Z10, Z6, Z6
+	VANDPS.BCST      constants<>+0(SB), Z6, Z6
+	VCMPPS           $0x11, Z6, Z7, K2
+	KMOVW            K1, laneDraw_bits+2(SI)
+	KMOVW            K2, laneDraw_sure+2(SI)
+	MOVQ             decoding_outputs+0(AX), R9
+	CMPQ             R9, $+32
+	JG               above28
+	JMP              done29
+
+above28:
+	VBROADCASTSS decoding_start+0(AX), Z6
+	VBROADCASTSS decoding_start+0(AX), Z7
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again30:
+	VMOVUPS          64(R9), Z8
+	VPADDD.BCST      constants<>+4(SB), Z8, Z8
+	VANDPS.BCST      constants<>+8(SB), Z8, Z9
+	VPADDD           Z9, Z6, Z6
+	VPSRLD           $0x10, Z8, Z8
+	VPADDD           Z8, Z7, Z7
+	MOVQ             decoding_spanStride+0(AX), R11
+	ADDQ             R11, R9
+	DECQ             R10
+	JNZ              again30
+	VCVTDQ2PS        Z6, Z6
+	VMOVUPS          128(DX), Z8
+	VFMADD231PS      128(CX), Z6, Z8
+	VMOVUPS          128(BX), Z6
+	VFMADD231PS      Z4, Z8, Z6
+	VMOVUPS          Z0, Z8
+	VFMADD231PS      128(CX), Z5, Z8
+	VPSRLD           $0x10, Z2, Z9
+	VXORPS           Z9, Z2, Z9
+	VPMULLD.BCST     constants<>+132(SB), Z9, Z9
+	VPSRLD           $0x0f, Z9, Z10
+	VXORPS           Z10, Z9, Z9
+	VXORPS           Z3, Z9, Z9
+	VPMULLD.BCST     constants<>+136(SB), Z9, Z9
+	VPSRLD           $0x10, Z9, Z10
+	VXORPS           Z10, Z9, Z9
+	VPMULLD.BCST     constants<>+140(SB), Z9, Z9
+	VPADDD.BCST      constants<>+144(SB), Z2, Z2
+	VPSRLD           $0x01, Z9, Z9
+	VCVTDQ2PS        Z9, Z10
+	VADDPS.BCST      constants<>+148(SB), Z10, Z10
+	VXORPS.BCST      constants<>+0(SB), Z9, Z9
+	VCVTDQ2PS        Z9, Z9
+	VADDPS.BCST      constants<>+148(SB), Z9, Z9
+	VDIVPS           Z9, Z10, Z9
+	VANDPS.BCST      constants<>+152(SB), Z9, Z10
+	VORPS.BCST       constants<>+156(SB), Z10, Z10
+	VCVTDQ2PS        Z9, Z9
+	VBROADCASTSS     constants<>+160(SB), Z11
+	VFMADD213PS.BCST constants<>+164(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+168(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+172(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+176(SB), Z10, Z11
+	VFMADD231PS.BCST constants<>+180(SB), Z9, Z11
+	VCMPPS           $0x11, Z6, Z11, K1
+	VSUBPS           Z11, Z6, Z6
+	VANDPS.BCST      constants<>+0(SB), Z6, Z6
+	VCMPPS           $0x11, Z6, Z8, K2
+	KMOVW            K1, laneDraw_bits+4(SI)
+	KMOVW            K2, laneDraw_sure+4(SI)
+	VCVTDQ2PS        Z7, Z6
+	VMOVUPS          192(DX), Z7
+	VFMADD231PS      192(CX), Z6, Z7
+	VMOVUPS          192(BX), Z6
+	VFMADD231PS      Z4, Z7, Z6
+	VMOVUPS          Z0, Z4
+	VFMADD231PS      192(CX), Z5, Z4
+	VPSRLD           $0x10, Z2, Z5
+	VXORPS           Z5, Z2, Z5
+	VPMULLD.BCST     constants<>+132(SB), Z5, Z5
+	VPSRLD           $0x0f, Z5, Z7
+	VXORPS           Z7, Z5, Z5
+	VXORPS           Z3, Z5, Z3
+	VPMULLD.BCST     constants<>+136(SB), Z3, Z3
+	VPSRLD           $0x10, Z3, Z5
+	VXORPS           Z5, Z3, Z3
+	VPMULLD.BCST     constants<>+140(SB), Z3, Z3
+	VPADDD.BCST      constants<>+144(SB), Z2, Z2
+	VPSRLD           $0x01, Z3, Z2
+	VCVTDQ2PS        Z2, Z3
+	VADDPS.BCST      constants<>+148(SB), Z3, Z3
+	VXORPS.BCST      constants<>+0(SB), Z2, Z2
+	VCVTDQ2PS        Z2, Z2
+	VADDPS.BCST      constants<>+148(SB), Z2, Z2
+	VDIVPS           Z2, Z3, Z2
+	VANDPS.BCST      constants<>+152(SB), Z2, Z3
+	VORPS.BCST       constants<>+156(SB), Z3, Z3
+	VCVTDQ2PS        Z2, Z2
+	VBROADCASTSS     constants<>+160(SB), Z5
+	VFMADD213PS.BCST constants<>+164(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+168(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+172(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+176(SB), Z3, Z5
+	VFMADD231PS.BCST constants<>+180(SB), Z2, Z5
+	VCMPPS           $0x11, Z6, Z5, K1
+	VSUBPS           Z5, Z6, Z2
+	VANDPS.BCST      constants<>+0(SB), Z2, Z2
+	VCMPPS           $0x11, Z2, Z4, K2
+	KMOVW            K1, laneDraw_bits+6(SI)
+	KMOVW            K2, laneDraw_sure+6(SI)
+
+done29:
+	LEAQ laneDraw__size+0(SI), SI
+	ADDQ $+128, DI
+	DECQ R8
+	JNZ  again26
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·fineDotAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         dotting_w+0(AX), CX
+	MOVQ         dotting_words+0(AX), DX
+	VBROADCASTSS dotting_scale+0(AX), Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         dotting_count+0(AX), BX
+
+	PCALIGN $64
+again31:
+	KMOVW     (DX), K1
+	VMULPS    (CX), Z0, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z2, Z1, K1, Z1
+	KMOVW     2(DX), K1
+	VMULPS    64(CX), Z0, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z2, Z1, K1, Z1
+	KMOVW     4(DX), K1
+	VMULPS    128(CX), Z0, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z2, Z1, K1, Z1
+	KMOVW     6(DX), K1
+	VMULPS    192(CX), Z0, Z2
+	VCVTPS2DQ Z2, Z2
+	VPADDD    Z2, Z1, K1, Z1
+	ADDQ      $+256, CX
+	MOVQ      dotting_wordStride+0(AX), SI
+	ADDQ      SI, DX
+	DECQ      BX
+	JNZ       again31
+	VMOVUPS   Z1, dotting_sums+0(AX)
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512F
+TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         column_shift+0(AX), CX
+	SHRQ         $0x03, CX
+	MOVQ         column_bits+0(AX), DX
+	ADDQ         DX, CX
+	MOVQ         column_y+0(AX), DX
+	MOVQ         column_yStride+0(AX), BX
+	SHLQ         $0x02, BX
+	VBROADCASTSS constants<>+156(SB), Z0
+	MOVQ         column_units+0(AX), AX
+	JMP          test33
+
+	PCALIGN $64
+loop32:
+	KMOVW     (CX), K1
+	ADDQ      $+8, CX
+	VMOVAPS.Z Z0, K1, Z1
+	VMOVUPS   Z1, (DX)
+	ADDQ      BX, DX
+	ADDQ      $-1, AX
+
+test33:
+	CMPQ AX, $+0
+	JG   loop32
 	VZEROUPPER
 	RET
 
@@ -4036,68 +906,68 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	SHRQ         $0x03, SI
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
+	MOVQ         column_shift+0(AX), DI
+	SHRQ         $0x03, DI
+	MOVQ         column_sure+0(AX), R8
+	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD.BCST constants<>+320(SB), Z1, Z1
-	MOVQ         column_keyLow+0(AX), DI
-	VMOVUPS      (DI), Z2
+	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	MOVQ         column_keyLow+0(AX), R8
+	VMOVUPS      (R8), Z2
 	VPADDD       Z1, Z2, Z1
-	MOVQ         column_keyHigh+0(AX), DI
-	VMOVUPS      (DI), Z2
+	MOVQ         column_keyHigh+0(AX), R8
+	VMOVUPS      (R8), Z2
+	VBROADCASTSS column_margin+0(AX), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test166
+	JMP          test35
 
 	PCALIGN $64
-loop165:
-	VPSRLD           $0x10, Z1, Z3
-	VXORPS           Z3, Z1, Z3
-	VPMULLD.BCST     constants<>+324(SB), Z3, Z3
-	VPSRLD           $0x0f, Z3, Z4
-	VXORPS           Z4, Z3, Z3
-	VXORPS           Z2, Z3, Z3
-	VPMULLD.BCST     constants<>+328(SB), Z3, Z3
-	VPSRLD           $0x10, Z3, Z4
-	VXORPS           Z4, Z3, Z3
-	VPMULLD.BCST     constants<>+332(SB), Z3, Z3
-	VPADDD.BCST      constants<>+320(SB), Z1, Z1
-	VPSRLD           $0x01, Z3, Z3
-	VCVTDQ2PS        Z3, Z3
-	VBROADCASTSS     constants<>+336(SB), Z4
-	VFMADD231PS.BCST constants<>+340(SB), Z3, Z4
-	VMOVUPS          (CX), Z3
+loop34:
+	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z3, Z5
-	VORPS.BCST       constants<>+8(SB), Z5, Z3
-	VBROADCASTSS     constants<>+344(SB), Z6
-	VMAXPS           Z3, Z6, Z3
-	VBROADCASTSS     constants<>+348(SB), Z6
-	VFMADD231PS.BCST constants<>+352(SB), Z3, Z6
-	VSUBPS.BCST      constants<>+348(SB), Z6, Z7
-	VFMADD231PS.BCST constants<>+356(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+360(SB), Z7, Z3
-	VBROADCASTSS     constants<>+364(SB), Z7
-	VFMADD213PS.BCST constants<>+368(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+372(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+376(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+380(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+384(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+388(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+388(SB), Z3, Z7
-	VPSLLD           $0x17, Z6, Z3
-	VMULPS           Z3, Z7, Z3
-	VFMADD231PS      Z4, Z3, Z4
-	VCMPPS           $0x11, Z3, Z4, K1
-	VBROADCASTSS     constants<>+32(SB), Z3
-	VCMPPS           $0x11, Z5, Z3, K2
-	KXORW            K1, K2, K1
+	VFMADD231PS      Z0, Z4, Z5
+	VPSRLD           $0x10, Z1, Z4
+	VXORPS           Z4, Z1, Z4
+	VPMULLD.BCST     constants<>+132(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z6
+	VXORPS           Z6, Z4, Z4
+	VXORPS           Z2, Z4, Z4
+	VPMULLD.BCST     constants<>+136(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z6
+	VXORPS           Z6, Z4, Z4
+	VPMULLD.BCST     constants<>+140(SB), Z4, Z4
+	VPADDD.BCST      constants<>+128(SB), Z1, Z1
+	VPSRLD           $0x01, Z4, Z4
+	VCVTDQ2PS        Z4, Z6
+	VADDPS.BCST      constants<>+148(SB), Z6, Z6
+	VXORPS.BCST      constants<>+0(SB), Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VADDPS.BCST      constants<>+148(SB), Z4, Z4
+	VDIVPS           Z4, Z6, Z4
+	VANDPS.BCST      constants<>+152(SB), Z4, Z6
+	VORPS.BCST       constants<>+156(SB), Z6, Z6
+	VCVTDQ2PS        Z4, Z4
+	VBROADCASTSS     constants<>+160(SB), Z7
+	VFMADD213PS.BCST constants<>+164(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+168(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+172(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+176(SB), Z6, Z7
+	VFMADD231PS.BCST constants<>+180(SB), Z4, Z7
+	VCMPPS           $0x11, Z5, Z7, K1
+	VSUBPS           Z7, Z5, Z4
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VCMPPS           $0x11, Z4, Z3, K2
 	KMOVW            K1, (SI)
 	ADDQ             $+8, SI
+	KMOVW            K2, (DI)
+	ADDQ             $+8, DI
 	ADDQ             $-1, AX
 
-test166:
+test35:
 	CMPQ AX, $+0
-	JG   loop165
+	JG   loop34
 	VZEROUPPER
 	RET
 
@@ -4114,107 +984,131 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	SHRQ         $0x03, SI
 	MOVQ         column_bits+0(AX), DI
 	ADDQ         DI, SI
+	MOVQ         column_shift+0(AX), DI
+	SHRQ         $0x03, DI
+	MOVQ         column_sure+0(AX), R8
+	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD.BCST constants<>+320(SB), Z1, Z1
-	MOVQ         column_keyLow+0(AX), DI
-	VMOVUPS      (DI), Z2
+	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	MOVQ         column_keyLow+0(AX), R8
+	VMOVUPS      (R8), Z2
 	VPADDD       Z1, Z2, Z1
-	MOVQ         column_keyHigh+0(AX), DI
-	VMOVUPS      (DI), Z2
-	MOVQ         column_units+0(AX), DI
-	JMP          test168
+	MOVQ         column_keyHigh+0(AX), R8
+	VMOVUPS      (R8), Z2
+	MOVQ         column_spread+0(AX), R8
+	VMOVUPS      (R8), Z3
+	VBROADCASTSS column_step+0(AX), Z4
+	VBROADCASTSS column_margin+0(AX), Z5
+	VFMADD231PS  Z3, Z4, Z5
+	VBROADCASTSS column_states+0(AX), Z3
+	VPADDD.BCST  constants<>+184(SB), Z3, Z3
+	VPMULLD.BCST constants<>+128(SB), Z3, Z3
+	MOVQ         column_units+0(AX), R8
+	JMP          test37
 
 	PCALIGN $64
-loop167:
-	MOVQ         CX, R8
-	MOVQ         BX, R9
-	VBROADCASTSS constants<>+392(SB), Z3
+loop36:
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VBROADCASTSS constants<>+188(SB), Z4
+	MOVQ         column_states+0(AX), R11
+
+	PCALIGN $64
+again38:
+	VMOVUPS      (R9), Z6
+	ADDQ         DX, R9
+	VBROADCASTSS (R10), Z7
+	ADDQ         $+4, R10
+	VFMADD231PS  Z0, Z6, Z7
+	VMAXPS       Z7, Z4, Z4
+	DECQ         R11
+	JNZ          again38
+	MOVQ         column_y+0(AX), R9
+	VXORPS       Z6, Z6, Z6
 	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again169:
-	VMOVUPS      (R8), Z4
-	ADDQ         DX, R8
-	VBROADCASTSS (R9), Z5
-	ADDQ         $+4, R9
-	VFMADD231PS  Z0, Z4, Z5
-	VMAXPS       Z5, Z3, Z3
-	DECQ         R10
-	JNZ          again169
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	VXORPS       Z6, Z6, Z6
-	MOVQ         column_states+0(AX), R8
-
-	PCALIGN $64
-again170:
+again39:
 	VMOVUPS          (CX), Z7
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z8
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z7, Z8
-	VSUBPS           Z3, Z8, Z7
-	VBROADCASTSS     constants<>+344(SB), Z8
+	VSUBPS           Z4, Z8, Z7
+	VBROADCASTSS     constants<>+192(SB), Z8
 	VMAXPS           Z7, Z8, Z7
-	VBROADCASTSS     constants<>+348(SB), Z8
-	VFMADD231PS.BCST constants<>+352(SB), Z7, Z8
-	VSUBPS.BCST      constants<>+348(SB), Z8, Z9
-	VFMADD231PS.BCST constants<>+356(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+360(SB), Z9, Z7
-	VBROADCASTSS     constants<>+364(SB), Z9
-	VFMADD213PS.BCST constants<>+368(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+372(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+376(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+380(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+384(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+388(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+388(SB), Z7, Z9
+	VBROADCASTSS     constants<>+196(SB), Z8
+	VFMADD231PS.BCST constants<>+200(SB), Z7, Z8
+	VSUBPS.BCST      constants<>+196(SB), Z8, Z9
+	VFMADD231PS.BCST constants<>+204(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+208(SB), Z9, Z7
+	VBROADCASTSS     constants<>+212(SB), Z9
+	VFMADD213PS.BCST constants<>+216(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+220(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+224(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+228(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+232(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+236(SB), Z7, Z9
+	VFMADD213PS.BCST constants<>+236(SB), Z7, Z9
 	VPSLLD           $0x17, Z8, Z7
 	VMULPS           Z7, Z9, Z7
-	VPSRLD           $0x10, Z1, Z8
-	VXORPS           Z8, Z1, Z8
-	VPMULLD.BCST     constants<>+324(SB), Z8, Z8
-	VPSRLD           $0x0f, Z8, Z9
-	VXORPS           Z9, Z8, Z8
-	VXORPS           Z2, Z8, Z8
-	VPMULLD.BCST     constants<>+328(SB), Z8, Z8
-	VPSRLD           $0x10, Z8, Z9
-	VXORPS           Z9, Z8, Z8
-	VPMULLD.BCST     constants<>+332(SB), Z8, Z8
-	VPADDD.BCST      constants<>+320(SB), Z1, Z1
-	VPSRLD           $0x01, Z8, Z8
-	VCVTDQ2PS        Z8, Z8
-	VBROADCASTSS     constants<>+336(SB), Z9
-	VFMADD231PS.BCST constants<>+340(SB), Z8, Z9
-	VADDPS           Z7, Z6, Z8
-	VMULPS           Z8, Z9, Z8
-	VMINPS           Z7, Z6, Z9
-	VCMPPS           $0x11, Z9, Z8, K1
-	VCMPPS           $0x11, Z7, Z6, K2
-	KXORW            K1, K2, K1
-	VMOVAPS          Z5, Z5
-	VMOVAPS          Z4, K1, Z5
-	VMOVUPS          Z5, Z5
 	VADDPS           Z7, Z6, Z6
-	VADDPS.BCST      constants<>+4(SB), Z4, Z4
-	DECQ             R8
-	JNZ              again170
-	MOVQ             column_states+0(AX), R8
+	VMOVUPS          Z6, (R9)
+	ADDQ             $+64, R9
+	DECQ             R10
+	JNZ              again39
+	VPSRLD           $0x10, Z1, Z7
+	VXORPS           Z7, Z1, Z7
+	VPMULLD.BCST     constants<>+132(SB), Z7, Z7
+	VPSRLD           $0x0f, Z7, Z8
+	VXORPS           Z8, Z7, Z7
+	VXORPS           Z2, Z7, Z7
+	VPMULLD.BCST     constants<>+136(SB), Z7, Z7
+	VPSRLD           $0x10, Z7, Z8
+	VXORPS           Z8, Z7, Z7
+	VPMULLD.BCST     constants<>+140(SB), Z7, Z7
+	VPADDD.BCST      constants<>+128(SB), Z1, Z1
+	VPSRLD           $0x01, Z7, Z7
+	VCVTDQ2PS        Z7, Z7
+	VBROADCASTSS     constants<>+240(SB), Z8
+	VFMADD231PS.BCST constants<>+244(SB), Z7, Z8
+	VMULPS           Z6, Z8, Z7
+	VPADDD           Z3, Z1, Z1
+	MOVQ             column_y+0(AX), R9
+	VXORPS           Z8, Z8, Z8
+	VMOVUPS          Z6, Z9
+	MOVQ             column_states+0(AX), R10
 
 	PCALIGN $64
-again171:
-	VCMPPS.BCST $0x00, constants<>+32(SB), Z5, K1
-	KMOVW       K1, (SI)
-	ADDQ        $+8, SI
-	VSUBPS.BCST constants<>+4(SB), Z5, Z5
-	DECQ        R8
-	JNZ         again171
-	MOVQ        column_states+0(AX), R8
-	SUBQ        R8, DI
+again40:
+	VMOVUPS          (R9), Z10
+	ADDQ             $+64, R9
+	VSUBPS           Z7, Z10, Z10
+	VBROADCASTSS     constants<>+12(SB), Z11
+	VCMPPS           $0x11, Z8, Z11, K1
+	VBROADCASTSS     constants<>+12(SB), Z8
+	VCMPPS           $0x11, Z10, Z8, K2
+	KXORW            K1, K2, K1
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	VANDPS.BCST      constants<>+0(SB), Z10, Z8
+	VMINPS           Z8, Z9, Z9
+	VMOVUPS          Z10, Z8
+	DECQ             R10
+	JNZ              again40
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VMOVUPS          Z5, Z7
+	VFMADD231PS.BCST constants<>+248(SB), Z4, Z7
+	VMULPS           Z6, Z7, Z4
+	VCMPPS           $0x11, Z9, Z4, K1
+	KMOVW            K1, (DI)
+	ADDQ             $+8, DI
+	MOVQ             column_states+0(AX), R9
+	SUBQ             R9, R8
 
-test168:
-	CMPQ DI, $+0
-	JG   loop167
+test37:
+	CMPQ R8, $+0
+	JG   loop36
 	VZEROUPPER
 	RET
 
@@ -4234,75 +1128,75 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS column_first+0(AX), Z2
-	VPMULLD.BCST constants<>+396(SB), Z2, Z2
+	VPMULLD.BCST constants<>+252(SB), Z2, Z2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Z3
 	VPADDD       Z2, Z3, Z2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test173
+	JMP          test42
 
 	PCALIGN $64
-loop172:
+loop41:
 	VPSRLD           $0x10, Z2, Z4
 	VXORPS           Z4, Z2, Z4
-	VPMULLD.BCST     constants<>+324(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+132(SB), Z4, Z4
 	VPSRLD           $0x0f, Z4, Z5
 	VXORPS           Z5, Z4, Z4
 	VXORPS           Z3, Z4, Z4
-	VPMULLD.BCST     constants<>+328(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+136(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z5
 	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+332(SB), Z4, Z4
-	VPADDD.BCST      constants<>+320(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+140(SB), Z4, Z4
+	VPADDD.BCST      constants<>+128(SB), Z2, Z2
 	VPSRLD           $0x01, Z4, Z4
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+336(SB), Z5
-	VFMADD231PS.BCST constants<>+340(SB), Z4, Z5
-	VPADDD.BCST      constants<>+400(SB), Z5, Z4
+	VBROADCASTSS     constants<>+240(SB), Z5
+	VFMADD231PS.BCST constants<>+244(SB), Z4, Z5
+	VPADDD.BCST      constants<>+256(SB), Z5, Z4
 	VPSRLD           $0x17, Z4, Z5
 	VCVTDQ2PS        Z5, Z5
-	VSUBPS.BCST      constants<>+404(SB), Z5, Z5
-	VANDPS.BCST      constants<>+408(SB), Z4, Z4
-	VPADDD.BCST      constants<>+412(SB), Z4, Z4
-	VSUBPS.BCST      constants<>+4(SB), Z4, Z6
-	VADDPS.BCST      constants<>+4(SB), Z4, Z4
+	VSUBPS.BCST      constants<>+260(SB), Z5, Z5
+	VANDPS.BCST      constants<>+152(SB), Z4, Z4
+	VPADDD.BCST      constants<>+264(SB), Z4, Z4
+	VSUBPS.BCST      constants<>+156(SB), Z4, Z6
+	VADDPS.BCST      constants<>+156(SB), Z4, Z4
 	VDIVPS           Z4, Z6, Z4
 	VMULPS           Z4, Z4, Z6
-	VBROADCASTSS     constants<>+416(SB), Z7
-	VFMADD213PS.BCST constants<>+420(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+424(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+428(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+432(SB), Z6, Z7
-	VMULPS.BCST      constants<>+436(SB), Z5, Z5
+	VBROADCASTSS     constants<>+268(SB), Z7
+	VFMADD213PS.BCST constants<>+272(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+276(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+280(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+284(SB), Z6, Z7
+	VMULPS.BCST      constants<>+288(SB), Z5, Z5
 	VFMADD231PS      Z4, Z7, Z5
-	VMULPS.BCST      constants<>+440(SB), Z5, Z4
+	VMULPS.BCST      constants<>+292(SB), Z5, Z4
 	VSQRTPS          Z4, Z4
 	VPSRLD           $0x10, Z2, Z5
 	VXORPS           Z5, Z2, Z5
-	VPMULLD.BCST     constants<>+324(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+132(SB), Z5, Z5
 	VPSRLD           $0x0f, Z5, Z6
 	VXORPS           Z6, Z5, Z5
 	VXORPS           Z3, Z5, Z5
-	VPMULLD.BCST     constants<>+328(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+136(SB), Z5, Z5
 	VPSRLD           $0x10, Z5, Z6
 	VXORPS           Z6, Z5, Z5
-	VPMULLD.BCST     constants<>+332(SB), Z5, Z5
-	VPADDD.BCST      constants<>+320(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+140(SB), Z5, Z5
+	VPADDD.BCST      constants<>+128(SB), Z2, Z2
 	VPSRLD           $0x01, Z5, Z5
 	VCVTDQ2PS        Z5, Z5
-	VBROADCASTSS     constants<>+336(SB), Z6
-	VFMADD231PS.BCST constants<>+340(SB), Z5, Z6
-	VSUBPS.BCST      constants<>+444(SB), Z6, Z5
-	VMULPS.BCST      constants<>+448(SB), Z5, Z5
+	VBROADCASTSS     constants<>+240(SB), Z6
+	VFMADD231PS.BCST constants<>+244(SB), Z5, Z6
+	VSUBPS.BCST      constants<>+148(SB), Z6, Z5
+	VMULPS.BCST      constants<>+296(SB), Z5, Z5
 	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     constants<>+452(SB), Z7
-	VFMADD213PS.BCST constants<>+456(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+460(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+464(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+468(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+4(SB), Z6, Z7
+	VBROADCASTSS     constants<>+300(SB), Z7
+	VFMADD213PS.BCST constants<>+304(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+308(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+312(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+316(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+156(SB), Z6, Z7
 	VMULPS           Z7, Z5, Z5
 	VMULPS           Z5, Z4, Z4
 	VBROADCASTSS     (R8), Z5
@@ -4319,9 +1213,9 @@ loop172:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test173:
+test42:
 	CMPQ AX, $+0
-	JG   loop172
+	JG   loop41
 	VZEROUPPER
 	RET
 
@@ -4338,35 +1232,35 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test175
+	JMP     test44
 
 	PCALIGN $64
-loop174:
+loop43:
 	VMOVUPS          (CX), Z1
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z2
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z2
-	VORPS.BCST       constants<>+8(SB), Z2, Z1
-	VBROADCASTSS     constants<>+344(SB), Z3
+	VORPS.BCST       constants<>+320(SB), Z2, Z1
+	VBROADCASTSS     constants<>+192(SB), Z3
 	VMAXPS           Z1, Z3, Z1
-	VBROADCASTSS     constants<>+348(SB), Z3
-	VFMADD231PS.BCST constants<>+352(SB), Z1, Z3
-	VSUBPS.BCST      constants<>+348(SB), Z3, Z4
-	VFMADD231PS.BCST constants<>+356(SB), Z4, Z1
-	VFMADD231PS.BCST constants<>+360(SB), Z4, Z1
-	VBROADCASTSS     constants<>+364(SB), Z4
-	VFMADD213PS.BCST constants<>+368(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+372(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+376(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+380(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+384(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+388(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+388(SB), Z1, Z4
+	VBROADCASTSS     constants<>+196(SB), Z3
+	VFMADD231PS.BCST constants<>+200(SB), Z1, Z3
+	VSUBPS.BCST      constants<>+196(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+204(SB), Z4, Z1
+	VFMADD231PS.BCST constants<>+208(SB), Z4, Z1
+	VBROADCASTSS     constants<>+212(SB), Z4
+	VFMADD213PS.BCST constants<>+216(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+220(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+224(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+228(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+232(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+236(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+236(SB), Z1, Z4
 	VPSLLD           $0x17, Z3, Z1
 	VMULPS           Z1, Z4, Z1
-	VBROADCASTSS     constants<>+4(SB), Z3
-	VBROADCASTSS     constants<>+32(SB), Z4
+	VBROADCASTSS     constants<>+156(SB), Z3
+	VBROADCASTSS     constants<>+12(SB), Z4
 	VCMPPS           $0x11, Z2, Z4, K1
 	VMOVAPS          Z1, Z2
 	VMOVAPS          Z3, K1, Z2
@@ -4376,9 +1270,9 @@ loop174:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test175:
+test44:
 	CMPQ AX, $+0
-	JG   loop174
+	JG   loop43
 	VZEROUPPER
 	RET
 
@@ -4395,17 +1289,17 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test177
+	JMP     test46
 
 	PCALIGN $64
-loop176:
+loop45:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+188(SB), Z1
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
-again178:
+again47:
 	VMOVUPS      (R9), Z2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Z3
@@ -4413,58 +1307,58 @@ again178:
 	VFMADD231PS  Z0, Z2, Z3
 	VMAXPS       Z3, Z1, Z1
 	DECQ         R11
-	JNZ          again178
+	JNZ          again47
 	MOVQ         SI, R9
 	VXORPS       Z2, Z2, Z2
 	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again179:
+again48:
 	VMOVUPS          (CX), Z3
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z4
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z3, Z4
 	VSUBPS           Z1, Z4, Z3
-	VBROADCASTSS     constants<>+344(SB), Z4
+	VBROADCASTSS     constants<>+192(SB), Z4
 	VMAXPS           Z3, Z4, Z3
-	VBROADCASTSS     constants<>+348(SB), Z4
-	VFMADD231PS.BCST constants<>+352(SB), Z3, Z4
-	VSUBPS.BCST      constants<>+348(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+356(SB), Z5, Z3
-	VFMADD231PS.BCST constants<>+360(SB), Z5, Z3
-	VBROADCASTSS     constants<>+364(SB), Z5
-	VFMADD213PS.BCST constants<>+368(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+372(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+376(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+380(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+384(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+388(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+388(SB), Z3, Z5
+	VBROADCASTSS     constants<>+196(SB), Z4
+	VFMADD231PS.BCST constants<>+200(SB), Z3, Z4
+	VSUBPS.BCST      constants<>+196(SB), Z4, Z5
+	VFMADD231PS.BCST constants<>+204(SB), Z5, Z3
+	VFMADD231PS.BCST constants<>+208(SB), Z5, Z3
+	VBROADCASTSS     constants<>+212(SB), Z5
+	VFMADD213PS.BCST constants<>+216(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+220(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+228(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+232(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+236(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+236(SB), Z3, Z5
 	VPSLLD           $0x17, Z4, Z3
 	VMULPS           Z3, Z5, Z3
 	VMOVUPS          Z3, (R9)
 	ADDQ             DI, R9
 	VADDPS           Z3, Z2, Z2
 	DECQ             R10
-	JNZ              again179
-	VBROADCASTSS     constants<>+4(SB), Z1
+	JNZ              again48
+	VBROADCASTSS     constants<>+156(SB), Z1
 	VDIVPS           Z2, Z1, Z1
 	MOVQ             column_states+0(AX), R9
 
 	PCALIGN $64
-again180:
+again49:
 	VMULPS  (SI), Z1, Z2
 	VMOVUPS Z2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again180
+	JNZ     again49
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test177:
+test46:
 	CMPQ R8, $+0
-	JG   loop176
+	JG   loop45
 	VZEROUPPER
 	RET
 
@@ -4482,10 +1376,10 @@ TEXT ·linearAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test182
+	JMP     test51
 
 	PCALIGN $64
-loop181:
+loop50:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Z2
@@ -4498,9 +1392,9 @@ loop181:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test182:
+test51:
 	CMPQ AX, $+0
-	JG   loop181
+	JG   loop50
 	VZEROUPPER
 	RET
 
@@ -4514,10 +1408,10 @@ TEXT ·squareAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test184
+	JMP  test53
 
 	PCALIGN $64
-loop183:
+loop52:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z0
@@ -4525,9 +1419,9 @@ loop183:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test184:
+test53:
 	CMPQ AX, $+0
-	JG   loop183
+	JG   loop52
 	VZEROUPPER
 	RET
 
@@ -4542,48 +1436,48 @@ TEXT ·softplusAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+4(SB), Z3
+	VBROADCASTSS constants<>+156(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test186
+	JMP          test55
 
 	PCALIGN $64
-loop185:
+loop54:
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z5
-	VBROADCASTSS     constants<>+32(SB), Z4
+	VBROADCASTSS     constants<>+12(SB), Z4
 	VMAXPS           Z5, Z4, Z4
 	VEXTRACTF32X8    $0x01, Z4, Y6
 	VCVTPS2PD        Y4, Z4
 	VCVTPS2PD        Y6, Z6
 	VADDPD           Z4, Z1, Z1
 	VADDPD           Z6, Z2, Z2
-	VORPS.BCST       constants<>+8(SB), Z5, Z4
-	VBROADCASTSS     constants<>+344(SB), Z5
+	VORPS.BCST       constants<>+320(SB), Z5, Z4
+	VBROADCASTSS     constants<>+192(SB), Z5
 	VMAXPS           Z4, Z5, Z4
-	VBROADCASTSS     constants<>+348(SB), Z5
-	VFMADD231PS.BCST constants<>+352(SB), Z4, Z5
-	VSUBPS.BCST      constants<>+348(SB), Z5, Z6
-	VFMADD231PS.BCST constants<>+356(SB), Z6, Z4
-	VFMADD231PS.BCST constants<>+360(SB), Z6, Z4
-	VBROADCASTSS     constants<>+364(SB), Z6
-	VFMADD213PS.BCST constants<>+368(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+372(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+376(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+380(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+384(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+388(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+388(SB), Z4, Z6
+	VBROADCASTSS     constants<>+196(SB), Z5
+	VFMADD231PS.BCST constants<>+200(SB), Z4, Z5
+	VSUBPS.BCST      constants<>+196(SB), Z5, Z6
+	VFMADD231PS.BCST constants<>+204(SB), Z6, Z4
+	VFMADD231PS.BCST constants<>+208(SB), Z6, Z4
+	VBROADCASTSS     constants<>+212(SB), Z6
+	VFMADD213PS.BCST constants<>+216(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+220(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+224(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+228(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+232(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+236(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+236(SB), Z4, Z6
 	VPSLLD           $0x17, Z5, Z4
 	VMULPS           Z4, Z6, Z4
 	VFMADD231PS      Z3, Z4, Z3
 	ADDQ             $-1, SI
 
-test186:
+test55:
 	CMPQ    SI, $+0
-	JG      loop185
+	JG      loop54
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -4603,19 +1497,19 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+4(SB), Z3
+	VBROADCASTSS constants<>+156(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test188
+	JMP          test57
 
 	PCALIGN $64
-loop187:
+loop56:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
-	VBROADCASTSS constants<>+392(SB), Z4
+	VBROADCASTSS constants<>+188(SB), Z4
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again189:
+again58:
 	VMOVUPS      (DI), Z5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Z6
@@ -4623,38 +1517,38 @@ again189:
 	VFMADD231PS  Z0, Z5, Z6
 	VMAXPS       Z6, Z4, Z4
 	DECQ         R9
-	JNZ          again189
+	JNZ          again58
 	VXORPS       Z5, Z5, Z5
 	MOVQ         column_states+0(AX), DI
 
 	PCALIGN $64
-again190:
+again59:
 	VMOVUPS          (CX), Z6
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z7
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z4, Z7, Z6
-	VBROADCASTSS     constants<>+344(SB), Z7
+	VBROADCASTSS     constants<>+192(SB), Z7
 	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+348(SB), Z7
-	VFMADD231PS.BCST constants<>+352(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+348(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+356(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+360(SB), Z8, Z6
-	VBROADCASTSS     constants<>+364(SB), Z8
-	VFMADD213PS.BCST constants<>+368(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+372(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+376(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+380(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+384(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+388(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+388(SB), Z6, Z8
+	VBROADCASTSS     constants<>+196(SB), Z7
+	VFMADD231PS.BCST constants<>+200(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+196(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+204(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+208(SB), Z8, Z6
+	VBROADCASTSS     constants<>+212(SB), Z8
+	VFMADD213PS.BCST constants<>+216(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+220(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+224(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+228(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+232(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
 	VPSLLD           $0x17, Z7, Z6
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z5, Z5
 	DECQ             DI
-	JNZ              again190
+	JNZ              again59
 	VEXTRACTF32X8    $0x01, Z4, Y6
 	VCVTPS2PD        Y4, Z4
 	VCVTPS2PD        Y6, Z6
@@ -4664,9 +1558,9 @@ again190:
 	MOVQ             column_states+0(AX), DI
 	SUBQ             DI, SI
 
-test188:
+test57:
 	CMPQ    SI, $+0
-	JG      loop187
+	JG      loop56
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -4688,10 +1582,10 @@ TEXT ·dotBitsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test192
+	JMP    test61
 
 	PCALIGN $64
-loop191:
+loop60:
 	VMOVUPS       (DX), Z2
 	ADDQ          BX, DX
 	KMOVW         (CX), K1
@@ -4704,9 +1598,9 @@ loop191:
 	ADDQ          $+8, CX
 	ADDQ          $-1, SI
 
-test192:
+test61:
 	CMPQ    SI, $+0
-	JG      loop191
+	JG      loop60
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4725,10 +1619,10 @@ TEXT ·dotFloatsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test194
+	JMP    test63
 
 	PCALIGN $64
-loop193:
+loop62:
 	VMOVUPS       (BX), Z2
 	ADDQ          SI, BX
 	VMOVUPS       (CX), Z3
@@ -4741,9 +1635,9 @@ loop193:
 	ADDQ          DX, CX
 	ADDQ          $-1, DI
 
-test194:
+test63:
 	CMPQ    DI, $+0
-	JG      loop193
+	JG      loop62
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4761,10 +1655,10 @@ TEXT ·projectBitsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test196
+	JMP    test65
 
 	PCALIGN $64
-loop195:
+loop64:
 	VBROADCASTSS  (DX), Z2
 	ADDQ          $+4, DX
 	KMOVW         (CX), K1
@@ -4777,9 +1671,9 @@ loop195:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test196:
+test65:
 	CMPQ    BX, $+0
-	JG      loop195
+	JG      loop64
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4796,10 +1690,10 @@ TEXT ·projectFloatsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test198
+	JMP    test67
 
 	PCALIGN $64
-loop197:
+loop66:
 	VBROADCASTSS  (BX), Z2
 	ADDQ          $+4, BX
 	VMOVUPS       (CX), Z3
@@ -4812,9 +1706,9 @@ loop197:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test198:
+test67:
 	CMPQ    SI, $+0
-	JG      loop197
+	JG      loop66
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -4830,18 +1724,18 @@ TEXT ·sumBitsAVX512<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test200
+	JMP  test69
 
 	PCALIGN $64
-loop199:
+loop68:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test202
+	JMP    test71
 
 	PCALIGN $64
-loop201:
+loop70:
 	VMOVUPS   (DI), Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x00, Z2, Z1, K1
@@ -4854,9 +1748,9 @@ loop201:
 	ADDQ      $+64, DI
 	ADDQ      $-16, R8
 
-test202:
+test71:
 	CMPQ          R8, $+0
-	JG            loop201
+	JG            loop70
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -4872,9 +1766,9 @@ test202:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test200:
+test69:
 	CMPQ BX, $+0
-	JG   loop199
+	JG   loop68
 	VZEROUPPER
 	RET
 
@@ -4886,18 +1780,18 @@ TEXT ·sumFloatsAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test204
+	JMP  test73
 
 	PCALIGN $64
-loop203:
+loop72:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test206
+	JMP    test75
 
 	PCALIGN $64
-loop205:
+loop74:
 	VMOVUPS (R8), Z1
 	VXORPS  Z2, Z2, Z2
 	VCMPPS  $0x00, Z2, Z1, K1
@@ -4910,9 +1804,9 @@ loop205:
 	ADDQ    $+64, R8
 	ADDQ    $-16, R9
 
-test206:
+test75:
 	CMPQ          R9, $+0
-	JG            loop205
+	JG            loop74
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -4928,20 +1822,20 @@ test206:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test204:
+test73:
 	CMPQ SI, $+0
-	JG   loop203
+	JG   loop72
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/4, $0xf149f2cb
-DATA constants<>+4(SB)/4, $0x3f800000
-DATA constants<>+8(SB)/4, $0x80000000
-DATA constants<>+12(SB)/4, $0x00000001
-DATA constants<>+16(SB)/4, $0x00000002
-DATA constants<>+20(SB)/4, $0x00000004
-DATA constants<>+24(SB)/4, $0x00000008
-DATA constants<>+28(SB)/4, $0x00000010
+DATA constants<>+0(SB)/4, $0x7fffffff
+DATA constants<>+4(SB)/4, $0x80008000
+DATA constants<>+8(SB)/4, $0x0000ffff
+DATA constants<>+12(SB)/4, $0x00000000
+DATA constants<>+16(SB)/4, $0x00000000
+DATA constants<>+20(SB)/4, $0x00000000
+DATA constants<>+24(SB)/4, $0x00000000
+DATA constants<>+28(SB)/4, $0x00000000
 DATA constants<>+32(SB)/4, $0x00000000
 DATA constants<>+36(SB)/4, $0x00000000
 DATA constants<>+40(SB)/4, $0x00000000
@@ -4951,105 +1845,68 @@ DATA constants<>+52(SB)/4, $0x00000000
 DATA constants<>+56(SB)/4, $0x00000000
 DATA constants<>+60(SB)/4, $0x00000000
 DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0x3f800000
-DATA constants<>+72(SB)/4, $0x00000000
-DATA constants<>+76(SB)/4, $0x3f800000
-DATA constants<>+80(SB)/4, $0x00000000
-DATA constants<>+84(SB)/4, $0x3f800000
-DATA constants<>+88(SB)/4, $0x00000000
-DATA constants<>+92(SB)/4, $0x3f800000
-DATA constants<>+96(SB)/4, $0x00000000
-DATA constants<>+100(SB)/4, $0x3f800000
-DATA constants<>+104(SB)/4, $0x00000000
-DATA constants<>+108(SB)/4, $0x3f800000
-DATA constants<>+112(SB)/4, $0x00000000
-DATA constants<>+116(SB)/4, $0x3f800000
-DATA constants<>+120(SB)/4, $0x00000000
-DATA constants<>+124(SB)/4, $0x3f800000
-DATA constants<>+128(SB)/4, $0x00000000
-DATA constants<>+132(SB)/4, $0x00000000
-DATA constants<>+136(SB)/4, $0x3f800000
-DATA constants<>+140(SB)/4, $0x3f800000
-DATA constants<>+144(SB)/4, $0x00000000
-DATA constants<>+148(SB)/4, $0x00000000
-DATA constants<>+152(SB)/4, $0x3f800000
+DATA constants<>+68(SB)/4, $0x00000001
+DATA constants<>+72(SB)/4, $0x00000002
+DATA constants<>+76(SB)/4, $0x00000003
+DATA constants<>+80(SB)/4, $0x00000004
+DATA constants<>+84(SB)/4, $0x00000005
+DATA constants<>+88(SB)/4, $0x00000006
+DATA constants<>+92(SB)/4, $0x00000007
+DATA constants<>+96(SB)/4, $0x00000008
+DATA constants<>+100(SB)/4, $0x00000009
+DATA constants<>+104(SB)/4, $0x0000000a
+DATA constants<>+108(SB)/4, $0x0000000b
+DATA constants<>+112(SB)/4, $0x0000000c
+DATA constants<>+116(SB)/4, $0x0000000d
+DATA constants<>+120(SB)/4, $0x0000000e
+DATA constants<>+124(SB)/4, $0x0000000f
+DATA constants<>+128(SB)/4, $0x9e3779b9
+DATA constants<>+132(SB)/4, $0x85ebca6b
+DATA constants<>+136(SB)/4, $0xc2b2ae35
+DATA constants<>+140(SB)/4, $0x27d4eb2f
+DATA constants<>+144(SB)/4, $0xe3779b90
+DATA constants<>+148(SB)/4, $0x3f000000
+DATA constants<>+152(SB)/4, $0x007fffff
 DATA constants<>+156(SB)/4, $0x3f800000
-DATA constants<>+160(SB)/4, $0x00000000
-DATA constants<>+164(SB)/4, $0x00000000
-DATA constants<>+168(SB)/4, $0x3f800000
-DATA constants<>+172(SB)/4, $0x3f800000
-DATA constants<>+176(SB)/4, $0x00000000
-DATA constants<>+180(SB)/4, $0x00000000
-DATA constants<>+184(SB)/4, $0x3f800000
-DATA constants<>+188(SB)/4, $0x3f800000
-DATA constants<>+192(SB)/4, $0x00000000
-DATA constants<>+196(SB)/4, $0x00000000
-DATA constants<>+200(SB)/4, $0x00000000
-DATA constants<>+204(SB)/4, $0x00000000
-DATA constants<>+208(SB)/4, $0x3f800000
-DATA constants<>+212(SB)/4, $0x3f800000
-DATA constants<>+216(SB)/4, $0x3f800000
-DATA constants<>+220(SB)/4, $0x3f800000
-DATA constants<>+224(SB)/4, $0x00000000
-DATA constants<>+228(SB)/4, $0x00000000
-DATA constants<>+232(SB)/4, $0x00000000
-DATA constants<>+236(SB)/4, $0x00000000
-DATA constants<>+240(SB)/4, $0x3f800000
-DATA constants<>+244(SB)/4, $0x3f800000
-DATA constants<>+248(SB)/4, $0x3f800000
-DATA constants<>+252(SB)/4, $0x3f800000
-DATA constants<>+256(SB)/4, $0x00000000
-DATA constants<>+260(SB)/4, $0x00000000
-DATA constants<>+264(SB)/4, $0x00000000
-DATA constants<>+268(SB)/4, $0x00000000
-DATA constants<>+272(SB)/4, $0x00000000
-DATA constants<>+276(SB)/4, $0x00000000
-DATA constants<>+280(SB)/4, $0x00000000
-DATA constants<>+284(SB)/4, $0x00000000
-DATA constants<>+288(SB)/4, $0x3f800000
-DATA constants<>+292(SB)/4, $0x3f800000
-DATA constants<>+296(SB)/4, $0x3f800000
-DATA constants<>+300(SB)/4, $0x3f800000
-DATA constants<>+304(SB)/4, $0x3f800000
-DATA constants<>+308(SB)/4, $0x3f800000
-DATA constants<>+312(SB)/4, $0x3f800000
-DATA constants<>+316(SB)/4, $0x3f800000
-DATA constants<>+320(SB)/4, $0x9e3779b9
-DATA constants<>+324(SB)/4, $0x85ebca6b
-DATA constants<>+328(SB)/4, $0xc2b2ae35
-DATA constants<>+332(SB)/4, $0x27d4eb2f
-DATA constants<>+336(SB)/4, $0x2f800000
-DATA constants<>+340(SB)/4, $0x30000000
-DATA constants<>+344(SB)/4, $0xc2713719
-DATA constants<>+348(SB)/4, $0x4b400057
-DATA constants<>+352(SB)/4, $0x3fb8aa3b
-DATA constants<>+356(SB)/4, $0xbf318000
-DATA constants<>+360(SB)/4, $0x395e8083
-DATA constants<>+364(SB)/4, $0x4d500d01
-DATA constants<>+368(SB)/4, $0x4eb60b61
-DATA constants<>+372(SB)/4, $0x50088889
-DATA constants<>+376(SB)/4, $0x512aaaab
-DATA constants<>+380(SB)/4, $0x522aaaab
-DATA constants<>+384(SB)/4, $0x53000000
-DATA constants<>+388(SB)/4, $0x53800000
-DATA constants<>+392(SB)/4, $0xff800000
-DATA constants<>+396(SB)/4, $0x3c6ef372
-DATA constants<>+400(SB)/4, $0x004afb0d
-DATA constants<>+404(SB)/4, $0x42fe0000
-DATA constants<>+408(SB)/4, $0x007fffff
-DATA constants<>+412(SB)/4, $0x3f3504f3
-DATA constants<>+416(SB)/4, $0x3e638e39
-DATA constants<>+420(SB)/4, $0x3e924925
-DATA constants<>+424(SB)/4, $0x3ecccccd
-DATA constants<>+428(SB)/4, $0x3f2aaaab
-DATA constants<>+432(SB)/4, $0x40000000
-DATA constants<>+436(SB)/4, $0x3f317218
-DATA constants<>+440(SB)/4, $0xc0000000
-DATA constants<>+444(SB)/4, $0x3f000000
-DATA constants<>+448(SB)/4, $0x40490fdb
-DATA constants<>+452(SB)/4, $0xb2d7322b
-DATA constants<>+456(SB)/4, $0x3638ef1d
-DATA constants<>+460(SB)/4, $0xb9500d01
-DATA constants<>+464(SB)/4, $0x3c088889
-DATA constants<>+468(SB)/4, $0xbe2aaaab
-GLOBL constants<>(SB), RODATA|NOPTR, $472
+DATA constants<>+160(SB)/4, $0xbd67b7a8
+DATA constants<>+164(SB)/4, $0x3ee4f458
+DATA constants<>+168(SB)/4, $0xbfbc26c5
+DATA constants<>+172(SB)/4, $0x40083169
+DATA constants<>+176(SB)/4, $0xc2b22819
+DATA constants<>+180(SB)/4, $0x33b17218
+DATA constants<>+184(SB)/4, $0xffffffff
+DATA constants<>+188(SB)/4, $0xff800000
+DATA constants<>+192(SB)/4, $0xc2713719
+DATA constants<>+196(SB)/4, $0x4b400057
+DATA constants<>+200(SB)/4, $0x3fb8aa3b
+DATA constants<>+204(SB)/4, $0xbf318000
+DATA constants<>+208(SB)/4, $0x395e8083
+DATA constants<>+212(SB)/4, $0x4d500d01
+DATA constants<>+216(SB)/4, $0x4eb60b61
+DATA constants<>+220(SB)/4, $0x50088889
+DATA constants<>+224(SB)/4, $0x512aaaab
+DATA constants<>+228(SB)/4, $0x522aaaab
+DATA constants<>+232(SB)/4, $0x53000000
+DATA constants<>+236(SB)/4, $0x53800000
+DATA constants<>+240(SB)/4, $0x2f800000
+DATA constants<>+244(SB)/4, $0x30000000
+DATA constants<>+248(SB)/4, $0x34800000
+DATA constants<>+252(SB)/4, $0x3c6ef372
+DATA constants<>+256(SB)/4, $0x004afb0d
+DATA constants<>+260(SB)/4, $0x42fe0000
+DATA constants<>+264(SB)/4, $0x3f3504f3
+DATA constants<>+268(SB)/4, $0x3e638e39
+DATA constants<>+272(SB)/4, $0x3e924925
+DATA constants<>+276(SB)/4, $0x3ecccccd
+DATA constants<>+280(SB)/4, $0x3f2aaaab
+DATA constants<>+284(SB)/4, $0x40000000
+DATA constants<>+288(SB)/4, $0x3f317218
+DATA constants<>+292(SB)/4, $0xc0000000
+DATA constants<>+296(SB)/4, $0x40490fdb
+DATA constants<>+300(SB)/4, $0xb2d7322b
+DATA constants<>+304(SB)/4, $0x3638ef1d
+DATA constants<>+308(SB)/4, $0xb9500d01
+DATA constants<>+312(SB)/4, $0x3c088889
+DATA constants<>+316(SB)/4, $0xbe2aaaab
+DATA constants<>+320(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $324

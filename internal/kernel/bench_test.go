@@ -18,7 +18,7 @@ type gibbs struct {
 }
 
 func newGibbs(m *Machine, p problem, states int) *gibbs {
-	rng, w := newRand(0), NewMatrix(p.outputs, p.inputs)
+	rng, w := newRand(0), NewMatrix(m.level, p.outputs, p.inputs)
 	for j := range p.outputs {
 		w.SetRow(j, generate(p.inputs, func(int) float64 { return rng.NormFloat64() }), 0.01)
 	}
@@ -50,16 +50,18 @@ func (g *gibbs) calls() []namedCall {
 	nh, beta := g.h.units, g.hidden.Beta
 	mean, gaussian := NewFloats(nh, lanes), randomFloats(newRand(1), nv, lanes, 1)
 	byLane, byUnit, flips, scale := make([]float64, lanes), make([]float64, nv), make([]int, lanes), repeated(nv, 1)
-	packed, spare := make([]uint64, lanes*ceilDiv(nv, 64)), NewMatrix(nh, nv)
+	packed, spare := make([]uint64, lanes*ceilDiv(nv, 64)), NewMatrix(g.level, nh, nv)
 	onBits, onFloats := []Term{{g.v, mean, beta}, {g.v, mean, beta}}, []Term{{gaussian, mean, beta}, {gaussian, mean, beta}}
 	upFloats, other, visit := g.up, NewBits(nv, lanes), func(int, int, []float32) {}
-	touched := make([]float64, nv*nh)
 	upFloats.In = gaussian
 	g.sweep()
 	return []namedCall{
 		{"Mul", func() { g.Mul(g.hidden.X, g.up) }},
 		{"MulTransposed", func() { g.Mul(g.visible.X, g.down) }},
 		{"MulFloats", func() { g.Mul(g.hidden.X, upFloats) }},
+		{"MulDraw", func() { g.MulDraw(g.h, g.up, g.hidden, g.keys) }},
+		{"MulDrawTransposed", func() { g.MulDraw(g.v, g.down, g.visible, g.keys) }},
+		{"MulChanged", func() { g.up.W.SetRow(0, byUnit, 0); g.Mul(g.hidden.X, g.up) }},
 		{"Draw", func() { g.Draw(g.v, g.visible, g.keys) }},
 		{"DrawNormal", func() { g.DrawNormal(gaussian, g.visible, scale, beta, g.keys) }},
 		{"Mean", func() { g.Mean(mean, g.hidden) }},
@@ -68,7 +70,7 @@ func (g *gibbs) calls() []namedCall {
 		{"Project", func() { g.Project(byLane, g.v, scale) }},
 		{"SumBits", func() { g.Sum(byUnit, g.v, beta) }},
 		{"SumFloats", func() { g.Sum(byUnit, gaussian, beta) }},
-		{"Outer", func() { g.Outer(onBits, visit, touched) }},
+		{"Outer", func() { g.Outer(onBits, visit) }},
 		{"OuterFloats", func() { g.Outer(onFloats, visit) }},
 		{"SetRow", func() { spare.SetRow(0, byUnit, 1) }},
 		{"SetPacked", func() { other.SetPacked(packed) }},
@@ -99,7 +101,6 @@ func BenchmarkSweep(b *testing.B) {
 		} {
 			b.Run(fmt.Sprintf("%v/%dx%d/states=%d/chains=%d", level, c.inputs, c.outputs, c.states, c.lanes), func(b *testing.B) {
 				g := newGibbs(New(level, 0), c.problem, c.states)
-				g.up.W.refreshMirror()
 				for range 3 {
 					g.sweep()
 				}

@@ -24,7 +24,7 @@ func NewBits(units, lanes int) *Bits {
 
 // resize leaves the values and the padding undefined, unless b is new.
 func (b *Bits) resize(units, lanes int) {
-	b.shape, b.pitch = shape{units, lanes}, roundUp(units, panelLanes)+spareUnits
+	b.shape, b.pitch = shape{units, lanes}, roundUp(units, panelLanes)+lineWords
 	b.words = sized(b.words, ceilDiv(lanes, panelLanes)*b.pitch)
 }
 
@@ -101,23 +101,12 @@ func (b *Bits) Packed(dst []uint64) {
 	}
 }
 
-// transposePanel fills the panel that starts at the given lane with those 64
-// units of src, whose units are b's lanes and whose lanes are b's units.
-func (b *Bits) transposePanel(lane int, src *Bits) {
-	for unit := 0; unit < b.units; unit += panelLanes {
-		tile := b.tile(unit, lane)
-		*tile = *src.tile(lane, unit)
-		transpose(tile)
-	}
-	clear(b.from(b.units, lane))
-}
-
 // clearPadding zeroes the bits after the last lane, in the given units.
 func (b *Bits) clearPadding(units span) {
 	if used := b.lanes % panelLanes; used > 0 {
 		words := b.panel(b.lanes - 1)[units.from:units.to]
 		for u := range words {
-			words[u] &= 1<<used - 1
+			words[u] &= lowBits(used)
 		}
 	}
 }
@@ -202,6 +191,9 @@ func bit(set bool) uint64 {
 	}
 	return 0
 }
+
+// lowBits returns a word whose lowest n bits are set, for n from 1 to 64.
+func lowBits(n int) uint64 { return ^uint64(0) >> ((64 - n) & 63) }
 
 // withBit returns word with bit lane%64 set to value, which is 0 or 1.
 func withBit(word uint64, lane int, value uint64) uint64 {

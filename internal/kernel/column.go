@@ -21,6 +21,11 @@ type column struct {
 	keyLow, keyHigh []uint32  // [lane]
 	sums            []float64 // [lane]
 	products        []float32 // [lane]
+
+	// A draw is sure if it would be the same with an error of margin + spread·step.
+	// drawOneHot uses y as scratch, with a vector for each state.
+	sure         []uint64 // [variable], as bits
+	margin, step float32
 }
 
 // laneValues are the caller's values for each lane, padded to whole vectors.
@@ -38,6 +43,7 @@ type columnJob struct {
 	states     int
 
 	draws, reduces bool
+	coarse         bool // the draws are from the productJob's coarse fields
 	totals         []float64
 }
 
@@ -70,6 +76,9 @@ func (m *Machine) columnsOf(s *scratch, units, lanes span) {
 	c.units, c.first, c.states = units.len(), units.from, job.states
 	c.base, c.gain = tail(job.base, units.from), tail(job.gain, units.from)
 	partials := m.partialsOf(units.from / m.grid.chunk)
+	if job.draws {
+		m.aimDraw(s, units)
+	}
 	for lane := lanes.from; lane < lanes.to; lane += width {
 		c.aim(job, units.from, lane)
 		c.lanes = min(width, lanes.to-lane)
@@ -79,6 +88,9 @@ func (m *Machine) columnsOf(s *scratch, units, lanes span) {
 			c.sums, c.products = m.partialSums[partials+lane:], m.partialProducts[partials+lane:]
 		}
 		job.kernel.call(c)
+		if end := lane + c.lanes; job.draws && (end%panelLanes == 0 || end == lanes.to) {
+			m.settlePanel(s, units, span{lane - lane%panelLanes, end})
+		}
 	}
 	if job.draws && lanes.to == job.bits.lanes {
 		job.bits.clearPadding(units)

@@ -39,13 +39,6 @@ func (m *Machine) prepareMap(dst *Floats, f Field, binary, categorical routine[c
 	m.columns.y = dst
 }
 
-func (m *Machine) prepareDraw(dst *Bits, f Field, keys []uint64) {
-	dst.checkSame(f.X.shape)
-	m.prepareField(f, m.kernels.drawBinary, m.kernels.drawOneHot)
-	m.columns.bits, m.columns.draws = dst, true
-	m.setKeys(keys, dst.lanes)
-}
-
 func (m *Machine) setKeys(keys []uint64, lanes int) {
 	checkLen("keys", len(keys), lanes)
 	n := roundUp(lanes, lineFloats)
@@ -53,14 +46,6 @@ func (m *Machine) setKeys(keys []uint64, lanes int) {
 	for lane, key := range keys {
 		m.keyLow[lane], m.keyHigh[lane] = uint32(key), uint32(key>>32)
 	}
-}
-
-// Draw sets each unit with probability σ(t), or one unit of each variable with
-// probabilities softmax(t). keys holds a well-mixed key for each lane, fresh for
-// each call: a draw depends on its key, its unit and t alone.
-func (m *Machine) Draw(dst *Bits, f Field, keys []uint64) {
-	m.prepareDraw(dst, f, keys)
-	m.runColumns(dst.shape)
 }
 
 // DrawNormal draws with variance v = scale[unit]²/precision[lane] and mean v·t.
@@ -96,5 +81,12 @@ func (m *Machine) Linear(dst *Floats, f Field, gain []float32) {
 func (m *Machine) Square(dst, src *Floats) {
 	dst.checkSame(src.shape)
 	m.columns = columnJob{kernel: m.kernels.square, x: src, y: dst}
+	m.runColumns(dst.shape)
+}
+
+// Expand stores the bits of src in dst, as 0 and 1.
+func (m *Machine) Expand(dst *Floats, src *Bits) {
+	dst.checkSame(src.shape)
+	m.columns = columnJob{kernel: m.kernels.expand, bits: src, y: dst}
 	m.runColumns(dst.shape)
 }

@@ -87,16 +87,16 @@ func randomOperands(rng *rand.Rand, units, lanes int) []Operand {
 }
 
 // randomProduct also returns the weights, as [output][input].
-func randomProduct(rng *rand.Rand, in Operand, outputs int, transposed bool) (Product, [][]float32) {
+func randomProduct(level isa.Level, rng *rand.Rand, in Operand, outputs int, transposed bool) (Product, [][]float32) {
 	inputs, _ := in.Dims()
 	w := generate(outputs, func(int) []float32 { return normals(rng, inputs, 0.3) })
-	p := Product{W: NewMatrix(outputs, inputs), Transposed: transposed, In: in, Bias: normals(rng, outputs, 1)}
+	p := Product{W: NewMatrix(level, outputs, inputs), Transposed: transposed, In: in, Bias: normals(rng, outputs, 1)}
 	at := func(j, i int) float32 { return w[j][i] }
 	if transposed {
-		p.W, at = NewMatrix(inputs, outputs), func(j, i int) float32 { return w[i][j] }
+		p.W, at = NewMatrix(level, inputs, outputs), func(j, i int) float32 { return w[i][j] }
 	}
-	for j := range p.W.rows {
-		p.W.SetRow(j, generate(p.W.cols, func(i int) float64 { return float64(at(j, i)) }), 1)
+	for j := range p.W.floats.rows {
+		p.W.SetRow(j, generate(p.W.floats.cols, func(i int) float64 { return float64(at(j, i)) }), 1)
 	}
 	return p, w
 }

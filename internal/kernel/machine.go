@@ -7,23 +7,39 @@ import (
 
 // kernelSet is what a level supplies.
 type kernelSet struct {
-	width       int // lanes in a vector
-	group       int // inputs that share a table of subset sums
-	tileOutputs int // lookUp rounds its outputs up to a multiple of this
-	tileVectors int // the most vectors that lookUp takes
-	tileGroups  int // groups whose indices fit in the first-level cache
-	warmLines   int // cache lines that lookUpAndWarm fetches for each group and tile
+	width int // lanes in a vector
 
-	narrow                        isa.Routine[narrowing] // the portable level has none
-	expand, lookUp, lookUpAndWarm routine[tile]
-	addRows                       routine[rowSum]
+	narrow                                isa.Routine[narrowing] // the portable level has none
+	measure, quantizeFine, quantizeCoarse routine[quantizing]
+	lookUp, addRows                       routine[summing]
+	decodeFine, decodeCoarse, drawCoarse  routine[decoding]
+	fineDot                               routine[dotting]
 
+	expand                             routine[column]
 	drawBinary, drawOneHot, drawNormal routine[column]
 	sigmoid, softmax, linear, square   routine[column]
 	softplus, logSumExp                routine[column]
 	dotBits, dotFloats                 routine[column]
 	projectBits, projectFloats         routine[column]
 	sumBits, sumFloats                 routine[column]
+}
+
+var portableKernels = kernelSet{
+	width: 16,
+
+	measure: inGo(measurePortable), quantizeFine: inGo(quantizeFinePortable), quantizeCoarse: inGo(quantizeCoarsePortable),
+	lookUp: inGo(lookUpPortable), addRows: inGo(addRowsPortable),
+	decodeFine: inGo(decodeFinePortable), decodeCoarse: inGo(decodeCoarsePortable), drawCoarse: inGo(drawCoarsePortable),
+	fineDot: inGo(fineDotPortable),
+
+	expand:     inGo(expandPortable),
+	drawBinary: inGo(drawBinaryPortable), drawOneHot: inGo(drawOneHotPortable), drawNormal: inGo(drawNormalPortable),
+	sigmoid: inGo(sigmoidPortable), softmax: inGo(softmaxPortable),
+	linear: inGo(linearPortable), square: inGo(squarePortable),
+	softplus: inGo(softplusPortable), logSumExp: inGo(logSumExpPortable),
+	dotBits: inGo(dotBitsPortable), dotFloats: inGo(dotFloatsPortable),
+	projectBits: inGo(projectBitsPortable), projectFloats: inGo(projectFloatsPortable),
+	sumBits: inGo(sumBitsPortable), sumFloats: inGo(sumFloatsPortable),
 }
 
 // The generated assembly fills in those that the build has.
@@ -61,7 +77,6 @@ type Machine struct {
 	scratch []scratch // one for each worker
 
 	// The call in progress, as the workers see it.
-	call    uint64 // counts products, to tell a stale index from a fresh one
 	grid    grid
 	product productJob
 	columns columnJob
@@ -76,18 +91,18 @@ type Machine struct {
 // scratch is one worker's own memory. The kernels' arguments live here because
 // they would escape from the stack.
 type scratch struct {
-	worker int
-	tile   tile
-	column column
-	rowSum rowSum
+	worker     int
+	quantizing quantizing
+	summing    summing
+	decoding   decoding
+	dotting    dotting
+	column     column
 
-	index     index
-	indexCall uint64
-	indexBand int
-
-	start, sums []float32
-	coef, rows  Floats
-	_           [64]byte // keeps workers off each other's cache lines
+	sums   []uint64
+	totals []float32
+	fields []float64
+	outer  outerScratch
+	_      [64]byte // keeps workers off each other's cache lines
 }
 
 // New returns a Machine for a level that isa.Available lists. Fewer than one
@@ -111,18 +126,19 @@ func (s span) len() int { return s.to - s.from }
 // piece returns the i-th span of the given size in [0, n).
 func piece(i, size, n int) span { return span{i * size, min((i+1)*size, n)} }
 
-// grid cuts an operand into tasks: bands of lanes, each in chunks of units.
+// grid cuts an operand into tasks: chunks of units, each in bands of lanes.
 type grid struct {
 	shape
-	chunk, chunks int
+	chunk, chunks, band int
 }
 
-func newGrid(s shape, chunk int) grid { return grid{s, chunk, ceilDiv(s.units, chunk)} }
+func newGrid(s shape, chunk int) grid { return grid{s, chunk, ceilDiv(s.units, chunk), bandLanes} }
 
-func (g grid) tasks() int { return g.chunks * ceilDiv(g.lanes, bandLanes) }
+func (g grid) tasks() int { return g.chunks * ceilDiv(g.lanes, g.band) }
 
 func (g grid) task(i int) (units, lanes span) {
-	return piece(i%g.chunks, g.chunk, g.units), piece(i/g.chunks, bandLanes, g.lanes)
+	bands := ceilDiv(g.lanes, g.band)
+	return piece(i/bands, g.chunk, g.units), piece(i%bands, g.band, g.lanes)
 }
 
 // A task is a share of the call in progress.

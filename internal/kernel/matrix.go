@@ -2,167 +2,172 @@ package kernel
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/simd"
 )
 
-// maxWeight is the largest size of a weight: sums of such stay finite in float32.
-const maxWeight = 1e30
-
-// mirrorCost is the time to mirror a matrix, in what that saves one product by tables.
-const mirrorCost = 36
+const (
+	// maxWeight is the largest size of a weight: sums of such stay finite in float32.
+	maxWeight = 1e30
+	// maxFixedWeight is the largest in a matrix that is multiplied in fixed point. A
+	// larger one would make the steps of its unit's other weights coarser than 2⁻²¹.
+	maxFixedWeight = 256
+	// minFixedSize is the fewest weights that repay the conversions to and from fixed point.
+	minFixedSize = 1024
+)
 
 // Matrix holds float32 weights; a row is a hidden unit and a column a visible
-// one. While it is not being written, many Machines may use it at once.
+// one. While it is not being written, many Machines of its level may use it at once.
 type Matrix struct {
-	rows, cols int
-	stride     int
-	data       []float32
+	level   isa.Level
+	floats  weights
+	largest []float32 // the largest size in each row
+	changed atomic.Bool
 
-	// The mirror is a transposed copy, so that each way of multiplying can read
-	// the weights in the order that suits it.
-	mirrorMu      sync.Mutex
-	mirror        []float32
-	mirrorStride  int
-	mirrorFresh   atomic.Bool
-	mirrorSavings atomic.Int32 // what it would have saved since the last SetRow
+	// The rest is derived from the weights when a product first needs it.
+	mu          sync.Mutex
+	fixedPoint  bool
+	mirror      weights // the transpose
+	mirrorFresh bool
+	directions  [2]direction // the plain product and the transposed one
 }
+
+// direction is one of the two ways to multiply by a matrix.
+type direction struct {
+	coarse, fine image
+	// pause is the number of draws to make from the fine image before the coarse
+	// one is tried again.
+	pause int
+}
+
+// weights is a row-major matrix with room to read a whole tile from any element.
+type weights struct {
+	rows, cols, stride int
+	data               []float32
+}
+
+func (w *weights) resize(rows, cols int) {
+	w.rows, w.cols, w.stride = rows, cols, paddedStride(cols)
+	w.data = sized(w.data, rows*w.stride+coarseOutputs)
+}
+
+func (w *weights) from(row, col int) []float32 { return w.data[row*w.stride+col:] }
 
 // NewMatrix returns zeros.
-func NewMatrix(rows, cols int) *Matrix {
-	w := &Matrix{rows: rows, cols: cols}
-	w.data, w.stride = paddedWeights(nil, rows, cols)
+func NewMatrix(level isa.Level, rows, cols int) *Matrix {
+	w := &Matrix{level: level, largest: make([]float32, rows)}
+	w.floats.resize(rows, cols)
+	w.changed.Store(true)
 	return w
-}
-
-// paddedWeights makes room for kernels to read past the last row and column.
-func paddedWeights(old []float32, rows, cols int) (data []float32, stride int) {
-	stride = paddedStride(cols + spareUnits)
-	return sized(old, (rows+spareUnits)*stride+rowsTile), stride
 }
 
 // SetRow stores float32(scale·src) in row j, and reports whether every value is
 // a number no larger in size than 1e30. Calls for distinct rows may be concurrent.
 func (w *Matrix) SetRow(j int, src []float64, scale float64) (ok bool) {
-	if j < 0 || j >= w.rows {
-		panic(fmt.Sprintf("kernel: row %d of %d", j, w.rows))
+	if j < 0 || j >= w.floats.rows {
+		panic(fmt.Sprintf("kernel: row %d of %d", j, w.floats.rows))
 	}
-	checkLen("columns", len(src), w.cols)
-	if w.mirrorSavings.Load() != 0 {
-		w.mirrorSavings.Store(0)
-		w.mirrorFresh.Store(false)
+	checkLen("columns", len(src), w.floats.cols)
+	if !w.changed.Load() { // a store would take the cache line from the other workers
+		w.changed.Store(true)
 	}
-	return narrow(isa.Best(), w.data[j*w.stride:][:w.cols], src, scale)
+	w.largest[j] = narrow(w.level, w.floats.from(j, 0), src, scale)
+	return w.largest[j] <= maxWeight
 }
 
 // narrowing holds the arguments of SetRow's kernel, which gives the same results
 // on every level.
 type narrowing struct {
 	dst     []float32
-	src     []float64 // whole vectors, for the assembly
+	src     []float64 // whole vectors
 	scale   float64
-	refused float64 // counts the values out of range
+	largest [lineFloats]uint32 // the bits of the largest size in each lane, in which NaN is above all numbers
 }
 
-func narrow(level isa.Level, dst []float32, src []float64, scale float64) (ok bool) {
-	n := narrowing{dst: dst, src: src, scale: scale}
+// narrow returns the largest size of what it stores.
+func narrow(level isa.Level, dst []float32, src []float64, scale float64) float32 {
+	var largest uint32
 	if level != isa.Portable {
 		whole := len(src) - len(src)%lineFloats
-		n.src = src[:whole]
+		n := narrowing{dst: dst, src: src[:whole], scale: scale}
 		kernels[level].narrow.Call(&n)
-		n.dst, n.src = dst[whole:], src[whole:]
+		dst, src, largest = dst[whole:], src[whole:], slices.Max(n.largest[:])
 	}
-	narrowPortable(&n)
-	return n.refused == 0
-}
-
-func narrowPortable(n *narrowing) {
-	dst, scale := n.dst[:len(n.src)], n.scale
-	for i, v := range n.src {
-		x := float32(scale * v)
-		dst[i] = x
-		if inRange := abs(x) <= maxWeight; !inRange {
-			n.refused++
-		}
+	for i, v := range src {
+		dst[i] = float32(scale * v)
+		largest = max(largest, math.Float32bits(abs(dst[i])))
 	}
+	return math.Float32frombits(largest)
 }
 
-// weights is a view of a matrix as a map from inputs to outputs.
-type weights struct {
-	data                []float32
-	outStride, inStride int
-}
+// byInput returns the weights with a row for each input of a product, and byOutput
+// with a row for each output.
+func (w *Matrix) byInput(transposed bool) *weights { return w.byOutput(!transposed) }
 
-func (w weights) from(output int) weights {
-	w.data = w.data[output*w.outStride:]
-	return w
-}
-
-func (w *Matrix) view(transposed bool) weights {
+func (w *Matrix) byOutput(transposed bool) *weights {
 	if transposed {
-		return weights{w.data, 1, w.stride}
+		return &w.mirror
 	}
-	return weights{w.data, w.stride, 1}
+	return &w.floats
 }
 
-// byInput returns a view whose outStride is 1, as adding rows needs, if there is one.
-func (w *Matrix) byInput(transposed bool) (view weights, ok bool) {
-	if transposed {
-		return w.view(true), true
+// chooseImage sets the productJob's image, and brings it up to date. It is nil if
+// the product is to be in floating point, and coarse only for a draw.
+func (m *Machine) chooseImage(forDraw bool) {
+	job := &m.product
+	w, d := job.W, job.direction()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.changed.Load() {
+		w.forgetDerived()
 	}
-	if !w.wantMirror(mirrorCost / 6) {
-		return weights{}, false
-	}
-	return weights{w.mirror, 1, w.mirrorStride}, true
-}
-
-// byOutput returns a view for lookUp, which is a little faster if inStride is 1.
-func (w *Matrix) byOutput(transposed bool) weights {
-	if transposed && w.wantMirror(1) {
-		return weights{w.mirror, w.mirrorStride, 1}
-	}
-	return w.view(transposed)
-}
-
-// wantMirror reports whether the mirror may be used. It is made once it would
-// have saved as much time as it costs, so a matrix that keeps changing has none.
-func (w *Matrix) wantMirror(saving int32) bool {
-	if !w.mirrorFresh.Load() {
-		if w.mirrorSavings.Add(saving) < mirrorCost {
-			return false
-		}
-		w.refreshMirror()
-	}
-	return true
-}
-
-func (w *Matrix) refreshMirror() {
-	w.mirrorMu.Lock()
-	defer w.mirrorMu.Unlock()
-	if w.mirrorFresh.Load() {
+	if job.image = nil; !w.fixedPoint {
 		return
 	}
-	w.mirror, w.mirrorStride = paddedWeights(w.mirror, w.cols, w.rows)
-	mirrorFloats(w.mirror, w.mirrorStride, w.data, w.stride, w.rows, w.cols)
-	w.mirrorFresh.Store(true)
+	job.image = &d.fine
+	if forDraw && d.pause > 0 {
+		d.pause--
+	} else if forDraw && ceilDiv(job.inputs, spanInputs) <= maxCoarseSpans {
+		job.image = &d.coarse
+	}
+	coarse, cost := job.image == &d.coarse, shape{w.floats.rows, w.floats.cols}.cost(elementCost)
+	if !w.mirrorFresh && (coarse || !job.Transposed) {
+		w.mirror.resize(w.floats.cols, w.floats.rows)
+		m.run((*Machine).mirrorTask, ceilDiv(w.floats.rows, fineOutputs), cost)
+		w.mirrorFresh = true
+	}
+	if !job.image.fresh {
+		job.image.resize(coarse, job.inputs, job.outputs)
+		m.run((*Machine).imageTask, job.image.tiles(), cost)
+		job.image.fresh = true
+	}
 }
 
-// mirrorFloats stores in dst the transpose of src, which is rows × cols.
-func mirrorFloats(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	r := 0
-	for ; r+4 <= rows; r += 4 {
-		row := func(i int) []float32 { return src[(r+i)*srcStride:][:cols] }
-		s0, s1, s2, s3 := row(0), row(1), row(2), row(3)
-		for c := range s0 {
-			d := (*[4]float32)(dst[c*dstStride+r:])
-			d[0], d[1], d[2], d[3] = s0[c], s1[c], s2[c], s3[c]
-		}
+func (w *Matrix) forgetDerived() {
+	w.changed.Store(false)
+	w.fixedPoint = w.floats.rows*w.floats.cols >= minFixedSize && slices.Max(w.largest) <= maxFixedWeight
+	w.mirrorFresh = false
+	for i := range w.directions {
+		w.directions[i].coarse.fresh, w.directions[i].fine.fresh = false, false
 	}
-	for ; r < rows; r++ {
-		for c, v := range src[r*srcStride:][:cols] {
-			dst[c*dstStride+r] = v
-		}
+}
+
+func (m *Machine) mirrorTask(_ *scratch, i int) {
+	w := m.product.W
+	rows := piece(i, fineOutputs, w.floats.rows)
+	// A block of 64 columns writes whole cache lines before it leaves them.
+	for col := 0; col < w.floats.cols; col += panelLanes {
+		simd.Mirror(m.level, w.mirror.from(col, rows.from), w.mirror.stride,
+			w.floats.from(rows.from, col), w.floats.stride, rows.len(), min(panelLanes, w.floats.cols-col))
 	}
+}
+
+func (m *Machine) imageTask(s *scratch, i int) {
+	job := &m.product
+	job.image.fill(m.kernels, &s.quantizing, i, job.W.byInput(job.Transposed))
 }

@@ -1,6 +1,11 @@
 package kernel
 
-import "github.com/boltzmann/boltzmann/internal/simd"
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/boltzmann/boltzmann/internal/simd"
+)
 
 // Product is x[j] = Bias[j] + Σ_i W[j][i]·In[i] in every lane or, if Transposed,
 // x[i] = Bias[i] + Σ_j W[j][i]·In[j].
@@ -14,103 +19,156 @@ type Product struct {
 // productJob is a Product in progress.
 type productJob struct {
 	Product
-	x        *Floats
-	thenDraw bool // each task goes on to the columnJob, while its fields are in cache
+	inputs, outputs int
+	x               *Floats
+	thenDraw        bool // each task goes on to the columnJob, while its fields are in cache
 
-	weights weights
-	picks   [][]pick // for each lane, when adding rows
+	image     *image
+	selection selection
+	expanded  Floats // In, if it is bits and the product is in floating point
+	dense     *Floats
+	// doubtsLeft is how many more fields a coarse draw may compute exactly.
+	doubtsLeft atomic.Int64
 }
 
-// Outputs in a task, a multiple of every level's tileOutputs.
-const (
-	lookUpChunk = 32
-	denseChunk  = 96
-)
+func (p *Product) direction() *direction { return &p.W.directions[bit(p.Transposed)] }
+
+// denseChunk is the most outputs in a task of a floating-point product.
+const denseChunk = 96
 
 // Mul stores the product in x, which must not be p.In.
-func (m *Machine) Mul(x *Floats, p Product) { m.mul(x, p, false) }
-
-// MulDraw is Mul(f.X, p) and then Draw(dst, f, keys), with the same results.
-func (m *Machine) MulDraw(dst *Bits, p Product, f Field, keys []uint64) {
-	m.prepareDraw(dst, f, keys)
-	// A variable's states could fall in different tasks, and tasks read all of p.In.
-	fuse := f.States == 0 && p.In != Operand(dst)
-	if drawn := m.mul(f.X, p, fuse); !drawn {
-		m.runColumns(f.X.shape)
-	}
+func (m *Machine) Mul(x *Floats, p Product) {
+	m.startProduct(x, p, false)
+	m.multiply(false)
 }
 
-// mul reports whether it has also done the columnJob, which it may if fuse is set.
-func (m *Machine) mul(x *Floats, p Product, fuse bool) (fused bool) {
-	outputs, inputs := p.W.rows, p.W.cols
-	if p.Transposed {
-		outputs, inputs = inputs, outputs
-	}
-	x.checkSame(shape{outputs, x.lanes})
-	shape{inputs, x.lanes}.checkSame(shapeOf(p.In))
-	checkLen("biases", len(p.Bias), outputs)
-	m.call++
+// startProduct checks a product, chooses its method, and prepares its input.
+func (m *Machine) startProduct(x *Floats, p Product, forDraw bool) {
 	job := &m.product
-	job.Product, job.x, job.thenDraw = p, x, fuse
-
-	do, chunk := (*Machine).denseTask, denseChunk
-	if in, _ := p.In.parts(); in != nil {
-		if m.mulByRows(in) {
-			return false
-		}
-		job.weights = p.W.byOutput(p.Transposed)
-		do, chunk = (*Machine).lookUpTask, lookUpChunk
+	job.Product, job.x, job.outputs, job.inputs = p, x, p.W.floats.rows, p.W.floats.cols
+	if p.Transposed {
+		job.outputs, job.inputs = job.inputs, job.outputs
 	}
-	m.grid = newGrid(x.shape, m.chunkFor(outputs, chunk))
-	m.run(do, m.grid.tasks(), x.cost(inputs+elementCost))
-	return fuse
+	x.checkSame(shape{job.outputs, x.lanes})
+	shape{job.inputs, x.lanes}.checkSame(shapeOf(p.In))
+	checkLen("biases", len(p.Bias), job.outputs)
+	if p.W.level != m.level {
+		panic(fmt.Sprintf("kernel: a matrix for %v on a machine for %v", p.W.level, m.level))
+	}
+
+	in, dense := p.In.parts()
+	if job.image, job.dense = nil, dense; in == nil {
+		return
+	}
+	if m.chooseImage(forDraw); job.image == nil {
+		job.dense = &job.expanded
+		job.dense.resize(in.units, in.lanes)
+		m.Expand(job.dense, in)
+		return
+	}
+	job.selection.bits.resize(in.lanes, in.units)
+	job.selection.choose(in.count(), job.image.tiles())
+	m.run((*Machine).selectTask, ceilDiv(in.lanes, panelLanes), in.cost(elementCost/2))
 }
 
-// chunkFor shrinks a chunk of outputs until every worker can have one.
-func (m *Machine) chunkFor(outputs, chunk int) int {
-	const least = 12 // repays a worker's own copy of the index
-	return min(chunk, roundUp(max(least, ceilDiv(outputs, m.Workers())), m.kernels.tileOutputs))
+func (m *Machine) selectTask(_ *scratch, panel int) {
+	in, sel := m.product.In.(*Bits), &m.product.selection
+	for unit := 0; unit < in.units; unit += panelLanes {
+		tile := sel.bits.tile(panel*panelLanes, unit)
+		*tile = *in.tile(unit, panel*panelLanes)
+		transpose(tile)
+	}
+	sel.list(panel)
 }
 
-func (m *Machine) lookUpTask(s *scratch, i int) {
-	job, k := &m.product, m.kernels
-	units, lanes := m.grid.task(i)
-	// Building an index is cheaper than fetching it from another core's cache.
-	if s.indexCall != m.call || s.indexBand != lanes.from {
-		s.indexCall, s.indexBand = m.call, lanes.from
-		s.index.plan(k, lanes)
-		for i := range s.index.strips {
-			s.index.strips[i].fill(k, &s.tile, job.In.(*Bits))
-		}
+// multiply stores the started product's fields, and does the columnJob too if asked.
+func (m *Machine) multiply(thenDraw bool) {
+	job := &m.product
+	if job.thenDraw = thenDraw; job.image != nil {
+		m.runTiles((*Machine).fixedTask)
+		return
 	}
-	s.start = sized(s.start, lookUpChunk)
-	setStart(s.start, job.Bias[units.from:units.to])
-	s.index.multiply(k, &s.tile, job.x, units, job.weights.from(units.from), s.start)
+	m.grid = newGrid(job.x.shape, min(denseChunk, roundUp(ceilDiv(job.outputs, m.Workers()), 8)))
+	m.run((*Machine).denseTask, m.grid.tasks(), job.x.cost(job.inputs+elementCost))
+}
+
+// runTiles does a task for each tile of the image and each band of lanes.
+func (m *Machine) runTiles(do task) {
+	job := &m.product
+	m.grid = newGrid(job.x.shape, job.image.width())
+	if m.Workers() > 1 && m.grid.tasks() < 2*m.Workers() {
+		m.grid.band = panelLanes
+	}
+	m.run(do, m.grid.tasks(), job.x.cost(job.inputs+elementCost))
+}
+
+// decoding holds the arguments of the kernels that turn each lane's sums for one
+// tile into the fields bias + step·sum. decodeFine and decodeCoarse store them in x,
+// as [lane][coarseOutputs], and drawCoarse draws from them.
+type decoding struct {
+	sums           []uint64
+	lanes, outputs int
+	step, bias, x  []float32
+
+	// A coarse sum is read as its value plus 2¹⁵, which start takes off again.
+	spans, spanStride int // the stride is in bytes
+	start             int32
+
+	first  int // the number of the first output, for the random numbers
+	base   []float32
+	margin float32
+	draws  []laneDraw
+}
+
+// aim prepares to decode the sums of so many lanes, for the given outputs of an image.
+func (d *decoding) aim(im *image, sums []uint64, lanes int, outputs span, bias []float32) {
+	d.sums, d.lanes, d.outputs, d.first = sums, lanes, outputs.len(), outputs.from
+	d.spans, d.spanStride, d.start = im.spans(), 8*lanes*tileWords, int32(-im.spans()<<15)
+	d.step, d.bias = im.step[outputs.from:], padded(d.bias, bias, outputs.len())
+}
+
+// store decodes the sums into rows of floats, with one row for each output.
+func (d *decoding) store(m *Machine, im *image, dst []float32, stride int) {
+	if d.x = sized(d.x, d.lanes*coarseOutputs); im.coarse {
+		m.kernels.decodeCoarse.call(d)
+	} else {
+		m.kernels.decodeFine.call(d)
+	}
+	simd.Mirror(m.level, dst, stride, d.x, coarseOutputs, d.lanes, d.outputs)
+}
+
+// sumTile does the sums of task i, and aims the worker's decoding at them.
+func (m *Machine) sumTile(s *scratch, i int) (units, lanes span) {
+	job := &m.product
+	units, lanes = m.grid.task(i)
+	sums := job.selection.sum(m.kernels, s, job.image, units.from/m.grid.chunk, lanes)
+	s.decoding.aim(job.image, sums, lanes.len(), units, job.Bias[units.from:units.to])
+	return units, lanes
+}
+
+func (m *Machine) fixedTask(s *scratch, i int) {
+	job := &m.product
+	units, lanes := m.sumTile(s, i)
+	s.decoding.store(m, job.image, job.x.from(units.from, lanes.from), job.x.stride)
 	if job.thenDraw {
 		m.columnsOf(s, units, lanes)
-	}
-}
-
-// setStart copies biases, turning −0 into 0 so that adding 0 to a sum is the
-// same as skipping it.
-func setStart(dst, bias []float32) {
-	for i, b := range bias {
-		dst[i] = b + 0
 	}
 }
 
 func (m *Machine) denseTask(s *scratch, i int) {
 	job := &m.product
 	units, lanes := m.grid.task(i)
-	in, x := job.In.(*Floats), job.x
+	in, x, w := job.dense, job.x, job.W.floats.from(0, units.from)
+	if !job.Transposed {
+		w = job.W.floats.from(units.from, 0)
+	}
 	for u := units.from; u < units.to; u++ {
 		row, bias := x.from(u, lanes.from)[:lanes.len()], job.Bias[u]
 		for l := range row {
 			row[l] = bias
 		}
 	}
-	simd.Gemm(m.level, job.Transposed, false, units.len(), lanes.len(), in.units,
-		job.W.view(job.Transposed).from(units.from).data, job.W.stride,
+	simd.Gemm(m.level, job.Transposed, false, units.len(), lanes.len(), in.units, w, job.W.floats.stride,
 		in.from(0, lanes.from), in.stride, true, x.from(units.from, lanes.from), x.stride)
 	if job.thenDraw {
 		m.columnsOf(s, units, lanes)

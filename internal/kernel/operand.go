@@ -7,11 +7,9 @@ import (
 
 const (
 	lineFloats = 16  // float32 values in a cache line, and in the widest vector
+	lineWords  = 8   // words in a cache line, by which panels are kept off the same sets of the cache
 	panelLanes = 64  // lanes in a word of Bits
 	bandLanes  = 128 // lanes that one task works on
-	// spareUnits follow the last unit of every array, so that kernels may run
-	// over whole groups of inputs and whole tiles of outputs.
-	spareUnits = 8
 )
 
 // Operand is a matrix of units × lanes: a *Bits or a *Floats.
@@ -70,7 +68,7 @@ func NewFloats(units, lanes int) *Floats {
 // resize leaves the values undefined, unless f is new.
 func (f *Floats) resize(units, lanes int) {
 	f.shape, f.stride = shape{units, lanes}, paddedStride(lanes)
-	f.data = sized(f.data, (units+spareUnits)*f.stride)
+	f.data = sized(f.data, units*f.stride)
 }
 
 func (f *Floats) parts() (*Bits, *Floats) { return nil, f }
@@ -164,4 +162,12 @@ func sized[T float32 | float64 | uint32 | uint64](s []T, n int) []T {
 	s = make([]T, n+lineFloats)
 	skip := (-uintptr(unsafe.Pointer(&s[0])) % line) / unsafe.Sizeof(s[0])
 	return s[skip:][:n:n]
+}
+
+// extended returns s with length n, keeping the elements that it ever had.
+func extended[T any](s []T, n int) []T {
+	if n > cap(s) {
+		s = append(s[:cap(s)], make([]T, n-cap(s))...)
+	}
+	return s[:n]
 }

@@ -64,11 +64,12 @@ func TestFlips(t *testing.T) {
 func TestWrongShapesPanic(t *testing.T) {
 	m, x, b := New(isa.Best(), 1), NewFloats(6, 3), NewBits(6, 3)
 	f, keys := Field{X: x, Beta: make([]float32, 3)}, make([]uint64, 3)
-	w, bias := NewMatrix(6, 4), make([]float32, 6)
+	w, bias := NewMatrix(m.level, 6, 4), make([]float32, 6)
 	for name, call := range map[string]func(){
 		"inputs":  func() { m.Mul(x, Product{W: w, In: b, Bias: bias}) },
 		"outputs": func() { m.Mul(x, Product{W: w, Transposed: true, In: b, Bias: bias}) },
 		"bias":    func() { m.Mul(x, Product{W: w, In: NewBits(4, 3)}) },
+		"level":   func() { m.Mul(x, Product{W: NewMatrix(m.level+1, 6, 6), In: b, Bias: bias}) },
 		"keys":    func() { m.Draw(b, f, keys[:2]) },
 		"beta":    func() { m.Draw(b, Field{X: x}, keys) },
 		"base":    func() { m.Draw(b, Field{X: x, Beta: f.Beta, Base: bias[:5]}, keys) },

@@ -1,5 +1,7 @@
 package kernel
 
+import "math"
+
 func (c *column) field(u, l int) float32 { return c.base[u] + c.beta[l]*c.x[u*c.xStride+l] }
 
 func (c *column) uniform(counter, l int) float32 { return uniform(c.keyLow[l], c.keyHigh[l], counter) }
@@ -17,39 +19,55 @@ func (c *column) peak(u, l int) float32 {
 	return peak
 }
 
-func drawBinaryPortable(c *column) {
-	beta, keyLow, keyHigh := c.beta[:c.lanes], c.keyLow[:c.lanes], c.keyHigh[:c.lanes]
-	for u, base := range c.base[:c.units] {
-		var drawn uint64
-		for l, x := range c.x[u*c.xStride:][:len(beta)] {
-			t := base + beta[l]*x
-			odds := exp(-abs(t))
-			unlikely := uniform(keyLow[l], keyHigh[l], c.first+u)*(1+odds) < odds
-			drawn |= (bit(unlikely) ^ bit(t > 0)) << (l & 63)
+// put overwrites the column's lanes in a word.
+func (c *column) put(word *uint64, lanes uint64) {
+	*word = *word&^(lowBits(c.lanes)<<c.shift) | lanes&lowBits(c.lanes)<<c.shift
+}
+
+func expandPortable(c *column) {
+	for u := range c.units {
+		for l := range c.lanes {
+			c.y[u*c.yStride+l] = c.bit(u, l)
 		}
-		c.bits[u] = c.bits[u]&^((1<<c.lanes-1)<<c.shift) | drawn<<c.shift
 	}
 }
 
-// drawOneHotPortable lets each state replace the choice so far, with its share
-// of the mass so far. Unlike a search of cumulative sums, that resolves a rare
-// state wherever it stands.
-func drawOneHotPortable(c *column) {
-	for u := 0; u < c.units; u += c.states {
-		for l := range c.lanes {
-			peak, choice, before := c.peak(u, l), u, float32(0)
-			for s := u; s < u+c.states; s++ {
-				mass := exp(c.field(s, l) - peak)
-				unlikely := c.uniform(c.first+s, l)*(before+mass) < min(before, mass)
-				if unlikely != (mass > before) {
-					choice = s
-				}
-				before += mass
-			}
-			for s := u; s < u+c.states; s++ {
-				c.bits[s] = withBit(c.bits[s], c.shift+l, bit(s == choice))
-			}
+func drawBinaryPortable(c *column) {
+	beta, keyLow, keyHigh := c.beta[:c.lanes], c.keyLow[:c.lanes], c.keyHigh[:c.lanes]
+	for u, base := range c.base[:c.units] {
+		var on, sure uint64
+		for l, x := range c.x[u*c.xStride:][:len(beta)] {
+			gap := base + beta[l]*x - roughLogistic(random(keyLow[l], keyHigh[l], c.first+u))
+			on |= bit(gap > 0) << (l & 63)
+			sure |= bit(abs(gap) > c.margin+roughLogisticError) << (l & 63)
 		}
+		c.put(&c.bits[u], on)
+		c.put(&c.sure[u], sure)
+	}
+}
+
+func drawOneHotPortable(c *column) {
+	totals := c.y[:c.states]
+	for u := 0; u < c.units; u += c.states {
+		var sure uint64
+		for s := range totals {
+			c.put(&c.bits[u+s], 0)
+		}
+		for l := range c.lanes {
+			peak, total := c.peak(u, l), float32(0)
+			for s := range totals {
+				total += exp(c.field(u+s, l) - peak)
+				totals[s] = total
+			}
+			target, choice, below := c.uniform(c.first+u, l)*total, 0, float32(math.Inf(-1))
+			for ; choice < c.states-1 && totals[choice] <= target; choice++ {
+				below = totals[choice]
+			}
+			margin := (c.margin + c.spread[l]*c.step + 0x1p-22*abs(peak)) * total
+			c.bits[u+choice] |= 1 << (c.shift + l)
+			sure |= bit(target-below > margin && totals[choice]-target > margin) << l
+		}
+		c.put(&c.sure[u/c.states], sure)
 	}
 }
 

@@ -17,7 +17,7 @@ func TestMul(t *testing.T) {
 	forProblems(t, func(t *testing.T, m *Machine, p problem, rng *rand.Rand) {
 		for _, in := range randomOperands(rng, p.inputs, p.lanes) {
 			for _, transposed := range []bool{false, true} {
-				product, w := randomProduct(rng, in, p.outputs, transposed)
+				product, w := randomProduct(m.level, rng, in, p.outputs, transposed)
 				x, values := randomFloats(rng, p.outputs, p.lanes, 1), read(in)
 				m.Mul(x, product)
 				checkOperand(t, x, 2e-5, func(o, lane int) float64 {
@@ -36,8 +36,7 @@ func TestOuter(t *testing.T) {
 			terms = append(terms, Term{in, randomFloats(rng, p.outputs, lanes, 1), normals(rng, lanes, 0.1)})
 		}
 		for _, terms := range [][]Term{terms[:1], terms[1:4], terms[3:], terms[4:]} {
-			got, touched := outerRows(m, terms), make([]float64, p.inputs*p.outputs)
-			require.Equal(t, got, outerRows(m, terms, touched, touched), "a hint changes nothing")
+			got := outerRows(m, terms)
 			ins := generate(len(terms), func(k int) table { return read(terms[k].In) })
 			coefs := generate(len(terms), func(k int) table { return read(terms[k].Coef) })
 			for j, row := range got {
@@ -69,14 +68,14 @@ func TestOuterKeepsRunsTogether(t *testing.T) {
 	}
 }
 
-func outerRows(m *Machine, terms []Term, touched ...[]float64) table {
+func outerRows(m *Machine, terms []Term) table {
 	got := make(table, terms[0].Coef.units)
 	m.Outer(terms, func(_, j int, row []float32) {
 		for i, v := range row {
 			got[j] = append(got[j], float64(v))
 			row[i] = float32(math.NaN())
 		}
-	}, touched...)
+	})
 	return got
 }
 
@@ -85,14 +84,14 @@ func TestMulDrawIsMulThenDraw(t *testing.T) {
 		for _, in := range randomOperands(rng, p.inputs, p.lanes)[2:] {
 			for _, states := range []int{0, 5} {
 				units := roundUp(p.outputs, max(1, states))
-				product, _ := randomProduct(rng, in, units, states == 0)
+				product, _ := randomProduct(m.level, rng, in, units, states == 0)
 				f, keys := randomField(rng, units, p.lanes, states, 1), freshKeys(0, p.lanes)
 				fused, apart := NewBits(units, p.lanes), randomBits(rng, units, p.lanes, 0.5)
-				m.MulDraw(fused, product, f, keys)
+				multiplied := m.MulDraw(fused, product, f, keys)
 				kept := read(f.X)
 				m.Mul(f.X, product)
 				m.Draw(apart, f, keys)
-				require.Equal(t, read(f.X), kept)
+				require.True(t, !multiplied || assert.ObjectsAreEqual(read(f.X), kept))
 				require.Equal(t, apart.words, fused.words)
 				require.Equal(t, fill(NewBits(units, p.lanes), read(fused).at).words, fused.words, "the padding is 0")
 			}
@@ -102,18 +101,16 @@ func TestMulDrawIsMulThenDraw(t *testing.T) {
 
 func (t table) at(unit, lane int) float64 { return t[lane][unit] }
 
-// A few lanes go by adding rows and many by tables, so this compares the two,
-// and also the matrix with its mirror.
+// A few lanes go by adding rows and many by tables, so this compares the two.
 func TestLanesDoNotDependOnCompanyOrWorkers(t *testing.T) {
 	const inputs, outputs, lanes = 203, 255, 150
 	forLevels(t, func(t *testing.T, level isa.Level) {
 		rng := newRand(0)
 		for _, in := range []Operand{randomBits(rng, inputs, lanes, 0.4), randomFloats(rng, inputs, lanes, 1)} {
 			for _, states := range []int{0, 5} {
-				p, _ := randomProduct(rng, in, outputs, states == 0)
+				p, _ := randomProduct(level, rng, in, outputs, states == 0)
 				f := randomField(rng, outputs, lanes, states, 1)
 				want := laneResults(New(level, 1), p, f, span{0, lanes})
-				p.W.refreshMirror()
 				for i, part := range []span{{0, lanes}, {0, lanes}, {149, 150}, {3, 5}, {61, 94}, {7, 140}} {
 					got := laneResults(New(level, []int{2, 7}[i%2]), p, f, part)
 					require.True(t, assert.ObjectsAreEqual(want[part.from:part.to], got), "lanes %v of %T", part, in)
@@ -138,6 +135,7 @@ func laneResults(m *Machine, p Product, f Field, part span) table {
 	drawn, mean, gaussian := NewBits(outputs, lanes), NewFloats(outputs, lanes), NewFloats(outputs, lanes)
 	norm, dot, projection := make([]float64, lanes), make([]float64, lanes), make([]float64, lanes)
 	m.MulDraw(drawn, p, f, keys)
+	m.Mul(f.X, p)
 	m.Mean(mean, f)
 	m.DrawNormal(gaussian, f, repeated(outputs, 2), repeated(lanes, 3), keys)
 	m.LogNorm(norm, f)
@@ -167,11 +165,11 @@ func TestSumsOverLanesDoNotDependOnWorkers(t *testing.T) {
 	})
 }
 
-func TestMirrorFollowsSetRowAndIsShared(t *testing.T) {
-	const n = 256
+func TestImagesFollowSetRowAndAreShared(t *testing.T) {
+	const n = 120
 	forLevels(t, func(t *testing.T, level isa.Level) {
 		in := fill(NewBits(n, 1), func(unit, _ int) float64 { return float64(bit(unit == 9)) })
-		p := Product{W: NewMatrix(n, n), In: in, Bias: make([]float32, n)}
+		p := Product{W: NewMatrix(level, n, n), In: in, Bias: make([]float32, n)}
 		for _, scale := range []float64{1, 2} {
 			p.W.SetRow(5, generate(n, func(i int) float64 { return float64(i) }), scale)
 			var wg sync.WaitGroup
@@ -185,31 +183,26 @@ func TestMirrorFollowsSetRowAndIsShared(t *testing.T) {
 				})
 			}
 			wg.Wait()
-			require.True(t, p.W.mirrorFresh.Load())
+			require.True(t, p.direction().fine.fresh)
 		}
 	})
 }
 
 func TestSetRow(t *testing.T) {
 	const cols = 37
-	w, src := NewMatrix(3, cols), generate(cols, func(i int) float64 { return 1 / float64(i-40) })
-	require.True(t, w.SetRow(1, src, 0.3))
-	want := make([]float32, len(w.data))
-	copy(want[w.stride:], generate(cols, func(i int) float32 { return float32(0.3 * src[i]) }))
-	assert.Equal(t, want, w.data)
-	for _, level := range isa.Available() {
-		got := make([]float32, cols)
-		narrow(level, got, src, 0.3)
-		assert.Equal(t, want[w.stride:][:cols], got, level)
-	}
+	forLevels(t, func(t *testing.T, level isa.Level) {
+		w, src := NewMatrix(level, 3, cols), generate(cols, func(i int) float64 { return 1 / float64(i-40) })
+		require.True(t, w.SetRow(1, src, 0.3))
+		want := make([]float32, len(w.floats.data))
+		copy(want[w.floats.stride:], generate(cols, func(i int) float32 { return float32(0.3 * src[i]) }))
+		assert.Equal(t, want, w.floats.data)
 
-	for value, ok := range map[float64]bool{4e29: true, -4e29: true, 6e29: false, -1e300: false, math.Inf(1): false, math.NaN(): false} {
-		for i := range cols {
-			row := make([]float64, cols)
-			row[i] = value
-			for _, level := range isa.Available() {
-				assert.Equal(t, ok, narrow(level, make([]float32, cols), row, 2), "%g in column %d, %v", value, i, level)
+		for value, ok := range map[float64]bool{4e29: true, -4e29: true, 6e29: false, -1e300: false, math.Inf(1): false, math.NaN(): false} {
+			for i := range cols {
+				row := make([]float64, cols)
+				row[i] = value
+				assert.Equal(t, ok, w.SetRow(0, row, 2), "%g in column %d", value, i)
 			}
 		}
-	}
+	})
 }

@@ -74,7 +74,7 @@ func (m *Machine) Sum(dst []float64, a Operand, weight []float32) {
 // sumTask gives its kernel a panel at a time, where others take a vector.
 func (m *Machine) sumTask(s *scratch, i int) {
 	job, c := &m.columns, &s.column
-	units, _ := m.grid.task(i)
+	units := piece(i, m.grid.chunk, m.grid.units)
 	c.units, c.totals = units.len(), job.totals[units.from:units.to]
 	clear(c.totals)
 	for lane := 0; lane < m.grid.lanes; lane += panelLanes {

@@ -12,16 +12,3 @@ func (b *Bits) View(from, to int) *Bits {
 	view.units, view.first = to-from, b.first+from
 	return &view
 }
-
-// Expand stores the bits of src in dst, as 0 and 1.
-func Expand(dst *Floats, src *Bits) {
-	dst.checkSame(src.shape)
-	for first := 0; first < src.lanes; first += panelLanes {
-		for u, word := range src.panel(first) {
-			row := dst.from(u, first)[:min(panelLanes, src.lanes-first)]
-			for l := range row {
-				row[l] = float32(int32(word >> (l & 63) & 1))
-			}
-		}
-	}
-}

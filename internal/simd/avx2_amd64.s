@@ -622,39 +622,47 @@ TEXT ·transposeAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
 	MOVQ transposeArgs_src+0(AX), SI
-	MOVQ transposeArgs_src+0(AX), DI
-	MOVQ transposeArgs_srcStride+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (SI)(R8*4), DI
-	MOVQ transposeArgs_quads+0(AX), AX
+	MOVQ transposeArgs_srcStride+0(AX), DI
+	SHLQ $0x02, DI
+	LEAQ (DI)(DI*2), R8
+	MOVQ transposeArgs_octets+0(AX), R9
+
+again43:
+	MOVQ CX, R10
+	MOVQ SI, R11
+	LEAQ (SI)(DI*4), R12
+	LEAQ (R12)(DI*4), SI
+	ADDQ $+32, CX
+	MOVQ transposeArgs_quads+0(AX), R13
 
 	PCALIGN $64
-again43:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (DI), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X2
-	VINSERTF128 $0x01, (DI)(R8*1), Y2, Y2
-	VMOVUPS     (SI)(R8*2), X4
-	VINSERTF128 $0x01, (DI)(R8*2), Y4, Y4
-	VMOVUPS     (SI)(R9*1), X6
-	VINSERTF128 $0x01, (DI)(R9*1), Y6, Y6
+again44:
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R12), Y0, Y0
+	VMOVUPS     (R11)(DI*1), X2
+	VINSERTF128 $0x01, (R12)(DI*1), Y2, Y2
+	VMOVUPS     (R11)(DI*2), X4
+	VINSERTF128 $0x01, (R12)(DI*2), Y4, Y4
+	VMOVUPS     (R11)(R8*1), X6
+	VINSERTF128 $0x01, (R12)(R8*1), Y6, Y6
 	VUNPCKLPS   Y2, Y0, Y1
 	VUNPCKHPS   Y2, Y0, Y3
 	VUNPCKLPS   Y6, Y4, Y5
 	VUNPCKHPS   Y6, Y4, Y7
 	VSHUFPS     $0x44, Y5, Y1, Y8
-	VMOVUPS     Y8, (CX)
+	VMOVUPS     Y8, (R10)
 	VSHUFPS     $0xee, Y5, Y1, Y1
-	VMOVUPS     Y1, (CX)(DX*1)
+	VMOVUPS     Y1, (R10)(DX*1)
 	VSHUFPS     $0x44, Y7, Y3, Y1
-	VMOVUPS     Y1, (CX)(DX*2)
+	VMOVUPS     Y1, (R10)(DX*2)
 	VSHUFPS     $0xee, Y7, Y3, Y1
-	VMOVUPS     Y1, (CX)(BX*1)
-	ADDQ        $+16, SI
-	ADDQ        $+16, DI
-	LEAQ        (CX)(DX*4), CX
-	DECQ        AX
+	VMOVUPS     Y1, (R10)(BX*1)
+	ADDQ        $+16, R11
+	ADDQ        $+16, R12
+	LEAQ        (R10)(DX*4), R10
+	DECQ        R13
+	JNZ         again44
+	DECQ        R9
 	JNZ         again43
 	VZEROUPPER
 	RET
@@ -671,30 +679,30 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again44:
+again45:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again45:
+again46:
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    R11, R12
 	VMOVUPS constants<>+0(SB), Y0
 	MOVQ    softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again46:
+again47:
 	VMOVUPS (R12), Y1
 	ADDQ    SI, R12
 	VMAXPS  Y1, Y0, Y0
 	DECQ    R13
-	JNZ     again46
+	JNZ     again47
 	LEAQ    (CX)(R9*1), R12
 	MOVQ    R12, R13
 	VXORPS  Y1, Y1, Y1
 	MOVQ    softmaxArgs_states+0(AX), R14
 
 	PCALIGN $64
-again47:
+again48:
 	VMOVUPS     (R11), Y2
 	ADDQ        SI, R11
 	VSUBPS      Y0, Y2, Y2
@@ -718,21 +726,21 @@ again47:
 	ADDQ        SI, R13
 	VADDPS      Y2, Y1, Y1
 	DECQ        R14
-	JNZ         again47
+	JNZ         again48
 	VMOVUPS     constants<>+384(SB), Y2
 	VDIVPS      Y1, Y2, Y2
 	MOVQ        softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again48:
+again49:
 	VMULPS      (R12), Y2, Y3
 	VMOVUPS     Y3, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again48
+	JNZ         again49
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip49
+	JZ          skip50
 	VPADDD      constants<>+416(SB), Y1, Y2
 	VPSRLD      $0x17, Y2, Y3
 	VCVTDQ2PS   Y3, Y3
@@ -754,15 +762,15 @@ again48:
 	VADDPS      Y1, Y0, Y0
 	VMOVUPS     Y0, (R11)
 
-skip49:
+skip50:
 	ADDQ $+32, R9
 	DECQ R10
-	JNZ  again45
+	JNZ  again46
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again44
+	JNZ  again45
 	VZEROUPPER
 	RET
 
@@ -784,30 +792,30 @@ TEXT ·softmaxTailAVX2<>(SB), NOSPLIT, $0-8
 	IMULQ     SI, DI
 	MOVQ      softmaxArgs_blocks+0(AX), R8
 
-again50:
+again51:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again51:
+again52:
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    R11, R12
 	VMOVUPS constants<>+0(SB), Y1
 	MOVQ    softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again52:
+again53:
 	VMASKMOVPS (R12), Y0, Y2
 	ADDQ       SI, R12
 	VMAXPS     Y2, Y1, Y1
 	DECQ       R13
-	JNZ        again52
+	JNZ        again53
 	LEAQ       (CX)(R9*1), R12
 	MOVQ       R12, R13
 	VXORPS     Y2, Y2, Y2
 	MOVQ       softmaxArgs_states+0(AX), R14
 
 	PCALIGN $64
-again53:
+again54:
 	VMASKMOVPS  (R11), Y0, Y3
 	ADDQ        SI, R11
 	VSUBPS      Y1, Y3, Y3
@@ -831,22 +839,22 @@ again53:
 	ADDQ        SI, R13
 	VADDPS      Y3, Y2, Y2
 	DECQ        R14
-	JNZ         again53
+	JNZ         again54
 	VMOVUPS     constants<>+384(SB), Y3
 	VDIVPS      Y2, Y3, Y3
 	MOVQ        softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again54:
+again55:
 	VMASKMOVPS  (R12), Y0, Y4
 	VMULPS      Y4, Y3, Y4
 	VMASKMOVPS  Y4, Y0, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again54
+	JNZ         again55
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip55
+	JZ          skip56
 	VPADDD      constants<>+416(SB), Y2, Y3
 	VPSRLD      $0x17, Y3, Y4
 	VCVTDQ2PS   Y4, Y4
@@ -868,15 +876,15 @@ again54:
 	VADDPS      Y2, Y1, Y1
 	VMASKMOVPS  Y1, Y0, (R11)
 
-skip55:
+skip56:
 	ADDQ $+32, R9
 	DECQ R10
-	JNZ  again51
+	JNZ  again52
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again50
+	JNZ  again51
 	VZEROUPPER
 	RET
 
@@ -888,10 +896,10 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+384(SB), Y0
 	VMOVUPS constants<>+704(SB), Y1
 	MOVQ    sigmoidArgs_vectors+0(AX), BX
-	JMP     test57
+	JMP     test58
 
 	PCALIGN $64
-loop56:
+loop57:
 	VMOVUPS     (DX), Y2
 	ADDQ        $+32, DX
 	VMINPS      Y2, Y1, Y2
@@ -917,9 +925,9 @@ loop56:
 	ADDQ        $+32, CX
 	ADDQ        $-1, BX
 
-test57:
+test58:
 	CMPQ        BX, $+0
-	JG          loop56
+	JG          loop57
 	MOVQ        sigmoidArgs_live+0(AX), AX
 	SHLQ        $0x03, AX
 	MOVQ        $-1, BX
@@ -963,13 +971,13 @@ TEXT ·addScaledAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again58:
+again59:
 	VMULPD  (BX)(CX*8), Y0, Y1
 	VADDPD  (DX)(CX*8), Y1, Y1
 	VMOVUPS Y1, (SI)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again58
+	JNZ     again59
 	VZEROUPPER
 	RET
 
@@ -987,7 +995,7 @@ TEXT ·weightedSumAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again59:
+again60:
 	VCVTPS2PD (DX)(CX*4), Y3
 	VMULPD    Y3, Y0, Y3
 	VMULPD    (BX)(CX*8), Y1, Y4
@@ -997,7 +1005,7 @@ again59:
 	VMOVUPS   Y3, (DI)(CX*8)
 	ADDQ      $+4, CX
 	DECQ      AX
-	JNZ       again59
+	JNZ       again60
 	VZEROUPPER
 	RET
 
@@ -1014,7 +1022,7 @@ TEXT ·penalizeAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again60:
+again61:
 	VMOVUPS (BX)(CX*8), Y4
 	VCMPPD  $0x11, Y4, Y3, Y5
 	VANDPS  Y5, Y1, Y5
@@ -1027,7 +1035,7 @@ again60:
 	VMOVUPS Y4, (DX)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again60
+	JNZ     again61
 	VZEROUPPER
 	RET
 
@@ -1049,7 +1057,7 @@ TEXT ·adamAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again61:
+again62:
 	VMOVUPS (BX)(CX*8), Y6
 	VMULPD  (SI)(CX*8), Y0, Y7
 	VMULPD  Y6, Y1, Y8
@@ -1069,7 +1077,7 @@ again61:
 	VMOVUPS Y6, (R8)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again61
+	JNZ     again62
 	VZEROUPPER
 	RET
 
@@ -1088,7 +1096,7 @@ TEXT ·combineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again62:
+again63:
 	VMULPS      (DX), Y0, Y4
 	VFMADD231PS (BX), Y2, Y4
 	VMULPS      32(DX), Y1, Y5
@@ -1099,7 +1107,7 @@ again62:
 	ADDQ        $+64, DX
 	ADDQ        $+64, BX
 	DECQ        AX
-	JNZ         again62
+	JNZ         again63
 	VZEROUPPER
 	RET
 
@@ -1113,7 +1121,7 @@ TEXT ·affineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again63:
+again64:
 	VBROADCASTSS (BX), Y0
 	ADDQ         $+4, BX
 	VBROADCASTSS (SI), Y1
@@ -1127,7 +1135,7 @@ again63:
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	DECQ         AX
-	JNZ          again63
+	JNZ          again64
 	VZEROUPPER
 	RET
 
@@ -1141,7 +1149,7 @@ TEXT ·dotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   panelArgs_n+0(AX), BX
 
 	PCALIGN $64
-again64:
+again65:
 	VMOVUPS (CX), Y2
 	VMULPS  (DX), Y2, Y2
 	VADDPS  Y2, Y0, Y0
@@ -1151,7 +1159,7 @@ again64:
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	DECQ    BX
-	JNZ     again64
+	JNZ     again65
 	MOVQ    panelArgs_dst+0(AX), AX
 	VADDPS  (AX), Y0, Y0
 	VADDPS  32(AX), Y1, Y1
@@ -1172,7 +1180,7 @@ TEXT ·maxDistanceAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again65:
+again66:
 	VMOVUPS (DX), Y3
 	VSUBPS  (BX), Y3, Y3
 	VANDPS  Y2, Y3, Y3
@@ -1184,7 +1192,7 @@ again65:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    AX
-	JNZ     again65
+	JNZ     again66
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VZEROUPPER
@@ -1199,32 +1207,32 @@ TEXT ·mulBlocksAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ DX, SI
 	MOVQ panelArgs_n+0(AX), DI
 
-again66:
+again67:
 	MOVQ panelArgs_size+0(AX), R8
 
-again67:
+again68:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	LEAQ   (DX), SI
 	MOVQ   panelArgs_size+0(AX), R9
 
 	PCALIGN $64
-again68:
+again69:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  (SI), Y2, Y0
 	VFMADD231PS  32(SI), Y2, Y1
 	ADDQ         $+64, SI
 	DECQ         R9
-	JNZ          again68
+	JNZ          again69
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      Y1, 32(CX)
 	ADDQ         $+64, CX
 	DECQ         R8
-	JNZ          again67
+	JNZ          again68
 	LEAQ         (SI), DX
 	DECQ         DI
-	JNZ          again66
+	JNZ          again67
 	VZEROUPPER
 	RET
 
@@ -1236,7 +1244,7 @@ TEXT ·centerAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_y+0(AX), BX
 	MOVQ panelArgs_n+0(AX), SI
 
-again69:
+again70:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   DX, DI
@@ -1244,7 +1252,7 @@ again69:
 	MOVQ   panelArgs_size+0(AX), R9
 
 	PCALIGN $64
-again70:
+again71:
 	VMOVUPS     (DI), Y2
 	VFMADD231PS (R8), Y2, Y0
 	VMOVUPS     32(DI), Y2
@@ -1252,11 +1260,11 @@ again70:
 	ADDQ        $+64, DI
 	ADDQ        $+64, R8
 	DECQ        R9
-	JNZ         again70
+	JNZ         again71
 	MOVQ        panelArgs_size+0(AX), DI
 
 	PCALIGN $64
-again71:
+again72:
 	VMOVUPS (DX), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMOVUPS 32(DX), Y3
@@ -1271,9 +1279,9 @@ again71:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    DI
-	JNZ     again71
+	JNZ     again72
 	DECQ    SI
-	JNZ     again69
+	JNZ     again70
 	VZEROUPPER
 	RET
 

@@ -1490,39 +1490,47 @@ TEXT ·transposeAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	LEAQ (DX)(DX*2), BX
 	MOVQ transposeArgs_src+0(AX), SI
-	MOVQ transposeArgs_src+0(AX), DI
-	MOVQ transposeArgs_srcStride+0(AX), R8
-	SHLQ $0x02, R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (SI)(R8*4), DI
-	MOVQ transposeArgs_quads+0(AX), AX
+	MOVQ transposeArgs_srcStride+0(AX), DI
+	SHLQ $0x02, DI
+	LEAQ (DI)(DI*2), R8
+	MOVQ transposeArgs_octets+0(AX), R9
+
+again87:
+	MOVQ CX, R10
+	MOVQ SI, R11
+	LEAQ (SI)(DI*4), R12
+	LEAQ (R12)(DI*4), SI
+	ADDQ $+32, CX
+	MOVQ transposeArgs_quads+0(AX), R13
 
 	PCALIGN $64
-again87:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (DI), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X2
-	VINSERTF128 $0x01, (DI)(R8*1), Y2, Y2
-	VMOVUPS     (SI)(R8*2), X4
-	VINSERTF128 $0x01, (DI)(R8*2), Y4, Y4
-	VMOVUPS     (SI)(R9*1), X6
-	VINSERTF128 $0x01, (DI)(R9*1), Y6, Y6
+again88:
+	VMOVUPS     (R11), X0
+	VINSERTF128 $0x01, (R12), Y0, Y0
+	VMOVUPS     (R11)(DI*1), X2
+	VINSERTF128 $0x01, (R12)(DI*1), Y2, Y2
+	VMOVUPS     (R11)(DI*2), X4
+	VINSERTF128 $0x01, (R12)(DI*2), Y4, Y4
+	VMOVUPS     (R11)(R8*1), X6
+	VINSERTF128 $0x01, (R12)(R8*1), Y6, Y6
 	VUNPCKLPS   Y2, Y0, Y1
 	VUNPCKHPS   Y2, Y0, Y3
 	VUNPCKLPS   Y6, Y4, Y5
 	VUNPCKHPS   Y6, Y4, Y7
 	VSHUFPS     $0x44, Y5, Y1, Y8
-	VMOVUPS     Y8, (CX)
+	VMOVUPS     Y8, (R10)
 	VSHUFPS     $0xee, Y5, Y1, Y1
-	VMOVUPS     Y1, (CX)(DX*1)
+	VMOVUPS     Y1, (R10)(DX*1)
 	VSHUFPS     $0x44, Y7, Y3, Y1
-	VMOVUPS     Y1, (CX)(DX*2)
+	VMOVUPS     Y1, (R10)(DX*2)
 	VSHUFPS     $0xee, Y7, Y3, Y1
-	VMOVUPS     Y1, (CX)(BX*1)
-	ADDQ        $+16, SI
-	ADDQ        $+16, DI
-	LEAQ        (CX)(DX*4), CX
-	DECQ        AX
+	VMOVUPS     Y1, (R10)(BX*1)
+	ADDQ        $+16, R11
+	ADDQ        $+16, R12
+	LEAQ        (R10)(DX*4), R10
+	DECQ        R13
+	JNZ         again88
+	DECQ        R9
 	JNZ         again87
 	VZEROUPPER
 	RET
@@ -1539,30 +1547,30 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again88:
+again89:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again89:
+again90:
 	LEAQ         (DX)(R9*1), R11
 	MOVQ         R11, R12
 	VBROADCASTSS constants<>+0(SB), Z0
 	MOVQ         softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again90:
+again91:
 	VMOVUPS (R12), Z1
 	ADDQ    SI, R12
 	VMAXPS  Z1, Z0, Z0
 	DECQ    R13
-	JNZ     again90
+	JNZ     again91
 	LEAQ    (CX)(R9*1), R12
 	MOVQ    R12, R13
 	VXORPS  Z1, Z1, Z1
 	MOVQ    softmaxArgs_states+0(AX), R14
 
 	PCALIGN $64
-again91:
+again92:
 	VMOVUPS          (R11), Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1586,21 +1594,21 @@ again91:
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
 	DECQ             R14
-	JNZ              again91
+	JNZ              again92
 	VBROADCASTSS     constants<>+48(SB), Z2
 	VDIVPS           Z1, Z2, Z2
 	MOVQ             softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again92:
+again93:
 	VMULPS           (R12), Z2, Z3
 	VMOVUPS          Z3, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again92
+	JNZ              again93
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip93
+	JZ               skip94
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1622,15 +1630,15 @@ again92:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, (R11)
 
-skip93:
+skip94:
 	ADDQ $+64, R9
 	DECQ R10
-	JNZ  again89
+	JNZ  again90
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again88
+	JNZ  again89
 	VZEROUPPER
 	RET
 
@@ -1650,30 +1658,30 @@ TEXT ·softmaxTailAVX512<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again94:
+again95:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again95:
+again96:
 	LEAQ         (DX)(R9*1), R11
 	MOVQ         R11, R12
 	VBROADCASTSS constants<>+0(SB), Z0
 	MOVQ         softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again96:
+again97:
 	VMOVUPS.Z (R12), K1, Z1
 	ADDQ      SI, R12
 	VMAXPS    Z1, Z0, Z0
 	DECQ      R13
-	JNZ       again96
+	JNZ       again97
 	LEAQ      (CX)(R9*1), R12
 	MOVQ      R12, R13
 	VXORPS    Z1, Z1, Z1
 	MOVQ      softmaxArgs_states+0(AX), R14
 
 	PCALIGN $64
-again97:
+again98:
 	VMOVUPS.Z        (R11), K1, Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1697,22 +1705,22 @@ again97:
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
 	DECQ             R14
-	JNZ              again97
+	JNZ              again98
 	VBROADCASTSS     constants<>+48(SB), Z2
 	VDIVPS           Z1, Z2, Z2
 	MOVQ             softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again98:
+again99:
 	VMOVUPS.Z        (R12), K1, Z3
 	VMULPS           Z3, Z2, Z3
 	VMOVUPS          Z3, K1, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again98
+	JNZ              again99
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip99
+	JZ               skip100
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1734,15 +1742,15 @@ again98:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, K1, (R11)
 
-skip99:
+skip100:
 	ADDQ $+64, R9
 	DECQ R10
-	JNZ  again95
+	JNZ  again96
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again94
+	JNZ  again95
 	VZEROUPPER
 	RET
 
@@ -1754,10 +1762,10 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS constants<>+48(SB), Z0
 	VBROADCASTSS constants<>+88(SB), Z1
 	MOVQ         sigmoidArgs_vectors+0(AX), BX
-	JMP          test101
+	JMP          test102
 
 	PCALIGN $64
-loop100:
+loop101:
 	VMOVUPS          (DX), Z2
 	ADDQ             $+64, DX
 	VMINPS           Z2, Z1, Z2
@@ -1783,9 +1791,9 @@ loop100:
 	ADDQ             $+64, CX
 	ADDQ             $-1, BX
 
-test101:
+test102:
 	CMPQ             BX, $+0
-	JG               loop100
+	JG               loop101
 	MOVQ             sigmoidArgs_live+0(AX), AX
 	MOVQ             $-1, BX
 	BZHIQ            AX, BX, BX
@@ -1827,13 +1835,13 @@ TEXT ·addScaledAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again102:
+again103:
 	VMULPD  (BX)(CX*8), Z0, Z1
 	VADDPD  (DX)(CX*8), Z1, Z1
 	VMOVUPS Z1, (SI)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again102
+	JNZ     again103
 	VZEROUPPER
 	RET
 
@@ -1851,7 +1859,7 @@ TEXT ·weightedSumAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again103:
+again104:
 	VCVTPS2PD (DX)(CX*4), Z3
 	VMULPD    Z3, Z0, Z3
 	VMULPD    (BX)(CX*8), Z1, Z4
@@ -1861,7 +1869,7 @@ again103:
 	VMOVUPS   Z3, (DI)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again103
+	JNZ       again104
 	VZEROUPPER
 	RET
 
@@ -1878,7 +1886,7 @@ TEXT ·penalizeAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again104:
+again105:
 	VMOVUPS   (BX)(CX*8), Z4
 	VCMPPD    $0x11, Z4, Z3, K1
 	VMOVAPD.Z Z1, K1, Z5
@@ -1891,7 +1899,7 @@ again104:
 	VMOVUPS   Z4, (DX)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again104
+	JNZ       again105
 	VZEROUPPER
 	RET
 
@@ -1913,7 +1921,7 @@ TEXT ·adamAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again105:
+again106:
 	VMOVUPS (BX)(CX*8), Z6
 	VMULPD  (SI)(CX*8), Z0, Z7
 	VMULPD  Z6, Z1, Z8
@@ -1933,7 +1941,7 @@ again105:
 	VMOVUPS Z6, (R8)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again105
+	JNZ     again106
 	VZEROUPPER
 	RET
 

@@ -11,12 +11,6 @@ type stripArgs struct {
 	add                          int // 1 to add to C, 0 to overwrite it
 }
 
-// transposeArgs asks for the transpose of 8 rows of 4·quads columns.
-type transposeArgs struct {
-	dst, src                    *float32
-	dstStride, srcStride, quads int
-}
-
 // packed holds the block of a transposed B that all rows of A pass over. It fits
 // the level 1 cache, and the allocator aligns an object of its size to a page.
 type packed [packedSize]float32
@@ -49,32 +43,11 @@ func (k *kernelSet) gemm(m, n, depth int, a, b *view, add bool, c *view) {
 				s.add = 1
 			}
 			if block != nil {
-				k.pack(block, &view{b.from(p, j), b.row, b.col}, s.depth, columns, width)
+				k.transposeAll(block[:], width, b.from(p, j), b.col, columns, s.depth)
 				s.b, s.bStride = &block[0], width
 			}
 			k.multiply.Call(&s)
 		}
 		j += columns
-	}
-}
-
-// pack copies depth×columns of a transposed b into dst, in rows of the given width.
-func (k *kernelSet) pack(dst *packed, b *view, depth, columns, width int) {
-	switch {
-	case columns >= 8 && depth >= 4:
-		// A ragged edge is covered by one more block, which overlaps the last.
-		for next := 0; next < columns; next += 8 {
-			j := min(next, columns-8)
-			k.transpose.Call(&transposeArgs{&dst[j], &b.data[j*b.col], width, b.col, depth / 4})
-			if p := depth - 4; p%4 != 0 {
-				k.transpose.Call(&transposeArgs{&dst[p*width+j], &b.data[j*b.col+p], width, b.col, 1})
-			}
-		}
-	default:
-		for j := range columns {
-			for p, x := range b.data[j*b.col:][:depth] {
-				dst[p*width+j] = x
-			}
-		}
 	}
 }

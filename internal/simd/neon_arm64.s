@@ -1562,28 +1562,33 @@ TEXT ·transposeNEON<>(SB), NOSPLIT, $0-8
 	LSL $2, R2
 	ADD R2<<1, R2, R3
 	MOVD (transposeArgs_src+0)(R0), R4
-	MOVD (transposeArgs_src+0)(R0), R5
-	MOVD (transposeArgs_srcStride+0)(R0), R6
-	LSL $2, R6
-	ADD R6<<1, R6, R7
-	ADD R6<<2, R4, R8
-	MOVD R8, R5
-	MOVD (transposeArgs_quads+0)(R0), R8
+	MOVD (transposeArgs_srcStride+0)(R0), R5
+	LSL $2, R5
+	ADD R5<<1, R5, R6
+	MOVD (transposeArgs_octets+0)(R0), R7
 again43:
-	FMOVQ (R4), F0
-	ADD R6, R4, R0
-	FMOVQ (R0), F2
-	ADD R6<<1, R4, R0
-	FMOVQ (R0), F4
-	ADD R7, R4, R0
-	FMOVQ (R0), F6
-	FMOVQ (R5), F1
-	ADD R6, R5, R0
-	FMOVQ (R0), F3
-	ADD R6<<1, R5, R0
-	FMOVQ (R0), F5
-	ADD R7, R5, R0
-	FMOVQ (R0), F7
+	MOVD R1, R8
+	MOVD R4, R9
+	ADD R5<<2, R4, R10
+	ADD R5<<2, R10, R11
+	MOVD R11, R4
+	ADD $32, R1
+	MOVD (transposeArgs_quads+0)(R0), R11
+again44:
+	FMOVQ (R9), F0
+	ADD R5, R9, R12
+	FMOVQ (R12), F2
+	ADD R5<<1, R9, R12
+	FMOVQ (R12), F4
+	ADD R6, R9, R12
+	FMOVQ (R12), F6
+	FMOVQ (R10), F1
+	ADD R5, R10, R12
+	FMOVQ (R12), F3
+	ADD R5<<1, R10, R12
+	FMOVQ (R12), F5
+	ADD R6, R10, R12
+	FMOVQ (R12), F7
 	WORD $0x4e823808 // ZIP1.4S V8 V0 V2
 	WORD $0x4e833829 // ZIP1.4S V9 V1 V3
 	WORD $0x4e82780a // ZIP2.4S V10 V0 V2
@@ -1594,24 +1599,26 @@ again43:
 	WORD $0x4e8778a3 // ZIP2.4S V3 V5 V7
 	WORD $0x4ec03904 // ZIP1.2D V4 V8 V0
 	WORD $0x4ec13925 // ZIP1.2D V5 V9 V1
-	FSTPQ (F4, F5), 0(R1)
+	FSTPQ (F4, F5), 0(R8)
 	WORD $0x4ec07904 // ZIP2.2D V4 V8 V0
 	WORD $0x4ec17925 // ZIP2.2D V5 V9 V1
-	ADD R2, R1, R0
-	FSTPQ (F4, F5), 0(R0)
+	ADD R2, R8, R12
+	FSTPQ (F4, F5), 0(R12)
 	WORD $0x4ec23940 // ZIP1.2D V0 V10 V2
 	WORD $0x4ec33961 // ZIP1.2D V1 V11 V3
-	ADD R2<<1, R1, R0
-	FSTPQ (F0, F1), 0(R0)
+	ADD R2<<1, R8, R12
+	FSTPQ (F0, F1), 0(R12)
 	WORD $0x4ec27940 // ZIP2.2D V0 V10 V2
 	WORD $0x4ec37961 // ZIP2.2D V1 V11 V3
-	ADD R3, R1, R0
-	FSTPQ (F0, F1), 0(R0)
-	ADD $16, R4
-	ADD $16, R5
-	ADD R2<<2, R1, R0
-	MOVD R0, R1
-	SUBS $1, R8
+	ADD R3, R8, R12
+	FSTPQ (F0, F1), 0(R12)
+	ADD $16, R9
+	ADD $16, R10
+	ADD R2<<2, R8, R12
+	MOVD R12, R8
+	SUBS $1, R11
+	BNE again44
+	SUBS $1, R7
 	BNE again43
 	RET
 
@@ -1626,28 +1633,28 @@ TEXT ·softmaxNEON<>(SB), NOSPLIT, $0-8
 	MOVD (softmaxArgs_states+0)(R0), R5
 	MUL R4, R5
 	MOVD (softmaxArgs_blocks+0)(R0), R6
-again44:
+again45:
 	MOVD $0, R7
 	MOVD (softmaxArgs_vectors+0)(R0), R8
-again45:
+again46:
 	ADD R7, R2, R9
 	MOVD R9, R10
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (softmaxArgs_states+0)(R0), R11
-again46:
+again47:
 	FLDPQ 0(R10), (F2, F3)
 	ADD R4, R10
 	WORD $0x4e22f400 // FMAX.4S V0 V0 V2
 	WORD $0x4e23f421 // FMAX.4S V1 V1 V3
 	SUBS $1, R11
-	BNE again46
+	BNE again47
 	ADD R7, R1, R10
 	MOVD R10, R11
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R12
-again47:
+again48:
 	FLDPQ 0(R9), (F4, F5)
 	ADD R4, R9
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
@@ -1721,23 +1728,23 @@ again47:
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
 	SUBS $1, R12
-	BNE again47
+	BNE again48
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R9
-again48:
+again49:
 	FLDPQ 0(R10), (F4, F5)
 	WORD $0x6e24dcc8 // FMUL.4S V8 V6 V4
 	WORD $0x6e25dce9 // FMUL.4S V9 V7 V5
 	FSTPQ (F8, F9), 0(R10)
 	ADD R4, R10
 	SUBS $1, R9
-	BNE again48
+	BNE again49
 	MOVD (softmaxArgs_logNorm+0)(R0), R9
 	CMP $0, R9
-	BEQ skip49
+	BEQ skip50
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -1802,15 +1809,15 @@ again48:
 	WORD $0x4e26d402 // FADD.4S V2 V0 V6
 	WORD $0x4e27d423 // FADD.4S V3 V1 V7
 	FSTPQ (F2, F3), 0(R9)
-skip49:
+skip50:
 	ADD $32, R7
 	SUBS $1, R8
-	BNE again45
+	BNE again46
 	ADD R5, R1
 	ADD R5, R2
 	ADD R4, R3
 	SUBS $1, R6
-	BNE again44
+	BNE again45
 	RET
 
 TEXT ·softmaxTailNEON<>(SB), NOSPLIT, $0-8
@@ -1825,16 +1832,16 @@ TEXT ·softmaxTailNEON<>(SB), NOSPLIT, $0-8
 	MOVD (softmaxArgs_states+0)(R0), R6
 	MUL R5, R6
 	MOVD (softmaxArgs_blocks+0)(R0), R7
-again50:
+again51:
 	MOVD $0, R8
 	MOVD (softmaxArgs_vectors+0)(R0), R9
-again51:
+again52:
 	ADD R8, R3, R10
 	MOVD R10, R11
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (softmaxArgs_states+0)(R0), R12
-again52:
+again53:
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	CMP $7, R1
@@ -1868,13 +1875,13 @@ moved23:
 	WORD $0x4e22f400 // FMAX.4S V0 V0 V2
 	WORD $0x4e23f421 // FMAX.4S V1 V1 V3
 	SUBS $1, R12
-	BNE again52
+	BNE again53
 	ADD R8, R2, R11
 	MOVD R11, R12
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R13
-again53:
+again54:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
@@ -2002,13 +2009,13 @@ moved157:
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
 	SUBS $1, R13
-	BNE again53
+	BNE again54
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R10
-again54:
+again55:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
@@ -2069,10 +2076,10 @@ whole226:
 moved226:
 	ADD R5, R11
 	SUBS $1, R10
-	BNE again54
+	BNE again55
 	MOVD (softmaxArgs_logNorm+0)(R0), R10
 	CMP $0, R10
-	BEQ skip55
+	BEQ skip56
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -2163,15 +2170,15 @@ moved226:
 whole322:
 	FSTPQ (F2, F3), 0(R10)
 moved322:
-skip55:
+skip56:
 	ADD $32, R8
 	SUBS $1, R9
-	BNE again51
+	BNE again52
 	ADD R6, R2
 	ADD R6, R3
 	ADD R5, R4
 	SUBS $1, R7
-	BNE again50
+	BNE again51
 	RET
 
 TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
@@ -2184,8 +2191,8 @@ TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 368(R19), F2
 	FMOVQ 368(R19), F3
 	MOVD (sigmoidArgs_vectors+0)(R0), R3
-	B test57
-loop56:
+	B test58
+loop57:
 	FLDPQ 0(R2), (F4, F5)
 	ADD $32, R2
 	WORD $0x4ea4f446 // FMIN.4S V6 V2 V4
@@ -2261,9 +2268,9 @@ loop56:
 	FSTPQ (F8, F9), 0(R1)
 	ADD $32, R1
 	SUB $1, R3
-test57:
+test58:
 	CMP $0, R3
-	BGT loop56
+	BGT loop57
 	MOVD (sigmoidArgs_live+0)(R0), R3
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
@@ -2406,7 +2413,7 @@ TEXT ·addScaledNEON<>(SB), NOSPLIT, $0-8
 	MOVD (addScaledArgs_y+0)(R0), R3
 	MOVD (addScaledArgs_dst+0)(R0), R4
 	MOVD (addScaledArgs_vectors+0)(R0), R5
-again58:
+again59:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F2, F3)
 	WORD $0x6e62dc04 // FMUL.2D V4 V0 V2
@@ -2419,7 +2426,7 @@ again58:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R5
-	BNE again58
+	BNE again59
 	RET
 
 TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
@@ -2440,7 +2447,7 @@ TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R5), [V5.D2]
 	MOVD (weightedSumArgs_dst+0)(R0), R5
 	MOVD (weightedSumArgs_vectors+0)(R0), R6
-again59:
+again60:
 	ADD R1<<2, R2, R0
 	FMOVQ (R0), F6
 	WORD $0x0e6178c8 // FCVTL.2D V8 V6
@@ -2463,7 +2470,7 @@ again59:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R6
-	BNE again59
+	BNE again60
 	RET
 
 TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
@@ -2484,7 +2491,7 @@ TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F6
 	FMOVQ 0(R19), F7
 	MOVD (penalizeArgs_vectors+0)(R0), R4
-again60:
+again61:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F8, F9)
 	WORD $0x6ee6e50a // FCMGT.2D V10 V8 V6
@@ -2509,7 +2516,7 @@ again60:
 	FSTPQ (F8, F9), 0(R0)
 	ADD $4, R1
 	SUBS $1, R4
-	BNE again60
+	BNE again61
 	RET
 
 TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
@@ -2540,7 +2547,7 @@ TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R6), [V11.D2]
 	MOVD (adamArgs_dst+0)(R0), R6
 	MOVD (adamArgs_vectors+0)(R0), R7
-again61:
+again62:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F12, F13)
 	ADD R1<<3, R4, R0
@@ -2581,7 +2588,7 @@ again61:
 	FSTPQ (F14, F15), 0(R0)
 	ADD $4, R1
 	SUBS $1, R7
-	BNE again61
+	BNE again62
 	RET
 
 TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
@@ -2597,7 +2604,7 @@ TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
 	FLDPQ 0(R4), (F4, F5)
 	FLDPQ 32(R4), (F6, F7)
 	MOVD (panelArgs_n+0)(R0), R4
-again62:
+again63:
 	FLDPQ 0(R2), (F8, F9)
 	WORD $0x6e28dc0a // FMUL.4S V10 V0 V8
 	WORD $0x6e29dc2b // FMUL.4S V11 V1 V9
@@ -2616,7 +2623,7 @@ again62:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again62
+	BNE again63
 	RET
 
 TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
@@ -2627,7 +2634,7 @@ TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD (panelArgs_b+0)(R0), R4
 	MOVD (panelArgs_n+0)(R0), R5
-again63:
+again64:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -2653,7 +2660,7 @@ again63:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R5
-	BNE again63
+	BNE again64
 	RET
 
 TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
@@ -2666,7 +2673,7 @@ TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (panelArgs_n+0)(R0), R3
-again64:
+again65:
 	FLDPQ 0(R1), (F4, F5)
 	FLDPQ 0(R2), (F6, F7)
 	WORD $0x6e26dc88 // FMUL.4S V8 V4 V6
@@ -2682,7 +2689,7 @@ again64:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R3
-	BNE again64
+	BNE again65
 	MOVD (panelArgs_dst+0)(R0), R1
 	FLDPQ 0(R1), (F4, F5)
 	WORD $0x4e24d406 // FADD.4S V6 V0 V4
@@ -2705,7 +2712,7 @@ TEXT ·maxDistanceNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 384(R19), F4
 	FMOVQ 384(R19), F5
 	MOVD (panelArgs_n+0)(R0), R4
-again65:
+again66:
 	FLDPQ 0(R2), (F6, F7)
 	FLDPQ 0(R3), (F8, F9)
 	WORD $0x4ea8d4ca // FSUB.4S V10 V6 V8
@@ -2725,7 +2732,7 @@ again65:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again65
+	BNE again66
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	RET
@@ -2738,16 +2745,16 @@ TEXT ·mulBlocksNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD R2, R4
 	MOVD (panelArgs_n+0)(R0), R5
-again66:
-	MOVD (panelArgs_size+0)(R0), R6
 again67:
+	MOVD (panelArgs_size+0)(R0), R6
+again68:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD R2, R4
 	MOVD (panelArgs_size+0)(R0), R7
-again68:
+again69:
 	FMOVS (R3), F4
 	ADD $4, R3
 	FLDPQ 0(R4), (F6, F7)
@@ -2758,15 +2765,15 @@ again68:
 	WORD $0x4f8410e3 // FMLA.4S by element 0 V3 V7 V4
 	ADD $64, R4
 	SUBS $1, R7
-	BNE again68
+	BNE again69
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	ADD $64, R1
 	SUBS $1, R6
-	BNE again67
+	BNE again68
 	MOVD R4, R2
 	SUBS $1, R5
-	BNE again66
+	BNE again67
 	RET
 
 TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
@@ -2776,7 +2783,7 @@ TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_x+0)(R0), R2
 	MOVD (panelArgs_y+0)(R0), R3
 	MOVD (panelArgs_n+0)(R0), R4
-again69:
+again70:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
@@ -2784,7 +2791,7 @@ again69:
 	MOVD R2, R5
 	MOVD R3, R6
 	MOVD (panelArgs_size+0)(R0), R7
-again70:
+again71:
 	FLDPQ 0(R5), (F4, F5)
 	FLDPQ 0(R6), (F6, F7)
 	WORD $0x4e26cc80 // FMLA.4S V0 V4 V6
@@ -2796,9 +2803,9 @@ again70:
 	ADD $64, R5
 	ADD $64, R6
 	SUBS $1, R7
-	BNE again70
+	BNE again71
 	MOVD (panelArgs_size+0)(R0), R5
-again71:
+again72:
 	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
 	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
@@ -2819,9 +2826,9 @@ again71:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R5
-	BNE again71
+	BNE again72
 	SUBS $1, R4
-	BNE again69
+	BNE again70
 	RET
 
 DATA constants<>+0(SB)/4, $0x00000000

@@ -158,8 +158,9 @@ func (b *Block) product() kernel.Product {
 	return kernel.Product{W: p.Model.weights, Transposed: b == p.Visible, In: b.opposite.State, Bias: b.bias}
 }
 
-// refresh brings the field up to date.
-func (b *Block) refresh() {
+// Refresh brings the field up to date. A draw needs only a rough field, so it saves
+// time to call this before a draw whose field will also be used for something else.
+func (b *Block) Refresh() {
 	if !b.fresh {
 		b.population.Machine.Mul(b.field, b.product())
 		b.fresh = true
@@ -170,13 +171,12 @@ func (b *Block) refresh() {
 func (b *Block) Draw() {
 	p := b.population
 	if fused, ok := b.routines[0].(units.Fused); ok && !b.fresh && len(b.parts) == 1 {
-		fused.MulDraw(b.Segment(0), b.product(), p.nextKeys())
-		b.fresh = true
+		b.fresh = fused.MulDraw(b.Segment(0), b.product(), p.nextKeys())
 	} else {
-		b.refresh()
+		b.Refresh()
 		for k, part := range b.parts {
 			if b.routines[k].Draw(b.Segment(k), p.nextKeys()); part.expanded != nil {
-				kernel.Expand(part.expanded, part.state.(*kernel.Bits))
+				p.Machine.Expand(part.expanded, part.state.(*kernel.Bits))
 			}
 		}
 	}
@@ -192,7 +192,7 @@ func (b *Block) Means() *kernel.Floats {
 			b.parts[k].means = b.means.View(s.FirstUnit, s.EndUnit())
 		}
 	}
-	b.refresh()
+	b.Refresh()
 	for k, part := range b.parts {
 		b.routines[k].Mean(part.means, b.Segment(k))
 	}

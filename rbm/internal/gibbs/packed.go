@@ -47,7 +47,7 @@ func NewPacked(m *core.Model) *Packed {
 	empty := func(l *units.Layer) PackedLayer {
 		return PackedLayer{Layer: l, bias: make([]float32, l.Units()), routines: make([]units.Routines, len(l.Segments))}
 	}
-	return &Packed{Visible: empty(m.Visible), Hidden: empty(m.Hidden), weights: kernel.NewMatrix(m.Hidden.Units(), m.Visible.Units())}
+	return &Packed{Visible: empty(m.Visible), Hidden: empty(m.Hidden), weights: kernel.NewMatrix(m.Level, m.Hidden.Units(), m.Visible.Units())}
 }
 
 // Origin returns the means without input of the visible units that can be

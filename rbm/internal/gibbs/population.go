@@ -111,7 +111,7 @@ func (p *Population) Clone() *Population {
 // StartAt gives the chains the visible states of others of the same model and
 // number. The two share the work of finding the hidden field.
 func (p *Population) StartAt(others *Population) {
-	others.Hidden.refresh()
+	others.Hidden.Refresh()
 	kernel.Copy(p.Visible.State, others.Visible.State)
 	kernel.Copy(p.Hidden.field, others.Hidden.field)
 	p.Hidden.fresh = true
@@ -155,12 +155,9 @@ func (p *Population) Watched() *Block {
 
 // Energies stores each chain's joint energy in dst. The model is not a path.
 func (p *Population) Energies(dst []float64) {
-	// Either layer's field holds the coupling; take the one at hand.
-	b := p.Visible
-	if p.Hidden.fresh {
-		b = p.Hidden
-	}
-	b.refresh()
+	// Either layer's field holds the coupling, and the next sweep can use the hidden one.
+	b := p.Hidden
+	b.Refresh()
 	p.Machine.Dot(dst, b.State, b.field)
 	floats.Scale(-1, dst)
 	b.addUp(dst, 1, units.Routines.Potential)
@@ -180,7 +177,7 @@ func (p *Population) addOwnEnergies(dst []float64, b *Block) {
 // states, at its β and a precision of 1.
 func (p *Population) hiddenLogNorms(dst []float64, sign float64) {
 	clear(dst)
-	p.Hidden.refresh()
+	p.Hidden.Refresh()
 	p.Hidden.addUp(dst, sign, units.Routines.LogNorm)
 }
 

@@ -22,7 +22,8 @@ type Routines interface {
 
 // Fused is [Routines] that can find the field and draw from it in one pass.
 type Fused interface {
-	MulDraw(l Lanes, p kernel.Product, keys []uint64)
+	// MulDraw reports whether it has also left the field in l.
+	MulDraw(l Lanes, p kernel.Product, keys []uint64) bool
 }
 
 // Lanes is one segment of many chains, as the kernels hold it.
@@ -72,8 +73,8 @@ func (r flatRoutines) Draw(l Lanes, keys []uint64) {
 	l.Machine.Draw(l.State.(*kernel.Bits), r.field(l), keys)
 }
 
-func (r flatRoutines) MulDraw(l Lanes, p kernel.Product, keys []uint64) {
-	l.Machine.MulDraw(l.State.(*kernel.Bits), p, r.field(l), keys)
+func (r flatRoutines) MulDraw(l Lanes, p kernel.Product, keys []uint64) bool {
+	return l.Machine.MulDraw(l.State.(*kernel.Bits), p, r.field(l), keys)
 }
 
 func (r flatRoutines) Mean(dst *kernel.Floats, l Lanes) { l.Machine.Mean(dst, r.field(l)) }
