@@ -107,6 +107,14 @@ func (a *arm64) allocate() error {
 
 func (a *arm64) text() (string, error) { return strings.TrimSuffix(a.done.String(), "\n"), a.err }
 
+// interleave mixes nothing: the halves of each vector already alternate, and there
+// are no registers for more.
+func (a *arm64) interleave(n int, body func(int)) {
+	for i := range n {
+		body(i)
+	}
+}
+
 func (a *arm64) label(name string) {
 	a.labels[name] = len(a.lines)
 	a.emit(name + ":")

@@ -40,6 +40,10 @@ type backend interface {
 	end()
 	text() (string, error)
 
+	// interleave may mix the instructions of n calls of body, which do the same to
+	// different data, and neither branch nor change what another one reads.
+	interleave(n int, body func(i int))
+
 	label(name string)
 	jump(label string)
 	jumpIfAbove(s scalar, limit int, label string) // signed
@@ -75,6 +79,7 @@ type backend interface {
 	addProduct(dst, a, b vector)     // dst + a·b, fused
 	scaleAndAdd(dst, a, b vector)    // dst·a + b, fused
 	shift(v vector, left int) vector // a negative count shifts right, unsigned
+	shiftSigned(v vector, right int) vector
 	widen(v vector) (low, high vector)
 	narrow(low, high vector) vector
 	addTotal(a address, v vector) // adds all lanes to a float64

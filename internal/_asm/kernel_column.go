@@ -40,25 +40,26 @@ func expand(p *program) {
 
 func drawBinary(p *program) {
 	f, bits, sure, g, margin := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.broadcast(p.field("margin"))
-	p.eachUnit(func() {
-		on, certain := p.decide(p.nextField(f), g, margin)
-		bits.putMask(on)
-		sure.putMask(certain)
+	p.inBatches(p.arg("units"), func(n int) {
+		for _, noise := range p.logistics(g, n) {
+			on, certain := p.decide(p.nextField(f), noise, margin)
+			bits.putMask(on)
+			sure.putMask(certain)
+		}
 	})
 }
 
 func drawOneHot(p *program) {
 	f, bits, sure, g := p.fields(), p.bits(), p.sure(), p.newGenerator(1)
 	margin := p.mulAdd(p.laneValues("spread"), p.broadcast(p.field("step")), p.broadcast(p.field("margin")))
-	skip := p.do(mulInt, p.do(addInt, p.broadcast(p.field("states")), word(1<<32-1)), word(golden))
 	p.eachVariable(f, func(peak vector) {
 		totals, total := p.steps("y", p.vectorBytes()), p.variable(0)
-		p.eachState(func() {
-			p.update(add, total, p.nextMass(f, peak))
+		p.eachMass(f, peak, func(mass vector) {
+			p.update(add, total, mass)
 			totals.put(total)
 		})
-		target := p.do(mul, p.uniform(g), total)
-		p.update(addInt, g.counter, skip)
+		target := p.do(mul, p.uniform(g, g.counter), total)
+		p.update(addInt, g.counter, p.do(mulInt, p.broadcast(p.field("states")), word(golden)))
 
 		// The chosen state is the one at which the excess over the target changes sign.
 		totals = p.steps("y", p.vectorBytes())
@@ -76,18 +77,28 @@ func drawOneHot(p *program) {
 
 func drawNormal(p *program) {
 	f, y, scale, spread, g := p.fields(), p.floats("y"), p.unitValues("gain"), p.laneValues("spread"), p.newGenerator(2)
-	p.eachUnit(func() {
-		z := p.normal(g)
-		sd := p.do(mul, next(scale, p.broadcast), spread)
-		y.put(p.do(mul, sd, p.mulAdd(sd, p.nextField(f), z)))
+	p.inBatches(p.arg("units"), func(n int) {
+		for _, z := range p.together(p.counters(g, n), func(counter vector) vector { return p.normal(g, counter) }) {
+			sd := p.do(mul, next(scale, p.broadcast), spread)
+			y.put(p.do(mul, sd, p.mulAdd(sd, p.nextField(f), z)))
+		}
+	})
+}
+
+// eachOdds passes each unit's field t and exp(−|t|).
+func (p *program) eachOdds(f fields, body func(t, odds vector)) {
+	p.inBatches(p.arg("units"), func(n int) {
+		t := collect(n, func(int) vector { return p.nextField(f) })
+		for i, odds := range p.together(t, func(t vector) vector { return p.exp(p.negativeAbs(t)) }) {
+			body(t[i], odds)
+		}
 	})
 }
 
 func sigmoidColumn(p *program) {
 	f, y := p.fields(), p.floats("y")
-	p.eachUnit(func() {
-		t := p.nextField(f)
-		odds, one := p.exp(p.negativeAbs(t)), p.variable(1)
+	p.eachOdds(f, func(t, odds vector) {
+		one := p.variable(1)
 		y.put(p.do(div, p.choose(p.less(number(0), t), one, odds), p.do(add, one, odds)))
 	})
 }
@@ -112,10 +123,9 @@ func square(p *program) {
 
 func softplus(p *program) {
 	f, sum, product := p.fields(), p.newDoubles(), p.variable(1)
-	p.eachUnit(func() {
-		t := p.nextField(f)
+	p.eachOdds(f, func(t, odds vector) {
 		p.accumulate(sum, p.do(maximum, number(0), t))
-		p.addProduct(product, product, p.exp(p.negativeAbs(t)))
+		p.addProduct(product, product, odds)
 	})
 	p.storeDoubles(p.arg("sums"), sum)
 	p.store(at(p.arg("products"), 0), product)
@@ -125,7 +135,7 @@ func logSumExp(p *program) {
 	f, sum, product := p.fields(), p.newDoubles(), p.variable(1)
 	p.eachVariable(f, func(peak vector) {
 		total := p.variable(0)
-		p.eachState(func() { p.update(add, total, p.nextMass(f, peak)) })
+		p.eachMass(f, peak, func(mass vector) { p.update(add, total, mass) })
 		p.accumulate(sum, peak)
 		p.update(mul, product, total)
 	})

@@ -35,7 +35,14 @@ func measure(p *program) {
 func quantize(coarse bool) func(*program) {
 	return func(p *program) {
 		w, scales, dst := p.floats("w"), p.steps("scales", 0), p.arg("rows")
-		round := func(v int) vector { return p.do(floatToInt, p.do(mul, w.vector(v), scales.vector(v))) }
+		blockStride, perBlock := p.stride("blockStride"), fineOutputs/p.width
+		round := func(v int) vector {
+			from := w.vector(v % perBlock)
+			if v >= perBlock {
+				from.index, from.scale = blockStride, 1
+			}
+			return p.do(floatToInt, p.do(mul, from, scales.vector(v)))
+		}
 		p.times(p.arg("inputs"), func() {
 			for v, to := range p.tile(dst, 0) {
 				if coarse {
@@ -72,28 +79,35 @@ func (d decoder) eachLane(body func(sums scalar)) {
 	})
 }
 
-// eachCoarseField adds up a lane's spans, and passes on each vector of fields. It
-// leaves out the upper half of the tile if no output is there.
-func (d decoder) eachCoarseField(sums scalar, use func(x vector, place int)) {
-	half := func(from int) {
-		vectors := tileBytes / 2 / d.vectorBytes()
-		totals := collect(2*vectors, func(int) vector { return d.broadcast(d.program.field("start")) })
-		span := d.copyScalar(sums)
-		d.times(d.arg("spans"), func() {
-			for v := range vectors {
-				both := d.do(addInt, at(span, from+v*d.vectorBytes()), word(0x80008000)) // neither is negative now
-				d.update(addInt, totals[2*v], d.do(and, both, word(0xffff)))
-				d.update(addInt, totals[2*v+1], d.shift(both, -16))
-			}
-			d.addScalar(span, d.arg("spanStride"))
-		})
-		for v, total := range totals {
-			place := 2*from + v*d.vectorBytes()
-			use(d.field(total, place), place)
-		}
+// batchVectors is the number of vectors of coarse fields that are decoded together.
+const batchVectors = 4
+
+// eachBatch passes the place in bytes of each batch of coarse fields that has an output.
+func (d decoder) eachBatch(body func(place int)) {
+	body(0)
+	if size := batchVectors * d.vectorBytes(); size < 2*tileBytes {
+		d.ifAbove(d.arg("outputs"), size/4, func() { body(size) }, func() {})
 	}
-	half(0)
-	d.ifAbove(d.arg("outputs"), fineOutputs, func() { half(tileBytes / 2) }, func() {})
+}
+
+// eachCoarseField adds up a lane's spans, and passes on each vector of a batch of fields.
+func (d decoder) eachCoarseField(sums scalar, place int, use func(v int, x vector, place int)) {
+	// The low half is the whole minus the high half, which is found by rounding.
+	totals, span := collect(batchVectors, func(int) vector { return d.variable(0) }), d.copyScalar(sums)
+	d.times(d.arg("spans"), func() {
+		for v := 0; v < batchVectors; v += 2 {
+			both := d.load(at(span, (place+v*d.vectorBytes())/2))
+			d.update(addInt, totals[v], both)
+			d.update(addInt, totals[v+1], d.shiftSigned(d.do(addInt, both, word(0x8000)), 16))
+		}
+		d.addScalar(span, d.arg("spanStride"))
+	})
+	for v, total := range totals {
+		if v%2 == 0 {
+			d.update(subInt, total, d.shift(totals[v+1], 16))
+		}
+		use(v, d.field(total, place+v*d.vectorBytes()), place+v*d.vectorBytes())
+	}
 }
 
 func decodeFine(p *program) {
@@ -109,7 +123,9 @@ func decodeFine(p *program) {
 func decodeCoarse(p *program) {
 	d, x := p.decoder(), p.steps("x", 2*tileBytes)
 	d.eachLane(func(sums scalar) {
-		d.eachCoarseField(sums, func(field vector, place int) { p.store(at(x.pointer, place), field) })
+		d.eachBatch(func(place int) {
+			d.eachCoarseField(sums, place, func(_ int, field vector, place int) { p.store(at(x.pointer, place), field) })
+		})
 		x.advance()
 	})
 }
@@ -117,31 +133,37 @@ func decodeCoarse(p *program) {
 func drawCoarse(p *program) {
 	d, base, lane := p.decoder(), p.arg("base"), p.arg("draws")
 	laneValue := func(name string) address { return address{base: lane, field: "laneDraw_" + name} }
-	margin := p.broadcast(p.field("margin"))
 	counters := p.do(mulInt, p.do(addInt, p.broadcast(p.field("first")), laneNumber), word(golden))
 	d.eachLane(func(sums scalar) {
 		g := generator{p.do(addInt, counters, p.broadcast(laneValue("keyLow"))), p.broadcast(laneValue("keyHigh")), uint32(p.width)}
-		beta, slack := p.broadcast(laneValue("beta")), p.broadcast(laneValue("slack"))
-		d.eachCoarseField(sums, func(x vector, place int) {
-			bits, sure := laneValue("bits"), laneValue("sure")
-			bits.offset, sure.offset = place/32, place/32
-			t := p.mulAdd(beta, x, p.load(at(base, place)))
-			on, certain := p.decide(t, g, p.mulAdd(slack, at(d.step, place), p.clone(margin)))
-			p.storeMask(bits, on)
-			p.storeMask(sure, certain)
+		d.eachBatch(func(place int) {
+			noise := p.logistics(g, batchVectors)
+			d.eachCoarseField(sums, place, func(v int, x vector, place int) {
+				bits, sure := laneValue("bits"), laneValue("sure")
+				bits.offset, sure.offset = place/32, place/32
+				t := p.mulAdd(p.broadcast(laneValue("beta")), x, p.load(at(base, place)))
+				margin := p.mulAdd(p.broadcast(laneValue("slack")), at(d.step, place), p.broadcast(p.field("margin")))
+				on, certain := p.decide(t, noise[v], margin)
+				p.storeMask(bits, on)
+				p.storeMask(sure, certain)
+			})
 		})
 		p.setScalar(lane, address{base: lane, field: "laneDraw__size"})
 	})
 }
 
 func fineDot(p *program) {
-	w, words, scale, sum := p.arg("w"), p.arg("words"), p.broadcast(p.field("scale")), p.variable(0)
+	w, words, scale, sum := p.floats("w"), p.steps("words", 0), p.broadcast(p.field("scale")), p.variable(0)
+	words.stride = p.arg("wordStride")
 	p.times(p.arg("count"), func() {
 		for unit := 0; unit < 64; unit += p.width {
-			p.addWhere(p.loadMask(at(words, unit/8)), sum, p.do(floatToInt, p.do(mul, scale, at(w, 4*unit))))
+			weights := p.do(floatToInt, p.do(mul, scale, w.vector(unit%fineOutputs/p.width)))
+			p.addWhere(p.loadMask(at(words.pointer, unit/8)), sum, weights)
+			if (unit+p.width)%fineOutputs == 0 {
+				w.advance()
+			}
 		}
-		p.addNumber(w, 4*64)
-		p.addScalar(words, p.arg("wordStride"))
+		words.advance()
 	})
 	p.store(p.field("sums"), sum)
 }

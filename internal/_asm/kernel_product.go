@@ -25,10 +25,10 @@ func (p *program) storeAll(to []address, values []vector) {
 	}
 }
 
-// addTile adds the tile at base + index·scale to sums.
-func (p *program) addTile(sums []vector, base, index scalar, scale, offset int) {
+// takeTile adds to sums, or subtracts from them, the tile at base + index·scale + offset.
+func (p *program) takeTile(o op, sums []vector, base, index scalar, scale, offset int) {
 	for v, from := range p.tile(p.pointer(address{base: base, index: index, scale: scale}), offset) {
-		p.update(addInt, sums[v], from)
+		p.update(o, sums[v], from)
 	}
 }
 
@@ -62,7 +62,7 @@ func lookUp(p *program) {
 		p.eachSum(func(sums []vector) {
 			word := next(words, p.loadScalar)
 			for g := range 2 * pairs {
-				p.addTile(sums, tables, p.bitField(word, g*groupInputs, groupInputs, 7), 1, g*tableBytes)
+				p.takeTile(addInt, sums, tables, p.bitField(word, g*groupInputs, groupInputs, 7), 1, g*tableBytes)
 			}
 			p.prefetch(at(rows, 0)) // the next pass's
 			p.addNumber(rows, lineBytes/2)
@@ -84,14 +84,18 @@ func (p *program) storeSubsetSums(entry address, inputs []vector, sum vector, fi
 	}
 }
 
-func addRows(p *program) {
+func addRows(p *program) { p.takeRows(addInt) }
+
+func subtractRows(p *program) { p.takeRows(subInt) }
+
+func (p *program) takeRows(o op) {
 	rows, blocks, offsets, ahead := p.arg("rows"), p.steps("blocks", 2), p.arg("offsets"), p.arg("ahead")
 	p.eachSum(func(sums []vector) {
 		count := next(blocks, p.loadUint16)
 		p.unlessZero(count, func() {
 			p.times(count, func() {
 				for i := range blockRows {
-					p.addTile(sums, rows, p.loadUint16(at(offsets, 2*i)), 8, 0)
+					p.takeTile(o, sums, rows, p.loadUint16(at(offsets, 2*i)), 8, 0)
 				}
 				p.addNumber(offsets, 2*blockRows)
 				p.prefetch(at(ahead, 0))

@@ -74,8 +74,8 @@ func (p *program) roughLog(x vector) vector {
 	return p.mulAdd(p.do(intToFloat, x), number(math.Ln2/(1<<23)), p.polynomial(m, 4, func(k int) float64 { return rest[k] }))
 }
 
-// generator is the state of the function random of package kernel. Each use moves
-// its counters on by step.
+// generator is the state of the function random of package kernel. Its counters
+// are step apart.
 type generator struct {
 	counter, keyHigh vector
 	step             uint32
@@ -86,36 +86,46 @@ const golden = 0x9e3779b9
 // newGenerator starts at the column's first unit, with so many draws for each.
 func (p *program) newGenerator(drawsPerUnit uint32) generator {
 	skipped := p.do(mulInt, p.broadcast(p.field("first")), word(drawsPerUnit*golden))
-	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh"), 1}
+	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh"), drawsPerUnit}
+}
+
+// counters returns the next n counters, of which each stands for a random number.
+func (p *program) counters(g generator, n int) []vector {
+	defer p.update(addInt, g.counter, word(uint32(n)*g.step*golden))
+	return collect(n, func(i int) vector { return p.do(addInt, g.counter, word(uint32(i)*g.step*golden)) })
 }
 
 // random returns 31 random bits.
-func (p *program) random(g generator) vector {
+func (p *program) random(g generator, counter vector) vector {
 	fold := func(x vector, bits int) vector { return p.do(xor, x, p.shift(x, -bits)) }
-	x := p.do(mulInt, fold(g.counter, 16), word(0x85ebca6b))
+	x := p.do(mulInt, fold(counter, 16), word(0x85ebca6b))
 	x = p.do(mulInt, p.do(xor, fold(x, 15), g.keyHigh), word(0xc2b2ae35))
-	x = p.do(mulInt, fold(x, 16), word(0x27d4eb2f))
-	p.update(addInt, g.counter, word(g.step*golden))
-	return p.shift(x, -1)
+	return p.shift(p.do(mulInt, fold(x, 16), word(0x27d4eb2f)), -1)
 }
 
-func (p *program) uniform(g generator) vector {
-	return p.mulAdd(p.do(intToFloat, p.random(g)), number(0x1p-31), p.variable(0x1p-32))
+func (p *program) uniform(g generator, counter vector) vector {
+	return p.mulAdd(p.do(intToFloat, p.random(g, counter)), number(0x1p-31), p.variable(0x1p-32))
+}
+
+// logistics returns the next n logistic numbers, with the error of roughLog.
+func (p *program) logistics(g generator, n int) []vector {
+	centered := func(k vector) vector { return p.do(add, p.do(intToFloat, k), number(0.5)) }
+	return p.together(p.counters(g, n), func(counter vector) vector {
+		k := p.random(g, counter)
+		return p.roughLog(p.do(div, centered(k), centered(p.do(xor, k, word(signBit-1)))))
+	})
 }
 
 // decide compares t with a logistic number. It is sure where they are further apart than margin.
-func (p *program) decide(t vector, g generator, margin vector) (on, sure mask) {
-	k := p.random(g)
-	centered := func(k vector) vector { return p.do(add, p.do(intToFloat, k), number(0.5)) }
-	noise := p.roughLog(p.do(div, centered(k), centered(p.do(xor, k, word(signBit-1)))))
+func (p *program) decide(t, noise, margin vector) (on, sure mask) {
 	return p.less(noise, t), p.less(margin, p.abs(p.do(sub, t, noise)))
 }
 
-// normal is the method of Box and Muller.
-func (p *program) normal(g generator) vector {
-	n, s, series := p.logParts(p.uniform(g))
+// normal is the method of Box and Muller, on the given counter and the one after it.
+func (p *program) normal(g generator, counter vector) vector {
+	n, s, series := p.logParts(p.uniform(g, counter))
 	log := p.mulAdd(s, series, p.do(mul, n, number(math.Ln2)))
 	radius := p.do(sqrt, p.do(mul, log, number(-2)))
-	angle := p.do(mul, p.do(sub, p.uniform(g), number(0.5)), number(math.Pi))
+	angle := p.do(mul, p.do(sub, p.uniform(g, p.do(addInt, counter, word(golden))), number(0.5)), number(math.Pi))
 	return p.do(mul, radius, p.sin(angle))
 }

@@ -214,6 +214,10 @@ func (n *neon) shift(v vector, left int) vector {
 	return dst
 }
 
+func (n *neon) shiftSigned(v vector, right int) vector {
+	return n.both(instruction{fmt.Sprintf("SSHR.4S #%d", right), 0x4f000400 | uint32(64-right)<<16}, n.newVector(), v)
+}
+
 func (n *neon) widen(v vector) (low, high vector) {
 	return n.widenHalf(lowHalf(v)), n.widenHalf(highHalf(v))
 }

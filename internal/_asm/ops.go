@@ -42,6 +42,7 @@ var (
 // On 32-bit integers, and on bits.
 var (
 	addInt     = op{(*build.Context).VPADDD, instruction{"ADD.4S", 0x4ea08400}}
+	subInt     = op{(*build.Context).VPSUBD, instruction{"SUB.4S", 0x6ea08400}}
 	mulInt     = op{(*build.Context).VPMULLD, instruction{"MUL.4S", 0x4ea09c00}}
 	maxUint    = op{(*build.Context).VPMAXUD, instruction{"UMAX.4S", 0x6ea06400}}
 	intToFloat = op{(*build.Context).VCVTDQ2PS, instruction{"SCVTF.4S", 0x4e21d800}}

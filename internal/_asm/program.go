@@ -126,6 +126,23 @@ func collect[T any](n int, item func(i int) T) []T {
 	return items
 }
 
+// together returns f of each source, with the instructions interleaved.
+func (p *program) together(sources []vector, f func(vector) vector) []vector {
+	results := make([]vector, len(sources))
+	p.interleave(len(sources), func(i int) { results[i] = f(sources[i]) })
+	return results
+}
+
+// inBatches passes body the level's batch of items of count, or else one, until it is used up.
+func (p *program) inBatches(count scalar, body func(n int)) {
+	for _, n := range []int{p.batch, 1} {
+		p.whileAbove(count, n-1, func() {
+			body(n)
+			p.addNumber(count, -n)
+		})
+	}
+}
+
 func (p *program) newVectors(rows, columns int) [][]vector {
 	return collect(rows, func(int) []vector { return collect(columns, func(int) vector { return p.newVector() }) })
 }

@@ -32,15 +32,20 @@ func (p *program) peak(f fields) vector {
 	return peak
 }
 
-func (p *program) nextMass(f fields, peak vector) vector {
-	return p.exp(p.do(sub, p.nextField(f), peak))
+// eachMass passes exp(t − peak) for each state of the next variable.
+func (p *program) eachMass(f fields, peak vector, body func(mass vector)) {
+	p.inBatches(p.arg("states"), func(n int) {
+		t := collect(n, func(int) vector { return p.do(sub, p.nextField(f), peak) })
+		for _, mass := range p.together(t, p.exp) {
+			body(mass)
+		}
+	})
 }
 
 // softmax puts the next variable's probabilities in y, and returns the sum of its masses.
 func (p *program) softmax(y cursor, f fields, peak vector) (total vector) {
 	masses, total := y.fork(), p.variable(0)
-	p.eachState(func() {
-		mass := p.nextMass(f, peak)
+	p.eachMass(f, peak, func(mass vector) {
 		masses.put(mass)
 		p.update(add, total, mass)
 	})

@@ -78,6 +78,22 @@ func (x *x86) text() (string, error) {
 	return kept.String(), err
 }
 
+// interleave takes an instruction from each call in turn. A processor's scheduler
+// holds too few of them to overlap long chains of dependent ones by itself.
+func (x *x86) interleave(n int, body func(int)) {
+	file, _ := x.Result() // text reports the errors
+	functions := file.Functions()
+	nodes := &functions[len(functions)-1].Nodes
+	first := len(*nodes)
+	for i := range n {
+		body(i)
+	}
+	calls := slices.Clone((*nodes)[first:])
+	for i := range calls {
+		(*nodes)[first+i] = calls[i%n*(len(calls)/n)+i/n]
+	}
+}
+
 func (x *x86) label(name string) {
 	x.Label(name)
 	x.lastLabel = name
@@ -286,6 +302,8 @@ func (x *x86) shift(v vector, left int) vector {
 	}
 	return x.into(x.VPSLLD, avo.U8(left), r(v))
 }
+
+func (x *x86) shiftSigned(v vector, right int) vector { return x.into(x.VPSRAD, avo.U8(right), r(v)) }
 
 // addEight adds the lanes of a 256-bit register to a float64.
 func (x *x86) addEight(a address, v reg.Vec) {

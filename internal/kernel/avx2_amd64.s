@@ -12,6 +12,7 @@ DATA ·avx2Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_lookUp(SB)/8, $·lookUpAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_addRows(SB)/8, $·addRowsAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_subtractRows(SB)/8, $·subtractRowsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_decodeFine(SB)/8, $·decodeFineAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_decodeCoarse(SB)/8, $·decodeCoarseAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_drawCoarse(SB)/8, $·drawCoarseAVX2<>(SB)
@@ -125,6 +126,8 @@ TEXT ·quantizeFineAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ quantizing_scales+0(AX), BX
 	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_blockStride+0(AX), DI
+	SHLQ $0x02, DI
 	MOVQ quantizing_inputs+0(AX), AX
 
 	PCALIGN $64
@@ -160,6 +163,8 @@ TEXT ·quantizeCoarseAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ quantizing_scales+0(AX), BX
 	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_blockStride+0(AX), DI
+	SHLQ $0x02, DI
 	MOVQ quantizing_inputs+0(AX), AX
 
 	PCALIGN $64
@@ -182,19 +187,19 @@ again5:
 	VPSLLD    $0x10, Y1, Y1
 	VPADDD    Y1, Y0, Y0
 	VMOVUPS   Y0, 32(SI)
-	VMOVUPS   128(CX), Y0
+	VMOVUPS   (CX)(DI*1), Y0
 	VMULPS    128(BX), Y0, Y0
 	VCVTPS2DQ Y0, Y0
-	VMOVUPS   160(CX), Y1
+	VMOVUPS   32(CX)(DI*1), Y1
 	VMULPS    160(BX), Y1, Y1
 	VCVTPS2DQ Y1, Y1
 	VPSLLD    $0x10, Y1, Y1
 	VPADDD    Y1, Y0, Y0
 	VMOVUPS   Y0, 64(SI)
-	VMOVUPS   192(CX), Y0
+	VMOVUPS   64(CX)(DI*1), Y0
 	VMULPS    192(BX), Y0, Y0
 	VCVTPS2DQ Y0, Y0
-	VMOVUPS   224(CX), Y1
+	VMOVUPS   96(CX)(DI*1), Y1
 	VMULPS    224(BX), Y1, Y1
 	VCVTPS2DQ Y1, Y1
 	VPSLLD    $0x10, Y1, Y1
@@ -668,6 +673,72 @@ skip18:
 	VZEROUPPER
 	RET
 
+// Requires: AVX, AVX2, MMX+
+TEXT ·subtractRowsAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_blocks+0(AX), DX
+	MOVQ summing_offsets+0(AX), BX
+	MOVQ summing_ahead+0(AX), SI
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_fromStride+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), AX
+
+again20:
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 64(DI), Y2
+	VMOVUPS 96(DI), Y3
+	MOVWQZX (DX), R10
+	ADDQ    $+2, DX
+	TESTQ   R10, R10
+	JZ      skip21
+
+	PCALIGN $64
+again22:
+	MOVWQZX    (BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Y0, Y0
+	VPSUBD     32(R11), Y1, Y1
+	VPSUBD     64(R11), Y2, Y2
+	VPSUBD     96(R11), Y3, Y3
+	MOVWQZX    2(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Y0, Y0
+	VPSUBD     32(R11), Y1, Y1
+	VPSUBD     64(R11), Y2, Y2
+	VPSUBD     96(R11), Y3, Y3
+	MOVWQZX    4(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Y0, Y0
+	VPSUBD     32(R11), Y1, Y1
+	VPSUBD     64(R11), Y2, Y2
+	VPSUBD     96(R11), Y3, Y3
+	MOVWQZX    6(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Y0, Y0
+	VPSUBD     32(R11), Y1, Y1
+	VPSUBD     64(R11), Y2, Y2
+	VPSUBD     96(R11), Y3, Y3
+	ADDQ       $+8, BX
+	PREFETCHT1 (SI)
+	ADDQ       $+64, SI
+	DECQ       R10
+	JNZ        again22
+
+skip21:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	ADDQ    R8, DI
+	ADDQ    $+128, R9
+	DECQ    AX
+	JNZ     again20
+	VZEROUPPER
+	RET
+
 // Requires: AVX, FMA3
 TEXT ·decodeFineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -678,7 +749,7 @@ TEXT ·decodeFineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_lanes+0(AX), AX
 
 	PCALIGN $64
-again20:
+again23:
 	VCVTDQ2PS   (SI), Y0
 	VMOVUPS     (DX), Y1
 	VFMADD231PS (CX), Y0, Y1
@@ -698,7 +769,7 @@ again20:
 	ADDQ        $+256, BX
 	ADDQ        $+128, SI
 	DECQ        AX
-	JNZ         again20
+	JNZ         again23
 	VZEROUPPER
 	RET
 
@@ -711,32 +782,32 @@ TEXT ·decodeCoarseAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_sums+0(AX), SI
 	MOVQ decoding_lanes+0(AX), DI
 
-again21:
-	VBROADCASTSS decoding_start+0(AX), Y0
-	VBROADCASTSS decoding_start+0(AX), Y1
-	VBROADCASTSS decoding_start+0(AX), Y2
-	VBROADCASTSS decoding_start+0(AX), Y3
-	MOVQ         SI, R8
-	MOVQ         decoding_spans+0(AX), R9
+again24:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   SI, R8
+	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
-again22:
+again25:
 	VMOVUPS     (R8), Y4
+	VPADDD      Y4, Y0, Y0
 	VPADDD      constants<>+32(SB), Y4, Y4
-	VANDPS      constants<>+64(SB), Y4, Y5
-	VPADDD      Y5, Y0, Y0
-	VPSRLD      $0x10, Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y1, Y1
 	VMOVUPS     32(R8), Y4
+	VPADDD      Y4, Y2, Y2
 	VPADDD      constants<>+32(SB), Y4, Y4
-	VANDPS      constants<>+64(SB), Y4, Y5
-	VPADDD      Y5, Y2, Y2
-	VPSRLD      $0x10, Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y3, Y3
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
-	JNZ         again22
+	JNZ         again25
+	VPSLLD      $0x10, Y1, Y4
+	VPSUBD      Y4, Y0, Y0
 	VCVTDQ2PS   Y0, Y0
 	VMOVUPS     (DX), Y4
 	VFMADD231PS (CX), Y0, Y4
@@ -745,6 +816,8 @@ again22:
 	VMOVUPS     32(DX), Y1
 	VFMADD231PS 32(CX), Y0, Y1
 	VMOVUPS     Y1, 32(BX)
+	VPSLLD      $0x10, Y3, Y0
+	VPSUBD      Y0, Y2, Y2
 	VCVTDQ2PS   Y2, Y0
 	VMOVUPS     64(DX), Y1
 	VFMADD231PS 64(CX), Y0, Y1
@@ -755,35 +828,35 @@ again22:
 	VMOVUPS     Y1, 96(BX)
 	MOVQ        decoding_outputs+0(AX), R8
 	CMPQ        R8, $+32
-	JG          above23
-	JMP         done24
+	JG          above26
+	JMP         done27
 
-above23:
-	VBROADCASTSS decoding_start+0(AX), Y0
-	VBROADCASTSS decoding_start+0(AX), Y1
-	VBROADCASTSS decoding_start+0(AX), Y2
-	VBROADCASTSS decoding_start+0(AX), Y3
-	MOVQ         SI, R8
-	MOVQ         decoding_spans+0(AX), R9
+above26:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   SI, R8
+	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
-again25:
+again28:
 	VMOVUPS     64(R8), Y4
+	VPADDD      Y4, Y0, Y0
 	VPADDD      constants<>+32(SB), Y4, Y4
-	VANDPS      constants<>+64(SB), Y4, Y5
-	VPADDD      Y5, Y0, Y0
-	VPSRLD      $0x10, Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y1, Y1
 	VMOVUPS     96(R8), Y4
+	VPADDD      Y4, Y2, Y2
 	VPADDD      constants<>+32(SB), Y4, Y4
-	VANDPS      constants<>+64(SB), Y4, Y5
-	VPADDD      Y5, Y2, Y2
-	VPSRLD      $0x10, Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y3, Y3
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
-	JNZ         again25
+	JNZ         again28
+	VPSLLD      $0x10, Y1, Y4
+	VPSUBD      Y4, Y0, Y0
 	VCVTDQ2PS   Y0, Y0
 	VMOVUPS     128(DX), Y4
 	VFMADD231PS 128(CX), Y0, Y4
@@ -792,6 +865,8 @@ again25:
 	VMOVUPS     160(DX), Y1
 	VFMADD231PS 160(CX), Y0, Y1
 	VMOVUPS     Y1, 160(BX)
+	VPSLLD      $0x10, Y3, Y0
+	VPSUBD      Y0, Y2, Y2
 	VCVTDQ2PS   Y2, Y0
 	VMOVUPS     192(DX), Y1
 	VFMADD231PS 192(CX), Y0, Y1
@@ -801,11 +876,11 @@ again25:
 	VFMADD231PS 224(CX), Y0, Y1
 	VMOVUPS     Y1, 224(BX)
 
-done24:
+done27:
 	ADDQ $+256, BX
 	ADDQ $+128, SI
 	DECQ DI
-	JNZ  again21
+	JNZ  again24
 	VZEROUPPER
 	RET
 
@@ -816,417 +891,436 @@ TEXT ·drawCoarseAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_bias+0(AX), DX
 	MOVQ         decoding_base+0(AX), BX
 	MOVQ         decoding_draws+0(AX), SI
-	VBROADCASTSS decoding_margin+0(AX), Y0
-	VBROADCASTSS decoding_first+0(AX), Y1
-	VPADDD       constants<>+96(SB), Y1, Y1
-	VPMULLD      constants<>+128(SB), Y1, Y1
+	VBROADCASTSS decoding_first+0(AX), Y0
+	VPADDD       constants<>+64(SB), Y0, Y0
+	VPMULLD      constants<>+96(SB), Y0, Y0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
-again26:
-	VBROADCASTSS laneDraw_keyLow+0(SI), Y2
-	VPADDD       Y2, Y1, Y2
-	VBROADCASTSS laneDraw_keyHigh+0(SI), Y3
-	VBROADCASTSS laneDraw_beta+0(SI), Y4
-	VBROADCASTSS laneDraw_slack+0(SI), Y5
-	VBROADCASTSS decoding_start+0(AX), Y6
-	VBROADCASTSS decoding_start+0(AX), Y7
-	VBROADCASTSS decoding_start+0(AX), Y8
-	VBROADCASTSS decoding_start+0(AX), Y9
-	MOVQ         DI, R9
-	MOVQ         decoding_spans+0(AX), R10
-
-	PCALIGN $64
-again27:
-	VMOVUPS     (R9), Y10
-	VPADDD      constants<>+32(SB), Y10, Y10
-	VANDPS      constants<>+64(SB), Y10, Y11
-	VPADDD      Y11, Y6, Y6
-	VPSRLD      $0x10, Y10, Y10
-	VPADDD      Y10, Y7, Y7
-	VMOVUPS     32(R9), Y10
-	VPADDD      constants<>+32(SB), Y10, Y10
-	VANDPS      constants<>+64(SB), Y10, Y11
-	VPADDD      Y11, Y8, Y8
-	VPSRLD      $0x10, Y10, Y10
-	VPADDD      Y10, Y9, Y9
-	MOVQ        decoding_spanStride+0(AX), R11
-	ADDQ        R11, R9
-	DECQ        R10
-	JNZ         again27
-	VCVTDQ2PS   Y6, Y6
-	VMOVUPS     (DX), Y10
-	VFMADD231PS (CX), Y6, Y10
-	VMOVUPS     (BX), Y6
-	VFMADD231PS Y4, Y10, Y6
-	VMOVUPS     Y0, Y10
-	VFMADD231PS (CX), Y5, Y10
-	VPSRLD      $0x10, Y2, Y11
-	VXORPS      Y11, Y2, Y11
-	VPMULLD     constants<>+160(SB), Y11, Y11
-	VPSRLD      $0x0f, Y11, Y12
-	VXORPS      Y12, Y11, Y11
-	VXORPS      Y3, Y11, Y11
-	VPMULLD     constants<>+192(SB), Y11, Y11
-	VPSRLD      $0x10, Y11, Y12
-	VXORPS      Y12, Y11, Y11
-	VPMULLD     constants<>+224(SB), Y11, Y11
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y11, Y11
-	VCVTDQ2PS   Y11, Y12
-	VADDPS      constants<>+288(SB), Y12, Y12
-	VXORPS      constants<>+0(SB), Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VADDPS      constants<>+288(SB), Y11, Y11
-	VDIVPS      Y11, Y12, Y11
-	VANDPS      constants<>+320(SB), Y11, Y12
-	VORPS       constants<>+352(SB), Y12, Y12
-	VCVTDQ2PS   Y11, Y11
-	VMOVUPS     constants<>+384(SB), Y13
-	VFMADD213PS constants<>+416(SB), Y12, Y13
-	VFMADD213PS constants<>+448(SB), Y12, Y13
-	VFMADD213PS constants<>+480(SB), Y12, Y13
-	VFMADD213PS constants<>+512(SB), Y12, Y13
-	VFMADD231PS constants<>+544(SB), Y11, Y13
-	VCMPPS      $0x11, Y6, Y13, Y11
-	VSUBPS      Y13, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y10, Y6
-	VMOVMSKPS   Y11, R9
-	MOVB        R9, laneDraw_bits+0(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+0(SI)
-	VCVTDQ2PS   Y7, Y6
-	VMOVUPS     32(DX), Y7
-	VFMADD231PS 32(CX), Y6, Y7
-	VMOVUPS     32(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y7
-	VFMADD231PS 32(CX), Y5, Y7
-	VPSRLD      $0x10, Y2, Y10
-	VXORPS      Y10, Y2, Y10
-	VPMULLD     constants<>+160(SB), Y10, Y10
-	VPSRLD      $0x0f, Y10, Y11
-	VXORPS      Y11, Y10, Y10
-	VXORPS      Y3, Y10, Y10
-	VPMULLD     constants<>+192(SB), Y10, Y10
-	VPSRLD      $0x10, Y10, Y11
-	VXORPS      Y11, Y10, Y10
-	VPMULLD     constants<>+224(SB), Y10, Y10
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y10, Y10
-	VCVTDQ2PS   Y10, Y11
-	VADDPS      constants<>+288(SB), Y11, Y11
-	VXORPS      constants<>+0(SB), Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VADDPS      constants<>+288(SB), Y10, Y10
-	VDIVPS      Y10, Y11, Y10
-	VANDPS      constants<>+320(SB), Y10, Y11
-	VORPS       constants<>+352(SB), Y11, Y11
-	VCVTDQ2PS   Y10, Y10
-	VMOVUPS     constants<>+384(SB), Y12
-	VFMADD213PS constants<>+416(SB), Y11, Y12
-	VFMADD213PS constants<>+448(SB), Y11, Y12
-	VFMADD213PS constants<>+480(SB), Y11, Y12
-	VFMADD213PS constants<>+512(SB), Y11, Y12
-	VFMADD231PS constants<>+544(SB), Y10, Y12
-	VCMPPS      $0x11, Y6, Y12, Y10
-	VSUBPS      Y12, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y7, Y6
-	VMOVMSKPS   Y10, R9
-	MOVB        R9, laneDraw_bits+1(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+1(SI)
-	VCVTDQ2PS   Y8, Y6
-	VMOVUPS     64(DX), Y7
-	VFMADD231PS 64(CX), Y6, Y7
-	VMOVUPS     64(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y7
-	VFMADD231PS 64(CX), Y5, Y7
-	VPSRLD      $0x10, Y2, Y8
-	VXORPS      Y8, Y2, Y8
-	VPMULLD     constants<>+160(SB), Y8, Y8
-	VPSRLD      $0x0f, Y8, Y10
-	VXORPS      Y10, Y8, Y8
-	VXORPS      Y3, Y8, Y8
-	VPMULLD     constants<>+192(SB), Y8, Y8
-	VPSRLD      $0x10, Y8, Y10
-	VXORPS      Y10, Y8, Y8
-	VPMULLD     constants<>+224(SB), Y8, Y8
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y8, Y8
-	VCVTDQ2PS   Y8, Y10
-	VADDPS      constants<>+288(SB), Y10, Y10
-	VXORPS      constants<>+0(SB), Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VADDPS      constants<>+288(SB), Y8, Y8
-	VDIVPS      Y8, Y10, Y8
-	VANDPS      constants<>+320(SB), Y8, Y10
-	VORPS       constants<>+352(SB), Y10, Y10
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     constants<>+384(SB), Y11
-	VFMADD213PS constants<>+416(SB), Y10, Y11
-	VFMADD213PS constants<>+448(SB), Y10, Y11
-	VFMADD213PS constants<>+480(SB), Y10, Y11
-	VFMADD213PS constants<>+512(SB), Y10, Y11
-	VFMADD231PS constants<>+544(SB), Y8, Y11
-	VCMPPS      $0x11, Y6, Y11, Y8
-	VSUBPS      Y11, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y7, Y6
-	VMOVMSKPS   Y8, R9
-	MOVB        R9, laneDraw_bits+2(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+2(SI)
-	VCVTDQ2PS   Y9, Y6
-	VMOVUPS     96(DX), Y7
-	VFMADD231PS 96(CX), Y6, Y7
-	VMOVUPS     96(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y7
-	VFMADD231PS 96(CX), Y5, Y7
-	VPSRLD      $0x10, Y2, Y8
-	VXORPS      Y8, Y2, Y8
-	VPMULLD     constants<>+160(SB), Y8, Y8
-	VPSRLD      $0x0f, Y8, Y9
-	VXORPS      Y9, Y8, Y8
-	VXORPS      Y3, Y8, Y8
-	VPMULLD     constants<>+192(SB), Y8, Y8
-	VPSRLD      $0x10, Y8, Y9
-	VXORPS      Y9, Y8, Y8
-	VPMULLD     constants<>+224(SB), Y8, Y8
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y8, Y8
-	VCVTDQ2PS   Y8, Y9
-	VADDPS      constants<>+288(SB), Y9, Y9
-	VXORPS      constants<>+0(SB), Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VADDPS      constants<>+288(SB), Y8, Y8
-	VDIVPS      Y8, Y9, Y8
-	VANDPS      constants<>+320(SB), Y8, Y9
-	VORPS       constants<>+352(SB), Y9, Y9
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     constants<>+384(SB), Y10
-	VFMADD213PS constants<>+416(SB), Y9, Y10
-	VFMADD213PS constants<>+448(SB), Y9, Y10
-	VFMADD213PS constants<>+480(SB), Y9, Y10
-	VFMADD213PS constants<>+512(SB), Y9, Y10
-	VFMADD231PS constants<>+544(SB), Y8, Y10
-	VCMPPS      $0x11, Y6, Y10, Y8
-	VSUBPS      Y10, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y7, Y6
-	VMOVMSKPS   Y8, R9
-	MOVB        R9, laneDraw_bits+3(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+3(SI)
-	MOVQ        decoding_outputs+0(AX), R9
-	CMPQ        R9, $+32
-	JG          above28
-	JMP         done29
-
-above28:
-	VBROADCASTSS decoding_start+0(AX), Y6
-	VBROADCASTSS decoding_start+0(AX), Y7
-	VBROADCASTSS decoding_start+0(AX), Y8
-	VBROADCASTSS decoding_start+0(AX), Y9
+again29:
+	VBROADCASTSS laneDraw_keyLow+0(SI), Y1
+	VPADDD       Y1, Y0, Y1
+	VBROADCASTSS laneDraw_keyHigh+0(SI), Y2
+	VPADDD       constants<>+128(SB), Y1, Y3
+	VPADDD       constants<>+160(SB), Y1, Y4
+	VPADDD       constants<>+192(SB), Y1, Y5
+	VPADDD       constants<>+224(SB), Y1, Y6
+	VPADDD       constants<>+256(SB), Y1, Y1
+	VPSRLD       $0x10, Y3, Y7
+	VPSRLD       $0x10, Y4, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y7, Y3, Y3
+	VXORPS       Y8, Y4, Y4
+	VXORPS       Y9, Y5, Y5
+	VXORPS       Y10, Y6, Y6
+	VPMULLD      constants<>+288(SB), Y3, Y3
+	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPMULLD      constants<>+288(SB), Y5, Y5
+	VPMULLD      constants<>+288(SB), Y6, Y9
+	VPSRLD       $0x0f, Y3, Y6
+	VPSRLD       $0x0f, Y4, Y7
+	VPSRLD       $0x0f, Y5, Y8
+	VPSRLD       $0x0f, Y9, Y10
+	VXORPS       Y6, Y3, Y3
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VXORPS       Y10, Y9, Y6
+	VXORPS       Y2, Y3, Y3
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y2, Y5, Y5
+	VXORPS       Y2, Y6, Y6
+	VPMULLD      constants<>+320(SB), Y3, Y3
+	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPMULLD      constants<>+320(SB), Y5, Y5
+	VPMULLD      constants<>+320(SB), Y6, Y9
+	VPSRLD       $0x10, Y3, Y6
+	VPSRLD       $0x10, Y4, Y7
+	VPSRLD       $0x10, Y5, Y8
+	VPSRLD       $0x10, Y9, Y10
+	VXORPS       Y6, Y3, Y3
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VXORPS       Y10, Y9, Y6
+	VPMULLD      constants<>+352(SB), Y3, Y3
+	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+352(SB), Y5, Y5
+	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPSRLD       $0x01, Y3, Y3
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y6, Y9
+	VCVTDQ2PS    Y3, Y6
+	VCVTDQ2PS    Y4, Y7
+	VCVTDQ2PS    Y5, Y8
+	VCVTDQ2PS    Y9, Y10
+	VADDPS       constants<>+384(SB), Y6, Y6
+	VADDPS       constants<>+384(SB), Y7, Y7
+	VADDPS       constants<>+384(SB), Y8, Y8
+	VADDPS       constants<>+384(SB), Y10, Y10
+	VXORPS       constants<>+0(SB), Y3, Y3
+	VXORPS       constants<>+0(SB), Y4, Y4
+	VXORPS       constants<>+0(SB), Y5, Y5
+	VXORPS       constants<>+0(SB), Y9, Y9
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y9, Y9
+	VADDPS       constants<>+384(SB), Y3, Y3
+	VADDPS       constants<>+384(SB), Y4, Y4
+	VADDPS       constants<>+384(SB), Y5, Y5
+	VADDPS       constants<>+384(SB), Y9, Y9
+	VDIVPS       Y3, Y6, Y3
+	VDIVPS       Y4, Y7, Y4
+	VDIVPS       Y5, Y8, Y5
+	VDIVPS       Y9, Y10, Y9
+	VANDPS       constants<>+416(SB), Y3, Y6
+	VANDPS       constants<>+416(SB), Y4, Y7
+	VANDPS       constants<>+416(SB), Y5, Y8
+	VANDPS       constants<>+416(SB), Y9, Y10
+	VORPS        constants<>+448(SB), Y6, Y6
+	VORPS        constants<>+448(SB), Y7, Y7
+	VORPS        constants<>+448(SB), Y8, Y8
+	VORPS        constants<>+448(SB), Y10, Y10
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y9, Y13
+	VMOVUPS      constants<>+480(SB), Y9
+	VMOVUPS      constants<>+480(SB), Y11
+	VMOVUPS      constants<>+480(SB), Y12
+	VMOVUPS      constants<>+480(SB), Y14
+	VFMADD213PS  constants<>+512(SB), Y6, Y9
+	VFMADD213PS  constants<>+512(SB), Y7, Y11
+	VFMADD213PS  constants<>+512(SB), Y8, Y12
+	VFMADD213PS  constants<>+512(SB), Y10, Y14
+	VFMADD213PS  constants<>+544(SB), Y6, Y9
+	VFMADD213PS  constants<>+544(SB), Y7, Y11
+	VFMADD213PS  constants<>+544(SB), Y8, Y12
+	VFMADD213PS  constants<>+544(SB), Y10, Y14
+	VFMADD213PS  constants<>+576(SB), Y6, Y9
+	VFMADD213PS  constants<>+576(SB), Y7, Y11
+	VFMADD213PS  constants<>+576(SB), Y8, Y12
+	VFMADD213PS  constants<>+576(SB), Y10, Y14
+	VFMADD213PS  constants<>+608(SB), Y6, Y9
+	VFMADD213PS  constants<>+608(SB), Y7, Y11
+	VFMADD213PS  constants<>+608(SB), Y8, Y12
+	VFMADD213PS  constants<>+608(SB), Y10, Y14
+	VFMADD231PS  constants<>+640(SB), Y3, Y9
+	VFMADD231PS  constants<>+640(SB), Y4, Y11
+	VFMADD231PS  constants<>+640(SB), Y5, Y12
+	VFMADD231PS  constants<>+640(SB), Y13, Y14
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
 	MOVQ         DI, R9
 	MOVQ         decoding_spans+0(AX), R10
 
 	PCALIGN $64
 again30:
-	VMOVUPS     64(R9), Y10
-	VPADDD      constants<>+32(SB), Y10, Y10
-	VANDPS      constants<>+64(SB), Y10, Y11
-	VPADDD      Y11, Y6, Y6
-	VPSRLD      $0x10, Y10, Y10
-	VPADDD      Y10, Y7, Y7
-	VMOVUPS     96(R9), Y10
-	VPADDD      constants<>+32(SB), Y10, Y10
-	VANDPS      constants<>+64(SB), Y10, Y11
-	VPADDD      Y11, Y8, Y8
-	VPSRLD      $0x10, Y10, Y10
-	VPADDD      Y10, Y9, Y9
-	MOVQ        decoding_spanStride+0(AX), R11
-	ADDQ        R11, R9
-	DECQ        R10
-	JNZ         again30
-	VCVTDQ2PS   Y6, Y6
-	VMOVUPS     128(DX), Y10
-	VFMADD231PS 128(CX), Y6, Y10
-	VMOVUPS     128(BX), Y6
-	VFMADD231PS Y4, Y10, Y6
-	VMOVUPS     Y0, Y10
-	VFMADD231PS 128(CX), Y5, Y10
-	VPSRLD      $0x10, Y2, Y11
-	VXORPS      Y11, Y2, Y11
-	VPMULLD     constants<>+160(SB), Y11, Y11
-	VPSRLD      $0x0f, Y11, Y12
-	VXORPS      Y12, Y11, Y11
-	VXORPS      Y3, Y11, Y11
-	VPMULLD     constants<>+192(SB), Y11, Y11
-	VPSRLD      $0x10, Y11, Y12
-	VXORPS      Y12, Y11, Y11
-	VPMULLD     constants<>+224(SB), Y11, Y11
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y11, Y11
-	VCVTDQ2PS   Y11, Y12
-	VADDPS      constants<>+288(SB), Y12, Y12
-	VXORPS      constants<>+0(SB), Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VADDPS      constants<>+288(SB), Y11, Y11
-	VDIVPS      Y11, Y12, Y11
-	VANDPS      constants<>+320(SB), Y11, Y12
-	VORPS       constants<>+352(SB), Y12, Y12
-	VCVTDQ2PS   Y11, Y11
-	VMOVUPS     constants<>+384(SB), Y13
-	VFMADD213PS constants<>+416(SB), Y12, Y13
-	VFMADD213PS constants<>+448(SB), Y12, Y13
-	VFMADD213PS constants<>+480(SB), Y12, Y13
-	VFMADD213PS constants<>+512(SB), Y12, Y13
-	VFMADD231PS constants<>+544(SB), Y11, Y13
-	VCMPPS      $0x11, Y6, Y13, Y11
-	VSUBPS      Y13, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y10, Y6
-	VMOVMSKPS   Y11, R9
-	MOVB        R9, laneDraw_bits+4(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+4(SI)
-	VCVTDQ2PS   Y7, Y6
-	VMOVUPS     160(DX), Y7
-	VFMADD231PS 160(CX), Y6, Y7
-	VMOVUPS     160(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y7
-	VFMADD231PS 160(CX), Y5, Y7
-	VPSRLD      $0x10, Y2, Y10
-	VXORPS      Y10, Y2, Y10
-	VPMULLD     constants<>+160(SB), Y10, Y10
-	VPSRLD      $0x0f, Y10, Y11
-	VXORPS      Y11, Y10, Y10
-	VXORPS      Y3, Y10, Y10
-	VPMULLD     constants<>+192(SB), Y10, Y10
-	VPSRLD      $0x10, Y10, Y11
-	VXORPS      Y11, Y10, Y10
-	VPMULLD     constants<>+224(SB), Y10, Y10
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y10, Y10
-	VCVTDQ2PS   Y10, Y11
-	VADDPS      constants<>+288(SB), Y11, Y11
-	VXORPS      constants<>+0(SB), Y10, Y10
-	VCVTDQ2PS   Y10, Y10
-	VADDPS      constants<>+288(SB), Y10, Y10
-	VDIVPS      Y10, Y11, Y10
-	VANDPS      constants<>+320(SB), Y10, Y11
-	VORPS       constants<>+352(SB), Y11, Y11
-	VCVTDQ2PS   Y10, Y10
-	VMOVUPS     constants<>+384(SB), Y12
-	VFMADD213PS constants<>+416(SB), Y11, Y12
-	VFMADD213PS constants<>+448(SB), Y11, Y12
-	VFMADD213PS constants<>+480(SB), Y11, Y12
-	VFMADD213PS constants<>+512(SB), Y11, Y12
-	VFMADD231PS constants<>+544(SB), Y10, Y12
-	VCMPPS      $0x11, Y6, Y12, Y10
-	VSUBPS      Y12, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y7, Y6
-	VMOVMSKPS   Y10, R9
-	MOVB        R9, laneDraw_bits+5(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+5(SI)
-	VCVTDQ2PS   Y8, Y6
-	VMOVUPS     192(DX), Y7
-	VFMADD231PS 192(CX), Y6, Y7
-	VMOVUPS     192(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y7
-	VFMADD231PS 192(CX), Y5, Y7
-	VPSRLD      $0x10, Y2, Y8
-	VXORPS      Y8, Y2, Y8
-	VPMULLD     constants<>+160(SB), Y8, Y8
-	VPSRLD      $0x0f, Y8, Y10
-	VXORPS      Y10, Y8, Y8
-	VXORPS      Y3, Y8, Y8
-	VPMULLD     constants<>+192(SB), Y8, Y8
-	VPSRLD      $0x10, Y8, Y10
-	VXORPS      Y10, Y8, Y8
-	VPMULLD     constants<>+224(SB), Y8, Y8
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y8, Y8
-	VCVTDQ2PS   Y8, Y10
-	VADDPS      constants<>+288(SB), Y10, Y10
-	VXORPS      constants<>+0(SB), Y8, Y8
-	VCVTDQ2PS   Y8, Y8
-	VADDPS      constants<>+288(SB), Y8, Y8
-	VDIVPS      Y8, Y10, Y8
-	VANDPS      constants<>+320(SB), Y8, Y10
-	VORPS       constants<>+352(SB), Y10, Y10
-	VCVTDQ2PS   Y8, Y8
-	VMOVUPS     constants<>+384(SB), Y11
-	VFMADD213PS constants<>+416(SB), Y10, Y11
-	VFMADD213PS constants<>+448(SB), Y10, Y11
-	VFMADD213PS constants<>+480(SB), Y10, Y11
-	VFMADD213PS constants<>+512(SB), Y10, Y11
-	VFMADD231PS constants<>+544(SB), Y8, Y11
-	VCMPPS      $0x11, Y6, Y11, Y8
-	VSUBPS      Y11, Y6, Y6
-	VANDPS      constants<>+0(SB), Y6, Y6
-	VCMPPS      $0x11, Y6, Y7, Y6
-	VMOVMSKPS   Y8, R9
-	MOVB        R9, laneDraw_bits+6(SI)
-	VMOVMSKPS   Y6, R9
-	MOVB        R9, laneDraw_sure+6(SI)
-	VCVTDQ2PS   Y9, Y6
-	VMOVUPS     224(DX), Y7
-	VFMADD231PS 224(CX), Y6, Y7
-	VMOVUPS     224(BX), Y6
-	VFMADD231PS Y4, Y7, Y6
-	VMOVUPS     Y0, Y4
-	VFMADD231PS 224(CX), Y5, Y4
-	VPSRLD      $0x10, Y2, Y5
-	VXORPS      Y5, Y2, Y5
-	VPMULLD     constants<>+160(SB), Y5, Y5
-	VPSRLD      $0x0f, Y5, Y7
-	VXORPS      Y7, Y5, Y5
-	VXORPS      Y3, Y5, Y3
-	VPMULLD     constants<>+192(SB), Y3, Y3
-	VPSRLD      $0x10, Y3, Y5
-	VXORPS      Y5, Y3, Y3
-	VPMULLD     constants<>+224(SB), Y3, Y3
-	VPADDD      constants<>+256(SB), Y2, Y2
-	VPSRLD      $0x01, Y3, Y2
-	VCVTDQ2PS   Y2, Y3
-	VADDPS      constants<>+288(SB), Y3, Y3
-	VXORPS      constants<>+0(SB), Y2, Y2
-	VCVTDQ2PS   Y2, Y2
-	VADDPS      constants<>+288(SB), Y2, Y2
-	VDIVPS      Y2, Y3, Y2
-	VANDPS      constants<>+320(SB), Y2, Y3
-	VORPS       constants<>+352(SB), Y3, Y3
-	VCVTDQ2PS   Y2, Y2
-	VMOVUPS     constants<>+384(SB), Y5
-	VFMADD213PS constants<>+416(SB), Y3, Y5
-	VFMADD213PS constants<>+448(SB), Y3, Y5
-	VFMADD213PS constants<>+480(SB), Y3, Y5
-	VFMADD213PS constants<>+512(SB), Y3, Y5
-	VFMADD231PS constants<>+544(SB), Y2, Y5
-	VCMPPS      $0x11, Y6, Y5, Y2
-	VSUBPS      Y5, Y6, Y3
-	VANDPS      constants<>+0(SB), Y3, Y3
-	VCMPPS      $0x11, Y3, Y4, Y3
-	VMOVMSKPS   Y2, R9
-	MOVB        R9, laneDraw_bits+7(SI)
-	VMOVMSKPS   Y3, R9
-	MOVB        R9, laneDraw_sure+7(SI)
+	VMOVUPS      (R9), Y7
+	VPADDD       Y7, Y3, Y3
+	VPADDD       constants<>+32(SB), Y7, Y7
+	VPSRAD       $0x10, Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVUPS      32(R9), Y7
+	VPADDD       Y7, Y5, Y5
+	VPADDD       constants<>+32(SB), Y7, Y7
+	VPSRAD       $0x10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	MOVQ         decoding_spanStride+0(AX), R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          again30
+	VPSLLD       $0x10, Y4, Y7
+	VPSUBD       Y7, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (DX), Y7
+	VFMADD231PS  (CX), Y3, Y7
+	VBROADCASTSS laneDraw_beta+0(SI), Y3
+	VMOVUPS      (BX), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VBROADCASTSS decoding_margin+0(AX), Y7
+	VFMADD231PS  (CX), Y3, Y7
+	VCMPPS       $0x11, Y8, Y9, Y3
+	VSUBPS       Y9, Y8, Y8
+	VANDPS       constants<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y8, Y7, Y7
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, laneDraw_bits+0(SI)
+	VMOVMSKPS    Y7, R9
+	MOVB         R9, laneDraw_sure+0(SI)
+	VCVTDQ2PS    Y4, Y3
+	VMOVUPS      32(DX), Y4
+	VFMADD231PS  32(CX), Y3, Y4
+	VBROADCASTSS laneDraw_beta+0(SI), Y3
+	VMOVUPS      32(BX), Y7
+	VFMADD231PS  Y3, Y4, Y7
+	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  32(CX), Y3, Y4
+	VCMPPS       $0x11, Y7, Y11, Y3
+	VSUBPS       Y11, Y7, Y7
+	VANDPS       constants<>+0(SB), Y7, Y7
+	VCMPPS       $0x11, Y7, Y4, Y4
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, laneDraw_bits+1(SI)
+	VMOVMSKPS    Y4, R9
+	MOVB         R9, laneDraw_sure+1(SI)
+	VPSLLD       $0x10, Y6, Y3
+	VPSUBD       Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y3
+	VMOVUPS      64(DX), Y4
+	VFMADD231PS  64(CX), Y3, Y4
+	VBROADCASTSS laneDraw_beta+0(SI), Y3
+	VMOVUPS      64(BX), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  64(CX), Y3, Y4
+	VCMPPS       $0x11, Y5, Y12, Y3
+	VSUBPS       Y12, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, laneDraw_bits+2(SI)
+	VMOVMSKPS    Y4, R9
+	MOVB         R9, laneDraw_sure+2(SI)
+	VCVTDQ2PS    Y6, Y3
+	VMOVUPS      96(DX), Y4
+	VFMADD231PS  96(CX), Y3, Y4
+	VBROADCASTSS laneDraw_beta+0(SI), Y3
+	VMOVUPS      96(BX), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  96(CX), Y3, Y4
+	VCMPPS       $0x11, Y5, Y14, Y3
+	VSUBPS       Y14, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, laneDraw_bits+3(SI)
+	VMOVMSKPS    Y4, R9
+	MOVB         R9, laneDraw_sure+3(SI)
+	MOVQ         decoding_outputs+0(AX), R9
+	CMPQ         R9, $+32
+	JG           above31
+	JMP          done32
 
-done29:
+above31:
+	VPADDD      constants<>+128(SB), Y1, Y3
+	VPADDD      constants<>+160(SB), Y1, Y4
+	VPADDD      constants<>+192(SB), Y1, Y5
+	VPADDD      constants<>+224(SB), Y1, Y6
+	VPADDD      constants<>+256(SB), Y1, Y1
+	VPSRLD      $0x10, Y3, Y1
+	VPSRLD      $0x10, Y4, Y7
+	VPSRLD      $0x10, Y5, Y8
+	VPSRLD      $0x10, Y6, Y9
+	VXORPS      Y1, Y3, Y1
+	VXORPS      Y7, Y4, Y3
+	VXORPS      Y8, Y5, Y4
+	VXORPS      Y9, Y6, Y5
+	VPMULLD     constants<>+288(SB), Y1, Y1
+	VPMULLD     constants<>+288(SB), Y3, Y3
+	VPMULLD     constants<>+288(SB), Y4, Y4
+	VPMULLD     constants<>+288(SB), Y5, Y8
+	VPSRLD      $0x0f, Y1, Y5
+	VPSRLD      $0x0f, Y3, Y6
+	VPSRLD      $0x0f, Y4, Y7
+	VPSRLD      $0x0f, Y8, Y9
+	VXORPS      Y5, Y1, Y1
+	VXORPS      Y6, Y3, Y3
+	VXORPS      Y7, Y4, Y4
+	VXORPS      Y9, Y8, Y5
+	VXORPS      Y2, Y1, Y1
+	VXORPS      Y2, Y3, Y3
+	VXORPS      Y2, Y4, Y4
+	VXORPS      Y2, Y5, Y2
+	VPMULLD     constants<>+320(SB), Y1, Y1
+	VPMULLD     constants<>+320(SB), Y3, Y3
+	VPMULLD     constants<>+320(SB), Y4, Y4
+	VPMULLD     constants<>+320(SB), Y2, Y7
+	VPSRLD      $0x10, Y1, Y2
+	VPSRLD      $0x10, Y3, Y5
+	VPSRLD      $0x10, Y4, Y6
+	VPSRLD      $0x10, Y7, Y8
+	VXORPS      Y2, Y1, Y1
+	VXORPS      Y5, Y3, Y2
+	VXORPS      Y6, Y4, Y3
+	VXORPS      Y8, Y7, Y4
+	VPMULLD     constants<>+352(SB), Y1, Y1
+	VPMULLD     constants<>+352(SB), Y2, Y2
+	VPMULLD     constants<>+352(SB), Y3, Y3
+	VPMULLD     constants<>+352(SB), Y4, Y4
+	VPSRLD      $0x01, Y1, Y1
+	VPSRLD      $0x01, Y2, Y2
+	VPSRLD      $0x01, Y3, Y3
+	VPSRLD      $0x01, Y4, Y7
+	VCVTDQ2PS   Y1, Y4
+	VCVTDQ2PS   Y2, Y5
+	VCVTDQ2PS   Y3, Y6
+	VCVTDQ2PS   Y7, Y8
+	VADDPS      constants<>+384(SB), Y4, Y4
+	VADDPS      constants<>+384(SB), Y5, Y5
+	VADDPS      constants<>+384(SB), Y6, Y6
+	VADDPS      constants<>+384(SB), Y8, Y8
+	VXORPS      constants<>+0(SB), Y1, Y1
+	VXORPS      constants<>+0(SB), Y2, Y2
+	VXORPS      constants<>+0(SB), Y3, Y3
+	VXORPS      constants<>+0(SB), Y7, Y7
+	VCVTDQ2PS   Y1, Y1
+	VCVTDQ2PS   Y2, Y2
+	VCVTDQ2PS   Y3, Y3
+	VCVTDQ2PS   Y7, Y7
+	VADDPS      constants<>+384(SB), Y1, Y1
+	VADDPS      constants<>+384(SB), Y2, Y2
+	VADDPS      constants<>+384(SB), Y3, Y3
+	VADDPS      constants<>+384(SB), Y7, Y7
+	VDIVPS      Y1, Y4, Y1
+	VDIVPS      Y2, Y5, Y2
+	VDIVPS      Y3, Y6, Y3
+	VDIVPS      Y7, Y8, Y7
+	VANDPS      constants<>+416(SB), Y1, Y4
+	VANDPS      constants<>+416(SB), Y2, Y5
+	VANDPS      constants<>+416(SB), Y3, Y6
+	VANDPS      constants<>+416(SB), Y7, Y8
+	VORPS       constants<>+448(SB), Y4, Y4
+	VORPS       constants<>+448(SB), Y5, Y5
+	VORPS       constants<>+448(SB), Y6, Y6
+	VORPS       constants<>+448(SB), Y8, Y8
+	VCVTDQ2PS   Y1, Y1
+	VCVTDQ2PS   Y2, Y2
+	VCVTDQ2PS   Y3, Y3
+	VCVTDQ2PS   Y7, Y11
+	VMOVUPS     constants<>+480(SB), Y7
+	VMOVUPS     constants<>+480(SB), Y9
+	VMOVUPS     constants<>+480(SB), Y10
+	VMOVUPS     constants<>+480(SB), Y12
+	VFMADD213PS constants<>+512(SB), Y4, Y7
+	VFMADD213PS constants<>+512(SB), Y5, Y9
+	VFMADD213PS constants<>+512(SB), Y6, Y10
+	VFMADD213PS constants<>+512(SB), Y8, Y12
+	VFMADD213PS constants<>+544(SB), Y4, Y7
+	VFMADD213PS constants<>+544(SB), Y5, Y9
+	VFMADD213PS constants<>+544(SB), Y6, Y10
+	VFMADD213PS constants<>+544(SB), Y8, Y12
+	VFMADD213PS constants<>+576(SB), Y4, Y7
+	VFMADD213PS constants<>+576(SB), Y5, Y9
+	VFMADD213PS constants<>+576(SB), Y6, Y10
+	VFMADD213PS constants<>+576(SB), Y8, Y12
+	VFMADD213PS constants<>+608(SB), Y4, Y7
+	VFMADD213PS constants<>+608(SB), Y5, Y9
+	VFMADD213PS constants<>+608(SB), Y6, Y10
+	VFMADD213PS constants<>+608(SB), Y8, Y12
+	VFMADD231PS constants<>+640(SB), Y1, Y7
+	VFMADD231PS constants<>+640(SB), Y2, Y9
+	VFMADD231PS constants<>+640(SB), Y3, Y10
+	VFMADD231PS constants<>+640(SB), Y11, Y12
+	VXORPS      Y1, Y1, Y1
+	VXORPS      Y2, Y2, Y2
+	VXORPS      Y3, Y3, Y3
+	VXORPS      Y4, Y4, Y4
+	MOVQ        DI, R9
+	MOVQ        decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again33:
+	VMOVUPS      64(R9), Y5
+	VPADDD       Y5, Y1, Y1
+	VPADDD       constants<>+32(SB), Y5, Y5
+	VPSRAD       $0x10, Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVUPS      96(R9), Y5
+	VPADDD       Y5, Y3, Y3
+	VPADDD       constants<>+32(SB), Y5, Y5
+	VPSRAD       $0x10, Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	MOVQ         decoding_spanStride+0(AX), R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          again33
+	VPSLLD       $0x10, Y2, Y5
+	VPSUBD       Y5, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      128(DX), Y5
+	VFMADD231PS  128(CX), Y1, Y5
+	VBROADCASTSS laneDraw_beta+0(SI), Y1
+	VMOVUPS      128(BX), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VBROADCASTSS laneDraw_slack+0(SI), Y1
+	VBROADCASTSS decoding_margin+0(AX), Y5
+	VFMADD231PS  128(CX), Y1, Y5
+	VCMPPS       $0x11, Y6, Y7, Y1
+	VSUBPS       Y7, Y6, Y6
+	VANDPS       constants<>+0(SB), Y6, Y6
+	VCMPPS       $0x11, Y6, Y5, Y5
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, laneDraw_bits+4(SI)
+	VMOVMSKPS    Y5, R9
+	MOVB         R9, laneDraw_sure+4(SI)
+	VCVTDQ2PS    Y2, Y1
+	VMOVUPS      160(DX), Y2
+	VFMADD231PS  160(CX), Y1, Y2
+	VBROADCASTSS laneDraw_beta+0(SI), Y1
+	VMOVUPS      160(BX), Y5
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS laneDraw_slack+0(SI), Y1
+	VBROADCASTSS decoding_margin+0(AX), Y2
+	VFMADD231PS  160(CX), Y1, Y2
+	VCMPPS       $0x11, Y5, Y9, Y1
+	VSUBPS       Y9, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, laneDraw_bits+5(SI)
+	VMOVMSKPS    Y2, R9
+	MOVB         R9, laneDraw_sure+5(SI)
+	VPSLLD       $0x10, Y4, Y1
+	VPSUBD       Y1, Y3, Y3
+	VCVTDQ2PS    Y3, Y1
+	VMOVUPS      192(DX), Y2
+	VFMADD231PS  192(CX), Y1, Y2
+	VBROADCASTSS laneDraw_beta+0(SI), Y1
+	VMOVUPS      192(BX), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS laneDraw_slack+0(SI), Y1
+	VBROADCASTSS decoding_margin+0(AX), Y2
+	VFMADD231PS  192(CX), Y1, Y2
+	VCMPPS       $0x11, Y3, Y10, Y1
+	VSUBPS       Y10, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, laneDraw_bits+6(SI)
+	VMOVMSKPS    Y2, R9
+	MOVB         R9, laneDraw_sure+6(SI)
+	VCVTDQ2PS    Y4, Y1
+	VMOVUPS      224(DX), Y2
+	VFMADD231PS  224(CX), Y1, Y2
+	VBROADCASTSS laneDraw_beta+0(SI), Y1
+	VMOVUPS      224(BX), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VBROADCASTSS laneDraw_slack+0(SI), Y1
+	VBROADCASTSS decoding_margin+0(AX), Y2
+	VFMADD231PS  224(CX), Y1, Y2
+	VCMPPS       $0x11, Y3, Y12, Y1
+	VSUBPS       Y12, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, laneDraw_bits+7(SI)
+	VMOVMSKPS    Y2, R9
+	MOVB         R9, laneDraw_sure+7(SI)
+
+done32:
 	LEAQ laneDraw__size+0(SI), SI
 	ADDQ $+128, DI
 	DECQ R8
-	JNZ  again26
+	JNZ  again29
 	VZEROUPPER
 	RET
 
@@ -1234,82 +1328,85 @@ done29:
 TEXT ·fineDotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         dotting_w+0(AX), CX
-	MOVQ         dotting_words+0(AX), DX
+	MOVQ         dotting_wStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         dotting_words+0(AX), BX
 	VBROADCASTSS dotting_scale+0(AX), Y0
 	VXORPS       Y1, Y1, Y1
-	MOVQ         dotting_count+0(AX), BX
+	MOVQ         dotting_wordStride+0(AX), SI
+	MOVQ         dotting_count+0(AX), DI
 
 	PCALIGN $64
-again31:
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB (DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       (CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+again34:
+	VMULPS       (CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB (BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 1(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       32(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       32(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 1(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 2(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       64(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       64(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 2(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 3(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       96(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       96(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 3(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 4(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       128(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	ADDQ         DX, CX
+	VMULPS       (CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 4(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 5(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       160(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       32(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 5(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 6(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       192(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       64(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 6(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      constants<>+576(SB), Y2
-	VPBROADCASTB 7(DX), Y3
-	VANDPS       Y2, Y3, Y3
-	VPCMPEQD     Y2, Y3, Y2
-	VMULPS       224(CX), Y0, Y3
-	VCVTPS2DQ    Y3, Y3
-	VANDPS       Y2, Y3, Y2
+	VMULPS       96(CX), Y0, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMOVUPS      constants<>+672(SB), Y3
+	VPBROADCASTB 7(BX), Y4
+	VANDPS       Y3, Y4, Y4
+	VPCMPEQD     Y3, Y4, Y3
+	VANDPS       Y3, Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	ADDQ         $+256, CX
-	MOVQ         dotting_wordStride+0(AX), SI
-	ADDQ         SI, DX
-	DECQ         BX
-	JNZ          again31
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	DECQ         DI
+	JNZ          again34
 	VMOVUPS      Y1, dotting_sums+0(AX)
 	VZEROUPPER
 	RET
@@ -1324,13 +1421,13 @@ TEXT ·expandAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_y+0(AX), DX
 	MOVQ    column_yStride+0(AX), BX
 	SHLQ    $0x02, BX
-	VMOVUPS constants<>+352(SB), Y0
+	VMOVUPS constants<>+448(SB), Y0
 	MOVQ    column_units+0(AX), AX
-	JMP     test33
+	JMP     test36
 
 	PCALIGN $64
-loop32:
-	VMOVUPS      constants<>+576(SB), Y1
+loop35:
+	VMOVUPS      constants<>+672(SB), Y1
 	VPBROADCASTB (CX), Y2
 	VANDPS       Y1, Y2, Y2
 	VPCMPEQD     Y1, Y2, Y1
@@ -1340,9 +1437,9 @@ loop32:
 	ADDQ         BX, DX
 	ADDQ         $-1, AX
 
-test33:
+test36:
 	CMPQ AX, $+0
-	JG   loop32
+	JG   loop35
 	VZEROUPPER
 	RET
 
@@ -1364,7 +1461,7 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+128(SB), Y1, Y1
+	VPMULLD      constants<>+96(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
@@ -1372,44 +1469,181 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS column_margin+0(AX), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test35
+	JMP          test38
 
 	PCALIGN $64
-loop34:
+loop37:
+	VPADDD       constants<>+128(SB), Y1, Y4
+	VPADDD       constants<>+96(SB), Y1, Y5
+	VPADDD       constants<>+704(SB), Y1, Y6
+	VPADDD       constants<>+736(SB), Y1, Y1
+	VPSRLD       $0x10, Y4, Y7
+	VPSRLD       $0x10, Y5, Y8
+	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VXORPS       Y9, Y6, Y6
+	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPMULLD      constants<>+288(SB), Y5, Y5
+	VPMULLD      constants<>+288(SB), Y6, Y8
+	VPSRLD       $0x0f, Y4, Y6
+	VPSRLD       $0x0f, Y5, Y7
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y7, Y5, Y5
+	VXORPS       Y9, Y8, Y6
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y2, Y5, Y5
+	VXORPS       Y2, Y6, Y6
+	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPMULLD      constants<>+320(SB), Y5, Y5
+	VPMULLD      constants<>+320(SB), Y6, Y8
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y5, Y7
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y7, Y5, Y5
+	VXORPS       Y9, Y8, Y6
+	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+352(SB), Y5, Y5
+	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y6, Y8
+	VCVTDQ2PS    Y4, Y6
+	VCVTDQ2PS    Y5, Y7
+	VCVTDQ2PS    Y8, Y9
+	VADDPS       constants<>+384(SB), Y6, Y6
+	VADDPS       constants<>+384(SB), Y7, Y7
+	VADDPS       constants<>+384(SB), Y9, Y9
+	VXORPS       constants<>+0(SB), Y4, Y4
+	VXORPS       constants<>+0(SB), Y5, Y5
+	VXORPS       constants<>+0(SB), Y8, Y8
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y8, Y8
+	VADDPS       constants<>+384(SB), Y4, Y4
+	VADDPS       constants<>+384(SB), Y5, Y5
+	VADDPS       constants<>+384(SB), Y8, Y8
+	VDIVPS       Y4, Y6, Y4
+	VDIVPS       Y5, Y7, Y5
+	VDIVPS       Y8, Y9, Y8
+	VANDPS       constants<>+416(SB), Y4, Y6
+	VANDPS       constants<>+416(SB), Y5, Y7
+	VANDPS       constants<>+416(SB), Y8, Y9
+	VORPS        constants<>+448(SB), Y6, Y6
+	VORPS        constants<>+448(SB), Y7, Y7
+	VORPS        constants<>+448(SB), Y9, Y9
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y8, Y11
+	VMOVUPS      constants<>+480(SB), Y8
+	VMOVUPS      constants<>+480(SB), Y10
+	VMOVUPS      constants<>+480(SB), Y12
+	VFMADD213PS  constants<>+512(SB), Y6, Y8
+	VFMADD213PS  constants<>+512(SB), Y7, Y10
+	VFMADD213PS  constants<>+512(SB), Y9, Y12
+	VFMADD213PS  constants<>+544(SB), Y6, Y8
+	VFMADD213PS  constants<>+544(SB), Y7, Y10
+	VFMADD213PS  constants<>+544(SB), Y9, Y12
+	VFMADD213PS  constants<>+576(SB), Y6, Y8
+	VFMADD213PS  constants<>+576(SB), Y7, Y10
+	VFMADD213PS  constants<>+576(SB), Y9, Y12
+	VFMADD213PS  constants<>+608(SB), Y6, Y8
+	VFMADD213PS  constants<>+608(SB), Y7, Y10
+	VFMADD213PS  constants<>+608(SB), Y9, Y12
+	VFMADD231PS  constants<>+640(SB), Y4, Y8
+	VFMADD231PS  constants<>+640(SB), Y5, Y10
+	VFMADD231PS  constants<>+640(SB), Y11, Y12
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VPSRLD       $0x10, Y1, Y4
-	VXORPS       Y4, Y1, Y4
-	VPMULLD      constants<>+160(SB), Y4, Y4
-	VPSRLD       $0x0f, Y4, Y6
-	VXORPS       Y6, Y4, Y4
+	VCMPPS       $0x11, Y5, Y8, Y4
+	VSUBPS       Y8, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VMOVMSKPS    Y4, R8
+	MOVB         R8, (SI)
+	ADDQ         $+8, SI
+	VMOVMSKPS    Y5, R8
+	MOVB         R8, (DI)
+	ADDQ         $+8, DI
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VCMPPS       $0x11, Y5, Y10, Y4
+	VSUBPS       Y10, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VMOVMSKPS    Y4, R8
+	MOVB         R8, (SI)
+	ADDQ         $+8, SI
+	VMOVMSKPS    Y5, R8
+	MOVB         R8, (DI)
+	ADDQ         $+8, DI
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VCMPPS       $0x11, Y5, Y12, Y4
+	VSUBPS       Y12, Y5, Y5
+	VANDPS       constants<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VMOVMSKPS    Y4, R8
+	MOVB         R8, (SI)
+	ADDQ         $+8, SI
+	VMOVMSKPS    Y5, R8
+	MOVB         R8, (DI)
+	ADDQ         $+8, DI
+	ADDQ         $-3, AX
+
+test38:
+	CMPQ AX, $+2
+	JG   loop37
+	JMP  test40
+
+	PCALIGN $64
+loop39:
+	VPADDD       constants<>+128(SB), Y1, Y4
+	VPADDD       constants<>+96(SB), Y1, Y1
+	VPSRLD       $0x10, Y4, Y5
+	VXORPS       Y5, Y4, Y4
+	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPSRLD       $0x0f, Y4, Y5
+	VXORPS       Y5, Y4, Y4
 	VXORPS       Y2, Y4, Y4
-	VPMULLD      constants<>+192(SB), Y4, Y4
-	VPSRLD       $0x10, Y4, Y6
-	VXORPS       Y6, Y4, Y4
-	VPMULLD      constants<>+224(SB), Y4, Y4
-	VPADDD       constants<>+128(SB), Y1, Y1
+	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPSRLD       $0x10, Y4, Y5
+	VXORPS       Y5, Y4, Y4
+	VPMULLD      constants<>+352(SB), Y4, Y4
 	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y6
-	VADDPS       constants<>+288(SB), Y6, Y6
+	VCVTDQ2PS    Y4, Y5
+	VADDPS       constants<>+384(SB), Y5, Y5
 	VXORPS       constants<>+0(SB), Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VADDPS       constants<>+288(SB), Y4, Y4
-	VDIVPS       Y4, Y6, Y4
-	VANDPS       constants<>+320(SB), Y4, Y6
-	VORPS        constants<>+352(SB), Y6, Y6
+	VADDPS       constants<>+384(SB), Y4, Y4
+	VDIVPS       Y4, Y5, Y4
+	VANDPS       constants<>+416(SB), Y4, Y5
+	VORPS        constants<>+448(SB), Y5, Y5
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+384(SB), Y7
-	VFMADD213PS  constants<>+416(SB), Y6, Y7
-	VFMADD213PS  constants<>+448(SB), Y6, Y7
-	VFMADD213PS  constants<>+480(SB), Y6, Y7
-	VFMADD213PS  constants<>+512(SB), Y6, Y7
-	VFMADD231PS  constants<>+544(SB), Y4, Y7
-	VCMPPS       $0x11, Y5, Y7, Y4
-	VSUBPS       Y7, Y5, Y5
+	VMOVUPS      constants<>+480(SB), Y6
+	VFMADD213PS  constants<>+512(SB), Y5, Y6
+	VFMADD213PS  constants<>+544(SB), Y5, Y6
+	VFMADD213PS  constants<>+576(SB), Y5, Y6
+	VFMADD213PS  constants<>+608(SB), Y5, Y6
+	VFMADD231PS  constants<>+640(SB), Y4, Y6
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VCMPPS       $0x11, Y5, Y6, Y4
+	VSUBPS       Y6, Y5, Y5
 	VANDPS       constants<>+0(SB), Y5, Y5
 	VCMPPS       $0x11, Y5, Y3, Y5
 	VMOVMSKPS    Y4, R8
@@ -1420,9 +1654,9 @@ loop34:
 	ADDQ         $+8, DI
 	ADDQ         $-1, AX
 
-test35:
+test40:
 	CMPQ AX, $+0
-	JG   loop34
+	JG   loop39
 	VZEROUPPER
 	RET
 
@@ -1444,7 +1678,7 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+128(SB), Y1, Y1
+	VPMULLD      constants<>+96(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
@@ -1455,117 +1689,206 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS column_step+0(AX), Y4
 	VBROADCASTSS column_margin+0(AX), Y5
 	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS column_states+0(AX), Y3
-	VPADDD       constants<>+608(SB), Y3, Y3
-	VPMULLD      constants<>+128(SB), Y3, Y3
 	MOVQ         column_units+0(AX), R8
-	JMP          test37
+	JMP          test42
 
 	PCALIGN $64
-loop36:
+loop41:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+768(SB), Y3
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
-again38:
-	VMOVUPS      (R9), Y6
+again43:
+	VMOVUPS      (R9), Y4
 	ADDQ         DX, R9
-	VBROADCASTSS (R10), Y7
+	VBROADCASTSS (R10), Y6
 	ADDQ         $+4, R10
-	VFMADD231PS  Y0, Y6, Y7
-	VMAXPS       Y7, Y4, Y4
+	VFMADD231PS  Y0, Y4, Y6
+	VMAXPS       Y6, Y3, Y3
 	DECQ         R11
-	JNZ          again38
+	JNZ          again43
 	MOVQ         column_y+0(AX), R9
-	VXORPS       Y6, Y6, Y6
+	VXORPS       Y4, Y4, Y4
 	MOVQ         column_states+0(AX), R10
+	JMP          test45
 
 	PCALIGN $64
-again39:
+loop44:
+	VMOVUPS      (CX), Y6
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y7
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y6, Y7
+	VSUBPS       Y3, Y7, Y6
 	VMOVUPS      (CX), Y7
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y8
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y7, Y8
-	VSUBPS       Y4, Y8, Y7
-	VMOVUPS      constants<>+672(SB), Y8
-	VMAXPS       Y7, Y8, Y7
-	VMOVUPS      constants<>+704(SB), Y8
-	VFMADD231PS  constants<>+736(SB), Y7, Y8
-	VSUBPS       constants<>+704(SB), Y8, Y9
-	VFMADD231PS  constants<>+768(SB), Y9, Y7
-	VFMADD231PS  constants<>+800(SB), Y9, Y7
-	VMOVUPS      constants<>+832(SB), Y9
-	VFMADD213PS  constants<>+864(SB), Y7, Y9
-	VFMADD213PS  constants<>+896(SB), Y7, Y9
-	VFMADD213PS  constants<>+928(SB), Y7, Y9
-	VFMADD213PS  constants<>+960(SB), Y7, Y9
-	VFMADD213PS  constants<>+992(SB), Y7, Y9
-	VFMADD213PS  constants<>+1024(SB), Y7, Y9
-	VFMADD213PS  constants<>+1024(SB), Y7, Y9
-	VPSLLD       $0x17, Y8, Y7
-	VMULPS       Y7, Y9, Y7
-	VADDPS       Y7, Y6, Y6
-	VMOVUPS      Y6, (R9)
+	VSUBPS       Y3, Y8, Y7
+	VMOVUPS      (CX), Y8
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y9
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y8, Y9
+	VSUBPS       Y3, Y9, Y8
+	VMOVUPS      constants<>+800(SB), Y9
+	VMOVUPS      constants<>+800(SB), Y10
+	VMOVUPS      constants<>+800(SB), Y11
+	VMAXPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y10, Y7
+	VMAXPS       Y8, Y11, Y12
+	VMOVUPS      constants<>+832(SB), Y8
+	VMOVUPS      constants<>+832(SB), Y10
+	VMOVUPS      constants<>+832(SB), Y13
+	VFMADD231PS  constants<>+864(SB), Y6, Y8
+	VFMADD231PS  constants<>+864(SB), Y7, Y10
+	VFMADD231PS  constants<>+864(SB), Y12, Y13
+	VSUBPS       constants<>+832(SB), Y8, Y9
+	VSUBPS       constants<>+832(SB), Y10, Y11
+	VSUBPS       constants<>+832(SB), Y13, Y14
+	VFMADD231PS  constants<>+896(SB), Y9, Y6
+	VFMADD231PS  constants<>+896(SB), Y11, Y7
+	VFMADD231PS  constants<>+896(SB), Y14, Y12
+	VFMADD231PS  constants<>+928(SB), Y9, Y6
+	VFMADD231PS  constants<>+928(SB), Y11, Y7
+	VFMADD231PS  constants<>+928(SB), Y14, Y12
+	VMOVUPS      constants<>+960(SB), Y9
+	VMOVUPS      constants<>+960(SB), Y11
+	VMOVUPS      constants<>+960(SB), Y14
+	VFMADD213PS  constants<>+992(SB), Y6, Y9
+	VFMADD213PS  constants<>+992(SB), Y7, Y11
+	VFMADD213PS  constants<>+992(SB), Y12, Y14
+	VFMADD213PS  constants<>+1024(SB), Y6, Y9
+	VFMADD213PS  constants<>+1024(SB), Y7, Y11
+	VFMADD213PS  constants<>+1024(SB), Y12, Y14
+	VFMADD213PS  constants<>+1056(SB), Y6, Y9
+	VFMADD213PS  constants<>+1056(SB), Y7, Y11
+	VFMADD213PS  constants<>+1056(SB), Y12, Y14
+	VFMADD213PS  constants<>+1088(SB), Y6, Y9
+	VFMADD213PS  constants<>+1088(SB), Y7, Y11
+	VFMADD213PS  constants<>+1088(SB), Y12, Y14
+	VFMADD213PS  constants<>+1120(SB), Y6, Y9
+	VFMADD213PS  constants<>+1120(SB), Y7, Y11
+	VFMADD213PS  constants<>+1120(SB), Y12, Y14
+	VFMADD213PS  constants<>+1152(SB), Y6, Y9
+	VFMADD213PS  constants<>+1152(SB), Y7, Y11
+	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VFMADD213PS  constants<>+1152(SB), Y6, Y9
+	VFMADD213PS  constants<>+1152(SB), Y7, Y11
+	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VPSLLD       $0x17, Y8, Y6
+	VPSLLD       $0x17, Y10, Y7
+	VPSLLD       $0x17, Y13, Y8
+	VMULPS       Y6, Y9, Y6
+	VMULPS       Y7, Y11, Y7
+	VMULPS       Y8, Y14, Y8
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, (R9)
 	ADDQ         $+32, R9
-	DECQ         R10
-	JNZ          again39
-	VPSRLD       $0x10, Y1, Y7
-	VXORPS       Y7, Y1, Y7
-	VPMULLD      constants<>+160(SB), Y7, Y7
-	VPSRLD       $0x0f, Y7, Y8
-	VXORPS       Y8, Y7, Y7
-	VXORPS       Y2, Y7, Y7
-	VPMULLD      constants<>+192(SB), Y7, Y7
-	VPSRLD       $0x10, Y7, Y8
-	VXORPS       Y8, Y7, Y7
-	VPMULLD      constants<>+224(SB), Y7, Y7
-	VPADDD       constants<>+128(SB), Y1, Y1
-	VPSRLD       $0x01, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VMOVUPS      constants<>+1056(SB), Y8
-	VFMADD231PS  constants<>+1088(SB), Y7, Y8
-	VMULPS       Y6, Y8, Y7
-	VPADDD       Y3, Y1, Y1
+	VADDPS       Y7, Y4, Y4
+	VMOVUPS      Y4, (R9)
+	ADDQ         $+32, R9
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      Y4, (R9)
+	ADDQ         $+32, R9
+	ADDQ         $-3, R10
+
+test45:
+	CMPQ R10, $+2
+	JG   loop44
+	JMP  test47
+
+	PCALIGN $64
+loop46:
+	VMOVUPS      (CX), Y6
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y7
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y6, Y7
+	VSUBPS       Y3, Y7, Y6
+	VMOVUPS      constants<>+800(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+832(SB), Y7
+	VFMADD231PS  constants<>+864(SB), Y6, Y7
+	VSUBPS       constants<>+832(SB), Y7, Y8
+	VFMADD231PS  constants<>+896(SB), Y8, Y6
+	VFMADD231PS  constants<>+928(SB), Y8, Y6
+	VMOVUPS      constants<>+960(SB), Y8
+	VFMADD213PS  constants<>+992(SB), Y6, Y8
+	VFMADD213PS  constants<>+1024(SB), Y6, Y8
+	VFMADD213PS  constants<>+1056(SB), Y6, Y8
+	VFMADD213PS  constants<>+1088(SB), Y6, Y8
+	VFMADD213PS  constants<>+1120(SB), Y6, Y8
+	VFMADD213PS  constants<>+1152(SB), Y6, Y8
+	VFMADD213PS  constants<>+1152(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, (R9)
+	ADDQ         $+32, R9
+	ADDQ         $-1, R10
+
+test47:
+	CMPQ         R10, $+0
+	JG           loop46
+	VPSRLD       $0x10, Y1, Y6
+	VXORPS       Y6, Y1, Y6
+	VPMULLD      constants<>+288(SB), Y6, Y6
+	VPSRLD       $0x0f, Y6, Y7
+	VXORPS       Y7, Y6, Y6
+	VXORPS       Y2, Y6, Y6
+	VPMULLD      constants<>+320(SB), Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VXORPS       Y7, Y6, Y6
+	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMOVUPS      constants<>+1184(SB), Y7
+	VFMADD231PS  constants<>+1216(SB), Y6, Y7
+	VMULPS       Y4, Y7, Y6
+	VBROADCASTSS column_states+0(AX), Y7
+	VPMULLD      constants<>+96(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
 	MOVQ         column_y+0(AX), R9
-	VXORPS       Y8, Y8, Y8
-	VMOVUPS      Y6, Y9
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      Y4, Y8
 	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again40:
-	VMOVUPS     (R9), Y10
+again48:
+	VMOVUPS     (R9), Y9
 	ADDQ        $+32, R9
-	VSUBPS      Y7, Y10, Y10
-	VMOVUPS     constants<>+1120(SB), Y11
-	VCMPPS      $0x11, Y8, Y11, Y8
-	VMOVUPS     constants<>+1120(SB), Y11
-	VCMPPS      $0x11, Y10, Y11, Y11
-	VXORPS      Y8, Y11, Y8
-	VMOVMSKPS   Y8, R11
+	VSUBPS      Y6, Y9, Y9
+	VMOVUPS     constants<>+128(SB), Y10
+	VCMPPS      $0x11, Y7, Y10, Y7
+	VMOVUPS     constants<>+128(SB), Y10
+	VCMPPS      $0x11, Y9, Y10, Y10
+	VXORPS      Y7, Y10, Y7
+	VMOVMSKPS   Y7, R11
 	MOVB        R11, (SI)
 	ADDQ        $+8, SI
-	VANDPS      constants<>+0(SB), Y10, Y8
-	VMINPS      Y8, Y9, Y9
-	VMOVUPS     Y10, Y8
+	VANDPS      constants<>+0(SB), Y9, Y7
+	VMINPS      Y7, Y8, Y8
+	VMOVUPS     Y9, Y7
 	DECQ        R10
-	JNZ         again40
-	VANDPS      constants<>+0(SB), Y4, Y4
-	VMOVUPS     Y5, Y7
-	VFMADD231PS constants<>+1152(SB), Y4, Y7
-	VMULPS      Y6, Y7, Y4
-	VCMPPS      $0x11, Y9, Y4, Y4
-	VMOVMSKPS   Y4, R9
+	JNZ         again48
+	VANDPS      constants<>+0(SB), Y3, Y3
+	VMOVUPS     Y5, Y6
+	VFMADD231PS constants<>+1248(SB), Y3, Y6
+	VMULPS      Y4, Y6, Y3
+	VCMPPS      $0x11, Y8, Y3, Y3
+	VMOVMSKPS   Y3, R9
 	MOVB        R9, (DI)
 	ADDQ        $+8, DI
 	MOVQ        column_states+0(AX), R9
 	SUBQ        R9, R8
 
-test37:
+test42:
 	CMPQ R8, $+0
-	JG   loop36
+	JG   loop41
 	VZEROUPPER
 	RET
 
@@ -1585,77 +1908,304 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS column_first+0(AX), Y2
-	VPMULLD      constants<>+1184(SB), Y2, Y2
+	VPMULLD      constants<>+704(SB), Y2, Y2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Y3
 	VPADDD       Y2, Y3, Y2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test42
+	JMP          test50
 
 	PCALIGN $64
-loop41:
-	VPSRLD       $0x10, Y2, Y4
-	VXORPS       Y4, Y2, Y4
-	VPMULLD      constants<>+160(SB), Y4, Y4
-	VPSRLD       $0x0f, Y4, Y5
-	VXORPS       Y5, Y4, Y4
+loop49:
+	VPADDD       constants<>+128(SB), Y2, Y4
+	VPADDD       constants<>+704(SB), Y2, Y5
+	VPADDD       constants<>+1280(SB), Y2, Y6
+	VPADDD       constants<>+1312(SB), Y2, Y2
+	VPSRLD       $0x10, Y4, Y7
+	VPSRLD       $0x10, Y5, Y8
+	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y7, Y4, Y7
+	VXORPS       Y8, Y5, Y8
+	VXORPS       Y9, Y6, Y9
+	VPMULLD      constants<>+288(SB), Y7, Y7
+	VPMULLD      constants<>+288(SB), Y8, Y8
+	VPMULLD      constants<>+288(SB), Y9, Y11
+	VPSRLD       $0x0f, Y7, Y9
+	VPSRLD       $0x0f, Y8, Y10
+	VPSRLD       $0x0f, Y11, Y12
+	VXORPS       Y9, Y7, Y7
+	VXORPS       Y10, Y8, Y8
+	VXORPS       Y12, Y11, Y9
+	VXORPS       Y3, Y7, Y7
+	VXORPS       Y3, Y8, Y8
+	VXORPS       Y3, Y9, Y9
+	VPMULLD      constants<>+320(SB), Y7, Y7
+	VPMULLD      constants<>+320(SB), Y8, Y8
+	VPMULLD      constants<>+320(SB), Y9, Y11
+	VPSRLD       $0x10, Y7, Y9
+	VPSRLD       $0x10, Y8, Y10
+	VPSRLD       $0x10, Y11, Y12
+	VXORPS       Y9, Y7, Y7
+	VXORPS       Y10, Y8, Y8
+	VXORPS       Y12, Y11, Y9
+	VPMULLD      constants<>+352(SB), Y7, Y7
+	VPMULLD      constants<>+352(SB), Y8, Y8
+	VPMULLD      constants<>+352(SB), Y9, Y9
+	VPSRLD       $0x01, Y7, Y7
+	VPSRLD       $0x01, Y8, Y8
+	VPSRLD       $0x01, Y9, Y9
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y11
+	VMOVUPS      constants<>+1184(SB), Y9
+	VMOVUPS      constants<>+1184(SB), Y10
+	VMOVUPS      constants<>+1184(SB), Y12
+	VFMADD231PS  constants<>+1216(SB), Y7, Y9
+	VFMADD231PS  constants<>+1216(SB), Y8, Y10
+	VFMADD231PS  constants<>+1216(SB), Y11, Y12
+	VPADDD       constants<>+1344(SB), Y9, Y7
+	VPADDD       constants<>+1344(SB), Y10, Y8
+	VPADDD       constants<>+1344(SB), Y12, Y11
+	VPSRLD       $0x17, Y7, Y9
+	VPSRLD       $0x17, Y8, Y10
+	VPSRLD       $0x17, Y11, Y12
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VCVTDQ2PS    Y12, Y12
+	VSUBPS       constants<>+1376(SB), Y9, Y9
+	VSUBPS       constants<>+1376(SB), Y10, Y10
+	VSUBPS       constants<>+1376(SB), Y12, Y12
+	VANDPS       constants<>+416(SB), Y7, Y7
+	VANDPS       constants<>+416(SB), Y8, Y8
+	VANDPS       constants<>+416(SB), Y11, Y11
+	VPADDD       constants<>+1408(SB), Y7, Y7
+	VPADDD       constants<>+1408(SB), Y8, Y8
+	VPADDD       constants<>+1408(SB), Y11, Y14
+	VSUBPS       constants<>+448(SB), Y7, Y11
+	VSUBPS       constants<>+448(SB), Y8, Y13
+	VSUBPS       constants<>+448(SB), Y14, Y15
+	VADDPS       constants<>+448(SB), Y7, Y7
+	VADDPS       constants<>+448(SB), Y8, Y8
+	VADDPS       constants<>+448(SB), Y14, Y14
+	VDIVPS       Y7, Y11, Y7
+	VDIVPS       Y8, Y13, Y8
+	VDIVPS       Y14, Y15, Y16
+	VMULPS       Y7, Y7, Y11
+	VMULPS       Y8, Y8, Y14
+	VMULPS       Y16, Y16, Y17
+	VMOVUPS      constants<>+1440(SB), Y13
+	VMOVUPS      constants<>+1440(SB), Y15
+	VMOVUPS      constants<>+1440(SB), Y18
+	VFMADD213PS  constants<>+1472(SB), Y11, Y13
+	VFMADD213PS  constants<>+1472(SB), Y14, Y15
+	VFMADD213PS  constants<>+1472(SB), Y17, Y18
+	VFMADD213PS  constants<>+1504(SB), Y11, Y13
+	VFMADD213PS  constants<>+1504(SB), Y14, Y15
+	VFMADD213PS  constants<>+1504(SB), Y17, Y18
+	VFMADD213PS  constants<>+1536(SB), Y11, Y13
+	VFMADD213PS  constants<>+1536(SB), Y14, Y15
+	VFMADD213PS  constants<>+1536(SB), Y17, Y18
+	VFMADD213PS  constants<>+1568(SB), Y11, Y13
+	VFMADD213PS  constants<>+1568(SB), Y14, Y15
+	VFMADD213PS  constants<>+1568(SB), Y17, Y18
+	VMULPS       constants<>+1600(SB), Y9, Y9
+	VMULPS       constants<>+1600(SB), Y10, Y10
+	VMULPS       constants<>+1600(SB), Y12, Y11
+	VFMADD231PS  Y7, Y13, Y9
+	VFMADD231PS  Y8, Y15, Y10
+	VFMADD231PS  Y16, Y18, Y11
+	VMULPS       constants<>+1632(SB), Y9, Y7
+	VMULPS       constants<>+1632(SB), Y10, Y8
+	VMULPS       constants<>+1632(SB), Y11, Y9
+	VSQRTPS      Y7, Y7
+	VSQRTPS      Y8, Y8
+	VSQRTPS      Y9, Y9
+	VPADDD       constants<>+96(SB), Y4, Y4
+	VPADDD       constants<>+96(SB), Y5, Y5
+	VPADDD       constants<>+96(SB), Y6, Y11
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y5, Y10
+	VPSRLD       $0x10, Y11, Y12
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y10, Y5, Y5
+	VXORPS       Y12, Y11, Y6
+	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPMULLD      constants<>+288(SB), Y5, Y5
+	VPMULLD      constants<>+288(SB), Y6, Y11
+	VPSRLD       $0x0f, Y4, Y6
+	VPSRLD       $0x0f, Y5, Y10
+	VPSRLD       $0x0f, Y11, Y12
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y10, Y5, Y5
+	VXORPS       Y12, Y11, Y6
 	VXORPS       Y3, Y4, Y4
-	VPMULLD      constants<>+192(SB), Y4, Y4
-	VPSRLD       $0x10, Y4, Y5
-	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+224(SB), Y4, Y4
-	VPADDD       constants<>+128(SB), Y2, Y2
+	VXORPS       Y3, Y5, Y5
+	VXORPS       Y3, Y6, Y6
+	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPMULLD      constants<>+320(SB), Y5, Y5
+	VPMULLD      constants<>+320(SB), Y6, Y11
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y5, Y10
+	VPSRLD       $0x10, Y11, Y12
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y10, Y5, Y5
+	VXORPS       Y12, Y11, Y6
+	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+352(SB), Y5, Y5
+	VPMULLD      constants<>+352(SB), Y6, Y6
 	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y6, Y6
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+1056(SB), Y5
-	VFMADD231PS  constants<>+1088(SB), Y4, Y5
-	VPADDD       constants<>+1216(SB), Y5, Y4
-	VPSRLD       $0x17, Y4, Y5
 	VCVTDQ2PS    Y5, Y5
-	VSUBPS       constants<>+1248(SB), Y5, Y5
-	VANDPS       constants<>+320(SB), Y4, Y4
-	VPADDD       constants<>+1280(SB), Y4, Y4
-	VSUBPS       constants<>+352(SB), Y4, Y6
-	VADDPS       constants<>+352(SB), Y4, Y4
-	VDIVPS       Y4, Y6, Y4
+	VCVTDQ2PS    Y6, Y11
+	VMOVUPS      constants<>+1184(SB), Y6
+	VMOVUPS      constants<>+1184(SB), Y10
+	VMOVUPS      constants<>+1184(SB), Y12
+	VFMADD231PS  constants<>+1216(SB), Y4, Y6
+	VFMADD231PS  constants<>+1216(SB), Y5, Y10
+	VFMADD231PS  constants<>+1216(SB), Y11, Y12
+	VSUBPS       constants<>+384(SB), Y6, Y4
+	VSUBPS       constants<>+384(SB), Y10, Y5
+	VSUBPS       constants<>+384(SB), Y12, Y6
+	VMULPS       constants<>+1664(SB), Y4, Y4
+	VMULPS       constants<>+1664(SB), Y5, Y5
+	VMULPS       constants<>+1664(SB), Y6, Y13
 	VMULPS       Y4, Y4, Y6
-	VMOVUPS      constants<>+1312(SB), Y7
-	VFMADD213PS  constants<>+1344(SB), Y6, Y7
-	VFMADD213PS  constants<>+1376(SB), Y6, Y7
-	VFMADD213PS  constants<>+1408(SB), Y6, Y7
-	VFMADD213PS  constants<>+1440(SB), Y6, Y7
-	VMULPS       constants<>+1472(SB), Y5, Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VMULPS       constants<>+1504(SB), Y5, Y4
-	VSQRTPS      Y4, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VXORPS       Y5, Y2, Y5
-	VPMULLD      constants<>+160(SB), Y5, Y5
+	VMULPS       Y5, Y5, Y11
+	VMULPS       Y13, Y13, Y14
+	VMOVUPS      constants<>+1696(SB), Y10
+	VMOVUPS      constants<>+1696(SB), Y12
+	VMOVUPS      constants<>+1696(SB), Y15
+	VFMADD213PS  constants<>+1728(SB), Y6, Y10
+	VFMADD213PS  constants<>+1728(SB), Y11, Y12
+	VFMADD213PS  constants<>+1728(SB), Y14, Y15
+	VFMADD213PS  constants<>+1760(SB), Y6, Y10
+	VFMADD213PS  constants<>+1760(SB), Y11, Y12
+	VFMADD213PS  constants<>+1760(SB), Y14, Y15
+	VFMADD213PS  constants<>+1792(SB), Y6, Y10
+	VFMADD213PS  constants<>+1792(SB), Y11, Y12
+	VFMADD213PS  constants<>+1792(SB), Y14, Y15
+	VFMADD213PS  constants<>+1824(SB), Y6, Y10
+	VFMADD213PS  constants<>+1824(SB), Y11, Y12
+	VFMADD213PS  constants<>+1824(SB), Y14, Y15
+	VFMADD213PS  constants<>+448(SB), Y6, Y10
+	VFMADD213PS  constants<>+448(SB), Y11, Y12
+	VFMADD213PS  constants<>+448(SB), Y14, Y15
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VMULPS       Y15, Y13, Y6
+	VMULPS       Y4, Y7, Y4
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y6, Y9, Y6
+	VBROADCASTSS (R8), Y7
+	ADDQ         $+4, R8
+	VMULPS       Y1, Y7, Y7
+	VMOVUPS      (CX), Y8
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y9
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y8, Y9
+	VFMADD231PS  Y7, Y9, Y4
+	VMULPS       Y4, Y7, Y4
+	VMOVUPS      Y4, (SI)
+	ADDQ         DI, SI
+	VBROADCASTSS (R8), Y4
+	ADDQ         $+4, R8
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      (CX), Y7
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y8
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y7, Y8
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	ADDQ         DI, SI
+	VBROADCASTSS (R8), Y4
+	ADDQ         $+4, R8
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      (CX), Y5
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y7
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y5, Y7
+	VFMADD231PS  Y4, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	ADDQ         DI, SI
+	ADDQ         $-3, AX
+
+test50:
+	CMPQ AX, $+2
+	JG   loop49
+	JMP  test52
+
+	PCALIGN $64
+loop51:
+	VPADDD       constants<>+128(SB), Y2, Y4
+	VPADDD       constants<>+704(SB), Y2, Y2
+	VPSRLD       $0x10, Y4, Y5
+	VXORPS       Y5, Y4, Y5
+	VPMULLD      constants<>+288(SB), Y5, Y5
 	VPSRLD       $0x0f, Y5, Y6
 	VXORPS       Y6, Y5, Y5
 	VXORPS       Y3, Y5, Y5
-	VPMULLD      constants<>+192(SB), Y5, Y5
+	VPMULLD      constants<>+320(SB), Y5, Y5
 	VPSRLD       $0x10, Y5, Y6
 	VXORPS       Y6, Y5, Y5
-	VPMULLD      constants<>+224(SB), Y5, Y5
-	VPADDD       constants<>+128(SB), Y2, Y2
+	VPMULLD      constants<>+352(SB), Y5, Y5
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constants<>+1056(SB), Y6
-	VFMADD231PS  constants<>+1088(SB), Y5, Y6
-	VSUBPS       constants<>+288(SB), Y6, Y5
-	VMULPS       constants<>+1536(SB), Y5, Y5
-	VMULPS       Y5, Y5, Y6
-	VMOVUPS      constants<>+1568(SB), Y7
-	VFMADD213PS  constants<>+1600(SB), Y6, Y7
-	VFMADD213PS  constants<>+1632(SB), Y6, Y7
-	VFMADD213PS  constants<>+1664(SB), Y6, Y7
-	VFMADD213PS  constants<>+1696(SB), Y6, Y7
-	VFMADD213PS  constants<>+352(SB), Y6, Y7
-	VMULPS       Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
+	VMOVUPS      constants<>+1184(SB), Y6
+	VFMADD231PS  constants<>+1216(SB), Y5, Y6
+	VPADDD       constants<>+1344(SB), Y6, Y5
+	VPSRLD       $0x17, Y5, Y6
+	VCVTDQ2PS    Y6, Y6
+	VSUBPS       constants<>+1376(SB), Y6, Y6
+	VANDPS       constants<>+416(SB), Y5, Y5
+	VPADDD       constants<>+1408(SB), Y5, Y5
+	VSUBPS       constants<>+448(SB), Y5, Y7
+	VADDPS       constants<>+448(SB), Y5, Y5
+	VDIVPS       Y5, Y7, Y5
+	VMULPS       Y5, Y5, Y7
+	VMOVUPS      constants<>+1440(SB), Y8
+	VFMADD213PS  constants<>+1472(SB), Y7, Y8
+	VFMADD213PS  constants<>+1504(SB), Y7, Y8
+	VFMADD213PS  constants<>+1536(SB), Y7, Y8
+	VFMADD213PS  constants<>+1568(SB), Y7, Y8
+	VMULPS       constants<>+1600(SB), Y6, Y6
+	VFMADD231PS  Y5, Y8, Y6
+	VMULPS       constants<>+1632(SB), Y6, Y5
+	VSQRTPS      Y5, Y5
+	VPADDD       constants<>+96(SB), Y4, Y4
+	VPSRLD       $0x10, Y4, Y6
+	VXORPS       Y6, Y4, Y4
+	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPSRLD       $0x0f, Y4, Y6
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y3, Y4, Y4
+	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPSRLD       $0x10, Y4, Y6
+	VXORPS       Y6, Y4, Y4
+	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      constants<>+1184(SB), Y6
+	VFMADD231PS  constants<>+1216(SB), Y4, Y6
+	VSUBPS       constants<>+384(SB), Y6, Y4
+	VMULPS       constants<>+1664(SB), Y4, Y4
+	VMULPS       Y4, Y4, Y6
+	VMOVUPS      constants<>+1696(SB), Y7
+	VFMADD213PS  constants<>+1728(SB), Y6, Y7
+	VFMADD213PS  constants<>+1760(SB), Y6, Y7
+	VFMADD213PS  constants<>+1792(SB), Y6, Y7
+	VFMADD213PS  constants<>+1824(SB), Y6, Y7
+	VFMADD213PS  constants<>+448(SB), Y6, Y7
+	VMULPS       Y7, Y4, Y4
+	VMULPS       Y4, Y5, Y4
 	VBROADCASTSS (R8), Y5
 	ADDQ         $+4, R8
 	VMULPS       Y1, Y5, Y5
@@ -1670,9 +2220,9 @@ loop41:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test42:
+test52:
 	CMPQ AX, $+0
-	JG   loop41
+	JG   loop51
 	VZEROUPPER
 	RET
 
@@ -1689,35 +2239,137 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test44
+	JMP     test54
 
 	PCALIGN $64
-loop43:
+loop53:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y2
-	VORPS        constants<>+1728(SB), Y2, Y1
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      (CX), Y1
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y3
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      (CX), Y1
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y1, Y4
+	VORPS        constants<>+1856(SB), Y2, Y1
+	VORPS        constants<>+1856(SB), Y3, Y6
+	VORPS        constants<>+1856(SB), Y4, Y8
+	VMOVUPS      constants<>+800(SB), Y5
+	VMOVUPS      constants<>+800(SB), Y7
+	VMOVUPS      constants<>+800(SB), Y9
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y6, Y7, Y5
+	VMAXPS       Y8, Y9, Y10
+	VMOVUPS      constants<>+832(SB), Y6
+	VMOVUPS      constants<>+832(SB), Y8
+	VMOVUPS      constants<>+832(SB), Y11
+	VFMADD231PS  constants<>+864(SB), Y1, Y6
+	VFMADD231PS  constants<>+864(SB), Y5, Y8
+	VFMADD231PS  constants<>+864(SB), Y10, Y11
+	VSUBPS       constants<>+832(SB), Y6, Y7
+	VSUBPS       constants<>+832(SB), Y8, Y9
+	VSUBPS       constants<>+832(SB), Y11, Y12
+	VFMADD231PS  constants<>+896(SB), Y7, Y1
+	VFMADD231PS  constants<>+896(SB), Y9, Y5
+	VFMADD231PS  constants<>+896(SB), Y12, Y10
+	VFMADD231PS  constants<>+928(SB), Y7, Y1
+	VFMADD231PS  constants<>+928(SB), Y9, Y5
+	VFMADD231PS  constants<>+928(SB), Y12, Y10
+	VMOVUPS      constants<>+960(SB), Y7
+	VMOVUPS      constants<>+960(SB), Y9
+	VMOVUPS      constants<>+960(SB), Y12
+	VFMADD213PS  constants<>+992(SB), Y1, Y7
+	VFMADD213PS  constants<>+992(SB), Y5, Y9
+	VFMADD213PS  constants<>+992(SB), Y10, Y12
+	VFMADD213PS  constants<>+1024(SB), Y1, Y7
+	VFMADD213PS  constants<>+1024(SB), Y5, Y9
+	VFMADD213PS  constants<>+1024(SB), Y10, Y12
+	VFMADD213PS  constants<>+1056(SB), Y1, Y7
+	VFMADD213PS  constants<>+1056(SB), Y5, Y9
+	VFMADD213PS  constants<>+1056(SB), Y10, Y12
+	VFMADD213PS  constants<>+1088(SB), Y1, Y7
+	VFMADD213PS  constants<>+1088(SB), Y5, Y9
+	VFMADD213PS  constants<>+1088(SB), Y10, Y12
+	VFMADD213PS  constants<>+1120(SB), Y1, Y7
+	VFMADD213PS  constants<>+1120(SB), Y5, Y9
+	VFMADD213PS  constants<>+1120(SB), Y10, Y12
+	VFMADD213PS  constants<>+1152(SB), Y1, Y7
+	VFMADD213PS  constants<>+1152(SB), Y5, Y9
+	VFMADD213PS  constants<>+1152(SB), Y10, Y12
+	VFMADD213PS  constants<>+1152(SB), Y1, Y7
+	VFMADD213PS  constants<>+1152(SB), Y5, Y9
+	VFMADD213PS  constants<>+1152(SB), Y10, Y12
+	VPSLLD       $0x17, Y6, Y1
+	VPSLLD       $0x17, Y8, Y5
+	VPSLLD       $0x17, Y11, Y6
+	VMULPS       Y1, Y7, Y1
+	VMULPS       Y5, Y9, Y5
+	VMULPS       Y6, Y12, Y6
+	VMOVUPS      constants<>+448(SB), Y7
+	VMOVUPS      constants<>+128(SB), Y8
+	VCMPPS       $0x11, Y2, Y8, Y2
+	VBLENDVPS    Y2, Y7, Y1, Y2
+	VADDPS       Y1, Y7, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VMOVUPS      constants<>+448(SB), Y1
+	VMOVUPS      constants<>+128(SB), Y2
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y1, Y5, Y2
+	VADDPS       Y5, Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	VMOVUPS      constants<>+448(SB), Y1
+	VMOVUPS      constants<>+128(SB), Y2
+	VCMPPS       $0x11, Y4, Y2, Y2
+	VBLENDVPS    Y2, Y1, Y6, Y2
+	VADDPS       Y6, Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	ADDQ         DI, SI
+	ADDQ         $-3, AX
+
+test54:
+	CMPQ AX, $+2
+	JG   loop53
+	JMP  test56
+
+	PCALIGN $64
+loop55:
+	VMOVUPS      (CX), Y1
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y2
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y1, Y2
+	VORPS        constants<>+1856(SB), Y2, Y1
+	VMOVUPS      constants<>+800(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constants<>+704(SB), Y3
-	VFMADD231PS  constants<>+736(SB), Y1, Y3
-	VSUBPS       constants<>+704(SB), Y3, Y4
-	VFMADD231PS  constants<>+768(SB), Y4, Y1
-	VFMADD231PS  constants<>+800(SB), Y4, Y1
-	VMOVUPS      constants<>+832(SB), Y4
-	VFMADD213PS  constants<>+864(SB), Y1, Y4
-	VFMADD213PS  constants<>+896(SB), Y1, Y4
-	VFMADD213PS  constants<>+928(SB), Y1, Y4
-	VFMADD213PS  constants<>+960(SB), Y1, Y4
+	VMOVUPS      constants<>+832(SB), Y3
+	VFMADD231PS  constants<>+864(SB), Y1, Y3
+	VSUBPS       constants<>+832(SB), Y3, Y4
+	VFMADD231PS  constants<>+896(SB), Y4, Y1
+	VFMADD231PS  constants<>+928(SB), Y4, Y1
+	VMOVUPS      constants<>+960(SB), Y4
 	VFMADD213PS  constants<>+992(SB), Y1, Y4
 	VFMADD213PS  constants<>+1024(SB), Y1, Y4
-	VFMADD213PS  constants<>+1024(SB), Y1, Y4
+	VFMADD213PS  constants<>+1056(SB), Y1, Y4
+	VFMADD213PS  constants<>+1088(SB), Y1, Y4
+	VFMADD213PS  constants<>+1120(SB), Y1, Y4
+	VFMADD213PS  constants<>+1152(SB), Y1, Y4
+	VFMADD213PS  constants<>+1152(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y1
 	VMULPS       Y1, Y4, Y1
-	VMOVUPS      constants<>+352(SB), Y3
-	VMOVUPS      constants<>+1120(SB), Y4
+	VMOVUPS      constants<>+448(SB), Y3
+	VMOVUPS      constants<>+128(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -1726,9 +2378,9 @@ loop43:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test44:
+test56:
 	CMPQ AX, $+0
-	JG   loop43
+	JG   loop55
 	VZEROUPPER
 	RET
 
@@ -1745,17 +2397,17 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test46
+	JMP     test58
 
 	PCALIGN $64
-loop45:
+loop57:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+640(SB), Y1
+	VMOVUPS constants<>+768(SB), Y1
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
-again47:
+again59:
 	VMOVUPS      (R9), Y2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Y3
@@ -1763,58 +2415,149 @@ again47:
 	VFMADD231PS  Y0, Y2, Y3
 	VMAXPS       Y3, Y1, Y1
 	DECQ         R11
-	JNZ          again47
+	JNZ          again59
 	MOVQ         SI, R9
 	VXORPS       Y2, Y2, Y2
 	MOVQ         column_states+0(AX), R10
+	JMP          test61
 
 	PCALIGN $64
-again48:
+loop60:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y3, Y4
 	VSUBPS       Y1, Y4, Y3
-	VMOVUPS      constants<>+672(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constants<>+704(SB), Y4
-	VFMADD231PS  constants<>+736(SB), Y3, Y4
-	VSUBPS       constants<>+704(SB), Y4, Y5
-	VFMADD231PS  constants<>+768(SB), Y5, Y3
-	VFMADD231PS  constants<>+800(SB), Y5, Y3
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VSUBPS       Y1, Y5, Y4
+	VMOVUPS      (CX), Y5
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y6
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y5, Y6
+	VSUBPS       Y1, Y6, Y5
+	VMOVUPS      constants<>+800(SB), Y6
+	VMOVUPS      constants<>+800(SB), Y7
+	VMOVUPS      constants<>+800(SB), Y8
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y7, Y4
+	VMAXPS       Y5, Y8, Y9
 	VMOVUPS      constants<>+832(SB), Y5
-	VFMADD213PS  constants<>+864(SB), Y3, Y5
-	VFMADD213PS  constants<>+896(SB), Y3, Y5
-	VFMADD213PS  constants<>+928(SB), Y3, Y5
-	VFMADD213PS  constants<>+960(SB), Y3, Y5
+	VMOVUPS      constants<>+832(SB), Y7
+	VMOVUPS      constants<>+832(SB), Y10
+	VFMADD231PS  constants<>+864(SB), Y3, Y5
+	VFMADD231PS  constants<>+864(SB), Y4, Y7
+	VFMADD231PS  constants<>+864(SB), Y9, Y10
+	VSUBPS       constants<>+832(SB), Y5, Y6
+	VSUBPS       constants<>+832(SB), Y7, Y8
+	VSUBPS       constants<>+832(SB), Y10, Y11
+	VFMADD231PS  constants<>+896(SB), Y6, Y3
+	VFMADD231PS  constants<>+896(SB), Y8, Y4
+	VFMADD231PS  constants<>+896(SB), Y11, Y9
+	VFMADD231PS  constants<>+928(SB), Y6, Y3
+	VFMADD231PS  constants<>+928(SB), Y8, Y4
+	VFMADD231PS  constants<>+928(SB), Y11, Y9
+	VMOVUPS      constants<>+960(SB), Y6
+	VMOVUPS      constants<>+960(SB), Y8
+	VMOVUPS      constants<>+960(SB), Y11
+	VFMADD213PS  constants<>+992(SB), Y3, Y6
+	VFMADD213PS  constants<>+992(SB), Y4, Y8
+	VFMADD213PS  constants<>+992(SB), Y9, Y11
+	VFMADD213PS  constants<>+1024(SB), Y3, Y6
+	VFMADD213PS  constants<>+1024(SB), Y4, Y8
+	VFMADD213PS  constants<>+1024(SB), Y9, Y11
+	VFMADD213PS  constants<>+1056(SB), Y3, Y6
+	VFMADD213PS  constants<>+1056(SB), Y4, Y8
+	VFMADD213PS  constants<>+1056(SB), Y9, Y11
+	VFMADD213PS  constants<>+1088(SB), Y3, Y6
+	VFMADD213PS  constants<>+1088(SB), Y4, Y8
+	VFMADD213PS  constants<>+1088(SB), Y9, Y11
+	VFMADD213PS  constants<>+1120(SB), Y3, Y6
+	VFMADD213PS  constants<>+1120(SB), Y4, Y8
+	VFMADD213PS  constants<>+1120(SB), Y9, Y11
+	VFMADD213PS  constants<>+1152(SB), Y3, Y6
+	VFMADD213PS  constants<>+1152(SB), Y4, Y8
+	VFMADD213PS  constants<>+1152(SB), Y9, Y11
+	VFMADD213PS  constants<>+1152(SB), Y3, Y6
+	VFMADD213PS  constants<>+1152(SB), Y4, Y8
+	VFMADD213PS  constants<>+1152(SB), Y9, Y11
+	VPSLLD       $0x17, Y5, Y3
+	VPSLLD       $0x17, Y7, Y4
+	VPSLLD       $0x17, Y10, Y5
+	VMULPS       Y3, Y6, Y3
+	VMULPS       Y4, Y8, Y4
+	VMULPS       Y5, Y11, Y5
+	VMOVUPS      Y3, (R9)
+	ADDQ         DI, R9
+	VADDPS       Y3, Y2, Y2
+	VMOVUPS      Y4, (R9)
+	ADDQ         DI, R9
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      Y5, (R9)
+	ADDQ         DI, R9
+	VADDPS       Y5, Y2, Y2
+	ADDQ         $-3, R10
+
+test61:
+	CMPQ R10, $+2
+	JG   loop60
+	JMP  test63
+
+	PCALIGN $64
+loop62:
+	VMOVUPS      (CX), Y3
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y3, Y4
+	VSUBPS       Y1, Y4, Y3
+	VMOVUPS      constants<>+800(SB), Y4
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      constants<>+832(SB), Y4
+	VFMADD231PS  constants<>+864(SB), Y3, Y4
+	VSUBPS       constants<>+832(SB), Y4, Y5
+	VFMADD231PS  constants<>+896(SB), Y5, Y3
+	VFMADD231PS  constants<>+928(SB), Y5, Y3
+	VMOVUPS      constants<>+960(SB), Y5
 	VFMADD213PS  constants<>+992(SB), Y3, Y5
 	VFMADD213PS  constants<>+1024(SB), Y3, Y5
-	VFMADD213PS  constants<>+1024(SB), Y3, Y5
+	VFMADD213PS  constants<>+1056(SB), Y3, Y5
+	VFMADD213PS  constants<>+1088(SB), Y3, Y5
+	VFMADD213PS  constants<>+1120(SB), Y3, Y5
+	VFMADD213PS  constants<>+1152(SB), Y3, Y5
+	VFMADD213PS  constants<>+1152(SB), Y3, Y5
 	VPSLLD       $0x17, Y4, Y3
 	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
 	ADDQ         DI, R9
 	VADDPS       Y3, Y2, Y2
-	DECQ         R10
-	JNZ          again48
-	VMOVUPS      constants<>+352(SB), Y1
-	VDIVPS       Y2, Y1, Y1
-	MOVQ         column_states+0(AX), R9
+	ADDQ         $-1, R10
+
+test63:
+	CMPQ    R10, $+0
+	JG      loop62
+	VMOVUPS constants<>+448(SB), Y1
+	VDIVPS  Y2, Y1, Y1
+	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
-again49:
+again64:
 	VMULPS  (SI), Y1, Y2
 	VMOVUPS Y2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again49
+	JNZ     again64
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test46:
+test58:
 	CMPQ R8, $+0
-	JG   loop45
+	JG   loop57
 	VZEROUPPER
 	RET
 
@@ -1832,10 +2575,10 @@ TEXT ·linearAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test51
+	JMP     test66
 
 	PCALIGN $64
-loop50:
+loop65:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Y2
@@ -1848,9 +2591,9 @@ loop50:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test51:
+test66:
 	CMPQ AX, $+0
-	JG   loop50
+	JG   loop65
 	VZEROUPPER
 	RET
 
@@ -1864,10 +2607,10 @@ TEXT ·squareAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test53
+	JMP  test68
 
 	PCALIGN $64
-loop52:
+loop67:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMULPS  Y0, Y0, Y0
@@ -1875,9 +2618,9 @@ loop52:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test53:
+test68:
 	CMPQ AX, $+0
-	JG   loop52
+	JG   loop67
 	VZEROUPPER
 	RET
 
@@ -1892,48 +2635,150 @@ TEXT ·softplusAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+448(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test55
+	JMP     test70
 
 	PCALIGN $64
-loop54:
+loop69:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VMOVUPS      constants<>+1120(SB), Y4
-	VMAXPS       Y5, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X6
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y6
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y6
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y7
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y7
+	VORPS        constants<>+1856(SB), Y5, Y4
+	VORPS        constants<>+1856(SB), Y6, Y9
+	VORPS        constants<>+1856(SB), Y7, Y11
+	VMOVUPS      constants<>+800(SB), Y8
+	VMOVUPS      constants<>+800(SB), Y10
+	VMOVUPS      constants<>+800(SB), Y12
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y9, Y10, Y8
+	VMAXPS       Y11, Y12, Y13
+	VMOVUPS      constants<>+832(SB), Y9
+	VMOVUPS      constants<>+832(SB), Y11
+	VMOVUPS      constants<>+832(SB), Y14
+	VFMADD231PS  constants<>+864(SB), Y4, Y9
+	VFMADD231PS  constants<>+864(SB), Y8, Y11
+	VFMADD231PS  constants<>+864(SB), Y13, Y14
+	VSUBPS       constants<>+832(SB), Y9, Y10
+	VSUBPS       constants<>+832(SB), Y11, Y12
+	VSUBPS       constants<>+832(SB), Y14, Y15
+	VFMADD231PS  constants<>+896(SB), Y10, Y4
+	VFMADD231PS  constants<>+896(SB), Y12, Y8
+	VFMADD231PS  constants<>+896(SB), Y15, Y13
+	VFMADD231PS  constants<>+928(SB), Y10, Y4
+	VFMADD231PS  constants<>+928(SB), Y12, Y8
+	VFMADD231PS  constants<>+928(SB), Y15, Y13
+	VMOVUPS      constants<>+960(SB), Y10
+	VMOVUPS      constants<>+960(SB), Y12
+	VMOVUPS      constants<>+960(SB), Y15
+	VFMADD213PS  constants<>+992(SB), Y4, Y10
+	VFMADD213PS  constants<>+992(SB), Y8, Y12
+	VFMADD213PS  constants<>+992(SB), Y13, Y15
+	VFMADD213PS  constants<>+1024(SB), Y4, Y10
+	VFMADD213PS  constants<>+1024(SB), Y8, Y12
+	VFMADD213PS  constants<>+1024(SB), Y13, Y15
+	VFMADD213PS  constants<>+1056(SB), Y4, Y10
+	VFMADD213PS  constants<>+1056(SB), Y8, Y12
+	VFMADD213PS  constants<>+1056(SB), Y13, Y15
+	VFMADD213PS  constants<>+1088(SB), Y4, Y10
+	VFMADD213PS  constants<>+1088(SB), Y8, Y12
+	VFMADD213PS  constants<>+1088(SB), Y13, Y15
+	VFMADD213PS  constants<>+1120(SB), Y4, Y10
+	VFMADD213PS  constants<>+1120(SB), Y8, Y12
+	VFMADD213PS  constants<>+1120(SB), Y13, Y15
+	VFMADD213PS  constants<>+1152(SB), Y4, Y10
+	VFMADD213PS  constants<>+1152(SB), Y8, Y12
+	VFMADD213PS  constants<>+1152(SB), Y13, Y15
+	VFMADD213PS  constants<>+1152(SB), Y4, Y10
+	VFMADD213PS  constants<>+1152(SB), Y8, Y12
+	VFMADD213PS  constants<>+1152(SB), Y13, Y15
+	VPSLLD       $0x17, Y9, Y4
+	VPSLLD       $0x17, Y11, Y8
+	VPSLLD       $0x17, Y14, Y9
+	VMULPS       Y4, Y10, Y4
+	VMULPS       Y8, Y12, Y8
+	VMULPS       Y9, Y15, Y9
+	VMOVUPS      constants<>+128(SB), Y10
+	VMAXPS       Y5, Y10, Y5
+	VEXTRACTF128 $0x01, Y5, X10
+	VCVTPS2PD    X5, Y5
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y5, Y1, Y1
+	VADDPD       Y10, Y2, Y2
+	VFMADD231PS  Y3, Y4, Y3
+	VMOVUPS      constants<>+128(SB), Y4
+	VMAXPS       Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
-	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X5, Y5
 	VADDPD       Y4, Y1, Y1
-	VADDPD       Y6, Y2, Y2
-	VORPS        constants<>+1728(SB), Y5, Y4
-	VMOVUPS      constants<>+672(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      constants<>+704(SB), Y5
-	VFMADD231PS  constants<>+736(SB), Y4, Y5
-	VSUBPS       constants<>+704(SB), Y5, Y6
-	VFMADD231PS  constants<>+768(SB), Y6, Y4
-	VFMADD231PS  constants<>+800(SB), Y6, Y4
+	VADDPD       Y5, Y2, Y2
+	VFMADD231PS  Y3, Y8, Y3
+	VMOVUPS      constants<>+128(SB), Y4
+	VMAXPS       Y7, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y4, Y1, Y1
+	VADDPD       Y5, Y2, Y2
+	VFMADD231PS  Y3, Y9, Y3
+	ADDQ         $-3, SI
+
+test70:
+	CMPQ SI, $+2
+	JG   loop69
+	JMP  test72
+
+	PCALIGN $64
+loop71:
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VORPS        constants<>+1856(SB), Y5, Y4
+	VMOVUPS      constants<>+800(SB), Y6
+	VMAXPS       Y4, Y6, Y4
 	VMOVUPS      constants<>+832(SB), Y6
-	VFMADD213PS  constants<>+864(SB), Y4, Y6
-	VFMADD213PS  constants<>+896(SB), Y4, Y6
-	VFMADD213PS  constants<>+928(SB), Y4, Y6
-	VFMADD213PS  constants<>+960(SB), Y4, Y6
-	VFMADD213PS  constants<>+992(SB), Y4, Y6
-	VFMADD213PS  constants<>+1024(SB), Y4, Y6
-	VFMADD213PS  constants<>+1024(SB), Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VMULPS       Y4, Y6, Y4
+	VFMADD231PS  constants<>+864(SB), Y4, Y6
+	VSUBPS       constants<>+832(SB), Y6, Y7
+	VFMADD231PS  constants<>+896(SB), Y7, Y4
+	VFMADD231PS  constants<>+928(SB), Y7, Y4
+	VMOVUPS      constants<>+960(SB), Y7
+	VFMADD213PS  constants<>+992(SB), Y4, Y7
+	VFMADD213PS  constants<>+1024(SB), Y4, Y7
+	VFMADD213PS  constants<>+1056(SB), Y4, Y7
+	VFMADD213PS  constants<>+1088(SB), Y4, Y7
+	VFMADD213PS  constants<>+1120(SB), Y4, Y7
+	VFMADD213PS  constants<>+1152(SB), Y4, Y7
+	VFMADD213PS  constants<>+1152(SB), Y4, Y7
+	VPSLLD       $0x17, Y6, Y4
+	VMULPS       Y4, Y7, Y4
+	VMOVUPS      constants<>+128(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VCVTPS2PD    X5, Y5
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y5, Y1, Y1
+	VADDPD       Y6, Y2, Y2
 	VFMADD231PS  Y3, Y4, Y3
 	ADDQ         $-1, SI
 
-test55:
+test72:
 	CMPQ    SI, $+0
-	JG      loop54
+	JG      loop71
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -1953,19 +2798,19 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+448(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test57
+	JMP     test74
 
 	PCALIGN $64
-loop56:
+loop73:
 	MOVQ    CX, DI
 	MOVQ    BX, R8
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+768(SB), Y4
 	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
-again58:
+again75:
 	VMOVUPS      (DI), Y5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Y6
@@ -1973,38 +2818,123 @@ again58:
 	VFMADD231PS  Y0, Y5, Y6
 	VMAXPS       Y6, Y4, Y4
 	DECQ         R9
-	JNZ          again58
+	JNZ          again75
 	VXORPS       Y5, Y5, Y5
 	MOVQ         column_states+0(AX), DI
+	JMP          test77
 
 	PCALIGN $64
-again59:
+loop76:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y4, Y7, Y6
-	VMOVUPS      constants<>+672(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+704(SB), Y7
-	VFMADD231PS  constants<>+736(SB), Y6, Y7
-	VSUBPS       constants<>+704(SB), Y7, Y8
-	VFMADD231PS  constants<>+768(SB), Y8, Y6
-	VFMADD231PS  constants<>+800(SB), Y8, Y6
+	VMOVUPS      (CX), Y7
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y8
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y7, Y8
+	VSUBPS       Y4, Y8, Y7
+	VMOVUPS      (CX), Y8
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y9
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y8, Y9
+	VSUBPS       Y4, Y9, Y8
+	VMOVUPS      constants<>+800(SB), Y9
+	VMOVUPS      constants<>+800(SB), Y10
+	VMOVUPS      constants<>+800(SB), Y11
+	VMAXPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y10, Y7
+	VMAXPS       Y8, Y11, Y12
 	VMOVUPS      constants<>+832(SB), Y8
-	VFMADD213PS  constants<>+864(SB), Y6, Y8
-	VFMADD213PS  constants<>+896(SB), Y6, Y8
-	VFMADD213PS  constants<>+928(SB), Y6, Y8
-	VFMADD213PS  constants<>+960(SB), Y6, Y8
+	VMOVUPS      constants<>+832(SB), Y10
+	VMOVUPS      constants<>+832(SB), Y13
+	VFMADD231PS  constants<>+864(SB), Y6, Y8
+	VFMADD231PS  constants<>+864(SB), Y7, Y10
+	VFMADD231PS  constants<>+864(SB), Y12, Y13
+	VSUBPS       constants<>+832(SB), Y8, Y9
+	VSUBPS       constants<>+832(SB), Y10, Y11
+	VSUBPS       constants<>+832(SB), Y13, Y14
+	VFMADD231PS  constants<>+896(SB), Y9, Y6
+	VFMADD231PS  constants<>+896(SB), Y11, Y7
+	VFMADD231PS  constants<>+896(SB), Y14, Y12
+	VFMADD231PS  constants<>+928(SB), Y9, Y6
+	VFMADD231PS  constants<>+928(SB), Y11, Y7
+	VFMADD231PS  constants<>+928(SB), Y14, Y12
+	VMOVUPS      constants<>+960(SB), Y9
+	VMOVUPS      constants<>+960(SB), Y11
+	VMOVUPS      constants<>+960(SB), Y14
+	VFMADD213PS  constants<>+992(SB), Y6, Y9
+	VFMADD213PS  constants<>+992(SB), Y7, Y11
+	VFMADD213PS  constants<>+992(SB), Y12, Y14
+	VFMADD213PS  constants<>+1024(SB), Y6, Y9
+	VFMADD213PS  constants<>+1024(SB), Y7, Y11
+	VFMADD213PS  constants<>+1024(SB), Y12, Y14
+	VFMADD213PS  constants<>+1056(SB), Y6, Y9
+	VFMADD213PS  constants<>+1056(SB), Y7, Y11
+	VFMADD213PS  constants<>+1056(SB), Y12, Y14
+	VFMADD213PS  constants<>+1088(SB), Y6, Y9
+	VFMADD213PS  constants<>+1088(SB), Y7, Y11
+	VFMADD213PS  constants<>+1088(SB), Y12, Y14
+	VFMADD213PS  constants<>+1120(SB), Y6, Y9
+	VFMADD213PS  constants<>+1120(SB), Y7, Y11
+	VFMADD213PS  constants<>+1120(SB), Y12, Y14
+	VFMADD213PS  constants<>+1152(SB), Y6, Y9
+	VFMADD213PS  constants<>+1152(SB), Y7, Y11
+	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VFMADD213PS  constants<>+1152(SB), Y6, Y9
+	VFMADD213PS  constants<>+1152(SB), Y7, Y11
+	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VPSLLD       $0x17, Y8, Y6
+	VPSLLD       $0x17, Y10, Y7
+	VPSLLD       $0x17, Y13, Y8
+	VMULPS       Y6, Y9, Y6
+	VMULPS       Y7, Y11, Y7
+	VMULPS       Y8, Y14, Y8
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y8, Y5, Y5
+	ADDQ         $-3, DI
+
+test77:
+	CMPQ DI, $+2
+	JG   loop76
+	JMP  test79
+
+	PCALIGN $64
+loop78:
+	VMOVUPS      (CX), Y6
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y7
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y6, Y7
+	VSUBPS       Y4, Y7, Y6
+	VMOVUPS      constants<>+800(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+832(SB), Y7
+	VFMADD231PS  constants<>+864(SB), Y6, Y7
+	VSUBPS       constants<>+832(SB), Y7, Y8
+	VFMADD231PS  constants<>+896(SB), Y8, Y6
+	VFMADD231PS  constants<>+928(SB), Y8, Y6
+	VMOVUPS      constants<>+960(SB), Y8
 	VFMADD213PS  constants<>+992(SB), Y6, Y8
 	VFMADD213PS  constants<>+1024(SB), Y6, Y8
-	VFMADD213PS  constants<>+1024(SB), Y6, Y8
+	VFMADD213PS  constants<>+1056(SB), Y6, Y8
+	VFMADD213PS  constants<>+1088(SB), Y6, Y8
+	VFMADD213PS  constants<>+1120(SB), Y6, Y8
+	VFMADD213PS  constants<>+1152(SB), Y6, Y8
+	VFMADD213PS  constants<>+1152(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
-	DECQ         DI
-	JNZ          again59
+	ADDQ         $-1, DI
+
+test79:
+	CMPQ         DI, $+0
+	JG           loop78
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
@@ -2014,9 +2944,9 @@ again59:
 	MOVQ         column_states+0(AX), DI
 	SUBQ         DI, SI
 
-test57:
+test74:
 	CMPQ    SI, $+0
-	JG      loop56
+	JG      loop73
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -2038,13 +2968,13 @@ TEXT ·dotBitsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test61
+	JMP    test81
 
 	PCALIGN $64
-loop60:
+loop80:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
-	VMOVUPS      constants<>+576(SB), Y3
+	VMOVUPS      constants<>+672(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -2057,9 +2987,9 @@ loop60:
 	ADDQ         $+8, CX
 	ADDQ         $-1, SI
 
-test61:
+test81:
 	CMPQ    SI, $+0
-	JG      loop60
+	JG      loop80
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -2078,10 +3008,10 @@ TEXT ·dotFloatsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test63
+	JMP    test83
 
 	PCALIGN $64
-loop62:
+loop82:
 	VMOVUPS      (BX), Y2
 	ADDQ         SI, BX
 	VMOVUPS      (CX), Y3
@@ -2094,9 +3024,9 @@ loop62:
 	ADDQ         DX, CX
 	ADDQ         $-1, DI
 
-test63:
+test83:
 	CMPQ    DI, $+0
-	JG      loop62
+	JG      loop82
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -2114,13 +3044,13 @@ TEXT ·projectBitsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test65
+	JMP    test85
 
 	PCALIGN $64
-loop64:
+loop84:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
-	VMOVUPS      constants<>+576(SB), Y3
+	VMOVUPS      constants<>+672(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -2133,9 +3063,9 @@ loop64:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test65:
+test85:
 	CMPQ    BX, $+0
-	JG      loop64
+	JG      loop84
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -2152,10 +3082,10 @@ TEXT ·projectFloatsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test67
+	JMP    test87
 
 	PCALIGN $64
-loop66:
+loop86:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VMOVUPS      (CX), Y3
@@ -2168,9 +3098,9 @@ loop66:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test67:
+test87:
 	CMPQ    SI, $+0
-	JG      loop66
+	JG      loop86
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -2186,22 +3116,22 @@ TEXT ·sumBitsAVX2<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test69
+	JMP  test89
 
 	PCALIGN $64
-loop68:
+loop88:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test71
+	JMP    test91
 
 	PCALIGN $64
-loop70:
+loop90:
 	VMOVUPS      (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      constants<>+576(SB), Y4
+	VMOVUPS      constants<>+672(SB), Y4
 	VPBROADCASTB (SI), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -2212,9 +3142,9 @@ loop70:
 	ADDQ         $+32, DI
 	ADDQ         $-8, R8
 
-test71:
+test91:
 	CMPQ         R8, $+0
-	JG           loop70
+	JG           loop90
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -2228,9 +3158,9 @@ test71:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test69:
+test89:
 	CMPQ BX, $+0
-	JG   loop68
+	JG   loop88
 	VZEROUPPER
 	RET
 
@@ -2242,18 +3172,18 @@ TEXT ·sumFloatsAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test73
+	JMP  test93
 
 	PCALIGN $64
-loop72:
+loop92:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test75
+	JMP    test95
 
 	PCALIGN $64
-loop74:
+loop94:
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x00, Y2, Y1, Y3
@@ -2265,9 +3195,9 @@ loop74:
 	ADDQ      $+32, R8
 	ADDQ      $-8, R9
 
-test75:
+test95:
 	CMPQ         R9, $+0
-	JG           loop74
+	JG           loop94
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -2281,9 +3211,9 @@ test75:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test73:
+test93:
 	CMPQ SI, $+0
-	JG   loop72
+	JG   loop92
 	VZEROUPPER
 	RET
 
@@ -2295,436 +3225,468 @@ DATA constants<>+16(SB)/4, $0x7fffffff
 DATA constants<>+20(SB)/4, $0x7fffffff
 DATA constants<>+24(SB)/4, $0x7fffffff
 DATA constants<>+28(SB)/4, $0x7fffffff
-DATA constants<>+32(SB)/4, $0x80008000
-DATA constants<>+36(SB)/4, $0x80008000
-DATA constants<>+40(SB)/4, $0x80008000
-DATA constants<>+44(SB)/4, $0x80008000
-DATA constants<>+48(SB)/4, $0x80008000
-DATA constants<>+52(SB)/4, $0x80008000
-DATA constants<>+56(SB)/4, $0x80008000
-DATA constants<>+60(SB)/4, $0x80008000
-DATA constants<>+64(SB)/4, $0x0000ffff
-DATA constants<>+68(SB)/4, $0x0000ffff
-DATA constants<>+72(SB)/4, $0x0000ffff
-DATA constants<>+76(SB)/4, $0x0000ffff
-DATA constants<>+80(SB)/4, $0x0000ffff
-DATA constants<>+84(SB)/4, $0x0000ffff
-DATA constants<>+88(SB)/4, $0x0000ffff
-DATA constants<>+92(SB)/4, $0x0000ffff
-DATA constants<>+96(SB)/4, $0x00000000
-DATA constants<>+100(SB)/4, $0x00000001
-DATA constants<>+104(SB)/4, $0x00000002
-DATA constants<>+108(SB)/4, $0x00000003
-DATA constants<>+112(SB)/4, $0x00000004
-DATA constants<>+116(SB)/4, $0x00000005
-DATA constants<>+120(SB)/4, $0x00000006
-DATA constants<>+124(SB)/4, $0x00000007
-DATA constants<>+128(SB)/4, $0x9e3779b9
-DATA constants<>+132(SB)/4, $0x9e3779b9
-DATA constants<>+136(SB)/4, $0x9e3779b9
-DATA constants<>+140(SB)/4, $0x9e3779b9
-DATA constants<>+144(SB)/4, $0x9e3779b9
-DATA constants<>+148(SB)/4, $0x9e3779b9
-DATA constants<>+152(SB)/4, $0x9e3779b9
-DATA constants<>+156(SB)/4, $0x9e3779b9
-DATA constants<>+160(SB)/4, $0x85ebca6b
-DATA constants<>+164(SB)/4, $0x85ebca6b
-DATA constants<>+168(SB)/4, $0x85ebca6b
-DATA constants<>+172(SB)/4, $0x85ebca6b
-DATA constants<>+176(SB)/4, $0x85ebca6b
-DATA constants<>+180(SB)/4, $0x85ebca6b
-DATA constants<>+184(SB)/4, $0x85ebca6b
-DATA constants<>+188(SB)/4, $0x85ebca6b
-DATA constants<>+192(SB)/4, $0xc2b2ae35
-DATA constants<>+196(SB)/4, $0xc2b2ae35
-DATA constants<>+200(SB)/4, $0xc2b2ae35
-DATA constants<>+204(SB)/4, $0xc2b2ae35
-DATA constants<>+208(SB)/4, $0xc2b2ae35
-DATA constants<>+212(SB)/4, $0xc2b2ae35
-DATA constants<>+216(SB)/4, $0xc2b2ae35
-DATA constants<>+220(SB)/4, $0xc2b2ae35
-DATA constants<>+224(SB)/4, $0x27d4eb2f
-DATA constants<>+228(SB)/4, $0x27d4eb2f
-DATA constants<>+232(SB)/4, $0x27d4eb2f
-DATA constants<>+236(SB)/4, $0x27d4eb2f
-DATA constants<>+240(SB)/4, $0x27d4eb2f
-DATA constants<>+244(SB)/4, $0x27d4eb2f
-DATA constants<>+248(SB)/4, $0x27d4eb2f
-DATA constants<>+252(SB)/4, $0x27d4eb2f
-DATA constants<>+256(SB)/4, $0xf1bbcdc8
-DATA constants<>+260(SB)/4, $0xf1bbcdc8
-DATA constants<>+264(SB)/4, $0xf1bbcdc8
-DATA constants<>+268(SB)/4, $0xf1bbcdc8
-DATA constants<>+272(SB)/4, $0xf1bbcdc8
-DATA constants<>+276(SB)/4, $0xf1bbcdc8
-DATA constants<>+280(SB)/4, $0xf1bbcdc8
-DATA constants<>+284(SB)/4, $0xf1bbcdc8
-DATA constants<>+288(SB)/4, $0x3f000000
-DATA constants<>+292(SB)/4, $0x3f000000
-DATA constants<>+296(SB)/4, $0x3f000000
-DATA constants<>+300(SB)/4, $0x3f000000
-DATA constants<>+304(SB)/4, $0x3f000000
-DATA constants<>+308(SB)/4, $0x3f000000
-DATA constants<>+312(SB)/4, $0x3f000000
-DATA constants<>+316(SB)/4, $0x3f000000
-DATA constants<>+320(SB)/4, $0x007fffff
-DATA constants<>+324(SB)/4, $0x007fffff
-DATA constants<>+328(SB)/4, $0x007fffff
-DATA constants<>+332(SB)/4, $0x007fffff
-DATA constants<>+336(SB)/4, $0x007fffff
-DATA constants<>+340(SB)/4, $0x007fffff
-DATA constants<>+344(SB)/4, $0x007fffff
-DATA constants<>+348(SB)/4, $0x007fffff
-DATA constants<>+352(SB)/4, $0x3f800000
-DATA constants<>+356(SB)/4, $0x3f800000
-DATA constants<>+360(SB)/4, $0x3f800000
-DATA constants<>+364(SB)/4, $0x3f800000
-DATA constants<>+368(SB)/4, $0x3f800000
-DATA constants<>+372(SB)/4, $0x3f800000
-DATA constants<>+376(SB)/4, $0x3f800000
-DATA constants<>+380(SB)/4, $0x3f800000
-DATA constants<>+384(SB)/4, $0xbd67b7a8
-DATA constants<>+388(SB)/4, $0xbd67b7a8
-DATA constants<>+392(SB)/4, $0xbd67b7a8
-DATA constants<>+396(SB)/4, $0xbd67b7a8
-DATA constants<>+400(SB)/4, $0xbd67b7a8
-DATA constants<>+404(SB)/4, $0xbd67b7a8
-DATA constants<>+408(SB)/4, $0xbd67b7a8
-DATA constants<>+412(SB)/4, $0xbd67b7a8
-DATA constants<>+416(SB)/4, $0x3ee4f458
-DATA constants<>+420(SB)/4, $0x3ee4f458
-DATA constants<>+424(SB)/4, $0x3ee4f458
-DATA constants<>+428(SB)/4, $0x3ee4f458
-DATA constants<>+432(SB)/4, $0x3ee4f458
-DATA constants<>+436(SB)/4, $0x3ee4f458
-DATA constants<>+440(SB)/4, $0x3ee4f458
-DATA constants<>+444(SB)/4, $0x3ee4f458
-DATA constants<>+448(SB)/4, $0xbfbc26c5
-DATA constants<>+452(SB)/4, $0xbfbc26c5
-DATA constants<>+456(SB)/4, $0xbfbc26c5
-DATA constants<>+460(SB)/4, $0xbfbc26c5
-DATA constants<>+464(SB)/4, $0xbfbc26c5
-DATA constants<>+468(SB)/4, $0xbfbc26c5
-DATA constants<>+472(SB)/4, $0xbfbc26c5
-DATA constants<>+476(SB)/4, $0xbfbc26c5
-DATA constants<>+480(SB)/4, $0x40083169
-DATA constants<>+484(SB)/4, $0x40083169
-DATA constants<>+488(SB)/4, $0x40083169
-DATA constants<>+492(SB)/4, $0x40083169
-DATA constants<>+496(SB)/4, $0x40083169
-DATA constants<>+500(SB)/4, $0x40083169
-DATA constants<>+504(SB)/4, $0x40083169
-DATA constants<>+508(SB)/4, $0x40083169
-DATA constants<>+512(SB)/4, $0xc2b22819
-DATA constants<>+516(SB)/4, $0xc2b22819
-DATA constants<>+520(SB)/4, $0xc2b22819
-DATA constants<>+524(SB)/4, $0xc2b22819
-DATA constants<>+528(SB)/4, $0xc2b22819
-DATA constants<>+532(SB)/4, $0xc2b22819
-DATA constants<>+536(SB)/4, $0xc2b22819
-DATA constants<>+540(SB)/4, $0xc2b22819
-DATA constants<>+544(SB)/4, $0x33b17218
-DATA constants<>+548(SB)/4, $0x33b17218
-DATA constants<>+552(SB)/4, $0x33b17218
-DATA constants<>+556(SB)/4, $0x33b17218
-DATA constants<>+560(SB)/4, $0x33b17218
-DATA constants<>+564(SB)/4, $0x33b17218
-DATA constants<>+568(SB)/4, $0x33b17218
-DATA constants<>+572(SB)/4, $0x33b17218
-DATA constants<>+576(SB)/4, $0x00000001
-DATA constants<>+580(SB)/4, $0x00000002
-DATA constants<>+584(SB)/4, $0x00000004
-DATA constants<>+588(SB)/4, $0x00000008
-DATA constants<>+592(SB)/4, $0x00000010
-DATA constants<>+596(SB)/4, $0x00000020
-DATA constants<>+600(SB)/4, $0x00000040
-DATA constants<>+604(SB)/4, $0x00000080
-DATA constants<>+608(SB)/4, $0xffffffff
-DATA constants<>+612(SB)/4, $0xffffffff
-DATA constants<>+616(SB)/4, $0xffffffff
-DATA constants<>+620(SB)/4, $0xffffffff
-DATA constants<>+624(SB)/4, $0xffffffff
-DATA constants<>+628(SB)/4, $0xffffffff
-DATA constants<>+632(SB)/4, $0xffffffff
-DATA constants<>+636(SB)/4, $0xffffffff
-DATA constants<>+640(SB)/4, $0xff800000
-DATA constants<>+644(SB)/4, $0xff800000
-DATA constants<>+648(SB)/4, $0xff800000
-DATA constants<>+652(SB)/4, $0xff800000
-DATA constants<>+656(SB)/4, $0xff800000
-DATA constants<>+660(SB)/4, $0xff800000
-DATA constants<>+664(SB)/4, $0xff800000
-DATA constants<>+668(SB)/4, $0xff800000
-DATA constants<>+672(SB)/4, $0xc2713719
-DATA constants<>+676(SB)/4, $0xc2713719
-DATA constants<>+680(SB)/4, $0xc2713719
-DATA constants<>+684(SB)/4, $0xc2713719
-DATA constants<>+688(SB)/4, $0xc2713719
-DATA constants<>+692(SB)/4, $0xc2713719
-DATA constants<>+696(SB)/4, $0xc2713719
-DATA constants<>+700(SB)/4, $0xc2713719
-DATA constants<>+704(SB)/4, $0x4b400057
-DATA constants<>+708(SB)/4, $0x4b400057
-DATA constants<>+712(SB)/4, $0x4b400057
-DATA constants<>+716(SB)/4, $0x4b400057
-DATA constants<>+720(SB)/4, $0x4b400057
-DATA constants<>+724(SB)/4, $0x4b400057
-DATA constants<>+728(SB)/4, $0x4b400057
-DATA constants<>+732(SB)/4, $0x4b400057
-DATA constants<>+736(SB)/4, $0x3fb8aa3b
-DATA constants<>+740(SB)/4, $0x3fb8aa3b
-DATA constants<>+744(SB)/4, $0x3fb8aa3b
-DATA constants<>+748(SB)/4, $0x3fb8aa3b
-DATA constants<>+752(SB)/4, $0x3fb8aa3b
-DATA constants<>+756(SB)/4, $0x3fb8aa3b
-DATA constants<>+760(SB)/4, $0x3fb8aa3b
-DATA constants<>+764(SB)/4, $0x3fb8aa3b
-DATA constants<>+768(SB)/4, $0xbf318000
-DATA constants<>+772(SB)/4, $0xbf318000
-DATA constants<>+776(SB)/4, $0xbf318000
-DATA constants<>+780(SB)/4, $0xbf318000
-DATA constants<>+784(SB)/4, $0xbf318000
-DATA constants<>+788(SB)/4, $0xbf318000
-DATA constants<>+792(SB)/4, $0xbf318000
-DATA constants<>+796(SB)/4, $0xbf318000
-DATA constants<>+800(SB)/4, $0x395e8083
-DATA constants<>+804(SB)/4, $0x395e8083
-DATA constants<>+808(SB)/4, $0x395e8083
-DATA constants<>+812(SB)/4, $0x395e8083
-DATA constants<>+816(SB)/4, $0x395e8083
-DATA constants<>+820(SB)/4, $0x395e8083
-DATA constants<>+824(SB)/4, $0x395e8083
-DATA constants<>+828(SB)/4, $0x395e8083
-DATA constants<>+832(SB)/4, $0x4d500d01
-DATA constants<>+836(SB)/4, $0x4d500d01
-DATA constants<>+840(SB)/4, $0x4d500d01
-DATA constants<>+844(SB)/4, $0x4d500d01
-DATA constants<>+848(SB)/4, $0x4d500d01
-DATA constants<>+852(SB)/4, $0x4d500d01
-DATA constants<>+856(SB)/4, $0x4d500d01
-DATA constants<>+860(SB)/4, $0x4d500d01
-DATA constants<>+864(SB)/4, $0x4eb60b61
-DATA constants<>+868(SB)/4, $0x4eb60b61
-DATA constants<>+872(SB)/4, $0x4eb60b61
-DATA constants<>+876(SB)/4, $0x4eb60b61
-DATA constants<>+880(SB)/4, $0x4eb60b61
-DATA constants<>+884(SB)/4, $0x4eb60b61
-DATA constants<>+888(SB)/4, $0x4eb60b61
-DATA constants<>+892(SB)/4, $0x4eb60b61
-DATA constants<>+896(SB)/4, $0x50088889
-DATA constants<>+900(SB)/4, $0x50088889
-DATA constants<>+904(SB)/4, $0x50088889
-DATA constants<>+908(SB)/4, $0x50088889
-DATA constants<>+912(SB)/4, $0x50088889
-DATA constants<>+916(SB)/4, $0x50088889
-DATA constants<>+920(SB)/4, $0x50088889
-DATA constants<>+924(SB)/4, $0x50088889
-DATA constants<>+928(SB)/4, $0x512aaaab
-DATA constants<>+932(SB)/4, $0x512aaaab
-DATA constants<>+936(SB)/4, $0x512aaaab
-DATA constants<>+940(SB)/4, $0x512aaaab
-DATA constants<>+944(SB)/4, $0x512aaaab
-DATA constants<>+948(SB)/4, $0x512aaaab
-DATA constants<>+952(SB)/4, $0x512aaaab
-DATA constants<>+956(SB)/4, $0x512aaaab
-DATA constants<>+960(SB)/4, $0x522aaaab
-DATA constants<>+964(SB)/4, $0x522aaaab
-DATA constants<>+968(SB)/4, $0x522aaaab
-DATA constants<>+972(SB)/4, $0x522aaaab
-DATA constants<>+976(SB)/4, $0x522aaaab
-DATA constants<>+980(SB)/4, $0x522aaaab
-DATA constants<>+984(SB)/4, $0x522aaaab
-DATA constants<>+988(SB)/4, $0x522aaaab
-DATA constants<>+992(SB)/4, $0x53000000
-DATA constants<>+996(SB)/4, $0x53000000
-DATA constants<>+1000(SB)/4, $0x53000000
-DATA constants<>+1004(SB)/4, $0x53000000
-DATA constants<>+1008(SB)/4, $0x53000000
-DATA constants<>+1012(SB)/4, $0x53000000
-DATA constants<>+1016(SB)/4, $0x53000000
-DATA constants<>+1020(SB)/4, $0x53000000
-DATA constants<>+1024(SB)/4, $0x53800000
-DATA constants<>+1028(SB)/4, $0x53800000
-DATA constants<>+1032(SB)/4, $0x53800000
-DATA constants<>+1036(SB)/4, $0x53800000
-DATA constants<>+1040(SB)/4, $0x53800000
-DATA constants<>+1044(SB)/4, $0x53800000
-DATA constants<>+1048(SB)/4, $0x53800000
-DATA constants<>+1052(SB)/4, $0x53800000
-DATA constants<>+1056(SB)/4, $0x2f800000
-DATA constants<>+1060(SB)/4, $0x2f800000
-DATA constants<>+1064(SB)/4, $0x2f800000
-DATA constants<>+1068(SB)/4, $0x2f800000
-DATA constants<>+1072(SB)/4, $0x2f800000
-DATA constants<>+1076(SB)/4, $0x2f800000
-DATA constants<>+1080(SB)/4, $0x2f800000
-DATA constants<>+1084(SB)/4, $0x2f800000
-DATA constants<>+1088(SB)/4, $0x30000000
-DATA constants<>+1092(SB)/4, $0x30000000
-DATA constants<>+1096(SB)/4, $0x30000000
-DATA constants<>+1100(SB)/4, $0x30000000
-DATA constants<>+1104(SB)/4, $0x30000000
-DATA constants<>+1108(SB)/4, $0x30000000
-DATA constants<>+1112(SB)/4, $0x30000000
-DATA constants<>+1116(SB)/4, $0x30000000
-DATA constants<>+1120(SB)/4, $0x00000000
-DATA constants<>+1124(SB)/4, $0x00000000
-DATA constants<>+1128(SB)/4, $0x00000000
-DATA constants<>+1132(SB)/4, $0x00000000
-DATA constants<>+1136(SB)/4, $0x00000000
-DATA constants<>+1140(SB)/4, $0x00000000
-DATA constants<>+1144(SB)/4, $0x00000000
-DATA constants<>+1148(SB)/4, $0x00000000
-DATA constants<>+1152(SB)/4, $0x34800000
-DATA constants<>+1156(SB)/4, $0x34800000
-DATA constants<>+1160(SB)/4, $0x34800000
-DATA constants<>+1164(SB)/4, $0x34800000
-DATA constants<>+1168(SB)/4, $0x34800000
-DATA constants<>+1172(SB)/4, $0x34800000
-DATA constants<>+1176(SB)/4, $0x34800000
-DATA constants<>+1180(SB)/4, $0x34800000
-DATA constants<>+1184(SB)/4, $0x3c6ef372
-DATA constants<>+1188(SB)/4, $0x3c6ef372
-DATA constants<>+1192(SB)/4, $0x3c6ef372
-DATA constants<>+1196(SB)/4, $0x3c6ef372
-DATA constants<>+1200(SB)/4, $0x3c6ef372
-DATA constants<>+1204(SB)/4, $0x3c6ef372
-DATA constants<>+1208(SB)/4, $0x3c6ef372
-DATA constants<>+1212(SB)/4, $0x3c6ef372
-DATA constants<>+1216(SB)/4, $0x004afb0d
-DATA constants<>+1220(SB)/4, $0x004afb0d
-DATA constants<>+1224(SB)/4, $0x004afb0d
-DATA constants<>+1228(SB)/4, $0x004afb0d
-DATA constants<>+1232(SB)/4, $0x004afb0d
-DATA constants<>+1236(SB)/4, $0x004afb0d
-DATA constants<>+1240(SB)/4, $0x004afb0d
-DATA constants<>+1244(SB)/4, $0x004afb0d
-DATA constants<>+1248(SB)/4, $0x42fe0000
-DATA constants<>+1252(SB)/4, $0x42fe0000
-DATA constants<>+1256(SB)/4, $0x42fe0000
-DATA constants<>+1260(SB)/4, $0x42fe0000
-DATA constants<>+1264(SB)/4, $0x42fe0000
-DATA constants<>+1268(SB)/4, $0x42fe0000
-DATA constants<>+1272(SB)/4, $0x42fe0000
-DATA constants<>+1276(SB)/4, $0x42fe0000
-DATA constants<>+1280(SB)/4, $0x3f3504f3
-DATA constants<>+1284(SB)/4, $0x3f3504f3
-DATA constants<>+1288(SB)/4, $0x3f3504f3
-DATA constants<>+1292(SB)/4, $0x3f3504f3
-DATA constants<>+1296(SB)/4, $0x3f3504f3
-DATA constants<>+1300(SB)/4, $0x3f3504f3
-DATA constants<>+1304(SB)/4, $0x3f3504f3
-DATA constants<>+1308(SB)/4, $0x3f3504f3
-DATA constants<>+1312(SB)/4, $0x3e638e39
-DATA constants<>+1316(SB)/4, $0x3e638e39
-DATA constants<>+1320(SB)/4, $0x3e638e39
-DATA constants<>+1324(SB)/4, $0x3e638e39
-DATA constants<>+1328(SB)/4, $0x3e638e39
-DATA constants<>+1332(SB)/4, $0x3e638e39
-DATA constants<>+1336(SB)/4, $0x3e638e39
-DATA constants<>+1340(SB)/4, $0x3e638e39
-DATA constants<>+1344(SB)/4, $0x3e924925
-DATA constants<>+1348(SB)/4, $0x3e924925
-DATA constants<>+1352(SB)/4, $0x3e924925
-DATA constants<>+1356(SB)/4, $0x3e924925
-DATA constants<>+1360(SB)/4, $0x3e924925
-DATA constants<>+1364(SB)/4, $0x3e924925
-DATA constants<>+1368(SB)/4, $0x3e924925
-DATA constants<>+1372(SB)/4, $0x3e924925
-DATA constants<>+1376(SB)/4, $0x3ecccccd
-DATA constants<>+1380(SB)/4, $0x3ecccccd
-DATA constants<>+1384(SB)/4, $0x3ecccccd
-DATA constants<>+1388(SB)/4, $0x3ecccccd
-DATA constants<>+1392(SB)/4, $0x3ecccccd
-DATA constants<>+1396(SB)/4, $0x3ecccccd
-DATA constants<>+1400(SB)/4, $0x3ecccccd
-DATA constants<>+1404(SB)/4, $0x3ecccccd
-DATA constants<>+1408(SB)/4, $0x3f2aaaab
-DATA constants<>+1412(SB)/4, $0x3f2aaaab
-DATA constants<>+1416(SB)/4, $0x3f2aaaab
-DATA constants<>+1420(SB)/4, $0x3f2aaaab
-DATA constants<>+1424(SB)/4, $0x3f2aaaab
-DATA constants<>+1428(SB)/4, $0x3f2aaaab
-DATA constants<>+1432(SB)/4, $0x3f2aaaab
-DATA constants<>+1436(SB)/4, $0x3f2aaaab
-DATA constants<>+1440(SB)/4, $0x40000000
-DATA constants<>+1444(SB)/4, $0x40000000
-DATA constants<>+1448(SB)/4, $0x40000000
-DATA constants<>+1452(SB)/4, $0x40000000
-DATA constants<>+1456(SB)/4, $0x40000000
-DATA constants<>+1460(SB)/4, $0x40000000
-DATA constants<>+1464(SB)/4, $0x40000000
-DATA constants<>+1468(SB)/4, $0x40000000
-DATA constants<>+1472(SB)/4, $0x3f317218
-DATA constants<>+1476(SB)/4, $0x3f317218
-DATA constants<>+1480(SB)/4, $0x3f317218
-DATA constants<>+1484(SB)/4, $0x3f317218
-DATA constants<>+1488(SB)/4, $0x3f317218
-DATA constants<>+1492(SB)/4, $0x3f317218
-DATA constants<>+1496(SB)/4, $0x3f317218
-DATA constants<>+1500(SB)/4, $0x3f317218
-DATA constants<>+1504(SB)/4, $0xc0000000
-DATA constants<>+1508(SB)/4, $0xc0000000
-DATA constants<>+1512(SB)/4, $0xc0000000
-DATA constants<>+1516(SB)/4, $0xc0000000
-DATA constants<>+1520(SB)/4, $0xc0000000
-DATA constants<>+1524(SB)/4, $0xc0000000
-DATA constants<>+1528(SB)/4, $0xc0000000
-DATA constants<>+1532(SB)/4, $0xc0000000
-DATA constants<>+1536(SB)/4, $0x40490fdb
-DATA constants<>+1540(SB)/4, $0x40490fdb
-DATA constants<>+1544(SB)/4, $0x40490fdb
-DATA constants<>+1548(SB)/4, $0x40490fdb
-DATA constants<>+1552(SB)/4, $0x40490fdb
-DATA constants<>+1556(SB)/4, $0x40490fdb
-DATA constants<>+1560(SB)/4, $0x40490fdb
-DATA constants<>+1564(SB)/4, $0x40490fdb
-DATA constants<>+1568(SB)/4, $0xb2d7322b
-DATA constants<>+1572(SB)/4, $0xb2d7322b
-DATA constants<>+1576(SB)/4, $0xb2d7322b
-DATA constants<>+1580(SB)/4, $0xb2d7322b
-DATA constants<>+1584(SB)/4, $0xb2d7322b
-DATA constants<>+1588(SB)/4, $0xb2d7322b
-DATA constants<>+1592(SB)/4, $0xb2d7322b
-DATA constants<>+1596(SB)/4, $0xb2d7322b
-DATA constants<>+1600(SB)/4, $0x3638ef1d
-DATA constants<>+1604(SB)/4, $0x3638ef1d
-DATA constants<>+1608(SB)/4, $0x3638ef1d
-DATA constants<>+1612(SB)/4, $0x3638ef1d
-DATA constants<>+1616(SB)/4, $0x3638ef1d
-DATA constants<>+1620(SB)/4, $0x3638ef1d
-DATA constants<>+1624(SB)/4, $0x3638ef1d
-DATA constants<>+1628(SB)/4, $0x3638ef1d
-DATA constants<>+1632(SB)/4, $0xb9500d01
-DATA constants<>+1636(SB)/4, $0xb9500d01
-DATA constants<>+1640(SB)/4, $0xb9500d01
-DATA constants<>+1644(SB)/4, $0xb9500d01
-DATA constants<>+1648(SB)/4, $0xb9500d01
-DATA constants<>+1652(SB)/4, $0xb9500d01
-DATA constants<>+1656(SB)/4, $0xb9500d01
-DATA constants<>+1660(SB)/4, $0xb9500d01
-DATA constants<>+1664(SB)/4, $0x3c088889
-DATA constants<>+1668(SB)/4, $0x3c088889
-DATA constants<>+1672(SB)/4, $0x3c088889
-DATA constants<>+1676(SB)/4, $0x3c088889
-DATA constants<>+1680(SB)/4, $0x3c088889
-DATA constants<>+1684(SB)/4, $0x3c088889
-DATA constants<>+1688(SB)/4, $0x3c088889
-DATA constants<>+1692(SB)/4, $0x3c088889
-DATA constants<>+1696(SB)/4, $0xbe2aaaab
-DATA constants<>+1700(SB)/4, $0xbe2aaaab
-DATA constants<>+1704(SB)/4, $0xbe2aaaab
-DATA constants<>+1708(SB)/4, $0xbe2aaaab
-DATA constants<>+1712(SB)/4, $0xbe2aaaab
-DATA constants<>+1716(SB)/4, $0xbe2aaaab
-DATA constants<>+1720(SB)/4, $0xbe2aaaab
-DATA constants<>+1724(SB)/4, $0xbe2aaaab
-DATA constants<>+1728(SB)/4, $0x80000000
-DATA constants<>+1732(SB)/4, $0x80000000
-DATA constants<>+1736(SB)/4, $0x80000000
-DATA constants<>+1740(SB)/4, $0x80000000
-DATA constants<>+1744(SB)/4, $0x80000000
-DATA constants<>+1748(SB)/4, $0x80000000
-DATA constants<>+1752(SB)/4, $0x80000000
-DATA constants<>+1756(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1760
+DATA constants<>+32(SB)/4, $0x00008000
+DATA constants<>+36(SB)/4, $0x00008000
+DATA constants<>+40(SB)/4, $0x00008000
+DATA constants<>+44(SB)/4, $0x00008000
+DATA constants<>+48(SB)/4, $0x00008000
+DATA constants<>+52(SB)/4, $0x00008000
+DATA constants<>+56(SB)/4, $0x00008000
+DATA constants<>+60(SB)/4, $0x00008000
+DATA constants<>+64(SB)/4, $0x00000000
+DATA constants<>+68(SB)/4, $0x00000001
+DATA constants<>+72(SB)/4, $0x00000002
+DATA constants<>+76(SB)/4, $0x00000003
+DATA constants<>+80(SB)/4, $0x00000004
+DATA constants<>+84(SB)/4, $0x00000005
+DATA constants<>+88(SB)/4, $0x00000006
+DATA constants<>+92(SB)/4, $0x00000007
+DATA constants<>+96(SB)/4, $0x9e3779b9
+DATA constants<>+100(SB)/4, $0x9e3779b9
+DATA constants<>+104(SB)/4, $0x9e3779b9
+DATA constants<>+108(SB)/4, $0x9e3779b9
+DATA constants<>+112(SB)/4, $0x9e3779b9
+DATA constants<>+116(SB)/4, $0x9e3779b9
+DATA constants<>+120(SB)/4, $0x9e3779b9
+DATA constants<>+124(SB)/4, $0x9e3779b9
+DATA constants<>+128(SB)/4, $0x00000000
+DATA constants<>+132(SB)/4, $0x00000000
+DATA constants<>+136(SB)/4, $0x00000000
+DATA constants<>+140(SB)/4, $0x00000000
+DATA constants<>+144(SB)/4, $0x00000000
+DATA constants<>+148(SB)/4, $0x00000000
+DATA constants<>+152(SB)/4, $0x00000000
+DATA constants<>+156(SB)/4, $0x00000000
+DATA constants<>+160(SB)/4, $0xf1bbcdc8
+DATA constants<>+164(SB)/4, $0xf1bbcdc8
+DATA constants<>+168(SB)/4, $0xf1bbcdc8
+DATA constants<>+172(SB)/4, $0xf1bbcdc8
+DATA constants<>+176(SB)/4, $0xf1bbcdc8
+DATA constants<>+180(SB)/4, $0xf1bbcdc8
+DATA constants<>+184(SB)/4, $0xf1bbcdc8
+DATA constants<>+188(SB)/4, $0xf1bbcdc8
+DATA constants<>+192(SB)/4, $0xe3779b90
+DATA constants<>+196(SB)/4, $0xe3779b90
+DATA constants<>+200(SB)/4, $0xe3779b90
+DATA constants<>+204(SB)/4, $0xe3779b90
+DATA constants<>+208(SB)/4, $0xe3779b90
+DATA constants<>+212(SB)/4, $0xe3779b90
+DATA constants<>+216(SB)/4, $0xe3779b90
+DATA constants<>+220(SB)/4, $0xe3779b90
+DATA constants<>+224(SB)/4, $0xd5336958
+DATA constants<>+228(SB)/4, $0xd5336958
+DATA constants<>+232(SB)/4, $0xd5336958
+DATA constants<>+236(SB)/4, $0xd5336958
+DATA constants<>+240(SB)/4, $0xd5336958
+DATA constants<>+244(SB)/4, $0xd5336958
+DATA constants<>+248(SB)/4, $0xd5336958
+DATA constants<>+252(SB)/4, $0xd5336958
+DATA constants<>+256(SB)/4, $0xc6ef3720
+DATA constants<>+260(SB)/4, $0xc6ef3720
+DATA constants<>+264(SB)/4, $0xc6ef3720
+DATA constants<>+268(SB)/4, $0xc6ef3720
+DATA constants<>+272(SB)/4, $0xc6ef3720
+DATA constants<>+276(SB)/4, $0xc6ef3720
+DATA constants<>+280(SB)/4, $0xc6ef3720
+DATA constants<>+284(SB)/4, $0xc6ef3720
+DATA constants<>+288(SB)/4, $0x85ebca6b
+DATA constants<>+292(SB)/4, $0x85ebca6b
+DATA constants<>+296(SB)/4, $0x85ebca6b
+DATA constants<>+300(SB)/4, $0x85ebca6b
+DATA constants<>+304(SB)/4, $0x85ebca6b
+DATA constants<>+308(SB)/4, $0x85ebca6b
+DATA constants<>+312(SB)/4, $0x85ebca6b
+DATA constants<>+316(SB)/4, $0x85ebca6b
+DATA constants<>+320(SB)/4, $0xc2b2ae35
+DATA constants<>+324(SB)/4, $0xc2b2ae35
+DATA constants<>+328(SB)/4, $0xc2b2ae35
+DATA constants<>+332(SB)/4, $0xc2b2ae35
+DATA constants<>+336(SB)/4, $0xc2b2ae35
+DATA constants<>+340(SB)/4, $0xc2b2ae35
+DATA constants<>+344(SB)/4, $0xc2b2ae35
+DATA constants<>+348(SB)/4, $0xc2b2ae35
+DATA constants<>+352(SB)/4, $0x27d4eb2f
+DATA constants<>+356(SB)/4, $0x27d4eb2f
+DATA constants<>+360(SB)/4, $0x27d4eb2f
+DATA constants<>+364(SB)/4, $0x27d4eb2f
+DATA constants<>+368(SB)/4, $0x27d4eb2f
+DATA constants<>+372(SB)/4, $0x27d4eb2f
+DATA constants<>+376(SB)/4, $0x27d4eb2f
+DATA constants<>+380(SB)/4, $0x27d4eb2f
+DATA constants<>+384(SB)/4, $0x3f000000
+DATA constants<>+388(SB)/4, $0x3f000000
+DATA constants<>+392(SB)/4, $0x3f000000
+DATA constants<>+396(SB)/4, $0x3f000000
+DATA constants<>+400(SB)/4, $0x3f000000
+DATA constants<>+404(SB)/4, $0x3f000000
+DATA constants<>+408(SB)/4, $0x3f000000
+DATA constants<>+412(SB)/4, $0x3f000000
+DATA constants<>+416(SB)/4, $0x007fffff
+DATA constants<>+420(SB)/4, $0x007fffff
+DATA constants<>+424(SB)/4, $0x007fffff
+DATA constants<>+428(SB)/4, $0x007fffff
+DATA constants<>+432(SB)/4, $0x007fffff
+DATA constants<>+436(SB)/4, $0x007fffff
+DATA constants<>+440(SB)/4, $0x007fffff
+DATA constants<>+444(SB)/4, $0x007fffff
+DATA constants<>+448(SB)/4, $0x3f800000
+DATA constants<>+452(SB)/4, $0x3f800000
+DATA constants<>+456(SB)/4, $0x3f800000
+DATA constants<>+460(SB)/4, $0x3f800000
+DATA constants<>+464(SB)/4, $0x3f800000
+DATA constants<>+468(SB)/4, $0x3f800000
+DATA constants<>+472(SB)/4, $0x3f800000
+DATA constants<>+476(SB)/4, $0x3f800000
+DATA constants<>+480(SB)/4, $0xbd67b7a8
+DATA constants<>+484(SB)/4, $0xbd67b7a8
+DATA constants<>+488(SB)/4, $0xbd67b7a8
+DATA constants<>+492(SB)/4, $0xbd67b7a8
+DATA constants<>+496(SB)/4, $0xbd67b7a8
+DATA constants<>+500(SB)/4, $0xbd67b7a8
+DATA constants<>+504(SB)/4, $0xbd67b7a8
+DATA constants<>+508(SB)/4, $0xbd67b7a8
+DATA constants<>+512(SB)/4, $0x3ee4f458
+DATA constants<>+516(SB)/4, $0x3ee4f458
+DATA constants<>+520(SB)/4, $0x3ee4f458
+DATA constants<>+524(SB)/4, $0x3ee4f458
+DATA constants<>+528(SB)/4, $0x3ee4f458
+DATA constants<>+532(SB)/4, $0x3ee4f458
+DATA constants<>+536(SB)/4, $0x3ee4f458
+DATA constants<>+540(SB)/4, $0x3ee4f458
+DATA constants<>+544(SB)/4, $0xbfbc26c5
+DATA constants<>+548(SB)/4, $0xbfbc26c5
+DATA constants<>+552(SB)/4, $0xbfbc26c5
+DATA constants<>+556(SB)/4, $0xbfbc26c5
+DATA constants<>+560(SB)/4, $0xbfbc26c5
+DATA constants<>+564(SB)/4, $0xbfbc26c5
+DATA constants<>+568(SB)/4, $0xbfbc26c5
+DATA constants<>+572(SB)/4, $0xbfbc26c5
+DATA constants<>+576(SB)/4, $0x40083169
+DATA constants<>+580(SB)/4, $0x40083169
+DATA constants<>+584(SB)/4, $0x40083169
+DATA constants<>+588(SB)/4, $0x40083169
+DATA constants<>+592(SB)/4, $0x40083169
+DATA constants<>+596(SB)/4, $0x40083169
+DATA constants<>+600(SB)/4, $0x40083169
+DATA constants<>+604(SB)/4, $0x40083169
+DATA constants<>+608(SB)/4, $0xc2b22819
+DATA constants<>+612(SB)/4, $0xc2b22819
+DATA constants<>+616(SB)/4, $0xc2b22819
+DATA constants<>+620(SB)/4, $0xc2b22819
+DATA constants<>+624(SB)/4, $0xc2b22819
+DATA constants<>+628(SB)/4, $0xc2b22819
+DATA constants<>+632(SB)/4, $0xc2b22819
+DATA constants<>+636(SB)/4, $0xc2b22819
+DATA constants<>+640(SB)/4, $0x33b17218
+DATA constants<>+644(SB)/4, $0x33b17218
+DATA constants<>+648(SB)/4, $0x33b17218
+DATA constants<>+652(SB)/4, $0x33b17218
+DATA constants<>+656(SB)/4, $0x33b17218
+DATA constants<>+660(SB)/4, $0x33b17218
+DATA constants<>+664(SB)/4, $0x33b17218
+DATA constants<>+668(SB)/4, $0x33b17218
+DATA constants<>+672(SB)/4, $0x00000001
+DATA constants<>+676(SB)/4, $0x00000002
+DATA constants<>+680(SB)/4, $0x00000004
+DATA constants<>+684(SB)/4, $0x00000008
+DATA constants<>+688(SB)/4, $0x00000010
+DATA constants<>+692(SB)/4, $0x00000020
+DATA constants<>+696(SB)/4, $0x00000040
+DATA constants<>+700(SB)/4, $0x00000080
+DATA constants<>+704(SB)/4, $0x3c6ef372
+DATA constants<>+708(SB)/4, $0x3c6ef372
+DATA constants<>+712(SB)/4, $0x3c6ef372
+DATA constants<>+716(SB)/4, $0x3c6ef372
+DATA constants<>+720(SB)/4, $0x3c6ef372
+DATA constants<>+724(SB)/4, $0x3c6ef372
+DATA constants<>+728(SB)/4, $0x3c6ef372
+DATA constants<>+732(SB)/4, $0x3c6ef372
+DATA constants<>+736(SB)/4, $0xdaa66d2b
+DATA constants<>+740(SB)/4, $0xdaa66d2b
+DATA constants<>+744(SB)/4, $0xdaa66d2b
+DATA constants<>+748(SB)/4, $0xdaa66d2b
+DATA constants<>+752(SB)/4, $0xdaa66d2b
+DATA constants<>+756(SB)/4, $0xdaa66d2b
+DATA constants<>+760(SB)/4, $0xdaa66d2b
+DATA constants<>+764(SB)/4, $0xdaa66d2b
+DATA constants<>+768(SB)/4, $0xff800000
+DATA constants<>+772(SB)/4, $0xff800000
+DATA constants<>+776(SB)/4, $0xff800000
+DATA constants<>+780(SB)/4, $0xff800000
+DATA constants<>+784(SB)/4, $0xff800000
+DATA constants<>+788(SB)/4, $0xff800000
+DATA constants<>+792(SB)/4, $0xff800000
+DATA constants<>+796(SB)/4, $0xff800000
+DATA constants<>+800(SB)/4, $0xc2713719
+DATA constants<>+804(SB)/4, $0xc2713719
+DATA constants<>+808(SB)/4, $0xc2713719
+DATA constants<>+812(SB)/4, $0xc2713719
+DATA constants<>+816(SB)/4, $0xc2713719
+DATA constants<>+820(SB)/4, $0xc2713719
+DATA constants<>+824(SB)/4, $0xc2713719
+DATA constants<>+828(SB)/4, $0xc2713719
+DATA constants<>+832(SB)/4, $0x4b400057
+DATA constants<>+836(SB)/4, $0x4b400057
+DATA constants<>+840(SB)/4, $0x4b400057
+DATA constants<>+844(SB)/4, $0x4b400057
+DATA constants<>+848(SB)/4, $0x4b400057
+DATA constants<>+852(SB)/4, $0x4b400057
+DATA constants<>+856(SB)/4, $0x4b400057
+DATA constants<>+860(SB)/4, $0x4b400057
+DATA constants<>+864(SB)/4, $0x3fb8aa3b
+DATA constants<>+868(SB)/4, $0x3fb8aa3b
+DATA constants<>+872(SB)/4, $0x3fb8aa3b
+DATA constants<>+876(SB)/4, $0x3fb8aa3b
+DATA constants<>+880(SB)/4, $0x3fb8aa3b
+DATA constants<>+884(SB)/4, $0x3fb8aa3b
+DATA constants<>+888(SB)/4, $0x3fb8aa3b
+DATA constants<>+892(SB)/4, $0x3fb8aa3b
+DATA constants<>+896(SB)/4, $0xbf318000
+DATA constants<>+900(SB)/4, $0xbf318000
+DATA constants<>+904(SB)/4, $0xbf318000
+DATA constants<>+908(SB)/4, $0xbf318000
+DATA constants<>+912(SB)/4, $0xbf318000
+DATA constants<>+916(SB)/4, $0xbf318000
+DATA constants<>+920(SB)/4, $0xbf318000
+DATA constants<>+924(SB)/4, $0xbf318000
+DATA constants<>+928(SB)/4, $0x395e8083
+DATA constants<>+932(SB)/4, $0x395e8083
+DATA constants<>+936(SB)/4, $0x395e8083
+DATA constants<>+940(SB)/4, $0x395e8083
+DATA constants<>+944(SB)/4, $0x395e8083
+DATA constants<>+948(SB)/4, $0x395e8083
+DATA constants<>+952(SB)/4, $0x395e8083
+DATA constants<>+956(SB)/4, $0x395e8083
+DATA constants<>+960(SB)/4, $0x4d500d01
+DATA constants<>+964(SB)/4, $0x4d500d01
+DATA constants<>+968(SB)/4, $0x4d500d01
+DATA constants<>+972(SB)/4, $0x4d500d01
+DATA constants<>+976(SB)/4, $0x4d500d01
+DATA constants<>+980(SB)/4, $0x4d500d01
+DATA constants<>+984(SB)/4, $0x4d500d01
+DATA constants<>+988(SB)/4, $0x4d500d01
+DATA constants<>+992(SB)/4, $0x4eb60b61
+DATA constants<>+996(SB)/4, $0x4eb60b61
+DATA constants<>+1000(SB)/4, $0x4eb60b61
+DATA constants<>+1004(SB)/4, $0x4eb60b61
+DATA constants<>+1008(SB)/4, $0x4eb60b61
+DATA constants<>+1012(SB)/4, $0x4eb60b61
+DATA constants<>+1016(SB)/4, $0x4eb60b61
+DATA constants<>+1020(SB)/4, $0x4eb60b61
+DATA constants<>+1024(SB)/4, $0x50088889
+DATA constants<>+1028(SB)/4, $0x50088889
+DATA constants<>+1032(SB)/4, $0x50088889
+DATA constants<>+1036(SB)/4, $0x50088889
+DATA constants<>+1040(SB)/4, $0x50088889
+DATA constants<>+1044(SB)/4, $0x50088889
+DATA constants<>+1048(SB)/4, $0x50088889
+DATA constants<>+1052(SB)/4, $0x50088889
+DATA constants<>+1056(SB)/4, $0x512aaaab
+DATA constants<>+1060(SB)/4, $0x512aaaab
+DATA constants<>+1064(SB)/4, $0x512aaaab
+DATA constants<>+1068(SB)/4, $0x512aaaab
+DATA constants<>+1072(SB)/4, $0x512aaaab
+DATA constants<>+1076(SB)/4, $0x512aaaab
+DATA constants<>+1080(SB)/4, $0x512aaaab
+DATA constants<>+1084(SB)/4, $0x512aaaab
+DATA constants<>+1088(SB)/4, $0x522aaaab
+DATA constants<>+1092(SB)/4, $0x522aaaab
+DATA constants<>+1096(SB)/4, $0x522aaaab
+DATA constants<>+1100(SB)/4, $0x522aaaab
+DATA constants<>+1104(SB)/4, $0x522aaaab
+DATA constants<>+1108(SB)/4, $0x522aaaab
+DATA constants<>+1112(SB)/4, $0x522aaaab
+DATA constants<>+1116(SB)/4, $0x522aaaab
+DATA constants<>+1120(SB)/4, $0x53000000
+DATA constants<>+1124(SB)/4, $0x53000000
+DATA constants<>+1128(SB)/4, $0x53000000
+DATA constants<>+1132(SB)/4, $0x53000000
+DATA constants<>+1136(SB)/4, $0x53000000
+DATA constants<>+1140(SB)/4, $0x53000000
+DATA constants<>+1144(SB)/4, $0x53000000
+DATA constants<>+1148(SB)/4, $0x53000000
+DATA constants<>+1152(SB)/4, $0x53800000
+DATA constants<>+1156(SB)/4, $0x53800000
+DATA constants<>+1160(SB)/4, $0x53800000
+DATA constants<>+1164(SB)/4, $0x53800000
+DATA constants<>+1168(SB)/4, $0x53800000
+DATA constants<>+1172(SB)/4, $0x53800000
+DATA constants<>+1176(SB)/4, $0x53800000
+DATA constants<>+1180(SB)/4, $0x53800000
+DATA constants<>+1184(SB)/4, $0x2f800000
+DATA constants<>+1188(SB)/4, $0x2f800000
+DATA constants<>+1192(SB)/4, $0x2f800000
+DATA constants<>+1196(SB)/4, $0x2f800000
+DATA constants<>+1200(SB)/4, $0x2f800000
+DATA constants<>+1204(SB)/4, $0x2f800000
+DATA constants<>+1208(SB)/4, $0x2f800000
+DATA constants<>+1212(SB)/4, $0x2f800000
+DATA constants<>+1216(SB)/4, $0x30000000
+DATA constants<>+1220(SB)/4, $0x30000000
+DATA constants<>+1224(SB)/4, $0x30000000
+DATA constants<>+1228(SB)/4, $0x30000000
+DATA constants<>+1232(SB)/4, $0x30000000
+DATA constants<>+1236(SB)/4, $0x30000000
+DATA constants<>+1240(SB)/4, $0x30000000
+DATA constants<>+1244(SB)/4, $0x30000000
+DATA constants<>+1248(SB)/4, $0x34800000
+DATA constants<>+1252(SB)/4, $0x34800000
+DATA constants<>+1256(SB)/4, $0x34800000
+DATA constants<>+1260(SB)/4, $0x34800000
+DATA constants<>+1264(SB)/4, $0x34800000
+DATA constants<>+1268(SB)/4, $0x34800000
+DATA constants<>+1272(SB)/4, $0x34800000
+DATA constants<>+1276(SB)/4, $0x34800000
+DATA constants<>+1280(SB)/4, $0x78dde6e4
+DATA constants<>+1284(SB)/4, $0x78dde6e4
+DATA constants<>+1288(SB)/4, $0x78dde6e4
+DATA constants<>+1292(SB)/4, $0x78dde6e4
+DATA constants<>+1296(SB)/4, $0x78dde6e4
+DATA constants<>+1300(SB)/4, $0x78dde6e4
+DATA constants<>+1304(SB)/4, $0x78dde6e4
+DATA constants<>+1308(SB)/4, $0x78dde6e4
+DATA constants<>+1312(SB)/4, $0xb54cda56
+DATA constants<>+1316(SB)/4, $0xb54cda56
+DATA constants<>+1320(SB)/4, $0xb54cda56
+DATA constants<>+1324(SB)/4, $0xb54cda56
+DATA constants<>+1328(SB)/4, $0xb54cda56
+DATA constants<>+1332(SB)/4, $0xb54cda56
+DATA constants<>+1336(SB)/4, $0xb54cda56
+DATA constants<>+1340(SB)/4, $0xb54cda56
+DATA constants<>+1344(SB)/4, $0x004afb0d
+DATA constants<>+1348(SB)/4, $0x004afb0d
+DATA constants<>+1352(SB)/4, $0x004afb0d
+DATA constants<>+1356(SB)/4, $0x004afb0d
+DATA constants<>+1360(SB)/4, $0x004afb0d
+DATA constants<>+1364(SB)/4, $0x004afb0d
+DATA constants<>+1368(SB)/4, $0x004afb0d
+DATA constants<>+1372(SB)/4, $0x004afb0d
+DATA constants<>+1376(SB)/4, $0x42fe0000
+DATA constants<>+1380(SB)/4, $0x42fe0000
+DATA constants<>+1384(SB)/4, $0x42fe0000
+DATA constants<>+1388(SB)/4, $0x42fe0000
+DATA constants<>+1392(SB)/4, $0x42fe0000
+DATA constants<>+1396(SB)/4, $0x42fe0000
+DATA constants<>+1400(SB)/4, $0x42fe0000
+DATA constants<>+1404(SB)/4, $0x42fe0000
+DATA constants<>+1408(SB)/4, $0x3f3504f3
+DATA constants<>+1412(SB)/4, $0x3f3504f3
+DATA constants<>+1416(SB)/4, $0x3f3504f3
+DATA constants<>+1420(SB)/4, $0x3f3504f3
+DATA constants<>+1424(SB)/4, $0x3f3504f3
+DATA constants<>+1428(SB)/4, $0x3f3504f3
+DATA constants<>+1432(SB)/4, $0x3f3504f3
+DATA constants<>+1436(SB)/4, $0x3f3504f3
+DATA constants<>+1440(SB)/4, $0x3e638e39
+DATA constants<>+1444(SB)/4, $0x3e638e39
+DATA constants<>+1448(SB)/4, $0x3e638e39
+DATA constants<>+1452(SB)/4, $0x3e638e39
+DATA constants<>+1456(SB)/4, $0x3e638e39
+DATA constants<>+1460(SB)/4, $0x3e638e39
+DATA constants<>+1464(SB)/4, $0x3e638e39
+DATA constants<>+1468(SB)/4, $0x3e638e39
+DATA constants<>+1472(SB)/4, $0x3e924925
+DATA constants<>+1476(SB)/4, $0x3e924925
+DATA constants<>+1480(SB)/4, $0x3e924925
+DATA constants<>+1484(SB)/4, $0x3e924925
+DATA constants<>+1488(SB)/4, $0x3e924925
+DATA constants<>+1492(SB)/4, $0x3e924925
+DATA constants<>+1496(SB)/4, $0x3e924925
+DATA constants<>+1500(SB)/4, $0x3e924925
+DATA constants<>+1504(SB)/4, $0x3ecccccd
+DATA constants<>+1508(SB)/4, $0x3ecccccd
+DATA constants<>+1512(SB)/4, $0x3ecccccd
+DATA constants<>+1516(SB)/4, $0x3ecccccd
+DATA constants<>+1520(SB)/4, $0x3ecccccd
+DATA constants<>+1524(SB)/4, $0x3ecccccd
+DATA constants<>+1528(SB)/4, $0x3ecccccd
+DATA constants<>+1532(SB)/4, $0x3ecccccd
+DATA constants<>+1536(SB)/4, $0x3f2aaaab
+DATA constants<>+1540(SB)/4, $0x3f2aaaab
+DATA constants<>+1544(SB)/4, $0x3f2aaaab
+DATA constants<>+1548(SB)/4, $0x3f2aaaab
+DATA constants<>+1552(SB)/4, $0x3f2aaaab
+DATA constants<>+1556(SB)/4, $0x3f2aaaab
+DATA constants<>+1560(SB)/4, $0x3f2aaaab
+DATA constants<>+1564(SB)/4, $0x3f2aaaab
+DATA constants<>+1568(SB)/4, $0x40000000
+DATA constants<>+1572(SB)/4, $0x40000000
+DATA constants<>+1576(SB)/4, $0x40000000
+DATA constants<>+1580(SB)/4, $0x40000000
+DATA constants<>+1584(SB)/4, $0x40000000
+DATA constants<>+1588(SB)/4, $0x40000000
+DATA constants<>+1592(SB)/4, $0x40000000
+DATA constants<>+1596(SB)/4, $0x40000000
+DATA constants<>+1600(SB)/4, $0x3f317218
+DATA constants<>+1604(SB)/4, $0x3f317218
+DATA constants<>+1608(SB)/4, $0x3f317218
+DATA constants<>+1612(SB)/4, $0x3f317218
+DATA constants<>+1616(SB)/4, $0x3f317218
+DATA constants<>+1620(SB)/4, $0x3f317218
+DATA constants<>+1624(SB)/4, $0x3f317218
+DATA constants<>+1628(SB)/4, $0x3f317218
+DATA constants<>+1632(SB)/4, $0xc0000000
+DATA constants<>+1636(SB)/4, $0xc0000000
+DATA constants<>+1640(SB)/4, $0xc0000000
+DATA constants<>+1644(SB)/4, $0xc0000000
+DATA constants<>+1648(SB)/4, $0xc0000000
+DATA constants<>+1652(SB)/4, $0xc0000000
+DATA constants<>+1656(SB)/4, $0xc0000000
+DATA constants<>+1660(SB)/4, $0xc0000000
+DATA constants<>+1664(SB)/4, $0x40490fdb
+DATA constants<>+1668(SB)/4, $0x40490fdb
+DATA constants<>+1672(SB)/4, $0x40490fdb
+DATA constants<>+1676(SB)/4, $0x40490fdb
+DATA constants<>+1680(SB)/4, $0x40490fdb
+DATA constants<>+1684(SB)/4, $0x40490fdb
+DATA constants<>+1688(SB)/4, $0x40490fdb
+DATA constants<>+1692(SB)/4, $0x40490fdb
+DATA constants<>+1696(SB)/4, $0xb2d7322b
+DATA constants<>+1700(SB)/4, $0xb2d7322b
+DATA constants<>+1704(SB)/4, $0xb2d7322b
+DATA constants<>+1708(SB)/4, $0xb2d7322b
+DATA constants<>+1712(SB)/4, $0xb2d7322b
+DATA constants<>+1716(SB)/4, $0xb2d7322b
+DATA constants<>+1720(SB)/4, $0xb2d7322b
+DATA constants<>+1724(SB)/4, $0xb2d7322b
+DATA constants<>+1728(SB)/4, $0x3638ef1d
+DATA constants<>+1732(SB)/4, $0x3638ef1d
+DATA constants<>+1736(SB)/4, $0x3638ef1d
+DATA constants<>+1740(SB)/4, $0x3638ef1d
+DATA constants<>+1744(SB)/4, $0x3638ef1d
+DATA constants<>+1748(SB)/4, $0x3638ef1d
+DATA constants<>+1752(SB)/4, $0x3638ef1d
+DATA constants<>+1756(SB)/4, $0x3638ef1d
+DATA constants<>+1760(SB)/4, $0xb9500d01
+DATA constants<>+1764(SB)/4, $0xb9500d01
+DATA constants<>+1768(SB)/4, $0xb9500d01
+DATA constants<>+1772(SB)/4, $0xb9500d01
+DATA constants<>+1776(SB)/4, $0xb9500d01
+DATA constants<>+1780(SB)/4, $0xb9500d01
+DATA constants<>+1784(SB)/4, $0xb9500d01
+DATA constants<>+1788(SB)/4, $0xb9500d01
+DATA constants<>+1792(SB)/4, $0x3c088889
+DATA constants<>+1796(SB)/4, $0x3c088889
+DATA constants<>+1800(SB)/4, $0x3c088889
+DATA constants<>+1804(SB)/4, $0x3c088889
+DATA constants<>+1808(SB)/4, $0x3c088889
+DATA constants<>+1812(SB)/4, $0x3c088889
+DATA constants<>+1816(SB)/4, $0x3c088889
+DATA constants<>+1820(SB)/4, $0x3c088889
+DATA constants<>+1824(SB)/4, $0xbe2aaaab
+DATA constants<>+1828(SB)/4, $0xbe2aaaab
+DATA constants<>+1832(SB)/4, $0xbe2aaaab
+DATA constants<>+1836(SB)/4, $0xbe2aaaab
+DATA constants<>+1840(SB)/4, $0xbe2aaaab
+DATA constants<>+1844(SB)/4, $0xbe2aaaab
+DATA constants<>+1848(SB)/4, $0xbe2aaaab
+DATA constants<>+1852(SB)/4, $0xbe2aaaab
+DATA constants<>+1856(SB)/4, $0x80000000
+DATA constants<>+1860(SB)/4, $0x80000000
+DATA constants<>+1864(SB)/4, $0x80000000
+DATA constants<>+1868(SB)/4, $0x80000000
+DATA constants<>+1872(SB)/4, $0x80000000
+DATA constants<>+1876(SB)/4, $0x80000000
+DATA constants<>+1880(SB)/4, $0x80000000
+DATA constants<>+1884(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1888

@@ -12,6 +12,7 @@ DATA ·avx512Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_lookUp(SB)/8, $·lookUpAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_addRows(SB)/8, $·addRowsAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_subtractRows(SB)/8, $·subtractRowsAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_decodeFine(SB)/8, $·decodeFineAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_decodeCoarse(SB)/8, $·decodeCoarseAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_drawCoarse(SB)/8, $·drawCoarseAVX512<>(SB)
@@ -109,6 +110,8 @@ TEXT ·quantizeFineAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ quantizing_scales+0(AX), BX
 	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_blockStride+0(AX), DI
+	SHLQ $0x02, DI
 	MOVQ quantizing_inputs+0(AX), AX
 
 	PCALIGN $64
@@ -136,6 +139,8 @@ TEXT ·quantizeCoarseAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ quantizing_scales+0(AX), BX
 	MOVQ quantizing_rows+0(AX), SI
+	MOVQ quantizing_blockStride+0(AX), DI
+	SHLQ $0x02, DI
 	MOVQ quantizing_inputs+0(AX), AX
 
 	PCALIGN $64
@@ -149,10 +154,10 @@ again5:
 	VPSLLD    $0x10, Z1, Z1
 	VPADDD    Z1, Z0, Z0
 	VMOVUPS   Z0, (SI)
-	VMOVUPS   128(CX), Z0
+	VMOVUPS   (CX)(DI*1), Z0
 	VMULPS    128(BX), Z0, Z0
 	VCVTPS2DQ Z0, Z0
-	VMOVUPS   192(CX), Z1
+	VMOVUPS   64(CX)(DI*1), Z1
 	VMULPS    192(BX), Z1, Z1
 	VCVTPS2DQ Z1, Z1
 	VPSLLD    $0x10, Z1, Z1
@@ -498,6 +503,60 @@ skip18:
 	VZEROUPPER
 	RET
 
+// Requires: AVX, AVX512F, MMX+
+TEXT ·subtractRowsAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ summing_rows+0(AX), CX
+	MOVQ summing_blocks+0(AX), DX
+	MOVQ summing_offsets+0(AX), BX
+	MOVQ summing_ahead+0(AX), SI
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_fromStride+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), AX
+
+again20:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	MOVWQZX (DX), R10
+	ADDQ    $+2, DX
+	TESTQ   R10, R10
+	JZ      skip21
+
+	PCALIGN $64
+again22:
+	MOVWQZX    (BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Z0, Z0
+	VPSUBD     64(R11), Z1, Z1
+	MOVWQZX    2(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Z0, Z0
+	VPSUBD     64(R11), Z1, Z1
+	MOVWQZX    4(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Z0, Z0
+	VPSUBD     64(R11), Z1, Z1
+	MOVWQZX    6(BX), R11
+	LEAQ       (CX)(R11*8), R11
+	VPSUBD     (R11), Z0, Z0
+	VPSUBD     64(R11), Z1, Z1
+	ADDQ       $+8, BX
+	PREFETCHT1 (SI)
+	ADDQ       $+64, SI
+	DECQ       R10
+	JNZ        again22
+
+skip21:
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	ADDQ    R8, DI
+	ADDQ    $+128, R9
+	DECQ    AX
+	JNZ     again20
+	VZEROUPPER
+	RET
+
 // Requires: AVX, AVX512F
 TEXT ·decodeFineAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -508,7 +567,7 @@ TEXT ·decodeFineAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_lanes+0(AX), AX
 
 	PCALIGN $64
-again20:
+again23:
 	VCVTDQ2PS   (SI), Z0
 	VMOVUPS     (DX), Z1
 	VFMADD231PS (CX), Z0, Z1
@@ -520,7 +579,7 @@ again20:
 	ADDQ        $+256, BX
 	ADDQ        $+128, SI
 	DECQ        AX
-	JNZ         again20
+	JNZ         again23
 	VZEROUPPER
 	RET
 
@@ -533,69 +592,54 @@ TEXT ·decodeCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_sums+0(AX), SI
 	MOVQ decoding_lanes+0(AX), DI
 
-again21:
-	VBROADCASTSS decoding_start+0(AX), Z0
-	VBROADCASTSS decoding_start+0(AX), Z1
-	MOVQ         SI, R8
-	MOVQ         decoding_spans+0(AX), R9
-
-	PCALIGN $64
-again22:
-	VMOVUPS     (R8), Z2
-	VPADDD.BCST constants<>+4(SB), Z2, Z2
-	VANDPS.BCST constants<>+8(SB), Z2, Z3
-	VPADDD      Z3, Z0, Z0
-	VPSRLD      $0x10, Z2, Z2
-	VPADDD      Z2, Z1, Z1
-	MOVQ        decoding_spanStride+0(AX), R10
-	ADDQ        R10, R8
-	DECQ        R9
-	JNZ         again22
-	VCVTDQ2PS   Z0, Z0
-	VMOVUPS     (DX), Z2
-	VFMADD231PS (CX), Z0, Z2
-	VMOVUPS     Z2, (BX)
-	VCVTDQ2PS   Z1, Z0
-	VMOVUPS     64(DX), Z1
-	VFMADD231PS 64(CX), Z0, Z1
-	VMOVUPS     Z1, 64(BX)
-	MOVQ        decoding_outputs+0(AX), R8
-	CMPQ        R8, $+32
-	JG          above23
-	JMP         done24
-
-above23:
-	VBROADCASTSS decoding_start+0(AX), Z0
-	VBROADCASTSS decoding_start+0(AX), Z1
-	MOVQ         SI, R8
-	MOVQ         decoding_spans+0(AX), R9
+again24:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   SI, R8
+	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
 again25:
-	VMOVUPS     64(R8), Z2
-	VPADDD.BCST constants<>+4(SB), Z2, Z2
-	VANDPS.BCST constants<>+8(SB), Z2, Z3
-	VPADDD      Z3, Z0, Z0
-	VPSRLD      $0x10, Z2, Z2
-	VPADDD      Z2, Z1, Z1
+	VMOVUPS     (R8), Z4
+	VPADDD      Z4, Z0, Z0
+	VPADDD.BCST constants<>+4(SB), Z4, Z4
+	VPSRAD      $0x10, Z4, Z4
+	VPADDD      Z4, Z1, Z1
+	VMOVUPS     64(R8), Z4
+	VPADDD      Z4, Z2, Z2
+	VPADDD.BCST constants<>+4(SB), Z4, Z4
+	VPSRAD      $0x10, Z4, Z4
+	VPADDD      Z4, Z3, Z3
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
 	JNZ         again25
+	VPSLLD      $0x10, Z1, Z4
+	VPSUBD      Z4, Z0, Z0
 	VCVTDQ2PS   Z0, Z0
-	VMOVUPS     128(DX), Z2
-	VFMADD231PS 128(CX), Z0, Z2
-	VMOVUPS     Z2, 128(BX)
+	VMOVUPS     (DX), Z4
+	VFMADD231PS (CX), Z0, Z4
+	VMOVUPS     Z4, (BX)
 	VCVTDQ2PS   Z1, Z0
+	VMOVUPS     64(DX), Z1
+	VFMADD231PS 64(CX), Z0, Z1
+	VMOVUPS     Z1, 64(BX)
+	VPSLLD      $0x10, Z3, Z0
+	VPSUBD      Z0, Z2, Z2
+	VCVTDQ2PS   Z2, Z0
+	VMOVUPS     128(DX), Z1
+	VFMADD231PS 128(CX), Z0, Z1
+	VMOVUPS     Z1, 128(BX)
+	VCVTDQ2PS   Z3, Z0
 	VMOVUPS     192(DX), Z1
 	VFMADD231PS 192(CX), Z0, Z1
 	VMOVUPS     Z1, 192(BX)
-
-done24:
-	ADDQ $+256, BX
-	ADDQ $+128, SI
-	DECQ DI
-	JNZ  again21
+	ADDQ        $+256, BX
+	ADDQ        $+128, SI
+	DECQ        DI
+	JNZ         again24
 	VZEROUPPER
 	RET
 
@@ -606,225 +650,216 @@ TEXT ·drawCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_bias+0(AX), DX
 	MOVQ         decoding_base+0(AX), BX
 	MOVQ         decoding_draws+0(AX), SI
-	VBROADCASTSS decoding_margin+0(AX), Z0
-	VBROADCASTSS decoding_first+0(AX), Z1
-	VPADDD       constants<>+64(SB), Z1, Z1
-	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	VBROADCASTSS decoding_first+0(AX), Z0
+	VPADDD       constants<>+64(SB), Z0, Z0
+	VPMULLD.BCST constants<>+128(SB), Z0, Z0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
 again26:
-	VBROADCASTSS laneDraw_keyLow+0(SI), Z2
-	VPADDD       Z2, Z1, Z2
-	VBROADCASTSS laneDraw_keyHigh+0(SI), Z3
-	VBROADCASTSS laneDraw_beta+0(SI), Z4
-	VBROADCASTSS laneDraw_slack+0(SI), Z5
-	VBROADCASTSS decoding_start+0(AX), Z6
-	VBROADCASTSS decoding_start+0(AX), Z7
-	MOVQ         DI, R9
-	MOVQ         decoding_spans+0(AX), R10
+	VBROADCASTSS     laneDraw_keyLow+0(SI), Z1
+	VPADDD           Z1, Z0, Z1
+	VBROADCASTSS     laneDraw_keyHigh+0(SI), Z2
+	VPADDD.BCST      constants<>+8(SB), Z1, Z3
+	VPADDD.BCST      constants<>+132(SB), Z1, Z4
+	VPADDD.BCST      constants<>+136(SB), Z1, Z5
+	VPADDD.BCST      constants<>+140(SB), Z1, Z6
+	VPADDD.BCST      constants<>+144(SB), Z1, Z1
+	VPSRLD           $0x10, Z3, Z1
+	VPSRLD           $0x10, Z4, Z7
+	VPSRLD           $0x10, Z5, Z8
+	VPSRLD           $0x10, Z6, Z9
+	VXORPS           Z1, Z3, Z1
+	VXORPS           Z7, Z4, Z3
+	VXORPS           Z8, Z5, Z4
+	VXORPS           Z9, Z6, Z5
+	VPMULLD.BCST     constants<>+148(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+148(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+148(SB), Z5, Z8
+	VPSRLD           $0x0f, Z1, Z5
+	VPSRLD           $0x0f, Z3, Z6
+	VPSRLD           $0x0f, Z4, Z7
+	VPSRLD           $0x0f, Z8, Z9
+	VXORPS           Z5, Z1, Z1
+	VXORPS           Z6, Z3, Z3
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z9, Z8, Z5
+	VXORPS           Z2, Z1, Z1
+	VXORPS           Z2, Z3, Z3
+	VXORPS           Z2, Z4, Z4
+	VXORPS           Z2, Z5, Z2
+	VPMULLD.BCST     constants<>+152(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+152(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+152(SB), Z2, Z7
+	VPSRLD           $0x10, Z1, Z2
+	VPSRLD           $0x10, Z3, Z5
+	VPSRLD           $0x10, Z4, Z6
+	VPSRLD           $0x10, Z7, Z8
+	VXORPS           Z2, Z1, Z1
+	VXORPS           Z5, Z3, Z2
+	VXORPS           Z6, Z4, Z3
+	VXORPS           Z8, Z7, Z4
+	VPMULLD.BCST     constants<>+156(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+156(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+156(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPSRLD           $0x01, Z1, Z1
+	VPSRLD           $0x01, Z2, Z2
+	VPSRLD           $0x01, Z3, Z3
+	VPSRLD           $0x01, Z4, Z7
+	VCVTDQ2PS        Z1, Z4
+	VCVTDQ2PS        Z2, Z5
+	VCVTDQ2PS        Z3, Z6
+	VCVTDQ2PS        Z7, Z8
+	VADDPS.BCST      constants<>+160(SB), Z4, Z4
+	VADDPS.BCST      constants<>+160(SB), Z5, Z5
+	VADDPS.BCST      constants<>+160(SB), Z6, Z6
+	VADDPS.BCST      constants<>+160(SB), Z8, Z8
+	VXORPS.BCST      constants<>+0(SB), Z1, Z1
+	VXORPS.BCST      constants<>+0(SB), Z2, Z2
+	VXORPS.BCST      constants<>+0(SB), Z3, Z3
+	VXORPS.BCST      constants<>+0(SB), Z7, Z7
+	VCVTDQ2PS        Z1, Z1
+	VCVTDQ2PS        Z2, Z2
+	VCVTDQ2PS        Z3, Z3
+	VCVTDQ2PS        Z7, Z7
+	VADDPS.BCST      constants<>+160(SB), Z1, Z1
+	VADDPS.BCST      constants<>+160(SB), Z2, Z2
+	VADDPS.BCST      constants<>+160(SB), Z3, Z3
+	VADDPS.BCST      constants<>+160(SB), Z7, Z7
+	VDIVPS           Z1, Z4, Z1
+	VDIVPS           Z2, Z5, Z2
+	VDIVPS           Z3, Z6, Z3
+	VDIVPS           Z7, Z8, Z7
+	VANDPS.BCST      constants<>+164(SB), Z1, Z4
+	VANDPS.BCST      constants<>+164(SB), Z2, Z5
+	VANDPS.BCST      constants<>+164(SB), Z3, Z6
+	VANDPS.BCST      constants<>+164(SB), Z7, Z8
+	VORPS.BCST       constants<>+168(SB), Z4, Z4
+	VORPS.BCST       constants<>+168(SB), Z5, Z5
+	VORPS.BCST       constants<>+168(SB), Z6, Z6
+	VORPS.BCST       constants<>+168(SB), Z8, Z8
+	VCVTDQ2PS        Z1, Z1
+	VCVTDQ2PS        Z2, Z2
+	VCVTDQ2PS        Z3, Z3
+	VCVTDQ2PS        Z7, Z11
+	VBROADCASTSS     constants<>+172(SB), Z7
+	VBROADCASTSS     constants<>+172(SB), Z9
+	VBROADCASTSS     constants<>+172(SB), Z10
+	VBROADCASTSS     constants<>+172(SB), Z12
+	VFMADD213PS.BCST constants<>+176(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+176(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+176(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+176(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+180(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+180(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+180(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+180(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+184(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+184(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+184(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+184(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+188(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+188(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+188(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+188(SB), Z8, Z12
+	VFMADD231PS.BCST constants<>+192(SB), Z1, Z7
+	VFMADD231PS.BCST constants<>+192(SB), Z2, Z9
+	VFMADD231PS.BCST constants<>+192(SB), Z3, Z10
+	VFMADD231PS.BCST constants<>+192(SB), Z11, Z12
+	VXORPS           Z1, Z1, Z1
+	VXORPS           Z2, Z2, Z2
+	VXORPS           Z3, Z3, Z3
+	VXORPS           Z4, Z4, Z4
+	MOVQ             DI, R9
+	MOVQ             decoding_spans+0(AX), R10
 
 	PCALIGN $64
 again27:
-	VMOVUPS          (R9), Z8
-	VPADDD.BCST      constants<>+4(SB), Z8, Z8
-	VANDPS.BCST      constants<>+8(SB), Z8, Z9
-	VPADDD           Z9, Z6, Z6
-	VPSRLD           $0x10, Z8, Z8
-	VPADDD           Z8, Z7, Z7
-	MOVQ             decoding_spanStride+0(AX), R11
-	ADDQ             R11, R9
-	DECQ             R10
-	JNZ              again27
-	VCVTDQ2PS        Z6, Z6
-	VMOVUPS          (DX), Z8
-	VFMADD231PS      (CX), Z6, Z8
-	VMOVUPS          (BX), Z6
-	VFMADD231PS      Z4, Z8, Z6
-	VMOVUPS          Z0, Z8
-	VFMADD231PS      (CX), Z5, Z8
-	VPSRLD           $0x10, Z2, Z9
-	VXORPS           Z9, Z2, Z9
-	VPMULLD.BCST     constants<>+132(SB), Z9, Z9
-	VPSRLD           $0x0f, Z9, Z10
-	VXORPS           Z10, Z9, Z9
-	VXORPS           Z3, Z9, Z9
-	VPMULLD.BCST     constants<>+136(SB), Z9, Z9
-	VPSRLD           $0x10, Z9, Z10
-	VXORPS           Z10, Z9, Z9
-	VPMULLD.BCST     constants<>+140(SB), Z9, Z9
-	VPADDD.BCST      constants<>+144(SB), Z2, Z2
-	VPSRLD           $0x01, Z9, Z9
-	VCVTDQ2PS        Z9, Z10
-	VADDPS.BCST      constants<>+148(SB), Z10, Z10
-	VXORPS.BCST      constants<>+0(SB), Z9, Z9
-	VCVTDQ2PS        Z9, Z9
-	VADDPS.BCST      constants<>+148(SB), Z9, Z9
-	VDIVPS           Z9, Z10, Z9
-	VANDPS.BCST      constants<>+152(SB), Z9, Z10
-	VORPS.BCST       constants<>+156(SB), Z10, Z10
-	VCVTDQ2PS        Z9, Z9
-	VBROADCASTSS     constants<>+160(SB), Z11
-	VFMADD213PS.BCST constants<>+164(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+168(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+172(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+176(SB), Z10, Z11
-	VFMADD231PS.BCST constants<>+180(SB), Z9, Z11
-	VCMPPS           $0x11, Z6, Z11, K1
-	VSUBPS           Z11, Z6, Z6
-	VANDPS.BCST      constants<>+0(SB), Z6, Z6
-	VCMPPS           $0x11, Z6, Z8, K2
-	KMOVW            K1, laneDraw_bits+0(SI)
-	KMOVW            K2, laneDraw_sure+0(SI)
-	VCVTDQ2PS        Z7, Z6
-	VMOVUPS          64(DX), Z7
-	VFMADD231PS      64(CX), Z6, Z7
-	VMOVUPS          64(BX), Z6
-	VFMADD231PS      Z4, Z7, Z6
-	VMOVUPS          Z0, Z7
-	VFMADD231PS      64(CX), Z5, Z7
-	VPSRLD           $0x10, Z2, Z8
-	VXORPS           Z8, Z2, Z8
-	VPMULLD.BCST     constants<>+132(SB), Z8, Z8
-	VPSRLD           $0x0f, Z8, Z9
-	VXORPS           Z9, Z8, Z8
-	VXORPS           Z3, Z8, Z8
-	VPMULLD.BCST     constants<>+136(SB), Z8, Z8
-	VPSRLD           $0x10, Z8, Z9
-	VXORPS           Z9, Z8, Z8
-	VPMULLD.BCST     constants<>+140(SB), Z8, Z8
-	VPADDD.BCST      constants<>+144(SB), Z2, Z2
-	VPSRLD           $0x01, Z8, Z8
-	VCVTDQ2PS        Z8, Z9
-	VADDPS.BCST      constants<>+148(SB), Z9, Z9
-	VXORPS.BCST      constants<>+0(SB), Z8, Z8
-	VCVTDQ2PS        Z8, Z8
-	VADDPS.BCST      constants<>+148(SB), Z8, Z8
-	VDIVPS           Z8, Z9, Z8
-	VANDPS.BCST      constants<>+152(SB), Z8, Z9
-	VORPS.BCST       constants<>+156(SB), Z9, Z9
-	VCVTDQ2PS        Z8, Z8
-	VBROADCASTSS     constants<>+160(SB), Z10
-	VFMADD213PS.BCST constants<>+164(SB), Z9, Z10
-	VFMADD213PS.BCST constants<>+168(SB), Z9, Z10
-	VFMADD213PS.BCST constants<>+172(SB), Z9, Z10
-	VFMADD213PS.BCST constants<>+176(SB), Z9, Z10
-	VFMADD231PS.BCST constants<>+180(SB), Z8, Z10
-	VCMPPS           $0x11, Z6, Z10, K1
-	VSUBPS           Z10, Z6, Z6
-	VANDPS.BCST      constants<>+0(SB), Z6, Z6
-	VCMPPS           $0x11, Z6, Z7, K2
-	KMOVW            K1, laneDraw_bits+2(SI)
-	KMOVW            K2, laneDraw_sure+2(SI)
-	MOVQ             decoding_outputs+0(AX), R9
-	CMPQ             R9, $+32
-	JG               above28
-	JMP              done29
-
-above28:
-	VBROADCASTSS decoding_start+0(AX), Z6
-	VBROADCASTSS decoding_start+0(AX), Z7
-	MOVQ         DI, R9
-	MOVQ         decoding_spans+0(AX), R10
-
-	PCALIGN $64
-again30:
-	VMOVUPS          64(R9), Z8
-	VPADDD.BCST      constants<>+4(SB), Z8, Z8
-	VANDPS.BCST      constants<>+8(SB), Z8, Z9
-	VPADDD           Z9, Z6, Z6
-	VPSRLD           $0x10, Z8, Z8
-	VPADDD           Z8, Z7, Z7
-	MOVQ             decoding_spanStride+0(AX), R11
-	ADDQ             R11, R9
-	DECQ             R10
-	JNZ              again30
-	VCVTDQ2PS        Z6, Z6
-	VMOVUPS          128(DX), Z8
-	VFMADD231PS      128(CX), Z6, Z8
-	VMOVUPS          128(BX), Z6
-	VFMADD231PS      Z4, Z8, Z6
-	VMOVUPS          Z0, Z8
-	VFMADD231PS      128(CX), Z5, Z8
-	VPSRLD           $0x10, Z2, Z9
-	VXORPS           Z9, Z2, Z9
-	VPMULLD.BCST     constants<>+132(SB), Z9, Z9
-	VPSRLD           $0x0f, Z9, Z10
-	VXORPS           Z10, Z9, Z9
-	VXORPS           Z3, Z9, Z9
-	VPMULLD.BCST     constants<>+136(SB), Z9, Z9
-	VPSRLD           $0x10, Z9, Z10
-	VXORPS           Z10, Z9, Z9
-	VPMULLD.BCST     constants<>+140(SB), Z9, Z9
-	VPADDD.BCST      constants<>+144(SB), Z2, Z2
-	VPSRLD           $0x01, Z9, Z9
-	VCVTDQ2PS        Z9, Z10
-	VADDPS.BCST      constants<>+148(SB), Z10, Z10
-	VXORPS.BCST      constants<>+0(SB), Z9, Z9
-	VCVTDQ2PS        Z9, Z9
-	VADDPS.BCST      constants<>+148(SB), Z9, Z9
-	VDIVPS           Z9, Z10, Z9
-	VANDPS.BCST      constants<>+152(SB), Z9, Z10
-	VORPS.BCST       constants<>+156(SB), Z10, Z10
-	VCVTDQ2PS        Z9, Z9
-	VBROADCASTSS     constants<>+160(SB), Z11
-	VFMADD213PS.BCST constants<>+164(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+168(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+172(SB), Z10, Z11
-	VFMADD213PS.BCST constants<>+176(SB), Z10, Z11
-	VFMADD231PS.BCST constants<>+180(SB), Z9, Z11
-	VCMPPS           $0x11, Z6, Z11, K1
-	VSUBPS           Z11, Z6, Z6
-	VANDPS.BCST      constants<>+0(SB), Z6, Z6
-	VCMPPS           $0x11, Z6, Z8, K2
-	KMOVW            K1, laneDraw_bits+4(SI)
-	KMOVW            K2, laneDraw_sure+4(SI)
-	VCVTDQ2PS        Z7, Z6
-	VMOVUPS          192(DX), Z7
-	VFMADD231PS      192(CX), Z6, Z7
-	VMOVUPS          192(BX), Z6
-	VFMADD231PS      Z4, Z7, Z6
-	VMOVUPS          Z0, Z4
-	VFMADD231PS      192(CX), Z5, Z4
-	VPSRLD           $0x10, Z2, Z5
-	VXORPS           Z5, Z2, Z5
-	VPMULLD.BCST     constants<>+132(SB), Z5, Z5
-	VPSRLD           $0x0f, Z5, Z7
-	VXORPS           Z7, Z5, Z5
-	VXORPS           Z3, Z5, Z3
-	VPMULLD.BCST     constants<>+136(SB), Z3, Z3
-	VPSRLD           $0x10, Z3, Z5
-	VXORPS           Z5, Z3, Z3
-	VPMULLD.BCST     constants<>+140(SB), Z3, Z3
-	VPADDD.BCST      constants<>+144(SB), Z2, Z2
-	VPSRLD           $0x01, Z3, Z2
-	VCVTDQ2PS        Z2, Z3
-	VADDPS.BCST      constants<>+148(SB), Z3, Z3
-	VXORPS.BCST      constants<>+0(SB), Z2, Z2
-	VCVTDQ2PS        Z2, Z2
-	VADDPS.BCST      constants<>+148(SB), Z2, Z2
-	VDIVPS           Z2, Z3, Z2
-	VANDPS.BCST      constants<>+152(SB), Z2, Z3
-	VORPS.BCST       constants<>+156(SB), Z3, Z3
-	VCVTDQ2PS        Z2, Z2
-	VBROADCASTSS     constants<>+160(SB), Z5
-	VFMADD213PS.BCST constants<>+164(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+168(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+172(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+176(SB), Z3, Z5
-	VFMADD231PS.BCST constants<>+180(SB), Z2, Z5
-	VCMPPS           $0x11, Z6, Z5, K1
-	VSUBPS           Z5, Z6, Z2
-	VANDPS.BCST      constants<>+0(SB), Z2, Z2
-	VCMPPS           $0x11, Z2, Z4, K2
-	KMOVW            K1, laneDraw_bits+6(SI)
-	KMOVW            K2, laneDraw_sure+6(SI)
-
-done29:
-	LEAQ laneDraw__size+0(SI), SI
-	ADDQ $+128, DI
-	DECQ R8
-	JNZ  again26
+	VMOVUPS      (R9), Z5
+	VPADDD       Z5, Z1, Z1
+	VPADDD.BCST  constants<>+4(SB), Z5, Z5
+	VPSRAD       $0x10, Z5, Z5
+	VPADDD       Z5, Z2, Z2
+	VMOVUPS      64(R9), Z5
+	VPADDD       Z5, Z3, Z3
+	VPADDD.BCST  constants<>+4(SB), Z5, Z5
+	VPSRAD       $0x10, Z5, Z5
+	VPADDD       Z5, Z4, Z4
+	MOVQ         decoding_spanStride+0(AX), R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          again27
+	VPSLLD       $0x10, Z2, Z5
+	VPSUBD       Z5, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      (DX), Z5
+	VFMADD231PS  (CX), Z1, Z5
+	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	VMOVUPS      (BX), Z6
+	VFMADD231PS  Z1, Z5, Z6
+	VBROADCASTSS laneDraw_slack+0(SI), Z1
+	VBROADCASTSS decoding_margin+0(AX), Z5
+	VFMADD231PS  (CX), Z1, Z5
+	VCMPPS       $0x11, Z6, Z7, K1
+	VSUBPS       Z7, Z6, Z1
+	VANDPS.BCST  constants<>+0(SB), Z1, Z1
+	VCMPPS       $0x11, Z1, Z5, K2
+	KMOVW        K1, laneDraw_bits+0(SI)
+	KMOVW        K2, laneDraw_sure+0(SI)
+	VCVTDQ2PS    Z2, Z1
+	VMOVUPS      64(DX), Z2
+	VFMADD231PS  64(CX), Z1, Z2
+	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	VMOVUPS      64(BX), Z5
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS laneDraw_slack+0(SI), Z1
+	VBROADCASTSS decoding_margin+0(AX), Z2
+	VFMADD231PS  64(CX), Z1, Z2
+	VCMPPS       $0x11, Z5, Z9, K1
+	VSUBPS       Z9, Z5, Z1
+	VANDPS.BCST  constants<>+0(SB), Z1, Z1
+	VCMPPS       $0x11, Z1, Z2, K2
+	KMOVW        K1, laneDraw_bits+2(SI)
+	KMOVW        K2, laneDraw_sure+2(SI)
+	VPSLLD       $0x10, Z4, Z1
+	VPSUBD       Z1, Z3, Z3
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      128(DX), Z2
+	VFMADD231PS  128(CX), Z1, Z2
+	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	VMOVUPS      128(BX), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS laneDraw_slack+0(SI), Z1
+	VBROADCASTSS decoding_margin+0(AX), Z2
+	VFMADD231PS  128(CX), Z1, Z2
+	VCMPPS       $0x11, Z3, Z10, K1
+	VSUBPS       Z10, Z3, Z1
+	VANDPS.BCST  constants<>+0(SB), Z1, Z1
+	VCMPPS       $0x11, Z1, Z2, K2
+	KMOVW        K1, laneDraw_bits+4(SI)
+	KMOVW        K2, laneDraw_sure+4(SI)
+	VCVTDQ2PS    Z4, Z1
+	VMOVUPS      192(DX), Z2
+	VFMADD231PS  192(CX), Z1, Z2
+	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	VMOVUPS      192(BX), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VBROADCASTSS laneDraw_slack+0(SI), Z1
+	VBROADCASTSS decoding_margin+0(AX), Z2
+	VFMADD231PS  192(CX), Z1, Z2
+	VCMPPS       $0x11, Z3, Z12, K1
+	VSUBPS       Z12, Z3, Z1
+	VANDPS.BCST  constants<>+0(SB), Z1, Z1
+	VCMPPS       $0x11, Z1, Z2, K2
+	KMOVW        K1, laneDraw_bits+6(SI)
+	KMOVW        K2, laneDraw_sure+6(SI)
+	LEAQ         laneDraw__size+0(SI), SI
+	ADDQ         $+128, DI
+	DECQ         R8
+	JNZ          again26
 	VZEROUPPER
 	RET
 
@@ -832,34 +867,37 @@ done29:
 TEXT ·fineDotAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         dotting_w+0(AX), CX
-	MOVQ         dotting_words+0(AX), DX
+	MOVQ         dotting_wStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         dotting_words+0(AX), BX
 	VBROADCASTSS dotting_scale+0(AX), Z0
 	VXORPS       Z1, Z1, Z1
-	MOVQ         dotting_count+0(AX), BX
+	MOVQ         dotting_wordStride+0(AX), SI
+	MOVQ         dotting_count+0(AX), DI
 
 	PCALIGN $64
-again31:
-	KMOVW     (DX), K1
+again28:
 	VMULPS    (CX), Z0, Z2
 	VCVTPS2DQ Z2, Z2
+	KMOVW     (BX), K1
 	VPADDD    Z2, Z1, K1, Z1
-	KMOVW     2(DX), K1
 	VMULPS    64(CX), Z0, Z2
 	VCVTPS2DQ Z2, Z2
+	KMOVW     2(BX), K1
 	VPADDD    Z2, Z1, K1, Z1
-	KMOVW     4(DX), K1
-	VMULPS    128(CX), Z0, Z2
+	ADDQ      DX, CX
+	VMULPS    (CX), Z0, Z2
 	VCVTPS2DQ Z2, Z2
+	KMOVW     4(BX), K1
 	VPADDD    Z2, Z1, K1, Z1
-	KMOVW     6(DX), K1
-	VMULPS    192(CX), Z0, Z2
+	VMULPS    64(CX), Z0, Z2
 	VCVTPS2DQ Z2, Z2
+	KMOVW     6(BX), K1
 	VPADDD    Z2, Z1, K1, Z1
-	ADDQ      $+256, CX
-	MOVQ      dotting_wordStride+0(AX), SI
-	ADDQ      SI, DX
-	DECQ      BX
-	JNZ       again31
+	ADDQ      DX, CX
+	ADDQ      SI, BX
+	DECQ      DI
+	JNZ       again28
 	VMOVUPS   Z1, dotting_sums+0(AX)
 	VZEROUPPER
 	RET
@@ -874,12 +912,12 @@ TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_y+0(AX), DX
 	MOVQ         column_yStride+0(AX), BX
 	SHLQ         $0x02, BX
-	VBROADCASTSS constants<>+156(SB), Z0
+	VBROADCASTSS constants<>+168(SB), Z0
 	MOVQ         column_units+0(AX), AX
-	JMP          test33
+	JMP          test30
 
 	PCALIGN $64
-loop32:
+loop29:
 	KMOVW     (CX), K1
 	ADDQ      $+8, CX
 	VMOVAPS.Z Z0, K1, Z1
@@ -887,9 +925,9 @@ loop32:
 	ADDQ      BX, DX
 	ADDQ      $-1, AX
 
-test33:
+test30:
 	CMPQ AX, $+0
-	JG   loop32
+	JG   loop29
 	VZEROUPPER
 	RET
 
@@ -919,44 +957,215 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS column_margin+0(AX), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test35
+	JMP          test32
 
 	PCALIGN $64
-loop34:
+loop31:
+	VPADDD.BCST      constants<>+8(SB), Z1, Z4
+	VPADDD.BCST      constants<>+128(SB), Z1, Z5
+	VPADDD.BCST      constants<>+196(SB), Z1, Z6
+	VPADDD.BCST      constants<>+200(SB), Z1, Z7
+	VPADDD.BCST      constants<>+204(SB), Z1, Z1
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
+	VPSRLD           $0x10, Z6, Z10
+	VPSRLD           $0x10, Z7, Z11
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
+	VXORPS           Z10, Z6, Z6
+	VXORPS           Z11, Z7, Z7
+	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+148(SB), Z7, Z10
+	VPSRLD           $0x0f, Z4, Z7
+	VPSRLD           $0x0f, Z5, Z8
+	VPSRLD           $0x0f, Z6, Z9
+	VPSRLD           $0x0f, Z10, Z11
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z8, Z5, Z5
+	VXORPS           Z9, Z6, Z6
+	VXORPS           Z11, Z10, Z7
+	VXORPS           Z2, Z4, Z4
+	VXORPS           Z2, Z5, Z5
+	VXORPS           Z2, Z6, Z6
+	VXORPS           Z2, Z7, Z7
+	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+152(SB), Z7, Z10
+	VPSRLD           $0x10, Z4, Z7
+	VPSRLD           $0x10, Z5, Z8
+	VPSRLD           $0x10, Z6, Z9
+	VPSRLD           $0x10, Z10, Z11
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z8, Z5, Z5
+	VXORPS           Z9, Z6, Z6
+	VXORPS           Z11, Z10, Z7
+	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+156(SB), Z7, Z7
+	VPSRLD           $0x01, Z4, Z4
+	VPSRLD           $0x01, Z5, Z5
+	VPSRLD           $0x01, Z6, Z6
+	VPSRLD           $0x01, Z7, Z10
+	VCVTDQ2PS        Z4, Z7
+	VCVTDQ2PS        Z5, Z8
+	VCVTDQ2PS        Z6, Z9
+	VCVTDQ2PS        Z10, Z11
+	VADDPS.BCST      constants<>+160(SB), Z7, Z7
+	VADDPS.BCST      constants<>+160(SB), Z8, Z8
+	VADDPS.BCST      constants<>+160(SB), Z9, Z9
+	VADDPS.BCST      constants<>+160(SB), Z11, Z11
+	VXORPS.BCST      constants<>+0(SB), Z4, Z4
+	VXORPS.BCST      constants<>+0(SB), Z5, Z5
+	VXORPS.BCST      constants<>+0(SB), Z6, Z6
+	VXORPS.BCST      constants<>+0(SB), Z10, Z10
+	VCVTDQ2PS        Z4, Z4
+	VCVTDQ2PS        Z5, Z5
+	VCVTDQ2PS        Z6, Z6
+	VCVTDQ2PS        Z10, Z10
+	VADDPS.BCST      constants<>+160(SB), Z4, Z4
+	VADDPS.BCST      constants<>+160(SB), Z5, Z5
+	VADDPS.BCST      constants<>+160(SB), Z6, Z6
+	VADDPS.BCST      constants<>+160(SB), Z10, Z10
+	VDIVPS           Z4, Z7, Z4
+	VDIVPS           Z5, Z8, Z5
+	VDIVPS           Z6, Z9, Z6
+	VDIVPS           Z10, Z11, Z10
+	VANDPS.BCST      constants<>+164(SB), Z4, Z7
+	VANDPS.BCST      constants<>+164(SB), Z5, Z8
+	VANDPS.BCST      constants<>+164(SB), Z6, Z9
+	VANDPS.BCST      constants<>+164(SB), Z10, Z11
+	VORPS.BCST       constants<>+168(SB), Z7, Z7
+	VORPS.BCST       constants<>+168(SB), Z8, Z8
+	VORPS.BCST       constants<>+168(SB), Z9, Z9
+	VORPS.BCST       constants<>+168(SB), Z11, Z11
+	VCVTDQ2PS        Z4, Z4
+	VCVTDQ2PS        Z5, Z5
+	VCVTDQ2PS        Z6, Z6
+	VCVTDQ2PS        Z10, Z14
+	VBROADCASTSS     constants<>+172(SB), Z10
+	VBROADCASTSS     constants<>+172(SB), Z12
+	VBROADCASTSS     constants<>+172(SB), Z13
+	VBROADCASTSS     constants<>+172(SB), Z15
+	VFMADD213PS.BCST constants<>+176(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+176(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+176(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+176(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+180(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+180(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+180(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+180(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+184(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+184(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+184(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+184(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+188(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+188(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+188(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+188(SB), Z11, Z15
+	VFMADD231PS.BCST constants<>+192(SB), Z4, Z10
+	VFMADD231PS.BCST constants<>+192(SB), Z5, Z12
+	VFMADD231PS.BCST constants<>+192(SB), Z6, Z13
+	VFMADD231PS.BCST constants<>+192(SB), Z14, Z15
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z5
-	VPSRLD           $0x10, Z1, Z4
-	VXORPS           Z4, Z1, Z4
-	VPMULLD.BCST     constants<>+132(SB), Z4, Z4
-	VPSRLD           $0x0f, Z4, Z6
-	VXORPS           Z6, Z4, Z4
-	VXORPS           Z2, Z4, Z4
-	VPMULLD.BCST     constants<>+136(SB), Z4, Z4
-	VPSRLD           $0x10, Z4, Z6
-	VXORPS           Z6, Z4, Z4
-	VPMULLD.BCST     constants<>+140(SB), Z4, Z4
+	VCMPPS           $0x11, Z5, Z10, K1
+	VSUBPS           Z10, Z5, Z4
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VCMPPS           $0x11, Z4, Z3, K2
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	KMOVW            K2, (DI)
+	ADDQ             $+8, DI
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VCMPPS           $0x11, Z5, Z12, K1
+	VSUBPS           Z12, Z5, Z4
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VCMPPS           $0x11, Z4, Z3, K2
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	KMOVW            K2, (DI)
+	ADDQ             $+8, DI
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VCMPPS           $0x11, Z5, Z13, K1
+	VSUBPS           Z13, Z5, Z4
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VCMPPS           $0x11, Z4, Z3, K2
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	KMOVW            K2, (DI)
+	ADDQ             $+8, DI
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VCMPPS           $0x11, Z5, Z15, K1
+	VSUBPS           Z15, Z5, Z4
+	VANDPS.BCST      constants<>+0(SB), Z4, Z4
+	VCMPPS           $0x11, Z4, Z3, K2
+	KMOVW            K1, (SI)
+	ADDQ             $+8, SI
+	KMOVW            K2, (DI)
+	ADDQ             $+8, DI
+	ADDQ             $-4, AX
+
+test32:
+	CMPQ AX, $+3
+	JG   loop31
+	JMP  test34
+
+	PCALIGN $64
+loop33:
+	VPADDD.BCST      constants<>+8(SB), Z1, Z4
 	VPADDD.BCST      constants<>+128(SB), Z1, Z1
+	VPSRLD           $0x10, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VXORPS           Z2, Z4, Z4
+	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
 	VPSRLD           $0x01, Z4, Z4
-	VCVTDQ2PS        Z4, Z6
-	VADDPS.BCST      constants<>+148(SB), Z6, Z6
+	VCVTDQ2PS        Z4, Z5
+	VADDPS.BCST      constants<>+160(SB), Z5, Z5
 	VXORPS.BCST      constants<>+0(SB), Z4, Z4
 	VCVTDQ2PS        Z4, Z4
-	VADDPS.BCST      constants<>+148(SB), Z4, Z4
-	VDIVPS           Z4, Z6, Z4
-	VANDPS.BCST      constants<>+152(SB), Z4, Z6
-	VORPS.BCST       constants<>+156(SB), Z6, Z6
+	VADDPS.BCST      constants<>+160(SB), Z4, Z4
+	VDIVPS           Z4, Z5, Z4
+	VANDPS.BCST      constants<>+164(SB), Z4, Z5
+	VORPS.BCST       constants<>+168(SB), Z5, Z5
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+160(SB), Z7
-	VFMADD213PS.BCST constants<>+164(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+168(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+172(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+176(SB), Z6, Z7
-	VFMADD231PS.BCST constants<>+180(SB), Z4, Z7
-	VCMPPS           $0x11, Z5, Z7, K1
-	VSUBPS           Z7, Z5, Z4
+	VBROADCASTSS     constants<>+172(SB), Z6
+	VFMADD213PS.BCST constants<>+176(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+180(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+184(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+188(SB), Z5, Z6
+	VFMADD231PS.BCST constants<>+192(SB), Z4, Z6
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VCMPPS           $0x11, Z5, Z6, K1
+	VSUBPS           Z6, Z5, Z4
 	VANDPS.BCST      constants<>+0(SB), Z4, Z4
 	VCMPPS           $0x11, Z4, Z3, K2
 	KMOVW            K1, (SI)
@@ -965,9 +1174,9 @@ loop34:
 	ADDQ             $+8, DI
 	ADDQ             $-1, AX
 
-test35:
+test34:
 	CMPQ AX, $+0
-	JG   loop34
+	JG   loop33
 	VZEROUPPER
 	RET
 
@@ -1000,115 +1209,230 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS column_step+0(AX), Z4
 	VBROADCASTSS column_margin+0(AX), Z5
 	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS column_states+0(AX), Z3
-	VPADDD.BCST  constants<>+184(SB), Z3, Z3
-	VPMULLD.BCST constants<>+128(SB), Z3, Z3
 	MOVQ         column_units+0(AX), R8
-	JMP          test37
+	JMP          test36
 
 	PCALIGN $64
-loop36:
+loop35:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+188(SB), Z4
+	VBROADCASTSS constants<>+208(SB), Z3
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
-again38:
-	VMOVUPS      (R9), Z6
+again37:
+	VMOVUPS      (R9), Z4
 	ADDQ         DX, R9
-	VBROADCASTSS (R10), Z7
+	VBROADCASTSS (R10), Z6
 	ADDQ         $+4, R10
-	VFMADD231PS  Z0, Z6, Z7
-	VMAXPS       Z7, Z4, Z4
+	VFMADD231PS  Z0, Z4, Z6
+	VMAXPS       Z6, Z3, Z3
 	DECQ         R11
-	JNZ          again38
+	JNZ          again37
 	MOVQ         column_y+0(AX), R9
-	VXORPS       Z6, Z6, Z6
+	VXORPS       Z4, Z4, Z4
 	MOVQ         column_states+0(AX), R10
+	JMP          test39
 
 	PCALIGN $64
-again39:
+loop38:
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z6, Z7
+	VSUBPS           Z3, Z7, Z6
 	VMOVUPS          (CX), Z7
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z8
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z7, Z8
-	VSUBPS           Z4, Z8, Z7
-	VBROADCASTSS     constants<>+192(SB), Z8
-	VMAXPS           Z7, Z8, Z7
-	VBROADCASTSS     constants<>+196(SB), Z8
-	VFMADD231PS.BCST constants<>+200(SB), Z7, Z8
-	VSUBPS.BCST      constants<>+196(SB), Z8, Z9
-	VFMADD231PS.BCST constants<>+204(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+208(SB), Z9, Z7
-	VBROADCASTSS     constants<>+212(SB), Z9
-	VFMADD213PS.BCST constants<>+216(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+220(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+224(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+228(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+232(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+236(SB), Z7, Z9
-	VFMADD213PS.BCST constants<>+236(SB), Z7, Z9
-	VPSLLD           $0x17, Z8, Z7
-	VMULPS           Z7, Z9, Z7
-	VADDPS           Z7, Z6, Z6
-	VMOVUPS          Z6, (R9)
+	VSUBPS           Z3, Z8, Z7
+	VMOVUPS          (CX), Z8
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z9
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z8, Z9
+	VSUBPS           Z3, Z9, Z8
+	VMOVUPS          (CX), Z9
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z10
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z9, Z10
+	VSUBPS           Z3, Z10, Z9
+	VBROADCASTSS     constants<>+212(SB), Z10
+	VBROADCASTSS     constants<>+212(SB), Z11
+	VBROADCASTSS     constants<>+212(SB), Z12
+	VBROADCASTSS     constants<>+212(SB), Z13
+	VMAXPS           Z6, Z10, Z6
+	VMAXPS           Z7, Z11, Z7
+	VMAXPS           Z8, Z12, Z8
+	VMAXPS           Z9, Z13, Z15
+	VBROADCASTSS     constants<>+216(SB), Z9
+	VBROADCASTSS     constants<>+216(SB), Z11
+	VBROADCASTSS     constants<>+216(SB), Z13
+	VBROADCASTSS     constants<>+216(SB), Z16
+	VFMADD231PS.BCST constants<>+220(SB), Z6, Z9
+	VFMADD231PS.BCST constants<>+220(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+220(SB), Z8, Z13
+	VFMADD231PS.BCST constants<>+220(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+216(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+216(SB), Z16, Z17
+	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+224(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+224(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+224(SB), Z17, Z15
+	VFMADD231PS.BCST constants<>+228(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+228(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+228(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+228(SB), Z17, Z15
+	VBROADCASTSS     constants<>+232(SB), Z10
+	VBROADCASTSS     constants<>+232(SB), Z12
+	VBROADCASTSS     constants<>+232(SB), Z14
+	VBROADCASTSS     constants<>+232(SB), Z17
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+236(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+236(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+236(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+240(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+240(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+240(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+240(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+244(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+244(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+244(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+244(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+248(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+248(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+248(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+248(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+252(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+252(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+252(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+252(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VPSLLD           $0x17, Z9, Z6
+	VPSLLD           $0x17, Z11, Z7
+	VPSLLD           $0x17, Z13, Z8
+	VPSLLD           $0x17, Z16, Z9
+	VMULPS           Z6, Z10, Z6
+	VMULPS           Z7, Z12, Z7
+	VMULPS           Z8, Z14, Z8
+	VMULPS           Z9, Z17, Z9
+	VADDPS           Z6, Z4, Z4
+	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
-	DECQ             R10
-	JNZ              again39
-	VPSRLD           $0x10, Z1, Z7
-	VXORPS           Z7, Z1, Z7
-	VPMULLD.BCST     constants<>+132(SB), Z7, Z7
-	VPSRLD           $0x0f, Z7, Z8
-	VXORPS           Z8, Z7, Z7
-	VXORPS           Z2, Z7, Z7
-	VPMULLD.BCST     constants<>+136(SB), Z7, Z7
-	VPSRLD           $0x10, Z7, Z8
-	VXORPS           Z8, Z7, Z7
-	VPMULLD.BCST     constants<>+140(SB), Z7, Z7
-	VPADDD.BCST      constants<>+128(SB), Z1, Z1
-	VPSRLD           $0x01, Z7, Z7
-	VCVTDQ2PS        Z7, Z7
-	VBROADCASTSS     constants<>+240(SB), Z8
-	VFMADD231PS.BCST constants<>+244(SB), Z7, Z8
-	VMULPS           Z6, Z8, Z7
-	VPADDD           Z3, Z1, Z1
+	VADDPS           Z7, Z4, Z4
+	VMOVUPS          Z4, (R9)
+	ADDQ             $+64, R9
+	VADDPS           Z8, Z4, Z4
+	VMOVUPS          Z4, (R9)
+	ADDQ             $+64, R9
+	VADDPS           Z9, Z4, Z4
+	VMOVUPS          Z4, (R9)
+	ADDQ             $+64, R9
+	ADDQ             $-4, R10
+
+test39:
+	CMPQ R10, $+3
+	JG   loop38
+	JMP  test41
+
+	PCALIGN $64
+loop40:
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z6, Z7
+	VSUBPS           Z3, Z7, Z6
+	VBROADCASTSS     constants<>+212(SB), Z7
+	VMAXPS           Z6, Z7, Z6
+	VBROADCASTSS     constants<>+216(SB), Z7
+	VFMADD231PS.BCST constants<>+220(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+216(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+224(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+228(SB), Z8, Z6
+	VBROADCASTSS     constants<>+232(SB), Z8
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+240(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+244(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+248(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+252(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
+	VPSLLD           $0x17, Z7, Z6
+	VMULPS           Z6, Z8, Z6
+	VADDPS           Z6, Z4, Z4
+	VMOVUPS          Z4, (R9)
+	ADDQ             $+64, R9
+	ADDQ             $-1, R10
+
+test41:
+	CMPQ             R10, $+0
+	JG               loop40
+	VPSRLD           $0x10, Z1, Z6
+	VXORPS           Z6, Z1, Z6
+	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
+	VPSRLD           $0x0f, Z6, Z7
+	VXORPS           Z7, Z6, Z6
+	VXORPS           Z2, Z6, Z6
+	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
+	VPSRLD           $0x10, Z6, Z7
+	VXORPS           Z7, Z6, Z6
+	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
+	VPSRLD           $0x01, Z6, Z6
+	VCVTDQ2PS        Z6, Z6
+	VBROADCASTSS     constants<>+260(SB), Z7
+	VFMADD231PS.BCST constants<>+264(SB), Z6, Z7
+	VMULPS           Z4, Z7, Z6
+	VBROADCASTSS     column_states+0(AX), Z7
+	VPMULLD.BCST     constants<>+128(SB), Z7, Z7
+	VPADDD           Z7, Z1, Z1
 	MOVQ             column_y+0(AX), R9
-	VXORPS           Z8, Z8, Z8
-	VMOVUPS          Z6, Z9
+	VXORPS           Z7, Z7, Z7
+	VMOVUPS          Z4, Z8
 	MOVQ             column_states+0(AX), R10
 
 	PCALIGN $64
-again40:
-	VMOVUPS          (R9), Z10
+again42:
+	VMOVUPS          (R9), Z9
 	ADDQ             $+64, R9
-	VSUBPS           Z7, Z10, Z10
-	VBROADCASTSS     constants<>+12(SB), Z11
-	VCMPPS           $0x11, Z8, Z11, K1
-	VBROADCASTSS     constants<>+12(SB), Z8
-	VCMPPS           $0x11, Z10, Z8, K2
+	VSUBPS           Z6, Z9, Z9
+	VBROADCASTSS     constants<>+8(SB), Z10
+	VCMPPS           $0x11, Z7, Z10, K1
+	VBROADCASTSS     constants<>+8(SB), Z7
+	VCMPPS           $0x11, Z9, Z7, K2
 	KXORW            K1, K2, K1
 	KMOVW            K1, (SI)
 	ADDQ             $+8, SI
-	VANDPS.BCST      constants<>+0(SB), Z10, Z8
-	VMINPS           Z8, Z9, Z9
-	VMOVUPS          Z10, Z8
+	VANDPS.BCST      constants<>+0(SB), Z9, Z7
+	VMINPS           Z7, Z8, Z8
+	VMOVUPS          Z9, Z7
 	DECQ             R10
-	JNZ              again40
-	VANDPS.BCST      constants<>+0(SB), Z4, Z4
-	VMOVUPS          Z5, Z7
-	VFMADD231PS.BCST constants<>+248(SB), Z4, Z7
-	VMULPS           Z6, Z7, Z4
-	VCMPPS           $0x11, Z9, Z4, K1
+	JNZ              again42
+	VANDPS.BCST      constants<>+0(SB), Z3, Z3
+	VMOVUPS          Z5, Z6
+	VFMADD231PS.BCST constants<>+268(SB), Z3, Z6
+	VMULPS           Z4, Z6, Z3
+	VCMPPS           $0x11, Z8, Z3, K1
 	KMOVW            K1, (DI)
 	ADDQ             $+8, DI
 	MOVQ             column_states+0(AX), R9
 	SUBQ             R9, R8
 
-test37:
+test36:
 	CMPQ R8, $+0
-	JG   loop36
+	JG   loop35
 	VZEROUPPER
 	RET
 
@@ -1128,77 +1452,376 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS column_first+0(AX), Z2
-	VPMULLD.BCST constants<>+252(SB), Z2, Z2
+	VPMULLD.BCST constants<>+196(SB), Z2, Z2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Z3
 	VPADDD       Z2, Z3, Z2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test42
+	JMP          test44
 
 	PCALIGN $64
-loop41:
-	VPSRLD           $0x10, Z2, Z4
-	VXORPS           Z4, Z2, Z4
-	VPMULLD.BCST     constants<>+132(SB), Z4, Z4
-	VPSRLD           $0x0f, Z4, Z5
-	VXORPS           Z5, Z4, Z4
+loop43:
+	VPADDD.BCST      constants<>+8(SB), Z2, Z4
+	VPADDD.BCST      constants<>+196(SB), Z2, Z5
+	VPADDD.BCST      constants<>+204(SB), Z2, Z6
+	VPADDD.BCST      constants<>+272(SB), Z2, Z7
+	VPADDD.BCST      constants<>+276(SB), Z2, Z2
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
+	VPSRLD           $0x10, Z6, Z10
+	VPSRLD           $0x10, Z7, Z11
+	VXORPS           Z8, Z4, Z8
+	VXORPS           Z9, Z5, Z9
+	VXORPS           Z10, Z6, Z10
+	VXORPS           Z11, Z7, Z11
+	VPMULLD.BCST     constants<>+148(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+148(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+148(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+148(SB), Z11, Z14
+	VPSRLD           $0x0f, Z8, Z11
+	VPSRLD           $0x0f, Z9, Z12
+	VPSRLD           $0x0f, Z10, Z13
+	VPSRLD           $0x0f, Z14, Z15
+	VXORPS           Z11, Z8, Z8
+	VXORPS           Z12, Z9, Z9
+	VXORPS           Z13, Z10, Z10
+	VXORPS           Z15, Z14, Z11
+	VXORPS           Z3, Z8, Z8
+	VXORPS           Z3, Z9, Z9
+	VXORPS           Z3, Z10, Z10
+	VXORPS           Z3, Z11, Z11
+	VPMULLD.BCST     constants<>+152(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+152(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+152(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+152(SB), Z11, Z14
+	VPSRLD           $0x10, Z8, Z11
+	VPSRLD           $0x10, Z9, Z12
+	VPSRLD           $0x10, Z10, Z13
+	VPSRLD           $0x10, Z14, Z15
+	VXORPS           Z11, Z8, Z8
+	VXORPS           Z12, Z9, Z9
+	VXORPS           Z13, Z10, Z10
+	VXORPS           Z15, Z14, Z11
+	VPMULLD.BCST     constants<>+156(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+156(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+156(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+156(SB), Z11, Z11
+	VPSRLD           $0x01, Z8, Z8
+	VPSRLD           $0x01, Z9, Z9
+	VPSRLD           $0x01, Z10, Z10
+	VPSRLD           $0x01, Z11, Z11
+	VCVTDQ2PS        Z8, Z8
+	VCVTDQ2PS        Z9, Z9
+	VCVTDQ2PS        Z10, Z10
+	VCVTDQ2PS        Z11, Z14
+	VBROADCASTSS     constants<>+260(SB), Z11
+	VBROADCASTSS     constants<>+260(SB), Z12
+	VBROADCASTSS     constants<>+260(SB), Z13
+	VBROADCASTSS     constants<>+260(SB), Z15
+	VFMADD231PS.BCST constants<>+264(SB), Z8, Z11
+	VFMADD231PS.BCST constants<>+264(SB), Z9, Z12
+	VFMADD231PS.BCST constants<>+264(SB), Z10, Z13
+	VFMADD231PS.BCST constants<>+264(SB), Z14, Z15
+	VPADDD.BCST      constants<>+280(SB), Z11, Z8
+	VPADDD.BCST      constants<>+280(SB), Z12, Z9
+	VPADDD.BCST      constants<>+280(SB), Z13, Z10
+	VPADDD.BCST      constants<>+280(SB), Z15, Z14
+	VPSRLD           $0x17, Z8, Z11
+	VPSRLD           $0x17, Z9, Z12
+	VPSRLD           $0x17, Z10, Z13
+	VPSRLD           $0x17, Z14, Z15
+	VCVTDQ2PS        Z11, Z11
+	VCVTDQ2PS        Z12, Z12
+	VCVTDQ2PS        Z13, Z13
+	VCVTDQ2PS        Z15, Z15
+	VSUBPS.BCST      constants<>+284(SB), Z11, Z11
+	VSUBPS.BCST      constants<>+284(SB), Z12, Z12
+	VSUBPS.BCST      constants<>+284(SB), Z13, Z13
+	VSUBPS.BCST      constants<>+284(SB), Z15, Z15
+	VANDPS.BCST      constants<>+164(SB), Z8, Z8
+	VANDPS.BCST      constants<>+164(SB), Z9, Z9
+	VANDPS.BCST      constants<>+164(SB), Z10, Z10
+	VANDPS.BCST      constants<>+164(SB), Z14, Z14
+	VPADDD.BCST      constants<>+288(SB), Z8, Z8
+	VPADDD.BCST      constants<>+288(SB), Z9, Z9
+	VPADDD.BCST      constants<>+288(SB), Z10, Z10
+	VPADDD.BCST      constants<>+288(SB), Z14, Z18
+	VSUBPS.BCST      constants<>+168(SB), Z8, Z14
+	VSUBPS.BCST      constants<>+168(SB), Z9, Z16
+	VSUBPS.BCST      constants<>+168(SB), Z10, Z17
+	VSUBPS.BCST      constants<>+168(SB), Z18, Z19
+	VADDPS.BCST      constants<>+168(SB), Z8, Z8
+	VADDPS.BCST      constants<>+168(SB), Z9, Z9
+	VADDPS.BCST      constants<>+168(SB), Z10, Z10
+	VADDPS.BCST      constants<>+168(SB), Z18, Z18
+	VDIVPS           Z8, Z14, Z8
+	VDIVPS           Z9, Z16, Z9
+	VDIVPS           Z10, Z17, Z10
+	VDIVPS           Z18, Z19, Z21
+	VMULPS           Z8, Z8, Z14
+	VMULPS           Z9, Z9, Z17
+	VMULPS           Z10, Z10, Z19
+	VMULPS           Z21, Z21, Z22
+	VBROADCASTSS     constants<>+292(SB), Z16
+	VBROADCASTSS     constants<>+292(SB), Z18
+	VBROADCASTSS     constants<>+292(SB), Z20
+	VBROADCASTSS     constants<>+292(SB), Z23
+	VFMADD213PS.BCST constants<>+296(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+296(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+296(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+296(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+300(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+300(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+300(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+300(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+304(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+304(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+304(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+304(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+308(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+308(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+308(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+308(SB), Z22, Z23
+	VMULPS.BCST      constants<>+312(SB), Z11, Z11
+	VMULPS.BCST      constants<>+312(SB), Z12, Z12
+	VMULPS.BCST      constants<>+312(SB), Z13, Z13
+	VMULPS.BCST      constants<>+312(SB), Z15, Z14
+	VFMADD231PS      Z8, Z16, Z11
+	VFMADD231PS      Z9, Z18, Z12
+	VFMADD231PS      Z10, Z20, Z13
+	VFMADD231PS      Z21, Z23, Z14
+	VMULPS.BCST      constants<>+316(SB), Z11, Z8
+	VMULPS.BCST      constants<>+316(SB), Z12, Z9
+	VMULPS.BCST      constants<>+316(SB), Z13, Z10
+	VMULPS.BCST      constants<>+316(SB), Z14, Z11
+	VSQRTPS          Z8, Z8
+	VSQRTPS          Z9, Z9
+	VSQRTPS          Z10, Z10
+	VSQRTPS          Z11, Z11
+	VPADDD.BCST      constants<>+128(SB), Z4, Z4
+	VPADDD.BCST      constants<>+128(SB), Z5, Z5
+	VPADDD.BCST      constants<>+128(SB), Z6, Z6
+	VPADDD.BCST      constants<>+128(SB), Z7, Z14
+	VPSRLD           $0x10, Z4, Z7
+	VPSRLD           $0x10, Z5, Z12
+	VPSRLD           $0x10, Z6, Z13
+	VPSRLD           $0x10, Z14, Z15
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z12, Z5, Z5
+	VXORPS           Z13, Z6, Z6
+	VXORPS           Z15, Z14, Z7
+	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+148(SB), Z7, Z14
+	VPSRLD           $0x0f, Z4, Z7
+	VPSRLD           $0x0f, Z5, Z12
+	VPSRLD           $0x0f, Z6, Z13
+	VPSRLD           $0x0f, Z14, Z15
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z12, Z5, Z5
+	VXORPS           Z13, Z6, Z6
+	VXORPS           Z15, Z14, Z7
 	VXORPS           Z3, Z4, Z4
-	VPMULLD.BCST     constants<>+136(SB), Z4, Z4
-	VPSRLD           $0x10, Z4, Z5
-	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+140(SB), Z4, Z4
-	VPADDD.BCST      constants<>+128(SB), Z2, Z2
+	VXORPS           Z3, Z5, Z5
+	VXORPS           Z3, Z6, Z6
+	VXORPS           Z3, Z7, Z7
+	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+152(SB), Z7, Z14
+	VPSRLD           $0x10, Z4, Z7
+	VPSRLD           $0x10, Z5, Z12
+	VPSRLD           $0x10, Z6, Z13
+	VPSRLD           $0x10, Z14, Z15
+	VXORPS           Z7, Z4, Z4
+	VXORPS           Z12, Z5, Z5
+	VXORPS           Z13, Z6, Z6
+	VXORPS           Z15, Z14, Z7
+	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+156(SB), Z7, Z7
 	VPSRLD           $0x01, Z4, Z4
+	VPSRLD           $0x01, Z5, Z5
+	VPSRLD           $0x01, Z6, Z6
+	VPSRLD           $0x01, Z7, Z7
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+240(SB), Z5
-	VFMADD231PS.BCST constants<>+244(SB), Z4, Z5
-	VPADDD.BCST      constants<>+256(SB), Z5, Z4
-	VPSRLD           $0x17, Z4, Z5
 	VCVTDQ2PS        Z5, Z5
-	VSUBPS.BCST      constants<>+260(SB), Z5, Z5
-	VANDPS.BCST      constants<>+152(SB), Z4, Z4
-	VPADDD.BCST      constants<>+264(SB), Z4, Z4
-	VSUBPS.BCST      constants<>+156(SB), Z4, Z6
-	VADDPS.BCST      constants<>+156(SB), Z4, Z4
-	VDIVPS           Z4, Z6, Z4
-	VMULPS           Z4, Z4, Z6
-	VBROADCASTSS     constants<>+268(SB), Z7
-	VFMADD213PS.BCST constants<>+272(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+276(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+280(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+284(SB), Z6, Z7
-	VMULPS.BCST      constants<>+288(SB), Z5, Z5
-	VFMADD231PS      Z4, Z7, Z5
-	VMULPS.BCST      constants<>+292(SB), Z5, Z4
-	VSQRTPS          Z4, Z4
-	VPSRLD           $0x10, Z2, Z5
-	VXORPS           Z5, Z2, Z5
-	VPMULLD.BCST     constants<>+132(SB), Z5, Z5
+	VCVTDQ2PS        Z6, Z6
+	VCVTDQ2PS        Z7, Z14
+	VBROADCASTSS     constants<>+260(SB), Z7
+	VBROADCASTSS     constants<>+260(SB), Z12
+	VBROADCASTSS     constants<>+260(SB), Z13
+	VBROADCASTSS     constants<>+260(SB), Z15
+	VFMADD231PS.BCST constants<>+264(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+264(SB), Z5, Z12
+	VFMADD231PS.BCST constants<>+264(SB), Z6, Z13
+	VFMADD231PS.BCST constants<>+264(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+160(SB), Z7, Z4
+	VSUBPS.BCST      constants<>+160(SB), Z12, Z5
+	VSUBPS.BCST      constants<>+160(SB), Z13, Z6
+	VSUBPS.BCST      constants<>+160(SB), Z15, Z7
+	VMULPS.BCST      constants<>+320(SB), Z4, Z4
+	VMULPS.BCST      constants<>+320(SB), Z5, Z5
+	VMULPS.BCST      constants<>+320(SB), Z6, Z6
+	VMULPS.BCST      constants<>+320(SB), Z7, Z17
+	VMULPS           Z4, Z4, Z7
+	VMULPS           Z5, Z5, Z13
+	VMULPS           Z6, Z6, Z15
+	VMULPS           Z17, Z17, Z18
+	VBROADCASTSS     constants<>+324(SB), Z12
+	VBROADCASTSS     constants<>+324(SB), Z14
+	VBROADCASTSS     constants<>+324(SB), Z16
+	VBROADCASTSS     constants<>+324(SB), Z19
+	VFMADD213PS.BCST constants<>+328(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+328(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+328(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+328(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+332(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+332(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+332(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+332(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+336(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+336(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+336(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+336(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+340(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+340(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+340(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+340(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+168(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+168(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+168(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+168(SB), Z18, Z19
+	VMULPS           Z12, Z4, Z4
+	VMULPS           Z14, Z5, Z5
+	VMULPS           Z16, Z6, Z6
+	VMULPS           Z19, Z17, Z7
+	VMULPS           Z4, Z8, Z4
+	VMULPS           Z5, Z9, Z5
+	VMULPS           Z6, Z10, Z6
+	VMULPS           Z7, Z11, Z7
+	VBROADCASTSS     (R8), Z8
+	ADDQ             $+4, R8
+	VMULPS           Z1, Z8, Z8
+	VMOVUPS          (CX), Z9
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z10
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z9, Z10
+	VFMADD231PS      Z8, Z10, Z4
+	VMULPS           Z4, Z8, Z4
+	VMOVUPS          Z4, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     (R8), Z4
+	ADDQ             $+4, R8
+	VMULPS           Z1, Z4, Z4
+	VMOVUPS          (CX), Z8
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z9
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z8, Z9
+	VFMADD231PS      Z4, Z9, Z5
+	VMULPS           Z5, Z4, Z4
+	VMOVUPS          Z4, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     (R8), Z4
+	ADDQ             $+4, R8
+	VMULPS           Z1, Z4, Z4
+	VMOVUPS          (CX), Z5
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z8
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z5, Z8
+	VFMADD231PS      Z4, Z8, Z6
+	VMULPS           Z6, Z4, Z4
+	VMOVUPS          Z4, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     (R8), Z4
+	ADDQ             $+4, R8
+	VMULPS           Z1, Z4, Z4
+	VMOVUPS          (CX), Z5
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z6
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z5, Z6
+	VFMADD231PS      Z4, Z6, Z7
+	VMULPS           Z7, Z4, Z4
+	VMOVUPS          Z4, (SI)
+	ADDQ             DI, SI
+	ADDQ             $-4, AX
+
+test44:
+	CMPQ AX, $+3
+	JG   loop43
+	JMP  test46
+
+	PCALIGN $64
+loop45:
+	VPADDD.BCST      constants<>+8(SB), Z2, Z4
+	VPADDD.BCST      constants<>+196(SB), Z2, Z2
+	VPSRLD           $0x10, Z4, Z5
+	VXORPS           Z5, Z4, Z5
+	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
 	VPSRLD           $0x0f, Z5, Z6
 	VXORPS           Z6, Z5, Z5
 	VXORPS           Z3, Z5, Z5
-	VPMULLD.BCST     constants<>+136(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
 	VPSRLD           $0x10, Z5, Z6
 	VXORPS           Z6, Z5, Z5
-	VPMULLD.BCST     constants<>+140(SB), Z5, Z5
-	VPADDD.BCST      constants<>+128(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
 	VPSRLD           $0x01, Z5, Z5
 	VCVTDQ2PS        Z5, Z5
-	VBROADCASTSS     constants<>+240(SB), Z6
-	VFMADD231PS.BCST constants<>+244(SB), Z5, Z6
-	VSUBPS.BCST      constants<>+148(SB), Z6, Z5
-	VMULPS.BCST      constants<>+296(SB), Z5, Z5
-	VMULPS           Z5, Z5, Z6
-	VBROADCASTSS     constants<>+300(SB), Z7
-	VFMADD213PS.BCST constants<>+304(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+308(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+312(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+316(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+156(SB), Z6, Z7
-	VMULPS           Z7, Z5, Z5
-	VMULPS           Z5, Z4, Z4
+	VBROADCASTSS     constants<>+260(SB), Z6
+	VFMADD231PS.BCST constants<>+264(SB), Z5, Z6
+	VPADDD.BCST      constants<>+280(SB), Z6, Z5
+	VPSRLD           $0x17, Z5, Z6
+	VCVTDQ2PS        Z6, Z6
+	VSUBPS.BCST      constants<>+284(SB), Z6, Z6
+	VANDPS.BCST      constants<>+164(SB), Z5, Z5
+	VPADDD.BCST      constants<>+288(SB), Z5, Z5
+	VSUBPS.BCST      constants<>+168(SB), Z5, Z7
+	VADDPS.BCST      constants<>+168(SB), Z5, Z5
+	VDIVPS           Z5, Z7, Z5
+	VMULPS           Z5, Z5, Z7
+	VBROADCASTSS     constants<>+292(SB), Z8
+	VFMADD213PS.BCST constants<>+296(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+300(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+304(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+308(SB), Z7, Z8
+	VMULPS.BCST      constants<>+312(SB), Z6, Z6
+	VFMADD231PS      Z5, Z8, Z6
+	VMULPS.BCST      constants<>+316(SB), Z6, Z5
+	VSQRTPS          Z5, Z5
+	VPADDD.BCST      constants<>+128(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z6
+	VXORPS           Z6, Z4, Z4
+	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z6
+	VXORPS           Z6, Z4, Z4
+	VXORPS           Z3, Z4, Z4
+	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z6
+	VXORPS           Z6, Z4, Z4
+	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPSRLD           $0x01, Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VBROADCASTSS     constants<>+260(SB), Z6
+	VFMADD231PS.BCST constants<>+264(SB), Z4, Z6
+	VSUBPS.BCST      constants<>+160(SB), Z6, Z4
+	VMULPS.BCST      constants<>+320(SB), Z4, Z4
+	VMULPS           Z4, Z4, Z6
+	VBROADCASTSS     constants<>+324(SB), Z7
+	VFMADD213PS.BCST constants<>+328(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+332(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+336(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+340(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+168(SB), Z6, Z7
+	VMULPS           Z7, Z4, Z4
+	VMULPS           Z4, Z5, Z4
 	VBROADCASTSS     (R8), Z5
 	ADDQ             $+4, R8
 	VMULPS           Z1, Z5, Z5
@@ -1213,9 +1836,9 @@ loop41:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test42:
+test46:
 	CMPQ AX, $+0
-	JG   loop41
+	JG   loop45
 	VZEROUPPER
 	RET
 
@@ -1232,35 +1855,172 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test44
+	JMP     test48
 
 	PCALIGN $64
-loop43:
+loop47:
 	VMOVUPS          (CX), Z1
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z2
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z2
-	VORPS.BCST       constants<>+320(SB), Z2, Z1
-	VBROADCASTSS     constants<>+192(SB), Z3
+	VMOVUPS          (CX), Z1
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z3
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z1, Z3
+	VMOVUPS          (CX), Z1
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z4
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z1, Z4
+	VMOVUPS          (CX), Z1
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z1, Z5
+	VORPS.BCST       constants<>+344(SB), Z2, Z1
+	VORPS.BCST       constants<>+344(SB), Z3, Z7
+	VORPS.BCST       constants<>+344(SB), Z4, Z9
+	VORPS.BCST       constants<>+344(SB), Z5, Z11
+	VBROADCASTSS     constants<>+212(SB), Z6
+	VBROADCASTSS     constants<>+212(SB), Z8
+	VBROADCASTSS     constants<>+212(SB), Z10
+	VBROADCASTSS     constants<>+212(SB), Z12
+	VMAXPS           Z1, Z6, Z1
+	VMAXPS           Z7, Z8, Z6
+	VMAXPS           Z9, Z10, Z7
+	VMAXPS           Z11, Z12, Z14
+	VBROADCASTSS     constants<>+216(SB), Z8
+	VBROADCASTSS     constants<>+216(SB), Z10
+	VBROADCASTSS     constants<>+216(SB), Z12
+	VBROADCASTSS     constants<>+216(SB), Z15
+	VFMADD231PS.BCST constants<>+220(SB), Z1, Z8
+	VFMADD231PS.BCST constants<>+220(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+220(SB), Z7, Z12
+	VFMADD231PS.BCST constants<>+220(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+216(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+216(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+216(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+216(SB), Z15, Z16
+	VFMADD231PS.BCST constants<>+224(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+224(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+224(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+224(SB), Z16, Z14
+	VFMADD231PS.BCST constants<>+228(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+228(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+228(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+228(SB), Z16, Z14
+	VBROADCASTSS     constants<>+232(SB), Z9
+	VBROADCASTSS     constants<>+232(SB), Z11
+	VBROADCASTSS     constants<>+232(SB), Z13
+	VBROADCASTSS     constants<>+232(SB), Z16
+	VFMADD213PS.BCST constants<>+236(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+236(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+236(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+240(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+240(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+240(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+240(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+244(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+244(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+244(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+244(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+248(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+248(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+248(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+248(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+252(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+252(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+252(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+252(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+256(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+256(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+256(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+256(SB), Z14, Z16
+	VPSLLD           $0x17, Z8, Z1
+	VPSLLD           $0x17, Z10, Z6
+	VPSLLD           $0x17, Z12, Z7
+	VPSLLD           $0x17, Z15, Z8
+	VMULPS           Z1, Z9, Z1
+	VMULPS           Z6, Z11, Z6
+	VMULPS           Z7, Z13, Z7
+	VMULPS           Z8, Z16, Z8
+	VBROADCASTSS     constants<>+168(SB), Z9
+	VBROADCASTSS     constants<>+8(SB), Z10
+	VCMPPS           $0x11, Z2, Z10, K1
+	VMOVAPS          Z1, Z2
+	VMOVAPS          Z9, K1, Z2
+	VADDPS           Z1, Z9, Z1
+	VDIVPS           Z1, Z2, Z1
+	VMOVUPS          Z1, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+8(SB), Z2
+	VCMPPS           $0x11, Z3, Z2, K1
+	VMOVAPS          Z6, Z2
+	VMOVAPS          Z1, K1, Z2
+	VADDPS           Z6, Z1, Z1
+	VDIVPS           Z1, Z2, Z1
+	VMOVUPS          Z1, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+8(SB), Z2
+	VCMPPS           $0x11, Z4, Z2, K1
+	VMOVAPS          Z7, Z2
+	VMOVAPS          Z1, K1, Z2
+	VADDPS           Z7, Z1, Z1
+	VDIVPS           Z1, Z2, Z1
+	VMOVUPS          Z1, (SI)
+	ADDQ             DI, SI
+	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+8(SB), Z2
+	VCMPPS           $0x11, Z5, Z2, K1
+	VMOVAPS          Z8, Z2
+	VMOVAPS          Z1, K1, Z2
+	VADDPS           Z8, Z1, Z1
+	VDIVPS           Z1, Z2, Z1
+	VMOVUPS          Z1, (SI)
+	ADDQ             DI, SI
+	ADDQ             $-4, AX
+
+test48:
+	CMPQ AX, $+3
+	JG   loop47
+	JMP  test50
+
+	PCALIGN $64
+loop49:
+	VMOVUPS          (CX), Z1
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z2
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z1, Z2
+	VORPS.BCST       constants<>+344(SB), Z2, Z1
+	VBROADCASTSS     constants<>+212(SB), Z3
 	VMAXPS           Z1, Z3, Z1
-	VBROADCASTSS     constants<>+196(SB), Z3
-	VFMADD231PS.BCST constants<>+200(SB), Z1, Z3
-	VSUBPS.BCST      constants<>+196(SB), Z3, Z4
-	VFMADD231PS.BCST constants<>+204(SB), Z4, Z1
-	VFMADD231PS.BCST constants<>+208(SB), Z4, Z1
-	VBROADCASTSS     constants<>+212(SB), Z4
-	VFMADD213PS.BCST constants<>+216(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+220(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+224(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+228(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+232(SB), Z1, Z4
+	VBROADCASTSS     constants<>+216(SB), Z3
+	VFMADD231PS.BCST constants<>+220(SB), Z1, Z3
+	VSUBPS.BCST      constants<>+216(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+224(SB), Z4, Z1
+	VFMADD231PS.BCST constants<>+228(SB), Z4, Z1
+	VBROADCASTSS     constants<>+232(SB), Z4
 	VFMADD213PS.BCST constants<>+236(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+236(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+240(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+244(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+248(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+252(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+256(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+256(SB), Z1, Z4
 	VPSLLD           $0x17, Z3, Z1
 	VMULPS           Z1, Z4, Z1
-	VBROADCASTSS     constants<>+156(SB), Z3
-	VBROADCASTSS     constants<>+12(SB), Z4
+	VBROADCASTSS     constants<>+168(SB), Z3
+	VBROADCASTSS     constants<>+8(SB), Z4
 	VCMPPS           $0x11, Z2, Z4, K1
 	VMOVAPS          Z1, Z2
 	VMOVAPS          Z3, K1, Z2
@@ -1270,9 +2030,9 @@ loop43:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test44:
+test50:
 	CMPQ AX, $+0
-	JG   loop43
+	JG   loop49
 	VZEROUPPER
 	RET
 
@@ -1289,17 +2049,17 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test46
+	JMP     test52
 
 	PCALIGN $64
-loop45:
+loop51:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+188(SB), Z1
+	VBROADCASTSS constants<>+208(SB), Z1
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
-again47:
+again53:
 	VMOVUPS      (R9), Z2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Z3
@@ -1307,58 +2067,175 @@ again47:
 	VFMADD231PS  Z0, Z2, Z3
 	VMAXPS       Z3, Z1, Z1
 	DECQ         R11
-	JNZ          again47
+	JNZ          again53
 	MOVQ         SI, R9
 	VXORPS       Z2, Z2, Z2
 	MOVQ         column_states+0(AX), R10
+	JMP          test55
 
 	PCALIGN $64
-again48:
+loop54:
 	VMOVUPS          (CX), Z3
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z4
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z3, Z4
 	VSUBPS           Z1, Z4, Z3
-	VBROADCASTSS     constants<>+192(SB), Z4
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z1, Z5, Z4
+	VMOVUPS          (CX), Z5
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z6
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z5, Z6
+	VSUBPS           Z1, Z6, Z5
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z6, Z7
+	VSUBPS           Z1, Z7, Z6
+	VBROADCASTSS     constants<>+212(SB), Z7
+	VBROADCASTSS     constants<>+212(SB), Z8
+	VBROADCASTSS     constants<>+212(SB), Z9
+	VBROADCASTSS     constants<>+212(SB), Z10
+	VMAXPS           Z3, Z7, Z3
+	VMAXPS           Z4, Z8, Z4
+	VMAXPS           Z5, Z9, Z5
+	VMAXPS           Z6, Z10, Z12
+	VBROADCASTSS     constants<>+216(SB), Z6
+	VBROADCASTSS     constants<>+216(SB), Z8
+	VBROADCASTSS     constants<>+216(SB), Z10
+	VBROADCASTSS     constants<>+216(SB), Z13
+	VFMADD231PS.BCST constants<>+220(SB), Z3, Z6
+	VFMADD231PS.BCST constants<>+220(SB), Z4, Z8
+	VFMADD231PS.BCST constants<>+220(SB), Z5, Z10
+	VFMADD231PS.BCST constants<>+220(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+216(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+216(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+216(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
+	VFMADD231PS.BCST constants<>+224(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+224(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+224(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+224(SB), Z14, Z12
+	VFMADD231PS.BCST constants<>+228(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+228(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+228(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+228(SB), Z14, Z12
+	VBROADCASTSS     constants<>+232(SB), Z7
+	VBROADCASTSS     constants<>+232(SB), Z9
+	VBROADCASTSS     constants<>+232(SB), Z11
+	VBROADCASTSS     constants<>+232(SB), Z14
+	VFMADD213PS.BCST constants<>+236(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+236(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+236(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+236(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+240(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+240(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+240(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+240(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+244(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+244(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+244(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+244(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+248(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+248(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+248(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+248(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+252(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+252(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+252(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+252(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+256(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+256(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+256(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+256(SB), Z12, Z14
+	VPSLLD           $0x17, Z6, Z3
+	VPSLLD           $0x17, Z8, Z4
+	VPSLLD           $0x17, Z10, Z5
+	VPSLLD           $0x17, Z13, Z6
+	VMULPS           Z3, Z7, Z3
+	VMULPS           Z4, Z9, Z4
+	VMULPS           Z5, Z11, Z5
+	VMULPS           Z6, Z14, Z6
+	VMOVUPS          Z3, (R9)
+	ADDQ             DI, R9
+	VADDPS           Z3, Z2, Z2
+	VMOVUPS          Z4, (R9)
+	ADDQ             DI, R9
+	VADDPS           Z4, Z2, Z2
+	VMOVUPS          Z5, (R9)
+	ADDQ             DI, R9
+	VADDPS           Z5, Z2, Z2
+	VMOVUPS          Z6, (R9)
+	ADDQ             DI, R9
+	VADDPS           Z6, Z2, Z2
+	ADDQ             $-4, R10
+
+test55:
+	CMPQ R10, $+3
+	JG   loop54
+	JMP  test57
+
+	PCALIGN $64
+loop56:
+	VMOVUPS          (CX), Z3
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z4
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z3, Z4
+	VSUBPS           Z1, Z4, Z3
+	VBROADCASTSS     constants<>+212(SB), Z4
 	VMAXPS           Z3, Z4, Z3
-	VBROADCASTSS     constants<>+196(SB), Z4
-	VFMADD231PS.BCST constants<>+200(SB), Z3, Z4
-	VSUBPS.BCST      constants<>+196(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+204(SB), Z5, Z3
-	VFMADD231PS.BCST constants<>+208(SB), Z5, Z3
-	VBROADCASTSS     constants<>+212(SB), Z5
-	VFMADD213PS.BCST constants<>+216(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+220(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+224(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+228(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+232(SB), Z3, Z5
+	VBROADCASTSS     constants<>+216(SB), Z4
+	VFMADD231PS.BCST constants<>+220(SB), Z3, Z4
+	VSUBPS.BCST      constants<>+216(SB), Z4, Z5
+	VFMADD231PS.BCST constants<>+224(SB), Z5, Z3
+	VFMADD231PS.BCST constants<>+228(SB), Z5, Z3
+	VBROADCASTSS     constants<>+232(SB), Z5
 	VFMADD213PS.BCST constants<>+236(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+236(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+240(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+244(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+248(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+252(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
 	VPSLLD           $0x17, Z4, Z3
 	VMULPS           Z3, Z5, Z3
 	VMOVUPS          Z3, (R9)
 	ADDQ             DI, R9
 	VADDPS           Z3, Z2, Z2
-	DECQ             R10
-	JNZ              again48
-	VBROADCASTSS     constants<>+156(SB), Z1
-	VDIVPS           Z2, Z1, Z1
-	MOVQ             column_states+0(AX), R9
+	ADDQ             $-1, R10
+
+test57:
+	CMPQ         R10, $+0
+	JG           loop56
+	VBROADCASTSS constants<>+168(SB), Z1
+	VDIVPS       Z2, Z1, Z1
+	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again49:
+again58:
 	VMULPS  (SI), Z1, Z2
 	VMOVUPS Z2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again49
+	JNZ     again58
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test46:
+test52:
 	CMPQ R8, $+0
-	JG   loop45
+	JG   loop51
 	VZEROUPPER
 	RET
 
@@ -1376,10 +2253,10 @@ TEXT ·linearAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test51
+	JMP     test60
 
 	PCALIGN $64
-loop50:
+loop59:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Z2
@@ -1392,9 +2269,9 @@ loop50:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test51:
+test60:
 	CMPQ AX, $+0
-	JG   loop50
+	JG   loop59
 	VZEROUPPER
 	RET
 
@@ -1408,10 +2285,10 @@ TEXT ·squareAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test53
+	JMP  test62
 
 	PCALIGN $64
-loop52:
+loop61:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z0
@@ -1419,9 +2296,9 @@ loop52:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test53:
+test62:
 	CMPQ AX, $+0
-	JG   loop52
+	JG   loop61
 	VZEROUPPER
 	RET
 
@@ -1436,48 +2313,181 @@ TEXT ·softplusAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+156(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test55
+	JMP          test64
 
 	PCALIGN $64
-loop54:
+loop63:
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z5
-	VBROADCASTSS     constants<>+12(SB), Z4
-	VMAXPS           Z5, Z4, Z4
-	VEXTRACTF32X8    $0x01, Z4, Y6
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z6
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z6
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z7
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z8
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z8
+	VORPS.BCST       constants<>+344(SB), Z5, Z4
+	VORPS.BCST       constants<>+344(SB), Z6, Z10
+	VORPS.BCST       constants<>+344(SB), Z7, Z12
+	VORPS.BCST       constants<>+344(SB), Z8, Z14
+	VBROADCASTSS     constants<>+212(SB), Z9
+	VBROADCASTSS     constants<>+212(SB), Z11
+	VBROADCASTSS     constants<>+212(SB), Z13
+	VBROADCASTSS     constants<>+212(SB), Z15
+	VMAXPS           Z4, Z9, Z4
+	VMAXPS           Z10, Z11, Z9
+	VMAXPS           Z12, Z13, Z10
+	VMAXPS           Z14, Z15, Z17
+	VBROADCASTSS     constants<>+216(SB), Z11
+	VBROADCASTSS     constants<>+216(SB), Z13
+	VBROADCASTSS     constants<>+216(SB), Z15
+	VBROADCASTSS     constants<>+216(SB), Z18
+	VFMADD231PS.BCST constants<>+220(SB), Z4, Z11
+	VFMADD231PS.BCST constants<>+220(SB), Z9, Z13
+	VFMADD231PS.BCST constants<>+220(SB), Z10, Z15
+	VFMADD231PS.BCST constants<>+220(SB), Z17, Z18
+	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+216(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+216(SB), Z18, Z19
+	VFMADD231PS.BCST constants<>+224(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+224(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+224(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+224(SB), Z19, Z17
+	VFMADD231PS.BCST constants<>+228(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+228(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+228(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+228(SB), Z19, Z17
+	VBROADCASTSS     constants<>+232(SB), Z12
+	VBROADCASTSS     constants<>+232(SB), Z14
+	VBROADCASTSS     constants<>+232(SB), Z16
+	VBROADCASTSS     constants<>+232(SB), Z19
+	VFMADD213PS.BCST constants<>+236(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+236(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+236(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+236(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+240(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+240(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+240(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+240(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+244(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+244(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+244(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+244(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+248(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+248(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+248(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+248(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+252(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+252(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+252(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+252(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VPSLLD           $0x17, Z11, Z4
+	VPSLLD           $0x17, Z13, Z9
+	VPSLLD           $0x17, Z15, Z10
+	VPSLLD           $0x17, Z18, Z11
+	VMULPS           Z4, Z12, Z4
+	VMULPS           Z9, Z14, Z9
+	VMULPS           Z10, Z16, Z10
+	VMULPS           Z11, Z19, Z11
+	VBROADCASTSS     constants<>+8(SB), Z12
+	VMAXPS           Z5, Z12, Z5
+	VEXTRACTF32X8    $0x01, Z5, Y12
+	VCVTPS2PD        Y5, Z5
+	VCVTPS2PD        Y12, Z12
+	VADDPD           Z5, Z1, Z1
+	VADDPD           Z12, Z2, Z2
+	VFMADD231PS      Z3, Z4, Z3
+	VBROADCASTSS     constants<>+8(SB), Z4
+	VMAXPS           Z6, Z4, Z4
+	VEXTRACTF32X8    $0x01, Z4, Y5
 	VCVTPS2PD        Y4, Z4
-	VCVTPS2PD        Y6, Z6
+	VCVTPS2PD        Y5, Z5
 	VADDPD           Z4, Z1, Z1
-	VADDPD           Z6, Z2, Z2
-	VORPS.BCST       constants<>+320(SB), Z5, Z4
-	VBROADCASTSS     constants<>+192(SB), Z5
-	VMAXPS           Z4, Z5, Z4
-	VBROADCASTSS     constants<>+196(SB), Z5
-	VFMADD231PS.BCST constants<>+200(SB), Z4, Z5
-	VSUBPS.BCST      constants<>+196(SB), Z5, Z6
-	VFMADD231PS.BCST constants<>+204(SB), Z6, Z4
-	VFMADD231PS.BCST constants<>+208(SB), Z6, Z4
+	VADDPD           Z5, Z2, Z2
+	VFMADD231PS      Z3, Z9, Z3
+	VBROADCASTSS     constants<>+8(SB), Z4
+	VMAXPS           Z7, Z4, Z4
+	VEXTRACTF32X8    $0x01, Z4, Y5
+	VCVTPS2PD        Y4, Z4
+	VCVTPS2PD        Y5, Z5
+	VADDPD           Z4, Z1, Z1
+	VADDPD           Z5, Z2, Z2
+	VFMADD231PS      Z3, Z10, Z3
+	VBROADCASTSS     constants<>+8(SB), Z4
+	VMAXPS           Z8, Z4, Z4
+	VEXTRACTF32X8    $0x01, Z4, Y5
+	VCVTPS2PD        Y4, Z4
+	VCVTPS2PD        Y5, Z5
+	VADDPD           Z4, Z1, Z1
+	VADDPD           Z5, Z2, Z2
+	VFMADD231PS      Z3, Z11, Z3
+	ADDQ             $-4, SI
+
+test64:
+	CMPQ SI, $+3
+	JG   loop63
+	JMP  test66
+
+	PCALIGN $64
+loop65:
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VORPS.BCST       constants<>+344(SB), Z5, Z4
 	VBROADCASTSS     constants<>+212(SB), Z6
-	VFMADD213PS.BCST constants<>+216(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+220(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+224(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+228(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+232(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+236(SB), Z4, Z6
-	VFMADD213PS.BCST constants<>+236(SB), Z4, Z6
-	VPSLLD           $0x17, Z5, Z4
-	VMULPS           Z4, Z6, Z4
+	VMAXPS           Z4, Z6, Z4
+	VBROADCASTSS     constants<>+216(SB), Z6
+	VFMADD231PS.BCST constants<>+220(SB), Z4, Z6
+	VSUBPS.BCST      constants<>+216(SB), Z6, Z7
+	VFMADD231PS.BCST constants<>+224(SB), Z7, Z4
+	VFMADD231PS.BCST constants<>+228(SB), Z7, Z4
+	VBROADCASTSS     constants<>+232(SB), Z7
+	VFMADD213PS.BCST constants<>+236(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+240(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+244(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+248(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+252(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+256(SB), Z4, Z7
+	VPSLLD           $0x17, Z6, Z4
+	VMULPS           Z4, Z7, Z4
+	VBROADCASTSS     constants<>+8(SB), Z6
+	VMAXPS           Z5, Z6, Z5
+	VEXTRACTF32X8    $0x01, Z5, Y6
+	VCVTPS2PD        Y5, Z5
+	VCVTPS2PD        Y6, Z6
+	VADDPD           Z5, Z1, Z1
+	VADDPD           Z6, Z2, Z2
 	VFMADD231PS      Z3, Z4, Z3
 	ADDQ             $-1, SI
 
-test55:
+test66:
 	CMPQ    SI, $+0
-	JG      loop54
+	JG      loop65
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -1497,19 +2507,19 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+156(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test57
+	JMP          test68
 
 	PCALIGN $64
-loop56:
+loop67:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
-	VBROADCASTSS constants<>+188(SB), Z4
+	VBROADCASTSS constants<>+208(SB), Z4
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again58:
+again69:
 	VMOVUPS      (DI), Z5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Z6
@@ -1517,50 +2527,159 @@ again58:
 	VFMADD231PS  Z0, Z5, Z6
 	VMAXPS       Z6, Z4, Z4
 	DECQ         R9
-	JNZ          again58
+	JNZ          again69
 	VXORPS       Z5, Z5, Z5
 	MOVQ         column_states+0(AX), DI
+	JMP          test71
 
 	PCALIGN $64
-again59:
+loop70:
 	VMOVUPS          (CX), Z6
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z7
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z4, Z7, Z6
-	VBROADCASTSS     constants<>+192(SB), Z7
+	VMOVUPS          (CX), Z7
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z8
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z7, Z8
+	VSUBPS           Z4, Z8, Z7
+	VMOVUPS          (CX), Z8
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z9
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z8, Z9
+	VSUBPS           Z4, Z9, Z8
+	VMOVUPS          (CX), Z9
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z10
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z9, Z10
+	VSUBPS           Z4, Z10, Z9
+	VBROADCASTSS     constants<>+212(SB), Z10
+	VBROADCASTSS     constants<>+212(SB), Z11
+	VBROADCASTSS     constants<>+212(SB), Z12
+	VBROADCASTSS     constants<>+212(SB), Z13
+	VMAXPS           Z6, Z10, Z6
+	VMAXPS           Z7, Z11, Z7
+	VMAXPS           Z8, Z12, Z8
+	VMAXPS           Z9, Z13, Z15
+	VBROADCASTSS     constants<>+216(SB), Z9
+	VBROADCASTSS     constants<>+216(SB), Z11
+	VBROADCASTSS     constants<>+216(SB), Z13
+	VBROADCASTSS     constants<>+216(SB), Z16
+	VFMADD231PS.BCST constants<>+220(SB), Z6, Z9
+	VFMADD231PS.BCST constants<>+220(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+220(SB), Z8, Z13
+	VFMADD231PS.BCST constants<>+220(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+216(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+216(SB), Z16, Z17
+	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+224(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+224(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+224(SB), Z17, Z15
+	VFMADD231PS.BCST constants<>+228(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+228(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+228(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+228(SB), Z17, Z15
+	VBROADCASTSS     constants<>+232(SB), Z10
+	VBROADCASTSS     constants<>+232(SB), Z12
+	VBROADCASTSS     constants<>+232(SB), Z14
+	VBROADCASTSS     constants<>+232(SB), Z17
+	VFMADD213PS.BCST constants<>+236(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+236(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+236(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+236(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+240(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+240(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+240(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+240(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+244(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+244(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+244(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+244(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+248(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+248(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+248(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+248(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+252(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+252(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+252(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+252(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VPSLLD           $0x17, Z9, Z6
+	VPSLLD           $0x17, Z11, Z7
+	VPSLLD           $0x17, Z13, Z8
+	VPSLLD           $0x17, Z16, Z9
+	VMULPS           Z6, Z10, Z6
+	VMULPS           Z7, Z12, Z7
+	VMULPS           Z8, Z14, Z8
+	VMULPS           Z9, Z17, Z9
+	VADDPS           Z6, Z5, Z5
+	VADDPS           Z7, Z5, Z5
+	VADDPS           Z8, Z5, Z5
+	VADDPS           Z9, Z5, Z5
+	ADDQ             $-4, DI
+
+test71:
+	CMPQ DI, $+3
+	JG   loop70
+	JMP  test73
+
+	PCALIGN $64
+loop72:
+	VMOVUPS          (CX), Z6
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z7
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z6, Z7
+	VSUBPS           Z4, Z7, Z6
+	VBROADCASTSS     constants<>+212(SB), Z7
 	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+196(SB), Z7
-	VFMADD231PS.BCST constants<>+200(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+196(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+204(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+208(SB), Z8, Z6
-	VBROADCASTSS     constants<>+212(SB), Z8
-	VFMADD213PS.BCST constants<>+216(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+220(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+224(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+228(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+232(SB), Z6, Z8
+	VBROADCASTSS     constants<>+216(SB), Z7
+	VFMADD231PS.BCST constants<>+220(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+216(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+224(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+228(SB), Z8, Z6
+	VBROADCASTSS     constants<>+232(SB), Z8
 	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+240(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+244(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+248(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+252(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
 	VPSLLD           $0x17, Z7, Z6
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z5, Z5
-	DECQ             DI
-	JNZ              again59
-	VEXTRACTF32X8    $0x01, Z4, Y6
-	VCVTPS2PD        Y4, Z4
-	VCVTPS2PD        Y6, Z6
-	VADDPD           Z4, Z1, Z1
-	VADDPD           Z6, Z2, Z2
-	VMULPS           Z5, Z3, Z3
-	MOVQ             column_states+0(AX), DI
-	SUBQ             DI, SI
+	ADDQ             $-1, DI
 
-test57:
+test73:
+	CMPQ          DI, $+0
+	JG            loop72
+	VEXTRACTF32X8 $0x01, Z4, Y6
+	VCVTPS2PD     Y4, Z4
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z4, Z1, Z1
+	VADDPD        Z6, Z2, Z2
+	VMULPS        Z5, Z3, Z3
+	MOVQ          column_states+0(AX), DI
+	SUBQ          DI, SI
+
+test68:
 	CMPQ    SI, $+0
-	JG      loop56
+	JG      loop67
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -1582,10 +2701,10 @@ TEXT ·dotBitsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test61
+	JMP    test75
 
 	PCALIGN $64
-loop60:
+loop74:
 	VMOVUPS       (DX), Z2
 	ADDQ          BX, DX
 	KMOVW         (CX), K1
@@ -1598,9 +2717,9 @@ loop60:
 	ADDQ          $+8, CX
 	ADDQ          $-1, SI
 
-test61:
+test75:
 	CMPQ    SI, $+0
-	JG      loop60
+	JG      loop74
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -1619,10 +2738,10 @@ TEXT ·dotFloatsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test63
+	JMP    test77
 
 	PCALIGN $64
-loop62:
+loop76:
 	VMOVUPS       (BX), Z2
 	ADDQ          SI, BX
 	VMOVUPS       (CX), Z3
@@ -1635,9 +2754,9 @@ loop62:
 	ADDQ          DX, CX
 	ADDQ          $-1, DI
 
-test63:
+test77:
 	CMPQ    DI, $+0
-	JG      loop62
+	JG      loop76
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -1655,10 +2774,10 @@ TEXT ·projectBitsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test65
+	JMP    test79
 
 	PCALIGN $64
-loop64:
+loop78:
 	VBROADCASTSS  (DX), Z2
 	ADDQ          $+4, DX
 	KMOVW         (CX), K1
@@ -1671,9 +2790,9 @@ loop64:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test65:
+test79:
 	CMPQ    BX, $+0
-	JG      loop64
+	JG      loop78
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -1690,10 +2809,10 @@ TEXT ·projectFloatsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test67
+	JMP    test81
 
 	PCALIGN $64
-loop66:
+loop80:
 	VBROADCASTSS  (BX), Z2
 	ADDQ          $+4, BX
 	VMOVUPS       (CX), Z3
@@ -1706,9 +2825,9 @@ loop66:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test67:
+test81:
 	CMPQ    SI, $+0
-	JG      loop66
+	JG      loop80
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -1724,18 +2843,18 @@ TEXT ·sumBitsAVX512<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test69
+	JMP  test83
 
 	PCALIGN $64
-loop68:
+loop82:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test71
+	JMP    test85
 
 	PCALIGN $64
-loop70:
+loop84:
 	VMOVUPS   (DI), Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x00, Z2, Z1, K1
@@ -1748,9 +2867,9 @@ loop70:
 	ADDQ      $+64, DI
 	ADDQ      $-16, R8
 
-test71:
+test85:
 	CMPQ          R8, $+0
-	JG            loop70
+	JG            loop84
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1766,9 +2885,9 @@ test71:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test69:
+test83:
 	CMPQ BX, $+0
-	JG   loop68
+	JG   loop82
 	VZEROUPPER
 	RET
 
@@ -1780,18 +2899,18 @@ TEXT ·sumFloatsAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test73
+	JMP  test87
 
 	PCALIGN $64
-loop72:
+loop86:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test75
+	JMP    test89
 
 	PCALIGN $64
-loop74:
+loop88:
 	VMOVUPS (R8), Z1
 	VXORPS  Z2, Z2, Z2
 	VCMPPS  $0x00, Z2, Z1, K1
@@ -1804,9 +2923,9 @@ loop74:
 	ADDQ    $+64, R8
 	ADDQ    $-16, R9
 
-test75:
+test89:
 	CMPQ          R9, $+0
-	JG            loop74
+	JG            loop88
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1822,15 +2941,15 @@ test75:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test73:
+test87:
 	CMPQ SI, $+0
-	JG   loop72
+	JG   loop86
 	VZEROUPPER
 	RET
 
 DATA constants<>+0(SB)/4, $0x7fffffff
-DATA constants<>+4(SB)/4, $0x80008000
-DATA constants<>+8(SB)/4, $0x0000ffff
+DATA constants<>+4(SB)/4, $0x00008000
+DATA constants<>+8(SB)/4, $0x00000000
 DATA constants<>+12(SB)/4, $0x00000000
 DATA constants<>+16(SB)/4, $0x00000000
 DATA constants<>+20(SB)/4, $0x00000000
@@ -1861,52 +2980,58 @@ DATA constants<>+116(SB)/4, $0x0000000d
 DATA constants<>+120(SB)/4, $0x0000000e
 DATA constants<>+124(SB)/4, $0x0000000f
 DATA constants<>+128(SB)/4, $0x9e3779b9
-DATA constants<>+132(SB)/4, $0x85ebca6b
-DATA constants<>+136(SB)/4, $0xc2b2ae35
-DATA constants<>+140(SB)/4, $0x27d4eb2f
-DATA constants<>+144(SB)/4, $0xe3779b90
-DATA constants<>+148(SB)/4, $0x3f000000
-DATA constants<>+152(SB)/4, $0x007fffff
-DATA constants<>+156(SB)/4, $0x3f800000
-DATA constants<>+160(SB)/4, $0xbd67b7a8
-DATA constants<>+164(SB)/4, $0x3ee4f458
-DATA constants<>+168(SB)/4, $0xbfbc26c5
-DATA constants<>+172(SB)/4, $0x40083169
-DATA constants<>+176(SB)/4, $0xc2b22819
-DATA constants<>+180(SB)/4, $0x33b17218
-DATA constants<>+184(SB)/4, $0xffffffff
-DATA constants<>+188(SB)/4, $0xff800000
-DATA constants<>+192(SB)/4, $0xc2713719
-DATA constants<>+196(SB)/4, $0x4b400057
-DATA constants<>+200(SB)/4, $0x3fb8aa3b
-DATA constants<>+204(SB)/4, $0xbf318000
-DATA constants<>+208(SB)/4, $0x395e8083
-DATA constants<>+212(SB)/4, $0x4d500d01
-DATA constants<>+216(SB)/4, $0x4eb60b61
-DATA constants<>+220(SB)/4, $0x50088889
-DATA constants<>+224(SB)/4, $0x512aaaab
-DATA constants<>+228(SB)/4, $0x522aaaab
-DATA constants<>+232(SB)/4, $0x53000000
-DATA constants<>+236(SB)/4, $0x53800000
-DATA constants<>+240(SB)/4, $0x2f800000
-DATA constants<>+244(SB)/4, $0x30000000
-DATA constants<>+248(SB)/4, $0x34800000
-DATA constants<>+252(SB)/4, $0x3c6ef372
-DATA constants<>+256(SB)/4, $0x004afb0d
-DATA constants<>+260(SB)/4, $0x42fe0000
-DATA constants<>+264(SB)/4, $0x3f3504f3
-DATA constants<>+268(SB)/4, $0x3e638e39
-DATA constants<>+272(SB)/4, $0x3e924925
-DATA constants<>+276(SB)/4, $0x3ecccccd
-DATA constants<>+280(SB)/4, $0x3f2aaaab
-DATA constants<>+284(SB)/4, $0x40000000
-DATA constants<>+288(SB)/4, $0x3f317218
-DATA constants<>+292(SB)/4, $0xc0000000
-DATA constants<>+296(SB)/4, $0x40490fdb
-DATA constants<>+300(SB)/4, $0xb2d7322b
-DATA constants<>+304(SB)/4, $0x3638ef1d
-DATA constants<>+308(SB)/4, $0xb9500d01
-DATA constants<>+312(SB)/4, $0x3c088889
-DATA constants<>+316(SB)/4, $0xbe2aaaab
-DATA constants<>+320(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $324
+DATA constants<>+132(SB)/4, $0xe3779b90
+DATA constants<>+136(SB)/4, $0xc6ef3720
+DATA constants<>+140(SB)/4, $0xaa66d2b0
+DATA constants<>+144(SB)/4, $0x8dde6e40
+DATA constants<>+148(SB)/4, $0x85ebca6b
+DATA constants<>+152(SB)/4, $0xc2b2ae35
+DATA constants<>+156(SB)/4, $0x27d4eb2f
+DATA constants<>+160(SB)/4, $0x3f000000
+DATA constants<>+164(SB)/4, $0x007fffff
+DATA constants<>+168(SB)/4, $0x3f800000
+DATA constants<>+172(SB)/4, $0xbd67b7a8
+DATA constants<>+176(SB)/4, $0x3ee4f458
+DATA constants<>+180(SB)/4, $0xbfbc26c5
+DATA constants<>+184(SB)/4, $0x40083169
+DATA constants<>+188(SB)/4, $0xc2b22819
+DATA constants<>+192(SB)/4, $0x33b17218
+DATA constants<>+196(SB)/4, $0x3c6ef372
+DATA constants<>+200(SB)/4, $0xdaa66d2b
+DATA constants<>+204(SB)/4, $0x78dde6e4
+DATA constants<>+208(SB)/4, $0xff800000
+DATA constants<>+212(SB)/4, $0xc2713719
+DATA constants<>+216(SB)/4, $0x4b400057
+DATA constants<>+220(SB)/4, $0x3fb8aa3b
+DATA constants<>+224(SB)/4, $0xbf318000
+DATA constants<>+228(SB)/4, $0x395e8083
+DATA constants<>+232(SB)/4, $0x4d500d01
+DATA constants<>+236(SB)/4, $0x4eb60b61
+DATA constants<>+240(SB)/4, $0x50088889
+DATA constants<>+244(SB)/4, $0x512aaaab
+DATA constants<>+248(SB)/4, $0x522aaaab
+DATA constants<>+252(SB)/4, $0x53000000
+DATA constants<>+256(SB)/4, $0x53800000
+DATA constants<>+260(SB)/4, $0x2f800000
+DATA constants<>+264(SB)/4, $0x30000000
+DATA constants<>+268(SB)/4, $0x34800000
+DATA constants<>+272(SB)/4, $0xb54cda56
+DATA constants<>+276(SB)/4, $0xf1bbcdc8
+DATA constants<>+280(SB)/4, $0x004afb0d
+DATA constants<>+284(SB)/4, $0x42fe0000
+DATA constants<>+288(SB)/4, $0x3f3504f3
+DATA constants<>+292(SB)/4, $0x3e638e39
+DATA constants<>+296(SB)/4, $0x3e924925
+DATA constants<>+300(SB)/4, $0x3ecccccd
+DATA constants<>+304(SB)/4, $0x3f2aaaab
+DATA constants<>+308(SB)/4, $0x40000000
+DATA constants<>+312(SB)/4, $0x3f317218
+DATA constants<>+316(SB)/4, $0xc0000000
+DATA constants<>+320(SB)/4, $0x40490fdb
+DATA constants<>+324(SB)/4, $0xb2d7322b
+DATA constants<>+328(SB)/4, $0x3638ef1d
+DATA constants<>+332(SB)/4, $0xb9500d01
+DATA constants<>+336(SB)/4, $0x3c088889
+DATA constants<>+340(SB)/4, $0xbe2aaaab
+DATA constants<>+344(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $348

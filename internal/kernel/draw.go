@@ -28,9 +28,11 @@ func (m *Machine) settle(s *scratch, unit, lane int) {
 	job := &m.columns
 	s.fields = sized(s.fields, max(job.states, 1))
 	for i := range s.fields {
-		x := job.x.from(unit+i, lane)[0]
+		var x float32
 		if job.coarse {
 			x = m.fineField(s, unit+i, lane)
+		} else {
+			x = job.x.from(unit+i, lane)[0]
 		}
 		s.fields[i] = float64(job.base[unit+i]) + float64(m.beta[lane])*float64(x)
 	}

@@ -60,11 +60,11 @@ func (im *image) resize(coarse bool, inputs, outputs int) {
 // input a row. measure stores the sum of each of 32 columns and the sum of its sizes.
 // quantizeFine and quantizeCoarse round w·scales to whole numbers in rows of a tile.
 type quantizing struct {
-	w               []float32
-	wStride, inputs int
-	sums, sizes     []float32
-	scales          []float32
-	rows            []uint64
+	w                            []float32
+	wStride, blockStride, inputs int
+	sums, sizes                  []float32
+	scales                       []float32
+	rows                         []uint64
 }
 
 // fill makes a tile from weights that have a row for each input.
@@ -89,7 +89,7 @@ func (im *image) fill(k *kernelSet, q *quantizing, tile int, w *weights) {
 
 func (q *quantizing) aim(w *weights, span, output int) {
 	inputs := piece(span, spanInputs, w.rows)
-	q.w, q.wStride, q.inputs = w.from(inputs.from, output), w.stride, inputs.len()
+	q.w, q.wStride, q.blockStride, q.inputs = w.from(inputs.from, output), w.stride, w.blockStride, inputs.len()
 }
 
 // chooseSteps sets the steps of 32 outputs, and their inverses in q.scales.

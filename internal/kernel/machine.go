@@ -11,7 +11,7 @@ type kernelSet struct {
 
 	narrow                                isa.Routine[narrowing] // the portable level has none
 	measure, quantizeFine, quantizeCoarse routine[quantizing]
-	lookUp, addRows                       routine[summing]
+	lookUp, addRows, subtractRows         routine[summing]
 	decodeFine, decodeCoarse, drawCoarse  routine[decoding]
 	fineDot                               routine[dotting]
 
@@ -28,7 +28,7 @@ var portableKernels = kernelSet{
 	width: 16,
 
 	measure: inGo(measurePortable), quantizeFine: inGo(quantizeFinePortable), quantizeCoarse: inGo(quantizeCoarsePortable),
-	lookUp: inGo(lookUpPortable), addRows: inGo(addRowsPortable),
+	lookUp: inGo(lookUpPortable), addRows: inGo(addRowsPortable), subtractRows: inGo(subtractRowsPortable),
 	decodeFine: inGo(decodeFinePortable), decodeCoarse: inGo(decodeCoarsePortable), drawCoarse: inGo(drawCoarsePortable),
 	fineDot: inGo(fineDotPortable),
 

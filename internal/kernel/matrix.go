@@ -31,6 +31,7 @@ type Matrix struct {
 
 	// The rest is derived from the weights when a product first needs it.
 	mu          sync.Mutex
+	version     uint64 // counts the changes
 	fixedPoint  bool
 	mirror      weights // the transpose
 	mirrorFresh bool
@@ -45,23 +46,35 @@ type direction struct {
 	pause int
 }
 
-// weights is a row-major matrix with room to read a whole tile from any element.
+// weights is a matrix whose rows are cut into blocks of 32 columns. There is room to
+// read a whole pair of blocks from any of them.
 type weights struct {
-	rows, cols, stride int
-	data               []float32
+	rows, cols          int
+	stride, blockStride int
+	data                []float32
 }
 
-func (w *weights) resize(rows, cols int) {
-	w.rows, w.cols, w.stride = rows, cols, paddedStride(cols)
+// resizeByRows lays the matrix out row by row.
+func (w *weights) resizeByRows(rows, cols int) {
+	w.rows, w.cols, w.stride, w.blockStride = rows, cols, paddedStride(cols), fineOutputs
 	w.data = sized(w.data, rows*w.stride+coarseOutputs)
 }
 
-func (w *weights) from(row, col int) []float32 { return w.data[row*w.stride+col:] }
+// resizeByBlocks keeps each block of columns together, so that transposing 32 rows
+// into it writes one run of memory.
+func (w *weights) resizeByBlocks(rows, cols int) {
+	w.rows, w.cols, w.stride, w.blockStride = rows, cols, fineOutputs, (rows|1)*fineOutputs
+	w.data = sized(w.data, 2*ceilDiv(cols, coarseOutputs)*w.blockStride)
+}
+
+func (w *weights) from(row, col int) []float32 {
+	return w.data[row*w.stride+col/fineOutputs*w.blockStride+col%fineOutputs:]
+}
 
 // NewMatrix returns zeros.
 func NewMatrix(level isa.Level, rows, cols int) *Matrix {
 	w := &Matrix{level: level, largest: make([]float32, rows)}
-	w.floats.resize(rows, cols)
+	w.floats.resizeByRows(rows, cols)
 	w.changed.Store(true)
 	return w
 }
@@ -116,58 +129,61 @@ func (w *Matrix) byOutput(transposed bool) *weights {
 	return &w.floats
 }
 
-// chooseImage sets the productJob's image, and brings it up to date. It is nil if
-// the product is to be in floating point, and coarse only for a draw.
-func (m *Machine) chooseImage(forDraw bool) {
+// inFixedPoint reports whether bits are multiplied by the present weights in fixed point.
+func (w *Matrix) inFixedPoint() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.changed.Load() {
+		w.changed.Store(false)
+		w.version, w.mirrorFresh = w.version+1, false
+		w.fixedPoint = w.floats.rows*w.floats.cols >= minFixedSize && slices.Max(w.largest) <= maxFixedWeight
+		for i := range w.directions {
+			w.directions[i].coarse.fresh, w.directions[i].fine.fresh = false, false
+		}
+	}
+	return w.fixedPoint
+}
+
+// chooseImage sets the productJob's image, and brings it up to date.
+func (m *Machine) chooseImage(mayBeCoarse bool) {
 	job := &m.product
 	w, d := job.W, job.direction()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.changed.Load() {
-		w.forgetDerived()
-	}
-	if job.image = nil; !w.fixedPoint {
-		return
-	}
 	job.image = &d.fine
-	if forDraw && d.pause > 0 {
+	if mayBeCoarse && d.pause > 0 {
 		d.pause--
-	} else if forDraw && ceilDiv(job.inputs, spanInputs) <= maxCoarseSpans {
+	} else if mayBeCoarse && ceilDiv(job.inputs, spanInputs) <= maxCoarseSpans {
 		job.image = &d.coarse
+	}
+	if job.image.fresh {
+		return
 	}
 	coarse, cost := job.image == &d.coarse, shape{w.floats.rows, w.floats.cols}.cost(elementCost)
 	if !w.mirrorFresh && (coarse || !job.Transposed) {
-		w.mirror.resize(w.floats.cols, w.floats.rows)
-		m.run((*Machine).mirrorTask, ceilDiv(w.floats.rows, fineOutputs), cost)
-		w.mirrorFresh = true
+		w.mirror.resizeByBlocks(w.floats.cols, w.floats.rows)
+		if job.Transposed { // otherwise each task mirrors what it needs, and so finds it in its cache
+			m.run((*Machine).mirrorTask, ceilDiv(w.floats.rows, fineOutputs), cost)
+		}
+		defer func() { w.mirrorFresh = true }()
 	}
-	if !job.image.fresh {
-		job.image.resize(coarse, job.inputs, job.outputs)
-		m.run((*Machine).imageTask, job.image.tiles(), cost)
-		job.image.fresh = true
-	}
+	job.image.resize(coarse, job.inputs, job.outputs)
+	m.run((*Machine).imageTask, job.image.tiles(), cost)
+	job.image.fresh = true
 }
 
-func (w *Matrix) forgetDerived() {
-	w.changed.Store(false)
-	w.fixedPoint = w.floats.rows*w.floats.cols >= minFixedSize && slices.Max(w.largest) <= maxFixedWeight
-	w.mirrorFresh = false
-	for i := range w.directions {
-		w.directions[i].coarse.fresh, w.directions[i].fine.fresh = false, false
-	}
-}
-
-func (m *Machine) mirrorTask(_ *scratch, i int) {
+func (m *Machine) mirrorTask(_ *scratch, block int) {
 	w := m.product.W
-	rows := piece(i, fineOutputs, w.floats.rows)
-	// A block of 64 columns writes whole cache lines before it leaves them.
-	for col := 0; col < w.floats.cols; col += panelLanes {
-		simd.Mirror(m.level, w.mirror.from(col, rows.from), w.mirror.stride,
-			w.floats.from(rows.from, col), w.floats.stride, rows.len(), min(panelLanes, w.floats.cols-col))
-	}
+	rows := piece(block, fineOutputs, w.floats.rows)
+	simd.Mirror(m.level, w.mirror.from(0, rows.from), w.mirror.stride, w.floats.from(rows.from, 0), w.floats.stride, rows.len(), w.floats.cols)
 }
 
-func (m *Machine) imageTask(s *scratch, i int) {
+func (m *Machine) imageTask(s *scratch, tile int) {
 	job := &m.product
-	job.image.fill(m.kernels, &s.quantizing, i, job.W.byInput(job.Transposed))
+	if outputs := piece(tile, job.image.width(), job.outputs); !job.Transposed && !job.W.mirrorFresh {
+		for j := outputs.from; j < outputs.to; j += fineOutputs {
+			m.mirrorTask(s, j/fineOutputs)
+		}
+	}
+	job.image.fill(m.kernels, &s.quantizing, tile, job.W.byInput(job.Transposed))
 }

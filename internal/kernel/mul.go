@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/boltzmann/boltzmann/internal/simd"
@@ -14,6 +15,8 @@ type Product struct {
 	Transposed bool
 	In         Operand
 	Bias       []float32
+	// Memo, unless nil, may speed up a product that differs little from its last one.
+	Memo *Memo
 }
 
 // productJob is a Product in progress.
@@ -25,7 +28,12 @@ type productJob struct {
 
 	image     *image
 	selection selection
-	expanded  Floats // In, if it is bits and the product is in floating point
+	cost      float64 // of the selection, for each tile
+	counts    []int   // the inputs that are on in each lane
+	changes   atomic.Int64
+	memoUse   memoUse
+	removed   rowLists // to correct a Memo; the selection then lists what is added
+	expanded  Floats   // In, if it is bits and the product is in floating point
 	dense     *Floats
 	// doubtsLeft is how many more fields a coarse draw may compute exactly.
 	doubtsLeft atomic.Int64
@@ -60,25 +68,77 @@ func (m *Machine) startProduct(x *Floats, p Product, forDraw bool) {
 	if job.image, job.dense = nil, dense; in == nil {
 		return
 	}
-	if m.chooseImage(forDraw); job.image == nil {
-		job.dense = &job.expanded
-		job.dense.resize(in.units, in.lanes)
-		m.Expand(job.dense, in)
+	if p.W.inFixedPoint() {
+		m.selectRows(in, forDraw)
 		return
 	}
-	job.selection.bits.resize(in.lanes, in.units)
-	job.selection.choose(in.count(), job.image.tiles())
-	m.run((*Machine).selectTask, ceilDiv(in.lanes, panelLanes), in.cost(elementCost/2))
+	job.dense = &job.expanded
+	job.dense.resize(in.units, in.lanes)
+	m.Expand(job.dense, in)
 }
 
-func (m *Machine) selectTask(_ *scratch, panel int) {
-	in, sel := m.product.In.(*Bits), &m.product.selection
-	for unit := 0; unit < in.units; unit += panelLanes {
-		tile := sel.bits.tile(panel*panelLanes, unit)
-		*tile = *in.tile(unit, panel*panelLanes)
-		transpose(tile)
+// coarseShare is about the cost of a draw from the coarse image, with its doubts,
+// as a share of the cost from the fine one.
+const coarseShare = 0.6
+
+// selectRows chooses the image of a product in fixed point, and the way to add up its rows.
+func (m *Machine) selectRows(in *Bits, forDraw bool) {
+	job, sel, panels := &m.product, &m.product.selection, ceilDiv(in.lanes, panelLanes)
+	sel.bits.resize(in.lanes, in.units)
+	job.counts = extended(job.counts, in.lanes)
+	job.changes.Store(0)
+	m.run((*Machine).readPanelTask, panels, in.cost(elementCost/2))
+	on := 0
+	for _, count := range job.counts {
+		on += count
 	}
-	sel.list(panel)
+	rival := sel.choose(on, ceilDiv(job.outputs, fineOutputs), false)
+	if forDraw {
+		rival *= coarseShare
+	}
+	job.memoUse = job.chooseMemo(int(job.changes.Load()), rival)
+	m.chooseImage(forDraw && job.memoUse == skipMemo)
+	job.cost = sel.choose(on, job.image.tiles(), job.image.coarse)
+	job.removed.resize(in.lanes, false)
+	if sel.listed || job.memoUse == correctMemo {
+		m.run((*Machine).listPanelTask, panels, in.cost(elementCost/2))
+	}
+	if job.Memo != nil {
+		job.Memo.bits.resize(in.lanes, in.units)
+		Copy(&job.Memo.bits, &sel.bits)
+	}
+}
+
+// readPanelTask transposes a panel of the input, and counts its bits and its changes.
+func (m *Machine) readPanelTask(_ *scratch, panel int) {
+	job := &m.product
+	in, b, lanes := job.In.(*Bits), &job.selection.bits, piece(panel, panelLanes, job.x.lanes)
+	counts, changes := job.counts[lanes.from:lanes.to], 0
+	clear(counts)
+	for unit := 0; unit < in.units; unit += panelLanes {
+		tile := b.tile(lanes.from, unit)
+		*tile = *in.tile(unit, lanes.from)
+		transpose(tile)
+		old := tile
+		if job.Memo != nil && job.Memo.bits.shape == b.shape {
+			old = job.Memo.bits.tile(lanes.from, unit)
+		}
+		for l, word := range tile[:len(counts)] {
+			counts[l] += bits.OnesCount64(word)
+			changes += bits.OnesCount64(word ^ old[l])
+		}
+	}
+	job.changes.Add(int64(changes))
+}
+
+func (m *Machine) listPanelTask(_ *scratch, panel int) {
+	job, sel := &m.product, &m.product.selection
+	if job.memoUse != correctMemo {
+		sel.lists.fill(panel, &sel.bits, nil)
+		return
+	}
+	sel.lists.fill(panel, &sel.bits, &job.Memo.bits)
+	job.removed.fill(panel, &job.Memo.bits, &sel.bits)
 }
 
 // multiply stores the started product's fields, and does the columnJob too if asked.
@@ -110,9 +170,7 @@ type decoding struct {
 	lanes, outputs int
 	step, bias, x  []float32
 
-	// A coarse sum is read as its value plus 2¹⁵, which start takes off again.
-	spans, spanStride int // the stride is in bytes
-	start             int32
+	spans, spanStride int // of coarse sums; the stride is in bytes
 
 	first  int // the number of the first output, for the random numbers
 	base   []float32
@@ -120,11 +178,11 @@ type decoding struct {
 	draws  []laneDraw
 }
 
-// aim prepares to decode the sums of so many lanes, for the given outputs of an image.
-func (d *decoding) aim(im *image, sums []uint64, lanes int, outputs span, bias []float32) {
-	d.sums, d.lanes, d.outputs, d.first = sums, lanes, outputs.len(), outputs.from
-	d.spans, d.spanStride, d.start = im.spans(), 8*lanes*tileWords, int32(-im.spans()<<15)
-	d.step, d.bias = im.step[outputs.from:], padded(d.bias, bias, outputs.len())
+// aim prepares to decode sums, given the biases of their outputs.
+func (d *decoding) aim(t tileSums, bias []float32) {
+	d.sums, d.lanes, d.outputs, d.first = t.words, t.lanes.len(), len(bias), t.tile*t.image.width()
+	d.spans, d.spanStride = t.image.spans(), 8*d.lanes*tileWords
+	d.step, d.bias = t.image.step[d.first:], padded(d.bias, bias, len(bias))
 }
 
 // store decodes the sums into rows of floats, with one row for each output.
@@ -141,8 +199,17 @@ func (d *decoding) store(m *Machine, im *image, dst []float32, stride int) {
 func (m *Machine) sumTile(s *scratch, i int) (units, lanes span) {
 	job := &m.product
 	units, lanes = m.grid.task(i)
-	sums := job.selection.sum(m.kernels, s, job.image, units.from/m.grid.chunk, lanes)
-	s.decoding.aim(job.image, sums, lanes.len(), units, job.Bias[units.from:units.to])
+	t := s.newSums(job.image, units.from/m.grid.chunk, lanes)
+	if job.memoUse != skipMemo {
+		t.words = job.Memo.sums[(t.tile*job.x.lanes+lanes.from)*tileWords:]
+	}
+	if job.memoUse == correctMemo {
+		job.selection.lists.apply(m.kernels.addRows, &s.summing, t, false)
+		job.removed.apply(m.kernels.subtractRows, &s.summing, t, false)
+	} else {
+		job.selection.sum(m.kernels, &s.summing, t)
+	}
+	s.decoding.aim(t, job.Bias[units.from:units.to])
 	return units, lanes
 }
 

@@ -35,13 +35,13 @@ func (m *Machine) drawCoarsely() bool {
 	job, k := &m.product, m.kernels
 	// The unit of cost is adding one row of a tile.
 	doubtCost := 60 + float64(job.inputs)*2/float64(k.width)
-	job.doubtsLeft.Store(int64(job.selection.work * float64(job.outputs) / coarseOutputs / doubtCost))
+	job.doubtsLeft.Store(int64(job.cost * float64(job.outputs) / coarseOutputs / doubtCost))
 
 	// Each input that is on adds at most half a coarse step of error, half a fine one,
 	// and the rounding of float32.
 	perInput := 0.51 + float32(job.image.spans())/(1<<14)
-	for lane := range job.x.lanes {
-		m.spread[lane] = abs(m.beta[lane]) * perInput * float32(job.selection.count(lane))
+	for lane, count := range job.counts {
+		m.spread[lane] = abs(m.beta[lane]) * perInput * float32(count)
 	}
 	m.columns.coarse = true
 	if m.columns.states == 0 {
@@ -106,15 +106,16 @@ type dotting struct {
 	scale             float32
 	words             []uint64
 	count, wordStride int // the stride is in bytes
+	wStride           int // between blocks of 32
 	sums              [lineFloats]int32
 }
 
 // fineField returns one element of the productJob, exactly as Mul would.
 func (m *Machine) fineField(s *scratch, unit, lane int) float32 {
 	job, in := &m.product, &m.product.selection.bits
-	scale := job.image.fineScale[unit]
+	w, scale := job.W.byOutput(job.Transposed), job.image.fineScale[unit]
 	s.dotting = dotting{
-		w: job.W.byOutput(job.Transposed).from(unit, 0), scale: scale,
+		w: w.from(unit, 0), wStride: w.blockStride, scale: scale,
 		words: in.words[lane:], count: ceilDiv(job.inputs, 64), wordStride: 8 * in.pitch,
 	}
 	m.kernels.fineDot.call(&s.dotting)

@@ -87,11 +87,14 @@ func (m *Machine) selectLanes(lanes int) {
 			words = append(words, bits.words...)
 		}
 	}
-	sel.choose(sel.bits.count(), ceilDiv(job.rows, OuterRun))
-	m.run((*Machine).listTask, len(sel.lists), sel.bits.cost(elementCost/2))
+	if sel.choose(sel.bits.count(), ceilDiv(job.rows, OuterRun), false); sel.listed {
+		m.run((*Machine).listTask, len(sel.lists.panels), sel.bits.cost(elementCost/2))
+	}
 }
 
-func (m *Machine) listTask(_ *scratch, panel int) { m.outer.selection.list(panel) }
+func (m *Machine) listTask(_ *scratch, panel int) {
+	m.outer.selection.lists.fill(panel, &m.outer.selection.bits, nil)
+}
 
 func (m *Machine) outerTask(s *scratch, i int) {
 	job, o := &m.outer, &s.outer
@@ -135,14 +138,15 @@ func (m *Machine) sumBitTerms(s *scratch, units span) {
 			first = end
 		}
 	}
-	o.byLane.resize(lanes, OuterRun)
+	o.byLane.resizeByBlocks(lanes, OuterRun)
 	simd.Mirror(m.level, o.byLane.data, o.byLane.stride, o.coef.data, o.coef.stride, units.len(), lanes)
 	o.image.resize(false, lanes, units.len())
 	o.image.fill(m.kernels, &s.quantizing, 0, &o.byLane)
 	for band := range ceilDiv(job.cols, bandLanes) {
-		cols := piece(band, bandLanes, job.cols)
-		s.decoding.aim(&o.image, sel.sum(m.kernels, s, &o.image, 0, cols), cols.len(), span{0, units.len()}, job.zeros[:units.len()])
-		s.decoding.store(m, &o.image, o.rows.from(0, cols.from), o.rows.stride)
+		t := s.newSums(&o.image, 0, piece(band, bandLanes, job.cols))
+		sel.sum(m.kernels, &s.summing, t)
+		s.decoding.aim(t, job.zeros[:units.len()])
+		s.decoding.store(m, &o.image, o.rows.from(0, t.lanes.from), o.rows.stride)
 	}
 }
 

@@ -44,12 +44,14 @@ func quantizeFinePortable(q *quantizing) {
 }
 
 func quantizeCoarsePortable(q *quantizing) {
-	scales := (*[coarseOutputs]float32)(q.scales)
-	for i := range q.inputs {
-		w, row := (*[coarseOutputs]float32)(q.w[i*q.wStride:]), (*tileRow)(q.rows[i*tileWords:])
-		for k := range row {
-			row[k] = nearest(w[4*k]*scales[4*k]) + nearest(w[4*k+1]*scales[4*k+1])<<16 +
-				nearest(w[4*k+2]*scales[4*k+2])<<32 + nearest(w[4*k+3]*scales[4*k+3])<<48
+	for block := range 2 {
+		scales := (*[fineOutputs]float32)(q.scales[block*fineOutputs:])
+		for i := range q.inputs {
+			w, row := (*[fineOutputs]float32)(q.w[i*q.wStride+block*q.blockStride:]), (*halfTile)(q.rows[i*tileWords+block*tileWords/2:])
+			for k := range row {
+				row[k] = nearest(w[4*k]*scales[4*k]) + nearest(w[4*k+1]*scales[4*k+1])<<16 +
+					nearest(w[4*k+2]*scales[4*k+2])<<32 + nearest(w[4*k+3]*scales[4*k+3])<<48
+			}
 		}
 	}
 }
@@ -105,6 +107,18 @@ func addRowsPortable(a *summing) {
 	}
 }
 
+// subtractRowsPortable works in place, and uses that a − b = ^(^a + b).
+func subtractRowsPortable(a *summing) {
+	complement := func() {
+		for i, word := range a.sums[:a.lanes*tileWords] {
+			a.sums[i] = ^word
+		}
+	}
+	complement()
+	addRowsPortable(a)
+	complement()
+}
+
 func addHalfRows(to, from *halfTile, rows []uint64, list []uint16) {
 	for ; len(list) >= blockRows; list, from = list[blockRows:], to {
 		row := func(i int) *halfTile { return (*halfTile)(rows[list[i]:]) }
@@ -147,7 +161,7 @@ func (d *decoding) coarseFields(x *[coarseOutputs]float32, lane int) {
 		}
 	}
 	for k := range even {
-		field := func(o int, sum uint64) { x[o] = bias[o] + float32(int32(sum)+d.start)*step[o] }
+		field := func(o int, sum uint64) { x[o] = bias[o] + float32(int32(sum)-int32(d.spans<<15))*step[o] }
 		field(4*k, even[k])
 		field(4*k+1, odd[k])
 		field(4*k+2, even[k]>>32)
@@ -184,9 +198,8 @@ func drawCoarsePortable(d *decoding) {
 func fineDotPortable(d *dotting) {
 	var sum uint64
 	for i := range d.count {
-		w := (*[64]float32)(d.w[64*i:])
 		for b := range ones(d.words[i*d.wordStride/8]) {
-			sum += nearest(w[b&63] * d.scale)
+			sum += nearest(d.w[(2*i+b>>5)*d.wStride+b&31] * d.scale)
 		}
 	}
 	d.sums[0] = int32(sum)

@@ -16,81 +16,101 @@ type selection struct {
 	bits Bits
 	// listed is set if rows are added one by one, and not looked up in tables.
 	listed bool
-	lists  []rowLists // for each panel of lanes
-	// work is about the number of tiles that are read or written for each tile of outputs.
-	work float64
+	lists  rowLists
 }
 
-// rowLists holds the inputs that are on in a panel of lanes, span by span.
+// The cost of some steps, in that of adding one row of a tile.
+const (
+	tableCost   = 20  // building a table
+	lookUpCost  = 1.1 // with its share of moving the sums
+	listingCost = 2   // putting a row in a list, once for all tiles
+	listCost    = 4   // a list's padding, and moving its sums
+)
+
+// listsCost returns the cost for each tile of adding so many rows, in lists that
+// each cover so many inputs.
+func (sel *selection) listsCost(rows, tiles, inputs int) float64 {
+	return float64(rows)*(1+listingCost/float64(tiles)) + listCost*float64(sel.bits.units)*float64(ceilDiv(sel.bits.lanes, inputs))
+}
+
+// choose decides between lists and tables, given the number of bits that are on,
+// and returns the cost for each tile.
+func (sel *selection) choose(on, tiles int, coarse bool) float64 {
+	sel.lists.resize(sel.bits.units, coarse)
+	lanes, groups := float64(sel.bits.units), float64(sel.bits.lanes)/groupInputs
+	byTables := groups * (lookUpCost*lanes + tableCost*float64(ceilDiv(sel.bits.units, bandLanes)))
+	byLists := sel.listsCost(on, tiles, sel.lists.inputs)
+	sel.listed = byLists < byTables
+	return min(byLists, byTables)
+}
+
+// rowLists holds some inputs of each lane, in a list for each stretch of inputs.
 type rowLists struct {
-	blocks  []uint16 // [span][lane]: the length of each list
-	offsets []uint16 // the rows' places in their spans, with the row of zeros as padding
-	starts  []int    // [span]: where its lists begin in offsets
+	inputs int // in a stretch
+	panels []panelLists
 }
 
-// choose decides between lists and tables, given the number of bits that are on.
-func (sel *selection) choose(on, tiles int) {
-	lanes, inputs := float64(sel.bits.units), float64(sel.bits.lanes)
-	const (
-		tableCost   = 20  // to build one
-		lookUpCost  = 1.1 // with its share of moving the sums
-		listingCost = 1.5 // for each row, once for all tiles
-		listCost    = 4   // padding, the sums, and a wrong guess of the list's end
-	)
-	byTables := inputs / groupInputs * (lookUpCost*lanes + tableCost*float64(ceilDiv(sel.bits.units, bandLanes)))
-	byLists := float64(on)*(1+listingCost/float64(tiles)) + listCost*lanes*float64(ceilDiv(sel.bits.lanes, spanInputs))
-	sel.listed, sel.work = byLists < byTables, min(byLists, byTables)
-	sel.lists = extended(sel.lists, ceilDiv(sel.bits.units, panelLanes))
+type panelLists struct {
+	blocks  []uint16 // [stretch][lane]: the length of each list
+	offsets []uint16 // the rows' places in their stretches, with the row of zeros as padding
+	starts  []int    // [stretch]: where its lists begin in offsets
 }
 
-// count returns the number of inputs that are on in a lane.
-func (sel *selection) count(lane int) (n int) {
-	for i := lane; i < len(sel.bits.words); i += sel.bits.pitch {
-		n += bits.OnesCount64(sel.bits.words[i])
+// fineStretch is the most inputs in a list for a fine image. One for a coarse image
+// stays within a span.
+const fineStretch = 4 * spanInputs
+
+func (l *rowLists) resize(lanes int, coarse bool) {
+	if l.inputs = fineStretch; coarse {
+		l.inputs = spanInputs
 	}
-	return n
+	l.panels = extended(l.panels, ceilDiv(lanes, panelLanes))
 }
 
-// list makes the lists of a panel, if they are needed.
-func (sel *selection) list(panel int) {
-	if !sel.listed {
-		return
-	}
-	l, b, lanes := &sel.lists[panel], &sel.bits, piece(panel, panelLanes, sel.bits.units)
-	spans := ceilDiv(b.lanes, spanInputs)
-	l.blocks, l.starts = extended(l.blocks, spans*panelLanes), extended(l.starts, spans)
-	offsets, n := l.offsets, 0
-	for span := range spans {
-		l.starts[span] = n
-		inputs := piece(span, spanInputs, b.lanes)
-		if room := n + lanes.len()*(spanInputs+blockRows); room > len(offsets) {
-			offsets = extended(offsets, 2*room)
-		}
-		words := b.words[inputs.from/64*b.pitch : ceilDiv(inputs.to, 64)*b.pitch]
+// fill lists, for a panel of lanes, the inputs that are on in transposed bits and not
+// in except, which may be nil.
+func (l *rowLists) fill(panel int, b, except *Bits) {
+	p, lanes, stretches := &l.panels[panel], piece(panel, panelLanes, b.units), ceilDiv(b.lanes, l.inputs)
+	p.blocks, p.starts = extended(p.blocks, stretches*panelLanes), extended(p.starts, stretches)
+	var storage [fineStretch / 64]uint64
+	n := 0
+	for stretch := range stretches {
+		p.starts[stretch] = n
+		inputs := piece(stretch, l.inputs, b.lanes)
+		words := storage[:ceilDiv(inputs.len(), 64)]
 		for lane := lanes.from; lane < lanes.to; lane++ {
-			blocks := listRows((*[spanInputs + blockRows]uint16)(offsets[n:]), words[lane:], b.pitch)
-			l.blocks[span*panelLanes+lane%panelLanes] = uint16(blocks)
+			for i := range words {
+				at := (inputs.from/64+i)*b.pitch + lane
+				if words[i] = b.words[at]; except != nil {
+					words[i] &^= except.words[at]
+				}
+			}
+			if room := n + fineStretch + blockRows; room > len(p.offsets) {
+				p.offsets = extended(p.offsets, 2*room)
+			}
+			blocks := listRows((*[fineStretch + blockRows]uint16)(p.offsets[n:]), words)
+			p.blocks[stretch*panelLanes+lane%panelLanes] = uint16(blocks)
 			n += blocks * blockRows
 		}
 	}
-	l.offsets = offsets
 }
 
-// listRows lists the bits of every stride-th word, and returns the number of blocks.
-func listRows(dst *[spanInputs + blockRows]uint16, words []uint64, stride int) int {
-	n, first := 0, tileWords
-	for i := 0; i < len(words); i, first = i+stride, first+64*tileWords {
-		for word := words[i]; word != 0; word &= word - 1 {
-			dst[uint8(n)] = uint16(first + bits.TrailingZeros64(word)*tileWords)
+// listRows lists the rows of the bits that are set, and returns the number of blocks.
+func listRows(dst *[fineStretch + blockRows]uint16, words []uint64) int {
+	n := uint(0)
+	for i, word := range words {
+		first := (1 + 64*i + 64*i/spanInputs) * tileWords
+		for ; word != 0; word &= word - 1 {
+			dst[n%fineStretch] = uint16(first + bits.TrailingZeros64(word)*tileWords)
 			n++
 		}
 	}
 	*(*[blockRows]uint16)(dst[n:]) = [blockRows]uint16{}
-	return ceilDiv(n, blockRows)
+	return ceilDiv(int(n), blockRows)
 }
 
-// summing holds the arguments of lookUp and addRows. For each lane, both add some
-// of the rows to a tile in from, and store the result in the lane's tile in sums.
+// summing holds the arguments of lookUp, addRows and subtractRows. For each lane, they
+// apply some of the rows to a tile in from, and store the result in the lane's tile in sums.
 type summing struct {
 	sums, from []uint64
 	fromStride int // in bytes; 0 if all lanes start from one tile
@@ -104,56 +124,71 @@ type summing struct {
 	bits   []uint64
 	shift  int
 
-	// addRows takes lists, and meanwhile prefetches a cache line of ahead for each block.
+	// The other two take lists, and meanwhile prefetch a cache line of ahead for each block.
 	blocks, offsets []uint16
 	ahead           []uint64
 }
 
 var zeroTile [tileWords]uint64
 
-// sum adds up the selected rows in one tile of an image, and returns the sums as
-// [lane][tileWords]. Those of a coarse image are kept apart for each span.
-func (sel *selection) sum(k *kernelSet, s *scratch, im *image, tile int, lanes span) []uint64 {
-	a, size, slots := &s.summing, lanes.len()*tileWords, 1
-	if im.coarse {
-		slots = im.spans()
-	}
-	s.sums = sized(s.sums, slots*size)
-	for span := range im.spans() {
-		sums, isNew := s.sums[span%slots*size:], span < slots
-		if rows := im.span(tile, span); sel.listed {
-			sel.addRows(k, a, sums, isNew, rows, span, lanes)
-		} else {
-			sel.lookUp(k, a, sums, isNew, rows[tileWords:], piece(span, spanInputs, im.inputs), lanes)
-		}
-	}
-	return s.sums
+// tileSums is the sums of some lanes in one tile of an image, as [lane][tileWords].
+// Those of a coarse image are kept apart for each span, one span after another.
+type tileSums struct {
+	image *image
+	tile  int
+	lanes span
+	words []uint64
 }
 
-// into aims at sums, which start from 0 if they are new.
-func (a *summing) into(sums []uint64, isNew bool) {
-	if a.sums, a.from, a.fromStride = sums, sums, 8*tileWords; isNew {
+// newSums returns sums in the worker's scratch space.
+func (s *scratch) newSums(im *image, tile int, lanes span) tileSums {
+	if s.sums = sized(s.sums, lanes.len()*tileWords); im.coarse {
+		s.sums = sized(s.sums, im.spans()*len(s.sums))
+	}
+	return tileSums{im, tile, lanes, s.sums}
+}
+
+// aim points a at the sums, from the given lane on, to which an input belongs. If
+// isNew is set, they start from 0 at their first input.
+func (a *summing) aim(t tileSums, input, lane int, isNew bool) {
+	slot := 0
+	if t.image.coarse {
+		slot = input / spanInputs
+	}
+	a.sums = t.words[(slot*t.lanes.len()+lane-t.lanes.from)*tileWords:]
+	if a.from, a.fromStride = a.sums, 8*tileWords; isNew && input == slot*spanInputs {
 		a.from, a.fromStride = zeroTile[:], 0
 	}
 }
 
-func (sel *selection) addRows(k *kernelSet, a *summing, sums []uint64, isNew bool, rows []uint64, span int, lanes span) {
-	for lane := lanes.from; lane < lanes.to; lane += panelLanes {
-		l := &sel.lists[lane/panelLanes]
-		a.into(sums[(lane-lanes.from)*tileWords:], isNew)
-		a.lanes, a.rows = min(panelLanes, lanes.to-lane), rows
-		a.blocks, a.offsets = l.blocks[span*panelLanes:], l.offsets[l.starts[span]:]
-		a.ahead = tail(rows, spanWords+(lane-lanes.from)*spanWords/bandLanes)
-		k.addRows.call(a)
+// sum adds up the selected rows.
+func (sel *selection) sum(k *kernelSet, a *summing, t tileSums) {
+	if sel.listed {
+		sel.lists.apply(k.addRows, a, t, true)
+		return
+	}
+	a.lanes, a.tables = t.lanes.len(), sized(a.tables, passGroups*tableWords)
+	for input := 0; input < t.image.inputs; input += passInputs {
+		a.aim(t, input, t.lanes.from, true)
+		a.rows = t.image.span(t.tile, input/spanInputs)[(1+input%spanInputs)*tileWords:]
+		a.groups = 2 * ceilDiv(min(passInputs, t.image.inputs-input), 2*groupInputs)
+		a.bits, a.shift = sel.bits.from(t.lanes.from, input), input%64
+		k.lookUp.call(a)
 	}
 }
 
-func (sel *selection) lookUp(k *kernelSet, a *summing, sums []uint64, isNew bool, rows []uint64, inputs, lanes span) {
-	a.lanes, a.tables = lanes.len(), sized(a.tables, passGroups*tableWords)
-	for first := inputs.from; first < inputs.to; first += passInputs {
-		a.into(sums, isNew && first == inputs.from)
-		a.rows, a.groups = rows[(first-inputs.from)*tileWords:], 2*ceilDiv(min(passInputs, inputs.to-first), 2*groupInputs)
-		a.bits, a.shift = sel.bits.from(lanes.from, first), first%64
-		k.lookUp.call(a)
+// apply adds the listed rows to the sums, or subtracts them.
+func (l *rowLists) apply(kernel routine[summing], a *summing, t tileSums, isNew bool) {
+	for stretch := range ceilDiv(t.image.inputs, l.inputs) {
+		inputs := piece(stretch, l.inputs, t.image.inputs)
+		a.rows = t.image.span(t.tile, inputs.from/spanInputs)
+		for lane := t.lanes.from; lane < t.lanes.to; lane += panelLanes {
+			p := &l.panels[lane/panelLanes]
+			a.aim(t, inputs.from, lane, isNew)
+			a.lanes, a.blocks, a.offsets = min(panelLanes, t.lanes.to-lane), p.blocks[stretch*panelLanes:], p.offsets[p.starts[stretch]:]
+			// Each panel fetches its half of the rows that come next.
+			a.ahead = tail(a.rows, inputs.len()*tileWords*(bandLanes+lane%bandLanes)/bandLanes)
+			kernel.call(a)
+		}
 	}
 }

@@ -700,9 +700,85 @@ again47:
 	MOVQ    R12, R13
 	VXORPS  Y1, Y1, Y1
 	MOVQ    softmaxArgs_states+0(AX), R14
+	JMP     test49
 
 	PCALIGN $64
-again48:
+loop48:
+	VMOVUPS     (R11), Y2
+	ADDQ        SI, R11
+	VSUBPS      Y0, Y2, Y2
+	VMOVUPS     (R11), Y3
+	ADDQ        SI, R11
+	VSUBPS      Y0, Y3, Y3
+	VMOVUPS     (R11), Y4
+	ADDQ        SI, R11
+	VSUBPS      Y0, Y4, Y4
+	VMOVUPS     constants<>+32(SB), Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMOVUPS     constants<>+32(SB), Y7
+	VMAXPS      Y2, Y5, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y7, Y8
+	VMOVUPS     constants<>+64(SB), Y4
+	VMOVUPS     constants<>+64(SB), Y6
+	VMOVUPS     constants<>+64(SB), Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y4
+	VFMADD231PS constants<>+96(SB), Y3, Y6
+	VFMADD231PS constants<>+96(SB), Y8, Y9
+	VSUBPS      constants<>+64(SB), Y4, Y5
+	VSUBPS      constants<>+64(SB), Y6, Y7
+	VSUBPS      constants<>+64(SB), Y9, Y10
+	VFMADD231PS constants<>+128(SB), Y5, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y3
+	VFMADD231PS constants<>+128(SB), Y10, Y8
+	VFMADD231PS constants<>+160(SB), Y5, Y2
+	VFMADD231PS constants<>+160(SB), Y7, Y3
+	VFMADD231PS constants<>+160(SB), Y10, Y8
+	VMOVUPS     constants<>+192(SB), Y5
+	VMOVUPS     constants<>+192(SB), Y7
+	VMOVUPS     constants<>+192(SB), Y10
+	VFMADD213PS constants<>+224(SB), Y2, Y5
+	VFMADD213PS constants<>+224(SB), Y3, Y7
+	VFMADD213PS constants<>+224(SB), Y8, Y10
+	VFMADD213PS constants<>+256(SB), Y2, Y5
+	VFMADD213PS constants<>+256(SB), Y3, Y7
+	VFMADD213PS constants<>+256(SB), Y8, Y10
+	VFMADD213PS constants<>+288(SB), Y2, Y5
+	VFMADD213PS constants<>+288(SB), Y3, Y7
+	VFMADD213PS constants<>+288(SB), Y8, Y10
+	VFMADD213PS constants<>+320(SB), Y2, Y5
+	VFMADD213PS constants<>+320(SB), Y3, Y7
+	VFMADD213PS constants<>+320(SB), Y8, Y10
+	VFMADD213PS constants<>+352(SB), Y2, Y5
+	VFMADD213PS constants<>+352(SB), Y3, Y7
+	VFMADD213PS constants<>+352(SB), Y8, Y10
+	VFMADD213PS constants<>+352(SB), Y2, Y5
+	VFMADD213PS constants<>+352(SB), Y3, Y7
+	VFMADD213PS constants<>+352(SB), Y8, Y10
+	VPSLLD      $0x17, Y4, Y2
+	VPSLLD      $0x17, Y6, Y3
+	VPSLLD      $0x17, Y9, Y4
+	VMULPS      Y2, Y5, Y2
+	VMULPS      Y3, Y7, Y3
+	VMULPS      Y4, Y10, Y4
+	VMOVUPS     Y2, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y3, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y3, Y1, Y1
+	VMOVUPS     Y4, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y4, Y1, Y1
+	ADDQ        $-3, R14
+
+test49:
+	CMPQ R14, $+2
+	JG   loop48
+	JMP  test51
+
+	PCALIGN $64
+loop50:
 	VMOVUPS     (R11), Y2
 	ADDQ        SI, R11
 	VSUBPS      Y0, Y2, Y2
@@ -725,22 +801,25 @@ again48:
 	VMOVUPS     Y2, (R13)
 	ADDQ        SI, R13
 	VADDPS      Y2, Y1, Y1
-	DECQ        R14
-	JNZ         again48
-	VMOVUPS     constants<>+384(SB), Y2
-	VDIVPS      Y1, Y2, Y2
-	MOVQ        softmaxArgs_states+0(AX), R11
+	ADDQ        $-1, R14
+
+test51:
+	CMPQ    R14, $+0
+	JG      loop50
+	VMOVUPS constants<>+384(SB), Y2
+	VDIVPS  Y1, Y2, Y2
+	MOVQ    softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again49:
+again52:
 	VMULPS      (R12), Y2, Y3
 	VMOVUPS     Y3, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again49
+	JNZ         again52
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip50
+	JZ          skip53
 	VPADDD      constants<>+416(SB), Y1, Y2
 	VPSRLD      $0x17, Y2, Y3
 	VCVTDQ2PS   Y3, Y3
@@ -762,7 +841,7 @@ again49:
 	VADDPS      Y1, Y0, Y0
 	VMOVUPS     Y0, (R11)
 
-skip50:
+skip53:
 	ADDQ $+32, R9
 	DECQ R10
 	JNZ  again46
@@ -792,30 +871,106 @@ TEXT ·softmaxTailAVX2<>(SB), NOSPLIT, $0-8
 	IMULQ     SI, DI
 	MOVQ      softmaxArgs_blocks+0(AX), R8
 
-again51:
+again54:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again52:
+again55:
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    R11, R12
 	VMOVUPS constants<>+0(SB), Y1
 	MOVQ    softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again53:
+again56:
 	VMASKMOVPS (R12), Y0, Y2
 	ADDQ       SI, R12
 	VMAXPS     Y2, Y1, Y1
 	DECQ       R13
-	JNZ        again53
+	JNZ        again56
 	LEAQ       (CX)(R9*1), R12
 	MOVQ       R12, R13
 	VXORPS     Y2, Y2, Y2
 	MOVQ       softmaxArgs_states+0(AX), R14
+	JMP        test58
 
 	PCALIGN $64
-again54:
+loop57:
+	VMASKMOVPS  (R11), Y0, Y3
+	ADDQ        SI, R11
+	VSUBPS      Y1, Y3, Y3
+	VMASKMOVPS  (R11), Y0, Y4
+	ADDQ        SI, R11
+	VSUBPS      Y1, Y4, Y4
+	VMASKMOVPS  (R11), Y0, Y5
+	ADDQ        SI, R11
+	VSUBPS      Y1, Y5, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMOVUPS     constants<>+32(SB), Y7
+	VMOVUPS     constants<>+32(SB), Y8
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y7, Y4
+	VMAXPS      Y5, Y8, Y9
+	VMOVUPS     constants<>+64(SB), Y5
+	VMOVUPS     constants<>+64(SB), Y7
+	VMOVUPS     constants<>+64(SB), Y10
+	VFMADD231PS constants<>+96(SB), Y3, Y5
+	VFMADD231PS constants<>+96(SB), Y4, Y7
+	VFMADD231PS constants<>+96(SB), Y9, Y10
+	VSUBPS      constants<>+64(SB), Y5, Y6
+	VSUBPS      constants<>+64(SB), Y7, Y8
+	VSUBPS      constants<>+64(SB), Y10, Y11
+	VFMADD231PS constants<>+128(SB), Y6, Y3
+	VFMADD231PS constants<>+128(SB), Y8, Y4
+	VFMADD231PS constants<>+128(SB), Y11, Y9
+	VFMADD231PS constants<>+160(SB), Y6, Y3
+	VFMADD231PS constants<>+160(SB), Y8, Y4
+	VFMADD231PS constants<>+160(SB), Y11, Y9
+	VMOVUPS     constants<>+192(SB), Y6
+	VMOVUPS     constants<>+192(SB), Y8
+	VMOVUPS     constants<>+192(SB), Y11
+	VFMADD213PS constants<>+224(SB), Y3, Y6
+	VFMADD213PS constants<>+224(SB), Y4, Y8
+	VFMADD213PS constants<>+224(SB), Y9, Y11
+	VFMADD213PS constants<>+256(SB), Y3, Y6
+	VFMADD213PS constants<>+256(SB), Y4, Y8
+	VFMADD213PS constants<>+256(SB), Y9, Y11
+	VFMADD213PS constants<>+288(SB), Y3, Y6
+	VFMADD213PS constants<>+288(SB), Y4, Y8
+	VFMADD213PS constants<>+288(SB), Y9, Y11
+	VFMADD213PS constants<>+320(SB), Y3, Y6
+	VFMADD213PS constants<>+320(SB), Y4, Y8
+	VFMADD213PS constants<>+320(SB), Y9, Y11
+	VFMADD213PS constants<>+352(SB), Y3, Y6
+	VFMADD213PS constants<>+352(SB), Y4, Y8
+	VFMADD213PS constants<>+352(SB), Y9, Y11
+	VFMADD213PS constants<>+352(SB), Y3, Y6
+	VFMADD213PS constants<>+352(SB), Y4, Y8
+	VFMADD213PS constants<>+352(SB), Y9, Y11
+	VPSLLD      $0x17, Y5, Y3
+	VPSLLD      $0x17, Y7, Y4
+	VPSLLD      $0x17, Y10, Y5
+	VMULPS      Y3, Y6, Y3
+	VMULPS      Y4, Y8, Y4
+	VMULPS      Y5, Y11, Y5
+	VMASKMOVPS  Y3, Y0, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y3, Y2, Y2
+	VMASKMOVPS  Y4, Y0, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y4, Y2, Y2
+	VMASKMOVPS  Y5, Y0, (R13)
+	ADDQ        SI, R13
+	VADDPS      Y5, Y2, Y2
+	ADDQ        $-3, R14
+
+test58:
+	CMPQ R14, $+2
+	JG   loop57
+	JMP  test60
+
+	PCALIGN $64
+loop59:
 	VMASKMOVPS  (R11), Y0, Y3
 	ADDQ        SI, R11
 	VSUBPS      Y1, Y3, Y3
@@ -838,23 +993,26 @@ again54:
 	VMASKMOVPS  Y3, Y0, (R13)
 	ADDQ        SI, R13
 	VADDPS      Y3, Y2, Y2
-	DECQ        R14
-	JNZ         again54
-	VMOVUPS     constants<>+384(SB), Y3
-	VDIVPS      Y2, Y3, Y3
-	MOVQ        softmaxArgs_states+0(AX), R11
+	ADDQ        $-1, R14
+
+test60:
+	CMPQ    R14, $+0
+	JG      loop59
+	VMOVUPS constants<>+384(SB), Y3
+	VDIVPS  Y2, Y3, Y3
+	MOVQ    softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again55:
+again61:
 	VMASKMOVPS  (R12), Y0, Y4
 	VMULPS      Y4, Y3, Y4
 	VMASKMOVPS  Y4, Y0, (R12)
 	ADDQ        SI, R12
 	DECQ        R11
-	JNZ         again55
+	JNZ         again61
 	MOVQ        softmaxArgs_logNorm+0(AX), R11
 	TESTQ       R11, R11
-	JZ          skip56
+	JZ          skip62
 	VPADDD      constants<>+416(SB), Y2, Y3
 	VPSRLD      $0x17, Y3, Y4
 	VCVTDQ2PS   Y4, Y4
@@ -876,15 +1034,15 @@ again55:
 	VADDPS      Y2, Y1, Y1
 	VMASKMOVPS  Y1, Y0, (R11)
 
-skip56:
+skip62:
 	ADDQ $+32, R9
 	DECQ R10
-	JNZ  again52
+	JNZ  again55
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again51
+	JNZ  again54
 	VZEROUPPER
 	RET
 
@@ -896,10 +1054,10 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS constants<>+384(SB), Y0
 	VMOVUPS constants<>+704(SB), Y1
 	MOVQ    sigmoidArgs_vectors+0(AX), BX
-	JMP     test58
+	JMP     test64
 
 	PCALIGN $64
-loop57:
+loop63:
 	VMOVUPS     (DX), Y2
 	ADDQ        $+32, DX
 	VMINPS      Y2, Y1, Y2
@@ -925,9 +1083,9 @@ loop57:
 	ADDQ        $+32, CX
 	ADDQ        $-1, BX
 
-test58:
+test64:
 	CMPQ        BX, $+0
-	JG          loop57
+	JG          loop63
 	MOVQ        sigmoidArgs_live+0(AX), AX
 	SHLQ        $0x03, AX
 	MOVQ        $-1, BX
@@ -971,13 +1129,13 @@ TEXT ·addScaledAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again59:
+again65:
 	VMULPD  (BX)(CX*8), Y0, Y1
 	VADDPD  (DX)(CX*8), Y1, Y1
 	VMOVUPS Y1, (SI)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again59
+	JNZ     again65
 	VZEROUPPER
 	RET
 
@@ -995,7 +1153,7 @@ TEXT ·weightedSumAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again60:
+again66:
 	VCVTPS2PD (DX)(CX*4), Y3
 	VMULPD    Y3, Y0, Y3
 	VMULPD    (BX)(CX*8), Y1, Y4
@@ -1005,7 +1163,7 @@ again60:
 	VMOVUPS   Y3, (DI)(CX*8)
 	ADDQ      $+4, CX
 	DECQ      AX
-	JNZ       again60
+	JNZ       again66
 	VZEROUPPER
 	RET
 
@@ -1022,7 +1180,7 @@ TEXT ·penalizeAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again61:
+again67:
 	VMOVUPS (BX)(CX*8), Y4
 	VCMPPD  $0x11, Y4, Y3, Y5
 	VANDPS  Y5, Y1, Y5
@@ -1035,7 +1193,7 @@ again61:
 	VMOVUPS Y4, (DX)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again61
+	JNZ     again67
 	VZEROUPPER
 	RET
 
@@ -1057,7 +1215,7 @@ TEXT ·adamAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again62:
+again68:
 	VMOVUPS (BX)(CX*8), Y6
 	VMULPD  (SI)(CX*8), Y0, Y7
 	VMULPD  Y6, Y1, Y8
@@ -1077,7 +1235,7 @@ again62:
 	VMOVUPS Y6, (R8)(CX*8)
 	ADDQ    $+4, CX
 	DECQ    AX
-	JNZ     again62
+	JNZ     again68
 	VZEROUPPER
 	RET
 
@@ -1096,7 +1254,7 @@ TEXT ·combineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again63:
+again69:
 	VMULPS      (DX), Y0, Y4
 	VFMADD231PS (BX), Y2, Y4
 	VMULPS      32(DX), Y1, Y5
@@ -1107,7 +1265,7 @@ again63:
 	ADDQ        $+64, DX
 	ADDQ        $+64, BX
 	DECQ        AX
-	JNZ         again63
+	JNZ         again69
 	VZEROUPPER
 	RET
 
@@ -1121,7 +1279,7 @@ TEXT ·affineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again64:
+again70:
 	VBROADCASTSS (BX), Y0
 	ADDQ         $+4, BX
 	VBROADCASTSS (SI), Y1
@@ -1135,7 +1293,7 @@ again64:
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	DECQ         AX
-	JNZ          again64
+	JNZ          again70
 	VZEROUPPER
 	RET
 
@@ -1149,7 +1307,7 @@ TEXT ·dotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   panelArgs_n+0(AX), BX
 
 	PCALIGN $64
-again65:
+again71:
 	VMOVUPS (CX), Y2
 	VMULPS  (DX), Y2, Y2
 	VADDPS  Y2, Y0, Y0
@@ -1159,7 +1317,7 @@ again65:
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	DECQ    BX
-	JNZ     again65
+	JNZ     again71
 	MOVQ    panelArgs_dst+0(AX), AX
 	VADDPS  (AX), Y0, Y0
 	VADDPS  32(AX), Y1, Y1
@@ -1180,7 +1338,7 @@ TEXT ·maxDistanceAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    panelArgs_n+0(AX), AX
 
 	PCALIGN $64
-again66:
+again72:
 	VMOVUPS (DX), Y3
 	VSUBPS  (BX), Y3, Y3
 	VANDPS  Y2, Y3, Y3
@@ -1192,7 +1350,7 @@ again66:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    AX
-	JNZ     again66
+	JNZ     again72
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VZEROUPPER
@@ -1207,32 +1365,32 @@ TEXT ·mulBlocksAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ DX, SI
 	MOVQ panelArgs_n+0(AX), DI
 
-again67:
+again73:
 	MOVQ panelArgs_size+0(AX), R8
 
-again68:
+again74:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	LEAQ   (DX), SI
 	MOVQ   panelArgs_size+0(AX), R9
 
 	PCALIGN $64
-again69:
+again75:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  (SI), Y2, Y0
 	VFMADD231PS  32(SI), Y2, Y1
 	ADDQ         $+64, SI
 	DECQ         R9
-	JNZ          again69
+	JNZ          again75
 	VMOVUPS      Y0, (CX)
 	VMOVUPS      Y1, 32(CX)
 	ADDQ         $+64, CX
 	DECQ         R8
-	JNZ          again68
+	JNZ          again74
 	LEAQ         (SI), DX
 	DECQ         DI
-	JNZ          again67
+	JNZ          again73
 	VZEROUPPER
 	RET
 
@@ -1244,7 +1402,7 @@ TEXT ·centerAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ panelArgs_y+0(AX), BX
 	MOVQ panelArgs_n+0(AX), SI
 
-again70:
+again76:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   DX, DI
@@ -1252,7 +1410,7 @@ again70:
 	MOVQ   panelArgs_size+0(AX), R9
 
 	PCALIGN $64
-again71:
+again77:
 	VMOVUPS     (DI), Y2
 	VFMADD231PS (R8), Y2, Y0
 	VMOVUPS     32(DI), Y2
@@ -1260,11 +1418,11 @@ again71:
 	ADDQ        $+64, DI
 	ADDQ        $+64, R8
 	DECQ        R9
-	JNZ         again71
+	JNZ         again77
 	MOVQ        panelArgs_size+0(AX), DI
 
 	PCALIGN $64
-again72:
+again78:
 	VMOVUPS (DX), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMOVUPS 32(DX), Y3
@@ -1279,9 +1437,9 @@ again72:
 	ADDQ    $+64, DX
 	ADDQ    $+64, BX
 	DECQ    DI
-	JNZ     again72
+	JNZ     again78
 	DECQ    SI
-	JNZ     again70
+	JNZ     again76
 	VZEROUPPER
 	RET
 

@@ -1568,9 +1568,107 @@ again91:
 	MOVQ    R12, R13
 	VXORPS  Z1, Z1, Z1
 	MOVQ    softmaxArgs_states+0(AX), R14
+	JMP     test93
 
 	PCALIGN $64
-again92:
+loop92:
+	VMOVUPS          (R11), Z2
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z2, Z2
+	VMOVUPS          (R11), Z3
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z3, Z3
+	VMOVUPS          (R11), Z4
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z4, Z4
+	VMOVUPS          (R11), Z5
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z5, Z5
+	VBROADCASTSS     constants<>+4(SB), Z6
+	VBROADCASTSS     constants<>+4(SB), Z7
+	VBROADCASTSS     constants<>+4(SB), Z8
+	VBROADCASTSS     constants<>+4(SB), Z9
+	VMAXPS           Z2, Z6, Z2
+	VMAXPS           Z3, Z7, Z3
+	VMAXPS           Z4, Z8, Z4
+	VMAXPS           Z5, Z9, Z11
+	VBROADCASTSS     constants<>+8(SB), Z5
+	VBROADCASTSS     constants<>+8(SB), Z7
+	VBROADCASTSS     constants<>+8(SB), Z9
+	VBROADCASTSS     constants<>+8(SB), Z12
+	VFMADD231PS.BCST constants<>+12(SB), Z2, Z5
+	VFMADD231PS.BCST constants<>+12(SB), Z3, Z7
+	VFMADD231PS.BCST constants<>+12(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+12(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+8(SB), Z5, Z6
+	VSUBPS.BCST      constants<>+8(SB), Z7, Z8
+	VSUBPS.BCST      constants<>+8(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+8(SB), Z12, Z13
+	VFMADD231PS.BCST constants<>+16(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+16(SB), Z8, Z3
+	VFMADD231PS.BCST constants<>+16(SB), Z10, Z4
+	VFMADD231PS.BCST constants<>+16(SB), Z13, Z11
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+20(SB), Z8, Z3
+	VFMADD231PS.BCST constants<>+20(SB), Z10, Z4
+	VFMADD231PS.BCST constants<>+20(SB), Z13, Z11
+	VBROADCASTSS     constants<>+24(SB), Z6
+	VBROADCASTSS     constants<>+24(SB), Z8
+	VBROADCASTSS     constants<>+24(SB), Z10
+	VBROADCASTSS     constants<>+24(SB), Z13
+	VFMADD213PS.BCST constants<>+28(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+28(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+28(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+28(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+32(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+32(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+32(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+32(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+36(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+36(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+36(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+36(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+40(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+40(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+40(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+40(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+44(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+44(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+44(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+44(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+44(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+44(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+44(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+44(SB), Z11, Z13
+	VPSLLD           $0x17, Z5, Z2
+	VPSLLD           $0x17, Z7, Z3
+	VPSLLD           $0x17, Z9, Z4
+	VPSLLD           $0x17, Z12, Z5
+	VMULPS           Z2, Z6, Z2
+	VMULPS           Z3, Z8, Z3
+	VMULPS           Z4, Z10, Z4
+	VMULPS           Z5, Z13, Z5
+	VMOVUPS          Z2, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z2, Z1, Z1
+	VMOVUPS          Z3, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z3, Z1, Z1
+	VMOVUPS          Z4, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z4, Z1, Z1
+	VMOVUPS          Z5, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z5, Z1, Z1
+	ADDQ             $-4, R14
+
+test93:
+	CMPQ R14, $+3
+	JG   loop92
+	JMP  test95
+
+	PCALIGN $64
+loop94:
 	VMOVUPS          (R11), Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1593,22 +1691,25 @@ again92:
 	VMOVUPS          Z2, (R13)
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
-	DECQ             R14
-	JNZ              again92
-	VBROADCASTSS     constants<>+48(SB), Z2
-	VDIVPS           Z1, Z2, Z2
-	MOVQ             softmaxArgs_states+0(AX), R11
+	ADDQ             $-1, R14
+
+test95:
+	CMPQ         R14, $+0
+	JG           loop94
+	VBROADCASTSS constants<>+48(SB), Z2
+	VDIVPS       Z1, Z2, Z2
+	MOVQ         softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again93:
+again96:
 	VMULPS           (R12), Z2, Z3
 	VMOVUPS          Z3, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again93
+	JNZ              again96
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip94
+	JZ               skip97
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1630,7 +1731,7 @@ again93:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, (R11)
 
-skip94:
+skip97:
 	ADDQ $+64, R9
 	DECQ R10
 	JNZ  again90
@@ -1658,30 +1759,128 @@ TEXT ·softmaxTailAVX512<>(SB), NOSPLIT, $0-8
 	IMULQ SI, DI
 	MOVQ  softmaxArgs_blocks+0(AX), R8
 
-again95:
+again98:
 	MOVQ $+0, R9
 	MOVQ softmaxArgs_vectors+0(AX), R10
 
-again96:
+again99:
 	LEAQ         (DX)(R9*1), R11
 	MOVQ         R11, R12
 	VBROADCASTSS constants<>+0(SB), Z0
 	MOVQ         softmaxArgs_states+0(AX), R13
 
 	PCALIGN $64
-again97:
+again100:
 	VMOVUPS.Z (R12), K1, Z1
 	ADDQ      SI, R12
 	VMAXPS    Z1, Z0, Z0
 	DECQ      R13
-	JNZ       again97
+	JNZ       again100
 	LEAQ      (CX)(R9*1), R12
 	MOVQ      R12, R13
 	VXORPS    Z1, Z1, Z1
 	MOVQ      softmaxArgs_states+0(AX), R14
+	JMP       test102
 
 	PCALIGN $64
-again98:
+loop101:
+	VMOVUPS.Z        (R11), K1, Z2
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z2, Z2
+	VMOVUPS.Z        (R11), K1, Z3
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z3, Z3
+	VMOVUPS.Z        (R11), K1, Z4
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z4, Z4
+	VMOVUPS.Z        (R11), K1, Z5
+	ADDQ             SI, R11
+	VSUBPS           Z0, Z5, Z5
+	VBROADCASTSS     constants<>+4(SB), Z6
+	VBROADCASTSS     constants<>+4(SB), Z7
+	VBROADCASTSS     constants<>+4(SB), Z8
+	VBROADCASTSS     constants<>+4(SB), Z9
+	VMAXPS           Z2, Z6, Z2
+	VMAXPS           Z3, Z7, Z3
+	VMAXPS           Z4, Z8, Z4
+	VMAXPS           Z5, Z9, Z11
+	VBROADCASTSS     constants<>+8(SB), Z5
+	VBROADCASTSS     constants<>+8(SB), Z7
+	VBROADCASTSS     constants<>+8(SB), Z9
+	VBROADCASTSS     constants<>+8(SB), Z12
+	VFMADD231PS.BCST constants<>+12(SB), Z2, Z5
+	VFMADD231PS.BCST constants<>+12(SB), Z3, Z7
+	VFMADD231PS.BCST constants<>+12(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+12(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+8(SB), Z5, Z6
+	VSUBPS.BCST      constants<>+8(SB), Z7, Z8
+	VSUBPS.BCST      constants<>+8(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+8(SB), Z12, Z13
+	VFMADD231PS.BCST constants<>+16(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+16(SB), Z8, Z3
+	VFMADD231PS.BCST constants<>+16(SB), Z10, Z4
+	VFMADD231PS.BCST constants<>+16(SB), Z13, Z11
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+20(SB), Z8, Z3
+	VFMADD231PS.BCST constants<>+20(SB), Z10, Z4
+	VFMADD231PS.BCST constants<>+20(SB), Z13, Z11
+	VBROADCASTSS     constants<>+24(SB), Z6
+	VBROADCASTSS     constants<>+24(SB), Z8
+	VBROADCASTSS     constants<>+24(SB), Z10
+	VBROADCASTSS     constants<>+24(SB), Z13
+	VFMADD213PS.BCST constants<>+28(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+28(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+28(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+28(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+32(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+32(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+32(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+32(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+36(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+36(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+36(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+36(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+40(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+40(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+40(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+40(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+44(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+44(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+44(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+44(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+44(SB), Z2, Z6
+	VFMADD213PS.BCST constants<>+44(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+44(SB), Z4, Z10
+	VFMADD213PS.BCST constants<>+44(SB), Z11, Z13
+	VPSLLD           $0x17, Z5, Z2
+	VPSLLD           $0x17, Z7, Z3
+	VPSLLD           $0x17, Z9, Z4
+	VPSLLD           $0x17, Z12, Z5
+	VMULPS           Z2, Z6, Z2
+	VMULPS           Z3, Z8, Z3
+	VMULPS           Z4, Z10, Z4
+	VMULPS           Z5, Z13, Z5
+	VMOVUPS          Z2, K1, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z2, Z1, Z1
+	VMOVUPS          Z3, K1, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z3, Z1, Z1
+	VMOVUPS          Z4, K1, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z4, Z1, Z1
+	VMOVUPS          Z5, K1, (R13)
+	ADDQ             SI, R13
+	VADDPS           Z5, Z1, Z1
+	ADDQ             $-4, R14
+
+test102:
+	CMPQ R14, $+3
+	JG   loop101
+	JMP  test104
+
+	PCALIGN $64
+loop103:
 	VMOVUPS.Z        (R11), K1, Z2
 	ADDQ             SI, R11
 	VSUBPS           Z0, Z2, Z2
@@ -1704,23 +1903,26 @@ again98:
 	VMOVUPS          Z2, K1, (R13)
 	ADDQ             SI, R13
 	VADDPS           Z2, Z1, Z1
-	DECQ             R14
-	JNZ              again98
-	VBROADCASTSS     constants<>+48(SB), Z2
-	VDIVPS           Z1, Z2, Z2
-	MOVQ             softmaxArgs_states+0(AX), R11
+	ADDQ             $-1, R14
+
+test104:
+	CMPQ         R14, $+0
+	JG           loop103
+	VBROADCASTSS constants<>+48(SB), Z2
+	VDIVPS       Z1, Z2, Z2
+	MOVQ         softmaxArgs_states+0(AX), R11
 
 	PCALIGN $64
-again99:
+again105:
 	VMOVUPS.Z        (R12), K1, Z3
 	VMULPS           Z3, Z2, Z3
 	VMOVUPS          Z3, K1, (R12)
 	ADDQ             SI, R12
 	DECQ             R11
-	JNZ              again99
+	JNZ              again105
 	MOVQ             softmaxArgs_logNorm+0(AX), R11
 	TESTQ            R11, R11
-	JZ               skip100
+	JZ               skip106
 	VPADDD.BCST      constants<>+52(SB), Z1, Z2
 	VPSRLD           $0x17, Z2, Z3
 	VCVTDQ2PS        Z3, Z3
@@ -1742,15 +1944,15 @@ again99:
 	VADDPS           Z1, Z0, Z0
 	VMOVUPS          Z0, K1, (R11)
 
-skip100:
+skip106:
 	ADDQ $+64, R9
 	DECQ R10
-	JNZ  again96
+	JNZ  again99
 	ADDQ DI, CX
 	ADDQ DI, DX
 	ADDQ SI, BX
 	DECQ R8
-	JNZ  again95
+	JNZ  again98
 	VZEROUPPER
 	RET
 
@@ -1762,10 +1964,10 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	VBROADCASTSS constants<>+48(SB), Z0
 	VBROADCASTSS constants<>+88(SB), Z1
 	MOVQ         sigmoidArgs_vectors+0(AX), BX
-	JMP          test102
+	JMP          test108
 
 	PCALIGN $64
-loop101:
+loop107:
 	VMOVUPS          (DX), Z2
 	ADDQ             $+64, DX
 	VMINPS           Z2, Z1, Z2
@@ -1791,9 +1993,9 @@ loop101:
 	ADDQ             $+64, CX
 	ADDQ             $-1, BX
 
-test102:
+test108:
 	CMPQ             BX, $+0
-	JG               loop101
+	JG               loop107
 	MOVQ             sigmoidArgs_live+0(AX), AX
 	MOVQ             $-1, BX
 	BZHIQ            AX, BX, BX
@@ -1835,13 +2037,13 @@ TEXT ·addScaledAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         addScaledArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again103:
+again109:
 	VMULPD  (BX)(CX*8), Z0, Z1
 	VADDPD  (DX)(CX*8), Z1, Z1
 	VMOVUPS Z1, (SI)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again103
+	JNZ     again109
 	VZEROUPPER
 	RET
 
@@ -1859,7 +2061,7 @@ TEXT ·weightedSumAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         weightedSumArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again104:
+again110:
 	VCVTPS2PD (DX)(CX*4), Z3
 	VMULPD    Z3, Z0, Z3
 	VMULPD    (BX)(CX*8), Z1, Z4
@@ -1869,7 +2071,7 @@ again104:
 	VMOVUPS   Z3, (DI)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again104
+	JNZ       again110
 	VZEROUPPER
 	RET
 
@@ -1886,7 +2088,7 @@ TEXT ·penalizeAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         penalizeArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again105:
+again111:
 	VMOVUPS   (BX)(CX*8), Z4
 	VCMPPD    $0x11, Z4, Z3, K1
 	VMOVAPD.Z Z1, K1, Z5
@@ -1899,7 +2101,7 @@ again105:
 	VMOVUPS   Z4, (DX)(CX*8)
 	ADDQ      $+8, CX
 	DECQ      AX
-	JNZ       again105
+	JNZ       again111
 	VZEROUPPER
 	RET
 
@@ -1921,7 +2123,7 @@ TEXT ·adamAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         adamArgs_vectors+0(AX), AX
 
 	PCALIGN $64
-again106:
+again112:
 	VMOVUPS (BX)(CX*8), Z6
 	VMULPD  (SI)(CX*8), Z0, Z7
 	VMULPD  Z6, Z1, Z8
@@ -1941,7 +2143,7 @@ again106:
 	VMOVUPS Z6, (R8)(CX*8)
 	ADDQ    $+8, CX
 	DECQ    AX
-	JNZ     again106
+	JNZ     again112
 	VZEROUPPER
 	RET
 

@@ -1654,7 +1654,158 @@ again47:
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R12
-again48:
+	B test49
+loop48:
+	FLDPQ 0(R9), (F4, F5)
+	ADD R4, R9
+	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
+	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
+	FLDPQ 0(R9), (F4, F5)
+	ADD R4, R9
+	WORD $0x4ea0d488 // FSUB.4S V8 V4 V0
+	WORD $0x4ea1d4a9 // FSUB.4S V9 V5 V1
+	FMOVQ 32(R19), F4
+	FMOVQ 32(R19), F5
+	WORD $0x4e26f48a // FMAX.4S V10 V4 V6
+	WORD $0x4e27f4ab // FMAX.4S V11 V5 V7
+	FMOVQ 48(R19), F4
+	FMOVQ 48(R19), F5
+	FMOVQ 64(R19), F6
+	FMOVQ 64(R19), F7
+	WORD $0x4e26cd44 // FMLA.4S V4 V10 V6
+	WORD $0x4e27cd65 // FMLA.4S V5 V11 V7
+	FMOVQ 48(R19), F6
+	FMOVQ 48(R19), F7
+	WORD $0x4ea6d48c // FSUB.4S V12 V4 V6
+	WORD $0x4ea7d4ad // FSUB.4S V13 V5 V7
+	FMOVQ 80(R19), F6
+	FMOVQ 80(R19), F7
+	WORD $0x4e26cd8a // FMLA.4S V10 V12 V6
+	WORD $0x4e27cdab // FMLA.4S V11 V13 V7
+	FMOVQ 96(R19), F6
+	FMOVQ 96(R19), F7
+	WORD $0x4e26cd8a // FMLA.4S V10 V12 V6
+	WORD $0x4e27cdab // FMLA.4S V11 V13 V7
+	FMOVQ 112(R19), F6
+	FMOVQ 112(R19), F7
+	FMOVQ 128(R19), F12
+	FMOVQ 128(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 144(R19), F12
+	FMOVQ 144(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 160(R19), F12
+	FMOVQ 160(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 176(R19), F12
+	FMOVQ 176(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	VSHL $23, V4.S4, V10.S4
+	VSHL $23, V5.S4, V11.S4
+	WORD $0x6e2adcc4 // FMUL.4S V4 V6 V10
+	WORD $0x6e2bdce5 // FMUL.4S V5 V7 V11
+	FMOVQ 32(R19), F6
+	FMOVQ 32(R19), F7
+	WORD $0x4e28f4ca // FMAX.4S V10 V6 V8
+	WORD $0x4e29f4eb // FMAX.4S V11 V7 V9
+	FMOVQ 48(R19), F6
+	FMOVQ 48(R19), F7
+	FMOVQ 64(R19), F8
+	FMOVQ 64(R19), F9
+	WORD $0x4e28cd46 // FMLA.4S V6 V10 V8
+	WORD $0x4e29cd67 // FMLA.4S V7 V11 V9
+	FMOVQ 48(R19), F8
+	FMOVQ 48(R19), F9
+	WORD $0x4ea8d4cc // FSUB.4S V12 V6 V8
+	WORD $0x4ea9d4ed // FSUB.4S V13 V7 V9
+	FMOVQ 80(R19), F8
+	FMOVQ 80(R19), F9
+	WORD $0x4e28cd8a // FMLA.4S V10 V12 V8
+	WORD $0x4e29cdab // FMLA.4S V11 V13 V9
+	FMOVQ 96(R19), F8
+	FMOVQ 96(R19), F9
+	WORD $0x4e28cd8a // FMLA.4S V10 V12 V8
+	WORD $0x4e29cdab // FMLA.4S V11 V13 V9
+	FMOVQ 112(R19), F8
+	FMOVQ 112(R19), F9
+	FMOVQ 128(R19), F12
+	FMOVQ 128(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 144(R19), F12
+	FMOVQ 144(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 160(R19), F12
+	FMOVQ 160(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 176(R19), F12
+	FMOVQ 176(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	VSHL $23, V6.S4, V10.S4
+	VSHL $23, V7.S4, V11.S4
+	WORD $0x6e2add06 // FMUL.4S V6 V8 V10
+	WORD $0x6e2bdd27 // FMUL.4S V7 V9 V11
+	FSTPQ (F4, F5), 0(R11)
+	ADD R4, R11
+	WORD $0x4e24d442 // FADD.4S V2 V2 V4
+	WORD $0x4e25d463 // FADD.4S V3 V3 V5
+	FSTPQ (F6, F7), 0(R11)
+	ADD R4, R11
+	WORD $0x4e26d442 // FADD.4S V2 V2 V6
+	WORD $0x4e27d463 // FADD.4S V3 V3 V7
+	SUB $2, R12
+test49:
+	CMP $1, R12
+	BGT loop48
+	B test51
+loop50:
 	FLDPQ 0(R9), (F4, F5)
 	ADD R4, R9
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
@@ -1727,24 +1878,26 @@ again48:
 	ADD R4, R11
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
-	SUBS $1, R12
-	BNE again48
+	SUB $1, R12
+test51:
+	CMP $0, R12
+	BGT loop50
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R9
-again49:
+again52:
 	FLDPQ 0(R10), (F4, F5)
 	WORD $0x6e24dcc8 // FMUL.4S V8 V6 V4
 	WORD $0x6e25dce9 // FMUL.4S V9 V7 V5
 	FSTPQ (F8, F9), 0(R10)
 	ADD R4, R10
 	SUBS $1, R9
-	BNE again49
+	BNE again52
 	MOVD (softmaxArgs_logNorm+0)(R0), R9
 	CMP $0, R9
-	BEQ skip50
+	BEQ skip53
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -1809,7 +1962,7 @@ again49:
 	WORD $0x4e26d402 // FADD.4S V2 V0 V6
 	WORD $0x4e27d423 // FADD.4S V3 V1 V7
 	FSTPQ (F2, F3), 0(R9)
-skip50:
+skip53:
 	ADD $32, R7
 	SUBS $1, R8
 	BNE again46
@@ -1832,16 +1985,16 @@ TEXT ·softmaxTailNEON<>(SB), NOSPLIT, $0-8
 	MOVD (softmaxArgs_states+0)(R0), R6
 	MUL R5, R6
 	MOVD (softmaxArgs_blocks+0)(R0), R7
-again51:
+again54:
 	MOVD $0, R8
 	MOVD (softmaxArgs_vectors+0)(R0), R9
-again52:
+again55:
 	ADD R8, R3, R10
 	MOVD R10, R11
 	FMOVQ 16(R19), F0
 	FMOVQ 16(R19), F1
 	MOVD (softmaxArgs_states+0)(R0), R12
-again53:
+again56:
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	CMP $7, R1
@@ -1875,42 +2028,301 @@ moved23:
 	WORD $0x4e22f400 // FMAX.4S V0 V0 V2
 	WORD $0x4e23f421 // FMAX.4S V1 V1 V3
 	SUBS $1, R12
-	BNE again53
+	BNE again56
 	ADD R8, R2, R11
 	MOVD R11, R12
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (softmaxArgs_states+0)(R0), R13
-again54:
+	B test58
+loop57:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
-	BGT whole63
+	BGT whole64
 	MOVD R10, R14
 	VLD1.P 4(R14), V4.S[0]
 	CMP $1, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V4.S[1]
 	CMP $2, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V4.S[2]
 	CMP $3, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V4.S[3]
 	CMP $4, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V5.S[0]
 	CMP $5, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V5.S[1]
 	CMP $6, R1
-	BEQ moved63
+	BEQ moved64
 	VLD1.P 4(R14), V5.S[2]
 	CMP $7, R1
-	BEQ moved63
-whole63:
+	BEQ moved64
+whole64:
 	FLDPQ 0(R10), (F4, F5)
-moved63:
+moved64:
+	ADD R5, R10
+	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
+	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
+	FMOVQ 0(R19), F4
+	FMOVQ 0(R19), F5
+	CMP $7, R1
+	BGT whole96
+	MOVD R10, R14
+	VLD1.P 4(R14), V4.S[0]
+	CMP $1, R1
+	BEQ moved96
+	VLD1.P 4(R14), V4.S[1]
+	CMP $2, R1
+	BEQ moved96
+	VLD1.P 4(R14), V4.S[2]
+	CMP $3, R1
+	BEQ moved96
+	VLD1.P 4(R14), V4.S[3]
+	CMP $4, R1
+	BEQ moved96
+	VLD1.P 4(R14), V5.S[0]
+	CMP $5, R1
+	BEQ moved96
+	VLD1.P 4(R14), V5.S[1]
+	CMP $6, R1
+	BEQ moved96
+	VLD1.P 4(R14), V5.S[2]
+	CMP $7, R1
+	BEQ moved96
+whole96:
+	FLDPQ 0(R10), (F4, F5)
+moved96:
+	ADD R5, R10
+	WORD $0x4ea0d488 // FSUB.4S V8 V4 V0
+	WORD $0x4ea1d4a9 // FSUB.4S V9 V5 V1
+	FMOVQ 32(R19), F4
+	FMOVQ 32(R19), F5
+	WORD $0x4e26f48a // FMAX.4S V10 V4 V6
+	WORD $0x4e27f4ab // FMAX.4S V11 V5 V7
+	FMOVQ 48(R19), F4
+	FMOVQ 48(R19), F5
+	FMOVQ 64(R19), F6
+	FMOVQ 64(R19), F7
+	WORD $0x4e26cd44 // FMLA.4S V4 V10 V6
+	WORD $0x4e27cd65 // FMLA.4S V5 V11 V7
+	FMOVQ 48(R19), F6
+	FMOVQ 48(R19), F7
+	WORD $0x4ea6d48c // FSUB.4S V12 V4 V6
+	WORD $0x4ea7d4ad // FSUB.4S V13 V5 V7
+	FMOVQ 80(R19), F6
+	FMOVQ 80(R19), F7
+	WORD $0x4e26cd8a // FMLA.4S V10 V12 V6
+	WORD $0x4e27cdab // FMLA.4S V11 V13 V7
+	FMOVQ 96(R19), F6
+	FMOVQ 96(R19), F7
+	WORD $0x4e26cd8a // FMLA.4S V10 V12 V6
+	WORD $0x4e27cdab // FMLA.4S V11 V13 V7
+	FMOVQ 112(R19), F6
+	FMOVQ 112(R19), F7
+	FMOVQ 128(R19), F12
+	FMOVQ 128(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 144(R19), F12
+	FMOVQ 144(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 160(R19), F12
+	FMOVQ 160(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 176(R19), F12
+	FMOVQ 176(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acccc // FMLA.4S V12 V6 V10
+	WORD $0x4e2bcced // FMLA.4S V13 V7 V11
+	WORD $0x4eac1d86 // ORR.16B V6 V12 V12
+	WORD $0x4ead1da7 // ORR.16B V7 V13 V13
+	VSHL $23, V4.S4, V10.S4
+	VSHL $23, V5.S4, V11.S4
+	WORD $0x6e2adcc4 // FMUL.4S V4 V6 V10
+	WORD $0x6e2bdce5 // FMUL.4S V5 V7 V11
+	FMOVQ 32(R19), F6
+	FMOVQ 32(R19), F7
+	WORD $0x4e28f4ca // FMAX.4S V10 V6 V8
+	WORD $0x4e29f4eb // FMAX.4S V11 V7 V9
+	FMOVQ 48(R19), F6
+	FMOVQ 48(R19), F7
+	FMOVQ 64(R19), F8
+	FMOVQ 64(R19), F9
+	WORD $0x4e28cd46 // FMLA.4S V6 V10 V8
+	WORD $0x4e29cd67 // FMLA.4S V7 V11 V9
+	FMOVQ 48(R19), F8
+	FMOVQ 48(R19), F9
+	WORD $0x4ea8d4cc // FSUB.4S V12 V6 V8
+	WORD $0x4ea9d4ed // FSUB.4S V13 V7 V9
+	FMOVQ 80(R19), F8
+	FMOVQ 80(R19), F9
+	WORD $0x4e28cd8a // FMLA.4S V10 V12 V8
+	WORD $0x4e29cdab // FMLA.4S V11 V13 V9
+	FMOVQ 96(R19), F8
+	FMOVQ 96(R19), F9
+	WORD $0x4e28cd8a // FMLA.4S V10 V12 V8
+	WORD $0x4e29cdab // FMLA.4S V11 V13 V9
+	FMOVQ 112(R19), F8
+	FMOVQ 112(R19), F9
+	FMOVQ 128(R19), F12
+	FMOVQ 128(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 144(R19), F12
+	FMOVQ 144(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 160(R19), F12
+	FMOVQ 160(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 176(R19), F12
+	FMOVQ 176(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	FMOVQ 192(R19), F12
+	FMOVQ 192(R19), F13
+	WORD $0x4e2acd0c // FMLA.4S V12 V8 V10
+	WORD $0x4e2bcd2d // FMLA.4S V13 V9 V11
+	WORD $0x4eac1d88 // ORR.16B V8 V12 V12
+	WORD $0x4ead1da9 // ORR.16B V9 V13 V13
+	VSHL $23, V6.S4, V10.S4
+	VSHL $23, V7.S4, V11.S4
+	WORD $0x6e2add06 // FMUL.4S V6 V8 V10
+	WORD $0x6e2bdd27 // FMUL.4S V7 V9 V11
+	CMP $7, R1
+	BGT whole254
+	MOVD R12, R14
+	VST1.P V4.S[0], 4(R14)
+	CMP $1, R1
+	BEQ moved254
+	VST1.P V4.S[1], 4(R14)
+	CMP $2, R1
+	BEQ moved254
+	VST1.P V4.S[2], 4(R14)
+	CMP $3, R1
+	BEQ moved254
+	VST1.P V4.S[3], 4(R14)
+	CMP $4, R1
+	BEQ moved254
+	VST1.P V5.S[0], 4(R14)
+	CMP $5, R1
+	BEQ moved254
+	VST1.P V5.S[1], 4(R14)
+	CMP $6, R1
+	BEQ moved254
+	VST1.P V5.S[2], 4(R14)
+	CMP $7, R1
+	BEQ moved254
+whole254:
+	FSTPQ (F4, F5), 0(R12)
+moved254:
+	ADD R5, R12
+	WORD $0x4e24d442 // FADD.4S V2 V2 V4
+	WORD $0x4e25d463 // FADD.4S V3 V3 V5
+	CMP $7, R1
+	BGT whole284
+	MOVD R12, R14
+	VST1.P V6.S[0], 4(R14)
+	CMP $1, R1
+	BEQ moved284
+	VST1.P V6.S[1], 4(R14)
+	CMP $2, R1
+	BEQ moved284
+	VST1.P V6.S[2], 4(R14)
+	CMP $3, R1
+	BEQ moved284
+	VST1.P V6.S[3], 4(R14)
+	CMP $4, R1
+	BEQ moved284
+	VST1.P V7.S[0], 4(R14)
+	CMP $5, R1
+	BEQ moved284
+	VST1.P V7.S[1], 4(R14)
+	CMP $6, R1
+	BEQ moved284
+	VST1.P V7.S[2], 4(R14)
+	CMP $7, R1
+	BEQ moved284
+whole284:
+	FSTPQ (F6, F7), 0(R12)
+moved284:
+	ADD R5, R12
+	WORD $0x4e26d442 // FADD.4S V2 V2 V6
+	WORD $0x4e27d463 // FADD.4S V3 V3 V7
+	SUB $2, R13
+test58:
+	CMP $1, R13
+	BGT loop57
+	B test60
+loop59:
+	FMOVQ 0(R19), F4
+	FMOVQ 0(R19), F5
+	CMP $7, R1
+	BGT whole322
+	MOVD R10, R14
+	VLD1.P 4(R14), V4.S[0]
+	CMP $1, R1
+	BEQ moved322
+	VLD1.P 4(R14), V4.S[1]
+	CMP $2, R1
+	BEQ moved322
+	VLD1.P 4(R14), V4.S[2]
+	CMP $3, R1
+	BEQ moved322
+	VLD1.P 4(R14), V4.S[3]
+	CMP $4, R1
+	BEQ moved322
+	VLD1.P 4(R14), V5.S[0]
+	CMP $5, R1
+	BEQ moved322
+	VLD1.P 4(R14), V5.S[1]
+	CMP $6, R1
+	BEQ moved322
+	VLD1.P 4(R14), V5.S[2]
+	CMP $7, R1
+	BEQ moved322
+whole322:
+	FLDPQ 0(R10), (F4, F5)
+moved322:
 	ADD R5, R10
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
 	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
@@ -1979,107 +2391,109 @@ moved63:
 	WORD $0x6e28dcc4 // FMUL.4S V4 V6 V8
 	WORD $0x6e29dce5 // FMUL.4S V5 V7 V9
 	CMP $7, R1
-	BGT whole157
+	BGT whole416
 	MOVD R12, R14
 	VST1.P V4.S[0], 4(R14)
 	CMP $1, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V4.S[1], 4(R14)
 	CMP $2, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V4.S[2], 4(R14)
 	CMP $3, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V4.S[3], 4(R14)
 	CMP $4, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V5.S[0], 4(R14)
 	CMP $5, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V5.S[1], 4(R14)
 	CMP $6, R1
-	BEQ moved157
+	BEQ moved416
 	VST1.P V5.S[2], 4(R14)
 	CMP $7, R1
-	BEQ moved157
-whole157:
+	BEQ moved416
+whole416:
 	FSTPQ (F4, F5), 0(R12)
-moved157:
+moved416:
 	ADD R5, R12
 	WORD $0x4e24d442 // FADD.4S V2 V2 V4
 	WORD $0x4e25d463 // FADD.4S V3 V3 V5
-	SUBS $1, R13
-	BNE again54
+	SUB $1, R13
+test60:
+	CMP $0, R13
+	BGT loop59
 	FMOVQ 208(R19), F4
 	FMOVQ 208(R19), F5
 	WORD $0x6e22fc86 // FDIV.4S V6 V4 V2
 	WORD $0x6e23fca7 // FDIV.4S V7 V5 V3
 	MOVD (softmaxArgs_states+0)(R0), R10
-again55:
+again61:
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
 	CMP $7, R1
-	BGT whole197
+	BGT whole458
 	MOVD R11, R12
 	VLD1.P 4(R12), V4.S[0]
 	CMP $1, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V4.S[1]
 	CMP $2, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V4.S[2]
 	CMP $3, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V4.S[3]
 	CMP $4, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V5.S[0]
 	CMP $5, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V5.S[1]
 	CMP $6, R1
-	BEQ moved197
+	BEQ moved458
 	VLD1.P 4(R12), V5.S[2]
 	CMP $7, R1
-	BEQ moved197
-whole197:
+	BEQ moved458
+whole458:
 	FLDPQ 0(R11), (F4, F5)
-moved197:
+moved458:
 	WORD $0x6e24dcc8 // FMUL.4S V8 V6 V4
 	WORD $0x6e25dce9 // FMUL.4S V9 V7 V5
 	CMP $7, R1
-	BGT whole226
+	BGT whole487
 	MOVD R11, R12
 	VST1.P V8.S[0], 4(R12)
 	CMP $1, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V8.S[1], 4(R12)
 	CMP $2, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V8.S[2], 4(R12)
 	CMP $3, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V8.S[3], 4(R12)
 	CMP $4, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V9.S[0], 4(R12)
 	CMP $5, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V9.S[1], 4(R12)
 	CMP $6, R1
-	BEQ moved226
+	BEQ moved487
 	VST1.P V9.S[2], 4(R12)
 	CMP $7, R1
-	BEQ moved226
-whole226:
+	BEQ moved487
+whole487:
 	FSTPQ (F8, F9), 0(R11)
-moved226:
+moved487:
 	ADD R5, R11
 	SUBS $1, R10
-	BNE again55
+	BNE again61
 	MOVD (softmaxArgs_logNorm+0)(R0), R10
 	CMP $0, R10
-	BEQ skip56
+	BEQ skip62
 	FMOVQ 224(R19), F4
 	FMOVQ 224(R19), F5
 	WORD $0x4ea48446 // ADD.4S V6 V2 V4
@@ -2144,41 +2558,41 @@ moved226:
 	WORD $0x4e26d402 // FADD.4S V2 V0 V6
 	WORD $0x4e27d423 // FADD.4S V3 V1 V7
 	CMP $7, R1
-	BGT whole322
+	BGT whole583
 	MOVD R10, R11
 	VST1.P V2.S[0], 4(R11)
 	CMP $1, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V2.S[1], 4(R11)
 	CMP $2, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V2.S[2], 4(R11)
 	CMP $3, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V2.S[3], 4(R11)
 	CMP $4, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V3.S[0], 4(R11)
 	CMP $5, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V3.S[1], 4(R11)
 	CMP $6, R1
-	BEQ moved322
+	BEQ moved583
 	VST1.P V3.S[2], 4(R11)
 	CMP $7, R1
-	BEQ moved322
-whole322:
+	BEQ moved583
+whole583:
 	FSTPQ (F2, F3), 0(R10)
-moved322:
-skip56:
+moved583:
+skip62:
 	ADD $32, R8
 	SUBS $1, R9
-	BNE again52
+	BNE again55
 	ADD R6, R2
 	ADD R6, R3
 	ADD R5, R4
 	SUBS $1, R7
-	BNE again51
+	BNE again54
 	RET
 
 TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
@@ -2191,8 +2605,8 @@ TEXT ·sigmoidNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 368(R19), F2
 	FMOVQ 368(R19), F3
 	MOVD (sigmoidArgs_vectors+0)(R0), R3
-	B test58
-loop57:
+	B test64
+loop63:
 	FLDPQ 0(R2), (F4, F5)
 	ADD $32, R2
 	WORD $0x4ea4f446 // FMIN.4S V6 V2 V4
@@ -2268,9 +2682,9 @@ loop57:
 	FSTPQ (F8, F9), 0(R1)
 	ADD $32, R1
 	SUB $1, R3
-test58:
+test64:
 	CMP $0, R3
-	BGT loop57
+	BGT loop63
 	MOVD (sigmoidArgs_live+0)(R0), R3
 	FMOVQ 0(R19), F4
 	FMOVQ 0(R19), F5
@@ -2413,7 +2827,7 @@ TEXT ·addScaledNEON<>(SB), NOSPLIT, $0-8
 	MOVD (addScaledArgs_y+0)(R0), R3
 	MOVD (addScaledArgs_dst+0)(R0), R4
 	MOVD (addScaledArgs_vectors+0)(R0), R5
-again59:
+again65:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F2, F3)
 	WORD $0x6e62dc04 // FMUL.2D V4 V0 V2
@@ -2426,7 +2840,7 @@ again59:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R5
-	BNE again59
+	BNE again65
 	RET
 
 TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
@@ -2447,7 +2861,7 @@ TEXT ·weightedSumNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R5), [V5.D2]
 	MOVD (weightedSumArgs_dst+0)(R0), R5
 	MOVD (weightedSumArgs_vectors+0)(R0), R6
-again60:
+again66:
 	ADD R1<<2, R2, R0
 	FMOVQ (R0), F6
 	WORD $0x0e6178c8 // FCVTL.2D V8 V6
@@ -2470,7 +2884,7 @@ again60:
 	FSTPQ (F6, F7), 0(R0)
 	ADD $4, R1
 	SUBS $1, R6
-	BNE again60
+	BNE again66
 	RET
 
 TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
@@ -2491,7 +2905,7 @@ TEXT ·penalizeNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F6
 	FMOVQ 0(R19), F7
 	MOVD (penalizeArgs_vectors+0)(R0), R4
-again61:
+again67:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F8, F9)
 	WORD $0x6ee6e50a // FCMGT.2D V10 V8 V6
@@ -2516,7 +2930,7 @@ again61:
 	FSTPQ (F8, F9), 0(R0)
 	ADD $4, R1
 	SUBS $1, R4
-	BNE again61
+	BNE again67
 	RET
 
 TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
@@ -2547,7 +2961,7 @@ TEXT ·adamNEON<>(SB), NOSPLIT, $0-8
 	VLD1R (R6), [V11.D2]
 	MOVD (adamArgs_dst+0)(R0), R6
 	MOVD (adamArgs_vectors+0)(R0), R7
-again62:
+again68:
 	ADD R1<<3, R3, R0
 	FLDPQ 0(R0), (F12, F13)
 	ADD R1<<3, R4, R0
@@ -2588,7 +3002,7 @@ again62:
 	FSTPQ (F14, F15), 0(R0)
 	ADD $4, R1
 	SUBS $1, R7
-	BNE again62
+	BNE again68
 	RET
 
 TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
@@ -2604,7 +3018,7 @@ TEXT ·combineNEON<>(SB), NOSPLIT, $0-8
 	FLDPQ 0(R4), (F4, F5)
 	FLDPQ 32(R4), (F6, F7)
 	MOVD (panelArgs_n+0)(R0), R4
-again63:
+again69:
 	FLDPQ 0(R2), (F8, F9)
 	WORD $0x6e28dc0a // FMUL.4S V10 V0 V8
 	WORD $0x6e29dc2b // FMUL.4S V11 V1 V9
@@ -2623,7 +3037,7 @@ again63:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again63
+	BNE again69
 	RET
 
 TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
@@ -2634,7 +3048,7 @@ TEXT ·affineNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD (panelArgs_b+0)(R0), R4
 	MOVD (panelArgs_n+0)(R0), R5
-again64:
+again70:
 	VLD1R (R3), [V0.S4]
 	VLD1R (R3), [V1.S4]
 	ADD $4, R3
@@ -2660,7 +3074,7 @@ again64:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R5
-	BNE again64
+	BNE again70
 	RET
 
 TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
@@ -2673,7 +3087,7 @@ TEXT ·dotNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD (panelArgs_n+0)(R0), R3
-again65:
+again71:
 	FLDPQ 0(R1), (F4, F5)
 	FLDPQ 0(R2), (F6, F7)
 	WORD $0x6e26dc88 // FMUL.4S V8 V4 V6
@@ -2689,7 +3103,7 @@ again65:
 	ADD $64, R1
 	ADD $64, R2
 	SUBS $1, R3
-	BNE again65
+	BNE again71
 	MOVD (panelArgs_dst+0)(R0), R1
 	FLDPQ 0(R1), (F4, F5)
 	WORD $0x4e24d406 // FADD.4S V6 V0 V4
@@ -2712,7 +3126,7 @@ TEXT ·maxDistanceNEON<>(SB), NOSPLIT, $0-8
 	FMOVQ 384(R19), F4
 	FMOVQ 384(R19), F5
 	MOVD (panelArgs_n+0)(R0), R4
-again66:
+again72:
 	FLDPQ 0(R2), (F6, F7)
 	FLDPQ 0(R3), (F8, F9)
 	WORD $0x4ea8d4ca // FSUB.4S V10 V6 V8
@@ -2732,7 +3146,7 @@ again66:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R4
-	BNE again66
+	BNE again72
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	RET
@@ -2745,16 +3159,16 @@ TEXT ·mulBlocksNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_a+0)(R0), R3
 	MOVD R2, R4
 	MOVD (panelArgs_n+0)(R0), R5
-again67:
+again73:
 	MOVD (panelArgs_size+0)(R0), R6
-again68:
+again74:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
 	FMOVQ 0(R19), F3
 	MOVD R2, R4
 	MOVD (panelArgs_size+0)(R0), R7
-again69:
+again75:
 	FMOVS (R3), F4
 	ADD $4, R3
 	FLDPQ 0(R4), (F6, F7)
@@ -2765,15 +3179,15 @@ again69:
 	WORD $0x4f8410e3 // FMLA.4S by element 0 V3 V7 V4
 	ADD $64, R4
 	SUBS $1, R7
-	BNE again69
+	BNE again75
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
 	ADD $64, R1
 	SUBS $1, R6
-	BNE again68
+	BNE again74
 	MOVD R4, R2
 	SUBS $1, R5
-	BNE again67
+	BNE again73
 	RET
 
 TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
@@ -2783,7 +3197,7 @@ TEXT ·centerNEON<>(SB), NOSPLIT, $0-8
 	MOVD (panelArgs_x+0)(R0), R2
 	MOVD (panelArgs_y+0)(R0), R3
 	MOVD (panelArgs_n+0)(R0), R4
-again70:
+again76:
 	FMOVQ 0(R19), F0
 	FMOVQ 0(R19), F1
 	FMOVQ 0(R19), F2
@@ -2791,7 +3205,7 @@ again70:
 	MOVD R2, R5
 	MOVD R3, R6
 	MOVD (panelArgs_size+0)(R0), R7
-again71:
+again77:
 	FLDPQ 0(R5), (F4, F5)
 	FLDPQ 0(R6), (F6, F7)
 	WORD $0x4e26cc80 // FMLA.4S V0 V4 V6
@@ -2803,9 +3217,9 @@ again71:
 	ADD $64, R5
 	ADD $64, R6
 	SUBS $1, R7
-	BNE again71
+	BNE again77
 	MOVD (panelArgs_size+0)(R0), R5
-again72:
+again78:
 	FLDPQ 0(R2), (F4, F5)
 	WORD $0x4ea0d486 // FSUB.4S V6 V4 V0
 	WORD $0x4ea1d4a7 // FSUB.4S V7 V5 V1
@@ -2826,9 +3240,9 @@ again72:
 	ADD $64, R2
 	ADD $64, R3
 	SUBS $1, R5
-	BNE again72
+	BNE again78
 	SUBS $1, R4
-	BNE again70
+	BNE again76
 	RET
 
 DATA constants<>+0(SB)/4, $0x00000000

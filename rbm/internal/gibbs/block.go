@@ -23,6 +23,7 @@ type Block struct {
 	// fresh, it belongs to an earlier state or model.
 	field *kernel.Floats
 	fresh bool
+	memo  kernel.Memo
 	parts []part // one for each segment
 
 	scratch []float64
@@ -155,7 +156,7 @@ func (b *Block) Segment(k int) units.Lanes {
 
 func (b *Block) product() kernel.Product {
 	p := b.population
-	return kernel.Product{W: p.Model.weights, Transposed: b == p.Visible, In: b.opposite.State, Bias: b.bias}
+	return kernel.Product{W: p.Model.weights, Transposed: b == p.Visible, In: b.opposite.State, Bias: b.bias, Memo: &b.memo}
 }
 
 // Refresh brings the field up to date. A draw needs only a rough field, so it saves
