@@ -80,6 +80,8 @@ type backend interface {
 	scaleAndAdd(dst, a, b vector)    // dst·a + b, fused
 	shift(v vector, left int) vector // a negative count shifts right, unsigned
 	shiftSigned(v vector, right int) vector
+	shiftWords(v vector, left int) vector    // as shift, on lanes of 64 bits
+	swapWords(v vector, distance int) vector // exchanges lanes i and i^distance of 64 bits
 	widen(v vector) (low, high vector)
 	narrow(low, high vector) vector
 	addTotal(a address, v vector) // adds all lanes to a float64

@@ -90,6 +90,7 @@ func subtractRows(p *program) { p.takeRows(subInt) }
 
 func (p *program) takeRows(o op) {
 	rows, blocks, offsets, ahead := p.arg("rows"), p.steps("blocks", 2), p.arg("offsets"), p.arg("ahead")
+	aheadStep := p.arg("aheadStep")
 	p.eachSum(func(sums []vector) {
 		count := next(blocks, p.loadUint16)
 		p.unlessZero(count, func() {
@@ -98,8 +99,10 @@ func (p *program) takeRows(o op) {
 					p.takeTile(o, sums, rows, p.loadUint16(at(offsets, 2*i)), 8, 0)
 				}
 				p.addNumber(offsets, 2*blockRows)
-				p.prefetch(at(ahead, 0))
-				p.addNumber(ahead, lineBytes)
+				for range 2 {
+					p.prefetch(at(ahead, 0))
+					p.addScalar(ahead, aheadStep)
+				}
 			})
 		})
 	})

@@ -76,6 +76,7 @@ func kernelTarget(l level) target {
 		sizes:    []size{{"width", l.width}},
 		routines: []routine{
 			{"narrow", "narrowing", narrow},
+			{"transposeBits", "bitTile", transposeBits},
 			{"measure", "quantizing", measure},
 			{"quantizeFine", "quantizing", quantize(false)},
 			{"quantizeCoarse", "quantizing", quantize(true)},

@@ -20,6 +20,7 @@ var (
 	cmtst         = instruction{"CMTST.4S", 0x4ea08c00}
 	bsl           = instruction{"BSL.16B", 0x6e601c00}
 	faddp         = instruction{"FADDP.4S", 0x6e20d400}
+	swapInside    = instruction{"EXT.16B #8", 0x6e004000}
 	addv          = instruction{"ADDV.4S", 0x4eb1b800}
 	fcvtl         = instruction{"FCVTL.2D", 0x0e617800}
 	fcvtl2        = instruction{"FCVTL2.2D", 0x4e617800}
@@ -203,13 +204,27 @@ func (n *neon) scaleAndAdd(dst, a, b vector) {
 
 func (n *neon) addWhere(m mask, dst, v vector) { n.apply(addInt, dst, dst, n.keep(m, v)) }
 
-func (n *neon) shift(v vector, left int) vector {
+func (n *neon) shift(v vector, left int) vector { return n.shiftLanes(v, left, "S4") }
+
+func (n *neon) shiftWords(v vector, left int) vector { return n.shiftLanes(v, left, "D2") }
+
+func (n *neon) swapWords(v vector, distance int) vector {
+	dst := n.newVector()
+	if distance == 1 {
+		return n.both(swapInside, dst, v, v)
+	}
+	n.encode(or.neon, lowHalf(dst), highHalf(v), highHalf(v))
+	n.encode(or.neon, highHalf(dst), lowHalf(v), lowHalf(v))
+	return dst
+}
+
+func (n *neon) shiftLanes(v vector, left int, arrangement string) vector {
 	dst, name := n.newVector(), fmt.Sprintf("VSHL $%d", left)
 	if left < 0 {
 		name = fmt.Sprintf("VUSHR $%d", -left)
 	}
 	for _, half := range halves {
-		n.emit(name+", V%d.S4, V%d.S4", half(v), half(dst))
+		n.emit(name+", V%d."+arrangement+", V%d."+arrangement, half(v), half(dst))
 	}
 	return dst
 }

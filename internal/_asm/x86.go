@@ -305,6 +305,24 @@ func (x *x86) shift(v vector, left int) vector {
 
 func (x *x86) shiftSigned(v vector, right int) vector { return x.into(x.VPSRAD, avo.U8(right), r(v)) }
 
+func (x *x86) shiftWords(v vector, left int) vector {
+	if left < 0 {
+		return x.into(x.VPSRLQ, avo.U8(-left), r(v))
+	}
+	return x.into(x.VPSLLQ, avo.U8(left), r(v))
+}
+
+func (x *x86) swapWords(v vector, distance int) vector {
+	const swapHalves = avo.U8(0x4e)
+	switch distance {
+	case 1:
+		return x.into(x.VPSHUFD, swapHalves, r(v))
+	case 2:
+		return x.into(x.VPERMQ, swapHalves, r(v))
+	}
+	return x.into(x.VSHUFI64X2, swapHalves, r(v), r(v))
+}
+
 // addEight adds the lanes of a 256-bit register to a float64.
 func (x *x86) addEight(a address, v reg.Vec) {
 	sum, other := x.XMM(), x.XMM()

@@ -7,6 +7,7 @@
 
 DATA ·avx2Kernels+kernelSet_width(SB)/8, $8
 DATA ·avx2Kernels+kernelSet_narrow(SB)/8, $·narrowAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_transposeBits(SB)/8, $·transposeBitsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_measure(SB)/8, $·measureAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX2<>(SB)
@@ -65,6 +66,524 @@ test2:
 	CMPQ    BX, $+0
 	JG      loop1
 	VMOVUPS Y1, narrowing_largest+0(AX)
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2
+TEXT ·transposeBitsAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ    args+0(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 128(AX), Y1
+	VMOVUPS 256(AX), Y2
+	VMOVUPS 384(AX), Y3
+	VPSRLQ  $0x10, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x10, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x20, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x20, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 128(AX)
+	VMOVUPS Y2, 256(AX)
+	VMOVUPS Y3, 384(AX)
+	VMOVUPS 32(AX), Y0
+	VMOVUPS 160(AX), Y1
+	VMOVUPS 288(AX), Y2
+	VMOVUPS 416(AX), Y3
+	VPSRLQ  $0x10, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x10, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x20, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x20, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS Y1, 160(AX)
+	VMOVUPS Y2, 288(AX)
+	VMOVUPS Y3, 416(AX)
+	VMOVUPS 64(AX), Y0
+	VMOVUPS 192(AX), Y1
+	VMOVUPS 320(AX), Y2
+	VMOVUPS 448(AX), Y3
+	VPSRLQ  $0x10, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x10, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x20, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x20, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS Y1, 192(AX)
+	VMOVUPS Y2, 320(AX)
+	VMOVUPS Y3, 448(AX)
+	VMOVUPS 96(AX), Y0
+	VMOVUPS 224(AX), Y1
+	VMOVUPS 352(AX), Y2
+	VMOVUPS 480(AX), Y3
+	VPSRLQ  $0x10, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x10, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+32(SB), Y4, Y4
+	VPSLLQ  $0x10, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x20, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x20, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+64(SB), Y4, Y4
+	VPSLLQ  $0x20, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VMOVUPS Y0, 96(AX)
+	VMOVUPS Y1, 224(AX)
+	VMOVUPS Y2, 352(AX)
+	VMOVUPS Y3, 480(AX)
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VPSRLQ  $0x04, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x04, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x08, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x08, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VPSHUFD $0x4e, Y0, Y4
+	VPSHUFD $0x4e, Y1, Y5
+	VPSHUFD $0x4e, Y2, Y6
+	VPSHUFD $0x4e, Y3, Y7
+	VPSRLQ  $0x01, Y4, Y4
+	VPSRLQ  $0x01, Y5, Y5
+	VPSRLQ  $0x01, Y6, Y6
+	VPSRLQ  $0x01, Y7, Y7
+	VXORPS  Y0, Y4, Y4
+	VXORPS  Y1, Y5, Y5
+	VXORPS  Y2, Y6, Y6
+	VXORPS  Y3, Y7, Y7
+	VANDPS  constants<>+160(SB), Y4, Y4
+	VANDPS  constants<>+160(SB), Y5, Y5
+	VANDPS  constants<>+160(SB), Y6, Y6
+	VANDPS  constants<>+160(SB), Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VPSHUFD $0x4e, Y4, Y4
+	VPSHUFD $0x4e, Y5, Y5
+	VPSHUFD $0x4e, Y6, Y6
+	VPSHUFD $0x4e, Y7, Y7
+	VPSLLQ  $0x01, Y4, Y4
+	VPSLLQ  $0x01, Y5, Y5
+	VPSLLQ  $0x01, Y6, Y6
+	VPSLLQ  $0x01, Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y6
+	VPERMQ  $0x4e, Y0, Y3
+	VPERMQ  $0x4e, Y1, Y4
+	VPERMQ  $0x4e, Y2, Y5
+	VPERMQ  $0x4e, Y6, Y7
+	VPSRLQ  $0x02, Y3, Y3
+	VPSRLQ  $0x02, Y4, Y4
+	VPSRLQ  $0x02, Y5, Y5
+	VPSRLQ  $0x02, Y7, Y7
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y1, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VXORPS  Y6, Y7, Y7
+	VANDPS  constants<>+192(SB), Y3, Y3
+	VANDPS  constants<>+192(SB), Y4, Y4
+	VANDPS  constants<>+192(SB), Y5, Y5
+	VANDPS  constants<>+192(SB), Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y6
+	VPERMQ  $0x4e, Y3, Y3
+	VPERMQ  $0x4e, Y4, Y4
+	VPERMQ  $0x4e, Y5, Y5
+	VPERMQ  $0x4e, Y7, Y7
+	VPSLLQ  $0x02, Y3, Y3
+	VPSLLQ  $0x02, Y4, Y4
+	VPSLLQ  $0x02, Y5, Y5
+	VPSLLQ  $0x02, Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y3
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS 128(AX), Y0
+	VMOVUPS 160(AX), Y1
+	VMOVUPS 192(AX), Y2
+	VMOVUPS 224(AX), Y3
+	VPSRLQ  $0x04, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x04, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x08, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x08, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VPSHUFD $0x4e, Y0, Y4
+	VPSHUFD $0x4e, Y1, Y5
+	VPSHUFD $0x4e, Y2, Y6
+	VPSHUFD $0x4e, Y3, Y7
+	VPSRLQ  $0x01, Y4, Y4
+	VPSRLQ  $0x01, Y5, Y5
+	VPSRLQ  $0x01, Y6, Y6
+	VPSRLQ  $0x01, Y7, Y7
+	VXORPS  Y0, Y4, Y4
+	VXORPS  Y1, Y5, Y5
+	VXORPS  Y2, Y6, Y6
+	VXORPS  Y3, Y7, Y7
+	VANDPS  constants<>+160(SB), Y4, Y4
+	VANDPS  constants<>+160(SB), Y5, Y5
+	VANDPS  constants<>+160(SB), Y6, Y6
+	VANDPS  constants<>+160(SB), Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VPSHUFD $0x4e, Y4, Y4
+	VPSHUFD $0x4e, Y5, Y5
+	VPSHUFD $0x4e, Y6, Y6
+	VPSHUFD $0x4e, Y7, Y7
+	VPSLLQ  $0x01, Y4, Y4
+	VPSLLQ  $0x01, Y5, Y5
+	VPSLLQ  $0x01, Y6, Y6
+	VPSLLQ  $0x01, Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y6
+	VPERMQ  $0x4e, Y0, Y3
+	VPERMQ  $0x4e, Y1, Y4
+	VPERMQ  $0x4e, Y2, Y5
+	VPERMQ  $0x4e, Y6, Y7
+	VPSRLQ  $0x02, Y3, Y3
+	VPSRLQ  $0x02, Y4, Y4
+	VPSRLQ  $0x02, Y5, Y5
+	VPSRLQ  $0x02, Y7, Y7
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y1, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VXORPS  Y6, Y7, Y7
+	VANDPS  constants<>+192(SB), Y3, Y3
+	VANDPS  constants<>+192(SB), Y4, Y4
+	VANDPS  constants<>+192(SB), Y5, Y5
+	VANDPS  constants<>+192(SB), Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y6
+	VPERMQ  $0x4e, Y3, Y3
+	VPERMQ  $0x4e, Y4, Y4
+	VPERMQ  $0x4e, Y5, Y5
+	VPERMQ  $0x4e, Y7, Y7
+	VPSLLQ  $0x02, Y3, Y3
+	VPSLLQ  $0x02, Y4, Y4
+	VPSLLQ  $0x02, Y5, Y5
+	VPSLLQ  $0x02, Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y3
+	VMOVUPS Y0, 128(AX)
+	VMOVUPS Y1, 160(AX)
+	VMOVUPS Y2, 192(AX)
+	VMOVUPS Y3, 224(AX)
+	VMOVUPS 256(AX), Y0
+	VMOVUPS 288(AX), Y1
+	VMOVUPS 320(AX), Y2
+	VMOVUPS 352(AX), Y3
+	VPSRLQ  $0x04, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x04, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x08, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x08, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VPSHUFD $0x4e, Y0, Y4
+	VPSHUFD $0x4e, Y1, Y5
+	VPSHUFD $0x4e, Y2, Y6
+	VPSHUFD $0x4e, Y3, Y7
+	VPSRLQ  $0x01, Y4, Y4
+	VPSRLQ  $0x01, Y5, Y5
+	VPSRLQ  $0x01, Y6, Y6
+	VPSRLQ  $0x01, Y7, Y7
+	VXORPS  Y0, Y4, Y4
+	VXORPS  Y1, Y5, Y5
+	VXORPS  Y2, Y6, Y6
+	VXORPS  Y3, Y7, Y7
+	VANDPS  constants<>+160(SB), Y4, Y4
+	VANDPS  constants<>+160(SB), Y5, Y5
+	VANDPS  constants<>+160(SB), Y6, Y6
+	VANDPS  constants<>+160(SB), Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VPSHUFD $0x4e, Y4, Y4
+	VPSHUFD $0x4e, Y5, Y5
+	VPSHUFD $0x4e, Y6, Y6
+	VPSHUFD $0x4e, Y7, Y7
+	VPSLLQ  $0x01, Y4, Y4
+	VPSLLQ  $0x01, Y5, Y5
+	VPSLLQ  $0x01, Y6, Y6
+	VPSLLQ  $0x01, Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y6
+	VPERMQ  $0x4e, Y0, Y3
+	VPERMQ  $0x4e, Y1, Y4
+	VPERMQ  $0x4e, Y2, Y5
+	VPERMQ  $0x4e, Y6, Y7
+	VPSRLQ  $0x02, Y3, Y3
+	VPSRLQ  $0x02, Y4, Y4
+	VPSRLQ  $0x02, Y5, Y5
+	VPSRLQ  $0x02, Y7, Y7
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y1, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VXORPS  Y6, Y7, Y7
+	VANDPS  constants<>+192(SB), Y3, Y3
+	VANDPS  constants<>+192(SB), Y4, Y4
+	VANDPS  constants<>+192(SB), Y5, Y5
+	VANDPS  constants<>+192(SB), Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y6
+	VPERMQ  $0x4e, Y3, Y3
+	VPERMQ  $0x4e, Y4, Y4
+	VPERMQ  $0x4e, Y5, Y5
+	VPERMQ  $0x4e, Y7, Y7
+	VPSLLQ  $0x02, Y3, Y3
+	VPSLLQ  $0x02, Y4, Y4
+	VPSLLQ  $0x02, Y5, Y5
+	VPSLLQ  $0x02, Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y3
+	VMOVUPS Y0, 256(AX)
+	VMOVUPS Y1, 288(AX)
+	VMOVUPS Y2, 320(AX)
+	VMOVUPS Y3, 352(AX)
+	VMOVUPS 384(AX), Y0
+	VMOVUPS 416(AX), Y1
+	VMOVUPS 448(AX), Y2
+	VMOVUPS 480(AX), Y3
+	VPSRLQ  $0x04, Y0, Y4
+	VXORPS  Y1, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VPSRLQ  $0x04, Y2, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+96(SB), Y4, Y4
+	VPSLLQ  $0x04, Y4, Y5
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y4, Y3, Y3
+	VPSRLQ  $0x08, Y0, Y4
+	VXORPS  Y2, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y0, Y0
+	VXORPS  Y4, Y2, Y2
+	VPSRLQ  $0x08, Y1, Y4
+	VXORPS  Y3, Y4, Y4
+	VANDPS  constants<>+128(SB), Y4, Y4
+	VPSLLQ  $0x08, Y4, Y5
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y4, Y3, Y3
+	VPSHUFD $0x4e, Y0, Y4
+	VPSHUFD $0x4e, Y1, Y5
+	VPSHUFD $0x4e, Y2, Y6
+	VPSHUFD $0x4e, Y3, Y7
+	VPSRLQ  $0x01, Y4, Y4
+	VPSRLQ  $0x01, Y5, Y5
+	VPSRLQ  $0x01, Y6, Y6
+	VPSRLQ  $0x01, Y7, Y7
+	VXORPS  Y0, Y4, Y4
+	VXORPS  Y1, Y5, Y5
+	VXORPS  Y2, Y6, Y6
+	VXORPS  Y3, Y7, Y7
+	VANDPS  constants<>+160(SB), Y4, Y4
+	VANDPS  constants<>+160(SB), Y5, Y5
+	VANDPS  constants<>+160(SB), Y6, Y6
+	VANDPS  constants<>+160(SB), Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y3
+	VPSHUFD $0x4e, Y4, Y4
+	VPSHUFD $0x4e, Y5, Y5
+	VPSHUFD $0x4e, Y6, Y6
+	VPSHUFD $0x4e, Y7, Y7
+	VPSLLQ  $0x01, Y4, Y4
+	VPSLLQ  $0x01, Y5, Y5
+	VPSLLQ  $0x01, Y6, Y6
+	VPSLLQ  $0x01, Y7, Y7
+	VXORPS  Y4, Y0, Y0
+	VXORPS  Y5, Y1, Y1
+	VXORPS  Y6, Y2, Y2
+	VXORPS  Y7, Y3, Y6
+	VPERMQ  $0x4e, Y0, Y3
+	VPERMQ  $0x4e, Y1, Y4
+	VPERMQ  $0x4e, Y2, Y5
+	VPERMQ  $0x4e, Y6, Y7
+	VPSRLQ  $0x02, Y3, Y3
+	VPSRLQ  $0x02, Y4, Y4
+	VPSRLQ  $0x02, Y5, Y5
+	VPSRLQ  $0x02, Y7, Y7
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y1, Y4, Y4
+	VXORPS  Y2, Y5, Y5
+	VXORPS  Y6, Y7, Y7
+	VANDPS  constants<>+192(SB), Y3, Y3
+	VANDPS  constants<>+192(SB), Y4, Y4
+	VANDPS  constants<>+192(SB), Y5, Y5
+	VANDPS  constants<>+192(SB), Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y6
+	VPERMQ  $0x4e, Y3, Y3
+	VPERMQ  $0x4e, Y4, Y4
+	VPERMQ  $0x4e, Y5, Y5
+	VPERMQ  $0x4e, Y7, Y7
+	VPSLLQ  $0x02, Y3, Y3
+	VPSLLQ  $0x02, Y4, Y4
+	VPSLLQ  $0x02, Y5, Y5
+	VPSLLQ  $0x02, Y7, Y7
+	VXORPS  Y3, Y0, Y0
+	VXORPS  Y4, Y1, Y1
+	VXORPS  Y5, Y2, Y2
+	VXORPS  Y7, Y6, Y3
+	VMOVUPS Y0, 384(AX)
+	VMOVUPS Y1, 416(AX)
+	VMOVUPS Y2, 448(AX)
+	VMOVUPS Y3, 480(AX)
 	VZEROUPPER
 	RET
 
@@ -614,60 +1133,63 @@ TEXT ·addRowsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ summing_blocks+0(AX), DX
 	MOVQ summing_offsets+0(AX), BX
 	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_from+0(AX), DI
-	MOVQ summing_fromStride+0(AX), R8
-	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_fromStride+0(AX), R9
+	MOVQ summing_sums+0(AX), R10
 	MOVQ summing_lanes+0(AX), AX
 
 again17:
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	MOVWQZX (DX), R10
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	MOVWQZX (DX), R11
 	ADDQ    $+2, DX
-	TESTQ   R10, R10
+	TESTQ   R11, R11
 	JZ      skip18
 
 	PCALIGN $64
 again19:
-	MOVWQZX    (BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Y0, Y0
-	VPADDD     32(R11), Y1, Y1
-	VPADDD     64(R11), Y2, Y2
-	VPADDD     96(R11), Y3, Y3
-	MOVWQZX    2(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Y0, Y0
-	VPADDD     32(R11), Y1, Y1
-	VPADDD     64(R11), Y2, Y2
-	VPADDD     96(R11), Y3, Y3
-	MOVWQZX    4(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Y0, Y0
-	VPADDD     32(R11), Y1, Y1
-	VPADDD     64(R11), Y2, Y2
-	VPADDD     96(R11), Y3, Y3
-	MOVWQZX    6(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Y0, Y0
-	VPADDD     32(R11), Y1, Y1
-	VPADDD     64(R11), Y2, Y2
-	VPADDD     96(R11), Y3, Y3
+	MOVWQZX    (BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	VPADDD     64(R12), Y2, Y2
+	VPADDD     96(R12), Y3, Y3
+	MOVWQZX    2(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	VPADDD     64(R12), Y2, Y2
+	VPADDD     96(R12), Y3, Y3
+	MOVWQZX    4(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	VPADDD     64(R12), Y2, Y2
+	VPADDD     96(R12), Y3, Y3
+	MOVWQZX    6(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	VPADDD     64(R12), Y2, Y2
+	VPADDD     96(R12), Y3, Y3
 	ADDQ       $+8, BX
 	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	DECQ       R10
+	ADDQ       DI, SI
+	PREFETCHT1 (SI)
+	ADDQ       DI, SI
+	DECQ       R11
 	JNZ        again19
 
 skip18:
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	VMOVUPS Y2, 64(R9)
-	VMOVUPS Y3, 96(R9)
-	ADDQ    R8, DI
-	ADDQ    $+128, R9
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	ADDQ    R9, R8
+	ADDQ    $+128, R10
 	DECQ    AX
 	JNZ     again17
 	VZEROUPPER
@@ -680,60 +1202,63 @@ TEXT ·subtractRowsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ summing_blocks+0(AX), DX
 	MOVQ summing_offsets+0(AX), BX
 	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_from+0(AX), DI
-	MOVQ summing_fromStride+0(AX), R8
-	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_fromStride+0(AX), R9
+	MOVQ summing_sums+0(AX), R10
 	MOVQ summing_lanes+0(AX), AX
 
 again20:
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	MOVWQZX (DX), R10
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	MOVWQZX (DX), R11
 	ADDQ    $+2, DX
-	TESTQ   R10, R10
+	TESTQ   R11, R11
 	JZ      skip21
 
 	PCALIGN $64
 again22:
-	MOVWQZX    (BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Y0, Y0
-	VPSUBD     32(R11), Y1, Y1
-	VPSUBD     64(R11), Y2, Y2
-	VPSUBD     96(R11), Y3, Y3
-	MOVWQZX    2(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Y0, Y0
-	VPSUBD     32(R11), Y1, Y1
-	VPSUBD     64(R11), Y2, Y2
-	VPSUBD     96(R11), Y3, Y3
-	MOVWQZX    4(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Y0, Y0
-	VPSUBD     32(R11), Y1, Y1
-	VPSUBD     64(R11), Y2, Y2
-	VPSUBD     96(R11), Y3, Y3
-	MOVWQZX    6(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Y0, Y0
-	VPSUBD     32(R11), Y1, Y1
-	VPSUBD     64(R11), Y2, Y2
-	VPSUBD     96(R11), Y3, Y3
+	MOVWQZX    (BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	VPSUBD     64(R12), Y2, Y2
+	VPSUBD     96(R12), Y3, Y3
+	MOVWQZX    2(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	VPSUBD     64(R12), Y2, Y2
+	VPSUBD     96(R12), Y3, Y3
+	MOVWQZX    4(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	VPSUBD     64(R12), Y2, Y2
+	VPSUBD     96(R12), Y3, Y3
+	MOVWQZX    6(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	VPSUBD     64(R12), Y2, Y2
+	VPSUBD     96(R12), Y3, Y3
 	ADDQ       $+8, BX
 	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	DECQ       R10
+	ADDQ       DI, SI
+	PREFETCHT1 (SI)
+	ADDQ       DI, SI
+	DECQ       R11
 	JNZ        again22
 
 skip21:
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	VMOVUPS Y2, 64(R9)
-	VMOVUPS Y3, 96(R9)
-	ADDQ    R8, DI
-	ADDQ    $+128, R9
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	ADDQ    R9, R8
+	ADDQ    $+128, R10
 	DECQ    AX
 	JNZ     again20
 	VZEROUPPER
@@ -794,12 +1319,12 @@ again24:
 again25:
 	VMOVUPS     (R8), Y4
 	VPADDD      Y4, Y0, Y0
-	VPADDD      constants<>+32(SB), Y4, Y4
+	VPADDD      constants<>+224(SB), Y4, Y4
 	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y1, Y1
 	VMOVUPS     32(R8), Y4
 	VPADDD      Y4, Y2, Y2
-	VPADDD      constants<>+32(SB), Y4, Y4
+	VPADDD      constants<>+224(SB), Y4, Y4
 	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y3, Y3
 	MOVQ        decoding_spanStride+0(AX), R10
@@ -843,12 +1368,12 @@ above26:
 again28:
 	VMOVUPS     64(R8), Y4
 	VPADDD      Y4, Y0, Y0
-	VPADDD      constants<>+32(SB), Y4, Y4
+	VPADDD      constants<>+224(SB), Y4, Y4
 	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y1, Y1
 	VMOVUPS     96(R8), Y4
 	VPADDD      Y4, Y2, Y2
-	VPADDD      constants<>+32(SB), Y4, Y4
+	VPADDD      constants<>+224(SB), Y4, Y4
 	VPSRAD      $0x10, Y4, Y4
 	VPADDD      Y4, Y3, Y3
 	MOVQ        decoding_spanStride+0(AX), R10
@@ -892,8 +1417,8 @@ TEXT ·drawCoarseAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_base+0(AX), BX
 	MOVQ         decoding_draws+0(AX), SI
 	VBROADCASTSS decoding_first+0(AX), Y0
-	VPADDD       constants<>+64(SB), Y0, Y0
-	VPMULLD      constants<>+96(SB), Y0, Y0
+	VPADDD       constants<>+256(SB), Y0, Y0
+	VPMULLD      constants<>+288(SB), Y0, Y0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
@@ -901,11 +1426,11 @@ again29:
 	VBROADCASTSS laneDraw_keyLow+0(SI), Y1
 	VPADDD       Y1, Y0, Y1
 	VBROADCASTSS laneDraw_keyHigh+0(SI), Y2
-	VPADDD       constants<>+128(SB), Y1, Y3
-	VPADDD       constants<>+160(SB), Y1, Y4
-	VPADDD       constants<>+192(SB), Y1, Y5
-	VPADDD       constants<>+224(SB), Y1, Y6
-	VPADDD       constants<>+256(SB), Y1, Y1
+	VPADDD       constants<>+320(SB), Y1, Y3
+	VPADDD       constants<>+352(SB), Y1, Y4
+	VPADDD       constants<>+384(SB), Y1, Y5
+	VPADDD       constants<>+416(SB), Y1, Y6
+	VPADDD       constants<>+448(SB), Y1, Y1
 	VPSRLD       $0x10, Y3, Y7
 	VPSRLD       $0x10, Y4, Y8
 	VPSRLD       $0x10, Y5, Y9
@@ -914,10 +1439,10 @@ again29:
 	VXORPS       Y8, Y4, Y4
 	VXORPS       Y9, Y5, Y5
 	VXORPS       Y10, Y6, Y6
-	VPMULLD      constants<>+288(SB), Y3, Y3
-	VPMULLD      constants<>+288(SB), Y4, Y4
-	VPMULLD      constants<>+288(SB), Y5, Y5
-	VPMULLD      constants<>+288(SB), Y6, Y9
+	VPMULLD      constants<>+480(SB), Y3, Y3
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y6, Y9
 	VPSRLD       $0x0f, Y3, Y6
 	VPSRLD       $0x0f, Y4, Y7
 	VPSRLD       $0x0f, Y5, Y8
@@ -930,10 +1455,10 @@ again29:
 	VXORPS       Y2, Y4, Y4
 	VXORPS       Y2, Y5, Y5
 	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+320(SB), Y3, Y3
-	VPMULLD      constants<>+320(SB), Y4, Y4
-	VPMULLD      constants<>+320(SB), Y5, Y5
-	VPMULLD      constants<>+320(SB), Y6, Y9
+	VPMULLD      constants<>+512(SB), Y3, Y3
+	VPMULLD      constants<>+512(SB), Y4, Y4
+	VPMULLD      constants<>+512(SB), Y5, Y5
+	VPMULLD      constants<>+512(SB), Y6, Y9
 	VPSRLD       $0x10, Y3, Y6
 	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y5, Y8
@@ -942,10 +1467,10 @@ again29:
 	VXORPS       Y7, Y4, Y4
 	VXORPS       Y8, Y5, Y5
 	VXORPS       Y10, Y9, Y6
-	VPMULLD      constants<>+352(SB), Y3, Y3
-	VPMULLD      constants<>+352(SB), Y4, Y4
-	VPMULLD      constants<>+352(SB), Y5, Y5
-	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPMULLD      constants<>+544(SB), Y3, Y3
+	VPMULLD      constants<>+544(SB), Y4, Y4
+	VPMULLD      constants<>+544(SB), Y5, Y5
+	VPMULLD      constants<>+544(SB), Y6, Y6
 	VPSRLD       $0x01, Y3, Y3
 	VPSRLD       $0x01, Y4, Y4
 	VPSRLD       $0x01, Y5, Y5
@@ -954,10 +1479,10 @@ again29:
 	VCVTDQ2PS    Y4, Y7
 	VCVTDQ2PS    Y5, Y8
 	VCVTDQ2PS    Y9, Y10
-	VADDPS       constants<>+384(SB), Y6, Y6
-	VADDPS       constants<>+384(SB), Y7, Y7
-	VADDPS       constants<>+384(SB), Y8, Y8
-	VADDPS       constants<>+384(SB), Y10, Y10
+	VADDPS       constants<>+576(SB), Y6, Y6
+	VADDPS       constants<>+576(SB), Y7, Y7
+	VADDPS       constants<>+576(SB), Y8, Y8
+	VADDPS       constants<>+576(SB), Y10, Y10
 	VXORPS       constants<>+0(SB), Y3, Y3
 	VXORPS       constants<>+0(SB), Y4, Y4
 	VXORPS       constants<>+0(SB), Y5, Y5
@@ -966,50 +1491,50 @@ again29:
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
 	VCVTDQ2PS    Y9, Y9
-	VADDPS       constants<>+384(SB), Y3, Y3
-	VADDPS       constants<>+384(SB), Y4, Y4
-	VADDPS       constants<>+384(SB), Y5, Y5
-	VADDPS       constants<>+384(SB), Y9, Y9
+	VADDPS       constants<>+576(SB), Y3, Y3
+	VADDPS       constants<>+576(SB), Y4, Y4
+	VADDPS       constants<>+576(SB), Y5, Y5
+	VADDPS       constants<>+576(SB), Y9, Y9
 	VDIVPS       Y3, Y6, Y3
 	VDIVPS       Y4, Y7, Y4
 	VDIVPS       Y5, Y8, Y5
 	VDIVPS       Y9, Y10, Y9
-	VANDPS       constants<>+416(SB), Y3, Y6
-	VANDPS       constants<>+416(SB), Y4, Y7
-	VANDPS       constants<>+416(SB), Y5, Y8
-	VANDPS       constants<>+416(SB), Y9, Y10
-	VORPS        constants<>+448(SB), Y6, Y6
-	VORPS        constants<>+448(SB), Y7, Y7
-	VORPS        constants<>+448(SB), Y8, Y8
-	VORPS        constants<>+448(SB), Y10, Y10
+	VANDPS       constants<>+608(SB), Y3, Y6
+	VANDPS       constants<>+608(SB), Y4, Y7
+	VANDPS       constants<>+608(SB), Y5, Y8
+	VANDPS       constants<>+608(SB), Y9, Y10
+	VORPS        constants<>+640(SB), Y6, Y6
+	VORPS        constants<>+640(SB), Y7, Y7
+	VORPS        constants<>+640(SB), Y8, Y8
+	VORPS        constants<>+640(SB), Y10, Y10
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
 	VCVTDQ2PS    Y9, Y13
-	VMOVUPS      constants<>+480(SB), Y9
-	VMOVUPS      constants<>+480(SB), Y11
-	VMOVUPS      constants<>+480(SB), Y12
-	VMOVUPS      constants<>+480(SB), Y14
-	VFMADD213PS  constants<>+512(SB), Y6, Y9
-	VFMADD213PS  constants<>+512(SB), Y7, Y11
-	VFMADD213PS  constants<>+512(SB), Y8, Y12
-	VFMADD213PS  constants<>+512(SB), Y10, Y14
-	VFMADD213PS  constants<>+544(SB), Y6, Y9
-	VFMADD213PS  constants<>+544(SB), Y7, Y11
-	VFMADD213PS  constants<>+544(SB), Y8, Y12
-	VFMADD213PS  constants<>+544(SB), Y10, Y14
-	VFMADD213PS  constants<>+576(SB), Y6, Y9
-	VFMADD213PS  constants<>+576(SB), Y7, Y11
-	VFMADD213PS  constants<>+576(SB), Y8, Y12
-	VFMADD213PS  constants<>+576(SB), Y10, Y14
-	VFMADD213PS  constants<>+608(SB), Y6, Y9
-	VFMADD213PS  constants<>+608(SB), Y7, Y11
-	VFMADD213PS  constants<>+608(SB), Y8, Y12
-	VFMADD213PS  constants<>+608(SB), Y10, Y14
-	VFMADD231PS  constants<>+640(SB), Y3, Y9
-	VFMADD231PS  constants<>+640(SB), Y4, Y11
-	VFMADD231PS  constants<>+640(SB), Y5, Y12
-	VFMADD231PS  constants<>+640(SB), Y13, Y14
+	VMOVUPS      constants<>+672(SB), Y9
+	VMOVUPS      constants<>+672(SB), Y11
+	VMOVUPS      constants<>+672(SB), Y12
+	VMOVUPS      constants<>+672(SB), Y14
+	VFMADD213PS  constants<>+704(SB), Y6, Y9
+	VFMADD213PS  constants<>+704(SB), Y7, Y11
+	VFMADD213PS  constants<>+704(SB), Y8, Y12
+	VFMADD213PS  constants<>+704(SB), Y10, Y14
+	VFMADD213PS  constants<>+736(SB), Y6, Y9
+	VFMADD213PS  constants<>+736(SB), Y7, Y11
+	VFMADD213PS  constants<>+736(SB), Y8, Y12
+	VFMADD213PS  constants<>+736(SB), Y10, Y14
+	VFMADD213PS  constants<>+768(SB), Y6, Y9
+	VFMADD213PS  constants<>+768(SB), Y7, Y11
+	VFMADD213PS  constants<>+768(SB), Y8, Y12
+	VFMADD213PS  constants<>+768(SB), Y10, Y14
+	VFMADD213PS  constants<>+800(SB), Y6, Y9
+	VFMADD213PS  constants<>+800(SB), Y7, Y11
+	VFMADD213PS  constants<>+800(SB), Y8, Y12
+	VFMADD213PS  constants<>+800(SB), Y10, Y14
+	VFMADD231PS  constants<>+832(SB), Y3, Y9
+	VFMADD231PS  constants<>+832(SB), Y4, Y11
+	VFMADD231PS  constants<>+832(SB), Y5, Y12
+	VFMADD231PS  constants<>+832(SB), Y13, Y14
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
@@ -1021,12 +1546,12 @@ again29:
 again30:
 	VMOVUPS      (R9), Y7
 	VPADDD       Y7, Y3, Y3
-	VPADDD       constants<>+32(SB), Y7, Y7
+	VPADDD       constants<>+224(SB), Y7, Y7
 	VPSRAD       $0x10, Y7, Y7
 	VPADDD       Y7, Y4, Y4
 	VMOVUPS      32(R9), Y7
 	VPADDD       Y7, Y5, Y5
-	VPADDD       constants<>+32(SB), Y7, Y7
+	VPADDD       constants<>+224(SB), Y7, Y7
 	VPSRAD       $0x10, Y7, Y7
 	VPADDD       Y7, Y6, Y6
 	MOVQ         decoding_spanStride+0(AX), R11
@@ -1111,11 +1636,11 @@ again30:
 	JMP          done32
 
 above31:
-	VPADDD      constants<>+128(SB), Y1, Y3
-	VPADDD      constants<>+160(SB), Y1, Y4
-	VPADDD      constants<>+192(SB), Y1, Y5
-	VPADDD      constants<>+224(SB), Y1, Y6
-	VPADDD      constants<>+256(SB), Y1, Y1
+	VPADDD      constants<>+320(SB), Y1, Y3
+	VPADDD      constants<>+352(SB), Y1, Y4
+	VPADDD      constants<>+384(SB), Y1, Y5
+	VPADDD      constants<>+416(SB), Y1, Y6
+	VPADDD      constants<>+448(SB), Y1, Y1
 	VPSRLD      $0x10, Y3, Y1
 	VPSRLD      $0x10, Y4, Y7
 	VPSRLD      $0x10, Y5, Y8
@@ -1124,10 +1649,10 @@ above31:
 	VXORPS      Y7, Y4, Y3
 	VXORPS      Y8, Y5, Y4
 	VXORPS      Y9, Y6, Y5
-	VPMULLD     constants<>+288(SB), Y1, Y1
-	VPMULLD     constants<>+288(SB), Y3, Y3
-	VPMULLD     constants<>+288(SB), Y4, Y4
-	VPMULLD     constants<>+288(SB), Y5, Y8
+	VPMULLD     constants<>+480(SB), Y1, Y1
+	VPMULLD     constants<>+480(SB), Y3, Y3
+	VPMULLD     constants<>+480(SB), Y4, Y4
+	VPMULLD     constants<>+480(SB), Y5, Y8
 	VPSRLD      $0x0f, Y1, Y5
 	VPSRLD      $0x0f, Y3, Y6
 	VPSRLD      $0x0f, Y4, Y7
@@ -1140,10 +1665,10 @@ above31:
 	VXORPS      Y2, Y3, Y3
 	VXORPS      Y2, Y4, Y4
 	VXORPS      Y2, Y5, Y2
-	VPMULLD     constants<>+320(SB), Y1, Y1
-	VPMULLD     constants<>+320(SB), Y3, Y3
-	VPMULLD     constants<>+320(SB), Y4, Y4
-	VPMULLD     constants<>+320(SB), Y2, Y7
+	VPMULLD     constants<>+512(SB), Y1, Y1
+	VPMULLD     constants<>+512(SB), Y3, Y3
+	VPMULLD     constants<>+512(SB), Y4, Y4
+	VPMULLD     constants<>+512(SB), Y2, Y7
 	VPSRLD      $0x10, Y1, Y2
 	VPSRLD      $0x10, Y3, Y5
 	VPSRLD      $0x10, Y4, Y6
@@ -1152,10 +1677,10 @@ above31:
 	VXORPS      Y5, Y3, Y2
 	VXORPS      Y6, Y4, Y3
 	VXORPS      Y8, Y7, Y4
-	VPMULLD     constants<>+352(SB), Y1, Y1
-	VPMULLD     constants<>+352(SB), Y2, Y2
-	VPMULLD     constants<>+352(SB), Y3, Y3
-	VPMULLD     constants<>+352(SB), Y4, Y4
+	VPMULLD     constants<>+544(SB), Y1, Y1
+	VPMULLD     constants<>+544(SB), Y2, Y2
+	VPMULLD     constants<>+544(SB), Y3, Y3
+	VPMULLD     constants<>+544(SB), Y4, Y4
 	VPSRLD      $0x01, Y1, Y1
 	VPSRLD      $0x01, Y2, Y2
 	VPSRLD      $0x01, Y3, Y3
@@ -1164,10 +1689,10 @@ above31:
 	VCVTDQ2PS   Y2, Y5
 	VCVTDQ2PS   Y3, Y6
 	VCVTDQ2PS   Y7, Y8
-	VADDPS      constants<>+384(SB), Y4, Y4
-	VADDPS      constants<>+384(SB), Y5, Y5
-	VADDPS      constants<>+384(SB), Y6, Y6
-	VADDPS      constants<>+384(SB), Y8, Y8
+	VADDPS      constants<>+576(SB), Y4, Y4
+	VADDPS      constants<>+576(SB), Y5, Y5
+	VADDPS      constants<>+576(SB), Y6, Y6
+	VADDPS      constants<>+576(SB), Y8, Y8
 	VXORPS      constants<>+0(SB), Y1, Y1
 	VXORPS      constants<>+0(SB), Y2, Y2
 	VXORPS      constants<>+0(SB), Y3, Y3
@@ -1176,50 +1701,50 @@ above31:
 	VCVTDQ2PS   Y2, Y2
 	VCVTDQ2PS   Y3, Y3
 	VCVTDQ2PS   Y7, Y7
-	VADDPS      constants<>+384(SB), Y1, Y1
-	VADDPS      constants<>+384(SB), Y2, Y2
-	VADDPS      constants<>+384(SB), Y3, Y3
-	VADDPS      constants<>+384(SB), Y7, Y7
+	VADDPS      constants<>+576(SB), Y1, Y1
+	VADDPS      constants<>+576(SB), Y2, Y2
+	VADDPS      constants<>+576(SB), Y3, Y3
+	VADDPS      constants<>+576(SB), Y7, Y7
 	VDIVPS      Y1, Y4, Y1
 	VDIVPS      Y2, Y5, Y2
 	VDIVPS      Y3, Y6, Y3
 	VDIVPS      Y7, Y8, Y7
-	VANDPS      constants<>+416(SB), Y1, Y4
-	VANDPS      constants<>+416(SB), Y2, Y5
-	VANDPS      constants<>+416(SB), Y3, Y6
-	VANDPS      constants<>+416(SB), Y7, Y8
-	VORPS       constants<>+448(SB), Y4, Y4
-	VORPS       constants<>+448(SB), Y5, Y5
-	VORPS       constants<>+448(SB), Y6, Y6
-	VORPS       constants<>+448(SB), Y8, Y8
+	VANDPS      constants<>+608(SB), Y1, Y4
+	VANDPS      constants<>+608(SB), Y2, Y5
+	VANDPS      constants<>+608(SB), Y3, Y6
+	VANDPS      constants<>+608(SB), Y7, Y8
+	VORPS       constants<>+640(SB), Y4, Y4
+	VORPS       constants<>+640(SB), Y5, Y5
+	VORPS       constants<>+640(SB), Y6, Y6
+	VORPS       constants<>+640(SB), Y8, Y8
 	VCVTDQ2PS   Y1, Y1
 	VCVTDQ2PS   Y2, Y2
 	VCVTDQ2PS   Y3, Y3
 	VCVTDQ2PS   Y7, Y11
-	VMOVUPS     constants<>+480(SB), Y7
-	VMOVUPS     constants<>+480(SB), Y9
-	VMOVUPS     constants<>+480(SB), Y10
-	VMOVUPS     constants<>+480(SB), Y12
-	VFMADD213PS constants<>+512(SB), Y4, Y7
-	VFMADD213PS constants<>+512(SB), Y5, Y9
-	VFMADD213PS constants<>+512(SB), Y6, Y10
-	VFMADD213PS constants<>+512(SB), Y8, Y12
-	VFMADD213PS constants<>+544(SB), Y4, Y7
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y8, Y12
-	VFMADD213PS constants<>+576(SB), Y4, Y7
-	VFMADD213PS constants<>+576(SB), Y5, Y9
-	VFMADD213PS constants<>+576(SB), Y6, Y10
-	VFMADD213PS constants<>+576(SB), Y8, Y12
-	VFMADD213PS constants<>+608(SB), Y4, Y7
-	VFMADD213PS constants<>+608(SB), Y5, Y9
-	VFMADD213PS constants<>+608(SB), Y6, Y10
-	VFMADD213PS constants<>+608(SB), Y8, Y12
-	VFMADD231PS constants<>+640(SB), Y1, Y7
-	VFMADD231PS constants<>+640(SB), Y2, Y9
-	VFMADD231PS constants<>+640(SB), Y3, Y10
-	VFMADD231PS constants<>+640(SB), Y11, Y12
+	VMOVUPS     constants<>+672(SB), Y7
+	VMOVUPS     constants<>+672(SB), Y9
+	VMOVUPS     constants<>+672(SB), Y10
+	VMOVUPS     constants<>+672(SB), Y12
+	VFMADD213PS constants<>+704(SB), Y4, Y7
+	VFMADD213PS constants<>+704(SB), Y5, Y9
+	VFMADD213PS constants<>+704(SB), Y6, Y10
+	VFMADD213PS constants<>+704(SB), Y8, Y12
+	VFMADD213PS constants<>+736(SB), Y4, Y7
+	VFMADD213PS constants<>+736(SB), Y5, Y9
+	VFMADD213PS constants<>+736(SB), Y6, Y10
+	VFMADD213PS constants<>+736(SB), Y8, Y12
+	VFMADD213PS constants<>+768(SB), Y4, Y7
+	VFMADD213PS constants<>+768(SB), Y5, Y9
+	VFMADD213PS constants<>+768(SB), Y6, Y10
+	VFMADD213PS constants<>+768(SB), Y8, Y12
+	VFMADD213PS constants<>+800(SB), Y4, Y7
+	VFMADD213PS constants<>+800(SB), Y5, Y9
+	VFMADD213PS constants<>+800(SB), Y6, Y10
+	VFMADD213PS constants<>+800(SB), Y8, Y12
+	VFMADD231PS constants<>+832(SB), Y1, Y7
+	VFMADD231PS constants<>+832(SB), Y2, Y9
+	VFMADD231PS constants<>+832(SB), Y3, Y10
+	VFMADD231PS constants<>+832(SB), Y11, Y12
 	VXORPS      Y1, Y1, Y1
 	VXORPS      Y2, Y2, Y2
 	VXORPS      Y3, Y3, Y3
@@ -1231,12 +1756,12 @@ above31:
 again33:
 	VMOVUPS      64(R9), Y5
 	VPADDD       Y5, Y1, Y1
-	VPADDD       constants<>+32(SB), Y5, Y5
+	VPADDD       constants<>+224(SB), Y5, Y5
 	VPSRAD       $0x10, Y5, Y5
 	VPADDD       Y5, Y2, Y2
 	VMOVUPS      96(R9), Y5
 	VPADDD       Y5, Y3, Y3
-	VPADDD       constants<>+32(SB), Y5, Y5
+	VPADDD       constants<>+224(SB), Y5, Y5
 	VPSRAD       $0x10, Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	MOVQ         decoding_spanStride+0(AX), R11
@@ -1340,7 +1865,7 @@ TEXT ·fineDotAVX2<>(SB), NOSPLIT, $0-8
 again34:
 	VMULPS       (CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB (BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1348,7 +1873,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       32(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 1(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1356,7 +1881,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       64(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 2(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1364,7 +1889,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       96(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 3(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1373,7 +1898,7 @@ again34:
 	ADDQ         DX, CX
 	VMULPS       (CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 4(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1381,7 +1906,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       32(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 5(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1389,7 +1914,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       64(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 6(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1397,7 +1922,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       96(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB 7(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1421,13 +1946,13 @@ TEXT ·expandAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_y+0(AX), DX
 	MOVQ    column_yStride+0(AX), BX
 	SHLQ    $0x02, BX
-	VMOVUPS constants<>+448(SB), Y0
+	VMOVUPS constants<>+640(SB), Y0
 	MOVQ    column_units+0(AX), AX
 	JMP     test36
 
 	PCALIGN $64
 loop35:
-	VMOVUPS      constants<>+672(SB), Y1
+	VMOVUPS      constants<>+864(SB), Y1
 	VPBROADCASTB (CX), Y2
 	VANDPS       Y1, Y2, Y2
 	VPCMPEQD     Y1, Y2, Y1
@@ -1461,7 +1986,7 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+96(SB), Y1, Y1
+	VPMULLD      constants<>+288(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
@@ -1473,19 +1998,19 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop37:
-	VPADDD       constants<>+128(SB), Y1, Y4
-	VPADDD       constants<>+96(SB), Y1, Y5
-	VPADDD       constants<>+704(SB), Y1, Y6
-	VPADDD       constants<>+736(SB), Y1, Y1
+	VPADDD       constants<>+320(SB), Y1, Y4
+	VPADDD       constants<>+288(SB), Y1, Y5
+	VPADDD       constants<>+896(SB), Y1, Y6
+	VPADDD       constants<>+928(SB), Y1, Y1
 	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y5, Y8
 	VPSRLD       $0x10, Y6, Y9
 	VXORPS       Y7, Y4, Y4
 	VXORPS       Y8, Y5, Y5
 	VXORPS       Y9, Y6, Y6
-	VPMULLD      constants<>+288(SB), Y4, Y4
-	VPMULLD      constants<>+288(SB), Y5, Y5
-	VPMULLD      constants<>+288(SB), Y6, Y8
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y6, Y8
 	VPSRLD       $0x0f, Y4, Y6
 	VPSRLD       $0x0f, Y5, Y7
 	VPSRLD       $0x0f, Y8, Y9
@@ -1495,66 +2020,66 @@ loop37:
 	VXORPS       Y2, Y4, Y4
 	VXORPS       Y2, Y5, Y5
 	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+320(SB), Y4, Y4
-	VPMULLD      constants<>+320(SB), Y5, Y5
-	VPMULLD      constants<>+320(SB), Y6, Y8
+	VPMULLD      constants<>+512(SB), Y4, Y4
+	VPMULLD      constants<>+512(SB), Y5, Y5
+	VPMULLD      constants<>+512(SB), Y6, Y8
 	VPSRLD       $0x10, Y4, Y6
 	VPSRLD       $0x10, Y5, Y7
 	VPSRLD       $0x10, Y8, Y9
 	VXORPS       Y6, Y4, Y4
 	VXORPS       Y7, Y5, Y5
 	VXORPS       Y9, Y8, Y6
-	VPMULLD      constants<>+352(SB), Y4, Y4
-	VPMULLD      constants<>+352(SB), Y5, Y5
-	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPMULLD      constants<>+544(SB), Y4, Y4
+	VPMULLD      constants<>+544(SB), Y5, Y5
+	VPMULLD      constants<>+544(SB), Y6, Y6
 	VPSRLD       $0x01, Y4, Y4
 	VPSRLD       $0x01, Y5, Y5
 	VPSRLD       $0x01, Y6, Y8
 	VCVTDQ2PS    Y4, Y6
 	VCVTDQ2PS    Y5, Y7
 	VCVTDQ2PS    Y8, Y9
-	VADDPS       constants<>+384(SB), Y6, Y6
-	VADDPS       constants<>+384(SB), Y7, Y7
-	VADDPS       constants<>+384(SB), Y9, Y9
+	VADDPS       constants<>+576(SB), Y6, Y6
+	VADDPS       constants<>+576(SB), Y7, Y7
+	VADDPS       constants<>+576(SB), Y9, Y9
 	VXORPS       constants<>+0(SB), Y4, Y4
 	VXORPS       constants<>+0(SB), Y5, Y5
 	VXORPS       constants<>+0(SB), Y8, Y8
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
 	VCVTDQ2PS    Y8, Y8
-	VADDPS       constants<>+384(SB), Y4, Y4
-	VADDPS       constants<>+384(SB), Y5, Y5
-	VADDPS       constants<>+384(SB), Y8, Y8
+	VADDPS       constants<>+576(SB), Y4, Y4
+	VADDPS       constants<>+576(SB), Y5, Y5
+	VADDPS       constants<>+576(SB), Y8, Y8
 	VDIVPS       Y4, Y6, Y4
 	VDIVPS       Y5, Y7, Y5
 	VDIVPS       Y8, Y9, Y8
-	VANDPS       constants<>+416(SB), Y4, Y6
-	VANDPS       constants<>+416(SB), Y5, Y7
-	VANDPS       constants<>+416(SB), Y8, Y9
-	VORPS        constants<>+448(SB), Y6, Y6
-	VORPS        constants<>+448(SB), Y7, Y7
-	VORPS        constants<>+448(SB), Y9, Y9
+	VANDPS       constants<>+608(SB), Y4, Y6
+	VANDPS       constants<>+608(SB), Y5, Y7
+	VANDPS       constants<>+608(SB), Y8, Y9
+	VORPS        constants<>+640(SB), Y6, Y6
+	VORPS        constants<>+640(SB), Y7, Y7
+	VORPS        constants<>+640(SB), Y9, Y9
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
 	VCVTDQ2PS    Y8, Y11
-	VMOVUPS      constants<>+480(SB), Y8
-	VMOVUPS      constants<>+480(SB), Y10
-	VMOVUPS      constants<>+480(SB), Y12
-	VFMADD213PS  constants<>+512(SB), Y6, Y8
-	VFMADD213PS  constants<>+512(SB), Y7, Y10
-	VFMADD213PS  constants<>+512(SB), Y9, Y12
-	VFMADD213PS  constants<>+544(SB), Y6, Y8
-	VFMADD213PS  constants<>+544(SB), Y7, Y10
-	VFMADD213PS  constants<>+544(SB), Y9, Y12
-	VFMADD213PS  constants<>+576(SB), Y6, Y8
-	VFMADD213PS  constants<>+576(SB), Y7, Y10
-	VFMADD213PS  constants<>+576(SB), Y9, Y12
-	VFMADD213PS  constants<>+608(SB), Y6, Y8
-	VFMADD213PS  constants<>+608(SB), Y7, Y10
-	VFMADD213PS  constants<>+608(SB), Y9, Y12
-	VFMADD231PS  constants<>+640(SB), Y4, Y8
-	VFMADD231PS  constants<>+640(SB), Y5, Y10
-	VFMADD231PS  constants<>+640(SB), Y11, Y12
+	VMOVUPS      constants<>+672(SB), Y8
+	VMOVUPS      constants<>+672(SB), Y10
+	VMOVUPS      constants<>+672(SB), Y12
+	VFMADD213PS  constants<>+704(SB), Y6, Y8
+	VFMADD213PS  constants<>+704(SB), Y7, Y10
+	VFMADD213PS  constants<>+704(SB), Y9, Y12
+	VFMADD213PS  constants<>+736(SB), Y6, Y8
+	VFMADD213PS  constants<>+736(SB), Y7, Y10
+	VFMADD213PS  constants<>+736(SB), Y9, Y12
+	VFMADD213PS  constants<>+768(SB), Y6, Y8
+	VFMADD213PS  constants<>+768(SB), Y7, Y10
+	VFMADD213PS  constants<>+768(SB), Y9, Y12
+	VFMADD213PS  constants<>+800(SB), Y6, Y8
+	VFMADD213PS  constants<>+800(SB), Y7, Y10
+	VFMADD213PS  constants<>+800(SB), Y9, Y12
+	VFMADD231PS  constants<>+832(SB), Y4, Y8
+	VFMADD231PS  constants<>+832(SB), Y5, Y10
+	VFMADD231PS  constants<>+832(SB), Y11, Y12
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -1609,34 +2134,34 @@ test38:
 
 	PCALIGN $64
 loop39:
-	VPADDD       constants<>+128(SB), Y1, Y4
-	VPADDD       constants<>+96(SB), Y1, Y1
+	VPADDD       constants<>+320(SB), Y1, Y4
+	VPADDD       constants<>+288(SB), Y1, Y1
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y4, Y4
 	VPSRLD       $0x0f, Y4, Y5
 	VXORPS       Y5, Y4, Y4
 	VXORPS       Y2, Y4, Y4
-	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPMULLD      constants<>+512(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+544(SB), Y4, Y4
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y5
-	VADDPS       constants<>+384(SB), Y5, Y5
+	VADDPS       constants<>+576(SB), Y5, Y5
 	VXORPS       constants<>+0(SB), Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VADDPS       constants<>+384(SB), Y4, Y4
+	VADDPS       constants<>+576(SB), Y4, Y4
 	VDIVPS       Y4, Y5, Y4
-	VANDPS       constants<>+416(SB), Y4, Y5
-	VORPS        constants<>+448(SB), Y5, Y5
+	VANDPS       constants<>+608(SB), Y4, Y5
+	VORPS        constants<>+640(SB), Y5, Y5
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+480(SB), Y6
-	VFMADD213PS  constants<>+512(SB), Y5, Y6
-	VFMADD213PS  constants<>+544(SB), Y5, Y6
-	VFMADD213PS  constants<>+576(SB), Y5, Y6
-	VFMADD213PS  constants<>+608(SB), Y5, Y6
-	VFMADD231PS  constants<>+640(SB), Y4, Y6
+	VMOVUPS      constants<>+672(SB), Y6
+	VFMADD213PS  constants<>+704(SB), Y5, Y6
+	VFMADD213PS  constants<>+736(SB), Y5, Y6
+	VFMADD213PS  constants<>+768(SB), Y5, Y6
+	VFMADD213PS  constants<>+800(SB), Y5, Y6
+	VFMADD231PS  constants<>+832(SB), Y4, Y6
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -1678,7 +2203,7 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Y1
-	VPMULLD      constants<>+96(SB), Y1, Y1
+	VPMULLD      constants<>+288(SB), Y1, Y1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Y2
 	VPADDD       Y1, Y2, Y1
@@ -1696,7 +2221,7 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 loop41:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+768(SB), Y3
+	VMOVUPS constants<>+960(SB), Y3
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
@@ -1734,51 +2259,51 @@ loop44:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y8, Y9
 	VSUBPS       Y3, Y9, Y8
-	VMOVUPS      constants<>+800(SB), Y9
-	VMOVUPS      constants<>+800(SB), Y10
-	VMOVUPS      constants<>+800(SB), Y11
+	VMOVUPS      constants<>+992(SB), Y9
+	VMOVUPS      constants<>+992(SB), Y10
+	VMOVUPS      constants<>+992(SB), Y11
 	VMAXPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y11, Y12
-	VMOVUPS      constants<>+832(SB), Y8
-	VMOVUPS      constants<>+832(SB), Y10
-	VMOVUPS      constants<>+832(SB), Y13
-	VFMADD231PS  constants<>+864(SB), Y6, Y8
-	VFMADD231PS  constants<>+864(SB), Y7, Y10
-	VFMADD231PS  constants<>+864(SB), Y12, Y13
-	VSUBPS       constants<>+832(SB), Y8, Y9
-	VSUBPS       constants<>+832(SB), Y10, Y11
-	VSUBPS       constants<>+832(SB), Y13, Y14
-	VFMADD231PS  constants<>+896(SB), Y9, Y6
-	VFMADD231PS  constants<>+896(SB), Y11, Y7
-	VFMADD231PS  constants<>+896(SB), Y14, Y12
-	VFMADD231PS  constants<>+928(SB), Y9, Y6
-	VFMADD231PS  constants<>+928(SB), Y11, Y7
-	VFMADD231PS  constants<>+928(SB), Y14, Y12
-	VMOVUPS      constants<>+960(SB), Y9
-	VMOVUPS      constants<>+960(SB), Y11
-	VMOVUPS      constants<>+960(SB), Y14
-	VFMADD213PS  constants<>+992(SB), Y6, Y9
-	VFMADD213PS  constants<>+992(SB), Y7, Y11
-	VFMADD213PS  constants<>+992(SB), Y12, Y14
-	VFMADD213PS  constants<>+1024(SB), Y6, Y9
-	VFMADD213PS  constants<>+1024(SB), Y7, Y11
-	VFMADD213PS  constants<>+1024(SB), Y12, Y14
-	VFMADD213PS  constants<>+1056(SB), Y6, Y9
-	VFMADD213PS  constants<>+1056(SB), Y7, Y11
-	VFMADD213PS  constants<>+1056(SB), Y12, Y14
-	VFMADD213PS  constants<>+1088(SB), Y6, Y9
-	VFMADD213PS  constants<>+1088(SB), Y7, Y11
-	VFMADD213PS  constants<>+1088(SB), Y12, Y14
-	VFMADD213PS  constants<>+1120(SB), Y6, Y9
-	VFMADD213PS  constants<>+1120(SB), Y7, Y11
-	VFMADD213PS  constants<>+1120(SB), Y12, Y14
-	VFMADD213PS  constants<>+1152(SB), Y6, Y9
-	VFMADD213PS  constants<>+1152(SB), Y7, Y11
-	VFMADD213PS  constants<>+1152(SB), Y12, Y14
-	VFMADD213PS  constants<>+1152(SB), Y6, Y9
-	VFMADD213PS  constants<>+1152(SB), Y7, Y11
-	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VMOVUPS      constants<>+1024(SB), Y8
+	VMOVUPS      constants<>+1024(SB), Y10
+	VMOVUPS      constants<>+1024(SB), Y13
+	VFMADD231PS  constants<>+1056(SB), Y6, Y8
+	VFMADD231PS  constants<>+1056(SB), Y7, Y10
+	VFMADD231PS  constants<>+1056(SB), Y12, Y13
+	VSUBPS       constants<>+1024(SB), Y8, Y9
+	VSUBPS       constants<>+1024(SB), Y10, Y11
+	VSUBPS       constants<>+1024(SB), Y13, Y14
+	VFMADD231PS  constants<>+1088(SB), Y9, Y6
+	VFMADD231PS  constants<>+1088(SB), Y11, Y7
+	VFMADD231PS  constants<>+1088(SB), Y14, Y12
+	VFMADD231PS  constants<>+1120(SB), Y9, Y6
+	VFMADD231PS  constants<>+1120(SB), Y11, Y7
+	VFMADD231PS  constants<>+1120(SB), Y14, Y12
+	VMOVUPS      constants<>+1152(SB), Y9
+	VMOVUPS      constants<>+1152(SB), Y11
+	VMOVUPS      constants<>+1152(SB), Y14
+	VFMADD213PS  constants<>+1184(SB), Y6, Y9
+	VFMADD213PS  constants<>+1184(SB), Y7, Y11
+	VFMADD213PS  constants<>+1184(SB), Y12, Y14
+	VFMADD213PS  constants<>+1216(SB), Y6, Y9
+	VFMADD213PS  constants<>+1216(SB), Y7, Y11
+	VFMADD213PS  constants<>+1216(SB), Y12, Y14
+	VFMADD213PS  constants<>+1248(SB), Y6, Y9
+	VFMADD213PS  constants<>+1248(SB), Y7, Y11
+	VFMADD213PS  constants<>+1248(SB), Y12, Y14
+	VFMADD213PS  constants<>+1280(SB), Y6, Y9
+	VFMADD213PS  constants<>+1280(SB), Y7, Y11
+	VFMADD213PS  constants<>+1280(SB), Y12, Y14
+	VFMADD213PS  constants<>+1312(SB), Y6, Y9
+	VFMADD213PS  constants<>+1312(SB), Y7, Y11
+	VFMADD213PS  constants<>+1312(SB), Y12, Y14
+	VFMADD213PS  constants<>+1344(SB), Y6, Y9
+	VFMADD213PS  constants<>+1344(SB), Y7, Y11
+	VFMADD213PS  constants<>+1344(SB), Y12, Y14
+	VFMADD213PS  constants<>+1344(SB), Y6, Y9
+	VFMADD213PS  constants<>+1344(SB), Y7, Y11
+	VFMADD213PS  constants<>+1344(SB), Y12, Y14
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y10, Y7
 	VPSLLD       $0x17, Y13, Y8
@@ -1809,21 +2334,21 @@ loop46:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y3, Y7, Y6
-	VMOVUPS      constants<>+800(SB), Y7
+	VMOVUPS      constants<>+992(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+832(SB), Y7
-	VFMADD231PS  constants<>+864(SB), Y6, Y7
-	VSUBPS       constants<>+832(SB), Y7, Y8
-	VFMADD231PS  constants<>+896(SB), Y8, Y6
-	VFMADD231PS  constants<>+928(SB), Y8, Y6
-	VMOVUPS      constants<>+960(SB), Y8
-	VFMADD213PS  constants<>+992(SB), Y6, Y8
-	VFMADD213PS  constants<>+1024(SB), Y6, Y8
-	VFMADD213PS  constants<>+1056(SB), Y6, Y8
-	VFMADD213PS  constants<>+1088(SB), Y6, Y8
-	VFMADD213PS  constants<>+1120(SB), Y6, Y8
-	VFMADD213PS  constants<>+1152(SB), Y6, Y8
-	VFMADD213PS  constants<>+1152(SB), Y6, Y8
+	VMOVUPS      constants<>+1024(SB), Y7
+	VFMADD231PS  constants<>+1056(SB), Y6, Y7
+	VSUBPS       constants<>+1024(SB), Y7, Y8
+	VFMADD231PS  constants<>+1088(SB), Y8, Y6
+	VFMADD231PS  constants<>+1120(SB), Y8, Y6
+	VMOVUPS      constants<>+1152(SB), Y8
+	VFMADD213PS  constants<>+1184(SB), Y6, Y8
+	VFMADD213PS  constants<>+1216(SB), Y6, Y8
+	VFMADD213PS  constants<>+1248(SB), Y6, Y8
+	VFMADD213PS  constants<>+1280(SB), Y6, Y8
+	VFMADD213PS  constants<>+1312(SB), Y6, Y8
+	VFMADD213PS  constants<>+1344(SB), Y6, Y8
+	VFMADD213PS  constants<>+1344(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y4, Y4
@@ -1836,21 +2361,21 @@ test47:
 	JG           loop46
 	VPSRLD       $0x10, Y1, Y6
 	VXORPS       Y6, Y1, Y6
-	VPMULLD      constants<>+288(SB), Y6, Y6
+	VPMULLD      constants<>+480(SB), Y6, Y6
 	VPSRLD       $0x0f, Y6, Y7
 	VXORPS       Y7, Y6, Y6
 	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+320(SB), Y6, Y6
+	VPMULLD      constants<>+512(SB), Y6, Y6
 	VPSRLD       $0x10, Y6, Y7
 	VXORPS       Y7, Y6, Y6
-	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPMULLD      constants<>+544(SB), Y6, Y6
 	VPSRLD       $0x01, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VMOVUPS      constants<>+1184(SB), Y7
-	VFMADD231PS  constants<>+1216(SB), Y6, Y7
+	VMOVUPS      constants<>+1376(SB), Y7
+	VFMADD231PS  constants<>+1408(SB), Y6, Y7
 	VMULPS       Y4, Y7, Y6
 	VBROADCASTSS column_states+0(AX), Y7
-	VPMULLD      constants<>+96(SB), Y7, Y7
+	VPMULLD      constants<>+288(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	MOVQ         column_y+0(AX), R9
 	VXORPS       Y7, Y7, Y7
@@ -1862,9 +2387,9 @@ again48:
 	VMOVUPS     (R9), Y9
 	ADDQ        $+32, R9
 	VSUBPS      Y6, Y9, Y9
-	VMOVUPS     constants<>+128(SB), Y10
+	VMOVUPS     constants<>+320(SB), Y10
 	VCMPPS      $0x11, Y7, Y10, Y7
-	VMOVUPS     constants<>+128(SB), Y10
+	VMOVUPS     constants<>+320(SB), Y10
 	VCMPPS      $0x11, Y9, Y10, Y10
 	VXORPS      Y7, Y10, Y7
 	VMOVMSKPS   Y7, R11
@@ -1877,7 +2402,7 @@ again48:
 	JNZ         again48
 	VANDPS      constants<>+0(SB), Y3, Y3
 	VMOVUPS     Y5, Y6
-	VFMADD231PS constants<>+1248(SB), Y3, Y6
+	VFMADD231PS constants<>+1440(SB), Y3, Y6
 	VMULPS      Y4, Y6, Y3
 	VCMPPS      $0x11, Y8, Y3, Y3
 	VMOVMSKPS   Y3, R9
@@ -1908,7 +2433,7 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS column_first+0(AX), Y2
-	VPMULLD      constants<>+704(SB), Y2, Y2
+	VPMULLD      constants<>+896(SB), Y2, Y2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Y3
 	VPADDD       Y2, Y3, Y2
@@ -1919,19 +2444,19 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 
 	PCALIGN $64
 loop49:
-	VPADDD       constants<>+128(SB), Y2, Y4
-	VPADDD       constants<>+704(SB), Y2, Y5
-	VPADDD       constants<>+1280(SB), Y2, Y6
-	VPADDD       constants<>+1312(SB), Y2, Y2
+	VPADDD       constants<>+320(SB), Y2, Y4
+	VPADDD       constants<>+896(SB), Y2, Y5
+	VPADDD       constants<>+1472(SB), Y2, Y6
+	VPADDD       constants<>+1504(SB), Y2, Y2
 	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y5, Y8
 	VPSRLD       $0x10, Y6, Y9
 	VXORPS       Y7, Y4, Y7
 	VXORPS       Y8, Y5, Y8
 	VXORPS       Y9, Y6, Y9
-	VPMULLD      constants<>+288(SB), Y7, Y7
-	VPMULLD      constants<>+288(SB), Y8, Y8
-	VPMULLD      constants<>+288(SB), Y9, Y11
+	VPMULLD      constants<>+480(SB), Y7, Y7
+	VPMULLD      constants<>+480(SB), Y8, Y8
+	VPMULLD      constants<>+480(SB), Y9, Y11
 	VPSRLD       $0x0f, Y7, Y9
 	VPSRLD       $0x0f, Y8, Y10
 	VPSRLD       $0x0f, Y11, Y12
@@ -1941,99 +2466,99 @@ loop49:
 	VXORPS       Y3, Y7, Y7
 	VXORPS       Y3, Y8, Y8
 	VXORPS       Y3, Y9, Y9
-	VPMULLD      constants<>+320(SB), Y7, Y7
-	VPMULLD      constants<>+320(SB), Y8, Y8
-	VPMULLD      constants<>+320(SB), Y9, Y11
+	VPMULLD      constants<>+512(SB), Y7, Y7
+	VPMULLD      constants<>+512(SB), Y8, Y8
+	VPMULLD      constants<>+512(SB), Y9, Y11
 	VPSRLD       $0x10, Y7, Y9
 	VPSRLD       $0x10, Y8, Y10
 	VPSRLD       $0x10, Y11, Y12
 	VXORPS       Y9, Y7, Y7
 	VXORPS       Y10, Y8, Y8
 	VXORPS       Y12, Y11, Y9
-	VPMULLD      constants<>+352(SB), Y7, Y7
-	VPMULLD      constants<>+352(SB), Y8, Y8
-	VPMULLD      constants<>+352(SB), Y9, Y9
+	VPMULLD      constants<>+544(SB), Y7, Y7
+	VPMULLD      constants<>+544(SB), Y8, Y8
+	VPMULLD      constants<>+544(SB), Y9, Y9
 	VPSRLD       $0x01, Y7, Y7
 	VPSRLD       $0x01, Y8, Y8
 	VPSRLD       $0x01, Y9, Y9
 	VCVTDQ2PS    Y7, Y7
 	VCVTDQ2PS    Y8, Y8
 	VCVTDQ2PS    Y9, Y11
-	VMOVUPS      constants<>+1184(SB), Y9
-	VMOVUPS      constants<>+1184(SB), Y10
-	VMOVUPS      constants<>+1184(SB), Y12
-	VFMADD231PS  constants<>+1216(SB), Y7, Y9
-	VFMADD231PS  constants<>+1216(SB), Y8, Y10
-	VFMADD231PS  constants<>+1216(SB), Y11, Y12
-	VPADDD       constants<>+1344(SB), Y9, Y7
-	VPADDD       constants<>+1344(SB), Y10, Y8
-	VPADDD       constants<>+1344(SB), Y12, Y11
+	VMOVUPS      constants<>+1376(SB), Y9
+	VMOVUPS      constants<>+1376(SB), Y10
+	VMOVUPS      constants<>+1376(SB), Y12
+	VFMADD231PS  constants<>+1408(SB), Y7, Y9
+	VFMADD231PS  constants<>+1408(SB), Y8, Y10
+	VFMADD231PS  constants<>+1408(SB), Y11, Y12
+	VPADDD       constants<>+1536(SB), Y9, Y7
+	VPADDD       constants<>+1536(SB), Y10, Y8
+	VPADDD       constants<>+1536(SB), Y12, Y11
 	VPSRLD       $0x17, Y7, Y9
 	VPSRLD       $0x17, Y8, Y10
 	VPSRLD       $0x17, Y11, Y12
 	VCVTDQ2PS    Y9, Y9
 	VCVTDQ2PS    Y10, Y10
 	VCVTDQ2PS    Y12, Y12
-	VSUBPS       constants<>+1376(SB), Y9, Y9
-	VSUBPS       constants<>+1376(SB), Y10, Y10
-	VSUBPS       constants<>+1376(SB), Y12, Y12
-	VANDPS       constants<>+416(SB), Y7, Y7
-	VANDPS       constants<>+416(SB), Y8, Y8
-	VANDPS       constants<>+416(SB), Y11, Y11
-	VPADDD       constants<>+1408(SB), Y7, Y7
-	VPADDD       constants<>+1408(SB), Y8, Y8
-	VPADDD       constants<>+1408(SB), Y11, Y14
-	VSUBPS       constants<>+448(SB), Y7, Y11
-	VSUBPS       constants<>+448(SB), Y8, Y13
-	VSUBPS       constants<>+448(SB), Y14, Y15
-	VADDPS       constants<>+448(SB), Y7, Y7
-	VADDPS       constants<>+448(SB), Y8, Y8
-	VADDPS       constants<>+448(SB), Y14, Y14
+	VSUBPS       constants<>+1568(SB), Y9, Y9
+	VSUBPS       constants<>+1568(SB), Y10, Y10
+	VSUBPS       constants<>+1568(SB), Y12, Y12
+	VANDPS       constants<>+608(SB), Y7, Y7
+	VANDPS       constants<>+608(SB), Y8, Y8
+	VANDPS       constants<>+608(SB), Y11, Y11
+	VPADDD       constants<>+1600(SB), Y7, Y7
+	VPADDD       constants<>+1600(SB), Y8, Y8
+	VPADDD       constants<>+1600(SB), Y11, Y14
+	VSUBPS       constants<>+640(SB), Y7, Y11
+	VSUBPS       constants<>+640(SB), Y8, Y13
+	VSUBPS       constants<>+640(SB), Y14, Y15
+	VADDPS       constants<>+640(SB), Y7, Y7
+	VADDPS       constants<>+640(SB), Y8, Y8
+	VADDPS       constants<>+640(SB), Y14, Y14
 	VDIVPS       Y7, Y11, Y7
 	VDIVPS       Y8, Y13, Y8
 	VDIVPS       Y14, Y15, Y16
 	VMULPS       Y7, Y7, Y11
 	VMULPS       Y8, Y8, Y14
 	VMULPS       Y16, Y16, Y17
-	VMOVUPS      constants<>+1440(SB), Y13
-	VMOVUPS      constants<>+1440(SB), Y15
-	VMOVUPS      constants<>+1440(SB), Y18
-	VFMADD213PS  constants<>+1472(SB), Y11, Y13
-	VFMADD213PS  constants<>+1472(SB), Y14, Y15
-	VFMADD213PS  constants<>+1472(SB), Y17, Y18
-	VFMADD213PS  constants<>+1504(SB), Y11, Y13
-	VFMADD213PS  constants<>+1504(SB), Y14, Y15
-	VFMADD213PS  constants<>+1504(SB), Y17, Y18
-	VFMADD213PS  constants<>+1536(SB), Y11, Y13
-	VFMADD213PS  constants<>+1536(SB), Y14, Y15
-	VFMADD213PS  constants<>+1536(SB), Y17, Y18
-	VFMADD213PS  constants<>+1568(SB), Y11, Y13
-	VFMADD213PS  constants<>+1568(SB), Y14, Y15
-	VFMADD213PS  constants<>+1568(SB), Y17, Y18
-	VMULPS       constants<>+1600(SB), Y9, Y9
-	VMULPS       constants<>+1600(SB), Y10, Y10
-	VMULPS       constants<>+1600(SB), Y12, Y11
+	VMOVUPS      constants<>+1632(SB), Y13
+	VMOVUPS      constants<>+1632(SB), Y15
+	VMOVUPS      constants<>+1632(SB), Y18
+	VFMADD213PS  constants<>+1664(SB), Y11, Y13
+	VFMADD213PS  constants<>+1664(SB), Y14, Y15
+	VFMADD213PS  constants<>+1664(SB), Y17, Y18
+	VFMADD213PS  constants<>+1696(SB), Y11, Y13
+	VFMADD213PS  constants<>+1696(SB), Y14, Y15
+	VFMADD213PS  constants<>+1696(SB), Y17, Y18
+	VFMADD213PS  constants<>+1728(SB), Y11, Y13
+	VFMADD213PS  constants<>+1728(SB), Y14, Y15
+	VFMADD213PS  constants<>+1728(SB), Y17, Y18
+	VFMADD213PS  constants<>+1760(SB), Y11, Y13
+	VFMADD213PS  constants<>+1760(SB), Y14, Y15
+	VFMADD213PS  constants<>+1760(SB), Y17, Y18
+	VMULPS       constants<>+1792(SB), Y9, Y9
+	VMULPS       constants<>+1792(SB), Y10, Y10
+	VMULPS       constants<>+1792(SB), Y12, Y11
 	VFMADD231PS  Y7, Y13, Y9
 	VFMADD231PS  Y8, Y15, Y10
 	VFMADD231PS  Y16, Y18, Y11
-	VMULPS       constants<>+1632(SB), Y9, Y7
-	VMULPS       constants<>+1632(SB), Y10, Y8
-	VMULPS       constants<>+1632(SB), Y11, Y9
+	VMULPS       constants<>+1824(SB), Y9, Y7
+	VMULPS       constants<>+1824(SB), Y10, Y8
+	VMULPS       constants<>+1824(SB), Y11, Y9
 	VSQRTPS      Y7, Y7
 	VSQRTPS      Y8, Y8
 	VSQRTPS      Y9, Y9
-	VPADDD       constants<>+96(SB), Y4, Y4
-	VPADDD       constants<>+96(SB), Y5, Y5
-	VPADDD       constants<>+96(SB), Y6, Y11
+	VPADDD       constants<>+288(SB), Y4, Y4
+	VPADDD       constants<>+288(SB), Y5, Y5
+	VPADDD       constants<>+288(SB), Y6, Y11
 	VPSRLD       $0x10, Y4, Y6
 	VPSRLD       $0x10, Y5, Y10
 	VPSRLD       $0x10, Y11, Y12
 	VXORPS       Y6, Y4, Y4
 	VXORPS       Y10, Y5, Y5
 	VXORPS       Y12, Y11, Y6
-	VPMULLD      constants<>+288(SB), Y4, Y4
-	VPMULLD      constants<>+288(SB), Y5, Y5
-	VPMULLD      constants<>+288(SB), Y6, Y11
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y6, Y11
 	VPSRLD       $0x0f, Y4, Y6
 	VPSRLD       $0x0f, Y5, Y10
 	VPSRLD       $0x0f, Y11, Y12
@@ -2043,57 +2568,57 @@ loop49:
 	VXORPS       Y3, Y4, Y4
 	VXORPS       Y3, Y5, Y5
 	VXORPS       Y3, Y6, Y6
-	VPMULLD      constants<>+320(SB), Y4, Y4
-	VPMULLD      constants<>+320(SB), Y5, Y5
-	VPMULLD      constants<>+320(SB), Y6, Y11
+	VPMULLD      constants<>+512(SB), Y4, Y4
+	VPMULLD      constants<>+512(SB), Y5, Y5
+	VPMULLD      constants<>+512(SB), Y6, Y11
 	VPSRLD       $0x10, Y4, Y6
 	VPSRLD       $0x10, Y5, Y10
 	VPSRLD       $0x10, Y11, Y12
 	VXORPS       Y6, Y4, Y4
 	VXORPS       Y10, Y5, Y5
 	VXORPS       Y12, Y11, Y6
-	VPMULLD      constants<>+352(SB), Y4, Y4
-	VPMULLD      constants<>+352(SB), Y5, Y5
-	VPMULLD      constants<>+352(SB), Y6, Y6
+	VPMULLD      constants<>+544(SB), Y4, Y4
+	VPMULLD      constants<>+544(SB), Y5, Y5
+	VPMULLD      constants<>+544(SB), Y6, Y6
 	VPSRLD       $0x01, Y4, Y4
 	VPSRLD       $0x01, Y5, Y5
 	VPSRLD       $0x01, Y6, Y6
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
 	VCVTDQ2PS    Y6, Y11
-	VMOVUPS      constants<>+1184(SB), Y6
-	VMOVUPS      constants<>+1184(SB), Y10
-	VMOVUPS      constants<>+1184(SB), Y12
-	VFMADD231PS  constants<>+1216(SB), Y4, Y6
-	VFMADD231PS  constants<>+1216(SB), Y5, Y10
-	VFMADD231PS  constants<>+1216(SB), Y11, Y12
-	VSUBPS       constants<>+384(SB), Y6, Y4
-	VSUBPS       constants<>+384(SB), Y10, Y5
-	VSUBPS       constants<>+384(SB), Y12, Y6
-	VMULPS       constants<>+1664(SB), Y4, Y4
-	VMULPS       constants<>+1664(SB), Y5, Y5
-	VMULPS       constants<>+1664(SB), Y6, Y13
+	VMOVUPS      constants<>+1376(SB), Y6
+	VMOVUPS      constants<>+1376(SB), Y10
+	VMOVUPS      constants<>+1376(SB), Y12
+	VFMADD231PS  constants<>+1408(SB), Y4, Y6
+	VFMADD231PS  constants<>+1408(SB), Y5, Y10
+	VFMADD231PS  constants<>+1408(SB), Y11, Y12
+	VSUBPS       constants<>+576(SB), Y6, Y4
+	VSUBPS       constants<>+576(SB), Y10, Y5
+	VSUBPS       constants<>+576(SB), Y12, Y6
+	VMULPS       constants<>+1856(SB), Y4, Y4
+	VMULPS       constants<>+1856(SB), Y5, Y5
+	VMULPS       constants<>+1856(SB), Y6, Y13
 	VMULPS       Y4, Y4, Y6
 	VMULPS       Y5, Y5, Y11
 	VMULPS       Y13, Y13, Y14
-	VMOVUPS      constants<>+1696(SB), Y10
-	VMOVUPS      constants<>+1696(SB), Y12
-	VMOVUPS      constants<>+1696(SB), Y15
-	VFMADD213PS  constants<>+1728(SB), Y6, Y10
-	VFMADD213PS  constants<>+1728(SB), Y11, Y12
-	VFMADD213PS  constants<>+1728(SB), Y14, Y15
-	VFMADD213PS  constants<>+1760(SB), Y6, Y10
-	VFMADD213PS  constants<>+1760(SB), Y11, Y12
-	VFMADD213PS  constants<>+1760(SB), Y14, Y15
-	VFMADD213PS  constants<>+1792(SB), Y6, Y10
-	VFMADD213PS  constants<>+1792(SB), Y11, Y12
-	VFMADD213PS  constants<>+1792(SB), Y14, Y15
-	VFMADD213PS  constants<>+1824(SB), Y6, Y10
-	VFMADD213PS  constants<>+1824(SB), Y11, Y12
-	VFMADD213PS  constants<>+1824(SB), Y14, Y15
-	VFMADD213PS  constants<>+448(SB), Y6, Y10
-	VFMADD213PS  constants<>+448(SB), Y11, Y12
-	VFMADD213PS  constants<>+448(SB), Y14, Y15
+	VMOVUPS      constants<>+1888(SB), Y10
+	VMOVUPS      constants<>+1888(SB), Y12
+	VMOVUPS      constants<>+1888(SB), Y15
+	VFMADD213PS  constants<>+1920(SB), Y6, Y10
+	VFMADD213PS  constants<>+1920(SB), Y11, Y12
+	VFMADD213PS  constants<>+1920(SB), Y14, Y15
+	VFMADD213PS  constants<>+1952(SB), Y6, Y10
+	VFMADD213PS  constants<>+1952(SB), Y11, Y12
+	VFMADD213PS  constants<>+1952(SB), Y14, Y15
+	VFMADD213PS  constants<>+1984(SB), Y6, Y10
+	VFMADD213PS  constants<>+1984(SB), Y11, Y12
+	VFMADD213PS  constants<>+1984(SB), Y14, Y15
+	VFMADD213PS  constants<>+2016(SB), Y6, Y10
+	VFMADD213PS  constants<>+2016(SB), Y11, Y12
+	VFMADD213PS  constants<>+2016(SB), Y14, Y15
+	VFMADD213PS  constants<>+640(SB), Y6, Y10
+	VFMADD213PS  constants<>+640(SB), Y11, Y12
+	VFMADD213PS  constants<>+640(SB), Y14, Y15
 	VMULPS       Y10, Y4, Y4
 	VMULPS       Y12, Y5, Y5
 	VMULPS       Y15, Y13, Y6
@@ -2145,65 +2670,65 @@ test50:
 
 	PCALIGN $64
 loop51:
-	VPADDD       constants<>+128(SB), Y2, Y4
-	VPADDD       constants<>+704(SB), Y2, Y2
+	VPADDD       constants<>+320(SB), Y2, Y4
+	VPADDD       constants<>+896(SB), Y2, Y2
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y5
-	VPMULLD      constants<>+288(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y5, Y5
 	VPSRLD       $0x0f, Y5, Y6
 	VXORPS       Y6, Y5, Y5
 	VXORPS       Y3, Y5, Y5
-	VPMULLD      constants<>+320(SB), Y5, Y5
+	VPMULLD      constants<>+512(SB), Y5, Y5
 	VPSRLD       $0x10, Y5, Y6
 	VXORPS       Y6, Y5, Y5
-	VPMULLD      constants<>+352(SB), Y5, Y5
+	VPMULLD      constants<>+544(SB), Y5, Y5
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constants<>+1184(SB), Y6
-	VFMADD231PS  constants<>+1216(SB), Y5, Y6
-	VPADDD       constants<>+1344(SB), Y6, Y5
+	VMOVUPS      constants<>+1376(SB), Y6
+	VFMADD231PS  constants<>+1408(SB), Y5, Y6
+	VPADDD       constants<>+1536(SB), Y6, Y5
 	VPSRLD       $0x17, Y5, Y6
 	VCVTDQ2PS    Y6, Y6
-	VSUBPS       constants<>+1376(SB), Y6, Y6
-	VANDPS       constants<>+416(SB), Y5, Y5
-	VPADDD       constants<>+1408(SB), Y5, Y5
-	VSUBPS       constants<>+448(SB), Y5, Y7
-	VADDPS       constants<>+448(SB), Y5, Y5
+	VSUBPS       constants<>+1568(SB), Y6, Y6
+	VANDPS       constants<>+608(SB), Y5, Y5
+	VPADDD       constants<>+1600(SB), Y5, Y5
+	VSUBPS       constants<>+640(SB), Y5, Y7
+	VADDPS       constants<>+640(SB), Y5, Y5
 	VDIVPS       Y5, Y7, Y5
 	VMULPS       Y5, Y5, Y7
-	VMOVUPS      constants<>+1440(SB), Y8
-	VFMADD213PS  constants<>+1472(SB), Y7, Y8
-	VFMADD213PS  constants<>+1504(SB), Y7, Y8
-	VFMADD213PS  constants<>+1536(SB), Y7, Y8
-	VFMADD213PS  constants<>+1568(SB), Y7, Y8
-	VMULPS       constants<>+1600(SB), Y6, Y6
+	VMOVUPS      constants<>+1632(SB), Y8
+	VFMADD213PS  constants<>+1664(SB), Y7, Y8
+	VFMADD213PS  constants<>+1696(SB), Y7, Y8
+	VFMADD213PS  constants<>+1728(SB), Y7, Y8
+	VFMADD213PS  constants<>+1760(SB), Y7, Y8
+	VMULPS       constants<>+1792(SB), Y6, Y6
 	VFMADD231PS  Y5, Y8, Y6
-	VMULPS       constants<>+1632(SB), Y6, Y5
+	VMULPS       constants<>+1824(SB), Y6, Y5
 	VSQRTPS      Y5, Y5
-	VPADDD       constants<>+96(SB), Y4, Y4
+	VPADDD       constants<>+288(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y6
 	VXORPS       Y6, Y4, Y4
-	VPMULLD      constants<>+288(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y4, Y4
 	VPSRLD       $0x0f, Y4, Y6
 	VXORPS       Y6, Y4, Y4
 	VXORPS       Y3, Y4, Y4
-	VPMULLD      constants<>+320(SB), Y4, Y4
+	VPMULLD      constants<>+512(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y6
 	VXORPS       Y6, Y4, Y4
-	VPMULLD      constants<>+352(SB), Y4, Y4
+	VPMULLD      constants<>+544(SB), Y4, Y4
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+1184(SB), Y6
-	VFMADD231PS  constants<>+1216(SB), Y4, Y6
-	VSUBPS       constants<>+384(SB), Y6, Y4
-	VMULPS       constants<>+1664(SB), Y4, Y4
+	VMOVUPS      constants<>+1376(SB), Y6
+	VFMADD231PS  constants<>+1408(SB), Y4, Y6
+	VSUBPS       constants<>+576(SB), Y6, Y4
+	VMULPS       constants<>+1856(SB), Y4, Y4
 	VMULPS       Y4, Y4, Y6
-	VMOVUPS      constants<>+1696(SB), Y7
-	VFMADD213PS  constants<>+1728(SB), Y6, Y7
-	VFMADD213PS  constants<>+1760(SB), Y6, Y7
-	VFMADD213PS  constants<>+1792(SB), Y6, Y7
-	VFMADD213PS  constants<>+1824(SB), Y6, Y7
-	VFMADD213PS  constants<>+448(SB), Y6, Y7
+	VMOVUPS      constants<>+1888(SB), Y7
+	VFMADD213PS  constants<>+1920(SB), Y6, Y7
+	VFMADD213PS  constants<>+1952(SB), Y6, Y7
+	VFMADD213PS  constants<>+1984(SB), Y6, Y7
+	VFMADD213PS  constants<>+2016(SB), Y6, Y7
+	VFMADD213PS  constants<>+640(SB), Y6, Y7
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y4, Y5, Y4
 	VBROADCASTSS (R8), Y5
@@ -2258,78 +2783,78 @@ loop53:
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y4
-	VORPS        constants<>+1856(SB), Y2, Y1
-	VORPS        constants<>+1856(SB), Y3, Y6
-	VORPS        constants<>+1856(SB), Y4, Y8
-	VMOVUPS      constants<>+800(SB), Y5
-	VMOVUPS      constants<>+800(SB), Y7
-	VMOVUPS      constants<>+800(SB), Y9
+	VORPS        constants<>+2048(SB), Y2, Y1
+	VORPS        constants<>+2048(SB), Y3, Y6
+	VORPS        constants<>+2048(SB), Y4, Y8
+	VMOVUPS      constants<>+992(SB), Y5
+	VMOVUPS      constants<>+992(SB), Y7
+	VMOVUPS      constants<>+992(SB), Y9
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y6, Y7, Y5
 	VMAXPS       Y8, Y9, Y10
-	VMOVUPS      constants<>+832(SB), Y6
-	VMOVUPS      constants<>+832(SB), Y8
-	VMOVUPS      constants<>+832(SB), Y11
-	VFMADD231PS  constants<>+864(SB), Y1, Y6
-	VFMADD231PS  constants<>+864(SB), Y5, Y8
-	VFMADD231PS  constants<>+864(SB), Y10, Y11
-	VSUBPS       constants<>+832(SB), Y6, Y7
-	VSUBPS       constants<>+832(SB), Y8, Y9
-	VSUBPS       constants<>+832(SB), Y11, Y12
-	VFMADD231PS  constants<>+896(SB), Y7, Y1
-	VFMADD231PS  constants<>+896(SB), Y9, Y5
-	VFMADD231PS  constants<>+896(SB), Y12, Y10
-	VFMADD231PS  constants<>+928(SB), Y7, Y1
-	VFMADD231PS  constants<>+928(SB), Y9, Y5
-	VFMADD231PS  constants<>+928(SB), Y12, Y10
-	VMOVUPS      constants<>+960(SB), Y7
-	VMOVUPS      constants<>+960(SB), Y9
-	VMOVUPS      constants<>+960(SB), Y12
-	VFMADD213PS  constants<>+992(SB), Y1, Y7
-	VFMADD213PS  constants<>+992(SB), Y5, Y9
-	VFMADD213PS  constants<>+992(SB), Y10, Y12
-	VFMADD213PS  constants<>+1024(SB), Y1, Y7
-	VFMADD213PS  constants<>+1024(SB), Y5, Y9
-	VFMADD213PS  constants<>+1024(SB), Y10, Y12
-	VFMADD213PS  constants<>+1056(SB), Y1, Y7
-	VFMADD213PS  constants<>+1056(SB), Y5, Y9
-	VFMADD213PS  constants<>+1056(SB), Y10, Y12
-	VFMADD213PS  constants<>+1088(SB), Y1, Y7
-	VFMADD213PS  constants<>+1088(SB), Y5, Y9
-	VFMADD213PS  constants<>+1088(SB), Y10, Y12
-	VFMADD213PS  constants<>+1120(SB), Y1, Y7
-	VFMADD213PS  constants<>+1120(SB), Y5, Y9
-	VFMADD213PS  constants<>+1120(SB), Y10, Y12
-	VFMADD213PS  constants<>+1152(SB), Y1, Y7
-	VFMADD213PS  constants<>+1152(SB), Y5, Y9
-	VFMADD213PS  constants<>+1152(SB), Y10, Y12
-	VFMADD213PS  constants<>+1152(SB), Y1, Y7
-	VFMADD213PS  constants<>+1152(SB), Y5, Y9
-	VFMADD213PS  constants<>+1152(SB), Y10, Y12
+	VMOVUPS      constants<>+1024(SB), Y6
+	VMOVUPS      constants<>+1024(SB), Y8
+	VMOVUPS      constants<>+1024(SB), Y11
+	VFMADD231PS  constants<>+1056(SB), Y1, Y6
+	VFMADD231PS  constants<>+1056(SB), Y5, Y8
+	VFMADD231PS  constants<>+1056(SB), Y10, Y11
+	VSUBPS       constants<>+1024(SB), Y6, Y7
+	VSUBPS       constants<>+1024(SB), Y8, Y9
+	VSUBPS       constants<>+1024(SB), Y11, Y12
+	VFMADD231PS  constants<>+1088(SB), Y7, Y1
+	VFMADD231PS  constants<>+1088(SB), Y9, Y5
+	VFMADD231PS  constants<>+1088(SB), Y12, Y10
+	VFMADD231PS  constants<>+1120(SB), Y7, Y1
+	VFMADD231PS  constants<>+1120(SB), Y9, Y5
+	VFMADD231PS  constants<>+1120(SB), Y12, Y10
+	VMOVUPS      constants<>+1152(SB), Y7
+	VMOVUPS      constants<>+1152(SB), Y9
+	VMOVUPS      constants<>+1152(SB), Y12
+	VFMADD213PS  constants<>+1184(SB), Y1, Y7
+	VFMADD213PS  constants<>+1184(SB), Y5, Y9
+	VFMADD213PS  constants<>+1184(SB), Y10, Y12
+	VFMADD213PS  constants<>+1216(SB), Y1, Y7
+	VFMADD213PS  constants<>+1216(SB), Y5, Y9
+	VFMADD213PS  constants<>+1216(SB), Y10, Y12
+	VFMADD213PS  constants<>+1248(SB), Y1, Y7
+	VFMADD213PS  constants<>+1248(SB), Y5, Y9
+	VFMADD213PS  constants<>+1248(SB), Y10, Y12
+	VFMADD213PS  constants<>+1280(SB), Y1, Y7
+	VFMADD213PS  constants<>+1280(SB), Y5, Y9
+	VFMADD213PS  constants<>+1280(SB), Y10, Y12
+	VFMADD213PS  constants<>+1312(SB), Y1, Y7
+	VFMADD213PS  constants<>+1312(SB), Y5, Y9
+	VFMADD213PS  constants<>+1312(SB), Y10, Y12
+	VFMADD213PS  constants<>+1344(SB), Y1, Y7
+	VFMADD213PS  constants<>+1344(SB), Y5, Y9
+	VFMADD213PS  constants<>+1344(SB), Y10, Y12
+	VFMADD213PS  constants<>+1344(SB), Y1, Y7
+	VFMADD213PS  constants<>+1344(SB), Y5, Y9
+	VFMADD213PS  constants<>+1344(SB), Y10, Y12
 	VPSLLD       $0x17, Y6, Y1
 	VPSLLD       $0x17, Y8, Y5
 	VPSLLD       $0x17, Y11, Y6
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y5, Y9, Y5
 	VMULPS       Y6, Y12, Y6
-	VMOVUPS      constants<>+448(SB), Y7
-	VMOVUPS      constants<>+128(SB), Y8
+	VMOVUPS      constants<>+640(SB), Y7
+	VMOVUPS      constants<>+320(SB), Y8
 	VCMPPS       $0x11, Y2, Y8, Y2
 	VBLENDVPS    Y2, Y7, Y1, Y2
 	VADDPS       Y1, Y7, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
-	VMOVUPS      constants<>+448(SB), Y1
-	VMOVUPS      constants<>+128(SB), Y2
+	VMOVUPS      constants<>+640(SB), Y1
+	VMOVUPS      constants<>+320(SB), Y2
 	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y5, Y2
 	VADDPS       Y5, Y1, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
-	VMOVUPS      constants<>+448(SB), Y1
-	VMOVUPS      constants<>+128(SB), Y2
+	VMOVUPS      constants<>+640(SB), Y1
+	VMOVUPS      constants<>+320(SB), Y2
 	VCMPPS       $0x11, Y4, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y6, Y2
 	VADDPS       Y6, Y1, Y1
@@ -2350,26 +2875,26 @@ loop55:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y2
-	VORPS        constants<>+1856(SB), Y2, Y1
-	VMOVUPS      constants<>+800(SB), Y3
+	VORPS        constants<>+2048(SB), Y2, Y1
+	VMOVUPS      constants<>+992(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constants<>+832(SB), Y3
-	VFMADD231PS  constants<>+864(SB), Y1, Y3
-	VSUBPS       constants<>+832(SB), Y3, Y4
-	VFMADD231PS  constants<>+896(SB), Y4, Y1
-	VFMADD231PS  constants<>+928(SB), Y4, Y1
-	VMOVUPS      constants<>+960(SB), Y4
-	VFMADD213PS  constants<>+992(SB), Y1, Y4
-	VFMADD213PS  constants<>+1024(SB), Y1, Y4
-	VFMADD213PS  constants<>+1056(SB), Y1, Y4
-	VFMADD213PS  constants<>+1088(SB), Y1, Y4
-	VFMADD213PS  constants<>+1120(SB), Y1, Y4
-	VFMADD213PS  constants<>+1152(SB), Y1, Y4
-	VFMADD213PS  constants<>+1152(SB), Y1, Y4
+	VMOVUPS      constants<>+1024(SB), Y3
+	VFMADD231PS  constants<>+1056(SB), Y1, Y3
+	VSUBPS       constants<>+1024(SB), Y3, Y4
+	VFMADD231PS  constants<>+1088(SB), Y4, Y1
+	VFMADD231PS  constants<>+1120(SB), Y4, Y1
+	VMOVUPS      constants<>+1152(SB), Y4
+	VFMADD213PS  constants<>+1184(SB), Y1, Y4
+	VFMADD213PS  constants<>+1216(SB), Y1, Y4
+	VFMADD213PS  constants<>+1248(SB), Y1, Y4
+	VFMADD213PS  constants<>+1280(SB), Y1, Y4
+	VFMADD213PS  constants<>+1312(SB), Y1, Y4
+	VFMADD213PS  constants<>+1344(SB), Y1, Y4
+	VFMADD213PS  constants<>+1344(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y1
 	VMULPS       Y1, Y4, Y1
-	VMOVUPS      constants<>+448(SB), Y3
-	VMOVUPS      constants<>+128(SB), Y4
+	VMOVUPS      constants<>+640(SB), Y3
+	VMOVUPS      constants<>+320(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -2403,7 +2928,7 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 loop57:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+768(SB), Y1
+	VMOVUPS constants<>+960(SB), Y1
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
@@ -2441,51 +2966,51 @@ loop60:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y5, Y6
 	VSUBPS       Y1, Y6, Y5
-	VMOVUPS      constants<>+800(SB), Y6
-	VMOVUPS      constants<>+800(SB), Y7
-	VMOVUPS      constants<>+800(SB), Y8
+	VMOVUPS      constants<>+992(SB), Y6
+	VMOVUPS      constants<>+992(SB), Y7
+	VMOVUPS      constants<>+992(SB), Y8
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y8, Y9
-	VMOVUPS      constants<>+832(SB), Y5
-	VMOVUPS      constants<>+832(SB), Y7
-	VMOVUPS      constants<>+832(SB), Y10
-	VFMADD231PS  constants<>+864(SB), Y3, Y5
-	VFMADD231PS  constants<>+864(SB), Y4, Y7
-	VFMADD231PS  constants<>+864(SB), Y9, Y10
-	VSUBPS       constants<>+832(SB), Y5, Y6
-	VSUBPS       constants<>+832(SB), Y7, Y8
-	VSUBPS       constants<>+832(SB), Y10, Y11
-	VFMADD231PS  constants<>+896(SB), Y6, Y3
-	VFMADD231PS  constants<>+896(SB), Y8, Y4
-	VFMADD231PS  constants<>+896(SB), Y11, Y9
-	VFMADD231PS  constants<>+928(SB), Y6, Y3
-	VFMADD231PS  constants<>+928(SB), Y8, Y4
-	VFMADD231PS  constants<>+928(SB), Y11, Y9
-	VMOVUPS      constants<>+960(SB), Y6
-	VMOVUPS      constants<>+960(SB), Y8
-	VMOVUPS      constants<>+960(SB), Y11
-	VFMADD213PS  constants<>+992(SB), Y3, Y6
-	VFMADD213PS  constants<>+992(SB), Y4, Y8
-	VFMADD213PS  constants<>+992(SB), Y9, Y11
-	VFMADD213PS  constants<>+1024(SB), Y3, Y6
-	VFMADD213PS  constants<>+1024(SB), Y4, Y8
-	VFMADD213PS  constants<>+1024(SB), Y9, Y11
-	VFMADD213PS  constants<>+1056(SB), Y3, Y6
-	VFMADD213PS  constants<>+1056(SB), Y4, Y8
-	VFMADD213PS  constants<>+1056(SB), Y9, Y11
-	VFMADD213PS  constants<>+1088(SB), Y3, Y6
-	VFMADD213PS  constants<>+1088(SB), Y4, Y8
-	VFMADD213PS  constants<>+1088(SB), Y9, Y11
-	VFMADD213PS  constants<>+1120(SB), Y3, Y6
-	VFMADD213PS  constants<>+1120(SB), Y4, Y8
-	VFMADD213PS  constants<>+1120(SB), Y9, Y11
-	VFMADD213PS  constants<>+1152(SB), Y3, Y6
-	VFMADD213PS  constants<>+1152(SB), Y4, Y8
-	VFMADD213PS  constants<>+1152(SB), Y9, Y11
-	VFMADD213PS  constants<>+1152(SB), Y3, Y6
-	VFMADD213PS  constants<>+1152(SB), Y4, Y8
-	VFMADD213PS  constants<>+1152(SB), Y9, Y11
+	VMOVUPS      constants<>+1024(SB), Y5
+	VMOVUPS      constants<>+1024(SB), Y7
+	VMOVUPS      constants<>+1024(SB), Y10
+	VFMADD231PS  constants<>+1056(SB), Y3, Y5
+	VFMADD231PS  constants<>+1056(SB), Y4, Y7
+	VFMADD231PS  constants<>+1056(SB), Y9, Y10
+	VSUBPS       constants<>+1024(SB), Y5, Y6
+	VSUBPS       constants<>+1024(SB), Y7, Y8
+	VSUBPS       constants<>+1024(SB), Y10, Y11
+	VFMADD231PS  constants<>+1088(SB), Y6, Y3
+	VFMADD231PS  constants<>+1088(SB), Y8, Y4
+	VFMADD231PS  constants<>+1088(SB), Y11, Y9
+	VFMADD231PS  constants<>+1120(SB), Y6, Y3
+	VFMADD231PS  constants<>+1120(SB), Y8, Y4
+	VFMADD231PS  constants<>+1120(SB), Y11, Y9
+	VMOVUPS      constants<>+1152(SB), Y6
+	VMOVUPS      constants<>+1152(SB), Y8
+	VMOVUPS      constants<>+1152(SB), Y11
+	VFMADD213PS  constants<>+1184(SB), Y3, Y6
+	VFMADD213PS  constants<>+1184(SB), Y4, Y8
+	VFMADD213PS  constants<>+1184(SB), Y9, Y11
+	VFMADD213PS  constants<>+1216(SB), Y3, Y6
+	VFMADD213PS  constants<>+1216(SB), Y4, Y8
+	VFMADD213PS  constants<>+1216(SB), Y9, Y11
+	VFMADD213PS  constants<>+1248(SB), Y3, Y6
+	VFMADD213PS  constants<>+1248(SB), Y4, Y8
+	VFMADD213PS  constants<>+1248(SB), Y9, Y11
+	VFMADD213PS  constants<>+1280(SB), Y3, Y6
+	VFMADD213PS  constants<>+1280(SB), Y4, Y8
+	VFMADD213PS  constants<>+1280(SB), Y9, Y11
+	VFMADD213PS  constants<>+1312(SB), Y3, Y6
+	VFMADD213PS  constants<>+1312(SB), Y4, Y8
+	VFMADD213PS  constants<>+1312(SB), Y9, Y11
+	VFMADD213PS  constants<>+1344(SB), Y3, Y6
+	VFMADD213PS  constants<>+1344(SB), Y4, Y8
+	VFMADD213PS  constants<>+1344(SB), Y9, Y11
+	VFMADD213PS  constants<>+1344(SB), Y3, Y6
+	VFMADD213PS  constants<>+1344(SB), Y4, Y8
+	VFMADD213PS  constants<>+1344(SB), Y9, Y11
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y7, Y4
 	VPSLLD       $0x17, Y10, Y5
@@ -2516,21 +3041,21 @@ loop62:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y3, Y4
 	VSUBPS       Y1, Y4, Y3
-	VMOVUPS      constants<>+800(SB), Y4
+	VMOVUPS      constants<>+992(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constants<>+832(SB), Y4
-	VFMADD231PS  constants<>+864(SB), Y3, Y4
-	VSUBPS       constants<>+832(SB), Y4, Y5
-	VFMADD231PS  constants<>+896(SB), Y5, Y3
-	VFMADD231PS  constants<>+928(SB), Y5, Y3
-	VMOVUPS      constants<>+960(SB), Y5
-	VFMADD213PS  constants<>+992(SB), Y3, Y5
-	VFMADD213PS  constants<>+1024(SB), Y3, Y5
-	VFMADD213PS  constants<>+1056(SB), Y3, Y5
-	VFMADD213PS  constants<>+1088(SB), Y3, Y5
-	VFMADD213PS  constants<>+1120(SB), Y3, Y5
-	VFMADD213PS  constants<>+1152(SB), Y3, Y5
-	VFMADD213PS  constants<>+1152(SB), Y3, Y5
+	VMOVUPS      constants<>+1024(SB), Y4
+	VFMADD231PS  constants<>+1056(SB), Y3, Y4
+	VSUBPS       constants<>+1024(SB), Y4, Y5
+	VFMADD231PS  constants<>+1088(SB), Y5, Y3
+	VFMADD231PS  constants<>+1120(SB), Y5, Y3
+	VMOVUPS      constants<>+1152(SB), Y5
+	VFMADD213PS  constants<>+1184(SB), Y3, Y5
+	VFMADD213PS  constants<>+1216(SB), Y3, Y5
+	VFMADD213PS  constants<>+1248(SB), Y3, Y5
+	VFMADD213PS  constants<>+1280(SB), Y3, Y5
+	VFMADD213PS  constants<>+1312(SB), Y3, Y5
+	VFMADD213PS  constants<>+1344(SB), Y3, Y5
+	VFMADD213PS  constants<>+1344(SB), Y3, Y5
 	VPSLLD       $0x17, Y4, Y3
 	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
@@ -2541,7 +3066,7 @@ loop62:
 test63:
 	CMPQ    R10, $+0
 	JG      loop62
-	VMOVUPS constants<>+448(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	VDIVPS  Y2, Y1, Y1
 	MOVQ    column_states+0(AX), R9
 
@@ -2635,7 +3160,7 @@ TEXT ·softplusAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+448(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	MOVQ    column_units+0(AX), SI
 	JMP     test70
 
@@ -2656,61 +3181,61 @@ loop69:
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y7
-	VORPS        constants<>+1856(SB), Y5, Y4
-	VORPS        constants<>+1856(SB), Y6, Y9
-	VORPS        constants<>+1856(SB), Y7, Y11
-	VMOVUPS      constants<>+800(SB), Y8
-	VMOVUPS      constants<>+800(SB), Y10
-	VMOVUPS      constants<>+800(SB), Y12
+	VORPS        constants<>+2048(SB), Y5, Y4
+	VORPS        constants<>+2048(SB), Y6, Y9
+	VORPS        constants<>+2048(SB), Y7, Y11
+	VMOVUPS      constants<>+992(SB), Y8
+	VMOVUPS      constants<>+992(SB), Y10
+	VMOVUPS      constants<>+992(SB), Y12
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y9, Y10, Y8
 	VMAXPS       Y11, Y12, Y13
-	VMOVUPS      constants<>+832(SB), Y9
-	VMOVUPS      constants<>+832(SB), Y11
-	VMOVUPS      constants<>+832(SB), Y14
-	VFMADD231PS  constants<>+864(SB), Y4, Y9
-	VFMADD231PS  constants<>+864(SB), Y8, Y11
-	VFMADD231PS  constants<>+864(SB), Y13, Y14
-	VSUBPS       constants<>+832(SB), Y9, Y10
-	VSUBPS       constants<>+832(SB), Y11, Y12
-	VSUBPS       constants<>+832(SB), Y14, Y15
-	VFMADD231PS  constants<>+896(SB), Y10, Y4
-	VFMADD231PS  constants<>+896(SB), Y12, Y8
-	VFMADD231PS  constants<>+896(SB), Y15, Y13
-	VFMADD231PS  constants<>+928(SB), Y10, Y4
-	VFMADD231PS  constants<>+928(SB), Y12, Y8
-	VFMADD231PS  constants<>+928(SB), Y15, Y13
-	VMOVUPS      constants<>+960(SB), Y10
-	VMOVUPS      constants<>+960(SB), Y12
-	VMOVUPS      constants<>+960(SB), Y15
-	VFMADD213PS  constants<>+992(SB), Y4, Y10
-	VFMADD213PS  constants<>+992(SB), Y8, Y12
-	VFMADD213PS  constants<>+992(SB), Y13, Y15
-	VFMADD213PS  constants<>+1024(SB), Y4, Y10
-	VFMADD213PS  constants<>+1024(SB), Y8, Y12
-	VFMADD213PS  constants<>+1024(SB), Y13, Y15
-	VFMADD213PS  constants<>+1056(SB), Y4, Y10
-	VFMADD213PS  constants<>+1056(SB), Y8, Y12
-	VFMADD213PS  constants<>+1056(SB), Y13, Y15
-	VFMADD213PS  constants<>+1088(SB), Y4, Y10
-	VFMADD213PS  constants<>+1088(SB), Y8, Y12
-	VFMADD213PS  constants<>+1088(SB), Y13, Y15
-	VFMADD213PS  constants<>+1120(SB), Y4, Y10
-	VFMADD213PS  constants<>+1120(SB), Y8, Y12
-	VFMADD213PS  constants<>+1120(SB), Y13, Y15
-	VFMADD213PS  constants<>+1152(SB), Y4, Y10
-	VFMADD213PS  constants<>+1152(SB), Y8, Y12
-	VFMADD213PS  constants<>+1152(SB), Y13, Y15
-	VFMADD213PS  constants<>+1152(SB), Y4, Y10
-	VFMADD213PS  constants<>+1152(SB), Y8, Y12
-	VFMADD213PS  constants<>+1152(SB), Y13, Y15
+	VMOVUPS      constants<>+1024(SB), Y9
+	VMOVUPS      constants<>+1024(SB), Y11
+	VMOVUPS      constants<>+1024(SB), Y14
+	VFMADD231PS  constants<>+1056(SB), Y4, Y9
+	VFMADD231PS  constants<>+1056(SB), Y8, Y11
+	VFMADD231PS  constants<>+1056(SB), Y13, Y14
+	VSUBPS       constants<>+1024(SB), Y9, Y10
+	VSUBPS       constants<>+1024(SB), Y11, Y12
+	VSUBPS       constants<>+1024(SB), Y14, Y15
+	VFMADD231PS  constants<>+1088(SB), Y10, Y4
+	VFMADD231PS  constants<>+1088(SB), Y12, Y8
+	VFMADD231PS  constants<>+1088(SB), Y15, Y13
+	VFMADD231PS  constants<>+1120(SB), Y10, Y4
+	VFMADD231PS  constants<>+1120(SB), Y12, Y8
+	VFMADD231PS  constants<>+1120(SB), Y15, Y13
+	VMOVUPS      constants<>+1152(SB), Y10
+	VMOVUPS      constants<>+1152(SB), Y12
+	VMOVUPS      constants<>+1152(SB), Y15
+	VFMADD213PS  constants<>+1184(SB), Y4, Y10
+	VFMADD213PS  constants<>+1184(SB), Y8, Y12
+	VFMADD213PS  constants<>+1184(SB), Y13, Y15
+	VFMADD213PS  constants<>+1216(SB), Y4, Y10
+	VFMADD213PS  constants<>+1216(SB), Y8, Y12
+	VFMADD213PS  constants<>+1216(SB), Y13, Y15
+	VFMADD213PS  constants<>+1248(SB), Y4, Y10
+	VFMADD213PS  constants<>+1248(SB), Y8, Y12
+	VFMADD213PS  constants<>+1248(SB), Y13, Y15
+	VFMADD213PS  constants<>+1280(SB), Y4, Y10
+	VFMADD213PS  constants<>+1280(SB), Y8, Y12
+	VFMADD213PS  constants<>+1280(SB), Y13, Y15
+	VFMADD213PS  constants<>+1312(SB), Y4, Y10
+	VFMADD213PS  constants<>+1312(SB), Y8, Y12
+	VFMADD213PS  constants<>+1312(SB), Y13, Y15
+	VFMADD213PS  constants<>+1344(SB), Y4, Y10
+	VFMADD213PS  constants<>+1344(SB), Y8, Y12
+	VFMADD213PS  constants<>+1344(SB), Y13, Y15
+	VFMADD213PS  constants<>+1344(SB), Y4, Y10
+	VFMADD213PS  constants<>+1344(SB), Y8, Y12
+	VFMADD213PS  constants<>+1344(SB), Y13, Y15
 	VPSLLD       $0x17, Y9, Y4
 	VPSLLD       $0x17, Y11, Y8
 	VPSLLD       $0x17, Y14, Y9
 	VMULPS       Y4, Y10, Y4
 	VMULPS       Y8, Y12, Y8
 	VMULPS       Y9, Y15, Y9
-	VMOVUPS      constants<>+128(SB), Y10
+	VMOVUPS      constants<>+320(SB), Y10
 	VMAXPS       Y5, Y10, Y5
 	VEXTRACTF128 $0x01, Y5, X10
 	VCVTPS2PD    X5, Y5
@@ -2718,7 +3243,7 @@ loop69:
 	VADDPD       Y5, Y1, Y1
 	VADDPD       Y10, Y2, Y2
 	VFMADD231PS  Y3, Y4, Y3
-	VMOVUPS      constants<>+128(SB), Y4
+	VMOVUPS      constants<>+320(SB), Y4
 	VMAXPS       Y6, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -2726,7 +3251,7 @@ loop69:
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y5, Y2, Y2
 	VFMADD231PS  Y3, Y8, Y3
-	VMOVUPS      constants<>+128(SB), Y4
+	VMOVUPS      constants<>+320(SB), Y4
 	VMAXPS       Y7, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -2748,25 +3273,25 @@ loop71:
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VORPS        constants<>+1856(SB), Y5, Y4
-	VMOVUPS      constants<>+800(SB), Y6
+	VORPS        constants<>+2048(SB), Y5, Y4
+	VMOVUPS      constants<>+992(SB), Y6
 	VMAXPS       Y4, Y6, Y4
-	VMOVUPS      constants<>+832(SB), Y6
-	VFMADD231PS  constants<>+864(SB), Y4, Y6
-	VSUBPS       constants<>+832(SB), Y6, Y7
-	VFMADD231PS  constants<>+896(SB), Y7, Y4
-	VFMADD231PS  constants<>+928(SB), Y7, Y4
-	VMOVUPS      constants<>+960(SB), Y7
-	VFMADD213PS  constants<>+992(SB), Y4, Y7
-	VFMADD213PS  constants<>+1024(SB), Y4, Y7
-	VFMADD213PS  constants<>+1056(SB), Y4, Y7
-	VFMADD213PS  constants<>+1088(SB), Y4, Y7
-	VFMADD213PS  constants<>+1120(SB), Y4, Y7
-	VFMADD213PS  constants<>+1152(SB), Y4, Y7
-	VFMADD213PS  constants<>+1152(SB), Y4, Y7
+	VMOVUPS      constants<>+1024(SB), Y6
+	VFMADD231PS  constants<>+1056(SB), Y4, Y6
+	VSUBPS       constants<>+1024(SB), Y6, Y7
+	VFMADD231PS  constants<>+1088(SB), Y7, Y4
+	VFMADD231PS  constants<>+1120(SB), Y7, Y4
+	VMOVUPS      constants<>+1152(SB), Y7
+	VFMADD213PS  constants<>+1184(SB), Y4, Y7
+	VFMADD213PS  constants<>+1216(SB), Y4, Y7
+	VFMADD213PS  constants<>+1248(SB), Y4, Y7
+	VFMADD213PS  constants<>+1280(SB), Y4, Y7
+	VFMADD213PS  constants<>+1312(SB), Y4, Y7
+	VFMADD213PS  constants<>+1344(SB), Y4, Y7
+	VFMADD213PS  constants<>+1344(SB), Y4, Y7
 	VPSLLD       $0x17, Y6, Y4
 	VMULPS       Y4, Y7, Y4
-	VMOVUPS      constants<>+128(SB), Y6
+	VMOVUPS      constants<>+320(SB), Y6
 	VMAXPS       Y5, Y6, Y5
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTPS2PD    X5, Y5
@@ -2798,7 +3323,7 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+448(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	MOVQ    column_units+0(AX), SI
 	JMP     test74
 
@@ -2806,7 +3331,7 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 loop73:
 	MOVQ    CX, DI
 	MOVQ    BX, R8
-	VMOVUPS constants<>+768(SB), Y4
+	VMOVUPS constants<>+960(SB), Y4
 	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
@@ -2843,51 +3368,51 @@ loop76:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y8, Y9
 	VSUBPS       Y4, Y9, Y8
-	VMOVUPS      constants<>+800(SB), Y9
-	VMOVUPS      constants<>+800(SB), Y10
-	VMOVUPS      constants<>+800(SB), Y11
+	VMOVUPS      constants<>+992(SB), Y9
+	VMOVUPS      constants<>+992(SB), Y10
+	VMOVUPS      constants<>+992(SB), Y11
 	VMAXPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y11, Y12
-	VMOVUPS      constants<>+832(SB), Y8
-	VMOVUPS      constants<>+832(SB), Y10
-	VMOVUPS      constants<>+832(SB), Y13
-	VFMADD231PS  constants<>+864(SB), Y6, Y8
-	VFMADD231PS  constants<>+864(SB), Y7, Y10
-	VFMADD231PS  constants<>+864(SB), Y12, Y13
-	VSUBPS       constants<>+832(SB), Y8, Y9
-	VSUBPS       constants<>+832(SB), Y10, Y11
-	VSUBPS       constants<>+832(SB), Y13, Y14
-	VFMADD231PS  constants<>+896(SB), Y9, Y6
-	VFMADD231PS  constants<>+896(SB), Y11, Y7
-	VFMADD231PS  constants<>+896(SB), Y14, Y12
-	VFMADD231PS  constants<>+928(SB), Y9, Y6
-	VFMADD231PS  constants<>+928(SB), Y11, Y7
-	VFMADD231PS  constants<>+928(SB), Y14, Y12
-	VMOVUPS      constants<>+960(SB), Y9
-	VMOVUPS      constants<>+960(SB), Y11
-	VMOVUPS      constants<>+960(SB), Y14
-	VFMADD213PS  constants<>+992(SB), Y6, Y9
-	VFMADD213PS  constants<>+992(SB), Y7, Y11
-	VFMADD213PS  constants<>+992(SB), Y12, Y14
-	VFMADD213PS  constants<>+1024(SB), Y6, Y9
-	VFMADD213PS  constants<>+1024(SB), Y7, Y11
-	VFMADD213PS  constants<>+1024(SB), Y12, Y14
-	VFMADD213PS  constants<>+1056(SB), Y6, Y9
-	VFMADD213PS  constants<>+1056(SB), Y7, Y11
-	VFMADD213PS  constants<>+1056(SB), Y12, Y14
-	VFMADD213PS  constants<>+1088(SB), Y6, Y9
-	VFMADD213PS  constants<>+1088(SB), Y7, Y11
-	VFMADD213PS  constants<>+1088(SB), Y12, Y14
-	VFMADD213PS  constants<>+1120(SB), Y6, Y9
-	VFMADD213PS  constants<>+1120(SB), Y7, Y11
-	VFMADD213PS  constants<>+1120(SB), Y12, Y14
-	VFMADD213PS  constants<>+1152(SB), Y6, Y9
-	VFMADD213PS  constants<>+1152(SB), Y7, Y11
-	VFMADD213PS  constants<>+1152(SB), Y12, Y14
-	VFMADD213PS  constants<>+1152(SB), Y6, Y9
-	VFMADD213PS  constants<>+1152(SB), Y7, Y11
-	VFMADD213PS  constants<>+1152(SB), Y12, Y14
+	VMOVUPS      constants<>+1024(SB), Y8
+	VMOVUPS      constants<>+1024(SB), Y10
+	VMOVUPS      constants<>+1024(SB), Y13
+	VFMADD231PS  constants<>+1056(SB), Y6, Y8
+	VFMADD231PS  constants<>+1056(SB), Y7, Y10
+	VFMADD231PS  constants<>+1056(SB), Y12, Y13
+	VSUBPS       constants<>+1024(SB), Y8, Y9
+	VSUBPS       constants<>+1024(SB), Y10, Y11
+	VSUBPS       constants<>+1024(SB), Y13, Y14
+	VFMADD231PS  constants<>+1088(SB), Y9, Y6
+	VFMADD231PS  constants<>+1088(SB), Y11, Y7
+	VFMADD231PS  constants<>+1088(SB), Y14, Y12
+	VFMADD231PS  constants<>+1120(SB), Y9, Y6
+	VFMADD231PS  constants<>+1120(SB), Y11, Y7
+	VFMADD231PS  constants<>+1120(SB), Y14, Y12
+	VMOVUPS      constants<>+1152(SB), Y9
+	VMOVUPS      constants<>+1152(SB), Y11
+	VMOVUPS      constants<>+1152(SB), Y14
+	VFMADD213PS  constants<>+1184(SB), Y6, Y9
+	VFMADD213PS  constants<>+1184(SB), Y7, Y11
+	VFMADD213PS  constants<>+1184(SB), Y12, Y14
+	VFMADD213PS  constants<>+1216(SB), Y6, Y9
+	VFMADD213PS  constants<>+1216(SB), Y7, Y11
+	VFMADD213PS  constants<>+1216(SB), Y12, Y14
+	VFMADD213PS  constants<>+1248(SB), Y6, Y9
+	VFMADD213PS  constants<>+1248(SB), Y7, Y11
+	VFMADD213PS  constants<>+1248(SB), Y12, Y14
+	VFMADD213PS  constants<>+1280(SB), Y6, Y9
+	VFMADD213PS  constants<>+1280(SB), Y7, Y11
+	VFMADD213PS  constants<>+1280(SB), Y12, Y14
+	VFMADD213PS  constants<>+1312(SB), Y6, Y9
+	VFMADD213PS  constants<>+1312(SB), Y7, Y11
+	VFMADD213PS  constants<>+1312(SB), Y12, Y14
+	VFMADD213PS  constants<>+1344(SB), Y6, Y9
+	VFMADD213PS  constants<>+1344(SB), Y7, Y11
+	VFMADD213PS  constants<>+1344(SB), Y12, Y14
+	VFMADD213PS  constants<>+1344(SB), Y6, Y9
+	VFMADD213PS  constants<>+1344(SB), Y7, Y11
+	VFMADD213PS  constants<>+1344(SB), Y12, Y14
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y10, Y7
 	VPSLLD       $0x17, Y13, Y8
@@ -2912,21 +3437,21 @@ loop78:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y4, Y7, Y6
-	VMOVUPS      constants<>+800(SB), Y7
+	VMOVUPS      constants<>+992(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+832(SB), Y7
-	VFMADD231PS  constants<>+864(SB), Y6, Y7
-	VSUBPS       constants<>+832(SB), Y7, Y8
-	VFMADD231PS  constants<>+896(SB), Y8, Y6
-	VFMADD231PS  constants<>+928(SB), Y8, Y6
-	VMOVUPS      constants<>+960(SB), Y8
-	VFMADD213PS  constants<>+992(SB), Y6, Y8
-	VFMADD213PS  constants<>+1024(SB), Y6, Y8
-	VFMADD213PS  constants<>+1056(SB), Y6, Y8
-	VFMADD213PS  constants<>+1088(SB), Y6, Y8
-	VFMADD213PS  constants<>+1120(SB), Y6, Y8
-	VFMADD213PS  constants<>+1152(SB), Y6, Y8
-	VFMADD213PS  constants<>+1152(SB), Y6, Y8
+	VMOVUPS      constants<>+1024(SB), Y7
+	VFMADD231PS  constants<>+1056(SB), Y6, Y7
+	VSUBPS       constants<>+1024(SB), Y7, Y8
+	VFMADD231PS  constants<>+1088(SB), Y8, Y6
+	VFMADD231PS  constants<>+1120(SB), Y8, Y6
+	VMOVUPS      constants<>+1152(SB), Y8
+	VFMADD213PS  constants<>+1184(SB), Y6, Y8
+	VFMADD213PS  constants<>+1216(SB), Y6, Y8
+	VFMADD213PS  constants<>+1248(SB), Y6, Y8
+	VFMADD213PS  constants<>+1280(SB), Y6, Y8
+	VFMADD213PS  constants<>+1312(SB), Y6, Y8
+	VFMADD213PS  constants<>+1344(SB), Y6, Y8
+	VFMADD213PS  constants<>+1344(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
@@ -2974,7 +3499,7 @@ TEXT ·dotBitsAVX2<>(SB), NOSPLIT, $0-8
 loop80:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3050,7 +3575,7 @@ TEXT ·projectBitsAVX2<>(SB), NOSPLIT, $0-8
 loop84:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
-	VMOVUPS      constants<>+672(SB), Y3
+	VMOVUPS      constants<>+864(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3131,7 +3656,7 @@ loop90:
 	VMOVUPS      (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      constants<>+672(SB), Y4
+	VMOVUPS      constants<>+864(SB), Y4
 	VPBROADCASTB (SI), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -3225,468 +3750,516 @@ DATA constants<>+16(SB)/4, $0x7fffffff
 DATA constants<>+20(SB)/4, $0x7fffffff
 DATA constants<>+24(SB)/4, $0x7fffffff
 DATA constants<>+28(SB)/4, $0x7fffffff
-DATA constants<>+32(SB)/4, $0x00008000
-DATA constants<>+36(SB)/4, $0x00008000
-DATA constants<>+40(SB)/4, $0x00008000
-DATA constants<>+44(SB)/4, $0x00008000
-DATA constants<>+48(SB)/4, $0x00008000
-DATA constants<>+52(SB)/4, $0x00008000
-DATA constants<>+56(SB)/4, $0x00008000
-DATA constants<>+60(SB)/4, $0x00008000
-DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0x00000001
-DATA constants<>+72(SB)/4, $0x00000002
-DATA constants<>+76(SB)/4, $0x00000003
-DATA constants<>+80(SB)/4, $0x00000004
-DATA constants<>+84(SB)/4, $0x00000005
-DATA constants<>+88(SB)/4, $0x00000006
-DATA constants<>+92(SB)/4, $0x00000007
-DATA constants<>+96(SB)/4, $0x9e3779b9
-DATA constants<>+100(SB)/4, $0x9e3779b9
-DATA constants<>+104(SB)/4, $0x9e3779b9
-DATA constants<>+108(SB)/4, $0x9e3779b9
-DATA constants<>+112(SB)/4, $0x9e3779b9
-DATA constants<>+116(SB)/4, $0x9e3779b9
-DATA constants<>+120(SB)/4, $0x9e3779b9
-DATA constants<>+124(SB)/4, $0x9e3779b9
-DATA constants<>+128(SB)/4, $0x00000000
-DATA constants<>+132(SB)/4, $0x00000000
-DATA constants<>+136(SB)/4, $0x00000000
-DATA constants<>+140(SB)/4, $0x00000000
-DATA constants<>+144(SB)/4, $0x00000000
-DATA constants<>+148(SB)/4, $0x00000000
-DATA constants<>+152(SB)/4, $0x00000000
-DATA constants<>+156(SB)/4, $0x00000000
-DATA constants<>+160(SB)/4, $0xf1bbcdc8
-DATA constants<>+164(SB)/4, $0xf1bbcdc8
-DATA constants<>+168(SB)/4, $0xf1bbcdc8
-DATA constants<>+172(SB)/4, $0xf1bbcdc8
-DATA constants<>+176(SB)/4, $0xf1bbcdc8
-DATA constants<>+180(SB)/4, $0xf1bbcdc8
-DATA constants<>+184(SB)/4, $0xf1bbcdc8
-DATA constants<>+188(SB)/4, $0xf1bbcdc8
-DATA constants<>+192(SB)/4, $0xe3779b90
-DATA constants<>+196(SB)/4, $0xe3779b90
-DATA constants<>+200(SB)/4, $0xe3779b90
-DATA constants<>+204(SB)/4, $0xe3779b90
-DATA constants<>+208(SB)/4, $0xe3779b90
-DATA constants<>+212(SB)/4, $0xe3779b90
-DATA constants<>+216(SB)/4, $0xe3779b90
-DATA constants<>+220(SB)/4, $0xe3779b90
-DATA constants<>+224(SB)/4, $0xd5336958
-DATA constants<>+228(SB)/4, $0xd5336958
-DATA constants<>+232(SB)/4, $0xd5336958
-DATA constants<>+236(SB)/4, $0xd5336958
-DATA constants<>+240(SB)/4, $0xd5336958
-DATA constants<>+244(SB)/4, $0xd5336958
-DATA constants<>+248(SB)/4, $0xd5336958
-DATA constants<>+252(SB)/4, $0xd5336958
-DATA constants<>+256(SB)/4, $0xc6ef3720
-DATA constants<>+260(SB)/4, $0xc6ef3720
-DATA constants<>+264(SB)/4, $0xc6ef3720
-DATA constants<>+268(SB)/4, $0xc6ef3720
-DATA constants<>+272(SB)/4, $0xc6ef3720
-DATA constants<>+276(SB)/4, $0xc6ef3720
-DATA constants<>+280(SB)/4, $0xc6ef3720
-DATA constants<>+284(SB)/4, $0xc6ef3720
-DATA constants<>+288(SB)/4, $0x85ebca6b
-DATA constants<>+292(SB)/4, $0x85ebca6b
-DATA constants<>+296(SB)/4, $0x85ebca6b
-DATA constants<>+300(SB)/4, $0x85ebca6b
-DATA constants<>+304(SB)/4, $0x85ebca6b
-DATA constants<>+308(SB)/4, $0x85ebca6b
-DATA constants<>+312(SB)/4, $0x85ebca6b
-DATA constants<>+316(SB)/4, $0x85ebca6b
-DATA constants<>+320(SB)/4, $0xc2b2ae35
-DATA constants<>+324(SB)/4, $0xc2b2ae35
-DATA constants<>+328(SB)/4, $0xc2b2ae35
-DATA constants<>+332(SB)/4, $0xc2b2ae35
-DATA constants<>+336(SB)/4, $0xc2b2ae35
-DATA constants<>+340(SB)/4, $0xc2b2ae35
-DATA constants<>+344(SB)/4, $0xc2b2ae35
-DATA constants<>+348(SB)/4, $0xc2b2ae35
-DATA constants<>+352(SB)/4, $0x27d4eb2f
-DATA constants<>+356(SB)/4, $0x27d4eb2f
-DATA constants<>+360(SB)/4, $0x27d4eb2f
-DATA constants<>+364(SB)/4, $0x27d4eb2f
-DATA constants<>+368(SB)/4, $0x27d4eb2f
-DATA constants<>+372(SB)/4, $0x27d4eb2f
-DATA constants<>+376(SB)/4, $0x27d4eb2f
-DATA constants<>+380(SB)/4, $0x27d4eb2f
-DATA constants<>+384(SB)/4, $0x3f000000
-DATA constants<>+388(SB)/4, $0x3f000000
-DATA constants<>+392(SB)/4, $0x3f000000
-DATA constants<>+396(SB)/4, $0x3f000000
-DATA constants<>+400(SB)/4, $0x3f000000
-DATA constants<>+404(SB)/4, $0x3f000000
-DATA constants<>+408(SB)/4, $0x3f000000
-DATA constants<>+412(SB)/4, $0x3f000000
-DATA constants<>+416(SB)/4, $0x007fffff
-DATA constants<>+420(SB)/4, $0x007fffff
-DATA constants<>+424(SB)/4, $0x007fffff
-DATA constants<>+428(SB)/4, $0x007fffff
-DATA constants<>+432(SB)/4, $0x007fffff
-DATA constants<>+436(SB)/4, $0x007fffff
-DATA constants<>+440(SB)/4, $0x007fffff
-DATA constants<>+444(SB)/4, $0x007fffff
-DATA constants<>+448(SB)/4, $0x3f800000
-DATA constants<>+452(SB)/4, $0x3f800000
-DATA constants<>+456(SB)/4, $0x3f800000
-DATA constants<>+460(SB)/4, $0x3f800000
-DATA constants<>+464(SB)/4, $0x3f800000
-DATA constants<>+468(SB)/4, $0x3f800000
-DATA constants<>+472(SB)/4, $0x3f800000
-DATA constants<>+476(SB)/4, $0x3f800000
-DATA constants<>+480(SB)/4, $0xbd67b7a8
-DATA constants<>+484(SB)/4, $0xbd67b7a8
-DATA constants<>+488(SB)/4, $0xbd67b7a8
-DATA constants<>+492(SB)/4, $0xbd67b7a8
-DATA constants<>+496(SB)/4, $0xbd67b7a8
-DATA constants<>+500(SB)/4, $0xbd67b7a8
-DATA constants<>+504(SB)/4, $0xbd67b7a8
-DATA constants<>+508(SB)/4, $0xbd67b7a8
-DATA constants<>+512(SB)/4, $0x3ee4f458
-DATA constants<>+516(SB)/4, $0x3ee4f458
-DATA constants<>+520(SB)/4, $0x3ee4f458
-DATA constants<>+524(SB)/4, $0x3ee4f458
-DATA constants<>+528(SB)/4, $0x3ee4f458
-DATA constants<>+532(SB)/4, $0x3ee4f458
-DATA constants<>+536(SB)/4, $0x3ee4f458
-DATA constants<>+540(SB)/4, $0x3ee4f458
-DATA constants<>+544(SB)/4, $0xbfbc26c5
-DATA constants<>+548(SB)/4, $0xbfbc26c5
-DATA constants<>+552(SB)/4, $0xbfbc26c5
-DATA constants<>+556(SB)/4, $0xbfbc26c5
-DATA constants<>+560(SB)/4, $0xbfbc26c5
-DATA constants<>+564(SB)/4, $0xbfbc26c5
-DATA constants<>+568(SB)/4, $0xbfbc26c5
-DATA constants<>+572(SB)/4, $0xbfbc26c5
-DATA constants<>+576(SB)/4, $0x40083169
-DATA constants<>+580(SB)/4, $0x40083169
-DATA constants<>+584(SB)/4, $0x40083169
-DATA constants<>+588(SB)/4, $0x40083169
-DATA constants<>+592(SB)/4, $0x40083169
-DATA constants<>+596(SB)/4, $0x40083169
-DATA constants<>+600(SB)/4, $0x40083169
-DATA constants<>+604(SB)/4, $0x40083169
-DATA constants<>+608(SB)/4, $0xc2b22819
-DATA constants<>+612(SB)/4, $0xc2b22819
-DATA constants<>+616(SB)/4, $0xc2b22819
-DATA constants<>+620(SB)/4, $0xc2b22819
-DATA constants<>+624(SB)/4, $0xc2b22819
-DATA constants<>+628(SB)/4, $0xc2b22819
-DATA constants<>+632(SB)/4, $0xc2b22819
-DATA constants<>+636(SB)/4, $0xc2b22819
-DATA constants<>+640(SB)/4, $0x33b17218
-DATA constants<>+644(SB)/4, $0x33b17218
-DATA constants<>+648(SB)/4, $0x33b17218
-DATA constants<>+652(SB)/4, $0x33b17218
-DATA constants<>+656(SB)/4, $0x33b17218
-DATA constants<>+660(SB)/4, $0x33b17218
-DATA constants<>+664(SB)/4, $0x33b17218
-DATA constants<>+668(SB)/4, $0x33b17218
-DATA constants<>+672(SB)/4, $0x00000001
-DATA constants<>+676(SB)/4, $0x00000002
-DATA constants<>+680(SB)/4, $0x00000004
-DATA constants<>+684(SB)/4, $0x00000008
-DATA constants<>+688(SB)/4, $0x00000010
-DATA constants<>+692(SB)/4, $0x00000020
-DATA constants<>+696(SB)/4, $0x00000040
-DATA constants<>+700(SB)/4, $0x00000080
-DATA constants<>+704(SB)/4, $0x3c6ef372
-DATA constants<>+708(SB)/4, $0x3c6ef372
-DATA constants<>+712(SB)/4, $0x3c6ef372
-DATA constants<>+716(SB)/4, $0x3c6ef372
-DATA constants<>+720(SB)/4, $0x3c6ef372
-DATA constants<>+724(SB)/4, $0x3c6ef372
-DATA constants<>+728(SB)/4, $0x3c6ef372
-DATA constants<>+732(SB)/4, $0x3c6ef372
-DATA constants<>+736(SB)/4, $0xdaa66d2b
-DATA constants<>+740(SB)/4, $0xdaa66d2b
-DATA constants<>+744(SB)/4, $0xdaa66d2b
-DATA constants<>+748(SB)/4, $0xdaa66d2b
-DATA constants<>+752(SB)/4, $0xdaa66d2b
-DATA constants<>+756(SB)/4, $0xdaa66d2b
-DATA constants<>+760(SB)/4, $0xdaa66d2b
-DATA constants<>+764(SB)/4, $0xdaa66d2b
-DATA constants<>+768(SB)/4, $0xff800000
-DATA constants<>+772(SB)/4, $0xff800000
-DATA constants<>+776(SB)/4, $0xff800000
-DATA constants<>+780(SB)/4, $0xff800000
-DATA constants<>+784(SB)/4, $0xff800000
-DATA constants<>+788(SB)/4, $0xff800000
-DATA constants<>+792(SB)/4, $0xff800000
-DATA constants<>+796(SB)/4, $0xff800000
-DATA constants<>+800(SB)/4, $0xc2713719
-DATA constants<>+804(SB)/4, $0xc2713719
-DATA constants<>+808(SB)/4, $0xc2713719
-DATA constants<>+812(SB)/4, $0xc2713719
-DATA constants<>+816(SB)/4, $0xc2713719
-DATA constants<>+820(SB)/4, $0xc2713719
-DATA constants<>+824(SB)/4, $0xc2713719
-DATA constants<>+828(SB)/4, $0xc2713719
-DATA constants<>+832(SB)/4, $0x4b400057
-DATA constants<>+836(SB)/4, $0x4b400057
-DATA constants<>+840(SB)/4, $0x4b400057
-DATA constants<>+844(SB)/4, $0x4b400057
-DATA constants<>+848(SB)/4, $0x4b400057
-DATA constants<>+852(SB)/4, $0x4b400057
-DATA constants<>+856(SB)/4, $0x4b400057
-DATA constants<>+860(SB)/4, $0x4b400057
-DATA constants<>+864(SB)/4, $0x3fb8aa3b
-DATA constants<>+868(SB)/4, $0x3fb8aa3b
-DATA constants<>+872(SB)/4, $0x3fb8aa3b
-DATA constants<>+876(SB)/4, $0x3fb8aa3b
-DATA constants<>+880(SB)/4, $0x3fb8aa3b
-DATA constants<>+884(SB)/4, $0x3fb8aa3b
-DATA constants<>+888(SB)/4, $0x3fb8aa3b
-DATA constants<>+892(SB)/4, $0x3fb8aa3b
-DATA constants<>+896(SB)/4, $0xbf318000
-DATA constants<>+900(SB)/4, $0xbf318000
-DATA constants<>+904(SB)/4, $0xbf318000
-DATA constants<>+908(SB)/4, $0xbf318000
-DATA constants<>+912(SB)/4, $0xbf318000
-DATA constants<>+916(SB)/4, $0xbf318000
-DATA constants<>+920(SB)/4, $0xbf318000
-DATA constants<>+924(SB)/4, $0xbf318000
-DATA constants<>+928(SB)/4, $0x395e8083
-DATA constants<>+932(SB)/4, $0x395e8083
-DATA constants<>+936(SB)/4, $0x395e8083
-DATA constants<>+940(SB)/4, $0x395e8083
-DATA constants<>+944(SB)/4, $0x395e8083
-DATA constants<>+948(SB)/4, $0x395e8083
-DATA constants<>+952(SB)/4, $0x395e8083
-DATA constants<>+956(SB)/4, $0x395e8083
-DATA constants<>+960(SB)/4, $0x4d500d01
-DATA constants<>+964(SB)/4, $0x4d500d01
-DATA constants<>+968(SB)/4, $0x4d500d01
-DATA constants<>+972(SB)/4, $0x4d500d01
-DATA constants<>+976(SB)/4, $0x4d500d01
-DATA constants<>+980(SB)/4, $0x4d500d01
-DATA constants<>+984(SB)/4, $0x4d500d01
-DATA constants<>+988(SB)/4, $0x4d500d01
-DATA constants<>+992(SB)/4, $0x4eb60b61
-DATA constants<>+996(SB)/4, $0x4eb60b61
-DATA constants<>+1000(SB)/4, $0x4eb60b61
-DATA constants<>+1004(SB)/4, $0x4eb60b61
-DATA constants<>+1008(SB)/4, $0x4eb60b61
-DATA constants<>+1012(SB)/4, $0x4eb60b61
-DATA constants<>+1016(SB)/4, $0x4eb60b61
-DATA constants<>+1020(SB)/4, $0x4eb60b61
-DATA constants<>+1024(SB)/4, $0x50088889
-DATA constants<>+1028(SB)/4, $0x50088889
-DATA constants<>+1032(SB)/4, $0x50088889
-DATA constants<>+1036(SB)/4, $0x50088889
-DATA constants<>+1040(SB)/4, $0x50088889
-DATA constants<>+1044(SB)/4, $0x50088889
-DATA constants<>+1048(SB)/4, $0x50088889
-DATA constants<>+1052(SB)/4, $0x50088889
-DATA constants<>+1056(SB)/4, $0x512aaaab
-DATA constants<>+1060(SB)/4, $0x512aaaab
-DATA constants<>+1064(SB)/4, $0x512aaaab
-DATA constants<>+1068(SB)/4, $0x512aaaab
-DATA constants<>+1072(SB)/4, $0x512aaaab
-DATA constants<>+1076(SB)/4, $0x512aaaab
-DATA constants<>+1080(SB)/4, $0x512aaaab
-DATA constants<>+1084(SB)/4, $0x512aaaab
-DATA constants<>+1088(SB)/4, $0x522aaaab
-DATA constants<>+1092(SB)/4, $0x522aaaab
-DATA constants<>+1096(SB)/4, $0x522aaaab
-DATA constants<>+1100(SB)/4, $0x522aaaab
-DATA constants<>+1104(SB)/4, $0x522aaaab
-DATA constants<>+1108(SB)/4, $0x522aaaab
-DATA constants<>+1112(SB)/4, $0x522aaaab
-DATA constants<>+1116(SB)/4, $0x522aaaab
-DATA constants<>+1120(SB)/4, $0x53000000
-DATA constants<>+1124(SB)/4, $0x53000000
-DATA constants<>+1128(SB)/4, $0x53000000
-DATA constants<>+1132(SB)/4, $0x53000000
-DATA constants<>+1136(SB)/4, $0x53000000
-DATA constants<>+1140(SB)/4, $0x53000000
-DATA constants<>+1144(SB)/4, $0x53000000
-DATA constants<>+1148(SB)/4, $0x53000000
-DATA constants<>+1152(SB)/4, $0x53800000
-DATA constants<>+1156(SB)/4, $0x53800000
-DATA constants<>+1160(SB)/4, $0x53800000
-DATA constants<>+1164(SB)/4, $0x53800000
-DATA constants<>+1168(SB)/4, $0x53800000
-DATA constants<>+1172(SB)/4, $0x53800000
-DATA constants<>+1176(SB)/4, $0x53800000
-DATA constants<>+1180(SB)/4, $0x53800000
-DATA constants<>+1184(SB)/4, $0x2f800000
-DATA constants<>+1188(SB)/4, $0x2f800000
-DATA constants<>+1192(SB)/4, $0x2f800000
-DATA constants<>+1196(SB)/4, $0x2f800000
-DATA constants<>+1200(SB)/4, $0x2f800000
-DATA constants<>+1204(SB)/4, $0x2f800000
-DATA constants<>+1208(SB)/4, $0x2f800000
-DATA constants<>+1212(SB)/4, $0x2f800000
-DATA constants<>+1216(SB)/4, $0x30000000
-DATA constants<>+1220(SB)/4, $0x30000000
-DATA constants<>+1224(SB)/4, $0x30000000
-DATA constants<>+1228(SB)/4, $0x30000000
-DATA constants<>+1232(SB)/4, $0x30000000
-DATA constants<>+1236(SB)/4, $0x30000000
-DATA constants<>+1240(SB)/4, $0x30000000
-DATA constants<>+1244(SB)/4, $0x30000000
-DATA constants<>+1248(SB)/4, $0x34800000
-DATA constants<>+1252(SB)/4, $0x34800000
-DATA constants<>+1256(SB)/4, $0x34800000
-DATA constants<>+1260(SB)/4, $0x34800000
-DATA constants<>+1264(SB)/4, $0x34800000
-DATA constants<>+1268(SB)/4, $0x34800000
-DATA constants<>+1272(SB)/4, $0x34800000
-DATA constants<>+1276(SB)/4, $0x34800000
-DATA constants<>+1280(SB)/4, $0x78dde6e4
-DATA constants<>+1284(SB)/4, $0x78dde6e4
-DATA constants<>+1288(SB)/4, $0x78dde6e4
-DATA constants<>+1292(SB)/4, $0x78dde6e4
-DATA constants<>+1296(SB)/4, $0x78dde6e4
-DATA constants<>+1300(SB)/4, $0x78dde6e4
-DATA constants<>+1304(SB)/4, $0x78dde6e4
-DATA constants<>+1308(SB)/4, $0x78dde6e4
-DATA constants<>+1312(SB)/4, $0xb54cda56
-DATA constants<>+1316(SB)/4, $0xb54cda56
-DATA constants<>+1320(SB)/4, $0xb54cda56
-DATA constants<>+1324(SB)/4, $0xb54cda56
-DATA constants<>+1328(SB)/4, $0xb54cda56
-DATA constants<>+1332(SB)/4, $0xb54cda56
-DATA constants<>+1336(SB)/4, $0xb54cda56
-DATA constants<>+1340(SB)/4, $0xb54cda56
-DATA constants<>+1344(SB)/4, $0x004afb0d
-DATA constants<>+1348(SB)/4, $0x004afb0d
-DATA constants<>+1352(SB)/4, $0x004afb0d
-DATA constants<>+1356(SB)/4, $0x004afb0d
-DATA constants<>+1360(SB)/4, $0x004afb0d
-DATA constants<>+1364(SB)/4, $0x004afb0d
-DATA constants<>+1368(SB)/4, $0x004afb0d
-DATA constants<>+1372(SB)/4, $0x004afb0d
-DATA constants<>+1376(SB)/4, $0x42fe0000
-DATA constants<>+1380(SB)/4, $0x42fe0000
-DATA constants<>+1384(SB)/4, $0x42fe0000
-DATA constants<>+1388(SB)/4, $0x42fe0000
-DATA constants<>+1392(SB)/4, $0x42fe0000
-DATA constants<>+1396(SB)/4, $0x42fe0000
-DATA constants<>+1400(SB)/4, $0x42fe0000
-DATA constants<>+1404(SB)/4, $0x42fe0000
-DATA constants<>+1408(SB)/4, $0x3f3504f3
-DATA constants<>+1412(SB)/4, $0x3f3504f3
-DATA constants<>+1416(SB)/4, $0x3f3504f3
-DATA constants<>+1420(SB)/4, $0x3f3504f3
-DATA constants<>+1424(SB)/4, $0x3f3504f3
-DATA constants<>+1428(SB)/4, $0x3f3504f3
-DATA constants<>+1432(SB)/4, $0x3f3504f3
-DATA constants<>+1436(SB)/4, $0x3f3504f3
-DATA constants<>+1440(SB)/4, $0x3e638e39
-DATA constants<>+1444(SB)/4, $0x3e638e39
-DATA constants<>+1448(SB)/4, $0x3e638e39
-DATA constants<>+1452(SB)/4, $0x3e638e39
-DATA constants<>+1456(SB)/4, $0x3e638e39
-DATA constants<>+1460(SB)/4, $0x3e638e39
-DATA constants<>+1464(SB)/4, $0x3e638e39
-DATA constants<>+1468(SB)/4, $0x3e638e39
-DATA constants<>+1472(SB)/4, $0x3e924925
-DATA constants<>+1476(SB)/4, $0x3e924925
-DATA constants<>+1480(SB)/4, $0x3e924925
-DATA constants<>+1484(SB)/4, $0x3e924925
-DATA constants<>+1488(SB)/4, $0x3e924925
-DATA constants<>+1492(SB)/4, $0x3e924925
-DATA constants<>+1496(SB)/4, $0x3e924925
-DATA constants<>+1500(SB)/4, $0x3e924925
-DATA constants<>+1504(SB)/4, $0x3ecccccd
-DATA constants<>+1508(SB)/4, $0x3ecccccd
-DATA constants<>+1512(SB)/4, $0x3ecccccd
-DATA constants<>+1516(SB)/4, $0x3ecccccd
-DATA constants<>+1520(SB)/4, $0x3ecccccd
-DATA constants<>+1524(SB)/4, $0x3ecccccd
-DATA constants<>+1528(SB)/4, $0x3ecccccd
-DATA constants<>+1532(SB)/4, $0x3ecccccd
-DATA constants<>+1536(SB)/4, $0x3f2aaaab
-DATA constants<>+1540(SB)/4, $0x3f2aaaab
-DATA constants<>+1544(SB)/4, $0x3f2aaaab
-DATA constants<>+1548(SB)/4, $0x3f2aaaab
-DATA constants<>+1552(SB)/4, $0x3f2aaaab
-DATA constants<>+1556(SB)/4, $0x3f2aaaab
-DATA constants<>+1560(SB)/4, $0x3f2aaaab
-DATA constants<>+1564(SB)/4, $0x3f2aaaab
-DATA constants<>+1568(SB)/4, $0x40000000
-DATA constants<>+1572(SB)/4, $0x40000000
-DATA constants<>+1576(SB)/4, $0x40000000
-DATA constants<>+1580(SB)/4, $0x40000000
-DATA constants<>+1584(SB)/4, $0x40000000
-DATA constants<>+1588(SB)/4, $0x40000000
-DATA constants<>+1592(SB)/4, $0x40000000
-DATA constants<>+1596(SB)/4, $0x40000000
-DATA constants<>+1600(SB)/4, $0x3f317218
-DATA constants<>+1604(SB)/4, $0x3f317218
-DATA constants<>+1608(SB)/4, $0x3f317218
-DATA constants<>+1612(SB)/4, $0x3f317218
-DATA constants<>+1616(SB)/4, $0x3f317218
-DATA constants<>+1620(SB)/4, $0x3f317218
-DATA constants<>+1624(SB)/4, $0x3f317218
-DATA constants<>+1628(SB)/4, $0x3f317218
-DATA constants<>+1632(SB)/4, $0xc0000000
-DATA constants<>+1636(SB)/4, $0xc0000000
-DATA constants<>+1640(SB)/4, $0xc0000000
-DATA constants<>+1644(SB)/4, $0xc0000000
-DATA constants<>+1648(SB)/4, $0xc0000000
-DATA constants<>+1652(SB)/4, $0xc0000000
-DATA constants<>+1656(SB)/4, $0xc0000000
-DATA constants<>+1660(SB)/4, $0xc0000000
-DATA constants<>+1664(SB)/4, $0x40490fdb
-DATA constants<>+1668(SB)/4, $0x40490fdb
-DATA constants<>+1672(SB)/4, $0x40490fdb
-DATA constants<>+1676(SB)/4, $0x40490fdb
-DATA constants<>+1680(SB)/4, $0x40490fdb
-DATA constants<>+1684(SB)/4, $0x40490fdb
-DATA constants<>+1688(SB)/4, $0x40490fdb
-DATA constants<>+1692(SB)/4, $0x40490fdb
-DATA constants<>+1696(SB)/4, $0xb2d7322b
-DATA constants<>+1700(SB)/4, $0xb2d7322b
-DATA constants<>+1704(SB)/4, $0xb2d7322b
-DATA constants<>+1708(SB)/4, $0xb2d7322b
-DATA constants<>+1712(SB)/4, $0xb2d7322b
-DATA constants<>+1716(SB)/4, $0xb2d7322b
-DATA constants<>+1720(SB)/4, $0xb2d7322b
-DATA constants<>+1724(SB)/4, $0xb2d7322b
-DATA constants<>+1728(SB)/4, $0x3638ef1d
-DATA constants<>+1732(SB)/4, $0x3638ef1d
-DATA constants<>+1736(SB)/4, $0x3638ef1d
-DATA constants<>+1740(SB)/4, $0x3638ef1d
-DATA constants<>+1744(SB)/4, $0x3638ef1d
-DATA constants<>+1748(SB)/4, $0x3638ef1d
-DATA constants<>+1752(SB)/4, $0x3638ef1d
-DATA constants<>+1756(SB)/4, $0x3638ef1d
-DATA constants<>+1760(SB)/4, $0xb9500d01
-DATA constants<>+1764(SB)/4, $0xb9500d01
-DATA constants<>+1768(SB)/4, $0xb9500d01
-DATA constants<>+1772(SB)/4, $0xb9500d01
-DATA constants<>+1776(SB)/4, $0xb9500d01
-DATA constants<>+1780(SB)/4, $0xb9500d01
-DATA constants<>+1784(SB)/4, $0xb9500d01
-DATA constants<>+1788(SB)/4, $0xb9500d01
-DATA constants<>+1792(SB)/4, $0x3c088889
-DATA constants<>+1796(SB)/4, $0x3c088889
-DATA constants<>+1800(SB)/4, $0x3c088889
-DATA constants<>+1804(SB)/4, $0x3c088889
-DATA constants<>+1808(SB)/4, $0x3c088889
-DATA constants<>+1812(SB)/4, $0x3c088889
-DATA constants<>+1816(SB)/4, $0x3c088889
-DATA constants<>+1820(SB)/4, $0x3c088889
-DATA constants<>+1824(SB)/4, $0xbe2aaaab
-DATA constants<>+1828(SB)/4, $0xbe2aaaab
-DATA constants<>+1832(SB)/4, $0xbe2aaaab
-DATA constants<>+1836(SB)/4, $0xbe2aaaab
-DATA constants<>+1840(SB)/4, $0xbe2aaaab
-DATA constants<>+1844(SB)/4, $0xbe2aaaab
-DATA constants<>+1848(SB)/4, $0xbe2aaaab
-DATA constants<>+1852(SB)/4, $0xbe2aaaab
-DATA constants<>+1856(SB)/4, $0x80000000
-DATA constants<>+1860(SB)/4, $0x80000000
-DATA constants<>+1864(SB)/4, $0x80000000
-DATA constants<>+1868(SB)/4, $0x80000000
-DATA constants<>+1872(SB)/4, $0x80000000
-DATA constants<>+1876(SB)/4, $0x80000000
-DATA constants<>+1880(SB)/4, $0x80000000
-DATA constants<>+1884(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1888
+DATA constants<>+32(SB)/4, $0x0000ffff
+DATA constants<>+36(SB)/4, $0x0000ffff
+DATA constants<>+40(SB)/4, $0x0000ffff
+DATA constants<>+44(SB)/4, $0x0000ffff
+DATA constants<>+48(SB)/4, $0x0000ffff
+DATA constants<>+52(SB)/4, $0x0000ffff
+DATA constants<>+56(SB)/4, $0x0000ffff
+DATA constants<>+60(SB)/4, $0x0000ffff
+DATA constants<>+64(SB)/4, $0xffffffff
+DATA constants<>+68(SB)/4, $0x00000000
+DATA constants<>+72(SB)/4, $0xffffffff
+DATA constants<>+76(SB)/4, $0x00000000
+DATA constants<>+80(SB)/4, $0xffffffff
+DATA constants<>+84(SB)/4, $0x00000000
+DATA constants<>+88(SB)/4, $0xffffffff
+DATA constants<>+92(SB)/4, $0x00000000
+DATA constants<>+96(SB)/4, $0x0f0f0f0f
+DATA constants<>+100(SB)/4, $0x0f0f0f0f
+DATA constants<>+104(SB)/4, $0x0f0f0f0f
+DATA constants<>+108(SB)/4, $0x0f0f0f0f
+DATA constants<>+112(SB)/4, $0x0f0f0f0f
+DATA constants<>+116(SB)/4, $0x0f0f0f0f
+DATA constants<>+120(SB)/4, $0x0f0f0f0f
+DATA constants<>+124(SB)/4, $0x0f0f0f0f
+DATA constants<>+128(SB)/4, $0x00ff00ff
+DATA constants<>+132(SB)/4, $0x00ff00ff
+DATA constants<>+136(SB)/4, $0x00ff00ff
+DATA constants<>+140(SB)/4, $0x00ff00ff
+DATA constants<>+144(SB)/4, $0x00ff00ff
+DATA constants<>+148(SB)/4, $0x00ff00ff
+DATA constants<>+152(SB)/4, $0x00ff00ff
+DATA constants<>+156(SB)/4, $0x00ff00ff
+DATA constants<>+160(SB)/4, $0x00000000
+DATA constants<>+164(SB)/4, $0x00000000
+DATA constants<>+168(SB)/4, $0x55555555
+DATA constants<>+172(SB)/4, $0x55555555
+DATA constants<>+176(SB)/4, $0x00000000
+DATA constants<>+180(SB)/4, $0x00000000
+DATA constants<>+184(SB)/4, $0x55555555
+DATA constants<>+188(SB)/4, $0x55555555
+DATA constants<>+192(SB)/4, $0x00000000
+DATA constants<>+196(SB)/4, $0x00000000
+DATA constants<>+200(SB)/4, $0x00000000
+DATA constants<>+204(SB)/4, $0x00000000
+DATA constants<>+208(SB)/4, $0x33333333
+DATA constants<>+212(SB)/4, $0x33333333
+DATA constants<>+216(SB)/4, $0x33333333
+DATA constants<>+220(SB)/4, $0x33333333
+DATA constants<>+224(SB)/4, $0x00008000
+DATA constants<>+228(SB)/4, $0x00008000
+DATA constants<>+232(SB)/4, $0x00008000
+DATA constants<>+236(SB)/4, $0x00008000
+DATA constants<>+240(SB)/4, $0x00008000
+DATA constants<>+244(SB)/4, $0x00008000
+DATA constants<>+248(SB)/4, $0x00008000
+DATA constants<>+252(SB)/4, $0x00008000
+DATA constants<>+256(SB)/4, $0x00000000
+DATA constants<>+260(SB)/4, $0x00000001
+DATA constants<>+264(SB)/4, $0x00000002
+DATA constants<>+268(SB)/4, $0x00000003
+DATA constants<>+272(SB)/4, $0x00000004
+DATA constants<>+276(SB)/4, $0x00000005
+DATA constants<>+280(SB)/4, $0x00000006
+DATA constants<>+284(SB)/4, $0x00000007
+DATA constants<>+288(SB)/4, $0x9e3779b9
+DATA constants<>+292(SB)/4, $0x9e3779b9
+DATA constants<>+296(SB)/4, $0x9e3779b9
+DATA constants<>+300(SB)/4, $0x9e3779b9
+DATA constants<>+304(SB)/4, $0x9e3779b9
+DATA constants<>+308(SB)/4, $0x9e3779b9
+DATA constants<>+312(SB)/4, $0x9e3779b9
+DATA constants<>+316(SB)/4, $0x9e3779b9
+DATA constants<>+320(SB)/4, $0x00000000
+DATA constants<>+324(SB)/4, $0x00000000
+DATA constants<>+328(SB)/4, $0x00000000
+DATA constants<>+332(SB)/4, $0x00000000
+DATA constants<>+336(SB)/4, $0x00000000
+DATA constants<>+340(SB)/4, $0x00000000
+DATA constants<>+344(SB)/4, $0x00000000
+DATA constants<>+348(SB)/4, $0x00000000
+DATA constants<>+352(SB)/4, $0xf1bbcdc8
+DATA constants<>+356(SB)/4, $0xf1bbcdc8
+DATA constants<>+360(SB)/4, $0xf1bbcdc8
+DATA constants<>+364(SB)/4, $0xf1bbcdc8
+DATA constants<>+368(SB)/4, $0xf1bbcdc8
+DATA constants<>+372(SB)/4, $0xf1bbcdc8
+DATA constants<>+376(SB)/4, $0xf1bbcdc8
+DATA constants<>+380(SB)/4, $0xf1bbcdc8
+DATA constants<>+384(SB)/4, $0xe3779b90
+DATA constants<>+388(SB)/4, $0xe3779b90
+DATA constants<>+392(SB)/4, $0xe3779b90
+DATA constants<>+396(SB)/4, $0xe3779b90
+DATA constants<>+400(SB)/4, $0xe3779b90
+DATA constants<>+404(SB)/4, $0xe3779b90
+DATA constants<>+408(SB)/4, $0xe3779b90
+DATA constants<>+412(SB)/4, $0xe3779b90
+DATA constants<>+416(SB)/4, $0xd5336958
+DATA constants<>+420(SB)/4, $0xd5336958
+DATA constants<>+424(SB)/4, $0xd5336958
+DATA constants<>+428(SB)/4, $0xd5336958
+DATA constants<>+432(SB)/4, $0xd5336958
+DATA constants<>+436(SB)/4, $0xd5336958
+DATA constants<>+440(SB)/4, $0xd5336958
+DATA constants<>+444(SB)/4, $0xd5336958
+DATA constants<>+448(SB)/4, $0xc6ef3720
+DATA constants<>+452(SB)/4, $0xc6ef3720
+DATA constants<>+456(SB)/4, $0xc6ef3720
+DATA constants<>+460(SB)/4, $0xc6ef3720
+DATA constants<>+464(SB)/4, $0xc6ef3720
+DATA constants<>+468(SB)/4, $0xc6ef3720
+DATA constants<>+472(SB)/4, $0xc6ef3720
+DATA constants<>+476(SB)/4, $0xc6ef3720
+DATA constants<>+480(SB)/4, $0x85ebca6b
+DATA constants<>+484(SB)/4, $0x85ebca6b
+DATA constants<>+488(SB)/4, $0x85ebca6b
+DATA constants<>+492(SB)/4, $0x85ebca6b
+DATA constants<>+496(SB)/4, $0x85ebca6b
+DATA constants<>+500(SB)/4, $0x85ebca6b
+DATA constants<>+504(SB)/4, $0x85ebca6b
+DATA constants<>+508(SB)/4, $0x85ebca6b
+DATA constants<>+512(SB)/4, $0xc2b2ae35
+DATA constants<>+516(SB)/4, $0xc2b2ae35
+DATA constants<>+520(SB)/4, $0xc2b2ae35
+DATA constants<>+524(SB)/4, $0xc2b2ae35
+DATA constants<>+528(SB)/4, $0xc2b2ae35
+DATA constants<>+532(SB)/4, $0xc2b2ae35
+DATA constants<>+536(SB)/4, $0xc2b2ae35
+DATA constants<>+540(SB)/4, $0xc2b2ae35
+DATA constants<>+544(SB)/4, $0x27d4eb2f
+DATA constants<>+548(SB)/4, $0x27d4eb2f
+DATA constants<>+552(SB)/4, $0x27d4eb2f
+DATA constants<>+556(SB)/4, $0x27d4eb2f
+DATA constants<>+560(SB)/4, $0x27d4eb2f
+DATA constants<>+564(SB)/4, $0x27d4eb2f
+DATA constants<>+568(SB)/4, $0x27d4eb2f
+DATA constants<>+572(SB)/4, $0x27d4eb2f
+DATA constants<>+576(SB)/4, $0x3f000000
+DATA constants<>+580(SB)/4, $0x3f000000
+DATA constants<>+584(SB)/4, $0x3f000000
+DATA constants<>+588(SB)/4, $0x3f000000
+DATA constants<>+592(SB)/4, $0x3f000000
+DATA constants<>+596(SB)/4, $0x3f000000
+DATA constants<>+600(SB)/4, $0x3f000000
+DATA constants<>+604(SB)/4, $0x3f000000
+DATA constants<>+608(SB)/4, $0x007fffff
+DATA constants<>+612(SB)/4, $0x007fffff
+DATA constants<>+616(SB)/4, $0x007fffff
+DATA constants<>+620(SB)/4, $0x007fffff
+DATA constants<>+624(SB)/4, $0x007fffff
+DATA constants<>+628(SB)/4, $0x007fffff
+DATA constants<>+632(SB)/4, $0x007fffff
+DATA constants<>+636(SB)/4, $0x007fffff
+DATA constants<>+640(SB)/4, $0x3f800000
+DATA constants<>+644(SB)/4, $0x3f800000
+DATA constants<>+648(SB)/4, $0x3f800000
+DATA constants<>+652(SB)/4, $0x3f800000
+DATA constants<>+656(SB)/4, $0x3f800000
+DATA constants<>+660(SB)/4, $0x3f800000
+DATA constants<>+664(SB)/4, $0x3f800000
+DATA constants<>+668(SB)/4, $0x3f800000
+DATA constants<>+672(SB)/4, $0xbd67b7a8
+DATA constants<>+676(SB)/4, $0xbd67b7a8
+DATA constants<>+680(SB)/4, $0xbd67b7a8
+DATA constants<>+684(SB)/4, $0xbd67b7a8
+DATA constants<>+688(SB)/4, $0xbd67b7a8
+DATA constants<>+692(SB)/4, $0xbd67b7a8
+DATA constants<>+696(SB)/4, $0xbd67b7a8
+DATA constants<>+700(SB)/4, $0xbd67b7a8
+DATA constants<>+704(SB)/4, $0x3ee4f458
+DATA constants<>+708(SB)/4, $0x3ee4f458
+DATA constants<>+712(SB)/4, $0x3ee4f458
+DATA constants<>+716(SB)/4, $0x3ee4f458
+DATA constants<>+720(SB)/4, $0x3ee4f458
+DATA constants<>+724(SB)/4, $0x3ee4f458
+DATA constants<>+728(SB)/4, $0x3ee4f458
+DATA constants<>+732(SB)/4, $0x3ee4f458
+DATA constants<>+736(SB)/4, $0xbfbc26c5
+DATA constants<>+740(SB)/4, $0xbfbc26c5
+DATA constants<>+744(SB)/4, $0xbfbc26c5
+DATA constants<>+748(SB)/4, $0xbfbc26c5
+DATA constants<>+752(SB)/4, $0xbfbc26c5
+DATA constants<>+756(SB)/4, $0xbfbc26c5
+DATA constants<>+760(SB)/4, $0xbfbc26c5
+DATA constants<>+764(SB)/4, $0xbfbc26c5
+DATA constants<>+768(SB)/4, $0x40083169
+DATA constants<>+772(SB)/4, $0x40083169
+DATA constants<>+776(SB)/4, $0x40083169
+DATA constants<>+780(SB)/4, $0x40083169
+DATA constants<>+784(SB)/4, $0x40083169
+DATA constants<>+788(SB)/4, $0x40083169
+DATA constants<>+792(SB)/4, $0x40083169
+DATA constants<>+796(SB)/4, $0x40083169
+DATA constants<>+800(SB)/4, $0xc2b22819
+DATA constants<>+804(SB)/4, $0xc2b22819
+DATA constants<>+808(SB)/4, $0xc2b22819
+DATA constants<>+812(SB)/4, $0xc2b22819
+DATA constants<>+816(SB)/4, $0xc2b22819
+DATA constants<>+820(SB)/4, $0xc2b22819
+DATA constants<>+824(SB)/4, $0xc2b22819
+DATA constants<>+828(SB)/4, $0xc2b22819
+DATA constants<>+832(SB)/4, $0x33b17218
+DATA constants<>+836(SB)/4, $0x33b17218
+DATA constants<>+840(SB)/4, $0x33b17218
+DATA constants<>+844(SB)/4, $0x33b17218
+DATA constants<>+848(SB)/4, $0x33b17218
+DATA constants<>+852(SB)/4, $0x33b17218
+DATA constants<>+856(SB)/4, $0x33b17218
+DATA constants<>+860(SB)/4, $0x33b17218
+DATA constants<>+864(SB)/4, $0x00000001
+DATA constants<>+868(SB)/4, $0x00000002
+DATA constants<>+872(SB)/4, $0x00000004
+DATA constants<>+876(SB)/4, $0x00000008
+DATA constants<>+880(SB)/4, $0x00000010
+DATA constants<>+884(SB)/4, $0x00000020
+DATA constants<>+888(SB)/4, $0x00000040
+DATA constants<>+892(SB)/4, $0x00000080
+DATA constants<>+896(SB)/4, $0x3c6ef372
+DATA constants<>+900(SB)/4, $0x3c6ef372
+DATA constants<>+904(SB)/4, $0x3c6ef372
+DATA constants<>+908(SB)/4, $0x3c6ef372
+DATA constants<>+912(SB)/4, $0x3c6ef372
+DATA constants<>+916(SB)/4, $0x3c6ef372
+DATA constants<>+920(SB)/4, $0x3c6ef372
+DATA constants<>+924(SB)/4, $0x3c6ef372
+DATA constants<>+928(SB)/4, $0xdaa66d2b
+DATA constants<>+932(SB)/4, $0xdaa66d2b
+DATA constants<>+936(SB)/4, $0xdaa66d2b
+DATA constants<>+940(SB)/4, $0xdaa66d2b
+DATA constants<>+944(SB)/4, $0xdaa66d2b
+DATA constants<>+948(SB)/4, $0xdaa66d2b
+DATA constants<>+952(SB)/4, $0xdaa66d2b
+DATA constants<>+956(SB)/4, $0xdaa66d2b
+DATA constants<>+960(SB)/4, $0xff800000
+DATA constants<>+964(SB)/4, $0xff800000
+DATA constants<>+968(SB)/4, $0xff800000
+DATA constants<>+972(SB)/4, $0xff800000
+DATA constants<>+976(SB)/4, $0xff800000
+DATA constants<>+980(SB)/4, $0xff800000
+DATA constants<>+984(SB)/4, $0xff800000
+DATA constants<>+988(SB)/4, $0xff800000
+DATA constants<>+992(SB)/4, $0xc2713719
+DATA constants<>+996(SB)/4, $0xc2713719
+DATA constants<>+1000(SB)/4, $0xc2713719
+DATA constants<>+1004(SB)/4, $0xc2713719
+DATA constants<>+1008(SB)/4, $0xc2713719
+DATA constants<>+1012(SB)/4, $0xc2713719
+DATA constants<>+1016(SB)/4, $0xc2713719
+DATA constants<>+1020(SB)/4, $0xc2713719
+DATA constants<>+1024(SB)/4, $0x4b400057
+DATA constants<>+1028(SB)/4, $0x4b400057
+DATA constants<>+1032(SB)/4, $0x4b400057
+DATA constants<>+1036(SB)/4, $0x4b400057
+DATA constants<>+1040(SB)/4, $0x4b400057
+DATA constants<>+1044(SB)/4, $0x4b400057
+DATA constants<>+1048(SB)/4, $0x4b400057
+DATA constants<>+1052(SB)/4, $0x4b400057
+DATA constants<>+1056(SB)/4, $0x3fb8aa3b
+DATA constants<>+1060(SB)/4, $0x3fb8aa3b
+DATA constants<>+1064(SB)/4, $0x3fb8aa3b
+DATA constants<>+1068(SB)/4, $0x3fb8aa3b
+DATA constants<>+1072(SB)/4, $0x3fb8aa3b
+DATA constants<>+1076(SB)/4, $0x3fb8aa3b
+DATA constants<>+1080(SB)/4, $0x3fb8aa3b
+DATA constants<>+1084(SB)/4, $0x3fb8aa3b
+DATA constants<>+1088(SB)/4, $0xbf318000
+DATA constants<>+1092(SB)/4, $0xbf318000
+DATA constants<>+1096(SB)/4, $0xbf318000
+DATA constants<>+1100(SB)/4, $0xbf318000
+DATA constants<>+1104(SB)/4, $0xbf318000
+DATA constants<>+1108(SB)/4, $0xbf318000
+DATA constants<>+1112(SB)/4, $0xbf318000
+DATA constants<>+1116(SB)/4, $0xbf318000
+DATA constants<>+1120(SB)/4, $0x395e8083
+DATA constants<>+1124(SB)/4, $0x395e8083
+DATA constants<>+1128(SB)/4, $0x395e8083
+DATA constants<>+1132(SB)/4, $0x395e8083
+DATA constants<>+1136(SB)/4, $0x395e8083
+DATA constants<>+1140(SB)/4, $0x395e8083
+DATA constants<>+1144(SB)/4, $0x395e8083
+DATA constants<>+1148(SB)/4, $0x395e8083
+DATA constants<>+1152(SB)/4, $0x4d500d01
+DATA constants<>+1156(SB)/4, $0x4d500d01
+DATA constants<>+1160(SB)/4, $0x4d500d01
+DATA constants<>+1164(SB)/4, $0x4d500d01
+DATA constants<>+1168(SB)/4, $0x4d500d01
+DATA constants<>+1172(SB)/4, $0x4d500d01
+DATA constants<>+1176(SB)/4, $0x4d500d01
+DATA constants<>+1180(SB)/4, $0x4d500d01
+DATA constants<>+1184(SB)/4, $0x4eb60b61
+DATA constants<>+1188(SB)/4, $0x4eb60b61
+DATA constants<>+1192(SB)/4, $0x4eb60b61
+DATA constants<>+1196(SB)/4, $0x4eb60b61
+DATA constants<>+1200(SB)/4, $0x4eb60b61
+DATA constants<>+1204(SB)/4, $0x4eb60b61
+DATA constants<>+1208(SB)/4, $0x4eb60b61
+DATA constants<>+1212(SB)/4, $0x4eb60b61
+DATA constants<>+1216(SB)/4, $0x50088889
+DATA constants<>+1220(SB)/4, $0x50088889
+DATA constants<>+1224(SB)/4, $0x50088889
+DATA constants<>+1228(SB)/4, $0x50088889
+DATA constants<>+1232(SB)/4, $0x50088889
+DATA constants<>+1236(SB)/4, $0x50088889
+DATA constants<>+1240(SB)/4, $0x50088889
+DATA constants<>+1244(SB)/4, $0x50088889
+DATA constants<>+1248(SB)/4, $0x512aaaab
+DATA constants<>+1252(SB)/4, $0x512aaaab
+DATA constants<>+1256(SB)/4, $0x512aaaab
+DATA constants<>+1260(SB)/4, $0x512aaaab
+DATA constants<>+1264(SB)/4, $0x512aaaab
+DATA constants<>+1268(SB)/4, $0x512aaaab
+DATA constants<>+1272(SB)/4, $0x512aaaab
+DATA constants<>+1276(SB)/4, $0x512aaaab
+DATA constants<>+1280(SB)/4, $0x522aaaab
+DATA constants<>+1284(SB)/4, $0x522aaaab
+DATA constants<>+1288(SB)/4, $0x522aaaab
+DATA constants<>+1292(SB)/4, $0x522aaaab
+DATA constants<>+1296(SB)/4, $0x522aaaab
+DATA constants<>+1300(SB)/4, $0x522aaaab
+DATA constants<>+1304(SB)/4, $0x522aaaab
+DATA constants<>+1308(SB)/4, $0x522aaaab
+DATA constants<>+1312(SB)/4, $0x53000000
+DATA constants<>+1316(SB)/4, $0x53000000
+DATA constants<>+1320(SB)/4, $0x53000000
+DATA constants<>+1324(SB)/4, $0x53000000
+DATA constants<>+1328(SB)/4, $0x53000000
+DATA constants<>+1332(SB)/4, $0x53000000
+DATA constants<>+1336(SB)/4, $0x53000000
+DATA constants<>+1340(SB)/4, $0x53000000
+DATA constants<>+1344(SB)/4, $0x53800000
+DATA constants<>+1348(SB)/4, $0x53800000
+DATA constants<>+1352(SB)/4, $0x53800000
+DATA constants<>+1356(SB)/4, $0x53800000
+DATA constants<>+1360(SB)/4, $0x53800000
+DATA constants<>+1364(SB)/4, $0x53800000
+DATA constants<>+1368(SB)/4, $0x53800000
+DATA constants<>+1372(SB)/4, $0x53800000
+DATA constants<>+1376(SB)/4, $0x2f800000
+DATA constants<>+1380(SB)/4, $0x2f800000
+DATA constants<>+1384(SB)/4, $0x2f800000
+DATA constants<>+1388(SB)/4, $0x2f800000
+DATA constants<>+1392(SB)/4, $0x2f800000
+DATA constants<>+1396(SB)/4, $0x2f800000
+DATA constants<>+1400(SB)/4, $0x2f800000
+DATA constants<>+1404(SB)/4, $0x2f800000
+DATA constants<>+1408(SB)/4, $0x30000000
+DATA constants<>+1412(SB)/4, $0x30000000
+DATA constants<>+1416(SB)/4, $0x30000000
+DATA constants<>+1420(SB)/4, $0x30000000
+DATA constants<>+1424(SB)/4, $0x30000000
+DATA constants<>+1428(SB)/4, $0x30000000
+DATA constants<>+1432(SB)/4, $0x30000000
+DATA constants<>+1436(SB)/4, $0x30000000
+DATA constants<>+1440(SB)/4, $0x34800000
+DATA constants<>+1444(SB)/4, $0x34800000
+DATA constants<>+1448(SB)/4, $0x34800000
+DATA constants<>+1452(SB)/4, $0x34800000
+DATA constants<>+1456(SB)/4, $0x34800000
+DATA constants<>+1460(SB)/4, $0x34800000
+DATA constants<>+1464(SB)/4, $0x34800000
+DATA constants<>+1468(SB)/4, $0x34800000
+DATA constants<>+1472(SB)/4, $0x78dde6e4
+DATA constants<>+1476(SB)/4, $0x78dde6e4
+DATA constants<>+1480(SB)/4, $0x78dde6e4
+DATA constants<>+1484(SB)/4, $0x78dde6e4
+DATA constants<>+1488(SB)/4, $0x78dde6e4
+DATA constants<>+1492(SB)/4, $0x78dde6e4
+DATA constants<>+1496(SB)/4, $0x78dde6e4
+DATA constants<>+1500(SB)/4, $0x78dde6e4
+DATA constants<>+1504(SB)/4, $0xb54cda56
+DATA constants<>+1508(SB)/4, $0xb54cda56
+DATA constants<>+1512(SB)/4, $0xb54cda56
+DATA constants<>+1516(SB)/4, $0xb54cda56
+DATA constants<>+1520(SB)/4, $0xb54cda56
+DATA constants<>+1524(SB)/4, $0xb54cda56
+DATA constants<>+1528(SB)/4, $0xb54cda56
+DATA constants<>+1532(SB)/4, $0xb54cda56
+DATA constants<>+1536(SB)/4, $0x004afb0d
+DATA constants<>+1540(SB)/4, $0x004afb0d
+DATA constants<>+1544(SB)/4, $0x004afb0d
+DATA constants<>+1548(SB)/4, $0x004afb0d
+DATA constants<>+1552(SB)/4, $0x004afb0d
+DATA constants<>+1556(SB)/4, $0x004afb0d
+DATA constants<>+1560(SB)/4, $0x004afb0d
+DATA constants<>+1564(SB)/4, $0x004afb0d
+DATA constants<>+1568(SB)/4, $0x42fe0000
+DATA constants<>+1572(SB)/4, $0x42fe0000
+DATA constants<>+1576(SB)/4, $0x42fe0000
+DATA constants<>+1580(SB)/4, $0x42fe0000
+DATA constants<>+1584(SB)/4, $0x42fe0000
+DATA constants<>+1588(SB)/4, $0x42fe0000
+DATA constants<>+1592(SB)/4, $0x42fe0000
+DATA constants<>+1596(SB)/4, $0x42fe0000
+DATA constants<>+1600(SB)/4, $0x3f3504f3
+DATA constants<>+1604(SB)/4, $0x3f3504f3
+DATA constants<>+1608(SB)/4, $0x3f3504f3
+DATA constants<>+1612(SB)/4, $0x3f3504f3
+DATA constants<>+1616(SB)/4, $0x3f3504f3
+DATA constants<>+1620(SB)/4, $0x3f3504f3
+DATA constants<>+1624(SB)/4, $0x3f3504f3
+DATA constants<>+1628(SB)/4, $0x3f3504f3
+DATA constants<>+1632(SB)/4, $0x3e638e39
+DATA constants<>+1636(SB)/4, $0x3e638e39
+DATA constants<>+1640(SB)/4, $0x3e638e39
+DATA constants<>+1644(SB)/4, $0x3e638e39
+DATA constants<>+1648(SB)/4, $0x3e638e39
+DATA constants<>+1652(SB)/4, $0x3e638e39
+DATA constants<>+1656(SB)/4, $0x3e638e39
+DATA constants<>+1660(SB)/4, $0x3e638e39
+DATA constants<>+1664(SB)/4, $0x3e924925
+DATA constants<>+1668(SB)/4, $0x3e924925
+DATA constants<>+1672(SB)/4, $0x3e924925
+DATA constants<>+1676(SB)/4, $0x3e924925
+DATA constants<>+1680(SB)/4, $0x3e924925
+DATA constants<>+1684(SB)/4, $0x3e924925
+DATA constants<>+1688(SB)/4, $0x3e924925
+DATA constants<>+1692(SB)/4, $0x3e924925
+DATA constants<>+1696(SB)/4, $0x3ecccccd
+DATA constants<>+1700(SB)/4, $0x3ecccccd
+DATA constants<>+1704(SB)/4, $0x3ecccccd
+DATA constants<>+1708(SB)/4, $0x3ecccccd
+DATA constants<>+1712(SB)/4, $0x3ecccccd
+DATA constants<>+1716(SB)/4, $0x3ecccccd
+DATA constants<>+1720(SB)/4, $0x3ecccccd
+DATA constants<>+1724(SB)/4, $0x3ecccccd
+DATA constants<>+1728(SB)/4, $0x3f2aaaab
+DATA constants<>+1732(SB)/4, $0x3f2aaaab
+DATA constants<>+1736(SB)/4, $0x3f2aaaab
+DATA constants<>+1740(SB)/4, $0x3f2aaaab
+DATA constants<>+1744(SB)/4, $0x3f2aaaab
+DATA constants<>+1748(SB)/4, $0x3f2aaaab
+DATA constants<>+1752(SB)/4, $0x3f2aaaab
+DATA constants<>+1756(SB)/4, $0x3f2aaaab
+DATA constants<>+1760(SB)/4, $0x40000000
+DATA constants<>+1764(SB)/4, $0x40000000
+DATA constants<>+1768(SB)/4, $0x40000000
+DATA constants<>+1772(SB)/4, $0x40000000
+DATA constants<>+1776(SB)/4, $0x40000000
+DATA constants<>+1780(SB)/4, $0x40000000
+DATA constants<>+1784(SB)/4, $0x40000000
+DATA constants<>+1788(SB)/4, $0x40000000
+DATA constants<>+1792(SB)/4, $0x3f317218
+DATA constants<>+1796(SB)/4, $0x3f317218
+DATA constants<>+1800(SB)/4, $0x3f317218
+DATA constants<>+1804(SB)/4, $0x3f317218
+DATA constants<>+1808(SB)/4, $0x3f317218
+DATA constants<>+1812(SB)/4, $0x3f317218
+DATA constants<>+1816(SB)/4, $0x3f317218
+DATA constants<>+1820(SB)/4, $0x3f317218
+DATA constants<>+1824(SB)/4, $0xc0000000
+DATA constants<>+1828(SB)/4, $0xc0000000
+DATA constants<>+1832(SB)/4, $0xc0000000
+DATA constants<>+1836(SB)/4, $0xc0000000
+DATA constants<>+1840(SB)/4, $0xc0000000
+DATA constants<>+1844(SB)/4, $0xc0000000
+DATA constants<>+1848(SB)/4, $0xc0000000
+DATA constants<>+1852(SB)/4, $0xc0000000
+DATA constants<>+1856(SB)/4, $0x40490fdb
+DATA constants<>+1860(SB)/4, $0x40490fdb
+DATA constants<>+1864(SB)/4, $0x40490fdb
+DATA constants<>+1868(SB)/4, $0x40490fdb
+DATA constants<>+1872(SB)/4, $0x40490fdb
+DATA constants<>+1876(SB)/4, $0x40490fdb
+DATA constants<>+1880(SB)/4, $0x40490fdb
+DATA constants<>+1884(SB)/4, $0x40490fdb
+DATA constants<>+1888(SB)/4, $0xb2d7322b
+DATA constants<>+1892(SB)/4, $0xb2d7322b
+DATA constants<>+1896(SB)/4, $0xb2d7322b
+DATA constants<>+1900(SB)/4, $0xb2d7322b
+DATA constants<>+1904(SB)/4, $0xb2d7322b
+DATA constants<>+1908(SB)/4, $0xb2d7322b
+DATA constants<>+1912(SB)/4, $0xb2d7322b
+DATA constants<>+1916(SB)/4, $0xb2d7322b
+DATA constants<>+1920(SB)/4, $0x3638ef1d
+DATA constants<>+1924(SB)/4, $0x3638ef1d
+DATA constants<>+1928(SB)/4, $0x3638ef1d
+DATA constants<>+1932(SB)/4, $0x3638ef1d
+DATA constants<>+1936(SB)/4, $0x3638ef1d
+DATA constants<>+1940(SB)/4, $0x3638ef1d
+DATA constants<>+1944(SB)/4, $0x3638ef1d
+DATA constants<>+1948(SB)/4, $0x3638ef1d
+DATA constants<>+1952(SB)/4, $0xb9500d01
+DATA constants<>+1956(SB)/4, $0xb9500d01
+DATA constants<>+1960(SB)/4, $0xb9500d01
+DATA constants<>+1964(SB)/4, $0xb9500d01
+DATA constants<>+1968(SB)/4, $0xb9500d01
+DATA constants<>+1972(SB)/4, $0xb9500d01
+DATA constants<>+1976(SB)/4, $0xb9500d01
+DATA constants<>+1980(SB)/4, $0xb9500d01
+DATA constants<>+1984(SB)/4, $0x3c088889
+DATA constants<>+1988(SB)/4, $0x3c088889
+DATA constants<>+1992(SB)/4, $0x3c088889
+DATA constants<>+1996(SB)/4, $0x3c088889
+DATA constants<>+2000(SB)/4, $0x3c088889
+DATA constants<>+2004(SB)/4, $0x3c088889
+DATA constants<>+2008(SB)/4, $0x3c088889
+DATA constants<>+2012(SB)/4, $0x3c088889
+DATA constants<>+2016(SB)/4, $0xbe2aaaab
+DATA constants<>+2020(SB)/4, $0xbe2aaaab
+DATA constants<>+2024(SB)/4, $0xbe2aaaab
+DATA constants<>+2028(SB)/4, $0xbe2aaaab
+DATA constants<>+2032(SB)/4, $0xbe2aaaab
+DATA constants<>+2036(SB)/4, $0xbe2aaaab
+DATA constants<>+2040(SB)/4, $0xbe2aaaab
+DATA constants<>+2044(SB)/4, $0xbe2aaaab
+DATA constants<>+2048(SB)/4, $0x80000000
+DATA constants<>+2052(SB)/4, $0x80000000
+DATA constants<>+2056(SB)/4, $0x80000000
+DATA constants<>+2060(SB)/4, $0x80000000
+DATA constants<>+2064(SB)/4, $0x80000000
+DATA constants<>+2068(SB)/4, $0x80000000
+DATA constants<>+2072(SB)/4, $0x80000000
+DATA constants<>+2076(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $2080

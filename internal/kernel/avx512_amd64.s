@@ -7,6 +7,7 @@
 
 DATA ·avx512Kernels+kernelSet_width(SB)/8, $16
 DATA ·avx512Kernels+kernelSet_narrow(SB)/8, $·narrowAVX512<>(SB)
+DATA ·avx512Kernels+kernelSet_transposeBits(SB)/8, $·transposeBitsAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_measure(SB)/8, $·measureAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_quantizeFine(SB)/8, $·quantizeFineAVX512<>(SB)
 DATA ·avx512Kernels+kernelSet_quantizeCoarse(SB)/8, $·quantizeCoarseAVX512<>(SB)
@@ -65,6 +66,308 @@ test2:
 	CMPQ    BX, $+0
 	JG      loop1
 	VMOVUPS Z1, narrowing_largest+0(AX)
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·transposeBitsAVX512<>(SB), NOSPLIT, $0-8
+	MOVQ        args+0(FP), AX
+	VMOVUPS     (AX), Z0
+	VMOVUPS     128(AX), Z1
+	VMOVUPS     256(AX), Z2
+	VMOVUPS     384(AX), Z3
+	VPSRLQ      $0x10, Z0, Z4
+	VXORPS      Z1, Z4, Z4
+	VANDPS.BCST constants<>+4(SB), Z4, Z4
+	VPSLLQ      $0x10, Z4, Z5
+	VXORPS      Z5, Z0, Z0
+	VXORPS      Z4, Z1, Z1
+	VPSRLQ      $0x10, Z2, Z4
+	VXORPS      Z3, Z4, Z4
+	VANDPS.BCST constants<>+4(SB), Z4, Z4
+	VPSLLQ      $0x10, Z4, Z5
+	VXORPS      Z5, Z2, Z2
+	VXORPS      Z4, Z3, Z3
+	VPSRLQ      $0x20, Z0, Z4
+	VXORPS      Z2, Z4, Z4
+	VANDPS      constants<>+64(SB), Z4, Z4
+	VPSLLQ      $0x20, Z4, Z5
+	VXORPS      Z5, Z0, Z0
+	VXORPS      Z4, Z2, Z2
+	VPSRLQ      $0x20, Z1, Z4
+	VXORPS      Z3, Z4, Z4
+	VANDPS      constants<>+64(SB), Z4, Z4
+	VPSLLQ      $0x20, Z4, Z5
+	VXORPS      Z5, Z1, Z1
+	VXORPS      Z4, Z3, Z3
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 128(AX)
+	VMOVUPS     Z2, 256(AX)
+	VMOVUPS     Z3, 384(AX)
+	VMOVUPS     64(AX), Z0
+	VMOVUPS     192(AX), Z1
+	VMOVUPS     320(AX), Z2
+	VMOVUPS     448(AX), Z3
+	VPSRLQ      $0x10, Z0, Z4
+	VXORPS      Z1, Z4, Z4
+	VANDPS.BCST constants<>+4(SB), Z4, Z4
+	VPSLLQ      $0x10, Z4, Z5
+	VXORPS      Z5, Z0, Z0
+	VXORPS      Z4, Z1, Z1
+	VPSRLQ      $0x10, Z2, Z4
+	VXORPS      Z3, Z4, Z4
+	VANDPS.BCST constants<>+4(SB), Z4, Z4
+	VPSLLQ      $0x10, Z4, Z5
+	VXORPS      Z5, Z2, Z2
+	VXORPS      Z4, Z3, Z3
+	VPSRLQ      $0x20, Z0, Z4
+	VXORPS      Z2, Z4, Z4
+	VANDPS      constants<>+64(SB), Z4, Z4
+	VPSLLQ      $0x20, Z4, Z5
+	VXORPS      Z5, Z0, Z0
+	VXORPS      Z4, Z2, Z2
+	VPSRLQ      $0x20, Z1, Z4
+	VXORPS      Z3, Z4, Z4
+	VANDPS      constants<>+64(SB), Z4, Z4
+	VPSLLQ      $0x20, Z4, Z5
+	VXORPS      Z5, Z1, Z1
+	VXORPS      Z4, Z3, Z3
+	VMOVUPS     Z0, 64(AX)
+	VMOVUPS     Z1, 192(AX)
+	VMOVUPS     Z2, 320(AX)
+	VMOVUPS     Z3, 448(AX)
+	VMOVUPS     (AX), Z0
+	VMOVUPS     64(AX), Z1
+	VPSRLQ      $0x08, Z0, Z2
+	VXORPS      Z1, Z2, Z2
+	VANDPS.BCST constants<>+128(SB), Z2, Z2
+	VPSLLQ      $0x08, Z2, Z3
+	VXORPS      Z3, Z0, Z0
+	VXORPS      Z2, Z1, Z1
+	VPSHUFD     $0x4e, Z0, Z2
+	VPSHUFD     $0x4e, Z1, Z3
+	VPSRLQ      $0x01, Z2, Z2
+	VPSRLQ      $0x01, Z3, Z3
+	VXORPS      Z0, Z2, Z2
+	VXORPS      Z1, Z3, Z3
+	VANDPS      constants<>+192(SB), Z2, Z2
+	VANDPS      constants<>+192(SB), Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z1
+	VPSHUFD     $0x4e, Z2, Z2
+	VPSHUFD     $0x4e, Z3, Z3
+	VPSLLQ      $0x01, Z2, Z2
+	VPSLLQ      $0x01, Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z2
+	VPERMQ      $0x4e, Z0, Z1
+	VPERMQ      $0x4e, Z2, Z3
+	VPSRLQ      $0x02, Z1, Z1
+	VPSRLQ      $0x02, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+256(SB), Z1, Z1
+	VANDPS      constants<>+256(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VPERMQ      $0x4e, Z1, Z1
+	VPERMQ      $0x4e, Z3, Z3
+	VPSLLQ      $0x02, Z1, Z1
+	VPSLLQ      $0x02, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z0, Z0, Z1
+	VSHUFI64X2  $0x4e, Z2, Z2, Z3
+	VPSRLQ      $0x04, Z1, Z1
+	VPSRLQ      $0x04, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+320(SB), Z1, Z1
+	VANDPS      constants<>+320(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z1, Z1, Z1
+	VSHUFI64X2  $0x4e, Z3, Z3, Z3
+	VPSLLQ      $0x04, Z1, Z1
+	VPSLLQ      $0x04, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z1
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	VMOVUPS     128(AX), Z0
+	VMOVUPS     192(AX), Z1
+	VPSRLQ      $0x08, Z0, Z2
+	VXORPS      Z1, Z2, Z2
+	VANDPS.BCST constants<>+128(SB), Z2, Z2
+	VPSLLQ      $0x08, Z2, Z3
+	VXORPS      Z3, Z0, Z0
+	VXORPS      Z2, Z1, Z1
+	VPSHUFD     $0x4e, Z0, Z2
+	VPSHUFD     $0x4e, Z1, Z3
+	VPSRLQ      $0x01, Z2, Z2
+	VPSRLQ      $0x01, Z3, Z3
+	VXORPS      Z0, Z2, Z2
+	VXORPS      Z1, Z3, Z3
+	VANDPS      constants<>+192(SB), Z2, Z2
+	VANDPS      constants<>+192(SB), Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z1
+	VPSHUFD     $0x4e, Z2, Z2
+	VPSHUFD     $0x4e, Z3, Z3
+	VPSLLQ      $0x01, Z2, Z2
+	VPSLLQ      $0x01, Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z2
+	VPERMQ      $0x4e, Z0, Z1
+	VPERMQ      $0x4e, Z2, Z3
+	VPSRLQ      $0x02, Z1, Z1
+	VPSRLQ      $0x02, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+256(SB), Z1, Z1
+	VANDPS      constants<>+256(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VPERMQ      $0x4e, Z1, Z1
+	VPERMQ      $0x4e, Z3, Z3
+	VPSLLQ      $0x02, Z1, Z1
+	VPSLLQ      $0x02, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z0, Z0, Z1
+	VSHUFI64X2  $0x4e, Z2, Z2, Z3
+	VPSRLQ      $0x04, Z1, Z1
+	VPSRLQ      $0x04, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+320(SB), Z1, Z1
+	VANDPS      constants<>+320(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z1, Z1, Z1
+	VSHUFI64X2  $0x4e, Z3, Z3, Z3
+	VPSLLQ      $0x04, Z1, Z1
+	VPSLLQ      $0x04, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z1
+	VMOVUPS     Z0, 128(AX)
+	VMOVUPS     Z1, 192(AX)
+	VMOVUPS     256(AX), Z0
+	VMOVUPS     320(AX), Z1
+	VPSRLQ      $0x08, Z0, Z2
+	VXORPS      Z1, Z2, Z2
+	VANDPS.BCST constants<>+128(SB), Z2, Z2
+	VPSLLQ      $0x08, Z2, Z3
+	VXORPS      Z3, Z0, Z0
+	VXORPS      Z2, Z1, Z1
+	VPSHUFD     $0x4e, Z0, Z2
+	VPSHUFD     $0x4e, Z1, Z3
+	VPSRLQ      $0x01, Z2, Z2
+	VPSRLQ      $0x01, Z3, Z3
+	VXORPS      Z0, Z2, Z2
+	VXORPS      Z1, Z3, Z3
+	VANDPS      constants<>+192(SB), Z2, Z2
+	VANDPS      constants<>+192(SB), Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z1
+	VPSHUFD     $0x4e, Z2, Z2
+	VPSHUFD     $0x4e, Z3, Z3
+	VPSLLQ      $0x01, Z2, Z2
+	VPSLLQ      $0x01, Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z2
+	VPERMQ      $0x4e, Z0, Z1
+	VPERMQ      $0x4e, Z2, Z3
+	VPSRLQ      $0x02, Z1, Z1
+	VPSRLQ      $0x02, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+256(SB), Z1, Z1
+	VANDPS      constants<>+256(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VPERMQ      $0x4e, Z1, Z1
+	VPERMQ      $0x4e, Z3, Z3
+	VPSLLQ      $0x02, Z1, Z1
+	VPSLLQ      $0x02, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z0, Z0, Z1
+	VSHUFI64X2  $0x4e, Z2, Z2, Z3
+	VPSRLQ      $0x04, Z1, Z1
+	VPSRLQ      $0x04, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+320(SB), Z1, Z1
+	VANDPS      constants<>+320(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z1, Z1, Z1
+	VSHUFI64X2  $0x4e, Z3, Z3, Z3
+	VPSLLQ      $0x04, Z1, Z1
+	VPSLLQ      $0x04, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z1
+	VMOVUPS     Z0, 256(AX)
+	VMOVUPS     Z1, 320(AX)
+	VMOVUPS     384(AX), Z0
+	VMOVUPS     448(AX), Z1
+	VPSRLQ      $0x08, Z0, Z2
+	VXORPS      Z1, Z2, Z2
+	VANDPS.BCST constants<>+128(SB), Z2, Z2
+	VPSLLQ      $0x08, Z2, Z3
+	VXORPS      Z3, Z0, Z0
+	VXORPS      Z2, Z1, Z1
+	VPSHUFD     $0x4e, Z0, Z2
+	VPSHUFD     $0x4e, Z1, Z3
+	VPSRLQ      $0x01, Z2, Z2
+	VPSRLQ      $0x01, Z3, Z3
+	VXORPS      Z0, Z2, Z2
+	VXORPS      Z1, Z3, Z3
+	VANDPS      constants<>+192(SB), Z2, Z2
+	VANDPS      constants<>+192(SB), Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z1
+	VPSHUFD     $0x4e, Z2, Z2
+	VPSHUFD     $0x4e, Z3, Z3
+	VPSLLQ      $0x01, Z2, Z2
+	VPSLLQ      $0x01, Z3, Z3
+	VXORPS      Z2, Z0, Z0
+	VXORPS      Z3, Z1, Z2
+	VPERMQ      $0x4e, Z0, Z1
+	VPERMQ      $0x4e, Z2, Z3
+	VPSRLQ      $0x02, Z1, Z1
+	VPSRLQ      $0x02, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+256(SB), Z1, Z1
+	VANDPS      constants<>+256(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VPERMQ      $0x4e, Z1, Z1
+	VPERMQ      $0x4e, Z3, Z3
+	VPSLLQ      $0x02, Z1, Z1
+	VPSLLQ      $0x02, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z0, Z0, Z1
+	VSHUFI64X2  $0x4e, Z2, Z2, Z3
+	VPSRLQ      $0x04, Z1, Z1
+	VPSRLQ      $0x04, Z3, Z3
+	VXORPS      Z0, Z1, Z1
+	VXORPS      Z2, Z3, Z3
+	VANDPS      constants<>+320(SB), Z1, Z1
+	VANDPS      constants<>+320(SB), Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z2
+	VSHUFI64X2  $0x4e, Z1, Z1, Z1
+	VSHUFI64X2  $0x4e, Z3, Z3, Z3
+	VPSLLQ      $0x04, Z1, Z1
+	VPSLLQ      $0x04, Z3, Z3
+	VXORPS      Z1, Z0, Z0
+	VXORPS      Z3, Z2, Z1
+	VMOVUPS     Z0, 384(AX)
+	VMOVUPS     Z1, 448(AX)
 	VZEROUPPER
 	RET
 
@@ -456,48 +759,51 @@ TEXT ·addRowsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ summing_blocks+0(AX), DX
 	MOVQ summing_offsets+0(AX), BX
 	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_from+0(AX), DI
-	MOVQ summing_fromStride+0(AX), R8
-	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_fromStride+0(AX), R9
+	MOVQ summing_sums+0(AX), R10
 	MOVQ summing_lanes+0(AX), AX
 
 again17:
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	MOVWQZX (DX), R10
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	MOVWQZX (DX), R11
 	ADDQ    $+2, DX
-	TESTQ   R10, R10
+	TESTQ   R11, R11
 	JZ      skip18
 
 	PCALIGN $64
 again19:
-	MOVWQZX    (BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Z0, Z0
-	VPADDD     64(R11), Z1, Z1
-	MOVWQZX    2(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Z0, Z0
-	VPADDD     64(R11), Z1, Z1
-	MOVWQZX    4(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Z0, Z0
-	VPADDD     64(R11), Z1, Z1
-	MOVWQZX    6(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPADDD     (R11), Z0, Z0
-	VPADDD     64(R11), Z1, Z1
+	MOVWQZX    (BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    2(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    4(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    6(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
 	ADDQ       $+8, BX
 	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	DECQ       R10
+	ADDQ       DI, SI
+	PREFETCHT1 (SI)
+	ADDQ       DI, SI
+	DECQ       R11
 	JNZ        again19
 
 skip18:
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	ADDQ    R8, DI
-	ADDQ    $+128, R9
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    R9, R8
+	ADDQ    $+128, R10
 	DECQ    AX
 	JNZ     again17
 	VZEROUPPER
@@ -510,48 +816,51 @@ TEXT ·subtractRowsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ summing_blocks+0(AX), DX
 	MOVQ summing_offsets+0(AX), BX
 	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_from+0(AX), DI
-	MOVQ summing_fromStride+0(AX), R8
-	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_fromStride+0(AX), R9
+	MOVQ summing_sums+0(AX), R10
 	MOVQ summing_lanes+0(AX), AX
 
 again20:
-	VMOVUPS (DI), Z0
-	VMOVUPS 64(DI), Z1
-	MOVWQZX (DX), R10
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	MOVWQZX (DX), R11
 	ADDQ    $+2, DX
-	TESTQ   R10, R10
+	TESTQ   R11, R11
 	JZ      skip21
 
 	PCALIGN $64
 again22:
-	MOVWQZX    (BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Z0, Z0
-	VPSUBD     64(R11), Z1, Z1
-	MOVWQZX    2(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Z0, Z0
-	VPSUBD     64(R11), Z1, Z1
-	MOVWQZX    4(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Z0, Z0
-	VPSUBD     64(R11), Z1, Z1
-	MOVWQZX    6(BX), R11
-	LEAQ       (CX)(R11*8), R11
-	VPSUBD     (R11), Z0, Z0
-	VPSUBD     64(R11), Z1, Z1
+	MOVWQZX    (BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    2(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    4(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    6(BX), R12
+	LEAQ       (CX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
 	ADDQ       $+8, BX
 	PREFETCHT1 (SI)
-	ADDQ       $+64, SI
-	DECQ       R10
+	ADDQ       DI, SI
+	PREFETCHT1 (SI)
+	ADDQ       DI, SI
+	DECQ       R11
 	JNZ        again22
 
 skip21:
-	VMOVUPS Z0, (R9)
-	VMOVUPS Z1, 64(R9)
-	ADDQ    R8, DI
-	ADDQ    $+128, R9
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    R9, R8
+	ADDQ    $+128, R10
 	DECQ    AX
 	JNZ     again20
 	VZEROUPPER
@@ -604,12 +913,12 @@ again24:
 again25:
 	VMOVUPS     (R8), Z4
 	VPADDD      Z4, Z0, Z0
-	VPADDD.BCST constants<>+4(SB), Z4, Z4
+	VPADDD.BCST constants<>+384(SB), Z4, Z4
 	VPSRAD      $0x10, Z4, Z4
 	VPADDD      Z4, Z1, Z1
 	VMOVUPS     64(R8), Z4
 	VPADDD      Z4, Z2, Z2
-	VPADDD.BCST constants<>+4(SB), Z4, Z4
+	VPADDD.BCST constants<>+384(SB), Z4, Z4
 	VPSRAD      $0x10, Z4, Z4
 	VPADDD      Z4, Z3, Z3
 	MOVQ        decoding_spanStride+0(AX), R10
@@ -651,8 +960,8 @@ TEXT ·drawCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_base+0(AX), BX
 	MOVQ         decoding_draws+0(AX), SI
 	VBROADCASTSS decoding_first+0(AX), Z0
-	VPADDD       constants<>+64(SB), Z0, Z0
-	VPMULLD.BCST constants<>+128(SB), Z0, Z0
+	VPADDD       constants<>+448(SB), Z0, Z0
+	VPMULLD.BCST constants<>+512(SB), Z0, Z0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
@@ -661,10 +970,10 @@ again26:
 	VPADDD           Z1, Z0, Z1
 	VBROADCASTSS     laneDraw_keyHigh+0(SI), Z2
 	VPADDD.BCST      constants<>+8(SB), Z1, Z3
-	VPADDD.BCST      constants<>+132(SB), Z1, Z4
-	VPADDD.BCST      constants<>+136(SB), Z1, Z5
-	VPADDD.BCST      constants<>+140(SB), Z1, Z6
-	VPADDD.BCST      constants<>+144(SB), Z1, Z1
+	VPADDD.BCST      constants<>+516(SB), Z1, Z4
+	VPADDD.BCST      constants<>+520(SB), Z1, Z5
+	VPADDD.BCST      constants<>+524(SB), Z1, Z6
+	VPADDD.BCST      constants<>+528(SB), Z1, Z1
 	VPSRLD           $0x10, Z3, Z1
 	VPSRLD           $0x10, Z4, Z7
 	VPSRLD           $0x10, Z5, Z8
@@ -673,10 +982,10 @@ again26:
 	VXORPS           Z7, Z4, Z3
 	VXORPS           Z8, Z5, Z4
 	VXORPS           Z9, Z6, Z5
-	VPMULLD.BCST     constants<>+148(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+148(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+148(SB), Z5, Z8
+	VPMULLD.BCST     constants<>+532(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+532(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+532(SB), Z5, Z8
 	VPSRLD           $0x0f, Z1, Z5
 	VPSRLD           $0x0f, Z3, Z6
 	VPSRLD           $0x0f, Z4, Z7
@@ -689,10 +998,10 @@ again26:
 	VXORPS           Z2, Z3, Z3
 	VXORPS           Z2, Z4, Z4
 	VXORPS           Z2, Z5, Z2
-	VPMULLD.BCST     constants<>+152(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+152(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+152(SB), Z2, Z7
+	VPMULLD.BCST     constants<>+536(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+536(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+536(SB), Z2, Z7
 	VPSRLD           $0x10, Z1, Z2
 	VPSRLD           $0x10, Z3, Z5
 	VPSRLD           $0x10, Z4, Z6
@@ -701,10 +1010,10 @@ again26:
 	VXORPS           Z5, Z3, Z2
 	VXORPS           Z6, Z4, Z3
 	VXORPS           Z8, Z7, Z4
-	VPMULLD.BCST     constants<>+156(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+156(SB), Z2, Z2
-	VPMULLD.BCST     constants<>+156(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+540(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+540(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+540(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
 	VPSRLD           $0x01, Z1, Z1
 	VPSRLD           $0x01, Z2, Z2
 	VPSRLD           $0x01, Z3, Z3
@@ -713,10 +1022,10 @@ again26:
 	VCVTDQ2PS        Z2, Z5
 	VCVTDQ2PS        Z3, Z6
 	VCVTDQ2PS        Z7, Z8
-	VADDPS.BCST      constants<>+160(SB), Z4, Z4
-	VADDPS.BCST      constants<>+160(SB), Z5, Z5
-	VADDPS.BCST      constants<>+160(SB), Z6, Z6
-	VADDPS.BCST      constants<>+160(SB), Z8, Z8
+	VADDPS.BCST      constants<>+544(SB), Z4, Z4
+	VADDPS.BCST      constants<>+544(SB), Z5, Z5
+	VADDPS.BCST      constants<>+544(SB), Z6, Z6
+	VADDPS.BCST      constants<>+544(SB), Z8, Z8
 	VXORPS.BCST      constants<>+0(SB), Z1, Z1
 	VXORPS.BCST      constants<>+0(SB), Z2, Z2
 	VXORPS.BCST      constants<>+0(SB), Z3, Z3
@@ -725,50 +1034,50 @@ again26:
 	VCVTDQ2PS        Z2, Z2
 	VCVTDQ2PS        Z3, Z3
 	VCVTDQ2PS        Z7, Z7
-	VADDPS.BCST      constants<>+160(SB), Z1, Z1
-	VADDPS.BCST      constants<>+160(SB), Z2, Z2
-	VADDPS.BCST      constants<>+160(SB), Z3, Z3
-	VADDPS.BCST      constants<>+160(SB), Z7, Z7
+	VADDPS.BCST      constants<>+544(SB), Z1, Z1
+	VADDPS.BCST      constants<>+544(SB), Z2, Z2
+	VADDPS.BCST      constants<>+544(SB), Z3, Z3
+	VADDPS.BCST      constants<>+544(SB), Z7, Z7
 	VDIVPS           Z1, Z4, Z1
 	VDIVPS           Z2, Z5, Z2
 	VDIVPS           Z3, Z6, Z3
 	VDIVPS           Z7, Z8, Z7
-	VANDPS.BCST      constants<>+164(SB), Z1, Z4
-	VANDPS.BCST      constants<>+164(SB), Z2, Z5
-	VANDPS.BCST      constants<>+164(SB), Z3, Z6
-	VANDPS.BCST      constants<>+164(SB), Z7, Z8
-	VORPS.BCST       constants<>+168(SB), Z4, Z4
-	VORPS.BCST       constants<>+168(SB), Z5, Z5
-	VORPS.BCST       constants<>+168(SB), Z6, Z6
-	VORPS.BCST       constants<>+168(SB), Z8, Z8
+	VANDPS.BCST      constants<>+548(SB), Z1, Z4
+	VANDPS.BCST      constants<>+548(SB), Z2, Z5
+	VANDPS.BCST      constants<>+548(SB), Z3, Z6
+	VANDPS.BCST      constants<>+548(SB), Z7, Z8
+	VORPS.BCST       constants<>+552(SB), Z4, Z4
+	VORPS.BCST       constants<>+552(SB), Z5, Z5
+	VORPS.BCST       constants<>+552(SB), Z6, Z6
+	VORPS.BCST       constants<>+552(SB), Z8, Z8
 	VCVTDQ2PS        Z1, Z1
 	VCVTDQ2PS        Z2, Z2
 	VCVTDQ2PS        Z3, Z3
 	VCVTDQ2PS        Z7, Z11
-	VBROADCASTSS     constants<>+172(SB), Z7
-	VBROADCASTSS     constants<>+172(SB), Z9
-	VBROADCASTSS     constants<>+172(SB), Z10
-	VBROADCASTSS     constants<>+172(SB), Z12
-	VFMADD213PS.BCST constants<>+176(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+176(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+176(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+176(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+180(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+180(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+180(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+180(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+184(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+184(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+184(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+184(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+188(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+188(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+188(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+188(SB), Z8, Z12
-	VFMADD231PS.BCST constants<>+192(SB), Z1, Z7
-	VFMADD231PS.BCST constants<>+192(SB), Z2, Z9
-	VFMADD231PS.BCST constants<>+192(SB), Z3, Z10
-	VFMADD231PS.BCST constants<>+192(SB), Z11, Z12
+	VBROADCASTSS     constants<>+556(SB), Z7
+	VBROADCASTSS     constants<>+556(SB), Z9
+	VBROADCASTSS     constants<>+556(SB), Z10
+	VBROADCASTSS     constants<>+556(SB), Z12
+	VFMADD213PS.BCST constants<>+560(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+560(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+560(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+560(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+564(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+564(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+564(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+564(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+568(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+568(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+568(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+568(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+572(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+572(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+572(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+572(SB), Z8, Z12
+	VFMADD231PS.BCST constants<>+576(SB), Z1, Z7
+	VFMADD231PS.BCST constants<>+576(SB), Z2, Z9
+	VFMADD231PS.BCST constants<>+576(SB), Z3, Z10
+	VFMADD231PS.BCST constants<>+576(SB), Z11, Z12
 	VXORPS           Z1, Z1, Z1
 	VXORPS           Z2, Z2, Z2
 	VXORPS           Z3, Z3, Z3
@@ -780,12 +1089,12 @@ again26:
 again27:
 	VMOVUPS      (R9), Z5
 	VPADDD       Z5, Z1, Z1
-	VPADDD.BCST  constants<>+4(SB), Z5, Z5
+	VPADDD.BCST  constants<>+384(SB), Z5, Z5
 	VPSRAD       $0x10, Z5, Z5
 	VPADDD       Z5, Z2, Z2
 	VMOVUPS      64(R9), Z5
 	VPADDD       Z5, Z3, Z3
-	VPADDD.BCST  constants<>+4(SB), Z5, Z5
+	VPADDD.BCST  constants<>+384(SB), Z5, Z5
 	VPSRAD       $0x10, Z5, Z5
 	VPADDD       Z5, Z4, Z4
 	MOVQ         decoding_spanStride+0(AX), R11
@@ -912,7 +1221,7 @@ TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_y+0(AX), DX
 	MOVQ         column_yStride+0(AX), BX
 	SHLQ         $0x02, BX
-	VBROADCASTSS constants<>+168(SB), Z0
+	VBROADCASTSS constants<>+552(SB), Z0
 	MOVQ         column_units+0(AX), AX
 	JMP          test30
 
@@ -949,7 +1258,7 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	VPMULLD.BCST constants<>+512(SB), Z1, Z1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Z2
 	VPADDD       Z1, Z2, Z1
@@ -962,10 +1271,10 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	PCALIGN $64
 loop31:
 	VPADDD.BCST      constants<>+8(SB), Z1, Z4
-	VPADDD.BCST      constants<>+128(SB), Z1, Z5
-	VPADDD.BCST      constants<>+196(SB), Z1, Z6
-	VPADDD.BCST      constants<>+200(SB), Z1, Z7
-	VPADDD.BCST      constants<>+204(SB), Z1, Z1
+	VPADDD.BCST      constants<>+512(SB), Z1, Z5
+	VPADDD.BCST      constants<>+580(SB), Z1, Z6
+	VPADDD.BCST      constants<>+584(SB), Z1, Z7
+	VPADDD.BCST      constants<>+588(SB), Z1, Z1
 	VPSRLD           $0x10, Z4, Z8
 	VPSRLD           $0x10, Z5, Z9
 	VPSRLD           $0x10, Z6, Z10
@@ -974,10 +1283,10 @@ loop31:
 	VXORPS           Z9, Z5, Z5
 	VXORPS           Z10, Z6, Z6
 	VXORPS           Z11, Z7, Z7
-	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+148(SB), Z7, Z10
+	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+532(SB), Z7, Z10
 	VPSRLD           $0x0f, Z4, Z7
 	VPSRLD           $0x0f, Z5, Z8
 	VPSRLD           $0x0f, Z6, Z9
@@ -990,10 +1299,10 @@ loop31:
 	VXORPS           Z2, Z5, Z5
 	VXORPS           Z2, Z6, Z6
 	VXORPS           Z2, Z7, Z7
-	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+152(SB), Z7, Z10
+	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+536(SB), Z7, Z10
 	VPSRLD           $0x10, Z4, Z7
 	VPSRLD           $0x10, Z5, Z8
 	VPSRLD           $0x10, Z6, Z9
@@ -1002,10 +1311,10 @@ loop31:
 	VXORPS           Z8, Z5, Z5
 	VXORPS           Z9, Z6, Z6
 	VXORPS           Z11, Z10, Z7
-	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+156(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+540(SB), Z7, Z7
 	VPSRLD           $0x01, Z4, Z4
 	VPSRLD           $0x01, Z5, Z5
 	VPSRLD           $0x01, Z6, Z6
@@ -1014,10 +1323,10 @@ loop31:
 	VCVTDQ2PS        Z5, Z8
 	VCVTDQ2PS        Z6, Z9
 	VCVTDQ2PS        Z10, Z11
-	VADDPS.BCST      constants<>+160(SB), Z7, Z7
-	VADDPS.BCST      constants<>+160(SB), Z8, Z8
-	VADDPS.BCST      constants<>+160(SB), Z9, Z9
-	VADDPS.BCST      constants<>+160(SB), Z11, Z11
+	VADDPS.BCST      constants<>+544(SB), Z7, Z7
+	VADDPS.BCST      constants<>+544(SB), Z8, Z8
+	VADDPS.BCST      constants<>+544(SB), Z9, Z9
+	VADDPS.BCST      constants<>+544(SB), Z11, Z11
 	VXORPS.BCST      constants<>+0(SB), Z4, Z4
 	VXORPS.BCST      constants<>+0(SB), Z5, Z5
 	VXORPS.BCST      constants<>+0(SB), Z6, Z6
@@ -1026,50 +1335,50 @@ loop31:
 	VCVTDQ2PS        Z5, Z5
 	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z10, Z10
-	VADDPS.BCST      constants<>+160(SB), Z4, Z4
-	VADDPS.BCST      constants<>+160(SB), Z5, Z5
-	VADDPS.BCST      constants<>+160(SB), Z6, Z6
-	VADDPS.BCST      constants<>+160(SB), Z10, Z10
+	VADDPS.BCST      constants<>+544(SB), Z4, Z4
+	VADDPS.BCST      constants<>+544(SB), Z5, Z5
+	VADDPS.BCST      constants<>+544(SB), Z6, Z6
+	VADDPS.BCST      constants<>+544(SB), Z10, Z10
 	VDIVPS           Z4, Z7, Z4
 	VDIVPS           Z5, Z8, Z5
 	VDIVPS           Z6, Z9, Z6
 	VDIVPS           Z10, Z11, Z10
-	VANDPS.BCST      constants<>+164(SB), Z4, Z7
-	VANDPS.BCST      constants<>+164(SB), Z5, Z8
-	VANDPS.BCST      constants<>+164(SB), Z6, Z9
-	VANDPS.BCST      constants<>+164(SB), Z10, Z11
-	VORPS.BCST       constants<>+168(SB), Z7, Z7
-	VORPS.BCST       constants<>+168(SB), Z8, Z8
-	VORPS.BCST       constants<>+168(SB), Z9, Z9
-	VORPS.BCST       constants<>+168(SB), Z11, Z11
+	VANDPS.BCST      constants<>+548(SB), Z4, Z7
+	VANDPS.BCST      constants<>+548(SB), Z5, Z8
+	VANDPS.BCST      constants<>+548(SB), Z6, Z9
+	VANDPS.BCST      constants<>+548(SB), Z10, Z11
+	VORPS.BCST       constants<>+552(SB), Z7, Z7
+	VORPS.BCST       constants<>+552(SB), Z8, Z8
+	VORPS.BCST       constants<>+552(SB), Z9, Z9
+	VORPS.BCST       constants<>+552(SB), Z11, Z11
 	VCVTDQ2PS        Z4, Z4
 	VCVTDQ2PS        Z5, Z5
 	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z10, Z14
-	VBROADCASTSS     constants<>+172(SB), Z10
-	VBROADCASTSS     constants<>+172(SB), Z12
-	VBROADCASTSS     constants<>+172(SB), Z13
-	VBROADCASTSS     constants<>+172(SB), Z15
-	VFMADD213PS.BCST constants<>+176(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+176(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+176(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+176(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+180(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+180(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+180(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+180(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+184(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+184(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+184(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+184(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+188(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+188(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+188(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+188(SB), Z11, Z15
-	VFMADD231PS.BCST constants<>+192(SB), Z4, Z10
-	VFMADD231PS.BCST constants<>+192(SB), Z5, Z12
-	VFMADD231PS.BCST constants<>+192(SB), Z6, Z13
-	VFMADD231PS.BCST constants<>+192(SB), Z14, Z15
+	VBROADCASTSS     constants<>+556(SB), Z10
+	VBROADCASTSS     constants<>+556(SB), Z12
+	VBROADCASTSS     constants<>+556(SB), Z13
+	VBROADCASTSS     constants<>+556(SB), Z15
+	VFMADD213PS.BCST constants<>+560(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+560(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+560(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+560(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+564(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+564(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+564(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+564(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+568(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+568(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+568(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+568(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+572(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+572(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+572(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+572(SB), Z11, Z15
+	VFMADD231PS.BCST constants<>+576(SB), Z4, Z10
+	VFMADD231PS.BCST constants<>+576(SB), Z5, Z12
+	VFMADD231PS.BCST constants<>+576(SB), Z6, Z13
+	VFMADD231PS.BCST constants<>+576(SB), Z14, Z15
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -1132,33 +1441,33 @@ test32:
 	PCALIGN $64
 loop33:
 	VPADDD.BCST      constants<>+8(SB), Z1, Z4
-	VPADDD.BCST      constants<>+128(SB), Z1, Z1
+	VPADDD.BCST      constants<>+512(SB), Z1, Z1
 	VPSRLD           $0x10, Z4, Z5
 	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
 	VPSRLD           $0x0f, Z4, Z5
 	VXORPS           Z5, Z4, Z4
 	VXORPS           Z2, Z4, Z4
-	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z5
 	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
 	VPSRLD           $0x01, Z4, Z4
 	VCVTDQ2PS        Z4, Z5
-	VADDPS.BCST      constants<>+160(SB), Z5, Z5
+	VADDPS.BCST      constants<>+544(SB), Z5, Z5
 	VXORPS.BCST      constants<>+0(SB), Z4, Z4
 	VCVTDQ2PS        Z4, Z4
-	VADDPS.BCST      constants<>+160(SB), Z4, Z4
+	VADDPS.BCST      constants<>+544(SB), Z4, Z4
 	VDIVPS           Z4, Z5, Z4
-	VANDPS.BCST      constants<>+164(SB), Z4, Z5
-	VORPS.BCST       constants<>+168(SB), Z5, Z5
+	VANDPS.BCST      constants<>+548(SB), Z4, Z5
+	VORPS.BCST       constants<>+552(SB), Z5, Z5
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+172(SB), Z6
-	VFMADD213PS.BCST constants<>+176(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+180(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+184(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+188(SB), Z5, Z6
-	VFMADD231PS.BCST constants<>+192(SB), Z4, Z6
+	VBROADCASTSS     constants<>+556(SB), Z6
+	VFMADD213PS.BCST constants<>+560(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+564(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+568(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+572(SB), Z5, Z6
+	VFMADD231PS.BCST constants<>+576(SB), Z4, Z6
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -1198,7 +1507,7 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_sure+0(AX), R8
 	ADDQ         R8, DI
 	VBROADCASTSS column_first+0(AX), Z1
-	VPMULLD.BCST constants<>+128(SB), Z1, Z1
+	VPMULLD.BCST constants<>+512(SB), Z1, Z1
 	MOVQ         column_keyLow+0(AX), R8
 	VMOVUPS      (R8), Z2
 	VPADDD       Z1, Z2, Z1
@@ -1216,7 +1525,7 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 loop35:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+208(SB), Z3
+	VBROADCASTSS constants<>+592(SB), Z3
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
@@ -1260,66 +1569,66 @@ loop38:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z9, Z10
 	VSUBPS           Z3, Z10, Z9
-	VBROADCASTSS     constants<>+212(SB), Z10
-	VBROADCASTSS     constants<>+212(SB), Z11
-	VBROADCASTSS     constants<>+212(SB), Z12
-	VBROADCASTSS     constants<>+212(SB), Z13
+	VBROADCASTSS     constants<>+596(SB), Z10
+	VBROADCASTSS     constants<>+596(SB), Z11
+	VBROADCASTSS     constants<>+596(SB), Z12
+	VBROADCASTSS     constants<>+596(SB), Z13
 	VMAXPS           Z6, Z10, Z6
 	VMAXPS           Z7, Z11, Z7
 	VMAXPS           Z8, Z12, Z8
 	VMAXPS           Z9, Z13, Z15
-	VBROADCASTSS     constants<>+216(SB), Z9
-	VBROADCASTSS     constants<>+216(SB), Z11
-	VBROADCASTSS     constants<>+216(SB), Z13
-	VBROADCASTSS     constants<>+216(SB), Z16
-	VFMADD231PS.BCST constants<>+220(SB), Z6, Z9
-	VFMADD231PS.BCST constants<>+220(SB), Z7, Z11
-	VFMADD231PS.BCST constants<>+220(SB), Z8, Z13
-	VFMADD231PS.BCST constants<>+220(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+216(SB), Z9, Z10
-	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+216(SB), Z16, Z17
-	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+224(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+224(SB), Z17, Z15
-	VFMADD231PS.BCST constants<>+228(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+228(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+228(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+228(SB), Z17, Z15
-	VBROADCASTSS     constants<>+232(SB), Z10
-	VBROADCASTSS     constants<>+232(SB), Z12
-	VBROADCASTSS     constants<>+232(SB), Z14
-	VBROADCASTSS     constants<>+232(SB), Z17
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+236(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+236(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+236(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+240(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+240(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+240(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+240(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+244(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+244(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+244(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+244(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+248(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+248(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+248(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+248(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+252(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+252(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+252(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+252(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VBROADCASTSS     constants<>+600(SB), Z9
+	VBROADCASTSS     constants<>+600(SB), Z11
+	VBROADCASTSS     constants<>+600(SB), Z13
+	VBROADCASTSS     constants<>+600(SB), Z16
+	VFMADD231PS.BCST constants<>+604(SB), Z6, Z9
+	VFMADD231PS.BCST constants<>+604(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+604(SB), Z8, Z13
+	VFMADD231PS.BCST constants<>+604(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+600(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+600(SB), Z16, Z17
+	VFMADD231PS.BCST constants<>+608(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+608(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+608(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+608(SB), Z17, Z15
+	VFMADD231PS.BCST constants<>+612(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+612(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+612(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+612(SB), Z17, Z15
+	VBROADCASTSS     constants<>+616(SB), Z10
+	VBROADCASTSS     constants<>+616(SB), Z12
+	VBROADCASTSS     constants<>+616(SB), Z14
+	VBROADCASTSS     constants<>+616(SB), Z17
+	VFMADD213PS.BCST constants<>+620(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+620(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+620(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+620(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+624(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+624(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+624(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+624(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+628(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+628(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+628(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+628(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+632(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+632(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+632(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+632(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+636(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+636(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+636(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+636(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
 	VPSLLD           $0x17, Z9, Z6
 	VPSLLD           $0x17, Z11, Z7
 	VPSLLD           $0x17, Z13, Z8
@@ -1355,21 +1664,21 @@ loop40:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z3, Z7, Z6
-	VBROADCASTSS     constants<>+212(SB), Z7
+	VBROADCASTSS     constants<>+596(SB), Z7
 	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+216(SB), Z7
-	VFMADD231PS.BCST constants<>+220(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+216(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+224(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+228(SB), Z8, Z6
-	VBROADCASTSS     constants<>+232(SB), Z8
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+240(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+244(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+248(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+252(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
+	VBROADCASTSS     constants<>+600(SB), Z7
+	VFMADD231PS.BCST constants<>+604(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+600(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+608(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+612(SB), Z8, Z6
+	VBROADCASTSS     constants<>+616(SB), Z8
+	VFMADD213PS.BCST constants<>+620(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+624(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+628(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+632(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+636(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
 	VPSLLD           $0x17, Z7, Z6
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z4, Z4
@@ -1382,21 +1691,21 @@ test41:
 	JG               loop40
 	VPSRLD           $0x10, Z1, Z6
 	VXORPS           Z6, Z1, Z6
-	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
 	VPSRLD           $0x0f, Z6, Z7
 	VXORPS           Z7, Z6, Z6
 	VXORPS           Z2, Z6, Z6
-	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
 	VPSRLD           $0x10, Z6, Z7
 	VXORPS           Z7, Z6, Z6
-	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
 	VPSRLD           $0x01, Z6, Z6
 	VCVTDQ2PS        Z6, Z6
-	VBROADCASTSS     constants<>+260(SB), Z7
-	VFMADD231PS.BCST constants<>+264(SB), Z6, Z7
+	VBROADCASTSS     constants<>+644(SB), Z7
+	VFMADD231PS.BCST constants<>+648(SB), Z6, Z7
 	VMULPS           Z4, Z7, Z6
 	VBROADCASTSS     column_states+0(AX), Z7
-	VPMULLD.BCST     constants<>+128(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+512(SB), Z7, Z7
 	VPADDD           Z7, Z1, Z1
 	MOVQ             column_y+0(AX), R9
 	VXORPS           Z7, Z7, Z7
@@ -1422,7 +1731,7 @@ again42:
 	JNZ              again42
 	VANDPS.BCST      constants<>+0(SB), Z3, Z3
 	VMOVUPS          Z5, Z6
-	VFMADD231PS.BCST constants<>+268(SB), Z3, Z6
+	VFMADD231PS.BCST constants<>+652(SB), Z3, Z6
 	VMULPS           Z4, Z6, Z3
 	VCMPPS           $0x11, Z8, Z3, K1
 	KMOVW            K1, (DI)
@@ -1452,7 +1761,7 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS column_first+0(AX), Z2
-	VPMULLD.BCST constants<>+196(SB), Z2, Z2
+	VPMULLD.BCST constants<>+580(SB), Z2, Z2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Z3
 	VPADDD       Z2, Z3, Z2
@@ -1464,10 +1773,10 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	PCALIGN $64
 loop43:
 	VPADDD.BCST      constants<>+8(SB), Z2, Z4
-	VPADDD.BCST      constants<>+196(SB), Z2, Z5
-	VPADDD.BCST      constants<>+204(SB), Z2, Z6
-	VPADDD.BCST      constants<>+272(SB), Z2, Z7
-	VPADDD.BCST      constants<>+276(SB), Z2, Z2
+	VPADDD.BCST      constants<>+580(SB), Z2, Z5
+	VPADDD.BCST      constants<>+588(SB), Z2, Z6
+	VPADDD.BCST      constants<>+656(SB), Z2, Z7
+	VPADDD.BCST      constants<>+660(SB), Z2, Z2
 	VPSRLD           $0x10, Z4, Z8
 	VPSRLD           $0x10, Z5, Z9
 	VPSRLD           $0x10, Z6, Z10
@@ -1476,10 +1785,10 @@ loop43:
 	VXORPS           Z9, Z5, Z9
 	VXORPS           Z10, Z6, Z10
 	VXORPS           Z11, Z7, Z11
-	VPMULLD.BCST     constants<>+148(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+148(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+148(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+148(SB), Z11, Z14
+	VPMULLD.BCST     constants<>+532(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+532(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+532(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+532(SB), Z11, Z14
 	VPSRLD           $0x0f, Z8, Z11
 	VPSRLD           $0x0f, Z9, Z12
 	VPSRLD           $0x0f, Z10, Z13
@@ -1492,10 +1801,10 @@ loop43:
 	VXORPS           Z3, Z9, Z9
 	VXORPS           Z3, Z10, Z10
 	VXORPS           Z3, Z11, Z11
-	VPMULLD.BCST     constants<>+152(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+152(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+152(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+152(SB), Z11, Z14
+	VPMULLD.BCST     constants<>+536(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+536(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+536(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+536(SB), Z11, Z14
 	VPSRLD           $0x10, Z8, Z11
 	VPSRLD           $0x10, Z9, Z12
 	VPSRLD           $0x10, Z10, Z13
@@ -1504,10 +1813,10 @@ loop43:
 	VXORPS           Z12, Z9, Z9
 	VXORPS           Z13, Z10, Z10
 	VXORPS           Z15, Z14, Z11
-	VPMULLD.BCST     constants<>+156(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+156(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+156(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+156(SB), Z11, Z11
+	VPMULLD.BCST     constants<>+540(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+540(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+540(SB), Z10, Z10
+	VPMULLD.BCST     constants<>+540(SB), Z11, Z11
 	VPSRLD           $0x01, Z8, Z8
 	VPSRLD           $0x01, Z9, Z9
 	VPSRLD           $0x01, Z10, Z10
@@ -1516,18 +1825,18 @@ loop43:
 	VCVTDQ2PS        Z9, Z9
 	VCVTDQ2PS        Z10, Z10
 	VCVTDQ2PS        Z11, Z14
-	VBROADCASTSS     constants<>+260(SB), Z11
-	VBROADCASTSS     constants<>+260(SB), Z12
-	VBROADCASTSS     constants<>+260(SB), Z13
-	VBROADCASTSS     constants<>+260(SB), Z15
-	VFMADD231PS.BCST constants<>+264(SB), Z8, Z11
-	VFMADD231PS.BCST constants<>+264(SB), Z9, Z12
-	VFMADD231PS.BCST constants<>+264(SB), Z10, Z13
-	VFMADD231PS.BCST constants<>+264(SB), Z14, Z15
-	VPADDD.BCST      constants<>+280(SB), Z11, Z8
-	VPADDD.BCST      constants<>+280(SB), Z12, Z9
-	VPADDD.BCST      constants<>+280(SB), Z13, Z10
-	VPADDD.BCST      constants<>+280(SB), Z15, Z14
+	VBROADCASTSS     constants<>+644(SB), Z11
+	VBROADCASTSS     constants<>+644(SB), Z12
+	VBROADCASTSS     constants<>+644(SB), Z13
+	VBROADCASTSS     constants<>+644(SB), Z15
+	VFMADD231PS.BCST constants<>+648(SB), Z8, Z11
+	VFMADD231PS.BCST constants<>+648(SB), Z9, Z12
+	VFMADD231PS.BCST constants<>+648(SB), Z10, Z13
+	VFMADD231PS.BCST constants<>+648(SB), Z14, Z15
+	VPADDD.BCST      constants<>+664(SB), Z11, Z8
+	VPADDD.BCST      constants<>+664(SB), Z12, Z9
+	VPADDD.BCST      constants<>+664(SB), Z13, Z10
+	VPADDD.BCST      constants<>+664(SB), Z15, Z14
 	VPSRLD           $0x17, Z8, Z11
 	VPSRLD           $0x17, Z9, Z12
 	VPSRLD           $0x17, Z10, Z13
@@ -1536,26 +1845,26 @@ loop43:
 	VCVTDQ2PS        Z12, Z12
 	VCVTDQ2PS        Z13, Z13
 	VCVTDQ2PS        Z15, Z15
-	VSUBPS.BCST      constants<>+284(SB), Z11, Z11
-	VSUBPS.BCST      constants<>+284(SB), Z12, Z12
-	VSUBPS.BCST      constants<>+284(SB), Z13, Z13
-	VSUBPS.BCST      constants<>+284(SB), Z15, Z15
-	VANDPS.BCST      constants<>+164(SB), Z8, Z8
-	VANDPS.BCST      constants<>+164(SB), Z9, Z9
-	VANDPS.BCST      constants<>+164(SB), Z10, Z10
-	VANDPS.BCST      constants<>+164(SB), Z14, Z14
-	VPADDD.BCST      constants<>+288(SB), Z8, Z8
-	VPADDD.BCST      constants<>+288(SB), Z9, Z9
-	VPADDD.BCST      constants<>+288(SB), Z10, Z10
-	VPADDD.BCST      constants<>+288(SB), Z14, Z18
-	VSUBPS.BCST      constants<>+168(SB), Z8, Z14
-	VSUBPS.BCST      constants<>+168(SB), Z9, Z16
-	VSUBPS.BCST      constants<>+168(SB), Z10, Z17
-	VSUBPS.BCST      constants<>+168(SB), Z18, Z19
-	VADDPS.BCST      constants<>+168(SB), Z8, Z8
-	VADDPS.BCST      constants<>+168(SB), Z9, Z9
-	VADDPS.BCST      constants<>+168(SB), Z10, Z10
-	VADDPS.BCST      constants<>+168(SB), Z18, Z18
+	VSUBPS.BCST      constants<>+668(SB), Z11, Z11
+	VSUBPS.BCST      constants<>+668(SB), Z12, Z12
+	VSUBPS.BCST      constants<>+668(SB), Z13, Z13
+	VSUBPS.BCST      constants<>+668(SB), Z15, Z15
+	VANDPS.BCST      constants<>+548(SB), Z8, Z8
+	VANDPS.BCST      constants<>+548(SB), Z9, Z9
+	VANDPS.BCST      constants<>+548(SB), Z10, Z10
+	VANDPS.BCST      constants<>+548(SB), Z14, Z14
+	VPADDD.BCST      constants<>+672(SB), Z8, Z8
+	VPADDD.BCST      constants<>+672(SB), Z9, Z9
+	VPADDD.BCST      constants<>+672(SB), Z10, Z10
+	VPADDD.BCST      constants<>+672(SB), Z14, Z18
+	VSUBPS.BCST      constants<>+552(SB), Z8, Z14
+	VSUBPS.BCST      constants<>+552(SB), Z9, Z16
+	VSUBPS.BCST      constants<>+552(SB), Z10, Z17
+	VSUBPS.BCST      constants<>+552(SB), Z18, Z19
+	VADDPS.BCST      constants<>+552(SB), Z8, Z8
+	VADDPS.BCST      constants<>+552(SB), Z9, Z9
+	VADDPS.BCST      constants<>+552(SB), Z10, Z10
+	VADDPS.BCST      constants<>+552(SB), Z18, Z18
 	VDIVPS           Z8, Z14, Z8
 	VDIVPS           Z9, Z16, Z9
 	VDIVPS           Z10, Z17, Z10
@@ -1564,46 +1873,46 @@ loop43:
 	VMULPS           Z9, Z9, Z17
 	VMULPS           Z10, Z10, Z19
 	VMULPS           Z21, Z21, Z22
-	VBROADCASTSS     constants<>+292(SB), Z16
-	VBROADCASTSS     constants<>+292(SB), Z18
-	VBROADCASTSS     constants<>+292(SB), Z20
-	VBROADCASTSS     constants<>+292(SB), Z23
-	VFMADD213PS.BCST constants<>+296(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+296(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+296(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+296(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+300(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+300(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+300(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+300(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+304(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+304(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+304(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+304(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+308(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+308(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+308(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+308(SB), Z22, Z23
-	VMULPS.BCST      constants<>+312(SB), Z11, Z11
-	VMULPS.BCST      constants<>+312(SB), Z12, Z12
-	VMULPS.BCST      constants<>+312(SB), Z13, Z13
-	VMULPS.BCST      constants<>+312(SB), Z15, Z14
+	VBROADCASTSS     constants<>+676(SB), Z16
+	VBROADCASTSS     constants<>+676(SB), Z18
+	VBROADCASTSS     constants<>+676(SB), Z20
+	VBROADCASTSS     constants<>+676(SB), Z23
+	VFMADD213PS.BCST constants<>+680(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+680(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+680(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+680(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+684(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+684(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+684(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+684(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+688(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+688(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+688(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+688(SB), Z22, Z23
+	VFMADD213PS.BCST constants<>+692(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+692(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+692(SB), Z19, Z20
+	VFMADD213PS.BCST constants<>+692(SB), Z22, Z23
+	VMULPS.BCST      constants<>+696(SB), Z11, Z11
+	VMULPS.BCST      constants<>+696(SB), Z12, Z12
+	VMULPS.BCST      constants<>+696(SB), Z13, Z13
+	VMULPS.BCST      constants<>+696(SB), Z15, Z14
 	VFMADD231PS      Z8, Z16, Z11
 	VFMADD231PS      Z9, Z18, Z12
 	VFMADD231PS      Z10, Z20, Z13
 	VFMADD231PS      Z21, Z23, Z14
-	VMULPS.BCST      constants<>+316(SB), Z11, Z8
-	VMULPS.BCST      constants<>+316(SB), Z12, Z9
-	VMULPS.BCST      constants<>+316(SB), Z13, Z10
-	VMULPS.BCST      constants<>+316(SB), Z14, Z11
+	VMULPS.BCST      constants<>+700(SB), Z11, Z8
+	VMULPS.BCST      constants<>+700(SB), Z12, Z9
+	VMULPS.BCST      constants<>+700(SB), Z13, Z10
+	VMULPS.BCST      constants<>+700(SB), Z14, Z11
 	VSQRTPS          Z8, Z8
 	VSQRTPS          Z9, Z9
 	VSQRTPS          Z10, Z10
 	VSQRTPS          Z11, Z11
-	VPADDD.BCST      constants<>+128(SB), Z4, Z4
-	VPADDD.BCST      constants<>+128(SB), Z5, Z5
-	VPADDD.BCST      constants<>+128(SB), Z6, Z6
-	VPADDD.BCST      constants<>+128(SB), Z7, Z14
+	VPADDD.BCST      constants<>+512(SB), Z4, Z4
+	VPADDD.BCST      constants<>+512(SB), Z5, Z5
+	VPADDD.BCST      constants<>+512(SB), Z6, Z6
+	VPADDD.BCST      constants<>+512(SB), Z7, Z14
 	VPSRLD           $0x10, Z4, Z7
 	VPSRLD           $0x10, Z5, Z12
 	VPSRLD           $0x10, Z6, Z13
@@ -1612,10 +1921,10 @@ loop43:
 	VXORPS           Z12, Z5, Z5
 	VXORPS           Z13, Z6, Z6
 	VXORPS           Z15, Z14, Z7
-	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+148(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+148(SB), Z7, Z14
+	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+532(SB), Z7, Z14
 	VPSRLD           $0x0f, Z4, Z7
 	VPSRLD           $0x0f, Z5, Z12
 	VPSRLD           $0x0f, Z6, Z13
@@ -1628,10 +1937,10 @@ loop43:
 	VXORPS           Z3, Z5, Z5
 	VXORPS           Z3, Z6, Z6
 	VXORPS           Z3, Z7, Z7
-	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+152(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+152(SB), Z7, Z14
+	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+536(SB), Z7, Z14
 	VPSRLD           $0x10, Z4, Z7
 	VPSRLD           $0x10, Z5, Z12
 	VPSRLD           $0x10, Z6, Z13
@@ -1640,10 +1949,10 @@ loop43:
 	VXORPS           Z12, Z5, Z5
 	VXORPS           Z13, Z6, Z6
 	VXORPS           Z15, Z14, Z7
-	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+156(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+156(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+540(SB), Z7, Z7
 	VPSRLD           $0x01, Z4, Z4
 	VPSRLD           $0x01, Z5, Z5
 	VPSRLD           $0x01, Z6, Z6
@@ -1652,50 +1961,50 @@ loop43:
 	VCVTDQ2PS        Z5, Z5
 	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z7, Z14
-	VBROADCASTSS     constants<>+260(SB), Z7
-	VBROADCASTSS     constants<>+260(SB), Z12
-	VBROADCASTSS     constants<>+260(SB), Z13
-	VBROADCASTSS     constants<>+260(SB), Z15
-	VFMADD231PS.BCST constants<>+264(SB), Z4, Z7
-	VFMADD231PS.BCST constants<>+264(SB), Z5, Z12
-	VFMADD231PS.BCST constants<>+264(SB), Z6, Z13
-	VFMADD231PS.BCST constants<>+264(SB), Z14, Z15
-	VSUBPS.BCST      constants<>+160(SB), Z7, Z4
-	VSUBPS.BCST      constants<>+160(SB), Z12, Z5
-	VSUBPS.BCST      constants<>+160(SB), Z13, Z6
-	VSUBPS.BCST      constants<>+160(SB), Z15, Z7
-	VMULPS.BCST      constants<>+320(SB), Z4, Z4
-	VMULPS.BCST      constants<>+320(SB), Z5, Z5
-	VMULPS.BCST      constants<>+320(SB), Z6, Z6
-	VMULPS.BCST      constants<>+320(SB), Z7, Z17
+	VBROADCASTSS     constants<>+644(SB), Z7
+	VBROADCASTSS     constants<>+644(SB), Z12
+	VBROADCASTSS     constants<>+644(SB), Z13
+	VBROADCASTSS     constants<>+644(SB), Z15
+	VFMADD231PS.BCST constants<>+648(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+648(SB), Z5, Z12
+	VFMADD231PS.BCST constants<>+648(SB), Z6, Z13
+	VFMADD231PS.BCST constants<>+648(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+544(SB), Z7, Z4
+	VSUBPS.BCST      constants<>+544(SB), Z12, Z5
+	VSUBPS.BCST      constants<>+544(SB), Z13, Z6
+	VSUBPS.BCST      constants<>+544(SB), Z15, Z7
+	VMULPS.BCST      constants<>+704(SB), Z4, Z4
+	VMULPS.BCST      constants<>+704(SB), Z5, Z5
+	VMULPS.BCST      constants<>+704(SB), Z6, Z6
+	VMULPS.BCST      constants<>+704(SB), Z7, Z17
 	VMULPS           Z4, Z4, Z7
 	VMULPS           Z5, Z5, Z13
 	VMULPS           Z6, Z6, Z15
 	VMULPS           Z17, Z17, Z18
-	VBROADCASTSS     constants<>+324(SB), Z12
-	VBROADCASTSS     constants<>+324(SB), Z14
-	VBROADCASTSS     constants<>+324(SB), Z16
-	VBROADCASTSS     constants<>+324(SB), Z19
-	VFMADD213PS.BCST constants<>+328(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+328(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+328(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+328(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+332(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+332(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+332(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+332(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+336(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+336(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+336(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+336(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+340(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+340(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+340(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+340(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+168(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+168(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+168(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+168(SB), Z18, Z19
+	VBROADCASTSS     constants<>+708(SB), Z12
+	VBROADCASTSS     constants<>+708(SB), Z14
+	VBROADCASTSS     constants<>+708(SB), Z16
+	VBROADCASTSS     constants<>+708(SB), Z19
+	VFMADD213PS.BCST constants<>+712(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+712(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+712(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+712(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+716(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+716(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+716(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+716(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+720(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+720(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+720(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+720(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+724(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+724(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+724(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+724(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+552(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+552(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+552(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+552(SB), Z18, Z19
 	VMULPS           Z12, Z4, Z4
 	VMULPS           Z14, Z5, Z5
 	VMULPS           Z16, Z6, Z6
@@ -1762,64 +2071,64 @@ test44:
 	PCALIGN $64
 loop45:
 	VPADDD.BCST      constants<>+8(SB), Z2, Z4
-	VPADDD.BCST      constants<>+196(SB), Z2, Z2
+	VPADDD.BCST      constants<>+580(SB), Z2, Z2
 	VPSRLD           $0x10, Z4, Z5
 	VXORPS           Z5, Z4, Z5
-	VPMULLD.BCST     constants<>+148(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
 	VPSRLD           $0x0f, Z5, Z6
 	VXORPS           Z6, Z5, Z5
 	VXORPS           Z3, Z5, Z5
-	VPMULLD.BCST     constants<>+152(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
 	VPSRLD           $0x10, Z5, Z6
 	VXORPS           Z6, Z5, Z5
-	VPMULLD.BCST     constants<>+156(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
 	VPSRLD           $0x01, Z5, Z5
 	VCVTDQ2PS        Z5, Z5
-	VBROADCASTSS     constants<>+260(SB), Z6
-	VFMADD231PS.BCST constants<>+264(SB), Z5, Z6
-	VPADDD.BCST      constants<>+280(SB), Z6, Z5
+	VBROADCASTSS     constants<>+644(SB), Z6
+	VFMADD231PS.BCST constants<>+648(SB), Z5, Z6
+	VPADDD.BCST      constants<>+664(SB), Z6, Z5
 	VPSRLD           $0x17, Z5, Z6
 	VCVTDQ2PS        Z6, Z6
-	VSUBPS.BCST      constants<>+284(SB), Z6, Z6
-	VANDPS.BCST      constants<>+164(SB), Z5, Z5
-	VPADDD.BCST      constants<>+288(SB), Z5, Z5
-	VSUBPS.BCST      constants<>+168(SB), Z5, Z7
-	VADDPS.BCST      constants<>+168(SB), Z5, Z5
+	VSUBPS.BCST      constants<>+668(SB), Z6, Z6
+	VANDPS.BCST      constants<>+548(SB), Z5, Z5
+	VPADDD.BCST      constants<>+672(SB), Z5, Z5
+	VSUBPS.BCST      constants<>+552(SB), Z5, Z7
+	VADDPS.BCST      constants<>+552(SB), Z5, Z5
 	VDIVPS           Z5, Z7, Z5
 	VMULPS           Z5, Z5, Z7
-	VBROADCASTSS     constants<>+292(SB), Z8
-	VFMADD213PS.BCST constants<>+296(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+300(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+304(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+308(SB), Z7, Z8
-	VMULPS.BCST      constants<>+312(SB), Z6, Z6
+	VBROADCASTSS     constants<>+676(SB), Z8
+	VFMADD213PS.BCST constants<>+680(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+684(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+688(SB), Z7, Z8
+	VFMADD213PS.BCST constants<>+692(SB), Z7, Z8
+	VMULPS.BCST      constants<>+696(SB), Z6, Z6
 	VFMADD231PS      Z5, Z8, Z6
-	VMULPS.BCST      constants<>+316(SB), Z6, Z5
+	VMULPS.BCST      constants<>+700(SB), Z6, Z5
 	VSQRTPS          Z5, Z5
-	VPADDD.BCST      constants<>+128(SB), Z4, Z4
+	VPADDD.BCST      constants<>+512(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z6
 	VXORPS           Z6, Z4, Z4
-	VPMULLD.BCST     constants<>+148(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
 	VPSRLD           $0x0f, Z4, Z6
 	VXORPS           Z6, Z4, Z4
 	VXORPS           Z3, Z4, Z4
-	VPMULLD.BCST     constants<>+152(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z6
 	VXORPS           Z6, Z4, Z4
-	VPMULLD.BCST     constants<>+156(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
 	VPSRLD           $0x01, Z4, Z4
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+260(SB), Z6
-	VFMADD231PS.BCST constants<>+264(SB), Z4, Z6
-	VSUBPS.BCST      constants<>+160(SB), Z6, Z4
-	VMULPS.BCST      constants<>+320(SB), Z4, Z4
+	VBROADCASTSS     constants<>+644(SB), Z6
+	VFMADD231PS.BCST constants<>+648(SB), Z4, Z6
+	VSUBPS.BCST      constants<>+544(SB), Z6, Z4
+	VMULPS.BCST      constants<>+704(SB), Z4, Z4
 	VMULPS           Z4, Z4, Z6
-	VBROADCASTSS     constants<>+324(SB), Z7
-	VFMADD213PS.BCST constants<>+328(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+332(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+336(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+340(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+168(SB), Z6, Z7
+	VBROADCASTSS     constants<>+708(SB), Z7
+	VFMADD213PS.BCST constants<>+712(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+716(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+720(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+724(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+552(SB), Z6, Z7
 	VMULPS           Z7, Z4, Z4
 	VMULPS           Z4, Z5, Z4
 	VBROADCASTSS     (R8), Z5
@@ -1879,70 +2188,70 @@ loop47:
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z5
-	VORPS.BCST       constants<>+344(SB), Z2, Z1
-	VORPS.BCST       constants<>+344(SB), Z3, Z7
-	VORPS.BCST       constants<>+344(SB), Z4, Z9
-	VORPS.BCST       constants<>+344(SB), Z5, Z11
-	VBROADCASTSS     constants<>+212(SB), Z6
-	VBROADCASTSS     constants<>+212(SB), Z8
-	VBROADCASTSS     constants<>+212(SB), Z10
-	VBROADCASTSS     constants<>+212(SB), Z12
+	VORPS.BCST       constants<>+728(SB), Z2, Z1
+	VORPS.BCST       constants<>+728(SB), Z3, Z7
+	VORPS.BCST       constants<>+728(SB), Z4, Z9
+	VORPS.BCST       constants<>+728(SB), Z5, Z11
+	VBROADCASTSS     constants<>+596(SB), Z6
+	VBROADCASTSS     constants<>+596(SB), Z8
+	VBROADCASTSS     constants<>+596(SB), Z10
+	VBROADCASTSS     constants<>+596(SB), Z12
 	VMAXPS           Z1, Z6, Z1
 	VMAXPS           Z7, Z8, Z6
 	VMAXPS           Z9, Z10, Z7
 	VMAXPS           Z11, Z12, Z14
-	VBROADCASTSS     constants<>+216(SB), Z8
-	VBROADCASTSS     constants<>+216(SB), Z10
-	VBROADCASTSS     constants<>+216(SB), Z12
-	VBROADCASTSS     constants<>+216(SB), Z15
-	VFMADD231PS.BCST constants<>+220(SB), Z1, Z8
-	VFMADD231PS.BCST constants<>+220(SB), Z6, Z10
-	VFMADD231PS.BCST constants<>+220(SB), Z7, Z12
-	VFMADD231PS.BCST constants<>+220(SB), Z14, Z15
-	VSUBPS.BCST      constants<>+216(SB), Z8, Z9
-	VSUBPS.BCST      constants<>+216(SB), Z10, Z11
-	VSUBPS.BCST      constants<>+216(SB), Z12, Z13
-	VSUBPS.BCST      constants<>+216(SB), Z15, Z16
-	VFMADD231PS.BCST constants<>+224(SB), Z9, Z1
-	VFMADD231PS.BCST constants<>+224(SB), Z11, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z13, Z7
-	VFMADD231PS.BCST constants<>+224(SB), Z16, Z14
-	VFMADD231PS.BCST constants<>+228(SB), Z9, Z1
-	VFMADD231PS.BCST constants<>+228(SB), Z11, Z6
-	VFMADD231PS.BCST constants<>+228(SB), Z13, Z7
-	VFMADD231PS.BCST constants<>+228(SB), Z16, Z14
-	VBROADCASTSS     constants<>+232(SB), Z9
-	VBROADCASTSS     constants<>+232(SB), Z11
-	VBROADCASTSS     constants<>+232(SB), Z13
-	VBROADCASTSS     constants<>+232(SB), Z16
-	VFMADD213PS.BCST constants<>+236(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+236(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+236(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+240(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+240(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+240(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+240(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+244(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+244(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+244(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+244(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+248(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+248(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+248(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+248(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+252(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+252(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+252(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+252(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+256(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+256(SB), Z14, Z16
+	VBROADCASTSS     constants<>+600(SB), Z8
+	VBROADCASTSS     constants<>+600(SB), Z10
+	VBROADCASTSS     constants<>+600(SB), Z12
+	VBROADCASTSS     constants<>+600(SB), Z15
+	VFMADD231PS.BCST constants<>+604(SB), Z1, Z8
+	VFMADD231PS.BCST constants<>+604(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+604(SB), Z7, Z12
+	VFMADD231PS.BCST constants<>+604(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+600(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+600(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+600(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+600(SB), Z15, Z16
+	VFMADD231PS.BCST constants<>+608(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+608(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+608(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+608(SB), Z16, Z14
+	VFMADD231PS.BCST constants<>+612(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+612(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+612(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+612(SB), Z16, Z14
+	VBROADCASTSS     constants<>+616(SB), Z9
+	VBROADCASTSS     constants<>+616(SB), Z11
+	VBROADCASTSS     constants<>+616(SB), Z13
+	VBROADCASTSS     constants<>+616(SB), Z16
+	VFMADD213PS.BCST constants<>+620(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+620(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+620(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+620(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+624(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+624(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+624(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+624(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+628(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+628(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+628(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+628(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+632(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+632(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+632(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+632(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+636(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+636(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+636(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+636(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+640(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+640(SB), Z14, Z16
 	VPSLLD           $0x17, Z8, Z1
 	VPSLLD           $0x17, Z10, Z6
 	VPSLLD           $0x17, Z12, Z7
@@ -1951,7 +2260,7 @@ loop47:
 	VMULPS           Z6, Z11, Z6
 	VMULPS           Z7, Z13, Z7
 	VMULPS           Z8, Z16, Z8
-	VBROADCASTSS     constants<>+168(SB), Z9
+	VBROADCASTSS     constants<>+552(SB), Z9
 	VBROADCASTSS     constants<>+8(SB), Z10
 	VCMPPS           $0x11, Z2, Z10, K1
 	VMOVAPS          Z1, Z2
@@ -1960,7 +2269,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+552(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z3, Z2, K1
 	VMOVAPS          Z6, Z2
@@ -1969,7 +2278,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+552(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z4, Z2, K1
 	VMOVAPS          Z7, Z2
@@ -1978,7 +2287,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+168(SB), Z1
+	VBROADCASTSS     constants<>+552(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z5, Z2, K1
 	VMOVAPS          Z8, Z2
@@ -2001,25 +2310,25 @@ loop49:
 	VBROADCASTSS     (BX), Z2
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z2
-	VORPS.BCST       constants<>+344(SB), Z2, Z1
-	VBROADCASTSS     constants<>+212(SB), Z3
+	VORPS.BCST       constants<>+728(SB), Z2, Z1
+	VBROADCASTSS     constants<>+596(SB), Z3
 	VMAXPS           Z1, Z3, Z1
-	VBROADCASTSS     constants<>+216(SB), Z3
-	VFMADD231PS.BCST constants<>+220(SB), Z1, Z3
-	VSUBPS.BCST      constants<>+216(SB), Z3, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z4, Z1
-	VFMADD231PS.BCST constants<>+228(SB), Z4, Z1
-	VBROADCASTSS     constants<>+232(SB), Z4
-	VFMADD213PS.BCST constants<>+236(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+240(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+244(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+248(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+252(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z4
+	VBROADCASTSS     constants<>+600(SB), Z3
+	VFMADD231PS.BCST constants<>+604(SB), Z1, Z3
+	VSUBPS.BCST      constants<>+600(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+608(SB), Z4, Z1
+	VFMADD231PS.BCST constants<>+612(SB), Z4, Z1
+	VBROADCASTSS     constants<>+616(SB), Z4
+	VFMADD213PS.BCST constants<>+620(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+624(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+628(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+632(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+636(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
 	VPSLLD           $0x17, Z3, Z1
 	VMULPS           Z1, Z4, Z1
-	VBROADCASTSS     constants<>+168(SB), Z3
+	VBROADCASTSS     constants<>+552(SB), Z3
 	VBROADCASTSS     constants<>+8(SB), Z4
 	VCMPPS           $0x11, Z2, Z4, K1
 	VMOVAPS          Z1, Z2
@@ -2055,7 +2364,7 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 loop51:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSS constants<>+592(SB), Z1
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
@@ -2099,66 +2408,66 @@ loop54:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z1, Z7, Z6
-	VBROADCASTSS     constants<>+212(SB), Z7
-	VBROADCASTSS     constants<>+212(SB), Z8
-	VBROADCASTSS     constants<>+212(SB), Z9
-	VBROADCASTSS     constants<>+212(SB), Z10
+	VBROADCASTSS     constants<>+596(SB), Z7
+	VBROADCASTSS     constants<>+596(SB), Z8
+	VBROADCASTSS     constants<>+596(SB), Z9
+	VBROADCASTSS     constants<>+596(SB), Z10
 	VMAXPS           Z3, Z7, Z3
 	VMAXPS           Z4, Z8, Z4
 	VMAXPS           Z5, Z9, Z5
 	VMAXPS           Z6, Z10, Z12
-	VBROADCASTSS     constants<>+216(SB), Z6
-	VBROADCASTSS     constants<>+216(SB), Z8
-	VBROADCASTSS     constants<>+216(SB), Z10
-	VBROADCASTSS     constants<>+216(SB), Z13
-	VFMADD231PS.BCST constants<>+220(SB), Z3, Z6
-	VFMADD231PS.BCST constants<>+220(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+220(SB), Z5, Z10
-	VFMADD231PS.BCST constants<>+220(SB), Z12, Z13
-	VSUBPS.BCST      constants<>+216(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+216(SB), Z8, Z9
-	VSUBPS.BCST      constants<>+216(SB), Z10, Z11
-	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
-	VFMADD231PS.BCST constants<>+224(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+224(SB), Z9, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z11, Z5
-	VFMADD231PS.BCST constants<>+224(SB), Z14, Z12
-	VFMADD231PS.BCST constants<>+228(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+228(SB), Z9, Z4
-	VFMADD231PS.BCST constants<>+228(SB), Z11, Z5
-	VFMADD231PS.BCST constants<>+228(SB), Z14, Z12
-	VBROADCASTSS     constants<>+232(SB), Z7
-	VBROADCASTSS     constants<>+232(SB), Z9
-	VBROADCASTSS     constants<>+232(SB), Z11
-	VBROADCASTSS     constants<>+232(SB), Z14
-	VFMADD213PS.BCST constants<>+236(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+236(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+236(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+236(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+240(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+240(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+240(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+240(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+244(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+244(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+244(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+244(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+248(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+248(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+248(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+248(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+252(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+252(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+252(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+252(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+256(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+256(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+256(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+256(SB), Z12, Z14
+	VBROADCASTSS     constants<>+600(SB), Z6
+	VBROADCASTSS     constants<>+600(SB), Z8
+	VBROADCASTSS     constants<>+600(SB), Z10
+	VBROADCASTSS     constants<>+600(SB), Z13
+	VFMADD231PS.BCST constants<>+604(SB), Z3, Z6
+	VFMADD231PS.BCST constants<>+604(SB), Z4, Z8
+	VFMADD231PS.BCST constants<>+604(SB), Z5, Z10
+	VFMADD231PS.BCST constants<>+604(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+600(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+600(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+600(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
+	VFMADD231PS.BCST constants<>+608(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+608(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+608(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+608(SB), Z14, Z12
+	VFMADD231PS.BCST constants<>+612(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+612(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+612(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+612(SB), Z14, Z12
+	VBROADCASTSS     constants<>+616(SB), Z7
+	VBROADCASTSS     constants<>+616(SB), Z9
+	VBROADCASTSS     constants<>+616(SB), Z11
+	VBROADCASTSS     constants<>+616(SB), Z14
+	VFMADD213PS.BCST constants<>+620(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+620(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+620(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+620(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+624(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+624(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+624(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+624(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+628(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+628(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+628(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+628(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+632(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+632(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+632(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+632(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+636(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+636(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+636(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+636(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+640(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+640(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+640(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+640(SB), Z12, Z14
 	VPSLLD           $0x17, Z6, Z3
 	VPSLLD           $0x17, Z8, Z4
 	VPSLLD           $0x17, Z10, Z5
@@ -2194,21 +2503,21 @@ loop56:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z3, Z4
 	VSUBPS           Z1, Z4, Z3
-	VBROADCASTSS     constants<>+212(SB), Z4
+	VBROADCASTSS     constants<>+596(SB), Z4
 	VMAXPS           Z3, Z4, Z3
-	VBROADCASTSS     constants<>+216(SB), Z4
-	VFMADD231PS.BCST constants<>+220(SB), Z3, Z4
-	VSUBPS.BCST      constants<>+216(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+224(SB), Z5, Z3
-	VFMADD231PS.BCST constants<>+228(SB), Z5, Z3
-	VBROADCASTSS     constants<>+232(SB), Z5
-	VFMADD213PS.BCST constants<>+236(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+240(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+244(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+248(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+252(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
+	VBROADCASTSS     constants<>+600(SB), Z4
+	VFMADD231PS.BCST constants<>+604(SB), Z3, Z4
+	VSUBPS.BCST      constants<>+600(SB), Z4, Z5
+	VFMADD231PS.BCST constants<>+608(SB), Z5, Z3
+	VFMADD231PS.BCST constants<>+612(SB), Z5, Z3
+	VBROADCASTSS     constants<>+616(SB), Z5
+	VFMADD213PS.BCST constants<>+620(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+624(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+628(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+632(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+636(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z5
 	VPSLLD           $0x17, Z4, Z3
 	VMULPS           Z3, Z5, Z3
 	VMOVUPS          Z3, (R9)
@@ -2219,7 +2528,7 @@ loop56:
 test57:
 	CMPQ         R10, $+0
 	JG           loop56
-	VBROADCASTSS constants<>+168(SB), Z1
+	VBROADCASTSS constants<>+552(SB), Z1
 	VDIVPS       Z2, Z1, Z1
 	MOVQ         column_states+0(AX), R9
 
@@ -2313,7 +2622,7 @@ TEXT ·softplusAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+552(SB), Z3
 	MOVQ         column_units+0(AX), SI
 	JMP          test64
 
@@ -2339,70 +2648,70 @@ loop63:
 	VBROADCASTSS     (BX), Z8
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z8
-	VORPS.BCST       constants<>+344(SB), Z5, Z4
-	VORPS.BCST       constants<>+344(SB), Z6, Z10
-	VORPS.BCST       constants<>+344(SB), Z7, Z12
-	VORPS.BCST       constants<>+344(SB), Z8, Z14
-	VBROADCASTSS     constants<>+212(SB), Z9
-	VBROADCASTSS     constants<>+212(SB), Z11
-	VBROADCASTSS     constants<>+212(SB), Z13
-	VBROADCASTSS     constants<>+212(SB), Z15
+	VORPS.BCST       constants<>+728(SB), Z5, Z4
+	VORPS.BCST       constants<>+728(SB), Z6, Z10
+	VORPS.BCST       constants<>+728(SB), Z7, Z12
+	VORPS.BCST       constants<>+728(SB), Z8, Z14
+	VBROADCASTSS     constants<>+596(SB), Z9
+	VBROADCASTSS     constants<>+596(SB), Z11
+	VBROADCASTSS     constants<>+596(SB), Z13
+	VBROADCASTSS     constants<>+596(SB), Z15
 	VMAXPS           Z4, Z9, Z4
 	VMAXPS           Z10, Z11, Z9
 	VMAXPS           Z12, Z13, Z10
 	VMAXPS           Z14, Z15, Z17
-	VBROADCASTSS     constants<>+216(SB), Z11
-	VBROADCASTSS     constants<>+216(SB), Z13
-	VBROADCASTSS     constants<>+216(SB), Z15
-	VBROADCASTSS     constants<>+216(SB), Z18
-	VFMADD231PS.BCST constants<>+220(SB), Z4, Z11
-	VFMADD231PS.BCST constants<>+220(SB), Z9, Z13
-	VFMADD231PS.BCST constants<>+220(SB), Z10, Z15
-	VFMADD231PS.BCST constants<>+220(SB), Z17, Z18
-	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+216(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+216(SB), Z18, Z19
-	VFMADD231PS.BCST constants<>+224(SB), Z12, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z14, Z9
-	VFMADD231PS.BCST constants<>+224(SB), Z16, Z10
-	VFMADD231PS.BCST constants<>+224(SB), Z19, Z17
-	VFMADD231PS.BCST constants<>+228(SB), Z12, Z4
-	VFMADD231PS.BCST constants<>+228(SB), Z14, Z9
-	VFMADD231PS.BCST constants<>+228(SB), Z16, Z10
-	VFMADD231PS.BCST constants<>+228(SB), Z19, Z17
-	VBROADCASTSS     constants<>+232(SB), Z12
-	VBROADCASTSS     constants<>+232(SB), Z14
-	VBROADCASTSS     constants<>+232(SB), Z16
-	VBROADCASTSS     constants<>+232(SB), Z19
-	VFMADD213PS.BCST constants<>+236(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+236(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+236(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+236(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+240(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+240(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+240(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+240(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+244(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+244(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+244(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+244(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+248(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+248(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+248(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+248(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+252(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+252(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+252(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+252(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VBROADCASTSS     constants<>+600(SB), Z11
+	VBROADCASTSS     constants<>+600(SB), Z13
+	VBROADCASTSS     constants<>+600(SB), Z15
+	VBROADCASTSS     constants<>+600(SB), Z18
+	VFMADD231PS.BCST constants<>+604(SB), Z4, Z11
+	VFMADD231PS.BCST constants<>+604(SB), Z9, Z13
+	VFMADD231PS.BCST constants<>+604(SB), Z10, Z15
+	VFMADD231PS.BCST constants<>+604(SB), Z17, Z18
+	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+600(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+600(SB), Z18, Z19
+	VFMADD231PS.BCST constants<>+608(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+608(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+608(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+608(SB), Z19, Z17
+	VFMADD231PS.BCST constants<>+612(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+612(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+612(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+612(SB), Z19, Z17
+	VBROADCASTSS     constants<>+616(SB), Z12
+	VBROADCASTSS     constants<>+616(SB), Z14
+	VBROADCASTSS     constants<>+616(SB), Z16
+	VBROADCASTSS     constants<>+616(SB), Z19
+	VFMADD213PS.BCST constants<>+620(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+620(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+620(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+620(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+624(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+624(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+624(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+624(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+628(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+628(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+628(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+628(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+632(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+632(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+632(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+632(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+636(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+636(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+636(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+636(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+640(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+640(SB), Z17, Z19
 	VPSLLD           $0x17, Z11, Z4
 	VPSLLD           $0x17, Z13, Z9
 	VPSLLD           $0x17, Z15, Z10
@@ -2457,22 +2766,22 @@ loop65:
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z5
-	VORPS.BCST       constants<>+344(SB), Z5, Z4
-	VBROADCASTSS     constants<>+212(SB), Z6
+	VORPS.BCST       constants<>+728(SB), Z5, Z4
+	VBROADCASTSS     constants<>+596(SB), Z6
 	VMAXPS           Z4, Z6, Z4
-	VBROADCASTSS     constants<>+216(SB), Z6
-	VFMADD231PS.BCST constants<>+220(SB), Z4, Z6
-	VSUBPS.BCST      constants<>+216(SB), Z6, Z7
-	VFMADD231PS.BCST constants<>+224(SB), Z7, Z4
-	VFMADD231PS.BCST constants<>+228(SB), Z7, Z4
-	VBROADCASTSS     constants<>+232(SB), Z7
-	VFMADD213PS.BCST constants<>+236(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+240(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+244(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+248(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+252(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z7
+	VBROADCASTSS     constants<>+600(SB), Z6
+	VFMADD231PS.BCST constants<>+604(SB), Z4, Z6
+	VSUBPS.BCST      constants<>+600(SB), Z6, Z7
+	VFMADD231PS.BCST constants<>+608(SB), Z7, Z4
+	VFMADD231PS.BCST constants<>+612(SB), Z7, Z4
+	VBROADCASTSS     constants<>+616(SB), Z7
+	VFMADD213PS.BCST constants<>+620(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+624(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+628(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+632(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+636(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z7
 	VPSLLD           $0x17, Z6, Z4
 	VMULPS           Z4, Z7, Z4
 	VBROADCASTSS     constants<>+8(SB), Z6
@@ -2507,7 +2816,7 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+552(SB), Z3
 	MOVQ         column_units+0(AX), SI
 	JMP          test68
 
@@ -2515,7 +2824,7 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 loop67:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
-	VBROADCASTSS constants<>+208(SB), Z4
+	VBROADCASTSS constants<>+592(SB), Z4
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
@@ -2558,66 +2867,66 @@ loop70:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z9, Z10
 	VSUBPS           Z4, Z10, Z9
-	VBROADCASTSS     constants<>+212(SB), Z10
-	VBROADCASTSS     constants<>+212(SB), Z11
-	VBROADCASTSS     constants<>+212(SB), Z12
-	VBROADCASTSS     constants<>+212(SB), Z13
+	VBROADCASTSS     constants<>+596(SB), Z10
+	VBROADCASTSS     constants<>+596(SB), Z11
+	VBROADCASTSS     constants<>+596(SB), Z12
+	VBROADCASTSS     constants<>+596(SB), Z13
 	VMAXPS           Z6, Z10, Z6
 	VMAXPS           Z7, Z11, Z7
 	VMAXPS           Z8, Z12, Z8
 	VMAXPS           Z9, Z13, Z15
-	VBROADCASTSS     constants<>+216(SB), Z9
-	VBROADCASTSS     constants<>+216(SB), Z11
-	VBROADCASTSS     constants<>+216(SB), Z13
-	VBROADCASTSS     constants<>+216(SB), Z16
-	VFMADD231PS.BCST constants<>+220(SB), Z6, Z9
-	VFMADD231PS.BCST constants<>+220(SB), Z7, Z11
-	VFMADD231PS.BCST constants<>+220(SB), Z8, Z13
-	VFMADD231PS.BCST constants<>+220(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+216(SB), Z9, Z10
-	VSUBPS.BCST      constants<>+216(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+216(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+216(SB), Z16, Z17
-	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+224(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+224(SB), Z17, Z15
-	VFMADD231PS.BCST constants<>+228(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+228(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+228(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+228(SB), Z17, Z15
-	VBROADCASTSS     constants<>+232(SB), Z10
-	VBROADCASTSS     constants<>+232(SB), Z12
-	VBROADCASTSS     constants<>+232(SB), Z14
-	VBROADCASTSS     constants<>+232(SB), Z17
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+236(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+236(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+236(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+240(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+240(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+240(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+240(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+244(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+244(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+244(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+244(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+248(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+248(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+248(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+248(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+252(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+252(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+252(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+252(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z15, Z17
+	VBROADCASTSS     constants<>+600(SB), Z9
+	VBROADCASTSS     constants<>+600(SB), Z11
+	VBROADCASTSS     constants<>+600(SB), Z13
+	VBROADCASTSS     constants<>+600(SB), Z16
+	VFMADD231PS.BCST constants<>+604(SB), Z6, Z9
+	VFMADD231PS.BCST constants<>+604(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+604(SB), Z8, Z13
+	VFMADD231PS.BCST constants<>+604(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+600(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+600(SB), Z16, Z17
+	VFMADD231PS.BCST constants<>+608(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+608(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+608(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+608(SB), Z17, Z15
+	VFMADD231PS.BCST constants<>+612(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+612(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+612(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+612(SB), Z17, Z15
+	VBROADCASTSS     constants<>+616(SB), Z10
+	VBROADCASTSS     constants<>+616(SB), Z12
+	VBROADCASTSS     constants<>+616(SB), Z14
+	VBROADCASTSS     constants<>+616(SB), Z17
+	VFMADD213PS.BCST constants<>+620(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+620(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+620(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+620(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+624(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+624(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+624(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+624(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+628(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+628(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+628(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+628(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+632(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+632(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+632(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+632(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+636(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+636(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+636(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+636(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
 	VPSLLD           $0x17, Z9, Z6
 	VPSLLD           $0x17, Z11, Z7
 	VPSLLD           $0x17, Z13, Z8
@@ -2645,21 +2954,21 @@ loop72:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z4, Z7, Z6
-	VBROADCASTSS     constants<>+212(SB), Z7
+	VBROADCASTSS     constants<>+596(SB), Z7
 	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+216(SB), Z7
-	VFMADD231PS.BCST constants<>+220(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+216(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+224(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+228(SB), Z8, Z6
-	VBROADCASTSS     constants<>+232(SB), Z8
-	VFMADD213PS.BCST constants<>+236(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+240(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+244(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+248(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+252(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z8
+	VBROADCASTSS     constants<>+600(SB), Z7
+	VFMADD231PS.BCST constants<>+604(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+600(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+608(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+612(SB), Z8, Z6
+	VBROADCASTSS     constants<>+616(SB), Z8
+	VFMADD213PS.BCST constants<>+620(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+624(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+628(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+632(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+636(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
 	VPSLLD           $0x17, Z7, Z6
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z5, Z5
@@ -2948,7 +3257,7 @@ test87:
 	RET
 
 DATA constants<>+0(SB)/4, $0x7fffffff
-DATA constants<>+4(SB)/4, $0x00008000
+DATA constants<>+4(SB)/4, $0x0000ffff
 DATA constants<>+8(SB)/4, $0x00000000
 DATA constants<>+12(SB)/4, $0x00000000
 DATA constants<>+16(SB)/4, $0x00000000
@@ -2963,75 +3272,171 @@ DATA constants<>+48(SB)/4, $0x00000000
 DATA constants<>+52(SB)/4, $0x00000000
 DATA constants<>+56(SB)/4, $0x00000000
 DATA constants<>+60(SB)/4, $0x00000000
-DATA constants<>+64(SB)/4, $0x00000000
-DATA constants<>+68(SB)/4, $0x00000001
-DATA constants<>+72(SB)/4, $0x00000002
-DATA constants<>+76(SB)/4, $0x00000003
-DATA constants<>+80(SB)/4, $0x00000004
-DATA constants<>+84(SB)/4, $0x00000005
-DATA constants<>+88(SB)/4, $0x00000006
-DATA constants<>+92(SB)/4, $0x00000007
-DATA constants<>+96(SB)/4, $0x00000008
-DATA constants<>+100(SB)/4, $0x00000009
-DATA constants<>+104(SB)/4, $0x0000000a
-DATA constants<>+108(SB)/4, $0x0000000b
-DATA constants<>+112(SB)/4, $0x0000000c
-DATA constants<>+116(SB)/4, $0x0000000d
-DATA constants<>+120(SB)/4, $0x0000000e
-DATA constants<>+124(SB)/4, $0x0000000f
-DATA constants<>+128(SB)/4, $0x9e3779b9
-DATA constants<>+132(SB)/4, $0xe3779b90
-DATA constants<>+136(SB)/4, $0xc6ef3720
-DATA constants<>+140(SB)/4, $0xaa66d2b0
-DATA constants<>+144(SB)/4, $0x8dde6e40
-DATA constants<>+148(SB)/4, $0x85ebca6b
-DATA constants<>+152(SB)/4, $0xc2b2ae35
-DATA constants<>+156(SB)/4, $0x27d4eb2f
-DATA constants<>+160(SB)/4, $0x3f000000
-DATA constants<>+164(SB)/4, $0x007fffff
-DATA constants<>+168(SB)/4, $0x3f800000
-DATA constants<>+172(SB)/4, $0xbd67b7a8
-DATA constants<>+176(SB)/4, $0x3ee4f458
-DATA constants<>+180(SB)/4, $0xbfbc26c5
-DATA constants<>+184(SB)/4, $0x40083169
-DATA constants<>+188(SB)/4, $0xc2b22819
-DATA constants<>+192(SB)/4, $0x33b17218
-DATA constants<>+196(SB)/4, $0x3c6ef372
-DATA constants<>+200(SB)/4, $0xdaa66d2b
-DATA constants<>+204(SB)/4, $0x78dde6e4
-DATA constants<>+208(SB)/4, $0xff800000
-DATA constants<>+212(SB)/4, $0xc2713719
-DATA constants<>+216(SB)/4, $0x4b400057
-DATA constants<>+220(SB)/4, $0x3fb8aa3b
-DATA constants<>+224(SB)/4, $0xbf318000
-DATA constants<>+228(SB)/4, $0x395e8083
-DATA constants<>+232(SB)/4, $0x4d500d01
-DATA constants<>+236(SB)/4, $0x4eb60b61
-DATA constants<>+240(SB)/4, $0x50088889
-DATA constants<>+244(SB)/4, $0x512aaaab
-DATA constants<>+248(SB)/4, $0x522aaaab
-DATA constants<>+252(SB)/4, $0x53000000
-DATA constants<>+256(SB)/4, $0x53800000
-DATA constants<>+260(SB)/4, $0x2f800000
-DATA constants<>+264(SB)/4, $0x30000000
-DATA constants<>+268(SB)/4, $0x34800000
-DATA constants<>+272(SB)/4, $0xb54cda56
-DATA constants<>+276(SB)/4, $0xf1bbcdc8
-DATA constants<>+280(SB)/4, $0x004afb0d
-DATA constants<>+284(SB)/4, $0x42fe0000
-DATA constants<>+288(SB)/4, $0x3f3504f3
-DATA constants<>+292(SB)/4, $0x3e638e39
-DATA constants<>+296(SB)/4, $0x3e924925
-DATA constants<>+300(SB)/4, $0x3ecccccd
-DATA constants<>+304(SB)/4, $0x3f2aaaab
-DATA constants<>+308(SB)/4, $0x40000000
-DATA constants<>+312(SB)/4, $0x3f317218
-DATA constants<>+316(SB)/4, $0xc0000000
-DATA constants<>+320(SB)/4, $0x40490fdb
-DATA constants<>+324(SB)/4, $0xb2d7322b
-DATA constants<>+328(SB)/4, $0x3638ef1d
-DATA constants<>+332(SB)/4, $0xb9500d01
-DATA constants<>+336(SB)/4, $0x3c088889
-DATA constants<>+340(SB)/4, $0xbe2aaaab
-DATA constants<>+344(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $348
+DATA constants<>+64(SB)/4, $0xffffffff
+DATA constants<>+68(SB)/4, $0x00000000
+DATA constants<>+72(SB)/4, $0xffffffff
+DATA constants<>+76(SB)/4, $0x00000000
+DATA constants<>+80(SB)/4, $0xffffffff
+DATA constants<>+84(SB)/4, $0x00000000
+DATA constants<>+88(SB)/4, $0xffffffff
+DATA constants<>+92(SB)/4, $0x00000000
+DATA constants<>+96(SB)/4, $0xffffffff
+DATA constants<>+100(SB)/4, $0x00000000
+DATA constants<>+104(SB)/4, $0xffffffff
+DATA constants<>+108(SB)/4, $0x00000000
+DATA constants<>+112(SB)/4, $0xffffffff
+DATA constants<>+116(SB)/4, $0x00000000
+DATA constants<>+120(SB)/4, $0xffffffff
+DATA constants<>+124(SB)/4, $0x00000000
+DATA constants<>+128(SB)/4, $0x00ff00ff
+DATA constants<>+132(SB)/4, $0x00000000
+DATA constants<>+136(SB)/4, $0x00000000
+DATA constants<>+140(SB)/4, $0x00000000
+DATA constants<>+144(SB)/4, $0x00000000
+DATA constants<>+148(SB)/4, $0x00000000
+DATA constants<>+152(SB)/4, $0x00000000
+DATA constants<>+156(SB)/4, $0x00000000
+DATA constants<>+160(SB)/4, $0x00000000
+DATA constants<>+164(SB)/4, $0x00000000
+DATA constants<>+168(SB)/4, $0x00000000
+DATA constants<>+172(SB)/4, $0x00000000
+DATA constants<>+176(SB)/4, $0x00000000
+DATA constants<>+180(SB)/4, $0x00000000
+DATA constants<>+184(SB)/4, $0x00000000
+DATA constants<>+188(SB)/4, $0x00000000
+DATA constants<>+192(SB)/4, $0x00000000
+DATA constants<>+196(SB)/4, $0x00000000
+DATA constants<>+200(SB)/4, $0x55555555
+DATA constants<>+204(SB)/4, $0x55555555
+DATA constants<>+208(SB)/4, $0x00000000
+DATA constants<>+212(SB)/4, $0x00000000
+DATA constants<>+216(SB)/4, $0x55555555
+DATA constants<>+220(SB)/4, $0x55555555
+DATA constants<>+224(SB)/4, $0x00000000
+DATA constants<>+228(SB)/4, $0x00000000
+DATA constants<>+232(SB)/4, $0x55555555
+DATA constants<>+236(SB)/4, $0x55555555
+DATA constants<>+240(SB)/4, $0x00000000
+DATA constants<>+244(SB)/4, $0x00000000
+DATA constants<>+248(SB)/4, $0x55555555
+DATA constants<>+252(SB)/4, $0x55555555
+DATA constants<>+256(SB)/4, $0x00000000
+DATA constants<>+260(SB)/4, $0x00000000
+DATA constants<>+264(SB)/4, $0x00000000
+DATA constants<>+268(SB)/4, $0x00000000
+DATA constants<>+272(SB)/4, $0x33333333
+DATA constants<>+276(SB)/4, $0x33333333
+DATA constants<>+280(SB)/4, $0x33333333
+DATA constants<>+284(SB)/4, $0x33333333
+DATA constants<>+288(SB)/4, $0x00000000
+DATA constants<>+292(SB)/4, $0x00000000
+DATA constants<>+296(SB)/4, $0x00000000
+DATA constants<>+300(SB)/4, $0x00000000
+DATA constants<>+304(SB)/4, $0x33333333
+DATA constants<>+308(SB)/4, $0x33333333
+DATA constants<>+312(SB)/4, $0x33333333
+DATA constants<>+316(SB)/4, $0x33333333
+DATA constants<>+320(SB)/4, $0x00000000
+DATA constants<>+324(SB)/4, $0x00000000
+DATA constants<>+328(SB)/4, $0x00000000
+DATA constants<>+332(SB)/4, $0x00000000
+DATA constants<>+336(SB)/4, $0x00000000
+DATA constants<>+340(SB)/4, $0x00000000
+DATA constants<>+344(SB)/4, $0x00000000
+DATA constants<>+348(SB)/4, $0x00000000
+DATA constants<>+352(SB)/4, $0x0f0f0f0f
+DATA constants<>+356(SB)/4, $0x0f0f0f0f
+DATA constants<>+360(SB)/4, $0x0f0f0f0f
+DATA constants<>+364(SB)/4, $0x0f0f0f0f
+DATA constants<>+368(SB)/4, $0x0f0f0f0f
+DATA constants<>+372(SB)/4, $0x0f0f0f0f
+DATA constants<>+376(SB)/4, $0x0f0f0f0f
+DATA constants<>+380(SB)/4, $0x0f0f0f0f
+DATA constants<>+384(SB)/4, $0x00008000
+DATA constants<>+388(SB)/4, $0x00000000
+DATA constants<>+392(SB)/4, $0x00000000
+DATA constants<>+396(SB)/4, $0x00000000
+DATA constants<>+400(SB)/4, $0x00000000
+DATA constants<>+404(SB)/4, $0x00000000
+DATA constants<>+408(SB)/4, $0x00000000
+DATA constants<>+412(SB)/4, $0x00000000
+DATA constants<>+416(SB)/4, $0x00000000
+DATA constants<>+420(SB)/4, $0x00000000
+DATA constants<>+424(SB)/4, $0x00000000
+DATA constants<>+428(SB)/4, $0x00000000
+DATA constants<>+432(SB)/4, $0x00000000
+DATA constants<>+436(SB)/4, $0x00000000
+DATA constants<>+440(SB)/4, $0x00000000
+DATA constants<>+444(SB)/4, $0x00000000
+DATA constants<>+448(SB)/4, $0x00000000
+DATA constants<>+452(SB)/4, $0x00000001
+DATA constants<>+456(SB)/4, $0x00000002
+DATA constants<>+460(SB)/4, $0x00000003
+DATA constants<>+464(SB)/4, $0x00000004
+DATA constants<>+468(SB)/4, $0x00000005
+DATA constants<>+472(SB)/4, $0x00000006
+DATA constants<>+476(SB)/4, $0x00000007
+DATA constants<>+480(SB)/4, $0x00000008
+DATA constants<>+484(SB)/4, $0x00000009
+DATA constants<>+488(SB)/4, $0x0000000a
+DATA constants<>+492(SB)/4, $0x0000000b
+DATA constants<>+496(SB)/4, $0x0000000c
+DATA constants<>+500(SB)/4, $0x0000000d
+DATA constants<>+504(SB)/4, $0x0000000e
+DATA constants<>+508(SB)/4, $0x0000000f
+DATA constants<>+512(SB)/4, $0x9e3779b9
+DATA constants<>+516(SB)/4, $0xe3779b90
+DATA constants<>+520(SB)/4, $0xc6ef3720
+DATA constants<>+524(SB)/4, $0xaa66d2b0
+DATA constants<>+528(SB)/4, $0x8dde6e40
+DATA constants<>+532(SB)/4, $0x85ebca6b
+DATA constants<>+536(SB)/4, $0xc2b2ae35
+DATA constants<>+540(SB)/4, $0x27d4eb2f
+DATA constants<>+544(SB)/4, $0x3f000000
+DATA constants<>+548(SB)/4, $0x007fffff
+DATA constants<>+552(SB)/4, $0x3f800000
+DATA constants<>+556(SB)/4, $0xbd67b7a8
+DATA constants<>+560(SB)/4, $0x3ee4f458
+DATA constants<>+564(SB)/4, $0xbfbc26c5
+DATA constants<>+568(SB)/4, $0x40083169
+DATA constants<>+572(SB)/4, $0xc2b22819
+DATA constants<>+576(SB)/4, $0x33b17218
+DATA constants<>+580(SB)/4, $0x3c6ef372
+DATA constants<>+584(SB)/4, $0xdaa66d2b
+DATA constants<>+588(SB)/4, $0x78dde6e4
+DATA constants<>+592(SB)/4, $0xff800000
+DATA constants<>+596(SB)/4, $0xc2713719
+DATA constants<>+600(SB)/4, $0x4b400057
+DATA constants<>+604(SB)/4, $0x3fb8aa3b
+DATA constants<>+608(SB)/4, $0xbf318000
+DATA constants<>+612(SB)/4, $0x395e8083
+DATA constants<>+616(SB)/4, $0x4d500d01
+DATA constants<>+620(SB)/4, $0x4eb60b61
+DATA constants<>+624(SB)/4, $0x50088889
+DATA constants<>+628(SB)/4, $0x512aaaab
+DATA constants<>+632(SB)/4, $0x522aaaab
+DATA constants<>+636(SB)/4, $0x53000000
+DATA constants<>+640(SB)/4, $0x53800000
+DATA constants<>+644(SB)/4, $0x2f800000
+DATA constants<>+648(SB)/4, $0x30000000
+DATA constants<>+652(SB)/4, $0x34800000
+DATA constants<>+656(SB)/4, $0xb54cda56
+DATA constants<>+660(SB)/4, $0xf1bbcdc8
+DATA constants<>+664(SB)/4, $0x004afb0d
+DATA constants<>+668(SB)/4, $0x42fe0000
+DATA constants<>+672(SB)/4, $0x3f3504f3
+DATA constants<>+676(SB)/4, $0x3e638e39
+DATA constants<>+680(SB)/4, $0x3e924925
+DATA constants<>+684(SB)/4, $0x3ecccccd
+DATA constants<>+688(SB)/4, $0x3f2aaaab
+DATA constants<>+692(SB)/4, $0x40000000
+DATA constants<>+696(SB)/4, $0x3f317218
+DATA constants<>+700(SB)/4, $0xc0000000
+DATA constants<>+704(SB)/4, $0x40490fdb
+DATA constants<>+708(SB)/4, $0xb2d7322b
+DATA constants<>+712(SB)/4, $0x3638ef1d
+DATA constants<>+716(SB)/4, $0xb9500d01
+DATA constants<>+720(SB)/4, $0x3c088889
+DATA constants<>+724(SB)/4, $0xbe2aaaab
+DATA constants<>+728(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $732

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/bits"
 
+	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/rows"
 )
 
@@ -39,7 +40,7 @@ func (b *Bits) from(unit, lane int) []uint64 {
 func (b *Bits) panel(lane int) []uint64 { return b.from(0, lane)[:b.units] }
 
 // tile returns 64 units of a panel.
-func (b *Bits) tile(unit, lane int) *[64]uint64 { return (*[64]uint64)(b.from(unit, lane)) }
+func (b *Bits) tile(unit, lane int) *bitTile { return (*bitTile)(b.from(unit, lane)) }
 
 // Lane implements Operand.
 func (b *Bits) Lane(dst []float64, lane int) {
@@ -155,10 +156,19 @@ func addFlips(counts []int, x, y []uint64) {
 	}
 }
 
-// transpose mirrors a 64 × 64 matrix of bits, by exchanging the off-diagonal
-// quarters of ever smaller blocks. A pass does two sizes of block, to halve the
-// loads and stores.
-func transpose(a *[64]uint64) {
+// bitTile is 64 × 64 bits.
+type bitTile = [64]uint64
+
+// transpose mirrors a tile. Every level gives the same result.
+func transpose(a *bitTile) { kernels[isa.Best()].transpose(a) }
+
+// transpose exchanges the off-diagonal quarters of ever smaller blocks. A pass of the
+// portable form does two sizes of block, to halve the loads and stores.
+func (k *kernelSet) transpose(a *bitTile) {
+	if k != &portableKernels {
+		k.transposeBits.Call(a)
+		return
+	}
 	for i := range 16 {
 		exchange(a, i, 16, 0x00000000ffffffff, 0x0000ffff0000ffff)
 	}
@@ -172,7 +182,7 @@ func transpose(a *[64]uint64) {
 
 // exchange works on the four rows i, i+step, …; the masks mark the low halves
 // of blocks 4·step and 2·step wide.
-func exchange(a *[64]uint64, i, step int, wide, narrow uint64) {
+func exchange(a *bitTile, i, step int, wide, narrow uint64) {
 	p, q, r, s := &a[i&63], &a[(i+step)&63], &a[(i+2*step)&63], &a[(i+3*step)&63]
 	w, y := swapHalves(*p, *r, 2*step, wide)
 	x, z := swapHalves(*q, *s, 2*step, wide)

@@ -10,6 +10,7 @@ type kernelSet struct {
 	width int // lanes in a vector
 
 	narrow                                isa.Routine[narrowing] // the portable level has none
+	transposeBits                         isa.Routine[bitTile]   // nor this
 	measure, quantizeFine, quantizeCoarse routine[quantizing]
 	lookUp, addRows, subtractRows         routine[summing]
 	decodeFine, decodeCoarse, drawCoarse  routine[decoding]

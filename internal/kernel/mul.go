@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"sync/atomic"
@@ -30,6 +31,8 @@ type productJob struct {
 	selection selection
 	cost      float64 // of the selection, for each tile
 	counts    []int   // the inputs that are on in each lane
+	previous  *Bits   // the selection's bits in the last product with this Memo
+	spareMemo Memo    // for a product without one
 	changes   atomic.Int64
 	memoUse   memoUse
 	removed   rowLists // to correct a Memo; the selection then lists what is added
@@ -84,6 +87,9 @@ const coarseShare = 0.6
 // selectRows chooses the image of a product in fixed point, and the way to add up its rows.
 func (m *Machine) selectRows(in *Bits, forDraw bool) {
 	job, sel, panels := &m.product, &m.product.selection, ceilDiv(in.lanes, panelLanes)
+	memo := cmp.Or(job.Memo, &job.spareMemo)
+	memo.bits[0], memo.bits[1] = memo.bits[1], memo.bits[0]
+	sel.bits, job.previous = &memo.bits[0], &memo.bits[1]
 	sel.bits.resize(in.lanes, in.units)
 	job.counts = extended(job.counts, in.lanes)
 	job.changes.Store(0)
@@ -103,16 +109,12 @@ func (m *Machine) selectRows(in *Bits, forDraw bool) {
 	if sel.listed || job.memoUse == correctMemo {
 		m.run((*Machine).listPanelTask, panels, in.cost(elementCost/2))
 	}
-	if job.Memo != nil {
-		job.Memo.bits.resize(in.lanes, in.units)
-		Copy(&job.Memo.bits, &sel.bits)
-	}
 }
 
 // readPanelTask transposes a panel of the input, and counts its bits and its changes.
 func (m *Machine) readPanelTask(_ *scratch, panel int) {
 	job := &m.product
-	in, b, lanes := job.In.(*Bits), &job.selection.bits, piece(panel, panelLanes, job.x.lanes)
+	in, b, lanes := job.In.(*Bits), job.selection.bits, piece(panel, panelLanes, job.x.lanes)
 	counts, changes := job.counts[lanes.from:lanes.to], 0
 	clear(counts)
 	for unit := 0; unit < in.units; unit += panelLanes {
@@ -120,8 +122,8 @@ func (m *Machine) readPanelTask(_ *scratch, panel int) {
 		*tile = *in.tile(unit, lanes.from)
 		transpose(tile)
 		old := tile
-		if job.Memo != nil && job.Memo.bits.shape == b.shape {
-			old = job.Memo.bits.tile(lanes.from, unit)
+		if job.previous.shape == b.shape {
+			old = job.previous.tile(lanes.from, unit)
 		}
 		for l, word := range tile[:len(counts)] {
 			counts[l] += bits.OnesCount64(word)
@@ -134,11 +136,11 @@ func (m *Machine) readPanelTask(_ *scratch, panel int) {
 func (m *Machine) listPanelTask(_ *scratch, panel int) {
 	job, sel := &m.product, &m.product.selection
 	if job.memoUse != correctMemo {
-		sel.lists.fill(panel, &sel.bits, nil)
+		sel.lists.fill(panel, sel.bits, nil)
 		return
 	}
-	sel.lists.fill(panel, &sel.bits, &job.Memo.bits)
-	job.removed.fill(panel, &job.Memo.bits, &sel.bits)
+	sel.lists.fill(panel, sel.bits, job.previous)
+	job.removed.fill(panel, job.previous, sel.bits)
 }
 
 // multiply stores the started product's fields, and does the columnJob too if asked.
@@ -204,8 +206,8 @@ func (m *Machine) sumTile(s *scratch, i int) (units, lanes span) {
 		t.words = job.Memo.sums[(t.tile*job.x.lanes+lanes.from)*tileWords:]
 	}
 	if job.memoUse == correctMemo {
-		job.selection.lists.apply(m.kernels.addRows, &s.summing, t, false)
-		job.removed.apply(m.kernels.subtractRows, &s.summing, t, false)
+		job.selection.lists.apply(m.kernels.addRows, &s.summing, t, false, 0, 2)
+		job.removed.apply(m.kernels.subtractRows, &s.summing, t, false, 1, 2)
 	} else {
 		job.selection.sum(m.kernels, &s.summing, t)
 	}

@@ -112,7 +112,7 @@ type dotting struct {
 
 // fineField returns one element of the productJob, exactly as Mul would.
 func (m *Machine) fineField(s *scratch, unit, lane int) float32 {
-	job, in := &m.product, &m.product.selection.bits
+	job, in := &m.product, m.product.selection.bits
 	w, scale := job.W.byOutput(job.Transposed), job.image.fineScale[unit]
 	s.dotting = dotting{
 		w: w.from(unit, 0), wStride: w.blockStride, scale: scale,

@@ -18,6 +18,7 @@ type outerJob struct {
 	rows, cols int
 	// selection holds the panels of all terms whose In is bits, one after another.
 	selection   selection
+	joined      Bits
 	zeros, ones []float32
 }
 
@@ -78,6 +79,7 @@ func (m *Machine) transposeTask(_ *scratch, i int) {
 // selectLanes joins the terms' bits, which fill so many lanes.
 func (m *Machine) selectLanes(lanes int) {
 	job, sel := &m.outer, &m.outer.selection
+	sel.bits = &job.joined
 	if sel.bits.resize(job.cols, lanes); lanes == 0 {
 		return
 	}
@@ -93,7 +95,7 @@ func (m *Machine) selectLanes(lanes int) {
 }
 
 func (m *Machine) listTask(_ *scratch, panel int) {
-	m.outer.selection.lists.fill(panel, &m.outer.selection.bits, nil)
+	m.outer.selection.lists.fill(panel, m.outer.selection.bits, nil)
 }
 
 func (m *Machine) outerTask(s *scratch, i int) {

@@ -13,7 +13,7 @@ const (
 // selection tells, for each lane, which rows of an image to add up.
 type selection struct {
 	// bits is transposed: it has a unit for each lane, and a lane for each input.
-	bits Bits
+	bits *Bits
 	// listed is set if rows are added one by one, and not looked up in tables.
 	listed bool
 	lists  rowLists
@@ -53,7 +53,7 @@ type rowLists struct {
 type panelLists struct {
 	blocks  []uint16 // [stretch][lane]: the length of each list
 	offsets []uint16 // the rows' places in their stretches, with the row of zeros as padding
-	starts  []int    // [stretch]: where its lists begin in offsets
+	starts  []int    // [stretch]: where its lists begin in offsets, and where the last ones end
 }
 
 // fineStretch is the most inputs in a list for a fine image. One for a coarse image
@@ -71,11 +71,10 @@ func (l *rowLists) resize(lanes int, coarse bool) {
 // in except, which may be nil.
 func (l *rowLists) fill(panel int, b, except *Bits) {
 	p, lanes, stretches := &l.panels[panel], piece(panel, panelLanes, b.units), ceilDiv(b.lanes, l.inputs)
-	p.blocks, p.starts = extended(p.blocks, stretches*panelLanes), extended(p.starts, stretches)
+	p.blocks, p.starts = extended(p.blocks, stretches*panelLanes), extended(p.starts, stretches+1)
 	var storage [fineStretch / 64]uint64
 	n := 0
 	for stretch := range stretches {
-		p.starts[stretch] = n
 		inputs := piece(stretch, l.inputs, b.lanes)
 		words := storage[:ceilDiv(inputs.len(), 64)]
 		for lane := lanes.from; lane < lanes.to; lane++ {
@@ -92,6 +91,7 @@ func (l *rowLists) fill(panel int, b, except *Bits) {
 			p.blocks[stretch*panelLanes+lane%panelLanes] = uint16(blocks)
 			n += blocks * blockRows
 		}
+		p.starts[stretch+1] = n
 	}
 }
 
@@ -99,11 +99,19 @@ func (l *rowLists) fill(panel int, b, except *Bits) {
 func listRows(dst *[fineStretch + blockRows]uint16, words []uint64) int {
 	n := uint(0)
 	for i, word := range words {
-		first := (1 + 64*i + 64*i/spanInputs) * tileWords
-		for ; word != 0; word &= word - 1 {
-			dst[n%fineStretch] = uint16(first + bits.TrailingZeros64(word)*tileWords)
-			n++
+		// Writing whole blocks, of which a part may be nonsense, spares most wrong guesses of a branch.
+		first, end := (1+64*i+64*i/spanInputs)*tileWords, n+uint(bits.OnesCount64(word))
+		next := func() uint16 {
+			b := bits.TrailingZeros64(word | 1<<63)
+			word &= word - 1
+			return uint16(first + b*tileWords)
 		}
+		for more := true; more; more = word != 0 {
+			block := (*[blockRows]uint16)(dst[n%fineStretch:])
+			block[0], block[1], block[2], block[3] = next(), next(), next(), next()
+			n += blockRows
+		}
+		n = end
 	}
 	*(*[blockRows]uint16)(dst[n:]) = [blockRows]uint16{}
 	return ceilDiv(int(n), blockRows)
@@ -124,9 +132,10 @@ type summing struct {
 	bits   []uint64
 	shift  int
 
-	// The other two take lists, and meanwhile prefetch a cache line of ahead for each block.
+	// The other two take lists, and meanwhile prefetch from ahead, with two steps for each block.
 	blocks, offsets []uint16
 	ahead           []uint64
+	aheadStep       int // in bytes
 }
 
 var zeroTile [tileWords]uint64
@@ -164,7 +173,7 @@ func (a *summing) aim(t tileSums, input, lane int, isNew bool) {
 // sum adds up the selected rows.
 func (sel *selection) sum(k *kernelSet, a *summing, t tileSums) {
 	if sel.listed {
-		sel.lists.apply(k.addRows, a, t, true)
+		sel.lists.apply(k.addRows, a, t, true, 0, 1)
 		return
 	}
 	a.lanes, a.tables = t.lanes.len(), sized(a.tables, passGroups*tableWords)
@@ -177,8 +186,11 @@ func (sel *selection) sum(k *kernelSet, a *summing, t tileSums) {
 	}
 }
 
-// apply adds the listed rows to the sums, or subtracts them.
-func (l *rowLists) apply(kernel routine[summing], a *summing, t tileSums, isNew bool) {
+// apply adds the listed rows to the sums, or subtracts them. The lists are in no order
+// that the processor could foresee, so each of the turns prefetches a share of the rows
+// that follow in the image.
+func (l *rowLists) apply(kernel routine[summing], a *summing, t tileSums, isNew bool, turn, turns int) {
+	panels := ceilDiv(t.lanes.len(), panelLanes)
 	for stretch := range ceilDiv(t.image.inputs, l.inputs) {
 		inputs := piece(stretch, l.inputs, t.image.inputs)
 		a.rows = t.image.span(t.tile, inputs.from/spanInputs)
@@ -186,8 +198,10 @@ func (l *rowLists) apply(kernel routine[summing], a *summing, t tileSums, isNew 
 			p := &l.panels[lane/panelLanes]
 			a.aim(t, inputs.from, lane, isNew)
 			a.lanes, a.blocks, a.offsets = min(panelLanes, t.lanes.to-lane), p.blocks[stretch*panelLanes:], p.offsets[p.starts[stretch]:]
-			// Each panel fetches its half of the rows that come next.
-			a.ahead = tail(a.rows, inputs.len()*tileWords*(bandLanes+lane%bandLanes)/bandLanes)
+			size := inputs.len() * tileWords
+			share, blocks := size/(turns*panels), (p.starts[stretch+1]-p.starts[stretch])/blockRows
+			a.ahead = tail(a.rows, size+share*(turn*panels+(lane-t.lanes.from)/panelLanes))
+			a.aheadStep = min(8*share/(2*blocks+1), 8*lineWords)
 			kernel.call(a)
 		}
 	}
