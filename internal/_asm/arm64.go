@@ -187,6 +187,8 @@ func (a *arm64) newScalar(n int) scalar {
 
 func (a *arm64) setScalar(dst scalar, to address) { a.emit("MOVD R%d, R%d", a.pointer(to), dst) }
 
+func (a *arm64) storeScalar(to address, s scalar) { a.emit("MOVD R%d, (R%d)", s, a.pointer(to)) }
+
 func (a *arm64) loadWith(name string, from address) scalar {
 	base, offset := a.locate(from)
 	return a.intoScalar(name+" "+offset+"(R%d), R%d", base)

@@ -56,6 +56,7 @@ type backend interface {
 	loadScalar(a address) scalar
 	loadUint16(a address) scalar
 	bitField(s scalar, from, bits, to int) scalar // so many bits of s, moved, and zeros around them
+	storeScalar(a address, s scalar)
 	copyScalar(s scalar) scalar
 	addScalar(dst, s scalar)
 	subScalar(dst, s scalar)

@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 func (p *program) unitValues(name string) cursor { return p.steps(name, 4) }
 
 // bytePointer returns the address of the byte in which bit number shift of an argument lies.
@@ -40,48 +42,41 @@ func expand(p *program) {
 
 func drawBinary(p *program) {
 	f, bits, sure, g, margin := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.broadcast(p.field("margin"))
-	p.inBatches(p.arg("units"), func(n int) {
-		for _, noise := range p.logistics(g, n) {
-			on, certain := p.decide(p.nextField(f), noise, margin)
-			bits.putMask(on)
-			sure.putMask(certain)
-		}
+	p.eachRandom(p.arg("units"), g, p.logistic, func(noise vector) {
+		on, certain := p.decide(p.nextField(f), noise, margin)
+		bits.putMask(on)
+		sure.putMask(certain)
 	})
 }
 
 func drawOneHot(p *program) {
-	f, bits, sure, g := p.fields(), p.bits(), p.sure(), p.newGenerator(1)
-	margin := p.mulAdd(p.laneValues("spread"), p.broadcast(p.field("step")), p.broadcast(p.field("margin")))
-	p.eachVariable(f, func(peak vector) {
-		totals, total := p.steps("y", p.vectorBytes()), p.variable(0)
-		p.eachMass(f, peak, func(mass vector) {
-			p.update(add, total, mass)
-			totals.put(total)
+	f, bits, sure, g, units := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.arg("units")
+	p.whileAbove(units, 0, func() {
+		scores, best := p.steps("y", p.vectorBytes()), p.variable(math.Inf(-1))
+		p.eachRandom(p.arg("states"), g, p.logExponential, func(noise vector) {
+			p.prefetch(at(f.x.pointer, lineBytes)) // for the next column
+			score := p.do(sub, p.nextField(f), noise)
+			p.update(maximum, best, score)
+			scores.put(score)
 		})
-		target := p.do(mul, p.uniform(g, g.counter), total)
-		p.update(addInt, g.counter, p.do(mulInt, p.broadcast(p.field("states")), word(golden)))
-
-		// The chosen state is the one at which the excess over the target changes sign.
-		totals = p.steps("y", p.vectorBytes())
-		before, nearest := p.variable(0), p.clone(total)
+		margin := p.mulAdd(p.laneValues("spread"), p.broadcast(p.field("step")), p.broadcast(p.field("margin")))
+		least := p.do(sub, best, p.mulAdd(p.abs(best), number(0x1p-20), margin)) // large fields are rounded more
+		scores, rivals, one := p.steps("y", p.vectorBytes()), p.variable(0), p.variable(1)
 		p.eachState(func() {
-			excess := p.do(sub, next(totals, p.load), target)
-			bits.putMask(p.differ(p.less(number(0), before), p.less(number(0), excess)))
-			p.update(minimum, nearest, p.abs(excess))
-			p.move(before, excess)
+			near := p.less(least, next(scores, p.load))
+			bits.putMask(near)
+			p.update(add, rivals, p.keep(near, one))
 		})
-		doubt := p.mulAdd(p.abs(peak), number(0x1p-22), p.clone(margin)) // large fields are rounded more
-		sure.putMask(p.less(p.do(mul, doubt, total), nearest))
+		sure.putMask(p.equal(rivals, number(1)))
+		p.subScalar(units, p.arg("states"))
 	})
 }
 
 func drawNormal(p *program) {
 	f, y, scale, spread, g := p.fields(), p.floats("y"), p.unitValues("gain"), p.laneValues("spread"), p.newGenerator(2)
-	p.inBatches(p.arg("units"), func(n int) {
-		for _, z := range p.together(p.counters(g, n), func(counter vector) vector { return p.normal(g, counter) }) {
-			sd := p.do(mul, next(scale, p.broadcast), spread)
-			y.put(p.do(mul, sd, p.mulAdd(sd, p.nextField(f), z)))
-		}
+	p.eachRandom(p.arg("units"), g, p.normal, func(z vector) {
+		sd := p.do(mul, next(scale, p.broadcast), spread)
+		y.put(p.do(mul, sd, p.mulAdd(sd, p.nextField(f), z)))
 	})
 }
 

@@ -79,23 +79,26 @@ func (d decoder) eachLane(body func(sums scalar)) {
 	})
 }
 
-// batchVectors is the number of vectors of coarse fields that are decoded together.
-const batchVectors = 4
-
-// eachBatch passes the place in bytes of each batch of coarse fields that has an output.
-func (d decoder) eachBatch(body func(place int)) {
-	body(0)
-	if size := batchVectors * d.vectorBytes(); size < 2*tileBytes {
-		d.ifAbove(d.arg("outputs"), size/4, func() { body(size) }, func() {})
+// eachBatch passes the place in bytes, and the number of vectors, of batches of
+// coarse fields that cover the outputs.
+func (d decoder) eachBatch(body func(place, vectors int)) {
+	const most = 4
+	batches := func(size int) func() {
+		return func() {
+			for place := 0; place < size; place += most * d.vectorBytes() {
+				body(place, min(most, size/d.vectorBytes()))
+			}
+		}
 	}
+	d.ifAbove(d.arg("outputs"), fineOutputs, batches(2*tileBytes), batches(tileBytes))
 }
 
 // eachCoarseField adds up a lane's spans, and passes on each vector of a batch of fields.
-func (d decoder) eachCoarseField(sums scalar, place int, use func(v int, x vector, place int)) {
+func (d decoder) eachCoarseField(sums scalar, place, vectors int, use func(v int, x vector, place int)) {
 	// The low half is the whole minus the high half, which is found by rounding.
-	totals, span := collect(batchVectors, func(int) vector { return d.variable(0) }), d.copyScalar(sums)
+	totals, span := collect(vectors, func(int) vector { return d.variable(0) }), d.copyScalar(sums)
 	d.times(d.arg("spans"), func() {
-		for v := 0; v < batchVectors; v += 2 {
+		for v := 0; v < vectors; v += 2 {
 			both := d.load(at(span, (place+v*d.vectorBytes())/2))
 			d.update(addInt, totals[v], both)
 			d.update(addInt, totals[v+1], d.shiftSigned(d.do(addInt, both, word(0x8000)), 16))
@@ -123,32 +126,33 @@ func decodeFine(p *program) {
 func decodeCoarse(p *program) {
 	d, x := p.decoder(), p.steps("x", 2*tileBytes)
 	d.eachLane(func(sums scalar) {
-		d.eachBatch(func(place int) {
-			d.eachCoarseField(sums, place, func(_ int, field vector, place int) { p.store(at(x.pointer, place), field) })
+		d.eachBatch(func(place, vectors int) {
+			d.eachCoarseField(sums, place, vectors, func(_ int, field vector, place int) { p.store(at(x.pointer, place), field) })
 		})
 		x.advance()
 	})
 }
 
 func drawCoarse(p *program) {
-	d, base, lane := p.decoder(), p.arg("base"), p.arg("draws")
-	laneValue := func(name string) address { return address{base: lane, field: "laneDraw_" + name} }
+	d, base, lane := p.decoder(), p.arg("base"), p.newScalar(0)
+	laneValue := func(name string) vector { return p.broadcast(address{base: p.arg(name), index: lane, scale: 4}) }
 	counters := p.do(mulInt, p.do(addInt, p.broadcast(p.field("first")), laneNumber), word(golden))
 	d.eachLane(func(sums scalar) {
-		g := generator{p.do(addInt, counters, p.broadcast(laneValue("keyLow"))), p.broadcast(laneValue("keyHigh")), uint32(p.width)}
-		d.eachBatch(func(place int) {
-			noise := p.logistics(g, batchVectors)
-			d.eachCoarseField(sums, place, func(v int, x vector, place int) {
-				bits, sure := laneValue("bits"), laneValue("sure")
-				bits.offset, sure.offset = place/32, place/32
-				t := p.mulAdd(p.broadcast(laneValue("beta")), x, p.load(at(base, place)))
-				margin := p.mulAdd(p.broadcast(laneValue("slack")), at(d.step, place), p.broadcast(p.field("margin")))
-				on, certain := p.decide(t, noise[v], margin)
-				p.storeMask(bits, on)
-				p.storeMask(sure, certain)
+		d.eachBatch(func(place, vectors int) {
+			g := generator{p.do(addInt, counters, laneValue("keyLow")), laneValue("keyHigh"), uint32(p.width)}
+			if place > 0 {
+				p.update(addInt, g.counter, word(uint32(place/4)*golden))
+			}
+			noise := p.together(p.counters(g, vectors), func(counter vector) vector { return p.logistic(g, counter) })
+			beta, slack := laneValue("beta"), laneValue("slack")
+			d.eachCoarseField(sums, place, vectors, func(v int, x vector, place int) {
+				t := p.mulAdd(beta, x, p.load(at(base, place)))
+				on, sure := p.decide(t, noise[v], p.mulAdd(slack, at(d.step, place), p.broadcast(p.field("margin"))))
+				p.storeMask(address{base: p.args, field: "decoding_bits", index: lane, scale: 8, offset: place / 32}, on)
+				p.storeMask(address{base: p.args, field: "decoding_sure", index: lane, scale: 8, offset: place / 32}, sure)
 			})
 		})
-		p.setScalar(lane, address{base: lane, field: "laneDraw__size"})
+		p.addNumber(lane, 1)
 	})
 }
 

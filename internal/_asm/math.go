@@ -89,10 +89,20 @@ func (p *program) newGenerator(drawsPerUnit uint32) generator {
 	return generator{p.do(addInt, p.laneValues("keyLow"), skipped), p.laneValues("keyHigh"), drawsPerUnit}
 }
 
-// counters returns the next n counters, of which each stands for a random number.
+// counters returns n counters from the generator's present one on, of which each
+// stands for a random number.
 func (p *program) counters(g generator, n int) []vector {
-	defer p.update(addInt, g.counter, word(uint32(n)*g.step*golden))
-	return collect(n, func(i int) vector { return p.do(addInt, g.counter, word(uint32(i)*g.step*golden)) })
+	return append([]vector{g.counter}, collect(n-1, func(i int) vector { return p.do(addInt, g.counter, word(uint32(i+1)*g.step*golden)) })...)
+}
+
+// eachRandom passes body a random number, made from its counter by draw, for each item of count.
+func (p *program) eachRandom(count scalar, g generator, draw func(generator, vector) vector, body func(vector)) {
+	p.inBatches(count, func(n int) {
+		for _, random := range p.together(p.counters(g, n), func(counter vector) vector { return draw(g, counter) }) {
+			body(random)
+		}
+		p.update(addInt, g.counter, word(uint32(n)*g.step*golden))
+	})
 }
 
 // random returns 31 random bits.
@@ -107,13 +117,23 @@ func (p *program) uniform(g generator, counter vector) vector {
 	return p.mulAdd(p.do(intToFloat, p.random(g, counter)), number(0x1p-31), p.variable(0x1p-32))
 }
 
-// logistics returns the next n logistic numbers, with the error of roughLog.
-func (p *program) logistics(g generator, n int) []vector {
+// logistic has the error of roughLog.
+func (p *program) logistic(g generator, counter vector) vector {
 	centered := func(k vector) vector { return p.do(add, p.do(intToFloat, k), number(0.5)) }
-	return p.together(p.counters(g, n), func(counter vector) vector {
-		k := p.random(g, counter)
-		return p.roughLog(p.do(div, centered(k), centered(p.do(xor, k, word(signBit-1)))))
-	})
+	k := p.random(g, counter)
+	return p.roughLog(p.do(div, centered(k), centered(p.do(xor, k, word(signBit-1)))))
+}
+
+// logExponential returns ln(−ln(1−v)) for a uniform v, to within 1.4e-4. It writes
+// 1−v as 2^n·(1+f), with f found from v itself so that small values stay accurate.
+func (p *program) logExponential(g generator, counter vector) vector {
+	ratio := []float64{-0.99996619, 0.49945081, -0.33638849, 0.27094295, -0.17657885} // −ln(1+f)/f
+	v := p.do(mul, p.do(intToFloat, p.do(or, p.random(g, counter), word(1))), number(-0x1.fffffep-32))
+	exponent := p.do(and, p.do(subInt, p.do(add, v, number(1)), number(math.Sqrt2/2)), word(0xff800000))
+	scale := p.do(subInt, number(1), exponent)
+	f := p.mulAdd(v, scale, p.do(sub, scale, number(1)))
+	whole := p.do(mul, p.do(intToFloat, exponent), number(-math.Ln2/(1<<23)))
+	return p.roughLog(p.mulAdd(f, p.polynomial(f, 4, func(k int) float64 { return ratio[k] }), whole))
 }
 
 // decide compares t with a logistic number. It is sure where they are further apart than margin.

@@ -142,6 +142,7 @@ func (x *x86) subScalar(dst, s scalar)     { x.SUBQ(r(s), r(dst)) }
 func (x *x86) mulScalar(dst, s scalar)     { x.IMULQ(r(s), r(dst)) }
 func (x *x86) addNumber(dst scalar, n int) { x.ADDQ(avo.I32(n), r(dst)) }
 
+func (x *x86) storeScalar(a address, s scalar) { x.MOVQ(r(s), mem(a)) }
 func (x *x86) setScalar(dst scalar, a address) { x.LEAQ(mem(a), r(dst)) }
 func (x *x86) prefetch(a address)              { x.PREFETCHT1(mem(a)) }
 

@@ -734,533 +734,1417 @@ again5:
 // Requires: AVX, AVX2, BMI2, MMX+
 TEXT ·lookUpAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_tables+0(AX), DX
-	MOVQ summing_groups+0(AX), BX
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above6
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_tables+0(AX), SI
+	MOVQ summing_groups+0(AX), DI
 
 	PCALIGN $64
-again6:
-	VMOVUPS (CX), Y0
-	VMOVUPS 128(CX), Y1
-	VMOVUPS 256(CX), Y2
-	VMOVUPS 384(CX), Y3
-	VMOVUPS Y0, 128(DX)
+again8:
+	VMOVUPS (BX), Y0
+	VMOVUPS 128(BX), Y1
+	VMOVUPS 256(BX), Y2
+	VMOVUPS 384(BX), Y3
+	VMOVUPS Y0, 128(SI)
 	VPADDD  Y1, Y0, Y4
-	VMOVUPS Y4, 384(DX)
+	VMOVUPS Y4, 384(SI)
 	VPADDD  Y2, Y4, Y5
-	VMOVUPS Y5, 896(DX)
+	VMOVUPS Y5, 896(SI)
 	VPADDD  Y3, Y5, Y5
-	VMOVUPS Y5, 1920(DX)
+	VMOVUPS Y5, 1920(SI)
 	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1408(DX)
+	VMOVUPS Y4, 1408(SI)
 	VPADDD  Y2, Y0, Y4
-	VMOVUPS Y4, 640(DX)
+	VMOVUPS Y4, 640(SI)
 	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1664(DX)
+	VMOVUPS Y4, 1664(SI)
 	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1152(DX)
-	VMOVUPS Y1, 256(DX)
+	VMOVUPS Y0, 1152(SI)
+	VMOVUPS Y1, 256(SI)
 	VPADDD  Y2, Y1, Y0
-	VMOVUPS Y0, 768(DX)
+	VMOVUPS Y0, 768(SI)
 	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1792(DX)
+	VMOVUPS Y0, 1792(SI)
 	VPADDD  Y3, Y1, Y0
-	VMOVUPS Y0, 1280(DX)
-	VMOVUPS Y2, 512(DX)
+	VMOVUPS Y0, 1280(SI)
+	VMOVUPS Y2, 512(SI)
 	VPADDD  Y3, Y2, Y0
-	VMOVUPS Y0, 1536(DX)
-	VMOVUPS Y3, 1024(DX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 160(CX), Y1
-	VMOVUPS 288(CX), Y2
-	VMOVUPS 416(CX), Y3
-	VMOVUPS Y0, 160(DX)
+	VMOVUPS Y0, 1536(SI)
+	VMOVUPS Y3, 1024(SI)
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 160(BX), Y1
+	VMOVUPS 288(BX), Y2
+	VMOVUPS 416(BX), Y3
+	VMOVUPS Y0, 160(SI)
 	VPADDD  Y1, Y0, Y4
-	VMOVUPS Y4, 416(DX)
+	VMOVUPS Y4, 416(SI)
 	VPADDD  Y2, Y4, Y5
-	VMOVUPS Y5, 928(DX)
+	VMOVUPS Y5, 928(SI)
 	VPADDD  Y3, Y5, Y5
-	VMOVUPS Y5, 1952(DX)
+	VMOVUPS Y5, 1952(SI)
 	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1440(DX)
+	VMOVUPS Y4, 1440(SI)
 	VPADDD  Y2, Y0, Y4
-	VMOVUPS Y4, 672(DX)
+	VMOVUPS Y4, 672(SI)
 	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1696(DX)
+	VMOVUPS Y4, 1696(SI)
 	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1184(DX)
-	VMOVUPS Y1, 288(DX)
+	VMOVUPS Y0, 1184(SI)
+	VMOVUPS Y1, 288(SI)
 	VPADDD  Y2, Y1, Y0
-	VMOVUPS Y0, 800(DX)
+	VMOVUPS Y0, 800(SI)
 	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1824(DX)
+	VMOVUPS Y0, 1824(SI)
 	VPADDD  Y3, Y1, Y0
-	VMOVUPS Y0, 1312(DX)
-	VMOVUPS Y2, 544(DX)
+	VMOVUPS Y0, 1312(SI)
+	VMOVUPS Y2, 544(SI)
 	VPADDD  Y3, Y2, Y0
-	VMOVUPS Y0, 1568(DX)
-	VMOVUPS Y3, 1056(DX)
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 192(CX), Y1
-	VMOVUPS 320(CX), Y2
-	VMOVUPS 448(CX), Y3
-	VMOVUPS Y0, 192(DX)
-	VPADDD  Y1, Y0, Y4
-	VMOVUPS Y4, 448(DX)
-	VPADDD  Y2, Y4, Y5
-	VMOVUPS Y5, 960(DX)
-	VPADDD  Y3, Y5, Y5
-	VMOVUPS Y5, 1984(DX)
-	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1472(DX)
-	VPADDD  Y2, Y0, Y4
-	VMOVUPS Y4, 704(DX)
-	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1728(DX)
-	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1216(DX)
-	VMOVUPS Y1, 320(DX)
-	VPADDD  Y2, Y1, Y0
-	VMOVUPS Y0, 832(DX)
-	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1856(DX)
-	VPADDD  Y3, Y1, Y0
-	VMOVUPS Y0, 1344(DX)
-	VMOVUPS Y2, 576(DX)
-	VPADDD  Y3, Y2, Y0
-	VMOVUPS Y0, 1600(DX)
-	VMOVUPS Y3, 1088(DX)
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 224(CX), Y1
-	VMOVUPS 352(CX), Y2
-	VMOVUPS 480(CX), Y3
-	VMOVUPS Y0, 224(DX)
-	VPADDD  Y1, Y0, Y4
-	VMOVUPS Y4, 480(DX)
-	VPADDD  Y2, Y4, Y5
-	VMOVUPS Y5, 992(DX)
-	VPADDD  Y3, Y5, Y5
-	VMOVUPS Y5, 2016(DX)
-	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1504(DX)
-	VPADDD  Y2, Y0, Y4
-	VMOVUPS Y4, 736(DX)
-	VPADDD  Y3, Y4, Y4
-	VMOVUPS Y4, 1760(DX)
-	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1248(DX)
-	VMOVUPS Y1, 352(DX)
-	VPADDD  Y2, Y1, Y0
-	VMOVUPS Y0, 864(DX)
-	VPADDD  Y3, Y0, Y0
-	VMOVUPS Y0, 1888(DX)
-	VPADDD  Y3, Y1, Y0
-	VMOVUPS Y0, 1376(DX)
-	VMOVUPS Y2, 608(DX)
-	VPADDD  Y3, Y2, Y0
-	VMOVUPS Y0, 1632(DX)
-	VMOVUPS Y3, 1120(DX)
-	ADDQ    $+512, CX
-	ADDQ    $+2048, DX
-	DECQ    BX
-	JNZ     again6
-	MOVQ    summing_tables+0(AX), DX
-	MOVQ    summing_shift+0(AX), BX
-	SHRQ    $0x03, BX
-	MOVQ    summing_bits+0(AX), SI
-	ADDQ    SI, BX
-	MOVQ    summing_groups+0(AX), SI
-	SHRQ    $0x01, SI
-	CMPQ    SI, $+2
-	JG      above7
-	CMPQ    SI, $+1
+	VMOVUPS Y0, 1568(SI)
+	VMOVUPS Y3, 1056(SI)
+	ADDQ    $+512, BX
+	ADDQ    $+2048, SI
+	DECQ    DI
+	JNZ     again8
+	MOVQ    summing_tables+0(AX), BX
+	MOVQ    summing_shift+0(AX), SI
+	SHRQ    $0x03, SI
+	MOVQ    summing_bits+0(AX), DI
+	ADDQ    DI, SI
+	MOVQ    summing_groups+0(AX), DI
+	CMPQ    DI, $+4
 	JG      above9
-	MOVQ    summing_from+0(AX), SI
-	MOVQ    summing_fromStride+0(AX), DI
+	CMPQ    DI, $+2
+	JG      above11
+	CMPQ    DI, $+1
+	JG      above13
+	MOVQ    summing_from+0(AX), DI
 	MOVQ    summing_sums+0(AX), R8
-	MOVQ    summing_lanes+0(AX), AX
-
-	PCALIGN $64
-again11:
-	VMOVUPS    (SI), Y0
-	VMOVUPS    32(SI), Y1
-	VMOVUPS    64(SI), Y2
-	VMOVUPS    96(SI), Y3
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     (R10), Y0, Y0
-	VPADDD     32(R10), Y1, Y1
-	VPADDD     64(R10), Y2, Y2
-	VPADDD     96(R10), Y3, Y3
-	RORXQ      $0x3d, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     2048(R9), Y0, Y0
-	VPADDD     2080(R9), Y1, Y1
-	VPADDD     2112(R9), Y2, Y2
-	VPADDD     2144(R9), Y3, Y3
-	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
-	VMOVUPS    Y0, (R8)
-	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y2, 64(R8)
-	VMOVUPS    Y3, 96(R8)
-	ADDQ       DI, SI
-	ADDQ       $+128, R8
-	DECQ       AX
-	JNZ        again11
-	JMP        done10
-
-above9:
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
-	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
-
-	PCALIGN $64
-again12:
-	VMOVUPS    (SI), Y0
-	VMOVUPS    32(SI), Y1
-	VMOVUPS    64(SI), Y2
-	VMOVUPS    96(SI), Y3
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     (R10), Y0, Y0
-	VPADDD     32(R10), Y1, Y1
-	VPADDD     64(R10), Y2, Y2
-	VPADDD     96(R10), Y3, Y3
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     2048(R10), Y0, Y0
-	VPADDD     2080(R10), Y1, Y1
-	VPADDD     2112(R10), Y2, Y2
-	VPADDD     2144(R10), Y3, Y3
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Y0, Y0
-	VPADDD     4128(R10), Y1, Y1
-	VPADDD     4160(R10), Y2, Y2
-	VPADDD     4192(R10), Y3, Y3
-	RORXQ      $0x05, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     6144(R9), Y0, Y0
-	VPADDD     6176(R9), Y1, Y1
-	VPADDD     6208(R9), Y2, Y2
-	VPADDD     6240(R9), Y3, Y3
-	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
-	VMOVUPS    Y0, (R8)
-	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y2, 64(R8)
-	VMOVUPS    Y3, 96(R8)
-	ADDQ       DI, SI
-	ADDQ       $+128, R8
-	DECQ       AX
-	JNZ        again12
-
-done10:
-	JMP done8
-
-above7:
-	CMPQ SI, $+3
-	JG   above13
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
-	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ    summing_lanes+0(AX), R9
 
 	PCALIGN $64
 again15:
-	VMOVUPS    (SI), Y0
-	VMOVUPS    32(SI), Y1
-	VMOVUPS    64(SI), Y2
-	VMOVUPS    96(SI), Y3
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R10
 	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
+	LEAQ       (BX)(R10*1), R10
 	VPADDD     (R10), Y0, Y0
 	VPADDD     32(R10), Y1, Y1
-	VPADDD     64(R10), Y2, Y2
-	VPADDD     96(R10), Y3, Y3
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     2048(R10), Y0, Y0
-	VPADDD     2080(R10), Y1, Y1
-	VPADDD     2112(R10), Y2, Y2
-	VPADDD     2144(R10), Y3, Y3
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Y0, Y0
-	VPADDD     4128(R10), Y1, Y1
-	VPADDD     4160(R10), Y2, Y2
-	VPADDD     4192(R10), Y3, Y3
-	RORXQ      $0x05, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     6144(R10), Y0, Y0
-	VPADDD     6176(R10), Y1, Y1
-	VPADDD     6208(R10), Y2, Y2
-	VPADDD     6240(R10), Y3, Y3
-	RORXQ      $0x09, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     8192(R10), Y0, Y0
-	VPADDD     8224(R10), Y1, Y1
-	VPADDD     8256(R10), Y2, Y2
-	VPADDD     8288(R10), Y3, Y3
-	RORXQ      $0x0d, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     10240(R9), Y0, Y0
-	VPADDD     10272(R9), Y1, Y1
-	VPADDD     10304(R9), Y2, Y2
-	VPADDD     10336(R9), Y3, Y3
 	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
 	VMOVUPS    Y0, (R8)
 	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y2, 64(R8)
-	VMOVUPS    Y3, 96(R8)
-	ADDQ       DI, SI
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
 	ADDQ       $+128, R8
-	DECQ       AX
+	DECQ       R9
 	JNZ        again15
 	JMP        done14
 
 above13:
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_from+0(AX), DI
 	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_lanes+0(AX), R9
 
 	PCALIGN $64
 again16:
-	VMOVUPS    (SI), Y0
-	VMOVUPS    32(SI), Y1
-	VMOVUPS    64(SI), Y2
-	VMOVUPS    96(SI), Y3
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R10
 	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     2048(R10), Y0, Y0
+	VPADDD     2080(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again16
+
+done14:
+	JMP done12
+
+above11:
+	CMPQ DI, $+3
+	JG   above17
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again19:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     4096(R10), Y0, Y0
+	VPADDD     4128(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again19
+	JMP        done18
+
+above17:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again20:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	RORXQ      $0x05, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     6144(R10), Y0, Y0
+	VPADDD     6176(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again20
+
+done18:
+done12:
+	JMP done10
+
+above9:
+	CMPQ DI, $+6
+	JG   above21
+	CMPQ DI, $+5
+	JG   above23
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again25:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	RORXQ      $0x09, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     8192(R10), Y0, Y0
+	VPADDD     8224(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again25
+	JMP        done24
+
+above23:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again26:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	RORXQ      $0x0d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     10240(R10), Y0, Y0
+	VPADDD     10272(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again26
+
+done24:
+	JMP done22
+
+above21:
+	CMPQ DI, $+7
+	JG   above27
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again29:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Y0, Y0
+	VPADDD     10272(R11), Y1, Y1
+	RORXQ      $0x11, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     12288(R10), Y0, Y0
+	VPADDD     12320(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again29
+	JMP        done28
+
+above27:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again30:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Y0, Y0
+	VPADDD     10272(R11), Y1, Y1
+	RORXQ      $0x11, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     12288(R11), Y0, Y0
+	VPADDD     12320(R11), Y1, Y1
+	RORXQ      $0x15, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     14336(R10), Y0, Y0
+	VPADDD     14368(R10), Y1, Y1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again30
+
+done28:
+done22:
+done10:
+	JMP done7
+
+above6:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_tables+0(AX), SI
+	MOVQ summing_groups+0(AX), DI
+
+	PCALIGN $64
+again31:
+	VMOVUPS (BX), Y0
+	VMOVUPS 128(BX), Y1
+	VMOVUPS 256(BX), Y2
+	VMOVUPS 384(BX), Y3
+	VMOVUPS Y0, 128(SI)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 384(SI)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 896(SI)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1920(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1408(SI)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 640(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1664(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1152(SI)
+	VMOVUPS Y1, 256(SI)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 768(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1792(SI)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1280(SI)
+	VMOVUPS Y2, 512(SI)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1536(SI)
+	VMOVUPS Y3, 1024(SI)
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 160(BX), Y1
+	VMOVUPS 288(BX), Y2
+	VMOVUPS 416(BX), Y3
+	VMOVUPS Y0, 160(SI)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 416(SI)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 928(SI)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1952(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1440(SI)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 672(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1696(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1184(SI)
+	VMOVUPS Y1, 288(SI)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 800(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1824(SI)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1312(SI)
+	VMOVUPS Y2, 544(SI)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1568(SI)
+	VMOVUPS Y3, 1056(SI)
+	VMOVUPS 64(BX), Y0
+	VMOVUPS 192(BX), Y1
+	VMOVUPS 320(BX), Y2
+	VMOVUPS 448(BX), Y3
+	VMOVUPS Y0, 192(SI)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 448(SI)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 960(SI)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 1984(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1472(SI)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 704(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1728(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1216(SI)
+	VMOVUPS Y1, 320(SI)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 832(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1856(SI)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1344(SI)
+	VMOVUPS Y2, 576(SI)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1600(SI)
+	VMOVUPS Y3, 1088(SI)
+	VMOVUPS 96(BX), Y0
+	VMOVUPS 224(BX), Y1
+	VMOVUPS 352(BX), Y2
+	VMOVUPS 480(BX), Y3
+	VMOVUPS Y0, 224(SI)
+	VPADDD  Y1, Y0, Y4
+	VMOVUPS Y4, 480(SI)
+	VPADDD  Y2, Y4, Y5
+	VMOVUPS Y5, 992(SI)
+	VPADDD  Y3, Y5, Y5
+	VMOVUPS Y5, 2016(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1504(SI)
+	VPADDD  Y2, Y0, Y4
+	VMOVUPS Y4, 736(SI)
+	VPADDD  Y3, Y4, Y4
+	VMOVUPS Y4, 1760(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1248(SI)
+	VMOVUPS Y1, 352(SI)
+	VPADDD  Y2, Y1, Y0
+	VMOVUPS Y0, 864(SI)
+	VPADDD  Y3, Y0, Y0
+	VMOVUPS Y0, 1888(SI)
+	VPADDD  Y3, Y1, Y0
+	VMOVUPS Y0, 1376(SI)
+	VMOVUPS Y2, 608(SI)
+	VPADDD  Y3, Y2, Y0
+	VMOVUPS Y0, 1632(SI)
+	VMOVUPS Y3, 1120(SI)
+	ADDQ    $+512, BX
+	ADDQ    $+2048, SI
+	DECQ    DI
+	JNZ     again31
+	MOVQ    summing_tables+0(AX), BX
+	MOVQ    summing_shift+0(AX), SI
+	SHRQ    $0x03, SI
+	MOVQ    summing_bits+0(AX), DI
+	ADDQ    DI, SI
+	MOVQ    summing_groups+0(AX), DI
+	CMPQ    DI, $+4
+	JG      above32
+	CMPQ    DI, $+2
+	JG      above34
+	CMPQ    DI, $+1
+	JG      above36
+	MOVQ    summing_from+0(AX), DI
+	MOVQ    summing_sums+0(AX), R8
+	MOVQ    summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again38:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
 	VPADDD     (R10), Y0, Y0
 	VPADDD     32(R10), Y1, Y1
 	VPADDD     64(R10), Y2, Y2
 	VPADDD     96(R10), Y3, Y3
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     2048(R10), Y0, Y0
-	VPADDD     2080(R10), Y1, Y1
-	VPADDD     2112(R10), Y2, Y2
-	VPADDD     2144(R10), Y3, Y3
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Y0, Y0
-	VPADDD     4128(R10), Y1, Y1
-	VPADDD     4160(R10), Y2, Y2
-	VPADDD     4192(R10), Y3, Y3
-	RORXQ      $0x05, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     6144(R10), Y0, Y0
-	VPADDD     6176(R10), Y1, Y1
-	VPADDD     6208(R10), Y2, Y2
-	VPADDD     6240(R10), Y3, Y3
-	RORXQ      $0x09, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     8192(R10), Y0, Y0
-	VPADDD     8224(R10), Y1, Y1
-	VPADDD     8256(R10), Y2, Y2
-	VPADDD     8288(R10), Y3, Y3
-	RORXQ      $0x0d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     10240(R10), Y0, Y0
-	VPADDD     10272(R10), Y1, Y1
-	VPADDD     10304(R10), Y2, Y2
-	VPADDD     10336(R10), Y3, Y3
-	RORXQ      $0x11, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     12288(R10), Y0, Y0
-	VPADDD     12320(R10), Y1, Y1
-	VPADDD     12352(R10), Y2, Y2
-	VPADDD     12384(R10), Y3, Y3
-	RORXQ      $0x15, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     14336(R9), Y0, Y0
-	VPADDD     14368(R9), Y1, Y1
-	VPADDD     14400(R9), Y2, Y2
-	VPADDD     14432(R9), Y3, Y3
 	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
 	VMOVUPS    Y0, (R8)
 	VMOVUPS    Y1, 32(R8)
 	VMOVUPS    Y2, 64(R8)
 	VMOVUPS    Y3, 96(R8)
-	ADDQ       DI, SI
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
 	ADDQ       $+128, R8
-	DECQ       AX
-	JNZ        again16
+	DECQ       R9
+	JNZ        again38
+	JMP        done37
 
-done14:
-done8:
+above36:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again39:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     2048(R10), Y0, Y0
+	VPADDD     2080(R10), Y1, Y1
+	VPADDD     2112(R10), Y2, Y2
+	VPADDD     2144(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again39
+
+done37:
+	JMP done35
+
+above34:
+	CMPQ DI, $+3
+	JG   above40
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again42:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     4096(R10), Y0, Y0
+	VPADDD     4128(R10), Y1, Y1
+	VPADDD     4160(R10), Y2, Y2
+	VPADDD     4192(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again42
+	JMP        done41
+
+above40:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again43:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	VPADDD     4160(R11), Y2, Y2
+	VPADDD     4192(R11), Y3, Y3
+	RORXQ      $0x05, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     6144(R10), Y0, Y0
+	VPADDD     6176(R10), Y1, Y1
+	VPADDD     6208(R10), Y2, Y2
+	VPADDD     6240(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again43
+
+done41:
+done35:
+	JMP done33
+
+above32:
+	CMPQ DI, $+6
+	JG   above44
+	CMPQ DI, $+5
+	JG   above46
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again48:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	VPADDD     4160(R11), Y2, Y2
+	VPADDD     4192(R11), Y3, Y3
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	VPADDD     6208(R11), Y2, Y2
+	VPADDD     6240(R11), Y3, Y3
+	RORXQ      $0x09, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     8192(R10), Y0, Y0
+	VPADDD     8224(R10), Y1, Y1
+	VPADDD     8256(R10), Y2, Y2
+	VPADDD     8288(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again48
+	JMP        done47
+
+above46:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again49:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	VPADDD     4160(R11), Y2, Y2
+	VPADDD     4192(R11), Y3, Y3
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	VPADDD     6208(R11), Y2, Y2
+	VPADDD     6240(R11), Y3, Y3
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	VPADDD     8256(R11), Y2, Y2
+	VPADDD     8288(R11), Y3, Y3
+	RORXQ      $0x0d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     10240(R10), Y0, Y0
+	VPADDD     10272(R10), Y1, Y1
+	VPADDD     10304(R10), Y2, Y2
+	VPADDD     10336(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again49
+
+done47:
+	JMP done45
+
+above44:
+	CMPQ DI, $+7
+	JG   above50
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again52:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	VPADDD     4160(R11), Y2, Y2
+	VPADDD     4192(R11), Y3, Y3
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	VPADDD     6208(R11), Y2, Y2
+	VPADDD     6240(R11), Y3, Y3
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	VPADDD     8256(R11), Y2, Y2
+	VPADDD     8288(R11), Y3, Y3
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Y0, Y0
+	VPADDD     10272(R11), Y1, Y1
+	VPADDD     10304(R11), Y2, Y2
+	VPADDD     10336(R11), Y3, Y3
+	RORXQ      $0x11, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     12288(R10), Y0, Y0
+	VPADDD     12320(R10), Y1, Y1
+	VPADDD     12352(R10), Y2, Y2
+	VPADDD     12384(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again52
+	JMP        done51
+
+above50:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again53:
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Y0, Y0
+	VPADDD     32(R11), Y1, Y1
+	VPADDD     64(R11), Y2, Y2
+	VPADDD     96(R11), Y3, Y3
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Y0, Y0
+	VPADDD     2080(R11), Y1, Y1
+	VPADDD     2112(R11), Y2, Y2
+	VPADDD     2144(R11), Y3, Y3
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Y0, Y0
+	VPADDD     4128(R11), Y1, Y1
+	VPADDD     4160(R11), Y2, Y2
+	VPADDD     4192(R11), Y3, Y3
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Y0, Y0
+	VPADDD     6176(R11), Y1, Y1
+	VPADDD     6208(R11), Y2, Y2
+	VPADDD     6240(R11), Y3, Y3
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Y0, Y0
+	VPADDD     8224(R11), Y1, Y1
+	VPADDD     8256(R11), Y2, Y2
+	VPADDD     8288(R11), Y3, Y3
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Y0, Y0
+	VPADDD     10272(R11), Y1, Y1
+	VPADDD     10304(R11), Y2, Y2
+	VPADDD     10336(R11), Y3, Y3
+	RORXQ      $0x11, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     12288(R11), Y0, Y0
+	VPADDD     12320(R11), Y1, Y1
+	VPADDD     12352(R11), Y2, Y2
+	VPADDD     12384(R11), Y3, Y3
+	RORXQ      $0x15, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     14336(R10), Y0, Y0
+	VPADDD     14368(R10), Y1, Y1
+	VPADDD     14400(R10), Y2, Y2
+	VPADDD     14432(R10), Y3, Y3
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again53
+
+done51:
+done45:
+done33:
+done7:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_blocks+0(AX), DX
-	MOVQ summing_offsets+0(AX), BX
-	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above54
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
 	MOVQ summing_from+0(AX), R8
-	MOVQ summing_fromStride+0(AX), R9
-	MOVQ summing_sums+0(AX), R10
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
 
-again17:
+again56:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
+	TESTQ   R11, R11
+	JZ      skip57
+
+	PCALIGN $64
+again58:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Y0, Y0
+	VPADDD     32(R12), Y1, Y1
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
+	DECQ       R11
+	JNZ        again58
+
+skip57:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again56
+	JMP     done55
+
+above54:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
+
+again59:
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
 	VMOVUPS 96(R8), Y3
-	MOVWQZX (DX), R11
-	ADDQ    $+2, DX
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
 	TESTQ   R11, R11
-	JZ      skip18
+	JZ      skip60
 
 	PCALIGN $64
-again19:
-	MOVWQZX    (BX), R12
-	LEAQ       (CX)(R12*8), R12
+again61:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Y0, Y0
 	VPADDD     32(R12), Y1, Y1
 	VPADDD     64(R12), Y2, Y2
 	VPADDD     96(R12), Y3, Y3
-	MOVWQZX    2(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Y0, Y0
 	VPADDD     32(R12), Y1, Y1
 	VPADDD     64(R12), Y2, Y2
 	VPADDD     96(R12), Y3, Y3
-	MOVWQZX    4(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Y0, Y0
 	VPADDD     32(R12), Y1, Y1
 	VPADDD     64(R12), Y2, Y2
 	VPADDD     96(R12), Y3, Y3
-	MOVWQZX    6(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Y0, Y0
 	VPADDD     32(R12), Y1, Y1
 	VPADDD     64(R12), Y2, Y2
 	VPADDD     96(R12), Y3, Y3
-	ADDQ       $+8, BX
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
 	DECQ       R11
-	JNZ        again19
+	JNZ        again61
 
-skip18:
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	ADDQ    R9, R8
-	ADDQ    $+128, R10
-	DECQ    AX
-	JNZ     again17
+skip60:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again59
+
+done55:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX2, MMX+
 TEXT ·subtractRowsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_blocks+0(AX), DX
-	MOVQ summing_offsets+0(AX), BX
-	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above62
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
 	MOVQ summing_from+0(AX), R8
-	MOVQ summing_fromStride+0(AX), R9
-	MOVQ summing_sums+0(AX), R10
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
 
-again20:
+again64:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
+	TESTQ   R11, R11
+	JZ      skip65
+
+	PCALIGN $64
+again66:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Y0, Y0
+	VPSUBD     32(R12), Y1, Y1
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
+	DECQ       R11
+	JNZ        again66
+
+skip65:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again64
+	JMP     done63
+
+above62:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
+
+again67:
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
 	VMOVUPS 96(R8), Y3
-	MOVWQZX (DX), R11
-	ADDQ    $+2, DX
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
 	TESTQ   R11, R11
-	JZ      skip21
+	JZ      skip68
 
 	PCALIGN $64
-again22:
-	MOVWQZX    (BX), R12
-	LEAQ       (CX)(R12*8), R12
+again69:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Y0, Y0
 	VPSUBD     32(R12), Y1, Y1
 	VPSUBD     64(R12), Y2, Y2
 	VPSUBD     96(R12), Y3, Y3
-	MOVWQZX    2(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Y0, Y0
 	VPSUBD     32(R12), Y1, Y1
 	VPSUBD     64(R12), Y2, Y2
 	VPSUBD     96(R12), Y3, Y3
-	MOVWQZX    4(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Y0, Y0
 	VPSUBD     32(R12), Y1, Y1
 	VPSUBD     64(R12), Y2, Y2
 	VPSUBD     96(R12), Y3, Y3
-	MOVWQZX    6(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Y0, Y0
 	VPSUBD     32(R12), Y1, Y1
 	VPSUBD     64(R12), Y2, Y2
 	VPSUBD     96(R12), Y3, Y3
-	ADDQ       $+8, BX
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
 	DECQ       R11
-	JNZ        again22
+	JNZ        again69
 
-skip21:
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	ADDQ    R9, R8
-	ADDQ    $+128, R10
-	DECQ    AX
-	JNZ     again20
+skip68:
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again67
+
+done63:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
@@ -1274,7 +2158,7 @@ TEXT ·decodeFineAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_lanes+0(AX), AX
 
 	PCALIGN $64
-again23:
+again70:
 	VCVTDQ2PS   (SI), Y0
 	VMOVUPS     (DX), Y1
 	VFMADD231PS (CX), Y0, Y1
@@ -1294,7 +2178,7 @@ again23:
 	ADDQ        $+256, BX
 	ADDQ        $+128, SI
 	DECQ        AX
-	JNZ         again23
+	JNZ         again70
 	VZEROUPPER
 	RET
 
@@ -1307,7 +2191,10 @@ TEXT ·decodeCoarseAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_sums+0(AX), SI
 	MOVQ decoding_lanes+0(AX), DI
 
-again24:
+again71:
+	MOVQ   decoding_outputs+0(AX), R8
+	CMPQ   R8, $+32
+	JG     above72
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1316,7 +2203,7 @@ again24:
 	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
-again25:
+again74:
 	VMOVUPS     (R8), Y4
 	VPADDD      Y4, Y0, Y0
 	VPADDD      constants<>+224(SB), Y4, Y4
@@ -1330,7 +2217,7 @@ again25:
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
-	JNZ         again25
+	JNZ         again74
 	VPSLLD      $0x10, Y1, Y4
 	VPSUBD      Y4, Y0, Y0
 	VCVTDQ2PS   Y0, Y0
@@ -1351,12 +2238,9 @@ again25:
 	VMOVUPS     96(DX), Y1
 	VFMADD231PS 96(CX), Y0, Y1
 	VMOVUPS     Y1, 96(BX)
-	MOVQ        decoding_outputs+0(AX), R8
-	CMPQ        R8, $+32
-	JG          above26
-	JMP         done27
+	JMP         done73
 
-above26:
+above72:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1365,7 +2249,50 @@ above26:
 	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
-again28:
+again75:
+	VMOVUPS     (R8), Y4
+	VPADDD      Y4, Y0, Y0
+	VPADDD      constants<>+224(SB), Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
+	VPADDD      Y4, Y1, Y1
+	VMOVUPS     32(R8), Y4
+	VPADDD      Y4, Y2, Y2
+	VPADDD      constants<>+224(SB), Y4, Y4
+	VPSRAD      $0x10, Y4, Y4
+	VPADDD      Y4, Y3, Y3
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again75
+	VPSLLD      $0x10, Y1, Y4
+	VPSUBD      Y4, Y0, Y0
+	VCVTDQ2PS   Y0, Y0
+	VMOVUPS     (DX), Y4
+	VFMADD231PS (CX), Y0, Y4
+	VMOVUPS     Y4, (BX)
+	VCVTDQ2PS   Y1, Y0
+	VMOVUPS     32(DX), Y1
+	VFMADD231PS 32(CX), Y0, Y1
+	VMOVUPS     Y1, 32(BX)
+	VPSLLD      $0x10, Y3, Y0
+	VPSUBD      Y0, Y2, Y2
+	VCVTDQ2PS   Y2, Y0
+	VMOVUPS     64(DX), Y1
+	VFMADD231PS 64(CX), Y0, Y1
+	VMOVUPS     Y1, 64(BX)
+	VCVTDQ2PS   Y3, Y0
+	VMOVUPS     96(DX), Y1
+	VFMADD231PS 96(CX), Y0, Y1
+	VMOVUPS     Y1, 96(BX)
+	VXORPS      Y0, Y0, Y0
+	VXORPS      Y1, Y1, Y1
+	VXORPS      Y2, Y2, Y2
+	VXORPS      Y3, Y3, Y3
+	MOVQ        SI, R8
+	MOVQ        decoding_spans+0(AX), R9
+
+	PCALIGN $64
+again76:
 	VMOVUPS     64(R8), Y4
 	VPADDD      Y4, Y0, Y0
 	VPADDD      constants<>+224(SB), Y4, Y4
@@ -1379,7 +2306,7 @@ again28:
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
-	JNZ         again28
+	JNZ         again76
 	VPSLLD      $0x10, Y1, Y4
 	VPSUBD      Y4, Y0, Y0
 	VCVTDQ2PS   Y0, Y0
@@ -1401,11 +2328,11 @@ again28:
 	VFMADD231PS 224(CX), Y0, Y1
 	VMOVUPS     Y1, 224(BX)
 
-done27:
+done73:
 	ADDQ $+256, BX
 	ADDQ $+128, SI
 	DECQ DI
-	JNZ  again24
+	JNZ  again71
 	VZEROUPPER
 	RET
 
@@ -1415,126 +2342,133 @@ TEXT ·drawCoarseAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_step+0(AX), CX
 	MOVQ         decoding_bias+0(AX), DX
 	MOVQ         decoding_base+0(AX), BX
-	MOVQ         decoding_draws+0(AX), SI
+	MOVQ         $+0, SI
 	VBROADCASTSS decoding_first+0(AX), Y0
 	VPADDD       constants<>+256(SB), Y0, Y0
 	VPMULLD      constants<>+288(SB), Y0, Y0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
-again29:
-	VBROADCASTSS laneDraw_keyLow+0(SI), Y1
+again77:
+	MOVQ         decoding_outputs+0(AX), R9
+	CMPQ         R9, $+32
+	JG           above78
+	MOVQ         decoding_keyLow+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
 	VPADDD       Y1, Y0, Y1
-	VBROADCASTSS laneDraw_keyHigh+0(SI), Y2
+	MOVQ         decoding_keyHigh+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
 	VPADDD       constants<>+320(SB), Y1, Y3
 	VPADDD       constants<>+352(SB), Y1, Y4
 	VPADDD       constants<>+384(SB), Y1, Y5
-	VPADDD       constants<>+416(SB), Y1, Y6
-	VPADDD       constants<>+448(SB), Y1, Y1
+	VPSRLD       $0x10, Y1, Y6
 	VPSRLD       $0x10, Y3, Y7
 	VPSRLD       $0x10, Y4, Y8
 	VPSRLD       $0x10, Y5, Y9
-	VPSRLD       $0x10, Y6, Y10
+	VXORPS       Y6, Y1, Y1
 	VXORPS       Y7, Y3, Y3
 	VXORPS       Y8, Y4, Y4
 	VXORPS       Y9, Y5, Y5
-	VXORPS       Y10, Y6, Y6
-	VPMULLD      constants<>+480(SB), Y3, Y3
-	VPMULLD      constants<>+480(SB), Y4, Y4
-	VPMULLD      constants<>+480(SB), Y5, Y5
-	VPMULLD      constants<>+480(SB), Y6, Y9
+	VPMULLD      constants<>+416(SB), Y1, Y1
+	VPMULLD      constants<>+416(SB), Y3, Y3
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y5, Y8
+	VPSRLD       $0x0f, Y1, Y5
 	VPSRLD       $0x0f, Y3, Y6
 	VPSRLD       $0x0f, Y4, Y7
-	VPSRLD       $0x0f, Y5, Y8
-	VPSRLD       $0x0f, Y9, Y10
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y5, Y1, Y1
 	VXORPS       Y6, Y3, Y3
 	VXORPS       Y7, Y4, Y4
-	VXORPS       Y8, Y5, Y5
-	VXORPS       Y10, Y9, Y6
+	VXORPS       Y9, Y8, Y5
+	VXORPS       Y2, Y1, Y1
 	VXORPS       Y2, Y3, Y3
 	VXORPS       Y2, Y4, Y4
-	VXORPS       Y2, Y5, Y5
-	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+512(SB), Y3, Y3
-	VPMULLD      constants<>+512(SB), Y4, Y4
-	VPMULLD      constants<>+512(SB), Y5, Y5
-	VPMULLD      constants<>+512(SB), Y6, Y9
-	VPSRLD       $0x10, Y3, Y6
-	VPSRLD       $0x10, Y4, Y7
-	VPSRLD       $0x10, Y5, Y8
-	VPSRLD       $0x10, Y9, Y10
-	VXORPS       Y6, Y3, Y3
-	VXORPS       Y7, Y4, Y4
-	VXORPS       Y8, Y5, Y5
-	VXORPS       Y10, Y9, Y6
-	VPMULLD      constants<>+544(SB), Y3, Y3
-	VPMULLD      constants<>+544(SB), Y4, Y4
-	VPMULLD      constants<>+544(SB), Y5, Y5
-	VPMULLD      constants<>+544(SB), Y6, Y6
+	VXORPS       Y2, Y5, Y2
+	VPMULLD      constants<>+448(SB), Y1, Y1
+	VPMULLD      constants<>+448(SB), Y3, Y3
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y2, Y7
+	VPSRLD       $0x10, Y1, Y2
+	VPSRLD       $0x10, Y3, Y5
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y2, Y1, Y1
+	VXORPS       Y5, Y3, Y2
+	VXORPS       Y6, Y4, Y3
+	VXORPS       Y8, Y7, Y4
+	VPMULLD      constants<>+480(SB), Y1, Y1
+	VPMULLD      constants<>+480(SB), Y2, Y2
+	VPMULLD      constants<>+480(SB), Y3, Y3
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPSRLD       $0x01, Y1, Y1
+	VPSRLD       $0x01, Y2, Y2
 	VPSRLD       $0x01, Y3, Y3
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y5, Y5
-	VPSRLD       $0x01, Y6, Y9
+	VPSRLD       $0x01, Y4, Y7
+	VCVTDQ2PS    Y1, Y4
+	VCVTDQ2PS    Y2, Y5
 	VCVTDQ2PS    Y3, Y6
-	VCVTDQ2PS    Y4, Y7
-	VCVTDQ2PS    Y5, Y8
-	VCVTDQ2PS    Y9, Y10
-	VADDPS       constants<>+576(SB), Y6, Y6
-	VADDPS       constants<>+576(SB), Y7, Y7
-	VADDPS       constants<>+576(SB), Y8, Y8
-	VADDPS       constants<>+576(SB), Y10, Y10
+	VCVTDQ2PS    Y7, Y8
+	VADDPS       constants<>+512(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y5, Y5
+	VADDPS       constants<>+512(SB), Y6, Y6
+	VADDPS       constants<>+512(SB), Y8, Y8
+	VXORPS       constants<>+0(SB), Y1, Y1
+	VXORPS       constants<>+0(SB), Y2, Y2
 	VXORPS       constants<>+0(SB), Y3, Y3
-	VXORPS       constants<>+0(SB), Y4, Y4
-	VXORPS       constants<>+0(SB), Y5, Y5
-	VXORPS       constants<>+0(SB), Y9, Y9
+	VXORPS       constants<>+0(SB), Y7, Y7
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VCVTDQ2PS    Y9, Y9
-	VADDPS       constants<>+576(SB), Y3, Y3
-	VADDPS       constants<>+576(SB), Y4, Y4
-	VADDPS       constants<>+576(SB), Y5, Y5
-	VADDPS       constants<>+576(SB), Y9, Y9
+	VCVTDQ2PS    Y7, Y7
+	VADDPS       constants<>+512(SB), Y1, Y1
+	VADDPS       constants<>+512(SB), Y2, Y2
+	VADDPS       constants<>+512(SB), Y3, Y3
+	VADDPS       constants<>+512(SB), Y7, Y7
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y5, Y2
 	VDIVPS       Y3, Y6, Y3
-	VDIVPS       Y4, Y7, Y4
-	VDIVPS       Y5, Y8, Y5
-	VDIVPS       Y9, Y10, Y9
-	VANDPS       constants<>+608(SB), Y3, Y6
-	VANDPS       constants<>+608(SB), Y4, Y7
-	VANDPS       constants<>+608(SB), Y5, Y8
-	VANDPS       constants<>+608(SB), Y9, Y10
-	VORPS        constants<>+640(SB), Y6, Y6
-	VORPS        constants<>+640(SB), Y7, Y7
-	VORPS        constants<>+640(SB), Y8, Y8
-	VORPS        constants<>+640(SB), Y10, Y10
+	VDIVPS       Y7, Y8, Y7
+	VANDPS       constants<>+544(SB), Y1, Y4
+	VANDPS       constants<>+544(SB), Y2, Y5
+	VANDPS       constants<>+544(SB), Y3, Y6
+	VANDPS       constants<>+544(SB), Y7, Y8
+	VORPS        constants<>+576(SB), Y4, Y4
+	VORPS        constants<>+576(SB), Y5, Y5
+	VORPS        constants<>+576(SB), Y6, Y6
+	VORPS        constants<>+576(SB), Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
 	VCVTDQ2PS    Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VCVTDQ2PS    Y9, Y13
-	VMOVUPS      constants<>+672(SB), Y9
-	VMOVUPS      constants<>+672(SB), Y11
-	VMOVUPS      constants<>+672(SB), Y12
-	VMOVUPS      constants<>+672(SB), Y14
-	VFMADD213PS  constants<>+704(SB), Y6, Y9
-	VFMADD213PS  constants<>+704(SB), Y7, Y11
+	VCVTDQ2PS    Y7, Y11
+	VMOVUPS      constants<>+608(SB), Y7
+	VMOVUPS      constants<>+608(SB), Y9
+	VMOVUPS      constants<>+608(SB), Y10
+	VMOVUPS      constants<>+608(SB), Y12
+	VFMADD213PS  constants<>+640(SB), Y4, Y7
+	VFMADD213PS  constants<>+640(SB), Y5, Y9
+	VFMADD213PS  constants<>+640(SB), Y6, Y10
+	VFMADD213PS  constants<>+640(SB), Y8, Y12
+	VFMADD213PS  constants<>+672(SB), Y4, Y7
+	VFMADD213PS  constants<>+672(SB), Y5, Y9
+	VFMADD213PS  constants<>+672(SB), Y6, Y10
+	VFMADD213PS  constants<>+672(SB), Y8, Y12
+	VFMADD213PS  constants<>+704(SB), Y4, Y7
+	VFMADD213PS  constants<>+704(SB), Y5, Y9
+	VFMADD213PS  constants<>+704(SB), Y6, Y10
 	VFMADD213PS  constants<>+704(SB), Y8, Y12
-	VFMADD213PS  constants<>+704(SB), Y10, Y14
-	VFMADD213PS  constants<>+736(SB), Y6, Y9
-	VFMADD213PS  constants<>+736(SB), Y7, Y11
+	VFMADD213PS  constants<>+736(SB), Y4, Y7
+	VFMADD213PS  constants<>+736(SB), Y5, Y9
+	VFMADD213PS  constants<>+736(SB), Y6, Y10
 	VFMADD213PS  constants<>+736(SB), Y8, Y12
-	VFMADD213PS  constants<>+736(SB), Y10, Y14
-	VFMADD213PS  constants<>+768(SB), Y6, Y9
-	VFMADD213PS  constants<>+768(SB), Y7, Y11
-	VFMADD213PS  constants<>+768(SB), Y8, Y12
-	VFMADD213PS  constants<>+768(SB), Y10, Y14
-	VFMADD213PS  constants<>+800(SB), Y6, Y9
-	VFMADD213PS  constants<>+800(SB), Y7, Y11
-	VFMADD213PS  constants<>+800(SB), Y8, Y12
-	VFMADD213PS  constants<>+800(SB), Y10, Y14
-	VFMADD231PS  constants<>+832(SB), Y3, Y9
-	VFMADD231PS  constants<>+832(SB), Y4, Y11
-	VFMADD231PS  constants<>+832(SB), Y5, Y12
-	VFMADD231PS  constants<>+832(SB), Y13, Y14
+	VFMADD231PS  constants<>+768(SB), Y1, Y7
+	VFMADD231PS  constants<>+768(SB), Y2, Y9
+	VFMADD231PS  constants<>+768(SB), Y3, Y10
+	VFMADD231PS  constants<>+768(SB), Y11, Y12
+	MOVQ         decoding_beta+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
+	MOVQ         decoding_slack+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
@@ -1543,309 +2477,501 @@ again29:
 	MOVQ         decoding_spans+0(AX), R10
 
 	PCALIGN $64
-again30:
-	VMOVUPS      (R9), Y7
-	VPADDD       Y7, Y3, Y3
-	VPADDD       constants<>+224(SB), Y7, Y7
-	VPSRAD       $0x10, Y7, Y7
-	VPADDD       Y7, Y4, Y4
-	VMOVUPS      32(R9), Y7
-	VPADDD       Y7, Y5, Y5
-	VPADDD       constants<>+224(SB), Y7, Y7
-	VPSRAD       $0x10, Y7, Y7
-	VPADDD       Y7, Y6, Y6
+again80:
+	VMOVUPS      (R9), Y8
+	VPADDD       Y8, Y3, Y3
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(R9), Y8
+	VPADDD       Y8, Y5, Y5
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y6, Y6
 	MOVQ         decoding_spanStride+0(AX), R11
 	ADDQ         R11, R9
 	DECQ         R10
-	JNZ          again30
-	VPSLLD       $0x10, Y4, Y7
-	VPSUBD       Y7, Y3, Y3
+	JNZ          again80
+	VPSLLD       $0x10, Y4, Y8
+	VPSUBD       Y8, Y3, Y3
 	VCVTDQ2PS    Y3, Y3
-	VMOVUPS      (DX), Y7
-	VFMADD231PS  (CX), Y3, Y7
-	VBROADCASTSS laneDraw_beta+0(SI), Y3
-	VMOVUPS      (BX), Y8
-	VFMADD231PS  Y3, Y7, Y8
-	VBROADCASTSS laneDraw_slack+0(SI), Y3
-	VBROADCASTSS decoding_margin+0(AX), Y7
-	VFMADD231PS  (CX), Y3, Y7
-	VCMPPS       $0x11, Y8, Y9, Y3
-	VSUBPS       Y9, Y8, Y8
-	VANDPS       constants<>+0(SB), Y8, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
+	VMOVUPS      (DX), Y8
+	VFMADD231PS  (CX), Y3, Y8
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y1, Y8, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y8
+	VFMADD231PS  (CX), Y2, Y8
+	VCMPPS       $0x11, Y3, Y7, Y11
+	VSUBPS       Y7, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y8, Y3
+	VMOVMSKPS    Y11, R9
+	MOVB         R9, decoding_bits+0(AX)(SI*8)
 	VMOVMSKPS    Y3, R9
-	MOVB         R9, laneDraw_bits+0(SI)
-	VMOVMSKPS    Y7, R9
-	MOVB         R9, laneDraw_sure+0(SI)
+	MOVB         R9, decoding_sure+0(AX)(SI*8)
 	VCVTDQ2PS    Y4, Y3
 	VMOVUPS      32(DX), Y4
 	VFMADD231PS  32(CX), Y3, Y4
-	VBROADCASTSS laneDraw_beta+0(SI), Y3
-	VMOVUPS      32(BX), Y7
-	VFMADD231PS  Y3, Y4, Y7
-	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VMOVUPS      32(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
 	VBROADCASTSS decoding_margin+0(AX), Y4
-	VFMADD231PS  32(CX), Y3, Y4
-	VCMPPS       $0x11, Y7, Y11, Y3
-	VSUBPS       Y11, Y7, Y7
-	VANDPS       constants<>+0(SB), Y7, Y7
-	VCMPPS       $0x11, Y7, Y4, Y4
+	VFMADD231PS  32(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y9, Y7
+	VSUBPS       Y9, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y7, R9
+	MOVB         R9, decoding_bits+1(AX)(SI*8)
 	VMOVMSKPS    Y3, R9
-	MOVB         R9, laneDraw_bits+1(SI)
-	VMOVMSKPS    Y4, R9
-	MOVB         R9, laneDraw_sure+1(SI)
+	MOVB         R9, decoding_sure+1(AX)(SI*8)
 	VPSLLD       $0x10, Y6, Y3
 	VPSUBD       Y3, Y5, Y5
 	VCVTDQ2PS    Y5, Y3
 	VMOVUPS      64(DX), Y4
 	VFMADD231PS  64(CX), Y3, Y4
-	VBROADCASTSS laneDraw_beta+0(SI), Y3
-	VMOVUPS      64(BX), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS laneDraw_slack+0(SI), Y3
+	VMOVUPS      64(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
 	VBROADCASTSS decoding_margin+0(AX), Y4
-	VFMADD231PS  64(CX), Y3, Y4
-	VCMPPS       $0x11, Y5, Y12, Y3
-	VSUBPS       Y12, Y5, Y5
-	VANDPS       constants<>+0(SB), Y5, Y5
-	VCMPPS       $0x11, Y5, Y4, Y4
+	VFMADD231PS  64(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y10, Y5
+	VSUBPS       Y10, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y5, R9
+	MOVB         R9, decoding_bits+2(AX)(SI*8)
 	VMOVMSKPS    Y3, R9
-	MOVB         R9, laneDraw_bits+2(SI)
-	VMOVMSKPS    Y4, R9
-	MOVB         R9, laneDraw_sure+2(SI)
+	MOVB         R9, decoding_sure+2(AX)(SI*8)
 	VCVTDQ2PS    Y6, Y3
 	VMOVUPS      96(DX), Y4
 	VFMADD231PS  96(CX), Y3, Y4
-	VBROADCASTSS laneDraw_beta+0(SI), Y3
-	VMOVUPS      96(BX), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS laneDraw_slack+0(SI), Y3
-	VBROADCASTSS decoding_margin+0(AX), Y4
-	VFMADD231PS  96(CX), Y3, Y4
-	VCMPPS       $0x11, Y5, Y14, Y3
-	VSUBPS       Y14, Y5, Y5
-	VANDPS       constants<>+0(SB), Y5, Y5
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VMOVMSKPS    Y3, R9
-	MOVB         R9, laneDraw_bits+3(SI)
-	VMOVMSKPS    Y4, R9
-	MOVB         R9, laneDraw_sure+3(SI)
-	MOVQ         decoding_outputs+0(AX), R9
-	CMPQ         R9, $+32
-	JG           above31
-	JMP          done32
+	VMOVUPS      96(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y1
+	VFMADD231PS  96(CX), Y2, Y1
+	VCMPPS       $0x11, Y3, Y12, Y2
+	VSUBPS       Y12, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VMOVMSKPS    Y2, R9
+	MOVB         R9, decoding_bits+3(AX)(SI*8)
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, decoding_sure+3(AX)(SI*8)
+	JMP          done79
 
-above31:
-	VPADDD      constants<>+320(SB), Y1, Y3
-	VPADDD      constants<>+352(SB), Y1, Y4
-	VPADDD      constants<>+384(SB), Y1, Y5
-	VPADDD      constants<>+416(SB), Y1, Y6
-	VPADDD      constants<>+448(SB), Y1, Y1
-	VPSRLD      $0x10, Y3, Y1
-	VPSRLD      $0x10, Y4, Y7
-	VPSRLD      $0x10, Y5, Y8
-	VPSRLD      $0x10, Y6, Y9
-	VXORPS      Y1, Y3, Y1
-	VXORPS      Y7, Y4, Y3
-	VXORPS      Y8, Y5, Y4
-	VXORPS      Y9, Y6, Y5
-	VPMULLD     constants<>+480(SB), Y1, Y1
-	VPMULLD     constants<>+480(SB), Y3, Y3
-	VPMULLD     constants<>+480(SB), Y4, Y4
-	VPMULLD     constants<>+480(SB), Y5, Y8
-	VPSRLD      $0x0f, Y1, Y5
-	VPSRLD      $0x0f, Y3, Y6
-	VPSRLD      $0x0f, Y4, Y7
-	VPSRLD      $0x0f, Y8, Y9
-	VXORPS      Y5, Y1, Y1
-	VXORPS      Y6, Y3, Y3
-	VXORPS      Y7, Y4, Y4
-	VXORPS      Y9, Y8, Y5
-	VXORPS      Y2, Y1, Y1
-	VXORPS      Y2, Y3, Y3
-	VXORPS      Y2, Y4, Y4
-	VXORPS      Y2, Y5, Y2
-	VPMULLD     constants<>+512(SB), Y1, Y1
-	VPMULLD     constants<>+512(SB), Y3, Y3
-	VPMULLD     constants<>+512(SB), Y4, Y4
-	VPMULLD     constants<>+512(SB), Y2, Y7
-	VPSRLD      $0x10, Y1, Y2
-	VPSRLD      $0x10, Y3, Y5
-	VPSRLD      $0x10, Y4, Y6
-	VPSRLD      $0x10, Y7, Y8
-	VXORPS      Y2, Y1, Y1
-	VXORPS      Y5, Y3, Y2
-	VXORPS      Y6, Y4, Y3
-	VXORPS      Y8, Y7, Y4
-	VPMULLD     constants<>+544(SB), Y1, Y1
-	VPMULLD     constants<>+544(SB), Y2, Y2
-	VPMULLD     constants<>+544(SB), Y3, Y3
-	VPMULLD     constants<>+544(SB), Y4, Y4
-	VPSRLD      $0x01, Y1, Y1
-	VPSRLD      $0x01, Y2, Y2
-	VPSRLD      $0x01, Y3, Y3
-	VPSRLD      $0x01, Y4, Y7
-	VCVTDQ2PS   Y1, Y4
-	VCVTDQ2PS   Y2, Y5
-	VCVTDQ2PS   Y3, Y6
-	VCVTDQ2PS   Y7, Y8
-	VADDPS      constants<>+576(SB), Y4, Y4
-	VADDPS      constants<>+576(SB), Y5, Y5
-	VADDPS      constants<>+576(SB), Y6, Y6
-	VADDPS      constants<>+576(SB), Y8, Y8
-	VXORPS      constants<>+0(SB), Y1, Y1
-	VXORPS      constants<>+0(SB), Y2, Y2
-	VXORPS      constants<>+0(SB), Y3, Y3
-	VXORPS      constants<>+0(SB), Y7, Y7
-	VCVTDQ2PS   Y1, Y1
-	VCVTDQ2PS   Y2, Y2
-	VCVTDQ2PS   Y3, Y3
-	VCVTDQ2PS   Y7, Y7
-	VADDPS      constants<>+576(SB), Y1, Y1
-	VADDPS      constants<>+576(SB), Y2, Y2
-	VADDPS      constants<>+576(SB), Y3, Y3
-	VADDPS      constants<>+576(SB), Y7, Y7
-	VDIVPS      Y1, Y4, Y1
-	VDIVPS      Y2, Y5, Y2
-	VDIVPS      Y3, Y6, Y3
-	VDIVPS      Y7, Y8, Y7
-	VANDPS      constants<>+608(SB), Y1, Y4
-	VANDPS      constants<>+608(SB), Y2, Y5
-	VANDPS      constants<>+608(SB), Y3, Y6
-	VANDPS      constants<>+608(SB), Y7, Y8
-	VORPS       constants<>+640(SB), Y4, Y4
-	VORPS       constants<>+640(SB), Y5, Y5
-	VORPS       constants<>+640(SB), Y6, Y6
-	VORPS       constants<>+640(SB), Y8, Y8
-	VCVTDQ2PS   Y1, Y1
-	VCVTDQ2PS   Y2, Y2
-	VCVTDQ2PS   Y3, Y3
-	VCVTDQ2PS   Y7, Y11
-	VMOVUPS     constants<>+672(SB), Y7
-	VMOVUPS     constants<>+672(SB), Y9
-	VMOVUPS     constants<>+672(SB), Y10
-	VMOVUPS     constants<>+672(SB), Y12
-	VFMADD213PS constants<>+704(SB), Y4, Y7
-	VFMADD213PS constants<>+704(SB), Y5, Y9
-	VFMADD213PS constants<>+704(SB), Y6, Y10
-	VFMADD213PS constants<>+704(SB), Y8, Y12
-	VFMADD213PS constants<>+736(SB), Y4, Y7
-	VFMADD213PS constants<>+736(SB), Y5, Y9
-	VFMADD213PS constants<>+736(SB), Y6, Y10
-	VFMADD213PS constants<>+736(SB), Y8, Y12
-	VFMADD213PS constants<>+768(SB), Y4, Y7
-	VFMADD213PS constants<>+768(SB), Y5, Y9
-	VFMADD213PS constants<>+768(SB), Y6, Y10
-	VFMADD213PS constants<>+768(SB), Y8, Y12
-	VFMADD213PS constants<>+800(SB), Y4, Y7
-	VFMADD213PS constants<>+800(SB), Y5, Y9
-	VFMADD213PS constants<>+800(SB), Y6, Y10
-	VFMADD213PS constants<>+800(SB), Y8, Y12
-	VFMADD231PS constants<>+832(SB), Y1, Y7
-	VFMADD231PS constants<>+832(SB), Y2, Y9
-	VFMADD231PS constants<>+832(SB), Y3, Y10
-	VFMADD231PS constants<>+832(SB), Y11, Y12
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	VXORPS      Y4, Y4, Y4
-	MOVQ        DI, R9
-	MOVQ        decoding_spans+0(AX), R10
+above78:
+	MOVQ         decoding_keyLow+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
+	VPADDD       Y1, Y0, Y1
+	MOVQ         decoding_keyHigh+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
+	VPADDD       constants<>+320(SB), Y1, Y3
+	VPADDD       constants<>+352(SB), Y1, Y4
+	VPADDD       constants<>+384(SB), Y1, Y5
+	VPSRLD       $0x10, Y1, Y6
+	VPSRLD       $0x10, Y3, Y7
+	VPSRLD       $0x10, Y4, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y6, Y1, Y1
+	VXORPS       Y7, Y3, Y3
+	VXORPS       Y8, Y4, Y4
+	VXORPS       Y9, Y5, Y5
+	VPMULLD      constants<>+416(SB), Y1, Y1
+	VPMULLD      constants<>+416(SB), Y3, Y3
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y5, Y8
+	VPSRLD       $0x0f, Y1, Y5
+	VPSRLD       $0x0f, Y3, Y6
+	VPSRLD       $0x0f, Y4, Y7
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y5, Y1, Y1
+	VXORPS       Y6, Y3, Y3
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y9, Y8, Y5
+	VXORPS       Y2, Y1, Y1
+	VXORPS       Y2, Y3, Y3
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y2, Y5, Y2
+	VPMULLD      constants<>+448(SB), Y1, Y1
+	VPMULLD      constants<>+448(SB), Y3, Y3
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y2, Y7
+	VPSRLD       $0x10, Y1, Y2
+	VPSRLD       $0x10, Y3, Y5
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y2, Y1, Y1
+	VXORPS       Y5, Y3, Y2
+	VXORPS       Y6, Y4, Y3
+	VXORPS       Y8, Y7, Y4
+	VPMULLD      constants<>+480(SB), Y1, Y1
+	VPMULLD      constants<>+480(SB), Y2, Y2
+	VPMULLD      constants<>+480(SB), Y3, Y3
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPSRLD       $0x01, Y1, Y1
+	VPSRLD       $0x01, Y2, Y2
+	VPSRLD       $0x01, Y3, Y3
+	VPSRLD       $0x01, Y4, Y7
+	VCVTDQ2PS    Y1, Y4
+	VCVTDQ2PS    Y2, Y5
+	VCVTDQ2PS    Y3, Y6
+	VCVTDQ2PS    Y7, Y8
+	VADDPS       constants<>+512(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y5, Y5
+	VADDPS       constants<>+512(SB), Y6, Y6
+	VADDPS       constants<>+512(SB), Y8, Y8
+	VXORPS       constants<>+0(SB), Y1, Y1
+	VXORPS       constants<>+0(SB), Y2, Y2
+	VXORPS       constants<>+0(SB), Y3, Y3
+	VXORPS       constants<>+0(SB), Y7, Y7
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y7, Y7
+	VADDPS       constants<>+512(SB), Y1, Y1
+	VADDPS       constants<>+512(SB), Y2, Y2
+	VADDPS       constants<>+512(SB), Y3, Y3
+	VADDPS       constants<>+512(SB), Y7, Y7
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y5, Y2
+	VDIVPS       Y3, Y6, Y3
+	VDIVPS       Y7, Y8, Y7
+	VANDPS       constants<>+544(SB), Y1, Y4
+	VANDPS       constants<>+544(SB), Y2, Y5
+	VANDPS       constants<>+544(SB), Y3, Y6
+	VANDPS       constants<>+544(SB), Y7, Y8
+	VORPS        constants<>+576(SB), Y4, Y4
+	VORPS        constants<>+576(SB), Y5, Y5
+	VORPS        constants<>+576(SB), Y6, Y6
+	VORPS        constants<>+576(SB), Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y7, Y11
+	VMOVUPS      constants<>+608(SB), Y7
+	VMOVUPS      constants<>+608(SB), Y9
+	VMOVUPS      constants<>+608(SB), Y10
+	VMOVUPS      constants<>+608(SB), Y12
+	VFMADD213PS  constants<>+640(SB), Y4, Y7
+	VFMADD213PS  constants<>+640(SB), Y5, Y9
+	VFMADD213PS  constants<>+640(SB), Y6, Y10
+	VFMADD213PS  constants<>+640(SB), Y8, Y12
+	VFMADD213PS  constants<>+672(SB), Y4, Y7
+	VFMADD213PS  constants<>+672(SB), Y5, Y9
+	VFMADD213PS  constants<>+672(SB), Y6, Y10
+	VFMADD213PS  constants<>+672(SB), Y8, Y12
+	VFMADD213PS  constants<>+704(SB), Y4, Y7
+	VFMADD213PS  constants<>+704(SB), Y5, Y9
+	VFMADD213PS  constants<>+704(SB), Y6, Y10
+	VFMADD213PS  constants<>+704(SB), Y8, Y12
+	VFMADD213PS  constants<>+736(SB), Y4, Y7
+	VFMADD213PS  constants<>+736(SB), Y5, Y9
+	VFMADD213PS  constants<>+736(SB), Y6, Y10
+	VFMADD213PS  constants<>+736(SB), Y8, Y12
+	VFMADD231PS  constants<>+768(SB), Y1, Y7
+	VFMADD231PS  constants<>+768(SB), Y2, Y9
+	VFMADD231PS  constants<>+768(SB), Y3, Y10
+	VFMADD231PS  constants<>+768(SB), Y11, Y12
+	MOVQ         decoding_beta+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
+	MOVQ         decoding_slack+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
 
 	PCALIGN $64
-again33:
-	VMOVUPS      64(R9), Y5
-	VPADDD       Y5, Y1, Y1
-	VPADDD       constants<>+224(SB), Y5, Y5
-	VPSRAD       $0x10, Y5, Y5
-	VPADDD       Y5, Y2, Y2
-	VMOVUPS      96(R9), Y5
-	VPADDD       Y5, Y3, Y3
-	VPADDD       constants<>+224(SB), Y5, Y5
-	VPSRAD       $0x10, Y5, Y5
-	VPADDD       Y5, Y4, Y4
+again81:
+	VMOVUPS      (R9), Y8
+	VPADDD       Y8, Y3, Y3
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(R9), Y8
+	VPADDD       Y8, Y5, Y5
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y6, Y6
 	MOVQ         decoding_spanStride+0(AX), R11
 	ADDQ         R11, R9
 	DECQ         R10
-	JNZ          again33
-	VPSLLD       $0x10, Y2, Y5
-	VPSUBD       Y5, Y1, Y1
-	VCVTDQ2PS    Y1, Y1
-	VMOVUPS      128(DX), Y5
-	VFMADD231PS  128(CX), Y1, Y5
-	VBROADCASTSS laneDraw_beta+0(SI), Y1
-	VMOVUPS      128(BX), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS laneDraw_slack+0(SI), Y1
-	VBROADCASTSS decoding_margin+0(AX), Y5
-	VFMADD231PS  128(CX), Y1, Y5
-	VCMPPS       $0x11, Y6, Y7, Y1
-	VSUBPS       Y7, Y6, Y6
-	VANDPS       constants<>+0(SB), Y6, Y6
-	VCMPPS       $0x11, Y6, Y5, Y5
-	VMOVMSKPS    Y1, R9
-	MOVB         R9, laneDraw_bits+4(SI)
-	VMOVMSKPS    Y5, R9
-	MOVB         R9, laneDraw_sure+4(SI)
-	VCVTDQ2PS    Y2, Y1
-	VMOVUPS      160(DX), Y2
-	VFMADD231PS  160(CX), Y1, Y2
-	VBROADCASTSS laneDraw_beta+0(SI), Y1
-	VMOVUPS      160(BX), Y5
-	VFMADD231PS  Y1, Y2, Y5
-	VBROADCASTSS laneDraw_slack+0(SI), Y1
-	VBROADCASTSS decoding_margin+0(AX), Y2
-	VFMADD231PS  160(CX), Y1, Y2
-	VCMPPS       $0x11, Y5, Y9, Y1
-	VSUBPS       Y9, Y5, Y5
-	VANDPS       constants<>+0(SB), Y5, Y5
-	VCMPPS       $0x11, Y5, Y2, Y2
-	VMOVMSKPS    Y1, R9
-	MOVB         R9, laneDraw_bits+5(SI)
-	VMOVMSKPS    Y2, R9
-	MOVB         R9, laneDraw_sure+5(SI)
-	VPSLLD       $0x10, Y4, Y1
-	VPSUBD       Y1, Y3, Y3
-	VCVTDQ2PS    Y3, Y1
-	VMOVUPS      192(DX), Y2
-	VFMADD231PS  192(CX), Y1, Y2
-	VBROADCASTSS laneDraw_beta+0(SI), Y1
-	VMOVUPS      192(BX), Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS laneDraw_slack+0(SI), Y1
-	VBROADCASTSS decoding_margin+0(AX), Y2
-	VFMADD231PS  192(CX), Y1, Y2
-	VCMPPS       $0x11, Y3, Y10, Y1
+	JNZ          again81
+	VPSLLD       $0x10, Y4, Y8
+	VPSUBD       Y8, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (DX), Y8
+	VFMADD231PS  (CX), Y3, Y8
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y1, Y8, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y8
+	VFMADD231PS  (CX), Y2, Y8
+	VCMPPS       $0x11, Y3, Y7, Y11
+	VSUBPS       Y7, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y8, Y3
+	VMOVMSKPS    Y11, R9
+	MOVB         R9, decoding_bits+0(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+0(AX)(SI*8)
+	VCVTDQ2PS    Y4, Y3
+	VMOVUPS      32(DX), Y4
+	VFMADD231PS  32(CX), Y3, Y4
+	VMOVUPS      32(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  32(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y9, Y7
+	VSUBPS       Y9, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y7, R9
+	MOVB         R9, decoding_bits+1(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+1(AX)(SI*8)
+	VPSLLD       $0x10, Y6, Y3
+	VPSUBD       Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y3
+	VMOVUPS      64(DX), Y4
+	VFMADD231PS  64(CX), Y3, Y4
+	VMOVUPS      64(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  64(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y10, Y5
 	VSUBPS       Y10, Y3, Y3
 	VANDPS       constants<>+0(SB), Y3, Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VMOVMSKPS    Y1, R9
-	MOVB         R9, laneDraw_bits+6(SI)
-	VMOVMSKPS    Y2, R9
-	MOVB         R9, laneDraw_sure+6(SI)
-	VCVTDQ2PS    Y4, Y1
-	VMOVUPS      224(DX), Y2
-	VFMADD231PS  224(CX), Y1, Y2
-	VBROADCASTSS laneDraw_beta+0(SI), Y1
-	VMOVUPS      224(BX), Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS laneDraw_slack+0(SI), Y1
-	VBROADCASTSS decoding_margin+0(AX), Y2
-	VFMADD231PS  224(CX), Y1, Y2
-	VCMPPS       $0x11, Y3, Y12, Y1
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y5, R9
+	MOVB         R9, decoding_bits+2(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+2(AX)(SI*8)
+	VCVTDQ2PS    Y6, Y3
+	VMOVUPS      96(DX), Y4
+	VFMADD231PS  96(CX), Y3, Y4
+	VMOVUPS      96(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y1
+	VFMADD231PS  96(CX), Y2, Y1
+	VCMPPS       $0x11, Y3, Y12, Y2
 	VSUBPS       Y12, Y3, Y3
 	VANDPS       constants<>+0(SB), Y3, Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VMOVMSKPS    Y1, R9
-	MOVB         R9, laneDraw_bits+7(SI)
+	VCMPPS       $0x11, Y3, Y1, Y1
 	VMOVMSKPS    Y2, R9
-	MOVB         R9, laneDraw_sure+7(SI)
+	MOVB         R9, decoding_bits+3(AX)(SI*8)
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, decoding_sure+3(AX)(SI*8)
+	MOVQ         decoding_keyLow+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
+	VPADDD       Y1, Y0, Y1
+	MOVQ         decoding_keyHigh+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
+	VPADDD       constants<>+800(SB), Y1, Y1
+	VPADDD       constants<>+320(SB), Y1, Y3
+	VPADDD       constants<>+352(SB), Y1, Y4
+	VPADDD       constants<>+384(SB), Y1, Y5
+	VPSRLD       $0x10, Y1, Y6
+	VPSRLD       $0x10, Y3, Y7
+	VPSRLD       $0x10, Y4, Y8
+	VPSRLD       $0x10, Y5, Y9
+	VXORPS       Y6, Y1, Y1
+	VXORPS       Y7, Y3, Y3
+	VXORPS       Y8, Y4, Y4
+	VXORPS       Y9, Y5, Y5
+	VPMULLD      constants<>+416(SB), Y1, Y1
+	VPMULLD      constants<>+416(SB), Y3, Y3
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y5, Y8
+	VPSRLD       $0x0f, Y1, Y5
+	VPSRLD       $0x0f, Y3, Y6
+	VPSRLD       $0x0f, Y4, Y7
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y5, Y1, Y1
+	VXORPS       Y6, Y3, Y3
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y9, Y8, Y5
+	VXORPS       Y2, Y1, Y1
+	VXORPS       Y2, Y3, Y3
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y2, Y5, Y2
+	VPMULLD      constants<>+448(SB), Y1, Y1
+	VPMULLD      constants<>+448(SB), Y3, Y3
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y2, Y7
+	VPSRLD       $0x10, Y1, Y2
+	VPSRLD       $0x10, Y3, Y5
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y2, Y1, Y1
+	VXORPS       Y5, Y3, Y2
+	VXORPS       Y6, Y4, Y3
+	VXORPS       Y8, Y7, Y4
+	VPMULLD      constants<>+480(SB), Y1, Y1
+	VPMULLD      constants<>+480(SB), Y2, Y2
+	VPMULLD      constants<>+480(SB), Y3, Y3
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPSRLD       $0x01, Y1, Y1
+	VPSRLD       $0x01, Y2, Y2
+	VPSRLD       $0x01, Y3, Y3
+	VPSRLD       $0x01, Y4, Y7
+	VCVTDQ2PS    Y1, Y4
+	VCVTDQ2PS    Y2, Y5
+	VCVTDQ2PS    Y3, Y6
+	VCVTDQ2PS    Y7, Y8
+	VADDPS       constants<>+512(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y5, Y5
+	VADDPS       constants<>+512(SB), Y6, Y6
+	VADDPS       constants<>+512(SB), Y8, Y8
+	VXORPS       constants<>+0(SB), Y1, Y1
+	VXORPS       constants<>+0(SB), Y2, Y2
+	VXORPS       constants<>+0(SB), Y3, Y3
+	VXORPS       constants<>+0(SB), Y7, Y7
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y7, Y7
+	VADDPS       constants<>+512(SB), Y1, Y1
+	VADDPS       constants<>+512(SB), Y2, Y2
+	VADDPS       constants<>+512(SB), Y3, Y3
+	VADDPS       constants<>+512(SB), Y7, Y7
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y5, Y2
+	VDIVPS       Y3, Y6, Y3
+	VDIVPS       Y7, Y8, Y7
+	VANDPS       constants<>+544(SB), Y1, Y4
+	VANDPS       constants<>+544(SB), Y2, Y5
+	VANDPS       constants<>+544(SB), Y3, Y6
+	VANDPS       constants<>+544(SB), Y7, Y8
+	VORPS        constants<>+576(SB), Y4, Y4
+	VORPS        constants<>+576(SB), Y5, Y5
+	VORPS        constants<>+576(SB), Y6, Y6
+	VORPS        constants<>+576(SB), Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VCVTDQ2PS    Y7, Y11
+	VMOVUPS      constants<>+608(SB), Y7
+	VMOVUPS      constants<>+608(SB), Y9
+	VMOVUPS      constants<>+608(SB), Y10
+	VMOVUPS      constants<>+608(SB), Y12
+	VFMADD213PS  constants<>+640(SB), Y4, Y7
+	VFMADD213PS  constants<>+640(SB), Y5, Y9
+	VFMADD213PS  constants<>+640(SB), Y6, Y10
+	VFMADD213PS  constants<>+640(SB), Y8, Y12
+	VFMADD213PS  constants<>+672(SB), Y4, Y7
+	VFMADD213PS  constants<>+672(SB), Y5, Y9
+	VFMADD213PS  constants<>+672(SB), Y6, Y10
+	VFMADD213PS  constants<>+672(SB), Y8, Y12
+	VFMADD213PS  constants<>+704(SB), Y4, Y7
+	VFMADD213PS  constants<>+704(SB), Y5, Y9
+	VFMADD213PS  constants<>+704(SB), Y6, Y10
+	VFMADD213PS  constants<>+704(SB), Y8, Y12
+	VFMADD213PS  constants<>+736(SB), Y4, Y7
+	VFMADD213PS  constants<>+736(SB), Y5, Y9
+	VFMADD213PS  constants<>+736(SB), Y6, Y10
+	VFMADD213PS  constants<>+736(SB), Y8, Y12
+	VFMADD231PS  constants<>+768(SB), Y1, Y7
+	VFMADD231PS  constants<>+768(SB), Y2, Y9
+	VFMADD231PS  constants<>+768(SB), Y3, Y10
+	VFMADD231PS  constants<>+768(SB), Y11, Y12
+	MOVQ         decoding_beta+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y1
+	MOVQ         decoding_slack+0(AX), R9
+	VBROADCASTSS (R9)(SI*4), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         DI, R9
+	MOVQ         decoding_spans+0(AX), R10
 
-done32:
-	LEAQ laneDraw__size+0(SI), SI
+	PCALIGN $64
+again82:
+	VMOVUPS      64(R9), Y8
+	VPADDD       Y8, Y3, Y3
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      96(R9), Y8
+	VPADDD       Y8, Y5, Y5
+	VPADDD       constants<>+224(SB), Y8, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	MOVQ         decoding_spanStride+0(AX), R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          again82
+	VPSLLD       $0x10, Y4, Y8
+	VPSUBD       Y8, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      128(DX), Y8
+	VFMADD231PS  128(CX), Y3, Y8
+	VMOVUPS      128(BX), Y3
+	VFMADD231PS  Y1, Y8, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y8
+	VFMADD231PS  128(CX), Y2, Y8
+	VCMPPS       $0x11, Y3, Y7, Y11
+	VSUBPS       Y7, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y8, Y3
+	VMOVMSKPS    Y11, R9
+	MOVB         R9, decoding_bits+4(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+4(AX)(SI*8)
+	VCVTDQ2PS    Y4, Y3
+	VMOVUPS      160(DX), Y4
+	VFMADD231PS  160(CX), Y3, Y4
+	VMOVUPS      160(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  160(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y9, Y7
+	VSUBPS       Y9, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y7, R9
+	MOVB         R9, decoding_bits+5(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+5(AX)(SI*8)
+	VPSLLD       $0x10, Y6, Y3
+	VPSUBD       Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y3
+	VMOVUPS      192(DX), Y4
+	VFMADD231PS  192(CX), Y3, Y4
+	VMOVUPS      192(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y4
+	VFMADD231PS  192(CX), Y2, Y4
+	VCMPPS       $0x11, Y3, Y10, Y5
+	VSUBPS       Y10, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VMOVMSKPS    Y5, R9
+	MOVB         R9, decoding_bits+6(AX)(SI*8)
+	VMOVMSKPS    Y3, R9
+	MOVB         R9, decoding_sure+6(AX)(SI*8)
+	VCVTDQ2PS    Y6, Y3
+	VMOVUPS      224(DX), Y4
+	VFMADD231PS  224(CX), Y3, Y4
+	VMOVUPS      224(BX), Y3
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS decoding_margin+0(AX), Y1
+	VFMADD231PS  224(CX), Y2, Y1
+	VCMPPS       $0x11, Y3, Y12, Y2
+	VSUBPS       Y12, Y3, Y3
+	VANDPS       constants<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VMOVMSKPS    Y2, R9
+	MOVB         R9, decoding_bits+7(AX)(SI*8)
+	VMOVMSKPS    Y1, R9
+	MOVB         R9, decoding_sure+7(AX)(SI*8)
+
+done79:
+	ADDQ $+1, SI
 	ADDQ $+128, DI
 	DECQ R8
-	JNZ  again29
+	JNZ  again77
 	VZEROUPPER
 	RET
 
@@ -1862,10 +2988,10 @@ TEXT ·fineDotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         dotting_count+0(AX), DI
 
 	PCALIGN $64
-again34:
+again83:
 	VMULPS       (CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB (BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1873,7 +2999,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       32(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 1(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1881,7 +3007,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       64(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 2(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1889,7 +3015,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       96(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 3(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1898,7 +3024,7 @@ again34:
 	ADDQ         DX, CX
 	VMULPS       (CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 4(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1906,7 +3032,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       32(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 5(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1914,7 +3040,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       64(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 6(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1922,7 +3048,7 @@ again34:
 	VPADDD       Y2, Y1, Y1
 	VMULPS       96(CX), Y0, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB 7(BX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -1931,7 +3057,7 @@ again34:
 	ADDQ         DX, CX
 	ADDQ         SI, BX
 	DECQ         DI
-	JNZ          again34
+	JNZ          again83
 	VMOVUPS      Y1, dotting_sums+0(AX)
 	VZEROUPPER
 	RET
@@ -1946,13 +3072,13 @@ TEXT ·expandAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_y+0(AX), DX
 	MOVQ    column_yStride+0(AX), BX
 	SHLQ    $0x02, BX
-	VMOVUPS constants<>+640(SB), Y0
+	VMOVUPS constants<>+576(SB), Y0
 	MOVQ    column_units+0(AX), AX
-	JMP     test36
+	JMP     test85
 
 	PCALIGN $64
-loop35:
-	VMOVUPS      constants<>+864(SB), Y1
+loop84:
+	VMOVUPS      constants<>+832(SB), Y1
 	VPBROADCASTB (CX), Y2
 	VANDPS       Y1, Y2, Y2
 	VPCMPEQD     Y1, Y2, Y1
@@ -1962,9 +3088,9 @@ loop35:
 	ADDQ         BX, DX
 	ADDQ         $-1, AX
 
-test36:
+test85:
 	CMPQ AX, $+0
-	JG   loop35
+	JG   loop84
 	VZEROUPPER
 	RET
 
@@ -1994,92 +3120,90 @@ TEXT ·drawBinaryAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS column_margin+0(AX), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test38
+	JMP          test87
 
 	PCALIGN $64
-loop37:
-	VPADDD       constants<>+320(SB), Y1, Y4
-	VPADDD       constants<>+288(SB), Y1, Y5
-	VPADDD       constants<>+896(SB), Y1, Y6
-	VPADDD       constants<>+928(SB), Y1, Y1
+loop86:
+	VPADDD       constants<>+288(SB), Y1, Y4
+	VPADDD       constants<>+864(SB), Y1, Y5
+	VPSRLD       $0x10, Y1, Y6
 	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y5, Y8
-	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y6, Y1, Y6
 	VXORPS       Y7, Y4, Y4
 	VXORPS       Y8, Y5, Y5
-	VXORPS       Y9, Y6, Y6
-	VPMULLD      constants<>+480(SB), Y4, Y4
-	VPMULLD      constants<>+480(SB), Y5, Y5
-	VPMULLD      constants<>+480(SB), Y6, Y8
-	VPSRLD       $0x0f, Y4, Y6
-	VPSRLD       $0x0f, Y5, Y7
+	VPMULLD      constants<>+416(SB), Y6, Y6
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y5, Y8
+	VPSRLD       $0x0f, Y6, Y5
+	VPSRLD       $0x0f, Y4, Y7
 	VPSRLD       $0x0f, Y8, Y9
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y7, Y5, Y5
+	VXORPS       Y5, Y6, Y5
+	VXORPS       Y7, Y4, Y4
 	VXORPS       Y9, Y8, Y6
-	VXORPS       Y2, Y4, Y4
 	VXORPS       Y2, Y5, Y5
+	VXORPS       Y2, Y4, Y4
 	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+512(SB), Y4, Y4
-	VPMULLD      constants<>+512(SB), Y5, Y5
-	VPMULLD      constants<>+512(SB), Y6, Y8
-	VPSRLD       $0x10, Y4, Y6
-	VPSRLD       $0x10, Y5, Y7
+	VPMULLD      constants<>+448(SB), Y5, Y5
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y6, Y8
+	VPSRLD       $0x10, Y5, Y6
+	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y8, Y9
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y7, Y5, Y5
+	VXORPS       Y6, Y5, Y5
+	VXORPS       Y7, Y4, Y4
 	VXORPS       Y9, Y8, Y6
-	VPMULLD      constants<>+544(SB), Y4, Y4
-	VPMULLD      constants<>+544(SB), Y5, Y5
-	VPMULLD      constants<>+544(SB), Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y6, Y6
 	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y4, Y4
 	VPSRLD       $0x01, Y6, Y8
-	VCVTDQ2PS    Y4, Y6
-	VCVTDQ2PS    Y5, Y7
+	VCVTDQ2PS    Y5, Y6
+	VCVTDQ2PS    Y4, Y7
 	VCVTDQ2PS    Y8, Y9
-	VADDPS       constants<>+576(SB), Y6, Y6
-	VADDPS       constants<>+576(SB), Y7, Y7
-	VADDPS       constants<>+576(SB), Y9, Y9
-	VXORPS       constants<>+0(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y6, Y6
+	VADDPS       constants<>+512(SB), Y7, Y7
+	VADDPS       constants<>+512(SB), Y9, Y9
 	VXORPS       constants<>+0(SB), Y5, Y5
+	VXORPS       constants<>+0(SB), Y4, Y4
 	VXORPS       constants<>+0(SB), Y8, Y8
-	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y8, Y8
-	VADDPS       constants<>+576(SB), Y4, Y4
-	VADDPS       constants<>+576(SB), Y5, Y5
-	VADDPS       constants<>+576(SB), Y8, Y8
-	VDIVPS       Y4, Y6, Y4
-	VDIVPS       Y5, Y7, Y5
+	VADDPS       constants<>+512(SB), Y5, Y5
+	VADDPS       constants<>+512(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y8, Y8
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y4, Y7, Y4
 	VDIVPS       Y8, Y9, Y8
-	VANDPS       constants<>+608(SB), Y4, Y6
-	VANDPS       constants<>+608(SB), Y5, Y7
-	VANDPS       constants<>+608(SB), Y8, Y9
-	VORPS        constants<>+640(SB), Y6, Y6
-	VORPS        constants<>+640(SB), Y7, Y7
-	VORPS        constants<>+640(SB), Y9, Y9
-	VCVTDQ2PS    Y4, Y4
+	VANDPS       constants<>+544(SB), Y5, Y6
+	VANDPS       constants<>+544(SB), Y4, Y7
+	VANDPS       constants<>+544(SB), Y8, Y9
+	VORPS        constants<>+576(SB), Y6, Y6
+	VORPS        constants<>+576(SB), Y7, Y7
+	VORPS        constants<>+576(SB), Y9, Y9
 	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y8, Y11
-	VMOVUPS      constants<>+672(SB), Y8
-	VMOVUPS      constants<>+672(SB), Y10
-	VMOVUPS      constants<>+672(SB), Y12
+	VMOVUPS      constants<>+608(SB), Y8
+	VMOVUPS      constants<>+608(SB), Y10
+	VMOVUPS      constants<>+608(SB), Y12
+	VFMADD213PS  constants<>+640(SB), Y6, Y8
+	VFMADD213PS  constants<>+640(SB), Y7, Y10
+	VFMADD213PS  constants<>+640(SB), Y9, Y12
+	VFMADD213PS  constants<>+672(SB), Y6, Y8
+	VFMADD213PS  constants<>+672(SB), Y7, Y10
+	VFMADD213PS  constants<>+672(SB), Y9, Y12
 	VFMADD213PS  constants<>+704(SB), Y6, Y8
 	VFMADD213PS  constants<>+704(SB), Y7, Y10
 	VFMADD213PS  constants<>+704(SB), Y9, Y12
 	VFMADD213PS  constants<>+736(SB), Y6, Y8
 	VFMADD213PS  constants<>+736(SB), Y7, Y10
 	VFMADD213PS  constants<>+736(SB), Y9, Y12
-	VFMADD213PS  constants<>+768(SB), Y6, Y8
-	VFMADD213PS  constants<>+768(SB), Y7, Y10
-	VFMADD213PS  constants<>+768(SB), Y9, Y12
-	VFMADD213PS  constants<>+800(SB), Y6, Y8
-	VFMADD213PS  constants<>+800(SB), Y7, Y10
-	VFMADD213PS  constants<>+800(SB), Y9, Y12
-	VFMADD231PS  constants<>+832(SB), Y4, Y8
-	VFMADD231PS  constants<>+832(SB), Y5, Y10
-	VFMADD231PS  constants<>+832(SB), Y11, Y12
+	VFMADD231PS  constants<>+768(SB), Y5, Y8
+	VFMADD231PS  constants<>+768(SB), Y4, Y10
+	VFMADD231PS  constants<>+768(SB), Y11, Y12
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -2125,43 +3249,42 @@ loop37:
 	VMOVMSKPS    Y5, R8
 	MOVB         R8, (DI)
 	ADDQ         $+8, DI
+	VPADDD       constants<>+896(SB), Y1, Y1
 	ADDQ         $-3, AX
 
-test38:
+test87:
 	CMPQ AX, $+2
-	JG   loop37
-	JMP  test40
+	JG   loop86
+	JMP  test89
 
 	PCALIGN $64
-loop39:
-	VPADDD       constants<>+320(SB), Y1, Y4
-	VPADDD       constants<>+288(SB), Y1, Y1
-	VPSRLD       $0x10, Y4, Y5
-	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+480(SB), Y4, Y4
+loop88:
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y4
+	VPMULLD      constants<>+416(SB), Y4, Y4
 	VPSRLD       $0x0f, Y4, Y5
 	VXORPS       Y5, Y4, Y4
 	VXORPS       Y2, Y4, Y4
-	VPMULLD      constants<>+512(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y5
 	VXORPS       Y5, Y4, Y4
-	VPMULLD      constants<>+544(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y4, Y4
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y5
-	VADDPS       constants<>+576(SB), Y5, Y5
+	VADDPS       constants<>+512(SB), Y5, Y5
 	VXORPS       constants<>+0(SB), Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VADDPS       constants<>+576(SB), Y4, Y4
+	VADDPS       constants<>+512(SB), Y4, Y4
 	VDIVPS       Y4, Y5, Y4
-	VANDPS       constants<>+608(SB), Y4, Y5
-	VORPS        constants<>+640(SB), Y5, Y5
+	VANDPS       constants<>+544(SB), Y4, Y5
+	VORPS        constants<>+576(SB), Y5, Y5
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+672(SB), Y6
+	VMOVUPS      constants<>+608(SB), Y6
+	VFMADD213PS  constants<>+640(SB), Y5, Y6
+	VFMADD213PS  constants<>+672(SB), Y5, Y6
 	VFMADD213PS  constants<>+704(SB), Y5, Y6
 	VFMADD213PS  constants<>+736(SB), Y5, Y6
-	VFMADD213PS  constants<>+768(SB), Y5, Y6
-	VFMADD213PS  constants<>+800(SB), Y5, Y6
-	VFMADD231PS  constants<>+832(SB), Y4, Y6
+	VFMADD231PS  constants<>+768(SB), Y4, Y6
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -2177,15 +3300,16 @@ loop39:
 	VMOVMSKPS    Y5, R8
 	MOVB         R8, (DI)
 	ADDQ         $+8, DI
+	VPADDD       constants<>+288(SB), Y1, Y1
 	ADDQ         $-1, AX
 
-test40:
+test89:
 	CMPQ AX, $+0
-	JG   loop39
+	JG   loop88
 	VZEROUPPER
 	RET
 
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         column_x+0(AX), CX
@@ -2209,211 +3333,263 @@ TEXT ·drawOneHotAVX2<>(SB), NOSPLIT, $0-8
 	VPADDD       Y1, Y2, Y1
 	MOVQ         column_keyHigh+0(AX), R8
 	VMOVUPS      (R8), Y2
-	MOVQ         column_spread+0(AX), R8
-	VMOVUPS      (R8), Y3
-	VBROADCASTSS column_step+0(AX), Y4
-	VBROADCASTSS column_margin+0(AX), Y5
-	VFMADD231PS  Y3, Y4, Y5
 	MOVQ         column_units+0(AX), R8
-	JMP          test42
+	JMP          test91
 
 	PCALIGN $64
-loop41:
-	MOVQ    CX, R9
-	MOVQ    BX, R10
-	VMOVUPS constants<>+960(SB), Y3
-	MOVQ    column_states+0(AX), R11
+loop90:
+	MOVQ    column_y+0(AX), R9
+	VMOVUPS constants<>+928(SB), Y3
+	MOVQ    column_states+0(AX), R10
+	JMP     test93
 
 	PCALIGN $64
-again43:
-	VMOVUPS      (R9), Y4
-	ADDQ         DX, R9
-	VBROADCASTSS (R10), Y6
-	ADDQ         $+4, R10
-	VFMADD231PS  Y0, Y4, Y6
-	VMAXPS       Y6, Y3, Y3
-	DECQ         R11
-	JNZ          again43
-	MOVQ         column_y+0(AX), R9
-	VXORPS       Y4, Y4, Y4
-	MOVQ         column_states+0(AX), R10
-	JMP          test45
-
-	PCALIGN $64
-loop44:
-	VMOVUPS      (CX), Y6
+loop92:
+	VPADDD       constants<>+288(SB), Y1, Y4
+	VPADDD       constants<>+864(SB), Y1, Y5
+	VPSRLD       $0x10, Y1, Y6
+	VPSRLD       $0x10, Y4, Y7
+	VPSRLD       $0x10, Y5, Y8
+	VXORPS       Y6, Y1, Y6
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VPMULLD      constants<>+416(SB), Y6, Y6
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y5, Y8
+	VPSRLD       $0x0f, Y6, Y5
+	VPSRLD       $0x0f, Y4, Y7
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y5, Y6, Y5
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y9, Y8, Y6
+	VXORPS       Y2, Y5, Y5
+	VXORPS       Y2, Y4, Y4
+	VXORPS       Y2, Y6, Y6
+	VPMULLD      constants<>+448(SB), Y5, Y5
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y6, Y8
+	VPSRLD       $0x10, Y5, Y6
+	VPSRLD       $0x10, Y4, Y7
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y6, Y5, Y5
+	VXORPS       Y7, Y4, Y4
+	VXORPS       Y9, Y8, Y6
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y6, Y6
+	VPSRLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
+	VORPS        constants<>+960(SB), Y5, Y5
+	VORPS        constants<>+960(SB), Y4, Y4
+	VORPS        constants<>+960(SB), Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       constants<>+992(SB), Y5, Y5
+	VMULPS       constants<>+992(SB), Y4, Y4
+	VMULPS       constants<>+992(SB), Y6, Y8
+	VADDPS       constants<>+576(SB), Y5, Y6
+	VADDPS       constants<>+576(SB), Y4, Y7
+	VADDPS       constants<>+576(SB), Y8, Y9
+	VPSUBD       constants<>+1024(SB), Y6, Y6
+	VPSUBD       constants<>+1024(SB), Y7, Y7
+	VPSUBD       constants<>+1024(SB), Y9, Y9
+	VANDPS       constants<>+928(SB), Y6, Y6
+	VANDPS       constants<>+928(SB), Y7, Y7
+	VANDPS       constants<>+928(SB), Y9, Y13
+	VMOVUPS      constants<>+576(SB), Y9
+	VMOVUPS      constants<>+576(SB), Y11
+	VMOVUPS      constants<>+576(SB), Y10
+	VPSUBD       Y6, Y9, Y9
+	VPSUBD       Y7, Y11, Y11
+	VPSUBD       Y13, Y10, Y14
+	VSUBPS       constants<>+576(SB), Y9, Y10
+	VSUBPS       constants<>+576(SB), Y11, Y12
+	VSUBPS       constants<>+576(SB), Y14, Y15
+	VFMADD231PS  Y5, Y9, Y10
+	VFMADD231PS  Y4, Y11, Y12
+	VFMADD231PS  Y8, Y14, Y15
+	VCVTDQ2PS    Y6, Y4
+	VCVTDQ2PS    Y7, Y5
+	VCVTDQ2PS    Y13, Y6
+	VMULPS       constants<>+1056(SB), Y4, Y4
+	VMULPS       constants<>+1056(SB), Y5, Y5
+	VMULPS       constants<>+1056(SB), Y6, Y8
+	VMOVUPS      constants<>+1088(SB), Y6
+	VMOVUPS      constants<>+1088(SB), Y7
+	VMOVUPS      constants<>+1088(SB), Y9
+	VFMADD213PS  constants<>+1120(SB), Y10, Y6
+	VFMADD213PS  constants<>+1120(SB), Y12, Y7
+	VFMADD213PS  constants<>+1120(SB), Y15, Y9
+	VFMADD213PS  constants<>+1152(SB), Y10, Y6
+	VFMADD213PS  constants<>+1152(SB), Y12, Y7
+	VFMADD213PS  constants<>+1152(SB), Y15, Y9
+	VFMADD213PS  constants<>+1184(SB), Y10, Y6
+	VFMADD213PS  constants<>+1184(SB), Y12, Y7
+	VFMADD213PS  constants<>+1184(SB), Y15, Y9
+	VFMADD213PS  constants<>+1216(SB), Y10, Y6
+	VFMADD213PS  constants<>+1216(SB), Y12, Y7
+	VFMADD213PS  constants<>+1216(SB), Y15, Y9
+	VFMADD231PS  Y10, Y6, Y4
+	VFMADD231PS  Y12, Y7, Y5
+	VFMADD231PS  Y15, Y9, Y8
+	VANDPS       constants<>+544(SB), Y4, Y6
+	VANDPS       constants<>+544(SB), Y5, Y7
+	VANDPS       constants<>+544(SB), Y8, Y9
+	VORPS        constants<>+576(SB), Y6, Y6
+	VORPS        constants<>+576(SB), Y7, Y7
+	VORPS        constants<>+576(SB), Y9, Y9
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y8, Y11
+	VMOVUPS      constants<>+608(SB), Y8
+	VMOVUPS      constants<>+608(SB), Y10
+	VMOVUPS      constants<>+608(SB), Y12
+	VFMADD213PS  constants<>+640(SB), Y6, Y8
+	VFMADD213PS  constants<>+640(SB), Y7, Y10
+	VFMADD213PS  constants<>+640(SB), Y9, Y12
+	VFMADD213PS  constants<>+672(SB), Y6, Y8
+	VFMADD213PS  constants<>+672(SB), Y7, Y10
+	VFMADD213PS  constants<>+672(SB), Y9, Y12
+	VFMADD213PS  constants<>+704(SB), Y6, Y8
+	VFMADD213PS  constants<>+704(SB), Y7, Y10
+	VFMADD213PS  constants<>+704(SB), Y9, Y12
+	VFMADD213PS  constants<>+736(SB), Y6, Y8
+	VFMADD213PS  constants<>+736(SB), Y7, Y10
+	VFMADD213PS  constants<>+736(SB), Y9, Y12
+	VFMADD231PS  constants<>+768(SB), Y4, Y8
+	VFMADD231PS  constants<>+768(SB), Y5, Y10
+	VFMADD231PS  constants<>+768(SB), Y11, Y12
+	PREFETCHT1   64(CX)
+	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y6, Y7
-	VSUBPS       Y3, Y7, Y6
-	VMOVUPS      (CX), Y7
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y8
-	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y7, Y8
-	VSUBPS       Y3, Y8, Y7
-	VMOVUPS      (CX), Y8
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y9
-	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y8, Y9
-	VSUBPS       Y3, Y9, Y8
-	VMOVUPS      constants<>+992(SB), Y9
-	VMOVUPS      constants<>+992(SB), Y10
-	VMOVUPS      constants<>+992(SB), Y11
-	VMAXPS       Y6, Y9, Y6
-	VMAXPS       Y7, Y10, Y7
-	VMAXPS       Y8, Y11, Y12
-	VMOVUPS      constants<>+1024(SB), Y8
-	VMOVUPS      constants<>+1024(SB), Y10
-	VMOVUPS      constants<>+1024(SB), Y13
-	VFMADD231PS  constants<>+1056(SB), Y6, Y8
-	VFMADD231PS  constants<>+1056(SB), Y7, Y10
-	VFMADD231PS  constants<>+1056(SB), Y12, Y13
-	VSUBPS       constants<>+1024(SB), Y8, Y9
-	VSUBPS       constants<>+1024(SB), Y10, Y11
-	VSUBPS       constants<>+1024(SB), Y13, Y14
-	VFMADD231PS  constants<>+1088(SB), Y9, Y6
-	VFMADD231PS  constants<>+1088(SB), Y11, Y7
-	VFMADD231PS  constants<>+1088(SB), Y14, Y12
-	VFMADD231PS  constants<>+1120(SB), Y9, Y6
-	VFMADD231PS  constants<>+1120(SB), Y11, Y7
-	VFMADD231PS  constants<>+1120(SB), Y14, Y12
-	VMOVUPS      constants<>+1152(SB), Y9
-	VMOVUPS      constants<>+1152(SB), Y11
-	VMOVUPS      constants<>+1152(SB), Y14
-	VFMADD213PS  constants<>+1184(SB), Y6, Y9
-	VFMADD213PS  constants<>+1184(SB), Y7, Y11
-	VFMADD213PS  constants<>+1184(SB), Y12, Y14
-	VFMADD213PS  constants<>+1216(SB), Y6, Y9
-	VFMADD213PS  constants<>+1216(SB), Y7, Y11
-	VFMADD213PS  constants<>+1216(SB), Y12, Y14
-	VFMADD213PS  constants<>+1248(SB), Y6, Y9
-	VFMADD213PS  constants<>+1248(SB), Y7, Y11
-	VFMADD213PS  constants<>+1248(SB), Y12, Y14
-	VFMADD213PS  constants<>+1280(SB), Y6, Y9
-	VFMADD213PS  constants<>+1280(SB), Y7, Y11
-	VFMADD213PS  constants<>+1280(SB), Y12, Y14
-	VFMADD213PS  constants<>+1312(SB), Y6, Y9
-	VFMADD213PS  constants<>+1312(SB), Y7, Y11
-	VFMADD213PS  constants<>+1312(SB), Y12, Y14
-	VFMADD213PS  constants<>+1344(SB), Y6, Y9
-	VFMADD213PS  constants<>+1344(SB), Y7, Y11
-	VFMADD213PS  constants<>+1344(SB), Y12, Y14
-	VFMADD213PS  constants<>+1344(SB), Y6, Y9
-	VFMADD213PS  constants<>+1344(SB), Y7, Y11
-	VFMADD213PS  constants<>+1344(SB), Y12, Y14
-	VPSLLD       $0x17, Y8, Y6
-	VPSLLD       $0x17, Y10, Y7
-	VPSLLD       $0x17, Y13, Y8
-	VMULPS       Y6, Y9, Y6
-	VMULPS       Y7, Y11, Y7
-	VMULPS       Y8, Y14, Y8
-	VADDPS       Y6, Y4, Y4
+	VFMADD231PS  Y0, Y4, Y5
+	VSUBPS       Y8, Y5, Y4
+	VMAXPS       Y4, Y3, Y3
 	VMOVUPS      Y4, (R9)
 	ADDQ         $+32, R9
-	VADDPS       Y7, Y4, Y4
+	PREFETCHT1   64(CX)
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VSUBPS       Y10, Y5, Y4
+	VMAXPS       Y4, Y3, Y3
 	VMOVUPS      Y4, (R9)
 	ADDQ         $+32, R9
-	VADDPS       Y8, Y4, Y4
+	PREFETCHT1   64(CX)
+	VMOVUPS      (CX), Y4
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y5
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y4, Y5
+	VSUBPS       Y12, Y5, Y4
+	VMAXPS       Y4, Y3, Y3
 	VMOVUPS      Y4, (R9)
 	ADDQ         $+32, R9
+	VPADDD       constants<>+896(SB), Y1, Y1
 	ADDQ         $-3, R10
 
-test45:
+test93:
 	CMPQ R10, $+2
-	JG   loop44
-	JMP  test47
+	JG   loop92
+	JMP  test95
 
 	PCALIGN $64
-loop46:
-	VMOVUPS      (CX), Y6
+loop94:
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y4
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPSRLD       $0x0f, Y4, Y5
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y2, Y4, Y4
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPSRLD       $0x10, Y4, Y5
+	VXORPS       Y5, Y4, Y4
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VORPS        constants<>+960(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       constants<>+992(SB), Y4, Y4
+	VADDPS       constants<>+576(SB), Y4, Y5
+	VPSUBD       constants<>+1024(SB), Y5, Y5
+	VANDPS       constants<>+928(SB), Y5, Y5
+	VMOVUPS      constants<>+576(SB), Y6
+	VPSUBD       Y5, Y6, Y6
+	VSUBPS       constants<>+576(SB), Y6, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VCVTDQ2PS    Y5, Y4
+	VMULPS       constants<>+1056(SB), Y4, Y4
+	VMOVUPS      constants<>+1088(SB), Y5
+	VFMADD213PS  constants<>+1120(SB), Y7, Y5
+	VFMADD213PS  constants<>+1152(SB), Y7, Y5
+	VFMADD213PS  constants<>+1184(SB), Y7, Y5
+	VFMADD213PS  constants<>+1216(SB), Y7, Y5
+	VFMADD231PS  Y7, Y5, Y4
+	VANDPS       constants<>+544(SB), Y4, Y5
+	VORPS        constants<>+576(SB), Y5, Y5
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      constants<>+608(SB), Y6
+	VFMADD213PS  constants<>+640(SB), Y5, Y6
+	VFMADD213PS  constants<>+672(SB), Y5, Y6
+	VFMADD213PS  constants<>+704(SB), Y5, Y6
+	VFMADD213PS  constants<>+736(SB), Y5, Y6
+	VFMADD231PS  constants<>+768(SB), Y4, Y6
+	PREFETCHT1   64(CX)
+	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y6, Y7
-	VSUBPS       Y3, Y7, Y6
-	VMOVUPS      constants<>+992(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+1024(SB), Y7
-	VFMADD231PS  constants<>+1056(SB), Y6, Y7
-	VSUBPS       constants<>+1024(SB), Y7, Y8
-	VFMADD231PS  constants<>+1088(SB), Y8, Y6
-	VFMADD231PS  constants<>+1120(SB), Y8, Y6
-	VMOVUPS      constants<>+1152(SB), Y8
-	VFMADD213PS  constants<>+1184(SB), Y6, Y8
-	VFMADD213PS  constants<>+1216(SB), Y6, Y8
-	VFMADD213PS  constants<>+1248(SB), Y6, Y8
-	VFMADD213PS  constants<>+1280(SB), Y6, Y8
-	VFMADD213PS  constants<>+1312(SB), Y6, Y8
-	VFMADD213PS  constants<>+1344(SB), Y6, Y8
-	VFMADD213PS  constants<>+1344(SB), Y6, Y8
-	VPSLLD       $0x17, Y7, Y6
-	VMULPS       Y6, Y8, Y6
-	VADDPS       Y6, Y4, Y4
+	VFMADD231PS  Y0, Y4, Y5
+	VSUBPS       Y6, Y5, Y4
+	VMAXPS       Y4, Y3, Y3
 	VMOVUPS      Y4, (R9)
 	ADDQ         $+32, R9
+	VPADDD       constants<>+288(SB), Y1, Y1
 	ADDQ         $-1, R10
 
-test47:
+test95:
 	CMPQ         R10, $+0
-	JG           loop46
-	VPSRLD       $0x10, Y1, Y6
-	VXORPS       Y6, Y1, Y6
-	VPMULLD      constants<>+480(SB), Y6, Y6
-	VPSRLD       $0x0f, Y6, Y7
-	VXORPS       Y7, Y6, Y6
-	VXORPS       Y2, Y6, Y6
-	VPMULLD      constants<>+512(SB), Y6, Y6
-	VPSRLD       $0x10, Y6, Y7
-	VXORPS       Y7, Y6, Y6
-	VPMULLD      constants<>+544(SB), Y6, Y6
-	VPSRLD       $0x01, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMOVUPS      constants<>+1376(SB), Y7
-	VFMADD231PS  constants<>+1408(SB), Y6, Y7
-	VMULPS       Y4, Y7, Y6
-	VBROADCASTSS column_states+0(AX), Y7
-	VPMULLD      constants<>+288(SB), Y7, Y7
-	VPADDD       Y7, Y1, Y1
+	JG           loop94
+	MOVQ         column_spread+0(AX), R9
+	VMOVUPS      (R9), Y4
+	VBROADCASTSS column_step+0(AX), Y5
+	VBROADCASTSS column_margin+0(AX), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VANDPS       constants<>+0(SB), Y3, Y4
+	VFMADD231PS  constants<>+1248(SB), Y4, Y6
+	VSUBPS       Y6, Y3, Y3
 	MOVQ         column_y+0(AX), R9
-	VXORPS       Y7, Y7, Y7
-	VMOVUPS      Y4, Y8
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      constants<>+576(SB), Y5
 	MOVQ         column_states+0(AX), R10
 
 	PCALIGN $64
-again48:
-	VMOVUPS     (R9), Y9
-	ADDQ        $+32, R9
-	VSUBPS      Y6, Y9, Y9
-	VMOVUPS     constants<>+320(SB), Y10
-	VCMPPS      $0x11, Y7, Y10, Y7
-	VMOVUPS     constants<>+320(SB), Y10
-	VCMPPS      $0x11, Y9, Y10, Y10
-	VXORPS      Y7, Y10, Y7
-	VMOVMSKPS   Y7, R11
-	MOVB        R11, (SI)
-	ADDQ        $+8, SI
-	VANDPS      constants<>+0(SB), Y9, Y7
-	VMINPS      Y7, Y8, Y8
-	VMOVUPS     Y9, Y7
-	DECQ        R10
-	JNZ         again48
-	VANDPS      constants<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y6
-	VFMADD231PS constants<>+1440(SB), Y3, Y6
-	VMULPS      Y4, Y6, Y3
-	VCMPPS      $0x11, Y8, Y3, Y3
-	VMOVMSKPS   Y3, R9
-	MOVB        R9, (DI)
-	ADDQ        $+8, DI
-	MOVQ        column_states+0(AX), R9
-	SUBQ        R9, R8
+again96:
+	VMOVUPS   (R9), Y6
+	ADDQ      $+32, R9
+	VCMPPS    $0x11, Y6, Y3, Y6
+	VMOVMSKPS Y6, R11
+	MOVB      R11, (SI)
+	ADDQ      $+8, SI
+	VANDPS    Y6, Y5, Y6
+	VADDPS    Y6, Y4, Y4
+	DECQ      R10
+	JNZ       again96
+	VCMPPS    $0x00, constants<>+576(SB), Y4, Y3
+	VMOVMSKPS Y3, R9
+	MOVB      R9, (DI)
+	ADDQ      $+8, DI
+	MOVQ      column_states+0(AX), R9
+	SUBQ      R9, R8
 
-test42:
+test91:
 	CMPQ R8, $+0
-	JG   loop41
+	JG   loop90
 	VZEROUPPER
 	RET
 
@@ -2433,198 +3609,196 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Y1
 	VBROADCASTSS column_first+0(AX), Y2
-	VPMULLD      constants<>+896(SB), Y2, Y2
+	VPMULLD      constants<>+864(SB), Y2, Y2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Y3
 	VPADDD       Y2, Y3, Y2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Y3
 	MOVQ         column_units+0(AX), AX
-	JMP          test50
+	JMP          test98
 
 	PCALIGN $64
-loop49:
-	VPADDD       constants<>+320(SB), Y2, Y4
-	VPADDD       constants<>+896(SB), Y2, Y5
-	VPADDD       constants<>+1472(SB), Y2, Y6
-	VPADDD       constants<>+1504(SB), Y2, Y2
+loop97:
+	VPADDD       constants<>+864(SB), Y2, Y4
+	VPADDD       constants<>+1280(SB), Y2, Y5
+	VPSRLD       $0x10, Y2, Y6
 	VPSRLD       $0x10, Y4, Y7
 	VPSRLD       $0x10, Y5, Y8
-	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y6, Y2, Y6
 	VXORPS       Y7, Y4, Y7
 	VXORPS       Y8, Y5, Y8
-	VXORPS       Y9, Y6, Y9
-	VPMULLD      constants<>+480(SB), Y7, Y7
-	VPMULLD      constants<>+480(SB), Y8, Y8
-	VPMULLD      constants<>+480(SB), Y9, Y11
+	VPMULLD      constants<>+416(SB), Y6, Y6
+	VPMULLD      constants<>+416(SB), Y7, Y7
+	VPMULLD      constants<>+416(SB), Y8, Y10
+	VPSRLD       $0x0f, Y6, Y8
 	VPSRLD       $0x0f, Y7, Y9
-	VPSRLD       $0x0f, Y8, Y10
-	VPSRLD       $0x0f, Y11, Y12
+	VPSRLD       $0x0f, Y10, Y11
+	VXORPS       Y8, Y6, Y6
 	VXORPS       Y9, Y7, Y7
-	VXORPS       Y10, Y8, Y8
-	VXORPS       Y12, Y11, Y9
+	VXORPS       Y11, Y10, Y8
+	VXORPS       Y3, Y6, Y6
 	VXORPS       Y3, Y7, Y7
 	VXORPS       Y3, Y8, Y8
-	VXORPS       Y3, Y9, Y9
-	VPMULLD      constants<>+512(SB), Y7, Y7
-	VPMULLD      constants<>+512(SB), Y8, Y8
-	VPMULLD      constants<>+512(SB), Y9, Y11
+	VPMULLD      constants<>+448(SB), Y6, Y6
+	VPMULLD      constants<>+448(SB), Y7, Y7
+	VPMULLD      constants<>+448(SB), Y8, Y10
+	VPSRLD       $0x10, Y6, Y8
 	VPSRLD       $0x10, Y7, Y9
-	VPSRLD       $0x10, Y8, Y10
-	VPSRLD       $0x10, Y11, Y12
+	VPSRLD       $0x10, Y10, Y11
+	VXORPS       Y8, Y6, Y6
 	VXORPS       Y9, Y7, Y7
-	VXORPS       Y10, Y8, Y8
-	VXORPS       Y12, Y11, Y9
-	VPMULLD      constants<>+544(SB), Y7, Y7
-	VPMULLD      constants<>+544(SB), Y8, Y8
-	VPMULLD      constants<>+544(SB), Y9, Y9
+	VXORPS       Y11, Y10, Y8
+	VPMULLD      constants<>+480(SB), Y6, Y6
+	VPMULLD      constants<>+480(SB), Y7, Y7
+	VPMULLD      constants<>+480(SB), Y8, Y8
+	VPSRLD       $0x01, Y6, Y6
 	VPSRLD       $0x01, Y7, Y7
 	VPSRLD       $0x01, Y8, Y8
-	VPSRLD       $0x01, Y9, Y9
+	VCVTDQ2PS    Y6, Y6
 	VCVTDQ2PS    Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VCVTDQ2PS    Y9, Y11
-	VMOVUPS      constants<>+1376(SB), Y9
-	VMOVUPS      constants<>+1376(SB), Y10
-	VMOVUPS      constants<>+1376(SB), Y12
-	VFMADD231PS  constants<>+1408(SB), Y7, Y9
-	VFMADD231PS  constants<>+1408(SB), Y8, Y10
-	VFMADD231PS  constants<>+1408(SB), Y11, Y12
-	VPADDD       constants<>+1536(SB), Y9, Y7
-	VPADDD       constants<>+1536(SB), Y10, Y8
-	VPADDD       constants<>+1536(SB), Y12, Y11
+	VCVTDQ2PS    Y8, Y10
+	VMOVUPS      constants<>+1312(SB), Y8
+	VMOVUPS      constants<>+1312(SB), Y9
+	VMOVUPS      constants<>+1312(SB), Y11
+	VFMADD231PS  constants<>+1344(SB), Y6, Y8
+	VFMADD231PS  constants<>+1344(SB), Y7, Y9
+	VFMADD231PS  constants<>+1344(SB), Y10, Y11
+	VPADDD       constants<>+1376(SB), Y8, Y6
+	VPADDD       constants<>+1376(SB), Y9, Y7
+	VPADDD       constants<>+1376(SB), Y11, Y10
+	VPSRLD       $0x17, Y6, Y8
 	VPSRLD       $0x17, Y7, Y9
-	VPSRLD       $0x17, Y8, Y10
-	VPSRLD       $0x17, Y11, Y12
+	VPSRLD       $0x17, Y10, Y11
+	VCVTDQ2PS    Y8, Y8
 	VCVTDQ2PS    Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VCVTDQ2PS    Y12, Y12
-	VSUBPS       constants<>+1568(SB), Y9, Y9
-	VSUBPS       constants<>+1568(SB), Y10, Y10
-	VSUBPS       constants<>+1568(SB), Y12, Y12
-	VANDPS       constants<>+608(SB), Y7, Y7
-	VANDPS       constants<>+608(SB), Y8, Y8
-	VANDPS       constants<>+608(SB), Y11, Y11
-	VPADDD       constants<>+1600(SB), Y7, Y7
-	VPADDD       constants<>+1600(SB), Y8, Y8
-	VPADDD       constants<>+1600(SB), Y11, Y14
-	VSUBPS       constants<>+640(SB), Y7, Y11
-	VSUBPS       constants<>+640(SB), Y8, Y13
-	VSUBPS       constants<>+640(SB), Y14, Y15
-	VADDPS       constants<>+640(SB), Y7, Y7
-	VADDPS       constants<>+640(SB), Y8, Y8
-	VADDPS       constants<>+640(SB), Y14, Y14
-	VDIVPS       Y7, Y11, Y7
-	VDIVPS       Y8, Y13, Y8
-	VDIVPS       Y14, Y15, Y16
-	VMULPS       Y7, Y7, Y11
-	VMULPS       Y8, Y8, Y14
-	VMULPS       Y16, Y16, Y17
-	VMOVUPS      constants<>+1632(SB), Y13
-	VMOVUPS      constants<>+1632(SB), Y15
-	VMOVUPS      constants<>+1632(SB), Y18
-	VFMADD213PS  constants<>+1664(SB), Y11, Y13
-	VFMADD213PS  constants<>+1664(SB), Y14, Y15
-	VFMADD213PS  constants<>+1664(SB), Y17, Y18
-	VFMADD213PS  constants<>+1696(SB), Y11, Y13
-	VFMADD213PS  constants<>+1696(SB), Y14, Y15
-	VFMADD213PS  constants<>+1696(SB), Y17, Y18
-	VFMADD213PS  constants<>+1728(SB), Y11, Y13
-	VFMADD213PS  constants<>+1728(SB), Y14, Y15
-	VFMADD213PS  constants<>+1728(SB), Y17, Y18
-	VFMADD213PS  constants<>+1760(SB), Y11, Y13
-	VFMADD213PS  constants<>+1760(SB), Y14, Y15
-	VFMADD213PS  constants<>+1760(SB), Y17, Y18
-	VMULPS       constants<>+1792(SB), Y9, Y9
-	VMULPS       constants<>+1792(SB), Y10, Y10
-	VMULPS       constants<>+1792(SB), Y12, Y11
-	VFMADD231PS  Y7, Y13, Y9
-	VFMADD231PS  Y8, Y15, Y10
-	VFMADD231PS  Y16, Y18, Y11
-	VMULPS       constants<>+1824(SB), Y9, Y7
-	VMULPS       constants<>+1824(SB), Y10, Y8
-	VMULPS       constants<>+1824(SB), Y11, Y9
+	VCVTDQ2PS    Y11, Y11
+	VSUBPS       constants<>+1408(SB), Y8, Y8
+	VSUBPS       constants<>+1408(SB), Y9, Y9
+	VSUBPS       constants<>+1408(SB), Y11, Y11
+	VANDPS       constants<>+544(SB), Y6, Y6
+	VANDPS       constants<>+544(SB), Y7, Y7
+	VANDPS       constants<>+544(SB), Y10, Y10
+	VPADDD       constants<>+1024(SB), Y6, Y6
+	VPADDD       constants<>+1024(SB), Y7, Y7
+	VPADDD       constants<>+1024(SB), Y10, Y13
+	VSUBPS       constants<>+576(SB), Y6, Y10
+	VSUBPS       constants<>+576(SB), Y7, Y12
+	VSUBPS       constants<>+576(SB), Y13, Y14
+	VADDPS       constants<>+576(SB), Y6, Y6
+	VADDPS       constants<>+576(SB), Y7, Y7
+	VADDPS       constants<>+576(SB), Y13, Y13
+	VDIVPS       Y6, Y10, Y6
+	VDIVPS       Y7, Y12, Y7
+	VDIVPS       Y13, Y14, Y15
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y13
+	VMULPS       Y15, Y15, Y16
+	VMOVUPS      constants<>+1440(SB), Y12
+	VMOVUPS      constants<>+1440(SB), Y14
+	VMOVUPS      constants<>+1440(SB), Y17
+	VFMADD213PS  constants<>+1472(SB), Y10, Y12
+	VFMADD213PS  constants<>+1472(SB), Y13, Y14
+	VFMADD213PS  constants<>+1472(SB), Y16, Y17
+	VFMADD213PS  constants<>+1504(SB), Y10, Y12
+	VFMADD213PS  constants<>+1504(SB), Y13, Y14
+	VFMADD213PS  constants<>+1504(SB), Y16, Y17
+	VFMADD213PS  constants<>+1536(SB), Y10, Y12
+	VFMADD213PS  constants<>+1536(SB), Y13, Y14
+	VFMADD213PS  constants<>+1536(SB), Y16, Y17
+	VFMADD213PS  constants<>+1568(SB), Y10, Y12
+	VFMADD213PS  constants<>+1568(SB), Y13, Y14
+	VFMADD213PS  constants<>+1568(SB), Y16, Y17
+	VMULPS       constants<>+1600(SB), Y8, Y8
+	VMULPS       constants<>+1600(SB), Y9, Y9
+	VMULPS       constants<>+1600(SB), Y11, Y10
+	VFMADD231PS  Y6, Y12, Y8
+	VFMADD231PS  Y7, Y14, Y9
+	VFMADD231PS  Y15, Y17, Y10
+	VMULPS       constants<>+1632(SB), Y8, Y6
+	VMULPS       constants<>+1632(SB), Y9, Y7
+	VMULPS       constants<>+1632(SB), Y10, Y8
+	VSQRTPS      Y6, Y6
 	VSQRTPS      Y7, Y7
-	VSQRTPS      Y8, Y8
-	VSQRTPS      Y9, Y9
+	VSQRTPS      Y8, Y9
+	VPADDD       constants<>+288(SB), Y2, Y8
 	VPADDD       constants<>+288(SB), Y4, Y4
-	VPADDD       constants<>+288(SB), Y5, Y5
-	VPADDD       constants<>+288(SB), Y6, Y11
-	VPSRLD       $0x10, Y4, Y6
-	VPSRLD       $0x10, Y5, Y10
+	VPADDD       constants<>+288(SB), Y5, Y11
+	VPSRLD       $0x10, Y8, Y5
+	VPSRLD       $0x10, Y4, Y10
 	VPSRLD       $0x10, Y11, Y12
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y10, Y5, Y5
-	VXORPS       Y12, Y11, Y6
-	VPMULLD      constants<>+480(SB), Y4, Y4
-	VPMULLD      constants<>+480(SB), Y5, Y5
-	VPMULLD      constants<>+480(SB), Y6, Y11
-	VPSRLD       $0x0f, Y4, Y6
-	VPSRLD       $0x0f, Y5, Y10
+	VXORPS       Y5, Y8, Y5
+	VXORPS       Y10, Y4, Y4
+	VXORPS       Y12, Y11, Y8
+	VPMULLD      constants<>+416(SB), Y5, Y5
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y8, Y11
+	VPSRLD       $0x0f, Y5, Y8
+	VPSRLD       $0x0f, Y4, Y10
 	VPSRLD       $0x0f, Y11, Y12
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y10, Y5, Y5
-	VXORPS       Y12, Y11, Y6
-	VXORPS       Y3, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VXORPS       Y10, Y4, Y4
+	VXORPS       Y12, Y11, Y8
 	VXORPS       Y3, Y5, Y5
-	VXORPS       Y3, Y6, Y6
-	VPMULLD      constants<>+512(SB), Y4, Y4
-	VPMULLD      constants<>+512(SB), Y5, Y5
-	VPMULLD      constants<>+512(SB), Y6, Y11
-	VPSRLD       $0x10, Y4, Y6
-	VPSRLD       $0x10, Y5, Y10
+	VXORPS       Y3, Y4, Y4
+	VXORPS       Y3, Y8, Y8
+	VPMULLD      constants<>+448(SB), Y5, Y5
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y8, Y11
+	VPSRLD       $0x10, Y5, Y8
+	VPSRLD       $0x10, Y4, Y10
 	VPSRLD       $0x10, Y11, Y12
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y10, Y5, Y5
-	VXORPS       Y12, Y11, Y6
-	VPMULLD      constants<>+544(SB), Y4, Y4
-	VPMULLD      constants<>+544(SB), Y5, Y5
-	VPMULLD      constants<>+544(SB), Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
+	VXORPS       Y8, Y5, Y5
+	VXORPS       Y10, Y4, Y4
+	VXORPS       Y12, Y11, Y8
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y8, Y8
 	VPSRLD       $0x01, Y5, Y5
-	VPSRLD       $0x01, Y6, Y6
-	VCVTDQ2PS    Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y8, Y8
 	VCVTDQ2PS    Y5, Y5
-	VCVTDQ2PS    Y6, Y11
-	VMOVUPS      constants<>+1376(SB), Y6
-	VMOVUPS      constants<>+1376(SB), Y10
-	VMOVUPS      constants<>+1376(SB), Y12
-	VFMADD231PS  constants<>+1408(SB), Y4, Y6
-	VFMADD231PS  constants<>+1408(SB), Y5, Y10
-	VFMADD231PS  constants<>+1408(SB), Y11, Y12
-	VSUBPS       constants<>+576(SB), Y6, Y4
-	VSUBPS       constants<>+576(SB), Y10, Y5
-	VSUBPS       constants<>+576(SB), Y12, Y6
-	VMULPS       constants<>+1856(SB), Y4, Y4
-	VMULPS       constants<>+1856(SB), Y5, Y5
-	VMULPS       constants<>+1856(SB), Y6, Y13
-	VMULPS       Y4, Y4, Y6
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y8, Y11
+	VMOVUPS      constants<>+1312(SB), Y8
+	VMOVUPS      constants<>+1312(SB), Y10
+	VMOVUPS      constants<>+1312(SB), Y12
+	VFMADD231PS  constants<>+1344(SB), Y5, Y8
+	VFMADD231PS  constants<>+1344(SB), Y4, Y10
+	VFMADD231PS  constants<>+1344(SB), Y11, Y12
+	VSUBPS       constants<>+512(SB), Y8, Y4
+	VSUBPS       constants<>+512(SB), Y10, Y5
+	VSUBPS       constants<>+512(SB), Y12, Y8
+	VMULPS       constants<>+1664(SB), Y4, Y4
+	VMULPS       constants<>+1664(SB), Y5, Y5
+	VMULPS       constants<>+1664(SB), Y8, Y13
+	VMULPS       Y4, Y4, Y8
 	VMULPS       Y5, Y5, Y11
 	VMULPS       Y13, Y13, Y14
-	VMOVUPS      constants<>+1888(SB), Y10
-	VMOVUPS      constants<>+1888(SB), Y12
-	VMOVUPS      constants<>+1888(SB), Y15
-	VFMADD213PS  constants<>+1920(SB), Y6, Y10
-	VFMADD213PS  constants<>+1920(SB), Y11, Y12
-	VFMADD213PS  constants<>+1920(SB), Y14, Y15
-	VFMADD213PS  constants<>+1952(SB), Y6, Y10
-	VFMADD213PS  constants<>+1952(SB), Y11, Y12
-	VFMADD213PS  constants<>+1952(SB), Y14, Y15
-	VFMADD213PS  constants<>+1984(SB), Y6, Y10
-	VFMADD213PS  constants<>+1984(SB), Y11, Y12
-	VFMADD213PS  constants<>+1984(SB), Y14, Y15
-	VFMADD213PS  constants<>+2016(SB), Y6, Y10
-	VFMADD213PS  constants<>+2016(SB), Y11, Y12
-	VFMADD213PS  constants<>+2016(SB), Y14, Y15
-	VFMADD213PS  constants<>+640(SB), Y6, Y10
-	VFMADD213PS  constants<>+640(SB), Y11, Y12
-	VFMADD213PS  constants<>+640(SB), Y14, Y15
+	VMOVUPS      constants<>+1696(SB), Y10
+	VMOVUPS      constants<>+1696(SB), Y12
+	VMOVUPS      constants<>+1696(SB), Y15
+	VFMADD213PS  constants<>+1728(SB), Y8, Y10
+	VFMADD213PS  constants<>+1728(SB), Y11, Y12
+	VFMADD213PS  constants<>+1728(SB), Y14, Y15
+	VFMADD213PS  constants<>+1760(SB), Y8, Y10
+	VFMADD213PS  constants<>+1760(SB), Y11, Y12
+	VFMADD213PS  constants<>+1760(SB), Y14, Y15
+	VFMADD213PS  constants<>+1792(SB), Y8, Y10
+	VFMADD213PS  constants<>+1792(SB), Y11, Y12
+	VFMADD213PS  constants<>+1792(SB), Y14, Y15
+	VFMADD213PS  constants<>+1824(SB), Y8, Y10
+	VFMADD213PS  constants<>+1824(SB), Y11, Y12
+	VFMADD213PS  constants<>+1824(SB), Y14, Y15
+	VFMADD213PS  constants<>+576(SB), Y8, Y10
+	VFMADD213PS  constants<>+576(SB), Y11, Y12
+	VFMADD213PS  constants<>+576(SB), Y14, Y15
 	VMULPS       Y10, Y4, Y4
 	VMULPS       Y12, Y5, Y5
-	VMULPS       Y15, Y13, Y6
-	VMULPS       Y4, Y7, Y4
-	VMULPS       Y5, Y8, Y5
-	VMULPS       Y6, Y9, Y6
+	VMULPS       Y15, Y13, Y8
+	VMULPS       Y4, Y6, Y4
+	VMULPS       Y5, Y7, Y5
+	VMULPS       Y8, Y9, Y6
 	VBROADCASTSS (R8), Y7
 	ADDQ         $+4, R8
 	VMULPS       Y1, Y7, Y7
@@ -2661,76 +3835,75 @@ loop49:
 	VMULPS       Y6, Y4, Y4
 	VMOVUPS      Y4, (SI)
 	ADDQ         DI, SI
+	VPADDD       constants<>+1856(SB), Y2, Y2
 	ADDQ         $-3, AX
 
-test50:
+test98:
 	CMPQ AX, $+2
-	JG   loop49
-	JMP  test52
+	JG   loop97
+	JMP  test100
 
 	PCALIGN $64
-loop51:
-	VPADDD       constants<>+320(SB), Y2, Y4
-	VPADDD       constants<>+896(SB), Y2, Y2
+loop99:
+	VPSRLD       $0x10, Y2, Y4
+	VXORPS       Y4, Y2, Y4
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPSRLD       $0x0f, Y4, Y5
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y3, Y4, Y4
+	VPMULLD      constants<>+448(SB), Y4, Y4
 	VPSRLD       $0x10, Y4, Y5
-	VXORPS       Y5, Y4, Y5
-	VPMULLD      constants<>+480(SB), Y5, Y5
+	VXORPS       Y5, Y4, Y4
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      constants<>+1312(SB), Y5
+	VFMADD231PS  constants<>+1344(SB), Y4, Y5
+	VPADDD       constants<>+1376(SB), Y5, Y4
+	VPSRLD       $0x17, Y4, Y5
+	VCVTDQ2PS    Y5, Y5
+	VSUBPS       constants<>+1408(SB), Y5, Y5
+	VANDPS       constants<>+544(SB), Y4, Y4
+	VPADDD       constants<>+1024(SB), Y4, Y4
+	VSUBPS       constants<>+576(SB), Y4, Y6
+	VADDPS       constants<>+576(SB), Y4, Y4
+	VDIVPS       Y4, Y6, Y4
+	VMULPS       Y4, Y4, Y6
+	VMOVUPS      constants<>+1440(SB), Y7
+	VFMADD213PS  constants<>+1472(SB), Y6, Y7
+	VFMADD213PS  constants<>+1504(SB), Y6, Y7
+	VFMADD213PS  constants<>+1536(SB), Y6, Y7
+	VFMADD213PS  constants<>+1568(SB), Y6, Y7
+	VMULPS       constants<>+1600(SB), Y5, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VMULPS       constants<>+1632(SB), Y5, Y4
+	VSQRTPS      Y4, Y4
+	VPADDD       constants<>+288(SB), Y2, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VXORPS       Y6, Y5, Y5
+	VPMULLD      constants<>+416(SB), Y5, Y5
 	VPSRLD       $0x0f, Y5, Y6
 	VXORPS       Y6, Y5, Y5
 	VXORPS       Y3, Y5, Y5
-	VPMULLD      constants<>+512(SB), Y5, Y5
+	VPMULLD      constants<>+448(SB), Y5, Y5
 	VPSRLD       $0x10, Y5, Y6
 	VXORPS       Y6, Y5, Y5
-	VPMULLD      constants<>+544(SB), Y5, Y5
+	VPMULLD      constants<>+480(SB), Y5, Y5
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constants<>+1376(SB), Y6
-	VFMADD231PS  constants<>+1408(SB), Y5, Y6
-	VPADDD       constants<>+1536(SB), Y6, Y5
-	VPSRLD       $0x17, Y5, Y6
-	VCVTDQ2PS    Y6, Y6
-	VSUBPS       constants<>+1568(SB), Y6, Y6
-	VANDPS       constants<>+608(SB), Y5, Y5
-	VPADDD       constants<>+1600(SB), Y5, Y5
-	VSUBPS       constants<>+640(SB), Y5, Y7
-	VADDPS       constants<>+640(SB), Y5, Y5
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y5, Y7
-	VMOVUPS      constants<>+1632(SB), Y8
-	VFMADD213PS  constants<>+1664(SB), Y7, Y8
-	VFMADD213PS  constants<>+1696(SB), Y7, Y8
-	VFMADD213PS  constants<>+1728(SB), Y7, Y8
-	VFMADD213PS  constants<>+1760(SB), Y7, Y8
-	VMULPS       constants<>+1792(SB), Y6, Y6
-	VFMADD231PS  Y5, Y8, Y6
-	VMULPS       constants<>+1824(SB), Y6, Y5
-	VSQRTPS      Y5, Y5
-	VPADDD       constants<>+288(SB), Y4, Y4
-	VPSRLD       $0x10, Y4, Y6
-	VXORPS       Y6, Y4, Y4
-	VPMULLD      constants<>+480(SB), Y4, Y4
-	VPSRLD       $0x0f, Y4, Y6
-	VXORPS       Y6, Y4, Y4
-	VXORPS       Y3, Y4, Y4
-	VPMULLD      constants<>+512(SB), Y4, Y4
-	VPSRLD       $0x10, Y4, Y6
-	VXORPS       Y6, Y4, Y4
-	VPMULLD      constants<>+544(SB), Y4, Y4
-	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+1376(SB), Y6
-	VFMADD231PS  constants<>+1408(SB), Y4, Y6
-	VSUBPS       constants<>+576(SB), Y6, Y4
-	VMULPS       constants<>+1856(SB), Y4, Y4
-	VMULPS       Y4, Y4, Y6
-	VMOVUPS      constants<>+1888(SB), Y7
-	VFMADD213PS  constants<>+1920(SB), Y6, Y7
-	VFMADD213PS  constants<>+1952(SB), Y6, Y7
-	VFMADD213PS  constants<>+1984(SB), Y6, Y7
-	VFMADD213PS  constants<>+2016(SB), Y6, Y7
-	VFMADD213PS  constants<>+640(SB), Y6, Y7
-	VMULPS       Y7, Y4, Y4
-	VMULPS       Y4, Y5, Y4
+	VMOVUPS      constants<>+1312(SB), Y6
+	VFMADD231PS  constants<>+1344(SB), Y5, Y6
+	VSUBPS       constants<>+512(SB), Y6, Y5
+	VMULPS       constants<>+1664(SB), Y5, Y5
+	VMULPS       Y5, Y5, Y6
+	VMOVUPS      constants<>+1696(SB), Y7
+	VFMADD213PS  constants<>+1728(SB), Y6, Y7
+	VFMADD213PS  constants<>+1760(SB), Y6, Y7
+	VFMADD213PS  constants<>+1792(SB), Y6, Y7
+	VFMADD213PS  constants<>+1824(SB), Y6, Y7
+	VFMADD213PS  constants<>+576(SB), Y6, Y7
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y5, Y4, Y4
 	VBROADCASTSS (R8), Y5
 	ADDQ         $+4, R8
 	VMULPS       Y1, Y5, Y5
@@ -2743,11 +3916,12 @@ loop51:
 	VMULPS       Y4, Y5, Y4
 	VMOVUPS      Y4, (SI)
 	ADDQ         DI, SI
+	VPADDD       constants<>+864(SB), Y2, Y2
 	ADDQ         $-1, AX
 
-test52:
+test100:
 	CMPQ AX, $+0
-	JG   loop51
+	JG   loop99
 	VZEROUPPER
 	RET
 
@@ -2764,10 +3938,10 @@ TEXT ·sigmoidAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test54
+	JMP     test102
 
 	PCALIGN $64
-loop53:
+loop101:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y2
@@ -2783,78 +3957,78 @@ loop53:
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y4
-	VORPS        constants<>+2048(SB), Y2, Y1
-	VORPS        constants<>+2048(SB), Y3, Y6
-	VORPS        constants<>+2048(SB), Y4, Y8
-	VMOVUPS      constants<>+992(SB), Y5
-	VMOVUPS      constants<>+992(SB), Y7
-	VMOVUPS      constants<>+992(SB), Y9
+	VORPS        constants<>+1888(SB), Y2, Y1
+	VORPS        constants<>+1888(SB), Y3, Y6
+	VORPS        constants<>+1888(SB), Y4, Y8
+	VMOVUPS      constants<>+1920(SB), Y5
+	VMOVUPS      constants<>+1920(SB), Y7
+	VMOVUPS      constants<>+1920(SB), Y9
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y6, Y7, Y5
 	VMAXPS       Y8, Y9, Y10
-	VMOVUPS      constants<>+1024(SB), Y6
-	VMOVUPS      constants<>+1024(SB), Y8
-	VMOVUPS      constants<>+1024(SB), Y11
-	VFMADD231PS  constants<>+1056(SB), Y1, Y6
-	VFMADD231PS  constants<>+1056(SB), Y5, Y8
-	VFMADD231PS  constants<>+1056(SB), Y10, Y11
-	VSUBPS       constants<>+1024(SB), Y6, Y7
-	VSUBPS       constants<>+1024(SB), Y8, Y9
-	VSUBPS       constants<>+1024(SB), Y11, Y12
-	VFMADD231PS  constants<>+1088(SB), Y7, Y1
-	VFMADD231PS  constants<>+1088(SB), Y9, Y5
-	VFMADD231PS  constants<>+1088(SB), Y12, Y10
-	VFMADD231PS  constants<>+1120(SB), Y7, Y1
-	VFMADD231PS  constants<>+1120(SB), Y9, Y5
-	VFMADD231PS  constants<>+1120(SB), Y12, Y10
-	VMOVUPS      constants<>+1152(SB), Y7
-	VMOVUPS      constants<>+1152(SB), Y9
-	VMOVUPS      constants<>+1152(SB), Y12
-	VFMADD213PS  constants<>+1184(SB), Y1, Y7
-	VFMADD213PS  constants<>+1184(SB), Y5, Y9
-	VFMADD213PS  constants<>+1184(SB), Y10, Y12
-	VFMADD213PS  constants<>+1216(SB), Y1, Y7
-	VFMADD213PS  constants<>+1216(SB), Y5, Y9
-	VFMADD213PS  constants<>+1216(SB), Y10, Y12
-	VFMADD213PS  constants<>+1248(SB), Y1, Y7
-	VFMADD213PS  constants<>+1248(SB), Y5, Y9
-	VFMADD213PS  constants<>+1248(SB), Y10, Y12
-	VFMADD213PS  constants<>+1280(SB), Y1, Y7
-	VFMADD213PS  constants<>+1280(SB), Y5, Y9
-	VFMADD213PS  constants<>+1280(SB), Y10, Y12
-	VFMADD213PS  constants<>+1312(SB), Y1, Y7
-	VFMADD213PS  constants<>+1312(SB), Y5, Y9
-	VFMADD213PS  constants<>+1312(SB), Y10, Y12
-	VFMADD213PS  constants<>+1344(SB), Y1, Y7
-	VFMADD213PS  constants<>+1344(SB), Y5, Y9
-	VFMADD213PS  constants<>+1344(SB), Y10, Y12
-	VFMADD213PS  constants<>+1344(SB), Y1, Y7
-	VFMADD213PS  constants<>+1344(SB), Y5, Y9
-	VFMADD213PS  constants<>+1344(SB), Y10, Y12
+	VMOVUPS      constants<>+1952(SB), Y6
+	VMOVUPS      constants<>+1952(SB), Y8
+	VMOVUPS      constants<>+1952(SB), Y11
+	VFMADD231PS  constants<>+1984(SB), Y1, Y6
+	VFMADD231PS  constants<>+1984(SB), Y5, Y8
+	VFMADD231PS  constants<>+1984(SB), Y10, Y11
+	VSUBPS       constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1952(SB), Y8, Y9
+	VSUBPS       constants<>+1952(SB), Y11, Y12
+	VFMADD231PS  constants<>+2016(SB), Y7, Y1
+	VFMADD231PS  constants<>+2016(SB), Y9, Y5
+	VFMADD231PS  constants<>+2016(SB), Y12, Y10
+	VFMADD231PS  constants<>+2048(SB), Y7, Y1
+	VFMADD231PS  constants<>+2048(SB), Y9, Y5
+	VFMADD231PS  constants<>+2048(SB), Y12, Y10
+	VMOVUPS      constants<>+2080(SB), Y7
+	VMOVUPS      constants<>+2080(SB), Y9
+	VMOVUPS      constants<>+2080(SB), Y12
+	VFMADD213PS  constants<>+2112(SB), Y1, Y7
+	VFMADD213PS  constants<>+2112(SB), Y5, Y9
+	VFMADD213PS  constants<>+2112(SB), Y10, Y12
+	VFMADD213PS  constants<>+2144(SB), Y1, Y7
+	VFMADD213PS  constants<>+2144(SB), Y5, Y9
+	VFMADD213PS  constants<>+2144(SB), Y10, Y12
+	VFMADD213PS  constants<>+2176(SB), Y1, Y7
+	VFMADD213PS  constants<>+2176(SB), Y5, Y9
+	VFMADD213PS  constants<>+2176(SB), Y10, Y12
+	VFMADD213PS  constants<>+2208(SB), Y1, Y7
+	VFMADD213PS  constants<>+2208(SB), Y5, Y9
+	VFMADD213PS  constants<>+2208(SB), Y10, Y12
+	VFMADD213PS  constants<>+2240(SB), Y1, Y7
+	VFMADD213PS  constants<>+2240(SB), Y5, Y9
+	VFMADD213PS  constants<>+2240(SB), Y10, Y12
+	VFMADD213PS  constants<>+2272(SB), Y1, Y7
+	VFMADD213PS  constants<>+2272(SB), Y5, Y9
+	VFMADD213PS  constants<>+2272(SB), Y10, Y12
+	VFMADD213PS  constants<>+2272(SB), Y1, Y7
+	VFMADD213PS  constants<>+2272(SB), Y5, Y9
+	VFMADD213PS  constants<>+2272(SB), Y10, Y12
 	VPSLLD       $0x17, Y6, Y1
 	VPSLLD       $0x17, Y8, Y5
 	VPSLLD       $0x17, Y11, Y6
 	VMULPS       Y1, Y7, Y1
 	VMULPS       Y5, Y9, Y5
 	VMULPS       Y6, Y12, Y6
-	VMOVUPS      constants<>+640(SB), Y7
-	VMOVUPS      constants<>+320(SB), Y8
+	VMOVUPS      constants<>+576(SB), Y7
+	VMOVUPS      constants<>+2304(SB), Y8
 	VCMPPS       $0x11, Y2, Y8, Y2
 	VBLENDVPS    Y2, Y7, Y1, Y2
 	VADDPS       Y1, Y7, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
-	VMOVUPS      constants<>+640(SB), Y1
-	VMOVUPS      constants<>+320(SB), Y2
+	VMOVUPS      constants<>+576(SB), Y1
+	VMOVUPS      constants<>+2304(SB), Y2
 	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y5, Y2
 	VADDPS       Y5, Y1, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
-	VMOVUPS      constants<>+640(SB), Y1
-	VMOVUPS      constants<>+320(SB), Y2
+	VMOVUPS      constants<>+576(SB), Y1
+	VMOVUPS      constants<>+2304(SB), Y2
 	VCMPPS       $0x11, Y4, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y6, Y2
 	VADDPS       Y6, Y1, Y1
@@ -2863,38 +4037,38 @@ loop53:
 	ADDQ         DI, SI
 	ADDQ         $-3, AX
 
-test54:
+test102:
 	CMPQ AX, $+2
-	JG   loop53
-	JMP  test56
+	JG   loop101
+	JMP  test104
 
 	PCALIGN $64
-loop55:
+loop103:
 	VMOVUPS      (CX), Y1
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y2
-	VORPS        constants<>+2048(SB), Y2, Y1
-	VMOVUPS      constants<>+992(SB), Y3
+	VORPS        constants<>+1888(SB), Y2, Y1
+	VMOVUPS      constants<>+1920(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constants<>+1024(SB), Y3
-	VFMADD231PS  constants<>+1056(SB), Y1, Y3
-	VSUBPS       constants<>+1024(SB), Y3, Y4
-	VFMADD231PS  constants<>+1088(SB), Y4, Y1
-	VFMADD231PS  constants<>+1120(SB), Y4, Y1
-	VMOVUPS      constants<>+1152(SB), Y4
-	VFMADD213PS  constants<>+1184(SB), Y1, Y4
-	VFMADD213PS  constants<>+1216(SB), Y1, Y4
-	VFMADD213PS  constants<>+1248(SB), Y1, Y4
-	VFMADD213PS  constants<>+1280(SB), Y1, Y4
-	VFMADD213PS  constants<>+1312(SB), Y1, Y4
-	VFMADD213PS  constants<>+1344(SB), Y1, Y4
-	VFMADD213PS  constants<>+1344(SB), Y1, Y4
+	VMOVUPS      constants<>+1952(SB), Y3
+	VFMADD231PS  constants<>+1984(SB), Y1, Y3
+	VSUBPS       constants<>+1952(SB), Y3, Y4
+	VFMADD231PS  constants<>+2016(SB), Y4, Y1
+	VFMADD231PS  constants<>+2048(SB), Y4, Y1
+	VMOVUPS      constants<>+2080(SB), Y4
+	VFMADD213PS  constants<>+2112(SB), Y1, Y4
+	VFMADD213PS  constants<>+2144(SB), Y1, Y4
+	VFMADD213PS  constants<>+2176(SB), Y1, Y4
+	VFMADD213PS  constants<>+2208(SB), Y1, Y4
+	VFMADD213PS  constants<>+2240(SB), Y1, Y4
+	VFMADD213PS  constants<>+2272(SB), Y1, Y4
+	VFMADD213PS  constants<>+2272(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y1
 	VMULPS       Y1, Y4, Y1
-	VMOVUPS      constants<>+640(SB), Y3
-	VMOVUPS      constants<>+320(SB), Y4
+	VMOVUPS      constants<>+576(SB), Y3
+	VMOVUPS      constants<>+2304(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -2903,9 +4077,9 @@ loop55:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test56:
+test104:
 	CMPQ AX, $+0
-	JG   loop55
+	JG   loop103
 	VZEROUPPER
 	RET
 
@@ -2922,17 +4096,17 @@ TEXT ·softmaxAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test58
+	JMP     test106
 
 	PCALIGN $64
-loop57:
+loop105:
 	MOVQ    CX, R9
 	MOVQ    BX, R10
-	VMOVUPS constants<>+960(SB), Y1
+	VMOVUPS constants<>+928(SB), Y1
 	MOVQ    column_states+0(AX), R11
 
 	PCALIGN $64
-again59:
+again107:
 	VMOVUPS      (R9), Y2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Y3
@@ -2940,14 +4114,14 @@ again59:
 	VFMADD231PS  Y0, Y2, Y3
 	VMAXPS       Y3, Y1, Y1
 	DECQ         R11
-	JNZ          again59
+	JNZ          again107
 	MOVQ         SI, R9
 	VXORPS       Y2, Y2, Y2
 	MOVQ         column_states+0(AX), R10
-	JMP          test61
+	JMP          test109
 
 	PCALIGN $64
-loop60:
+loop108:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y4
@@ -2966,51 +4140,51 @@ loop60:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y5, Y6
 	VSUBPS       Y1, Y6, Y5
-	VMOVUPS      constants<>+992(SB), Y6
-	VMOVUPS      constants<>+992(SB), Y7
-	VMOVUPS      constants<>+992(SB), Y8
+	VMOVUPS      constants<>+1920(SB), Y6
+	VMOVUPS      constants<>+1920(SB), Y7
+	VMOVUPS      constants<>+1920(SB), Y8
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y8, Y9
-	VMOVUPS      constants<>+1024(SB), Y5
-	VMOVUPS      constants<>+1024(SB), Y7
-	VMOVUPS      constants<>+1024(SB), Y10
-	VFMADD231PS  constants<>+1056(SB), Y3, Y5
-	VFMADD231PS  constants<>+1056(SB), Y4, Y7
-	VFMADD231PS  constants<>+1056(SB), Y9, Y10
-	VSUBPS       constants<>+1024(SB), Y5, Y6
-	VSUBPS       constants<>+1024(SB), Y7, Y8
-	VSUBPS       constants<>+1024(SB), Y10, Y11
-	VFMADD231PS  constants<>+1088(SB), Y6, Y3
-	VFMADD231PS  constants<>+1088(SB), Y8, Y4
-	VFMADD231PS  constants<>+1088(SB), Y11, Y9
-	VFMADD231PS  constants<>+1120(SB), Y6, Y3
-	VFMADD231PS  constants<>+1120(SB), Y8, Y4
-	VFMADD231PS  constants<>+1120(SB), Y11, Y9
-	VMOVUPS      constants<>+1152(SB), Y6
-	VMOVUPS      constants<>+1152(SB), Y8
-	VMOVUPS      constants<>+1152(SB), Y11
-	VFMADD213PS  constants<>+1184(SB), Y3, Y6
-	VFMADD213PS  constants<>+1184(SB), Y4, Y8
-	VFMADD213PS  constants<>+1184(SB), Y9, Y11
-	VFMADD213PS  constants<>+1216(SB), Y3, Y6
-	VFMADD213PS  constants<>+1216(SB), Y4, Y8
-	VFMADD213PS  constants<>+1216(SB), Y9, Y11
-	VFMADD213PS  constants<>+1248(SB), Y3, Y6
-	VFMADD213PS  constants<>+1248(SB), Y4, Y8
-	VFMADD213PS  constants<>+1248(SB), Y9, Y11
-	VFMADD213PS  constants<>+1280(SB), Y3, Y6
-	VFMADD213PS  constants<>+1280(SB), Y4, Y8
-	VFMADD213PS  constants<>+1280(SB), Y9, Y11
-	VFMADD213PS  constants<>+1312(SB), Y3, Y6
-	VFMADD213PS  constants<>+1312(SB), Y4, Y8
-	VFMADD213PS  constants<>+1312(SB), Y9, Y11
-	VFMADD213PS  constants<>+1344(SB), Y3, Y6
-	VFMADD213PS  constants<>+1344(SB), Y4, Y8
-	VFMADD213PS  constants<>+1344(SB), Y9, Y11
-	VFMADD213PS  constants<>+1344(SB), Y3, Y6
-	VFMADD213PS  constants<>+1344(SB), Y4, Y8
-	VFMADD213PS  constants<>+1344(SB), Y9, Y11
+	VMOVUPS      constants<>+1952(SB), Y5
+	VMOVUPS      constants<>+1952(SB), Y7
+	VMOVUPS      constants<>+1952(SB), Y10
+	VFMADD231PS  constants<>+1984(SB), Y3, Y5
+	VFMADD231PS  constants<>+1984(SB), Y4, Y7
+	VFMADD231PS  constants<>+1984(SB), Y9, Y10
+	VSUBPS       constants<>+1952(SB), Y5, Y6
+	VSUBPS       constants<>+1952(SB), Y7, Y8
+	VSUBPS       constants<>+1952(SB), Y10, Y11
+	VFMADD231PS  constants<>+2016(SB), Y6, Y3
+	VFMADD231PS  constants<>+2016(SB), Y8, Y4
+	VFMADD231PS  constants<>+2016(SB), Y11, Y9
+	VFMADD231PS  constants<>+2048(SB), Y6, Y3
+	VFMADD231PS  constants<>+2048(SB), Y8, Y4
+	VFMADD231PS  constants<>+2048(SB), Y11, Y9
+	VMOVUPS      constants<>+2080(SB), Y6
+	VMOVUPS      constants<>+2080(SB), Y8
+	VMOVUPS      constants<>+2080(SB), Y11
+	VFMADD213PS  constants<>+2112(SB), Y3, Y6
+	VFMADD213PS  constants<>+2112(SB), Y4, Y8
+	VFMADD213PS  constants<>+2112(SB), Y9, Y11
+	VFMADD213PS  constants<>+2144(SB), Y3, Y6
+	VFMADD213PS  constants<>+2144(SB), Y4, Y8
+	VFMADD213PS  constants<>+2144(SB), Y9, Y11
+	VFMADD213PS  constants<>+2176(SB), Y3, Y6
+	VFMADD213PS  constants<>+2176(SB), Y4, Y8
+	VFMADD213PS  constants<>+2176(SB), Y9, Y11
+	VFMADD213PS  constants<>+2208(SB), Y3, Y6
+	VFMADD213PS  constants<>+2208(SB), Y4, Y8
+	VFMADD213PS  constants<>+2208(SB), Y9, Y11
+	VFMADD213PS  constants<>+2240(SB), Y3, Y6
+	VFMADD213PS  constants<>+2240(SB), Y4, Y8
+	VFMADD213PS  constants<>+2240(SB), Y9, Y11
+	VFMADD213PS  constants<>+2272(SB), Y3, Y6
+	VFMADD213PS  constants<>+2272(SB), Y4, Y8
+	VFMADD213PS  constants<>+2272(SB), Y9, Y11
+	VFMADD213PS  constants<>+2272(SB), Y3, Y6
+	VFMADD213PS  constants<>+2272(SB), Y4, Y8
+	VFMADD213PS  constants<>+2272(SB), Y9, Y11
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y7, Y4
 	VPSLLD       $0x17, Y10, Y5
@@ -3028,34 +4202,34 @@ loop60:
 	VADDPS       Y5, Y2, Y2
 	ADDQ         $-3, R10
 
-test61:
+test109:
 	CMPQ R10, $+2
-	JG   loop60
-	JMP  test63
+	JG   loop108
+	JMP  test111
 
 	PCALIGN $64
-loop62:
+loop110:
 	VMOVUPS      (CX), Y3
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y3, Y4
 	VSUBPS       Y1, Y4, Y3
-	VMOVUPS      constants<>+992(SB), Y4
+	VMOVUPS      constants<>+1920(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constants<>+1024(SB), Y4
-	VFMADD231PS  constants<>+1056(SB), Y3, Y4
-	VSUBPS       constants<>+1024(SB), Y4, Y5
-	VFMADD231PS  constants<>+1088(SB), Y5, Y3
-	VFMADD231PS  constants<>+1120(SB), Y5, Y3
-	VMOVUPS      constants<>+1152(SB), Y5
-	VFMADD213PS  constants<>+1184(SB), Y3, Y5
-	VFMADD213PS  constants<>+1216(SB), Y3, Y5
-	VFMADD213PS  constants<>+1248(SB), Y3, Y5
-	VFMADD213PS  constants<>+1280(SB), Y3, Y5
-	VFMADD213PS  constants<>+1312(SB), Y3, Y5
-	VFMADD213PS  constants<>+1344(SB), Y3, Y5
-	VFMADD213PS  constants<>+1344(SB), Y3, Y5
+	VMOVUPS      constants<>+1952(SB), Y4
+	VFMADD231PS  constants<>+1984(SB), Y3, Y4
+	VSUBPS       constants<>+1952(SB), Y4, Y5
+	VFMADD231PS  constants<>+2016(SB), Y5, Y3
+	VFMADD231PS  constants<>+2048(SB), Y5, Y3
+	VMOVUPS      constants<>+2080(SB), Y5
+	VFMADD213PS  constants<>+2112(SB), Y3, Y5
+	VFMADD213PS  constants<>+2144(SB), Y3, Y5
+	VFMADD213PS  constants<>+2176(SB), Y3, Y5
+	VFMADD213PS  constants<>+2208(SB), Y3, Y5
+	VFMADD213PS  constants<>+2240(SB), Y3, Y5
+	VFMADD213PS  constants<>+2272(SB), Y3, Y5
+	VFMADD213PS  constants<>+2272(SB), Y3, Y5
 	VPSLLD       $0x17, Y4, Y3
 	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
@@ -3063,26 +4237,26 @@ loop62:
 	VADDPS       Y3, Y2, Y2
 	ADDQ         $-1, R10
 
-test63:
+test111:
 	CMPQ    R10, $+0
-	JG      loop62
-	VMOVUPS constants<>+640(SB), Y1
+	JG      loop110
+	VMOVUPS constants<>+576(SB), Y1
 	VDIVPS  Y2, Y1, Y1
 	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
-again64:
+again112:
 	VMULPS  (SI), Y1, Y2
 	VMOVUPS Y2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again64
+	JNZ     again112
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test58:
+test106:
 	CMPQ R8, $+0
-	JG   loop57
+	JG   loop105
 	VZEROUPPER
 	RET
 
@@ -3100,10 +4274,10 @@ TEXT ·linearAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test66
+	JMP     test114
 
 	PCALIGN $64
-loop65:
+loop113:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Y2
@@ -3116,9 +4290,9 @@ loop65:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test66:
+test114:
 	CMPQ AX, $+0
-	JG   loop65
+	JG   loop113
 	VZEROUPPER
 	RET
 
@@ -3132,10 +4306,10 @@ TEXT ·squareAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test68
+	JMP  test116
 
 	PCALIGN $64
-loop67:
+loop115:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMULPS  Y0, Y0, Y0
@@ -3143,9 +4317,9 @@ loop67:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test68:
+test116:
 	CMPQ AX, $+0
-	JG   loop67
+	JG   loop115
 	VZEROUPPER
 	RET
 
@@ -3160,12 +4334,12 @@ TEXT ·softplusAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+576(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test70
+	JMP     test118
 
 	PCALIGN $64
-loop69:
+loop117:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
@@ -3181,61 +4355,61 @@ loop69:
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y7
-	VORPS        constants<>+2048(SB), Y5, Y4
-	VORPS        constants<>+2048(SB), Y6, Y9
-	VORPS        constants<>+2048(SB), Y7, Y11
-	VMOVUPS      constants<>+992(SB), Y8
-	VMOVUPS      constants<>+992(SB), Y10
-	VMOVUPS      constants<>+992(SB), Y12
+	VORPS        constants<>+1888(SB), Y5, Y4
+	VORPS        constants<>+1888(SB), Y6, Y9
+	VORPS        constants<>+1888(SB), Y7, Y11
+	VMOVUPS      constants<>+1920(SB), Y8
+	VMOVUPS      constants<>+1920(SB), Y10
+	VMOVUPS      constants<>+1920(SB), Y12
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y9, Y10, Y8
 	VMAXPS       Y11, Y12, Y13
-	VMOVUPS      constants<>+1024(SB), Y9
-	VMOVUPS      constants<>+1024(SB), Y11
-	VMOVUPS      constants<>+1024(SB), Y14
-	VFMADD231PS  constants<>+1056(SB), Y4, Y9
-	VFMADD231PS  constants<>+1056(SB), Y8, Y11
-	VFMADD231PS  constants<>+1056(SB), Y13, Y14
-	VSUBPS       constants<>+1024(SB), Y9, Y10
-	VSUBPS       constants<>+1024(SB), Y11, Y12
-	VSUBPS       constants<>+1024(SB), Y14, Y15
-	VFMADD231PS  constants<>+1088(SB), Y10, Y4
-	VFMADD231PS  constants<>+1088(SB), Y12, Y8
-	VFMADD231PS  constants<>+1088(SB), Y15, Y13
-	VFMADD231PS  constants<>+1120(SB), Y10, Y4
-	VFMADD231PS  constants<>+1120(SB), Y12, Y8
-	VFMADD231PS  constants<>+1120(SB), Y15, Y13
-	VMOVUPS      constants<>+1152(SB), Y10
-	VMOVUPS      constants<>+1152(SB), Y12
-	VMOVUPS      constants<>+1152(SB), Y15
-	VFMADD213PS  constants<>+1184(SB), Y4, Y10
-	VFMADD213PS  constants<>+1184(SB), Y8, Y12
-	VFMADD213PS  constants<>+1184(SB), Y13, Y15
-	VFMADD213PS  constants<>+1216(SB), Y4, Y10
-	VFMADD213PS  constants<>+1216(SB), Y8, Y12
-	VFMADD213PS  constants<>+1216(SB), Y13, Y15
-	VFMADD213PS  constants<>+1248(SB), Y4, Y10
-	VFMADD213PS  constants<>+1248(SB), Y8, Y12
-	VFMADD213PS  constants<>+1248(SB), Y13, Y15
-	VFMADD213PS  constants<>+1280(SB), Y4, Y10
-	VFMADD213PS  constants<>+1280(SB), Y8, Y12
-	VFMADD213PS  constants<>+1280(SB), Y13, Y15
-	VFMADD213PS  constants<>+1312(SB), Y4, Y10
-	VFMADD213PS  constants<>+1312(SB), Y8, Y12
-	VFMADD213PS  constants<>+1312(SB), Y13, Y15
-	VFMADD213PS  constants<>+1344(SB), Y4, Y10
-	VFMADD213PS  constants<>+1344(SB), Y8, Y12
-	VFMADD213PS  constants<>+1344(SB), Y13, Y15
-	VFMADD213PS  constants<>+1344(SB), Y4, Y10
-	VFMADD213PS  constants<>+1344(SB), Y8, Y12
-	VFMADD213PS  constants<>+1344(SB), Y13, Y15
+	VMOVUPS      constants<>+1952(SB), Y9
+	VMOVUPS      constants<>+1952(SB), Y11
+	VMOVUPS      constants<>+1952(SB), Y14
+	VFMADD231PS  constants<>+1984(SB), Y4, Y9
+	VFMADD231PS  constants<>+1984(SB), Y8, Y11
+	VFMADD231PS  constants<>+1984(SB), Y13, Y14
+	VSUBPS       constants<>+1952(SB), Y9, Y10
+	VSUBPS       constants<>+1952(SB), Y11, Y12
+	VSUBPS       constants<>+1952(SB), Y14, Y15
+	VFMADD231PS  constants<>+2016(SB), Y10, Y4
+	VFMADD231PS  constants<>+2016(SB), Y12, Y8
+	VFMADD231PS  constants<>+2016(SB), Y15, Y13
+	VFMADD231PS  constants<>+2048(SB), Y10, Y4
+	VFMADD231PS  constants<>+2048(SB), Y12, Y8
+	VFMADD231PS  constants<>+2048(SB), Y15, Y13
+	VMOVUPS      constants<>+2080(SB), Y10
+	VMOVUPS      constants<>+2080(SB), Y12
+	VMOVUPS      constants<>+2080(SB), Y15
+	VFMADD213PS  constants<>+2112(SB), Y4, Y10
+	VFMADD213PS  constants<>+2112(SB), Y8, Y12
+	VFMADD213PS  constants<>+2112(SB), Y13, Y15
+	VFMADD213PS  constants<>+2144(SB), Y4, Y10
+	VFMADD213PS  constants<>+2144(SB), Y8, Y12
+	VFMADD213PS  constants<>+2144(SB), Y13, Y15
+	VFMADD213PS  constants<>+2176(SB), Y4, Y10
+	VFMADD213PS  constants<>+2176(SB), Y8, Y12
+	VFMADD213PS  constants<>+2176(SB), Y13, Y15
+	VFMADD213PS  constants<>+2208(SB), Y4, Y10
+	VFMADD213PS  constants<>+2208(SB), Y8, Y12
+	VFMADD213PS  constants<>+2208(SB), Y13, Y15
+	VFMADD213PS  constants<>+2240(SB), Y4, Y10
+	VFMADD213PS  constants<>+2240(SB), Y8, Y12
+	VFMADD213PS  constants<>+2240(SB), Y13, Y15
+	VFMADD213PS  constants<>+2272(SB), Y4, Y10
+	VFMADD213PS  constants<>+2272(SB), Y8, Y12
+	VFMADD213PS  constants<>+2272(SB), Y13, Y15
+	VFMADD213PS  constants<>+2272(SB), Y4, Y10
+	VFMADD213PS  constants<>+2272(SB), Y8, Y12
+	VFMADD213PS  constants<>+2272(SB), Y13, Y15
 	VPSLLD       $0x17, Y9, Y4
 	VPSLLD       $0x17, Y11, Y8
 	VPSLLD       $0x17, Y14, Y9
 	VMULPS       Y4, Y10, Y4
 	VMULPS       Y8, Y12, Y8
 	VMULPS       Y9, Y15, Y9
-	VMOVUPS      constants<>+320(SB), Y10
+	VMOVUPS      constants<>+2304(SB), Y10
 	VMAXPS       Y5, Y10, Y5
 	VEXTRACTF128 $0x01, Y5, X10
 	VCVTPS2PD    X5, Y5
@@ -3243,7 +4417,7 @@ loop69:
 	VADDPD       Y5, Y1, Y1
 	VADDPD       Y10, Y2, Y2
 	VFMADD231PS  Y3, Y4, Y3
-	VMOVUPS      constants<>+320(SB), Y4
+	VMOVUPS      constants<>+2304(SB), Y4
 	VMAXPS       Y6, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -3251,7 +4425,7 @@ loop69:
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y5, Y2, Y2
 	VFMADD231PS  Y3, Y8, Y3
-	VMOVUPS      constants<>+320(SB), Y4
+	VMOVUPS      constants<>+2304(SB), Y4
 	VMAXPS       Y7, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -3261,37 +4435,37 @@ loop69:
 	VFMADD231PS  Y3, Y9, Y3
 	ADDQ         $-3, SI
 
-test70:
+test118:
 	CMPQ SI, $+2
-	JG   loop69
-	JMP  test72
+	JG   loop117
+	JMP  test120
 
 	PCALIGN $64
-loop71:
+loop119:
 	VMOVUPS      (CX), Y4
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VORPS        constants<>+2048(SB), Y5, Y4
-	VMOVUPS      constants<>+992(SB), Y6
+	VORPS        constants<>+1888(SB), Y5, Y4
+	VMOVUPS      constants<>+1920(SB), Y6
 	VMAXPS       Y4, Y6, Y4
-	VMOVUPS      constants<>+1024(SB), Y6
-	VFMADD231PS  constants<>+1056(SB), Y4, Y6
-	VSUBPS       constants<>+1024(SB), Y6, Y7
-	VFMADD231PS  constants<>+1088(SB), Y7, Y4
-	VFMADD231PS  constants<>+1120(SB), Y7, Y4
-	VMOVUPS      constants<>+1152(SB), Y7
-	VFMADD213PS  constants<>+1184(SB), Y4, Y7
-	VFMADD213PS  constants<>+1216(SB), Y4, Y7
-	VFMADD213PS  constants<>+1248(SB), Y4, Y7
-	VFMADD213PS  constants<>+1280(SB), Y4, Y7
-	VFMADD213PS  constants<>+1312(SB), Y4, Y7
-	VFMADD213PS  constants<>+1344(SB), Y4, Y7
-	VFMADD213PS  constants<>+1344(SB), Y4, Y7
+	VMOVUPS      constants<>+1952(SB), Y6
+	VFMADD231PS  constants<>+1984(SB), Y4, Y6
+	VSUBPS       constants<>+1952(SB), Y6, Y7
+	VFMADD231PS  constants<>+2016(SB), Y7, Y4
+	VFMADD231PS  constants<>+2048(SB), Y7, Y4
+	VMOVUPS      constants<>+2080(SB), Y7
+	VFMADD213PS  constants<>+2112(SB), Y4, Y7
+	VFMADD213PS  constants<>+2144(SB), Y4, Y7
+	VFMADD213PS  constants<>+2176(SB), Y4, Y7
+	VFMADD213PS  constants<>+2208(SB), Y4, Y7
+	VFMADD213PS  constants<>+2240(SB), Y4, Y7
+	VFMADD213PS  constants<>+2272(SB), Y4, Y7
+	VFMADD213PS  constants<>+2272(SB), Y4, Y7
 	VPSLLD       $0x17, Y6, Y4
 	VMULPS       Y4, Y7, Y4
-	VMOVUPS      constants<>+320(SB), Y6
+	VMOVUPS      constants<>+2304(SB), Y6
 	VMAXPS       Y5, Y6, Y5
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTPS2PD    X5, Y5
@@ -3301,9 +4475,9 @@ loop71:
 	VFMADD231PS  Y3, Y4, Y3
 	ADDQ         $-1, SI
 
-test72:
+test120:
 	CMPQ    SI, $+0
-	JG      loop71
+	JG      loop119
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3323,19 +4497,19 @@ TEXT ·logSumExpAVX2<>(SB), NOSPLIT, $0-8
 	VMOVUPS (SI), Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+576(SB), Y3
 	MOVQ    column_units+0(AX), SI
-	JMP     test74
+	JMP     test122
 
 	PCALIGN $64
-loop73:
+loop121:
 	MOVQ    CX, DI
 	MOVQ    BX, R8
-	VMOVUPS constants<>+960(SB), Y4
+	VMOVUPS constants<>+928(SB), Y4
 	MOVQ    column_states+0(AX), R9
 
 	PCALIGN $64
-again75:
+again123:
 	VMOVUPS      (DI), Y5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Y6
@@ -3343,13 +4517,13 @@ again75:
 	VFMADD231PS  Y0, Y5, Y6
 	VMAXPS       Y6, Y4, Y4
 	DECQ         R9
-	JNZ          again75
+	JNZ          again123
 	VXORPS       Y5, Y5, Y5
 	MOVQ         column_states+0(AX), DI
-	JMP          test77
+	JMP          test125
 
 	PCALIGN $64
-loop76:
+loop124:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
@@ -3368,51 +4542,51 @@ loop76:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y8, Y9
 	VSUBPS       Y4, Y9, Y8
-	VMOVUPS      constants<>+992(SB), Y9
-	VMOVUPS      constants<>+992(SB), Y10
-	VMOVUPS      constants<>+992(SB), Y11
+	VMOVUPS      constants<>+1920(SB), Y9
+	VMOVUPS      constants<>+1920(SB), Y10
+	VMOVUPS      constants<>+1920(SB), Y11
 	VMAXPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y11, Y12
-	VMOVUPS      constants<>+1024(SB), Y8
-	VMOVUPS      constants<>+1024(SB), Y10
-	VMOVUPS      constants<>+1024(SB), Y13
-	VFMADD231PS  constants<>+1056(SB), Y6, Y8
-	VFMADD231PS  constants<>+1056(SB), Y7, Y10
-	VFMADD231PS  constants<>+1056(SB), Y12, Y13
-	VSUBPS       constants<>+1024(SB), Y8, Y9
-	VSUBPS       constants<>+1024(SB), Y10, Y11
-	VSUBPS       constants<>+1024(SB), Y13, Y14
-	VFMADD231PS  constants<>+1088(SB), Y9, Y6
-	VFMADD231PS  constants<>+1088(SB), Y11, Y7
-	VFMADD231PS  constants<>+1088(SB), Y14, Y12
-	VFMADD231PS  constants<>+1120(SB), Y9, Y6
-	VFMADD231PS  constants<>+1120(SB), Y11, Y7
-	VFMADD231PS  constants<>+1120(SB), Y14, Y12
-	VMOVUPS      constants<>+1152(SB), Y9
-	VMOVUPS      constants<>+1152(SB), Y11
-	VMOVUPS      constants<>+1152(SB), Y14
-	VFMADD213PS  constants<>+1184(SB), Y6, Y9
-	VFMADD213PS  constants<>+1184(SB), Y7, Y11
-	VFMADD213PS  constants<>+1184(SB), Y12, Y14
-	VFMADD213PS  constants<>+1216(SB), Y6, Y9
-	VFMADD213PS  constants<>+1216(SB), Y7, Y11
-	VFMADD213PS  constants<>+1216(SB), Y12, Y14
-	VFMADD213PS  constants<>+1248(SB), Y6, Y9
-	VFMADD213PS  constants<>+1248(SB), Y7, Y11
-	VFMADD213PS  constants<>+1248(SB), Y12, Y14
-	VFMADD213PS  constants<>+1280(SB), Y6, Y9
-	VFMADD213PS  constants<>+1280(SB), Y7, Y11
-	VFMADD213PS  constants<>+1280(SB), Y12, Y14
-	VFMADD213PS  constants<>+1312(SB), Y6, Y9
-	VFMADD213PS  constants<>+1312(SB), Y7, Y11
-	VFMADD213PS  constants<>+1312(SB), Y12, Y14
-	VFMADD213PS  constants<>+1344(SB), Y6, Y9
-	VFMADD213PS  constants<>+1344(SB), Y7, Y11
-	VFMADD213PS  constants<>+1344(SB), Y12, Y14
-	VFMADD213PS  constants<>+1344(SB), Y6, Y9
-	VFMADD213PS  constants<>+1344(SB), Y7, Y11
-	VFMADD213PS  constants<>+1344(SB), Y12, Y14
+	VMOVUPS      constants<>+1952(SB), Y8
+	VMOVUPS      constants<>+1952(SB), Y10
+	VMOVUPS      constants<>+1952(SB), Y13
+	VFMADD231PS  constants<>+1984(SB), Y6, Y8
+	VFMADD231PS  constants<>+1984(SB), Y7, Y10
+	VFMADD231PS  constants<>+1984(SB), Y12, Y13
+	VSUBPS       constants<>+1952(SB), Y8, Y9
+	VSUBPS       constants<>+1952(SB), Y10, Y11
+	VSUBPS       constants<>+1952(SB), Y13, Y14
+	VFMADD231PS  constants<>+2016(SB), Y9, Y6
+	VFMADD231PS  constants<>+2016(SB), Y11, Y7
+	VFMADD231PS  constants<>+2016(SB), Y14, Y12
+	VFMADD231PS  constants<>+2048(SB), Y9, Y6
+	VFMADD231PS  constants<>+2048(SB), Y11, Y7
+	VFMADD231PS  constants<>+2048(SB), Y14, Y12
+	VMOVUPS      constants<>+2080(SB), Y9
+	VMOVUPS      constants<>+2080(SB), Y11
+	VMOVUPS      constants<>+2080(SB), Y14
+	VFMADD213PS  constants<>+2112(SB), Y6, Y9
+	VFMADD213PS  constants<>+2112(SB), Y7, Y11
+	VFMADD213PS  constants<>+2112(SB), Y12, Y14
+	VFMADD213PS  constants<>+2144(SB), Y6, Y9
+	VFMADD213PS  constants<>+2144(SB), Y7, Y11
+	VFMADD213PS  constants<>+2144(SB), Y12, Y14
+	VFMADD213PS  constants<>+2176(SB), Y6, Y9
+	VFMADD213PS  constants<>+2176(SB), Y7, Y11
+	VFMADD213PS  constants<>+2176(SB), Y12, Y14
+	VFMADD213PS  constants<>+2208(SB), Y6, Y9
+	VFMADD213PS  constants<>+2208(SB), Y7, Y11
+	VFMADD213PS  constants<>+2208(SB), Y12, Y14
+	VFMADD213PS  constants<>+2240(SB), Y6, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y12, Y14
+	VFMADD213PS  constants<>+2272(SB), Y6, Y9
+	VFMADD213PS  constants<>+2272(SB), Y7, Y11
+	VFMADD213PS  constants<>+2272(SB), Y12, Y14
+	VFMADD213PS  constants<>+2272(SB), Y6, Y9
+	VFMADD213PS  constants<>+2272(SB), Y7, Y11
+	VFMADD213PS  constants<>+2272(SB), Y12, Y14
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y10, Y7
 	VPSLLD       $0x17, Y13, Y8
@@ -3424,42 +4598,42 @@ loop76:
 	VADDPS       Y8, Y5, Y5
 	ADDQ         $-3, DI
 
-test77:
+test125:
 	CMPQ DI, $+2
-	JG   loop76
-	JMP  test79
+	JG   loop124
+	JMP  test127
 
 	PCALIGN $64
-loop78:
+loop126:
 	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y4, Y7, Y6
-	VMOVUPS      constants<>+992(SB), Y7
+	VMOVUPS      constants<>+1920(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+1024(SB), Y7
-	VFMADD231PS  constants<>+1056(SB), Y6, Y7
-	VSUBPS       constants<>+1024(SB), Y7, Y8
-	VFMADD231PS  constants<>+1088(SB), Y8, Y6
-	VFMADD231PS  constants<>+1120(SB), Y8, Y6
-	VMOVUPS      constants<>+1152(SB), Y8
-	VFMADD213PS  constants<>+1184(SB), Y6, Y8
-	VFMADD213PS  constants<>+1216(SB), Y6, Y8
-	VFMADD213PS  constants<>+1248(SB), Y6, Y8
-	VFMADD213PS  constants<>+1280(SB), Y6, Y8
-	VFMADD213PS  constants<>+1312(SB), Y6, Y8
-	VFMADD213PS  constants<>+1344(SB), Y6, Y8
-	VFMADD213PS  constants<>+1344(SB), Y6, Y8
+	VMOVUPS      constants<>+1952(SB), Y7
+	VFMADD231PS  constants<>+1984(SB), Y6, Y7
+	VSUBPS       constants<>+1952(SB), Y7, Y8
+	VFMADD231PS  constants<>+2016(SB), Y8, Y6
+	VFMADD231PS  constants<>+2048(SB), Y8, Y6
+	VMOVUPS      constants<>+2080(SB), Y8
+	VFMADD213PS  constants<>+2112(SB), Y6, Y8
+	VFMADD213PS  constants<>+2144(SB), Y6, Y8
+	VFMADD213PS  constants<>+2176(SB), Y6, Y8
+	VFMADD213PS  constants<>+2208(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VFMADD213PS  constants<>+2272(SB), Y6, Y8
+	VFMADD213PS  constants<>+2272(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
 	ADDQ         $-1, DI
 
-test79:
+test127:
 	CMPQ         DI, $+0
-	JG           loop78
+	JG           loop126
 	VEXTRACTF128 $0x01, Y4, X6
 	VCVTPS2PD    X4, Y4
 	VCVTPS2PD    X6, Y6
@@ -3469,9 +4643,9 @@ test79:
 	MOVQ         column_states+0(AX), DI
 	SUBQ         DI, SI
 
-test74:
+test122:
 	CMPQ    SI, $+0
-	JG      loop73
+	JG      loop121
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
@@ -3493,13 +4667,13 @@ TEXT ·dotBitsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test81
+	JMP    test129
 
 	PCALIGN $64
-loop80:
+loop128:
 	VMOVUPS      (DX), Y2
 	ADDQ         BX, DX
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3512,9 +4686,9 @@ loop80:
 	ADDQ         $+8, CX
 	ADDQ         $-1, SI
 
-test81:
+test129:
 	CMPQ    SI, $+0
-	JG      loop80
+	JG      loop128
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3533,10 +4707,10 @@ TEXT ·dotFloatsAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test83
+	JMP    test131
 
 	PCALIGN $64
-loop82:
+loop130:
 	VMOVUPS      (BX), Y2
 	ADDQ         SI, BX
 	VMOVUPS      (CX), Y3
@@ -3549,9 +4723,9 @@ loop82:
 	ADDQ         DX, CX
 	ADDQ         $-1, DI
 
-test83:
+test131:
 	CMPQ    DI, $+0
-	JG      loop82
+	JG      loop130
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3569,13 +4743,13 @@ TEXT ·projectBitsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test85
+	JMP    test133
 
 	PCALIGN $64
-loop84:
+loop132:
 	VBROADCASTSS (DX), Y2
 	ADDQ         $+4, DX
-	VMOVUPS      constants<>+864(SB), Y3
+	VMOVUPS      constants<>+832(SB), Y3
 	VPBROADCASTB (CX), Y4
 	VANDPS       Y3, Y4, Y4
 	VPCMPEQD     Y3, Y4, Y3
@@ -3588,9 +4762,9 @@ loop84:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test85:
+test133:
 	CMPQ    BX, $+0
-	JG      loop84
+	JG      loop132
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3607,10 +4781,10 @@ TEXT ·projectFloatsAVX2<>(SB), NOSPLIT, $0-8
 	VXORPS Y1, Y1, Y1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test87
+	JMP    test135
 
 	PCALIGN $64
-loop86:
+loop134:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VMOVUPS      (CX), Y3
@@ -3623,9 +4797,9 @@ loop86:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test87:
+test135:
 	CMPQ    SI, $+0
-	JG      loop86
+	JG      loop134
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
@@ -3641,22 +4815,22 @@ TEXT ·sumBitsAVX2<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test89
+	JMP  test137
 
 	PCALIGN $64
-loop88:
+loop136:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test91
+	JMP    test139
 
 	PCALIGN $64
-loop90:
+loop138:
 	VMOVUPS      (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VCMPPS       $0x00, Y2, Y1, Y3
-	VMOVUPS      constants<>+864(SB), Y4
+	VMOVUPS      constants<>+832(SB), Y4
 	VPBROADCASTB (SI), Y5
 	VANDPS       Y4, Y5, Y5
 	VPCMPEQD     Y4, Y5, Y4
@@ -3667,9 +4841,9 @@ loop90:
 	ADDQ         $+32, DI
 	ADDQ         $-8, R8
 
-test91:
+test139:
 	CMPQ         R8, $+0
-	JG           loop90
+	JG           loop138
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3683,9 +4857,9 @@ test91:
 	ADDQ         $+8, CX
 	ADDQ         $-1, BX
 
-test89:
+test137:
 	CMPQ BX, $+0
-	JG   loop88
+	JG   loop136
 	VZEROUPPER
 	RET
 
@@ -3697,18 +4871,18 @@ TEXT ·sumFloatsAVX2<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test93
+	JMP  test141
 
 	PCALIGN $64
-loop92:
+loop140:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Y0, Y0, Y0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test95
+	JMP    test143
 
 	PCALIGN $64
-loop94:
+loop142:
 	VMOVUPS   (R8), Y1
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x00, Y2, Y1, Y3
@@ -3720,9 +4894,9 @@ loop94:
 	ADDQ      $+32, R8
 	ADDQ      $-8, R9
 
-test95:
+test143:
 	CMPQ         R9, $+0
-	JG           loop94
+	JG           loop142
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -3736,9 +4910,9 @@ test95:
 	ADDQ         DX, CX
 	ADDQ         $-1, SI
 
-test93:
+test141:
 	CMPQ SI, $+0
-	JG   loop92
+	JG   loop140
 	VZEROUPPER
 	RET
 
@@ -3822,444 +4996,508 @@ DATA constants<>+304(SB)/4, $0x9e3779b9
 DATA constants<>+308(SB)/4, $0x9e3779b9
 DATA constants<>+312(SB)/4, $0x9e3779b9
 DATA constants<>+316(SB)/4, $0x9e3779b9
-DATA constants<>+320(SB)/4, $0x00000000
-DATA constants<>+324(SB)/4, $0x00000000
-DATA constants<>+328(SB)/4, $0x00000000
-DATA constants<>+332(SB)/4, $0x00000000
-DATA constants<>+336(SB)/4, $0x00000000
-DATA constants<>+340(SB)/4, $0x00000000
-DATA constants<>+344(SB)/4, $0x00000000
-DATA constants<>+348(SB)/4, $0x00000000
-DATA constants<>+352(SB)/4, $0xf1bbcdc8
-DATA constants<>+356(SB)/4, $0xf1bbcdc8
-DATA constants<>+360(SB)/4, $0xf1bbcdc8
-DATA constants<>+364(SB)/4, $0xf1bbcdc8
-DATA constants<>+368(SB)/4, $0xf1bbcdc8
-DATA constants<>+372(SB)/4, $0xf1bbcdc8
-DATA constants<>+376(SB)/4, $0xf1bbcdc8
-DATA constants<>+380(SB)/4, $0xf1bbcdc8
-DATA constants<>+384(SB)/4, $0xe3779b90
-DATA constants<>+388(SB)/4, $0xe3779b90
-DATA constants<>+392(SB)/4, $0xe3779b90
-DATA constants<>+396(SB)/4, $0xe3779b90
-DATA constants<>+400(SB)/4, $0xe3779b90
-DATA constants<>+404(SB)/4, $0xe3779b90
-DATA constants<>+408(SB)/4, $0xe3779b90
-DATA constants<>+412(SB)/4, $0xe3779b90
-DATA constants<>+416(SB)/4, $0xd5336958
-DATA constants<>+420(SB)/4, $0xd5336958
-DATA constants<>+424(SB)/4, $0xd5336958
-DATA constants<>+428(SB)/4, $0xd5336958
-DATA constants<>+432(SB)/4, $0xd5336958
-DATA constants<>+436(SB)/4, $0xd5336958
-DATA constants<>+440(SB)/4, $0xd5336958
-DATA constants<>+444(SB)/4, $0xd5336958
-DATA constants<>+448(SB)/4, $0xc6ef3720
-DATA constants<>+452(SB)/4, $0xc6ef3720
-DATA constants<>+456(SB)/4, $0xc6ef3720
-DATA constants<>+460(SB)/4, $0xc6ef3720
-DATA constants<>+464(SB)/4, $0xc6ef3720
-DATA constants<>+468(SB)/4, $0xc6ef3720
-DATA constants<>+472(SB)/4, $0xc6ef3720
-DATA constants<>+476(SB)/4, $0xc6ef3720
-DATA constants<>+480(SB)/4, $0x85ebca6b
-DATA constants<>+484(SB)/4, $0x85ebca6b
-DATA constants<>+488(SB)/4, $0x85ebca6b
-DATA constants<>+492(SB)/4, $0x85ebca6b
-DATA constants<>+496(SB)/4, $0x85ebca6b
-DATA constants<>+500(SB)/4, $0x85ebca6b
-DATA constants<>+504(SB)/4, $0x85ebca6b
-DATA constants<>+508(SB)/4, $0x85ebca6b
-DATA constants<>+512(SB)/4, $0xc2b2ae35
-DATA constants<>+516(SB)/4, $0xc2b2ae35
-DATA constants<>+520(SB)/4, $0xc2b2ae35
-DATA constants<>+524(SB)/4, $0xc2b2ae35
-DATA constants<>+528(SB)/4, $0xc2b2ae35
-DATA constants<>+532(SB)/4, $0xc2b2ae35
-DATA constants<>+536(SB)/4, $0xc2b2ae35
-DATA constants<>+540(SB)/4, $0xc2b2ae35
-DATA constants<>+544(SB)/4, $0x27d4eb2f
-DATA constants<>+548(SB)/4, $0x27d4eb2f
-DATA constants<>+552(SB)/4, $0x27d4eb2f
-DATA constants<>+556(SB)/4, $0x27d4eb2f
-DATA constants<>+560(SB)/4, $0x27d4eb2f
-DATA constants<>+564(SB)/4, $0x27d4eb2f
-DATA constants<>+568(SB)/4, $0x27d4eb2f
-DATA constants<>+572(SB)/4, $0x27d4eb2f
-DATA constants<>+576(SB)/4, $0x3f000000
-DATA constants<>+580(SB)/4, $0x3f000000
-DATA constants<>+584(SB)/4, $0x3f000000
-DATA constants<>+588(SB)/4, $0x3f000000
-DATA constants<>+592(SB)/4, $0x3f000000
-DATA constants<>+596(SB)/4, $0x3f000000
-DATA constants<>+600(SB)/4, $0x3f000000
-DATA constants<>+604(SB)/4, $0x3f000000
-DATA constants<>+608(SB)/4, $0x007fffff
-DATA constants<>+612(SB)/4, $0x007fffff
-DATA constants<>+616(SB)/4, $0x007fffff
-DATA constants<>+620(SB)/4, $0x007fffff
-DATA constants<>+624(SB)/4, $0x007fffff
-DATA constants<>+628(SB)/4, $0x007fffff
-DATA constants<>+632(SB)/4, $0x007fffff
-DATA constants<>+636(SB)/4, $0x007fffff
-DATA constants<>+640(SB)/4, $0x3f800000
-DATA constants<>+644(SB)/4, $0x3f800000
-DATA constants<>+648(SB)/4, $0x3f800000
-DATA constants<>+652(SB)/4, $0x3f800000
-DATA constants<>+656(SB)/4, $0x3f800000
-DATA constants<>+660(SB)/4, $0x3f800000
-DATA constants<>+664(SB)/4, $0x3f800000
-DATA constants<>+668(SB)/4, $0x3f800000
-DATA constants<>+672(SB)/4, $0xbd67b7a8
-DATA constants<>+676(SB)/4, $0xbd67b7a8
-DATA constants<>+680(SB)/4, $0xbd67b7a8
-DATA constants<>+684(SB)/4, $0xbd67b7a8
-DATA constants<>+688(SB)/4, $0xbd67b7a8
-DATA constants<>+692(SB)/4, $0xbd67b7a8
-DATA constants<>+696(SB)/4, $0xbd67b7a8
-DATA constants<>+700(SB)/4, $0xbd67b7a8
-DATA constants<>+704(SB)/4, $0x3ee4f458
-DATA constants<>+708(SB)/4, $0x3ee4f458
-DATA constants<>+712(SB)/4, $0x3ee4f458
-DATA constants<>+716(SB)/4, $0x3ee4f458
-DATA constants<>+720(SB)/4, $0x3ee4f458
-DATA constants<>+724(SB)/4, $0x3ee4f458
-DATA constants<>+728(SB)/4, $0x3ee4f458
-DATA constants<>+732(SB)/4, $0x3ee4f458
-DATA constants<>+736(SB)/4, $0xbfbc26c5
-DATA constants<>+740(SB)/4, $0xbfbc26c5
-DATA constants<>+744(SB)/4, $0xbfbc26c5
-DATA constants<>+748(SB)/4, $0xbfbc26c5
-DATA constants<>+752(SB)/4, $0xbfbc26c5
-DATA constants<>+756(SB)/4, $0xbfbc26c5
-DATA constants<>+760(SB)/4, $0xbfbc26c5
-DATA constants<>+764(SB)/4, $0xbfbc26c5
-DATA constants<>+768(SB)/4, $0x40083169
-DATA constants<>+772(SB)/4, $0x40083169
-DATA constants<>+776(SB)/4, $0x40083169
-DATA constants<>+780(SB)/4, $0x40083169
-DATA constants<>+784(SB)/4, $0x40083169
-DATA constants<>+788(SB)/4, $0x40083169
-DATA constants<>+792(SB)/4, $0x40083169
-DATA constants<>+796(SB)/4, $0x40083169
-DATA constants<>+800(SB)/4, $0xc2b22819
-DATA constants<>+804(SB)/4, $0xc2b22819
-DATA constants<>+808(SB)/4, $0xc2b22819
-DATA constants<>+812(SB)/4, $0xc2b22819
-DATA constants<>+816(SB)/4, $0xc2b22819
-DATA constants<>+820(SB)/4, $0xc2b22819
-DATA constants<>+824(SB)/4, $0xc2b22819
-DATA constants<>+828(SB)/4, $0xc2b22819
-DATA constants<>+832(SB)/4, $0x33b17218
-DATA constants<>+836(SB)/4, $0x33b17218
-DATA constants<>+840(SB)/4, $0x33b17218
-DATA constants<>+844(SB)/4, $0x33b17218
-DATA constants<>+848(SB)/4, $0x33b17218
-DATA constants<>+852(SB)/4, $0x33b17218
-DATA constants<>+856(SB)/4, $0x33b17218
-DATA constants<>+860(SB)/4, $0x33b17218
-DATA constants<>+864(SB)/4, $0x00000001
-DATA constants<>+868(SB)/4, $0x00000002
-DATA constants<>+872(SB)/4, $0x00000004
-DATA constants<>+876(SB)/4, $0x00000008
-DATA constants<>+880(SB)/4, $0x00000010
-DATA constants<>+884(SB)/4, $0x00000020
-DATA constants<>+888(SB)/4, $0x00000040
-DATA constants<>+892(SB)/4, $0x00000080
-DATA constants<>+896(SB)/4, $0x3c6ef372
-DATA constants<>+900(SB)/4, $0x3c6ef372
-DATA constants<>+904(SB)/4, $0x3c6ef372
-DATA constants<>+908(SB)/4, $0x3c6ef372
-DATA constants<>+912(SB)/4, $0x3c6ef372
-DATA constants<>+916(SB)/4, $0x3c6ef372
-DATA constants<>+920(SB)/4, $0x3c6ef372
-DATA constants<>+924(SB)/4, $0x3c6ef372
-DATA constants<>+928(SB)/4, $0xdaa66d2b
-DATA constants<>+932(SB)/4, $0xdaa66d2b
-DATA constants<>+936(SB)/4, $0xdaa66d2b
-DATA constants<>+940(SB)/4, $0xdaa66d2b
-DATA constants<>+944(SB)/4, $0xdaa66d2b
-DATA constants<>+948(SB)/4, $0xdaa66d2b
-DATA constants<>+952(SB)/4, $0xdaa66d2b
-DATA constants<>+956(SB)/4, $0xdaa66d2b
-DATA constants<>+960(SB)/4, $0xff800000
-DATA constants<>+964(SB)/4, $0xff800000
-DATA constants<>+968(SB)/4, $0xff800000
-DATA constants<>+972(SB)/4, $0xff800000
-DATA constants<>+976(SB)/4, $0xff800000
-DATA constants<>+980(SB)/4, $0xff800000
-DATA constants<>+984(SB)/4, $0xff800000
-DATA constants<>+988(SB)/4, $0xff800000
-DATA constants<>+992(SB)/4, $0xc2713719
-DATA constants<>+996(SB)/4, $0xc2713719
-DATA constants<>+1000(SB)/4, $0xc2713719
-DATA constants<>+1004(SB)/4, $0xc2713719
-DATA constants<>+1008(SB)/4, $0xc2713719
-DATA constants<>+1012(SB)/4, $0xc2713719
-DATA constants<>+1016(SB)/4, $0xc2713719
-DATA constants<>+1020(SB)/4, $0xc2713719
-DATA constants<>+1024(SB)/4, $0x4b400057
-DATA constants<>+1028(SB)/4, $0x4b400057
-DATA constants<>+1032(SB)/4, $0x4b400057
-DATA constants<>+1036(SB)/4, $0x4b400057
-DATA constants<>+1040(SB)/4, $0x4b400057
-DATA constants<>+1044(SB)/4, $0x4b400057
-DATA constants<>+1048(SB)/4, $0x4b400057
-DATA constants<>+1052(SB)/4, $0x4b400057
-DATA constants<>+1056(SB)/4, $0x3fb8aa3b
-DATA constants<>+1060(SB)/4, $0x3fb8aa3b
-DATA constants<>+1064(SB)/4, $0x3fb8aa3b
-DATA constants<>+1068(SB)/4, $0x3fb8aa3b
-DATA constants<>+1072(SB)/4, $0x3fb8aa3b
-DATA constants<>+1076(SB)/4, $0x3fb8aa3b
-DATA constants<>+1080(SB)/4, $0x3fb8aa3b
-DATA constants<>+1084(SB)/4, $0x3fb8aa3b
-DATA constants<>+1088(SB)/4, $0xbf318000
-DATA constants<>+1092(SB)/4, $0xbf318000
-DATA constants<>+1096(SB)/4, $0xbf318000
-DATA constants<>+1100(SB)/4, $0xbf318000
-DATA constants<>+1104(SB)/4, $0xbf318000
-DATA constants<>+1108(SB)/4, $0xbf318000
-DATA constants<>+1112(SB)/4, $0xbf318000
-DATA constants<>+1116(SB)/4, $0xbf318000
-DATA constants<>+1120(SB)/4, $0x395e8083
-DATA constants<>+1124(SB)/4, $0x395e8083
-DATA constants<>+1128(SB)/4, $0x395e8083
-DATA constants<>+1132(SB)/4, $0x395e8083
-DATA constants<>+1136(SB)/4, $0x395e8083
-DATA constants<>+1140(SB)/4, $0x395e8083
-DATA constants<>+1144(SB)/4, $0x395e8083
-DATA constants<>+1148(SB)/4, $0x395e8083
-DATA constants<>+1152(SB)/4, $0x4d500d01
-DATA constants<>+1156(SB)/4, $0x4d500d01
-DATA constants<>+1160(SB)/4, $0x4d500d01
-DATA constants<>+1164(SB)/4, $0x4d500d01
-DATA constants<>+1168(SB)/4, $0x4d500d01
-DATA constants<>+1172(SB)/4, $0x4d500d01
-DATA constants<>+1176(SB)/4, $0x4d500d01
-DATA constants<>+1180(SB)/4, $0x4d500d01
-DATA constants<>+1184(SB)/4, $0x4eb60b61
-DATA constants<>+1188(SB)/4, $0x4eb60b61
-DATA constants<>+1192(SB)/4, $0x4eb60b61
-DATA constants<>+1196(SB)/4, $0x4eb60b61
-DATA constants<>+1200(SB)/4, $0x4eb60b61
-DATA constants<>+1204(SB)/4, $0x4eb60b61
-DATA constants<>+1208(SB)/4, $0x4eb60b61
-DATA constants<>+1212(SB)/4, $0x4eb60b61
-DATA constants<>+1216(SB)/4, $0x50088889
-DATA constants<>+1220(SB)/4, $0x50088889
-DATA constants<>+1224(SB)/4, $0x50088889
-DATA constants<>+1228(SB)/4, $0x50088889
-DATA constants<>+1232(SB)/4, $0x50088889
-DATA constants<>+1236(SB)/4, $0x50088889
-DATA constants<>+1240(SB)/4, $0x50088889
-DATA constants<>+1244(SB)/4, $0x50088889
-DATA constants<>+1248(SB)/4, $0x512aaaab
-DATA constants<>+1252(SB)/4, $0x512aaaab
-DATA constants<>+1256(SB)/4, $0x512aaaab
-DATA constants<>+1260(SB)/4, $0x512aaaab
-DATA constants<>+1264(SB)/4, $0x512aaaab
-DATA constants<>+1268(SB)/4, $0x512aaaab
-DATA constants<>+1272(SB)/4, $0x512aaaab
-DATA constants<>+1276(SB)/4, $0x512aaaab
-DATA constants<>+1280(SB)/4, $0x522aaaab
-DATA constants<>+1284(SB)/4, $0x522aaaab
-DATA constants<>+1288(SB)/4, $0x522aaaab
-DATA constants<>+1292(SB)/4, $0x522aaaab
-DATA constants<>+1296(SB)/4, $0x522aaaab
-DATA constants<>+1300(SB)/4, $0x522aaaab
-DATA constants<>+1304(SB)/4, $0x522aaaab
-DATA constants<>+1308(SB)/4, $0x522aaaab
-DATA constants<>+1312(SB)/4, $0x53000000
-DATA constants<>+1316(SB)/4, $0x53000000
-DATA constants<>+1320(SB)/4, $0x53000000
-DATA constants<>+1324(SB)/4, $0x53000000
-DATA constants<>+1328(SB)/4, $0x53000000
-DATA constants<>+1332(SB)/4, $0x53000000
-DATA constants<>+1336(SB)/4, $0x53000000
-DATA constants<>+1340(SB)/4, $0x53000000
-DATA constants<>+1344(SB)/4, $0x53800000
-DATA constants<>+1348(SB)/4, $0x53800000
-DATA constants<>+1352(SB)/4, $0x53800000
-DATA constants<>+1356(SB)/4, $0x53800000
-DATA constants<>+1360(SB)/4, $0x53800000
-DATA constants<>+1364(SB)/4, $0x53800000
-DATA constants<>+1368(SB)/4, $0x53800000
-DATA constants<>+1372(SB)/4, $0x53800000
-DATA constants<>+1376(SB)/4, $0x2f800000
-DATA constants<>+1380(SB)/4, $0x2f800000
-DATA constants<>+1384(SB)/4, $0x2f800000
-DATA constants<>+1388(SB)/4, $0x2f800000
-DATA constants<>+1392(SB)/4, $0x2f800000
-DATA constants<>+1396(SB)/4, $0x2f800000
-DATA constants<>+1400(SB)/4, $0x2f800000
-DATA constants<>+1404(SB)/4, $0x2f800000
-DATA constants<>+1408(SB)/4, $0x30000000
-DATA constants<>+1412(SB)/4, $0x30000000
-DATA constants<>+1416(SB)/4, $0x30000000
-DATA constants<>+1420(SB)/4, $0x30000000
-DATA constants<>+1424(SB)/4, $0x30000000
-DATA constants<>+1428(SB)/4, $0x30000000
-DATA constants<>+1432(SB)/4, $0x30000000
-DATA constants<>+1436(SB)/4, $0x30000000
-DATA constants<>+1440(SB)/4, $0x34800000
-DATA constants<>+1444(SB)/4, $0x34800000
-DATA constants<>+1448(SB)/4, $0x34800000
-DATA constants<>+1452(SB)/4, $0x34800000
-DATA constants<>+1456(SB)/4, $0x34800000
-DATA constants<>+1460(SB)/4, $0x34800000
-DATA constants<>+1464(SB)/4, $0x34800000
-DATA constants<>+1468(SB)/4, $0x34800000
-DATA constants<>+1472(SB)/4, $0x78dde6e4
-DATA constants<>+1476(SB)/4, $0x78dde6e4
-DATA constants<>+1480(SB)/4, $0x78dde6e4
-DATA constants<>+1484(SB)/4, $0x78dde6e4
-DATA constants<>+1488(SB)/4, $0x78dde6e4
-DATA constants<>+1492(SB)/4, $0x78dde6e4
-DATA constants<>+1496(SB)/4, $0x78dde6e4
-DATA constants<>+1500(SB)/4, $0x78dde6e4
-DATA constants<>+1504(SB)/4, $0xb54cda56
-DATA constants<>+1508(SB)/4, $0xb54cda56
-DATA constants<>+1512(SB)/4, $0xb54cda56
-DATA constants<>+1516(SB)/4, $0xb54cda56
-DATA constants<>+1520(SB)/4, $0xb54cda56
-DATA constants<>+1524(SB)/4, $0xb54cda56
-DATA constants<>+1528(SB)/4, $0xb54cda56
-DATA constants<>+1532(SB)/4, $0xb54cda56
-DATA constants<>+1536(SB)/4, $0x004afb0d
-DATA constants<>+1540(SB)/4, $0x004afb0d
-DATA constants<>+1544(SB)/4, $0x004afb0d
-DATA constants<>+1548(SB)/4, $0x004afb0d
-DATA constants<>+1552(SB)/4, $0x004afb0d
-DATA constants<>+1556(SB)/4, $0x004afb0d
-DATA constants<>+1560(SB)/4, $0x004afb0d
-DATA constants<>+1564(SB)/4, $0x004afb0d
-DATA constants<>+1568(SB)/4, $0x42fe0000
-DATA constants<>+1572(SB)/4, $0x42fe0000
-DATA constants<>+1576(SB)/4, $0x42fe0000
-DATA constants<>+1580(SB)/4, $0x42fe0000
-DATA constants<>+1584(SB)/4, $0x42fe0000
-DATA constants<>+1588(SB)/4, $0x42fe0000
-DATA constants<>+1592(SB)/4, $0x42fe0000
-DATA constants<>+1596(SB)/4, $0x42fe0000
-DATA constants<>+1600(SB)/4, $0x3f3504f3
-DATA constants<>+1604(SB)/4, $0x3f3504f3
-DATA constants<>+1608(SB)/4, $0x3f3504f3
-DATA constants<>+1612(SB)/4, $0x3f3504f3
-DATA constants<>+1616(SB)/4, $0x3f3504f3
-DATA constants<>+1620(SB)/4, $0x3f3504f3
-DATA constants<>+1624(SB)/4, $0x3f3504f3
-DATA constants<>+1628(SB)/4, $0x3f3504f3
-DATA constants<>+1632(SB)/4, $0x3e638e39
-DATA constants<>+1636(SB)/4, $0x3e638e39
-DATA constants<>+1640(SB)/4, $0x3e638e39
-DATA constants<>+1644(SB)/4, $0x3e638e39
-DATA constants<>+1648(SB)/4, $0x3e638e39
-DATA constants<>+1652(SB)/4, $0x3e638e39
-DATA constants<>+1656(SB)/4, $0x3e638e39
-DATA constants<>+1660(SB)/4, $0x3e638e39
-DATA constants<>+1664(SB)/4, $0x3e924925
-DATA constants<>+1668(SB)/4, $0x3e924925
-DATA constants<>+1672(SB)/4, $0x3e924925
-DATA constants<>+1676(SB)/4, $0x3e924925
-DATA constants<>+1680(SB)/4, $0x3e924925
-DATA constants<>+1684(SB)/4, $0x3e924925
-DATA constants<>+1688(SB)/4, $0x3e924925
-DATA constants<>+1692(SB)/4, $0x3e924925
-DATA constants<>+1696(SB)/4, $0x3ecccccd
-DATA constants<>+1700(SB)/4, $0x3ecccccd
-DATA constants<>+1704(SB)/4, $0x3ecccccd
-DATA constants<>+1708(SB)/4, $0x3ecccccd
-DATA constants<>+1712(SB)/4, $0x3ecccccd
-DATA constants<>+1716(SB)/4, $0x3ecccccd
-DATA constants<>+1720(SB)/4, $0x3ecccccd
-DATA constants<>+1724(SB)/4, $0x3ecccccd
-DATA constants<>+1728(SB)/4, $0x3f2aaaab
-DATA constants<>+1732(SB)/4, $0x3f2aaaab
-DATA constants<>+1736(SB)/4, $0x3f2aaaab
-DATA constants<>+1740(SB)/4, $0x3f2aaaab
-DATA constants<>+1744(SB)/4, $0x3f2aaaab
-DATA constants<>+1748(SB)/4, $0x3f2aaaab
-DATA constants<>+1752(SB)/4, $0x3f2aaaab
-DATA constants<>+1756(SB)/4, $0x3f2aaaab
-DATA constants<>+1760(SB)/4, $0x40000000
-DATA constants<>+1764(SB)/4, $0x40000000
-DATA constants<>+1768(SB)/4, $0x40000000
-DATA constants<>+1772(SB)/4, $0x40000000
-DATA constants<>+1776(SB)/4, $0x40000000
-DATA constants<>+1780(SB)/4, $0x40000000
-DATA constants<>+1784(SB)/4, $0x40000000
-DATA constants<>+1788(SB)/4, $0x40000000
-DATA constants<>+1792(SB)/4, $0x3f317218
-DATA constants<>+1796(SB)/4, $0x3f317218
-DATA constants<>+1800(SB)/4, $0x3f317218
-DATA constants<>+1804(SB)/4, $0x3f317218
-DATA constants<>+1808(SB)/4, $0x3f317218
-DATA constants<>+1812(SB)/4, $0x3f317218
-DATA constants<>+1816(SB)/4, $0x3f317218
-DATA constants<>+1820(SB)/4, $0x3f317218
-DATA constants<>+1824(SB)/4, $0xc0000000
-DATA constants<>+1828(SB)/4, $0xc0000000
-DATA constants<>+1832(SB)/4, $0xc0000000
-DATA constants<>+1836(SB)/4, $0xc0000000
-DATA constants<>+1840(SB)/4, $0xc0000000
-DATA constants<>+1844(SB)/4, $0xc0000000
-DATA constants<>+1848(SB)/4, $0xc0000000
-DATA constants<>+1852(SB)/4, $0xc0000000
-DATA constants<>+1856(SB)/4, $0x40490fdb
-DATA constants<>+1860(SB)/4, $0x40490fdb
-DATA constants<>+1864(SB)/4, $0x40490fdb
-DATA constants<>+1868(SB)/4, $0x40490fdb
-DATA constants<>+1872(SB)/4, $0x40490fdb
-DATA constants<>+1876(SB)/4, $0x40490fdb
-DATA constants<>+1880(SB)/4, $0x40490fdb
-DATA constants<>+1884(SB)/4, $0x40490fdb
-DATA constants<>+1888(SB)/4, $0xb2d7322b
-DATA constants<>+1892(SB)/4, $0xb2d7322b
-DATA constants<>+1896(SB)/4, $0xb2d7322b
-DATA constants<>+1900(SB)/4, $0xb2d7322b
-DATA constants<>+1904(SB)/4, $0xb2d7322b
-DATA constants<>+1908(SB)/4, $0xb2d7322b
-DATA constants<>+1912(SB)/4, $0xb2d7322b
-DATA constants<>+1916(SB)/4, $0xb2d7322b
-DATA constants<>+1920(SB)/4, $0x3638ef1d
-DATA constants<>+1924(SB)/4, $0x3638ef1d
-DATA constants<>+1928(SB)/4, $0x3638ef1d
-DATA constants<>+1932(SB)/4, $0x3638ef1d
-DATA constants<>+1936(SB)/4, $0x3638ef1d
-DATA constants<>+1940(SB)/4, $0x3638ef1d
-DATA constants<>+1944(SB)/4, $0x3638ef1d
-DATA constants<>+1948(SB)/4, $0x3638ef1d
-DATA constants<>+1952(SB)/4, $0xb9500d01
-DATA constants<>+1956(SB)/4, $0xb9500d01
-DATA constants<>+1960(SB)/4, $0xb9500d01
-DATA constants<>+1964(SB)/4, $0xb9500d01
-DATA constants<>+1968(SB)/4, $0xb9500d01
-DATA constants<>+1972(SB)/4, $0xb9500d01
-DATA constants<>+1976(SB)/4, $0xb9500d01
-DATA constants<>+1980(SB)/4, $0xb9500d01
-DATA constants<>+1984(SB)/4, $0x3c088889
-DATA constants<>+1988(SB)/4, $0x3c088889
-DATA constants<>+1992(SB)/4, $0x3c088889
-DATA constants<>+1996(SB)/4, $0x3c088889
-DATA constants<>+2000(SB)/4, $0x3c088889
-DATA constants<>+2004(SB)/4, $0x3c088889
-DATA constants<>+2008(SB)/4, $0x3c088889
-DATA constants<>+2012(SB)/4, $0x3c088889
-DATA constants<>+2016(SB)/4, $0xbe2aaaab
-DATA constants<>+2020(SB)/4, $0xbe2aaaab
-DATA constants<>+2024(SB)/4, $0xbe2aaaab
-DATA constants<>+2028(SB)/4, $0xbe2aaaab
-DATA constants<>+2032(SB)/4, $0xbe2aaaab
-DATA constants<>+2036(SB)/4, $0xbe2aaaab
-DATA constants<>+2040(SB)/4, $0xbe2aaaab
-DATA constants<>+2044(SB)/4, $0xbe2aaaab
-DATA constants<>+2048(SB)/4, $0x80000000
-DATA constants<>+2052(SB)/4, $0x80000000
-DATA constants<>+2056(SB)/4, $0x80000000
-DATA constants<>+2060(SB)/4, $0x80000000
-DATA constants<>+2064(SB)/4, $0x80000000
-DATA constants<>+2068(SB)/4, $0x80000000
-DATA constants<>+2072(SB)/4, $0x80000000
-DATA constants<>+2076(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $2080
+DATA constants<>+320(SB)/4, $0xf1bbcdc8
+DATA constants<>+324(SB)/4, $0xf1bbcdc8
+DATA constants<>+328(SB)/4, $0xf1bbcdc8
+DATA constants<>+332(SB)/4, $0xf1bbcdc8
+DATA constants<>+336(SB)/4, $0xf1bbcdc8
+DATA constants<>+340(SB)/4, $0xf1bbcdc8
+DATA constants<>+344(SB)/4, $0xf1bbcdc8
+DATA constants<>+348(SB)/4, $0xf1bbcdc8
+DATA constants<>+352(SB)/4, $0xe3779b90
+DATA constants<>+356(SB)/4, $0xe3779b90
+DATA constants<>+360(SB)/4, $0xe3779b90
+DATA constants<>+364(SB)/4, $0xe3779b90
+DATA constants<>+368(SB)/4, $0xe3779b90
+DATA constants<>+372(SB)/4, $0xe3779b90
+DATA constants<>+376(SB)/4, $0xe3779b90
+DATA constants<>+380(SB)/4, $0xe3779b90
+DATA constants<>+384(SB)/4, $0xd5336958
+DATA constants<>+388(SB)/4, $0xd5336958
+DATA constants<>+392(SB)/4, $0xd5336958
+DATA constants<>+396(SB)/4, $0xd5336958
+DATA constants<>+400(SB)/4, $0xd5336958
+DATA constants<>+404(SB)/4, $0xd5336958
+DATA constants<>+408(SB)/4, $0xd5336958
+DATA constants<>+412(SB)/4, $0xd5336958
+DATA constants<>+416(SB)/4, $0x85ebca6b
+DATA constants<>+420(SB)/4, $0x85ebca6b
+DATA constants<>+424(SB)/4, $0x85ebca6b
+DATA constants<>+428(SB)/4, $0x85ebca6b
+DATA constants<>+432(SB)/4, $0x85ebca6b
+DATA constants<>+436(SB)/4, $0x85ebca6b
+DATA constants<>+440(SB)/4, $0x85ebca6b
+DATA constants<>+444(SB)/4, $0x85ebca6b
+DATA constants<>+448(SB)/4, $0xc2b2ae35
+DATA constants<>+452(SB)/4, $0xc2b2ae35
+DATA constants<>+456(SB)/4, $0xc2b2ae35
+DATA constants<>+460(SB)/4, $0xc2b2ae35
+DATA constants<>+464(SB)/4, $0xc2b2ae35
+DATA constants<>+468(SB)/4, $0xc2b2ae35
+DATA constants<>+472(SB)/4, $0xc2b2ae35
+DATA constants<>+476(SB)/4, $0xc2b2ae35
+DATA constants<>+480(SB)/4, $0x27d4eb2f
+DATA constants<>+484(SB)/4, $0x27d4eb2f
+DATA constants<>+488(SB)/4, $0x27d4eb2f
+DATA constants<>+492(SB)/4, $0x27d4eb2f
+DATA constants<>+496(SB)/4, $0x27d4eb2f
+DATA constants<>+500(SB)/4, $0x27d4eb2f
+DATA constants<>+504(SB)/4, $0x27d4eb2f
+DATA constants<>+508(SB)/4, $0x27d4eb2f
+DATA constants<>+512(SB)/4, $0x3f000000
+DATA constants<>+516(SB)/4, $0x3f000000
+DATA constants<>+520(SB)/4, $0x3f000000
+DATA constants<>+524(SB)/4, $0x3f000000
+DATA constants<>+528(SB)/4, $0x3f000000
+DATA constants<>+532(SB)/4, $0x3f000000
+DATA constants<>+536(SB)/4, $0x3f000000
+DATA constants<>+540(SB)/4, $0x3f000000
+DATA constants<>+544(SB)/4, $0x007fffff
+DATA constants<>+548(SB)/4, $0x007fffff
+DATA constants<>+552(SB)/4, $0x007fffff
+DATA constants<>+556(SB)/4, $0x007fffff
+DATA constants<>+560(SB)/4, $0x007fffff
+DATA constants<>+564(SB)/4, $0x007fffff
+DATA constants<>+568(SB)/4, $0x007fffff
+DATA constants<>+572(SB)/4, $0x007fffff
+DATA constants<>+576(SB)/4, $0x3f800000
+DATA constants<>+580(SB)/4, $0x3f800000
+DATA constants<>+584(SB)/4, $0x3f800000
+DATA constants<>+588(SB)/4, $0x3f800000
+DATA constants<>+592(SB)/4, $0x3f800000
+DATA constants<>+596(SB)/4, $0x3f800000
+DATA constants<>+600(SB)/4, $0x3f800000
+DATA constants<>+604(SB)/4, $0x3f800000
+DATA constants<>+608(SB)/4, $0xbd67b7a8
+DATA constants<>+612(SB)/4, $0xbd67b7a8
+DATA constants<>+616(SB)/4, $0xbd67b7a8
+DATA constants<>+620(SB)/4, $0xbd67b7a8
+DATA constants<>+624(SB)/4, $0xbd67b7a8
+DATA constants<>+628(SB)/4, $0xbd67b7a8
+DATA constants<>+632(SB)/4, $0xbd67b7a8
+DATA constants<>+636(SB)/4, $0xbd67b7a8
+DATA constants<>+640(SB)/4, $0x3ee4f458
+DATA constants<>+644(SB)/4, $0x3ee4f458
+DATA constants<>+648(SB)/4, $0x3ee4f458
+DATA constants<>+652(SB)/4, $0x3ee4f458
+DATA constants<>+656(SB)/4, $0x3ee4f458
+DATA constants<>+660(SB)/4, $0x3ee4f458
+DATA constants<>+664(SB)/4, $0x3ee4f458
+DATA constants<>+668(SB)/4, $0x3ee4f458
+DATA constants<>+672(SB)/4, $0xbfbc26c5
+DATA constants<>+676(SB)/4, $0xbfbc26c5
+DATA constants<>+680(SB)/4, $0xbfbc26c5
+DATA constants<>+684(SB)/4, $0xbfbc26c5
+DATA constants<>+688(SB)/4, $0xbfbc26c5
+DATA constants<>+692(SB)/4, $0xbfbc26c5
+DATA constants<>+696(SB)/4, $0xbfbc26c5
+DATA constants<>+700(SB)/4, $0xbfbc26c5
+DATA constants<>+704(SB)/4, $0x40083169
+DATA constants<>+708(SB)/4, $0x40083169
+DATA constants<>+712(SB)/4, $0x40083169
+DATA constants<>+716(SB)/4, $0x40083169
+DATA constants<>+720(SB)/4, $0x40083169
+DATA constants<>+724(SB)/4, $0x40083169
+DATA constants<>+728(SB)/4, $0x40083169
+DATA constants<>+732(SB)/4, $0x40083169
+DATA constants<>+736(SB)/4, $0xc2b22819
+DATA constants<>+740(SB)/4, $0xc2b22819
+DATA constants<>+744(SB)/4, $0xc2b22819
+DATA constants<>+748(SB)/4, $0xc2b22819
+DATA constants<>+752(SB)/4, $0xc2b22819
+DATA constants<>+756(SB)/4, $0xc2b22819
+DATA constants<>+760(SB)/4, $0xc2b22819
+DATA constants<>+764(SB)/4, $0xc2b22819
+DATA constants<>+768(SB)/4, $0x33b17218
+DATA constants<>+772(SB)/4, $0x33b17218
+DATA constants<>+776(SB)/4, $0x33b17218
+DATA constants<>+780(SB)/4, $0x33b17218
+DATA constants<>+784(SB)/4, $0x33b17218
+DATA constants<>+788(SB)/4, $0x33b17218
+DATA constants<>+792(SB)/4, $0x33b17218
+DATA constants<>+796(SB)/4, $0x33b17218
+DATA constants<>+800(SB)/4, $0xc6ef3720
+DATA constants<>+804(SB)/4, $0xc6ef3720
+DATA constants<>+808(SB)/4, $0xc6ef3720
+DATA constants<>+812(SB)/4, $0xc6ef3720
+DATA constants<>+816(SB)/4, $0xc6ef3720
+DATA constants<>+820(SB)/4, $0xc6ef3720
+DATA constants<>+824(SB)/4, $0xc6ef3720
+DATA constants<>+828(SB)/4, $0xc6ef3720
+DATA constants<>+832(SB)/4, $0x00000001
+DATA constants<>+836(SB)/4, $0x00000002
+DATA constants<>+840(SB)/4, $0x00000004
+DATA constants<>+844(SB)/4, $0x00000008
+DATA constants<>+848(SB)/4, $0x00000010
+DATA constants<>+852(SB)/4, $0x00000020
+DATA constants<>+856(SB)/4, $0x00000040
+DATA constants<>+860(SB)/4, $0x00000080
+DATA constants<>+864(SB)/4, $0x3c6ef372
+DATA constants<>+868(SB)/4, $0x3c6ef372
+DATA constants<>+872(SB)/4, $0x3c6ef372
+DATA constants<>+876(SB)/4, $0x3c6ef372
+DATA constants<>+880(SB)/4, $0x3c6ef372
+DATA constants<>+884(SB)/4, $0x3c6ef372
+DATA constants<>+888(SB)/4, $0x3c6ef372
+DATA constants<>+892(SB)/4, $0x3c6ef372
+DATA constants<>+896(SB)/4, $0xdaa66d2b
+DATA constants<>+900(SB)/4, $0xdaa66d2b
+DATA constants<>+904(SB)/4, $0xdaa66d2b
+DATA constants<>+908(SB)/4, $0xdaa66d2b
+DATA constants<>+912(SB)/4, $0xdaa66d2b
+DATA constants<>+916(SB)/4, $0xdaa66d2b
+DATA constants<>+920(SB)/4, $0xdaa66d2b
+DATA constants<>+924(SB)/4, $0xdaa66d2b
+DATA constants<>+928(SB)/4, $0xff800000
+DATA constants<>+932(SB)/4, $0xff800000
+DATA constants<>+936(SB)/4, $0xff800000
+DATA constants<>+940(SB)/4, $0xff800000
+DATA constants<>+944(SB)/4, $0xff800000
+DATA constants<>+948(SB)/4, $0xff800000
+DATA constants<>+952(SB)/4, $0xff800000
+DATA constants<>+956(SB)/4, $0xff800000
+DATA constants<>+960(SB)/4, $0x00000001
+DATA constants<>+964(SB)/4, $0x00000001
+DATA constants<>+968(SB)/4, $0x00000001
+DATA constants<>+972(SB)/4, $0x00000001
+DATA constants<>+976(SB)/4, $0x00000001
+DATA constants<>+980(SB)/4, $0x00000001
+DATA constants<>+984(SB)/4, $0x00000001
+DATA constants<>+988(SB)/4, $0x00000001
+DATA constants<>+992(SB)/4, $0xafffffff
+DATA constants<>+996(SB)/4, $0xafffffff
+DATA constants<>+1000(SB)/4, $0xafffffff
+DATA constants<>+1004(SB)/4, $0xafffffff
+DATA constants<>+1008(SB)/4, $0xafffffff
+DATA constants<>+1012(SB)/4, $0xafffffff
+DATA constants<>+1016(SB)/4, $0xafffffff
+DATA constants<>+1020(SB)/4, $0xafffffff
+DATA constants<>+1024(SB)/4, $0x3f3504f3
+DATA constants<>+1028(SB)/4, $0x3f3504f3
+DATA constants<>+1032(SB)/4, $0x3f3504f3
+DATA constants<>+1036(SB)/4, $0x3f3504f3
+DATA constants<>+1040(SB)/4, $0x3f3504f3
+DATA constants<>+1044(SB)/4, $0x3f3504f3
+DATA constants<>+1048(SB)/4, $0x3f3504f3
+DATA constants<>+1052(SB)/4, $0x3f3504f3
+DATA constants<>+1056(SB)/4, $0xb3b17218
+DATA constants<>+1060(SB)/4, $0xb3b17218
+DATA constants<>+1064(SB)/4, $0xb3b17218
+DATA constants<>+1068(SB)/4, $0xb3b17218
+DATA constants<>+1072(SB)/4, $0xb3b17218
+DATA constants<>+1076(SB)/4, $0xb3b17218
+DATA constants<>+1080(SB)/4, $0xb3b17218
+DATA constants<>+1084(SB)/4, $0xb3b17218
+DATA constants<>+1088(SB)/4, $0xbe34d116
+DATA constants<>+1092(SB)/4, $0xbe34d116
+DATA constants<>+1096(SB)/4, $0xbe34d116
+DATA constants<>+1100(SB)/4, $0xbe34d116
+DATA constants<>+1104(SB)/4, $0xbe34d116
+DATA constants<>+1108(SB)/4, $0xbe34d116
+DATA constants<>+1112(SB)/4, $0xbe34d116
+DATA constants<>+1116(SB)/4, $0xbe34d116
+DATA constants<>+1120(SB)/4, $0x3e8ab909
+DATA constants<>+1124(SB)/4, $0x3e8ab909
+DATA constants<>+1128(SB)/4, $0x3e8ab909
+DATA constants<>+1132(SB)/4, $0x3e8ab909
+DATA constants<>+1136(SB)/4, $0x3e8ab909
+DATA constants<>+1140(SB)/4, $0x3e8ab909
+DATA constants<>+1144(SB)/4, $0x3e8ab909
+DATA constants<>+1148(SB)/4, $0x3e8ab909
+DATA constants<>+1152(SB)/4, $0xbeac3b1d
+DATA constants<>+1156(SB)/4, $0xbeac3b1d
+DATA constants<>+1160(SB)/4, $0xbeac3b1d
+DATA constants<>+1164(SB)/4, $0xbeac3b1d
+DATA constants<>+1168(SB)/4, $0xbeac3b1d
+DATA constants<>+1172(SB)/4, $0xbeac3b1d
+DATA constants<>+1176(SB)/4, $0xbeac3b1d
+DATA constants<>+1180(SB)/4, $0xbeac3b1d
+DATA constants<>+1184(SB)/4, $0x3effb804
+DATA constants<>+1188(SB)/4, $0x3effb804
+DATA constants<>+1192(SB)/4, $0x3effb804
+DATA constants<>+1196(SB)/4, $0x3effb804
+DATA constants<>+1200(SB)/4, $0x3effb804
+DATA constants<>+1204(SB)/4, $0x3effb804
+DATA constants<>+1208(SB)/4, $0x3effb804
+DATA constants<>+1212(SB)/4, $0x3effb804
+DATA constants<>+1216(SB)/4, $0xbf7ffdc9
+DATA constants<>+1220(SB)/4, $0xbf7ffdc9
+DATA constants<>+1224(SB)/4, $0xbf7ffdc9
+DATA constants<>+1228(SB)/4, $0xbf7ffdc9
+DATA constants<>+1232(SB)/4, $0xbf7ffdc9
+DATA constants<>+1236(SB)/4, $0xbf7ffdc9
+DATA constants<>+1240(SB)/4, $0xbf7ffdc9
+DATA constants<>+1244(SB)/4, $0xbf7ffdc9
+DATA constants<>+1248(SB)/4, $0x35800000
+DATA constants<>+1252(SB)/4, $0x35800000
+DATA constants<>+1256(SB)/4, $0x35800000
+DATA constants<>+1260(SB)/4, $0x35800000
+DATA constants<>+1264(SB)/4, $0x35800000
+DATA constants<>+1268(SB)/4, $0x35800000
+DATA constants<>+1272(SB)/4, $0x35800000
+DATA constants<>+1276(SB)/4, $0x35800000
+DATA constants<>+1280(SB)/4, $0x78dde6e4
+DATA constants<>+1284(SB)/4, $0x78dde6e4
+DATA constants<>+1288(SB)/4, $0x78dde6e4
+DATA constants<>+1292(SB)/4, $0x78dde6e4
+DATA constants<>+1296(SB)/4, $0x78dde6e4
+DATA constants<>+1300(SB)/4, $0x78dde6e4
+DATA constants<>+1304(SB)/4, $0x78dde6e4
+DATA constants<>+1308(SB)/4, $0x78dde6e4
+DATA constants<>+1312(SB)/4, $0x2f800000
+DATA constants<>+1316(SB)/4, $0x2f800000
+DATA constants<>+1320(SB)/4, $0x2f800000
+DATA constants<>+1324(SB)/4, $0x2f800000
+DATA constants<>+1328(SB)/4, $0x2f800000
+DATA constants<>+1332(SB)/4, $0x2f800000
+DATA constants<>+1336(SB)/4, $0x2f800000
+DATA constants<>+1340(SB)/4, $0x2f800000
+DATA constants<>+1344(SB)/4, $0x30000000
+DATA constants<>+1348(SB)/4, $0x30000000
+DATA constants<>+1352(SB)/4, $0x30000000
+DATA constants<>+1356(SB)/4, $0x30000000
+DATA constants<>+1360(SB)/4, $0x30000000
+DATA constants<>+1364(SB)/4, $0x30000000
+DATA constants<>+1368(SB)/4, $0x30000000
+DATA constants<>+1372(SB)/4, $0x30000000
+DATA constants<>+1376(SB)/4, $0x004afb0d
+DATA constants<>+1380(SB)/4, $0x004afb0d
+DATA constants<>+1384(SB)/4, $0x004afb0d
+DATA constants<>+1388(SB)/4, $0x004afb0d
+DATA constants<>+1392(SB)/4, $0x004afb0d
+DATA constants<>+1396(SB)/4, $0x004afb0d
+DATA constants<>+1400(SB)/4, $0x004afb0d
+DATA constants<>+1404(SB)/4, $0x004afb0d
+DATA constants<>+1408(SB)/4, $0x42fe0000
+DATA constants<>+1412(SB)/4, $0x42fe0000
+DATA constants<>+1416(SB)/4, $0x42fe0000
+DATA constants<>+1420(SB)/4, $0x42fe0000
+DATA constants<>+1424(SB)/4, $0x42fe0000
+DATA constants<>+1428(SB)/4, $0x42fe0000
+DATA constants<>+1432(SB)/4, $0x42fe0000
+DATA constants<>+1436(SB)/4, $0x42fe0000
+DATA constants<>+1440(SB)/4, $0x3e638e39
+DATA constants<>+1444(SB)/4, $0x3e638e39
+DATA constants<>+1448(SB)/4, $0x3e638e39
+DATA constants<>+1452(SB)/4, $0x3e638e39
+DATA constants<>+1456(SB)/4, $0x3e638e39
+DATA constants<>+1460(SB)/4, $0x3e638e39
+DATA constants<>+1464(SB)/4, $0x3e638e39
+DATA constants<>+1468(SB)/4, $0x3e638e39
+DATA constants<>+1472(SB)/4, $0x3e924925
+DATA constants<>+1476(SB)/4, $0x3e924925
+DATA constants<>+1480(SB)/4, $0x3e924925
+DATA constants<>+1484(SB)/4, $0x3e924925
+DATA constants<>+1488(SB)/4, $0x3e924925
+DATA constants<>+1492(SB)/4, $0x3e924925
+DATA constants<>+1496(SB)/4, $0x3e924925
+DATA constants<>+1500(SB)/4, $0x3e924925
+DATA constants<>+1504(SB)/4, $0x3ecccccd
+DATA constants<>+1508(SB)/4, $0x3ecccccd
+DATA constants<>+1512(SB)/4, $0x3ecccccd
+DATA constants<>+1516(SB)/4, $0x3ecccccd
+DATA constants<>+1520(SB)/4, $0x3ecccccd
+DATA constants<>+1524(SB)/4, $0x3ecccccd
+DATA constants<>+1528(SB)/4, $0x3ecccccd
+DATA constants<>+1532(SB)/4, $0x3ecccccd
+DATA constants<>+1536(SB)/4, $0x3f2aaaab
+DATA constants<>+1540(SB)/4, $0x3f2aaaab
+DATA constants<>+1544(SB)/4, $0x3f2aaaab
+DATA constants<>+1548(SB)/4, $0x3f2aaaab
+DATA constants<>+1552(SB)/4, $0x3f2aaaab
+DATA constants<>+1556(SB)/4, $0x3f2aaaab
+DATA constants<>+1560(SB)/4, $0x3f2aaaab
+DATA constants<>+1564(SB)/4, $0x3f2aaaab
+DATA constants<>+1568(SB)/4, $0x40000000
+DATA constants<>+1572(SB)/4, $0x40000000
+DATA constants<>+1576(SB)/4, $0x40000000
+DATA constants<>+1580(SB)/4, $0x40000000
+DATA constants<>+1584(SB)/4, $0x40000000
+DATA constants<>+1588(SB)/4, $0x40000000
+DATA constants<>+1592(SB)/4, $0x40000000
+DATA constants<>+1596(SB)/4, $0x40000000
+DATA constants<>+1600(SB)/4, $0x3f317218
+DATA constants<>+1604(SB)/4, $0x3f317218
+DATA constants<>+1608(SB)/4, $0x3f317218
+DATA constants<>+1612(SB)/4, $0x3f317218
+DATA constants<>+1616(SB)/4, $0x3f317218
+DATA constants<>+1620(SB)/4, $0x3f317218
+DATA constants<>+1624(SB)/4, $0x3f317218
+DATA constants<>+1628(SB)/4, $0x3f317218
+DATA constants<>+1632(SB)/4, $0xc0000000
+DATA constants<>+1636(SB)/4, $0xc0000000
+DATA constants<>+1640(SB)/4, $0xc0000000
+DATA constants<>+1644(SB)/4, $0xc0000000
+DATA constants<>+1648(SB)/4, $0xc0000000
+DATA constants<>+1652(SB)/4, $0xc0000000
+DATA constants<>+1656(SB)/4, $0xc0000000
+DATA constants<>+1660(SB)/4, $0xc0000000
+DATA constants<>+1664(SB)/4, $0x40490fdb
+DATA constants<>+1668(SB)/4, $0x40490fdb
+DATA constants<>+1672(SB)/4, $0x40490fdb
+DATA constants<>+1676(SB)/4, $0x40490fdb
+DATA constants<>+1680(SB)/4, $0x40490fdb
+DATA constants<>+1684(SB)/4, $0x40490fdb
+DATA constants<>+1688(SB)/4, $0x40490fdb
+DATA constants<>+1692(SB)/4, $0x40490fdb
+DATA constants<>+1696(SB)/4, $0xb2d7322b
+DATA constants<>+1700(SB)/4, $0xb2d7322b
+DATA constants<>+1704(SB)/4, $0xb2d7322b
+DATA constants<>+1708(SB)/4, $0xb2d7322b
+DATA constants<>+1712(SB)/4, $0xb2d7322b
+DATA constants<>+1716(SB)/4, $0xb2d7322b
+DATA constants<>+1720(SB)/4, $0xb2d7322b
+DATA constants<>+1724(SB)/4, $0xb2d7322b
+DATA constants<>+1728(SB)/4, $0x3638ef1d
+DATA constants<>+1732(SB)/4, $0x3638ef1d
+DATA constants<>+1736(SB)/4, $0x3638ef1d
+DATA constants<>+1740(SB)/4, $0x3638ef1d
+DATA constants<>+1744(SB)/4, $0x3638ef1d
+DATA constants<>+1748(SB)/4, $0x3638ef1d
+DATA constants<>+1752(SB)/4, $0x3638ef1d
+DATA constants<>+1756(SB)/4, $0x3638ef1d
+DATA constants<>+1760(SB)/4, $0xb9500d01
+DATA constants<>+1764(SB)/4, $0xb9500d01
+DATA constants<>+1768(SB)/4, $0xb9500d01
+DATA constants<>+1772(SB)/4, $0xb9500d01
+DATA constants<>+1776(SB)/4, $0xb9500d01
+DATA constants<>+1780(SB)/4, $0xb9500d01
+DATA constants<>+1784(SB)/4, $0xb9500d01
+DATA constants<>+1788(SB)/4, $0xb9500d01
+DATA constants<>+1792(SB)/4, $0x3c088889
+DATA constants<>+1796(SB)/4, $0x3c088889
+DATA constants<>+1800(SB)/4, $0x3c088889
+DATA constants<>+1804(SB)/4, $0x3c088889
+DATA constants<>+1808(SB)/4, $0x3c088889
+DATA constants<>+1812(SB)/4, $0x3c088889
+DATA constants<>+1816(SB)/4, $0x3c088889
+DATA constants<>+1820(SB)/4, $0x3c088889
+DATA constants<>+1824(SB)/4, $0xbe2aaaab
+DATA constants<>+1828(SB)/4, $0xbe2aaaab
+DATA constants<>+1832(SB)/4, $0xbe2aaaab
+DATA constants<>+1836(SB)/4, $0xbe2aaaab
+DATA constants<>+1840(SB)/4, $0xbe2aaaab
+DATA constants<>+1844(SB)/4, $0xbe2aaaab
+DATA constants<>+1848(SB)/4, $0xbe2aaaab
+DATA constants<>+1852(SB)/4, $0xbe2aaaab
+DATA constants<>+1856(SB)/4, $0xb54cda56
+DATA constants<>+1860(SB)/4, $0xb54cda56
+DATA constants<>+1864(SB)/4, $0xb54cda56
+DATA constants<>+1868(SB)/4, $0xb54cda56
+DATA constants<>+1872(SB)/4, $0xb54cda56
+DATA constants<>+1876(SB)/4, $0xb54cda56
+DATA constants<>+1880(SB)/4, $0xb54cda56
+DATA constants<>+1884(SB)/4, $0xb54cda56
+DATA constants<>+1888(SB)/4, $0x80000000
+DATA constants<>+1892(SB)/4, $0x80000000
+DATA constants<>+1896(SB)/4, $0x80000000
+DATA constants<>+1900(SB)/4, $0x80000000
+DATA constants<>+1904(SB)/4, $0x80000000
+DATA constants<>+1908(SB)/4, $0x80000000
+DATA constants<>+1912(SB)/4, $0x80000000
+DATA constants<>+1916(SB)/4, $0x80000000
+DATA constants<>+1920(SB)/4, $0xc2713719
+DATA constants<>+1924(SB)/4, $0xc2713719
+DATA constants<>+1928(SB)/4, $0xc2713719
+DATA constants<>+1932(SB)/4, $0xc2713719
+DATA constants<>+1936(SB)/4, $0xc2713719
+DATA constants<>+1940(SB)/4, $0xc2713719
+DATA constants<>+1944(SB)/4, $0xc2713719
+DATA constants<>+1948(SB)/4, $0xc2713719
+DATA constants<>+1952(SB)/4, $0x4b400057
+DATA constants<>+1956(SB)/4, $0x4b400057
+DATA constants<>+1960(SB)/4, $0x4b400057
+DATA constants<>+1964(SB)/4, $0x4b400057
+DATA constants<>+1968(SB)/4, $0x4b400057
+DATA constants<>+1972(SB)/4, $0x4b400057
+DATA constants<>+1976(SB)/4, $0x4b400057
+DATA constants<>+1980(SB)/4, $0x4b400057
+DATA constants<>+1984(SB)/4, $0x3fb8aa3b
+DATA constants<>+1988(SB)/4, $0x3fb8aa3b
+DATA constants<>+1992(SB)/4, $0x3fb8aa3b
+DATA constants<>+1996(SB)/4, $0x3fb8aa3b
+DATA constants<>+2000(SB)/4, $0x3fb8aa3b
+DATA constants<>+2004(SB)/4, $0x3fb8aa3b
+DATA constants<>+2008(SB)/4, $0x3fb8aa3b
+DATA constants<>+2012(SB)/4, $0x3fb8aa3b
+DATA constants<>+2016(SB)/4, $0xbf318000
+DATA constants<>+2020(SB)/4, $0xbf318000
+DATA constants<>+2024(SB)/4, $0xbf318000
+DATA constants<>+2028(SB)/4, $0xbf318000
+DATA constants<>+2032(SB)/4, $0xbf318000
+DATA constants<>+2036(SB)/4, $0xbf318000
+DATA constants<>+2040(SB)/4, $0xbf318000
+DATA constants<>+2044(SB)/4, $0xbf318000
+DATA constants<>+2048(SB)/4, $0x395e8083
+DATA constants<>+2052(SB)/4, $0x395e8083
+DATA constants<>+2056(SB)/4, $0x395e8083
+DATA constants<>+2060(SB)/4, $0x395e8083
+DATA constants<>+2064(SB)/4, $0x395e8083
+DATA constants<>+2068(SB)/4, $0x395e8083
+DATA constants<>+2072(SB)/4, $0x395e8083
+DATA constants<>+2076(SB)/4, $0x395e8083
+DATA constants<>+2080(SB)/4, $0x4d500d01
+DATA constants<>+2084(SB)/4, $0x4d500d01
+DATA constants<>+2088(SB)/4, $0x4d500d01
+DATA constants<>+2092(SB)/4, $0x4d500d01
+DATA constants<>+2096(SB)/4, $0x4d500d01
+DATA constants<>+2100(SB)/4, $0x4d500d01
+DATA constants<>+2104(SB)/4, $0x4d500d01
+DATA constants<>+2108(SB)/4, $0x4d500d01
+DATA constants<>+2112(SB)/4, $0x4eb60b61
+DATA constants<>+2116(SB)/4, $0x4eb60b61
+DATA constants<>+2120(SB)/4, $0x4eb60b61
+DATA constants<>+2124(SB)/4, $0x4eb60b61
+DATA constants<>+2128(SB)/4, $0x4eb60b61
+DATA constants<>+2132(SB)/4, $0x4eb60b61
+DATA constants<>+2136(SB)/4, $0x4eb60b61
+DATA constants<>+2140(SB)/4, $0x4eb60b61
+DATA constants<>+2144(SB)/4, $0x50088889
+DATA constants<>+2148(SB)/4, $0x50088889
+DATA constants<>+2152(SB)/4, $0x50088889
+DATA constants<>+2156(SB)/4, $0x50088889
+DATA constants<>+2160(SB)/4, $0x50088889
+DATA constants<>+2164(SB)/4, $0x50088889
+DATA constants<>+2168(SB)/4, $0x50088889
+DATA constants<>+2172(SB)/4, $0x50088889
+DATA constants<>+2176(SB)/4, $0x512aaaab
+DATA constants<>+2180(SB)/4, $0x512aaaab
+DATA constants<>+2184(SB)/4, $0x512aaaab
+DATA constants<>+2188(SB)/4, $0x512aaaab
+DATA constants<>+2192(SB)/4, $0x512aaaab
+DATA constants<>+2196(SB)/4, $0x512aaaab
+DATA constants<>+2200(SB)/4, $0x512aaaab
+DATA constants<>+2204(SB)/4, $0x512aaaab
+DATA constants<>+2208(SB)/4, $0x522aaaab
+DATA constants<>+2212(SB)/4, $0x522aaaab
+DATA constants<>+2216(SB)/4, $0x522aaaab
+DATA constants<>+2220(SB)/4, $0x522aaaab
+DATA constants<>+2224(SB)/4, $0x522aaaab
+DATA constants<>+2228(SB)/4, $0x522aaaab
+DATA constants<>+2232(SB)/4, $0x522aaaab
+DATA constants<>+2236(SB)/4, $0x522aaaab
+DATA constants<>+2240(SB)/4, $0x53000000
+DATA constants<>+2244(SB)/4, $0x53000000
+DATA constants<>+2248(SB)/4, $0x53000000
+DATA constants<>+2252(SB)/4, $0x53000000
+DATA constants<>+2256(SB)/4, $0x53000000
+DATA constants<>+2260(SB)/4, $0x53000000
+DATA constants<>+2264(SB)/4, $0x53000000
+DATA constants<>+2268(SB)/4, $0x53000000
+DATA constants<>+2272(SB)/4, $0x53800000
+DATA constants<>+2276(SB)/4, $0x53800000
+DATA constants<>+2280(SB)/4, $0x53800000
+DATA constants<>+2284(SB)/4, $0x53800000
+DATA constants<>+2288(SB)/4, $0x53800000
+DATA constants<>+2292(SB)/4, $0x53800000
+DATA constants<>+2296(SB)/4, $0x53800000
+DATA constants<>+2300(SB)/4, $0x53800000
+DATA constants<>+2304(SB)/4, $0x00000000
+DATA constants<>+2308(SB)/4, $0x00000000
+DATA constants<>+2312(SB)/4, $0x00000000
+DATA constants<>+2316(SB)/4, $0x00000000
+DATA constants<>+2320(SB)/4, $0x00000000
+DATA constants<>+2324(SB)/4, $0x00000000
+DATA constants<>+2328(SB)/4, $0x00000000
+DATA constants<>+2332(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $2336

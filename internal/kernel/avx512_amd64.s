@@ -476,393 +476,1135 @@ again5:
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·lookUpAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_tables+0(AX), DX
-	MOVQ summing_groups+0(AX), BX
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above6
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_tables+0(AX), SI
+	MOVQ summing_groups+0(AX), DI
 
 	PCALIGN $64
-again6:
-	VMOVUPS (CX), Z0
-	VMOVUPS 128(CX), Z1
-	VMOVUPS 256(CX), Z2
-	VMOVUPS 384(CX), Z3
-	VMOVUPS Z0, 128(DX)
+again8:
+	VMOVUPS (BX), Z0
+	VMOVUPS 128(BX), Z1
+	VMOVUPS 256(BX), Z2
+	VMOVUPS 384(BX), Z3
+	VMOVUPS Z0, 128(SI)
 	VPADDD  Z1, Z0, Z4
-	VMOVUPS Z4, 384(DX)
+	VMOVUPS Z4, 384(SI)
 	VPADDD  Z2, Z4, Z5
-	VMOVUPS Z5, 896(DX)
+	VMOVUPS Z5, 896(SI)
 	VPADDD  Z3, Z5, Z5
-	VMOVUPS Z5, 1920(DX)
+	VMOVUPS Z5, 1920(SI)
 	VPADDD  Z3, Z4, Z4
-	VMOVUPS Z4, 1408(DX)
+	VMOVUPS Z4, 1408(SI)
 	VPADDD  Z2, Z0, Z4
-	VMOVUPS Z4, 640(DX)
+	VMOVUPS Z4, 640(SI)
 	VPADDD  Z3, Z4, Z4
-	VMOVUPS Z4, 1664(DX)
+	VMOVUPS Z4, 1664(SI)
 	VPADDD  Z3, Z0, Z0
-	VMOVUPS Z0, 1152(DX)
-	VMOVUPS Z1, 256(DX)
+	VMOVUPS Z0, 1152(SI)
+	VMOVUPS Z1, 256(SI)
 	VPADDD  Z2, Z1, Z0
-	VMOVUPS Z0, 768(DX)
+	VMOVUPS Z0, 768(SI)
 	VPADDD  Z3, Z0, Z0
-	VMOVUPS Z0, 1792(DX)
+	VMOVUPS Z0, 1792(SI)
 	VPADDD  Z3, Z1, Z0
-	VMOVUPS Z0, 1280(DX)
-	VMOVUPS Z2, 512(DX)
+	VMOVUPS Z0, 1280(SI)
+	VMOVUPS Z2, 512(SI)
 	VPADDD  Z3, Z2, Z0
-	VMOVUPS Z0, 1536(DX)
-	VMOVUPS Z3, 1024(DX)
-	VMOVUPS 64(CX), Z0
-	VMOVUPS 192(CX), Z1
-	VMOVUPS 320(CX), Z2
-	VMOVUPS 448(CX), Z3
-	VMOVUPS Z0, 192(DX)
-	VPADDD  Z1, Z0, Z4
-	VMOVUPS Z4, 448(DX)
-	VPADDD  Z2, Z4, Z5
-	VMOVUPS Z5, 960(DX)
-	VPADDD  Z3, Z5, Z5
-	VMOVUPS Z5, 1984(DX)
-	VPADDD  Z3, Z4, Z4
-	VMOVUPS Z4, 1472(DX)
-	VPADDD  Z2, Z0, Z4
-	VMOVUPS Z4, 704(DX)
-	VPADDD  Z3, Z4, Z4
-	VMOVUPS Z4, 1728(DX)
-	VPADDD  Z3, Z0, Z0
-	VMOVUPS Z0, 1216(DX)
-	VMOVUPS Z1, 320(DX)
-	VPADDD  Z2, Z1, Z0
-	VMOVUPS Z0, 832(DX)
-	VPADDD  Z3, Z0, Z0
-	VMOVUPS Z0, 1856(DX)
-	VPADDD  Z3, Z1, Z0
-	VMOVUPS Z0, 1344(DX)
-	VMOVUPS Z2, 576(DX)
-	VPADDD  Z3, Z2, Z0
-	VMOVUPS Z0, 1600(DX)
-	VMOVUPS Z3, 1088(DX)
-	ADDQ    $+512, CX
-	ADDQ    $+2048, DX
-	DECQ    BX
-	JNZ     again6
-	MOVQ    summing_tables+0(AX), DX
-	MOVQ    summing_shift+0(AX), BX
-	SHRQ    $0x03, BX
-	MOVQ    summing_bits+0(AX), SI
-	ADDQ    SI, BX
-	MOVQ    summing_groups+0(AX), SI
-	SHRQ    $0x01, SI
-	CMPQ    SI, $+2
-	JG      above7
-	CMPQ    SI, $+1
+	VMOVUPS Z0, 1536(SI)
+	VMOVUPS Z3, 1024(SI)
+	ADDQ    $+512, BX
+	ADDQ    $+2048, SI
+	DECQ    DI
+	JNZ     again8
+	MOVQ    summing_tables+0(AX), BX
+	MOVQ    summing_shift+0(AX), SI
+	SHRQ    $0x03, SI
+	MOVQ    summing_bits+0(AX), DI
+	ADDQ    DI, SI
+	MOVQ    summing_groups+0(AX), DI
+	CMPQ    DI, $+4
 	JG      above9
-	MOVQ    summing_from+0(AX), SI
-	MOVQ    summing_fromStride+0(AX), DI
+	CMPQ    DI, $+2
+	JG      above11
+	CMPQ    DI, $+1
+	JG      above13
+	MOVQ    summing_from+0(AX), DI
 	MOVQ    summing_sums+0(AX), R8
-	MOVQ    summing_lanes+0(AX), AX
-
-	PCALIGN $64
-again11:
-	VMOVUPS    (SI), Z0
-	VMOVUPS    64(SI), Z1
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     (R10), Z0, Z0
-	VPADDD     64(R10), Z1, Z1
-	RORXQ      $0x3d, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     2048(R9), Z0, Z0
-	VPADDD     2112(R9), Z1, Z1
-	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z1, 64(R8)
-	ADDQ       DI, SI
-	ADDQ       $+128, R8
-	DECQ       AX
-	JNZ        again11
-	JMP        done10
-
-above9:
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
-	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
-
-	PCALIGN $64
-again12:
-	VMOVUPS    (SI), Z0
-	VMOVUPS    64(SI), Z1
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     (R10), Z0, Z0
-	VPADDD     64(R10), Z1, Z1
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     2048(R10), Z0, Z0
-	VPADDD     2112(R10), Z1, Z1
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Z0, Z0
-	VPADDD     4160(R10), Z1, Z1
-	RORXQ      $0x05, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     6144(R9), Z0, Z0
-	VPADDD     6208(R9), Z1, Z1
-	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
-	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z1, 64(R8)
-	ADDQ       DI, SI
-	ADDQ       $+128, R8
-	DECQ       AX
-	JNZ        again12
-
-done10:
-	JMP done8
-
-above7:
-	CMPQ SI, $+3
-	JG   above13
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
-	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ    summing_lanes+0(AX), R9
 
 	PCALIGN $64
 again15:
-	VMOVUPS    (SI), Z0
-	VMOVUPS    64(SI), Z1
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R10
 	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
+	LEAQ       (BX)(R10*1), R10
 	VPADDD     (R10), Z0, Z0
-	VPADDD     64(R10), Z1, Z1
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     2048(R10), Z0, Z0
-	VPADDD     2112(R10), Z1, Z1
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Z0, Z0
-	VPADDD     4160(R10), Z1, Z1
-	RORXQ      $0x05, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     6144(R10), Z0, Z0
-	VPADDD     6208(R10), Z1, Z1
-	RORXQ      $0x09, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     8192(R10), Z0, Z0
-	VPADDD     8256(R10), Z1, Z1
-	RORXQ      $0x0d, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     10240(R9), Z0, Z0
-	VPADDD     10304(R9), Z1, Z1
 	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
 	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z1, 64(R8)
-	ADDQ       DI, SI
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
 	ADDQ       $+128, R8
-	DECQ       AX
+	DECQ       R9
 	JNZ        again15
 	JMP        done14
 
 above13:
-	MOVQ summing_from+0(AX), SI
-	MOVQ summing_fromStride+0(AX), DI
+	MOVQ summing_from+0(AX), DI
 	MOVQ summing_sums+0(AX), R8
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_lanes+0(AX), R9
 
 	PCALIGN $64
 again16:
-	VMOVUPS    (SI), Z0
-	VMOVUPS    64(SI), Z1
-	MOVQ       (BX), R9
-	ADDQ       $+8, BX
-	RORXQ      $0x39, R9, R10
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R10
 	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     (R10), Z0, Z0
-	VPADDD     64(R10), Z1, Z1
-	RORXQ      $0x3d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
+	LEAQ       (BX)(R10*1), R10
 	VPADDD     2048(R10), Z0, Z0
-	VPADDD     2112(R10), Z1, Z1
-	RORXQ      $0x01, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     4096(R10), Z0, Z0
-	VPADDD     4160(R10), Z1, Z1
-	RORXQ      $0x05, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     6144(R10), Z0, Z0
-	VPADDD     6208(R10), Z1, Z1
-	RORXQ      $0x09, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     8192(R10), Z0, Z0
-	VPADDD     8256(R10), Z1, Z1
-	RORXQ      $0x0d, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     10240(R10), Z0, Z0
-	VPADDD     10304(R10), Z1, Z1
-	RORXQ      $0x11, R9, R10
-	ANDL       $0x00000780, R10
-	LEAQ       (DX)(R10*1), R10
-	VPADDD     12288(R10), Z0, Z0
-	VPADDD     12352(R10), Z1, Z1
-	RORXQ      $0x15, R9, R9
-	ANDL       $0x00000780, R9
-	LEAQ       (DX)(R9*1), R9
-	VPADDD     14336(R9), Z0, Z0
-	VPADDD     14400(R9), Z1, Z1
 	PREFETCHT1 (CX)
-	ADDQ       $+32, CX
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
 	VMOVUPS    Z0, (R8)
-	VMOVUPS    Z1, 64(R8)
-	ADDQ       DI, SI
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
 	ADDQ       $+128, R8
-	DECQ       AX
+	DECQ       R9
 	JNZ        again16
 
 done14:
-done8:
+	JMP done12
+
+above11:
+	CMPQ DI, $+3
+	JG   above17
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again19:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     4096(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again19
+	JMP        done18
+
+above17:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again20:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	RORXQ      $0x05, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     6144(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again20
+
+done18:
+done12:
+	JMP done10
+
+above9:
+	CMPQ DI, $+6
+	JG   above21
+	CMPQ DI, $+5
+	JG   above23
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again25:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	RORXQ      $0x09, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     8192(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again25
+	JMP        done24
+
+above23:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again26:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	RORXQ      $0x0d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     10240(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again26
+
+done24:
+	JMP done22
+
+above21:
+	CMPQ DI, $+7
+	JG   above27
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again29:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Z0, Z0
+	RORXQ      $0x11, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     12288(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again29
+	JMP        done28
+
+above27:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again30:
+	VMOVUPS    (DI), Z0
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Z0, Z0
+	RORXQ      $0x11, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     12288(R11), Z0, Z0
+	RORXQ      $0x15, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     14336(R10), Z0, Z0
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again30
+
+done28:
+done22:
+done10:
+	JMP done7
+
+above6:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_tables+0(AX), SI
+	MOVQ summing_groups+0(AX), DI
+
+	PCALIGN $64
+again31:
+	VMOVUPS (BX), Z0
+	VMOVUPS 128(BX), Z1
+	VMOVUPS 256(BX), Z2
+	VMOVUPS 384(BX), Z3
+	VMOVUPS Z0, 128(SI)
+	VPADDD  Z1, Z0, Z4
+	VMOVUPS Z4, 384(SI)
+	VPADDD  Z2, Z4, Z5
+	VMOVUPS Z5, 896(SI)
+	VPADDD  Z3, Z5, Z5
+	VMOVUPS Z5, 1920(SI)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1408(SI)
+	VPADDD  Z2, Z0, Z4
+	VMOVUPS Z4, 640(SI)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1664(SI)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1152(SI)
+	VMOVUPS Z1, 256(SI)
+	VPADDD  Z2, Z1, Z0
+	VMOVUPS Z0, 768(SI)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1792(SI)
+	VPADDD  Z3, Z1, Z0
+	VMOVUPS Z0, 1280(SI)
+	VMOVUPS Z2, 512(SI)
+	VPADDD  Z3, Z2, Z0
+	VMOVUPS Z0, 1536(SI)
+	VMOVUPS Z3, 1024(SI)
+	VMOVUPS 64(BX), Z0
+	VMOVUPS 192(BX), Z1
+	VMOVUPS 320(BX), Z2
+	VMOVUPS 448(BX), Z3
+	VMOVUPS Z0, 192(SI)
+	VPADDD  Z1, Z0, Z4
+	VMOVUPS Z4, 448(SI)
+	VPADDD  Z2, Z4, Z5
+	VMOVUPS Z5, 960(SI)
+	VPADDD  Z3, Z5, Z5
+	VMOVUPS Z5, 1984(SI)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1472(SI)
+	VPADDD  Z2, Z0, Z4
+	VMOVUPS Z4, 704(SI)
+	VPADDD  Z3, Z4, Z4
+	VMOVUPS Z4, 1728(SI)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1216(SI)
+	VMOVUPS Z1, 320(SI)
+	VPADDD  Z2, Z1, Z0
+	VMOVUPS Z0, 832(SI)
+	VPADDD  Z3, Z0, Z0
+	VMOVUPS Z0, 1856(SI)
+	VPADDD  Z3, Z1, Z0
+	VMOVUPS Z0, 1344(SI)
+	VMOVUPS Z2, 576(SI)
+	VPADDD  Z3, Z2, Z0
+	VMOVUPS Z0, 1600(SI)
+	VMOVUPS Z3, 1088(SI)
+	ADDQ    $+512, BX
+	ADDQ    $+2048, SI
+	DECQ    DI
+	JNZ     again31
+	MOVQ    summing_tables+0(AX), BX
+	MOVQ    summing_shift+0(AX), SI
+	SHRQ    $0x03, SI
+	MOVQ    summing_bits+0(AX), DI
+	ADDQ    DI, SI
+	MOVQ    summing_groups+0(AX), DI
+	CMPQ    DI, $+4
+	JG      above32
+	CMPQ    DI, $+2
+	JG      above34
+	CMPQ    DI, $+1
+	JG      above36
+	MOVQ    summing_from+0(AX), DI
+	MOVQ    summing_sums+0(AX), R8
+	MOVQ    summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again38:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     (R10), Z0, Z0
+	VPADDD     64(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again38
+	JMP        done37
+
+above36:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again39:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     2048(R10), Z0, Z0
+	VPADDD     2112(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again39
+
+done37:
+	JMP done35
+
+above34:
+	CMPQ DI, $+3
+	JG   above40
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again42:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     4096(R10), Z0, Z0
+	VPADDD     4160(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again42
+	JMP        done41
+
+above40:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again43:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	VPADDD     4160(R11), Z1, Z1
+	RORXQ      $0x05, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     6144(R10), Z0, Z0
+	VPADDD     6208(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again43
+
+done41:
+done35:
+	JMP done33
+
+above32:
+	CMPQ DI, $+6
+	JG   above44
+	CMPQ DI, $+5
+	JG   above46
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again48:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	VPADDD     4160(R11), Z1, Z1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	VPADDD     6208(R11), Z1, Z1
+	RORXQ      $0x09, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     8192(R10), Z0, Z0
+	VPADDD     8256(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again48
+	JMP        done47
+
+above46:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again49:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	VPADDD     4160(R11), Z1, Z1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	VPADDD     6208(R11), Z1, Z1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	VPADDD     8256(R11), Z1, Z1
+	RORXQ      $0x0d, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     10240(R10), Z0, Z0
+	VPADDD     10304(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again49
+
+done47:
+	JMP done45
+
+above44:
+	CMPQ DI, $+7
+	JG   above50
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again52:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	VPADDD     4160(R11), Z1, Z1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	VPADDD     6208(R11), Z1, Z1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	VPADDD     8256(R11), Z1, Z1
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Z0, Z0
+	VPADDD     10304(R11), Z1, Z1
+	RORXQ      $0x11, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     12288(R10), Z0, Z0
+	VPADDD     12352(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again52
+	JMP        done51
+
+above50:
+	MOVQ summing_from+0(AX), DI
+	MOVQ summing_sums+0(AX), R8
+	MOVQ summing_lanes+0(AX), R9
+
+	PCALIGN $64
+again53:
+	VMOVUPS    (DI), Z0
+	VMOVUPS    64(DI), Z1
+	MOVQ       (SI), R10
+	ADDQ       $+8, SI
+	RORXQ      $0x39, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     (R11), Z0, Z0
+	VPADDD     64(R11), Z1, Z1
+	RORXQ      $0x3d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     2048(R11), Z0, Z0
+	VPADDD     2112(R11), Z1, Z1
+	RORXQ      $0x01, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     4096(R11), Z0, Z0
+	VPADDD     4160(R11), Z1, Z1
+	RORXQ      $0x05, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     6144(R11), Z0, Z0
+	VPADDD     6208(R11), Z1, Z1
+	RORXQ      $0x09, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     8192(R11), Z0, Z0
+	VPADDD     8256(R11), Z1, Z1
+	RORXQ      $0x0d, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     10240(R11), Z0, Z0
+	VPADDD     10304(R11), Z1, Z1
+	RORXQ      $0x11, R10, R11
+	ANDL       $0x00000780, R11
+	LEAQ       (BX)(R11*1), R11
+	VPADDD     12288(R11), Z0, Z0
+	VPADDD     12352(R11), Z1, Z1
+	RORXQ      $0x15, R10, R10
+	ANDL       $0x00000780, R10
+	LEAQ       (BX)(R10*1), R10
+	VPADDD     14336(R10), Z0, Z0
+	VPADDD     14400(R10), Z1, Z1
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R10
+	ADDQ       R10, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R10
+	ADDQ       R10, DX
+	VMOVUPS    Z0, (R8)
+	VMOVUPS    Z1, 64(R8)
+	MOVQ       summing_fromStride+0(AX), R10
+	ADDQ       R10, DI
+	ADDQ       $+128, R8
+	DECQ       R9
+	JNZ        again53
+
+done51:
+done45:
+done33:
+done7:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX512F, MMX+
 TEXT ·addRowsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_blocks+0(AX), DX
-	MOVQ summing_offsets+0(AX), BX
-	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above54
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
 	MOVQ summing_from+0(AX), R8
-	MOVQ summing_fromStride+0(AX), R9
-	MOVQ summing_sums+0(AX), R10
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
 
-again17:
+again56:
 	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	MOVWQZX (DX), R11
-	ADDQ    $+2, DX
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
 	TESTQ   R11, R11
-	JZ      skip18
+	JZ      skip57
 
 	PCALIGN $64
-again19:
-	MOVWQZX    (BX), R12
-	LEAQ       (CX)(R12*8), R12
+again58:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Z0, Z0
-	VPADDD     64(R12), Z1, Z1
-	MOVWQZX    2(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Z0, Z0
-	VPADDD     64(R12), Z1, Z1
-	MOVWQZX    4(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Z0, Z0
-	VPADDD     64(R12), Z1, Z1
-	MOVWQZX    6(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPADDD     (R12), Z0, Z0
-	VPADDD     64(R12), Z1, Z1
-	ADDQ       $+8, BX
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
 	DECQ       R11
-	JNZ        again19
+	JNZ        again58
 
-skip18:
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	ADDQ    R9, R8
-	ADDQ    $+128, R10
-	DECQ    AX
-	JNZ     again17
+skip57:
+	VMOVUPS Z0, (R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again56
+	JMP     done55
+
+above54:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
+
+again59:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
+	TESTQ   R11, R11
+	JZ      skip60
+
+	PCALIGN $64
+again61:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPADDD     (R12), Z0, Z0
+	VPADDD     64(R12), Z1, Z1
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
+	DECQ       R11
+	JNZ        again61
+
+skip60:
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again59
+
+done55:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
 // Requires: AVX, AVX512F, MMX+
 TEXT ·subtractRowsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ summing_rows+0(AX), CX
-	MOVQ summing_blocks+0(AX), DX
-	MOVQ summing_offsets+0(AX), BX
-	MOVQ summing_ahead+0(AX), SI
-	MOVQ summing_aheadStep+0(AX), DI
+	MOVQ summing_ahead+0(AX), CX
+	MOVQ summing_ahead+8(AX), DX
+	MOVQ summing_halves+0(AX), BX
+	CMPQ BX, $+1
+	JG   above62
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
 	MOVQ summing_from+0(AX), R8
-	MOVQ summing_fromStride+0(AX), R9
-	MOVQ summing_sums+0(AX), R10
-	MOVQ summing_lanes+0(AX), AX
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
 
-again20:
+again64:
 	VMOVUPS (R8), Z0
-	VMOVUPS 64(R8), Z1
-	MOVWQZX (DX), R11
-	ADDQ    $+2, DX
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
 	TESTQ   R11, R11
-	JZ      skip21
+	JZ      skip65
 
 	PCALIGN $64
-again22:
-	MOVWQZX    (BX), R12
-	LEAQ       (CX)(R12*8), R12
+again66:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Z0, Z0
-	VPSUBD     64(R12), Z1, Z1
-	MOVWQZX    2(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Z0, Z0
-	VPSUBD     64(R12), Z1, Z1
-	MOVWQZX    4(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Z0, Z0
-	VPSUBD     64(R12), Z1, Z1
-	MOVWQZX    6(BX), R12
-	LEAQ       (CX)(R12*8), R12
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
 	VPSUBD     (R12), Z0, Z0
-	VPSUBD     64(R12), Z1, Z1
-	ADDQ       $+8, BX
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
-	PREFETCHT1 (SI)
-	ADDQ       DI, SI
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
 	DECQ       R11
-	JNZ        again22
+	JNZ        again66
 
-skip21:
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	ADDQ    R9, R8
-	ADDQ    $+128, R10
-	DECQ    AX
-	JNZ     again20
+skip65:
+	VMOVUPS Z0, (R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again64
+	JMP     done63
+
+above62:
+	MOVQ summing_rows+0(AX), BX
+	MOVQ summing_blocks+0(AX), SI
+	MOVQ summing_offsets+0(AX), DI
+	MOVQ summing_from+0(AX), R8
+	MOVQ summing_sums+0(AX), R9
+	MOVQ summing_lanes+0(AX), R10
+
+again67:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	MOVWQZX (SI), R11
+	ADDQ    $+2, SI
+	TESTQ   R11, R11
+	JZ      skip68
+
+	PCALIGN $64
+again69:
+	MOVWQZX    (DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    2(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    4(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	MOVWQZX    6(DI), R12
+	LEAQ       (BX)(R12*8), R12
+	VPSUBD     (R12), Z0, Z0
+	VPSUBD     64(R12), Z1, Z1
+	ADDQ       $+8, DI
+	PREFETCHT1 (CX)
+	MOVQ       summing_aheadSteps+0(AX), R12
+	ADDQ       R12, CX
+	PREFETCHT1 (DX)
+	MOVQ       summing_aheadSteps+8(AX), R12
+	ADDQ       R12, DX
+	DECQ       R11
+	JNZ        again69
+
+skip68:
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	MOVQ    summing_fromStride+0(AX), R11
+	ADDQ    R11, R8
+	ADDQ    $+128, R9
+	DECQ    R10
+	JNZ     again67
+
+done63:
+	MOVQ CX, summing_ahead+0(AX)
+	MOVQ DX, summing_ahead+8(AX)
 	VZEROUPPER
 	RET
 
@@ -876,7 +1618,7 @@ TEXT ·decodeFineAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_lanes+0(AX), AX
 
 	PCALIGN $64
-again23:
+again70:
 	VCVTDQ2PS   (SI), Z0
 	VMOVUPS     (DX), Z1
 	VFMADD231PS (CX), Z0, Z1
@@ -888,7 +1630,7 @@ again23:
 	ADDQ        $+256, BX
 	ADDQ        $+128, SI
 	DECQ        AX
-	JNZ         again23
+	JNZ         again70
 	VZEROUPPER
 	RET
 
@@ -901,7 +1643,39 @@ TEXT ·decodeCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ decoding_sums+0(AX), SI
 	MOVQ decoding_lanes+0(AX), DI
 
-again24:
+again71:
+	MOVQ   decoding_outputs+0(AX), R8
+	CMPQ   R8, $+32
+	JG     above72
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   SI, R8
+	MOVQ   decoding_spans+0(AX), R9
+
+	PCALIGN $64
+again74:
+	VMOVUPS     (R8), Z2
+	VPADDD      Z2, Z0, Z0
+	VPADDD.BCST constants<>+384(SB), Z2, Z2
+	VPSRAD      $0x10, Z2, Z2
+	VPADDD      Z2, Z1, Z1
+	MOVQ        decoding_spanStride+0(AX), R10
+	ADDQ        R10, R8
+	DECQ        R9
+	JNZ         again74
+	VPSLLD      $0x10, Z1, Z2
+	VPSUBD      Z2, Z0, Z0
+	VCVTDQ2PS   Z0, Z0
+	VMOVUPS     (DX), Z2
+	VFMADD231PS (CX), Z0, Z2
+	VMOVUPS     Z2, (BX)
+	VCVTDQ2PS   Z1, Z0
+	VMOVUPS     64(DX), Z1
+	VFMADD231PS 64(CX), Z0, Z1
+	VMOVUPS     Z1, 64(BX)
+	JMP         done73
+
+above72:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -910,7 +1684,7 @@ again24:
 	MOVQ   decoding_spans+0(AX), R9
 
 	PCALIGN $64
-again25:
+again75:
 	VMOVUPS     (R8), Z4
 	VPADDD      Z4, Z0, Z0
 	VPADDD.BCST constants<>+384(SB), Z4, Z4
@@ -924,7 +1698,7 @@ again25:
 	MOVQ        decoding_spanStride+0(AX), R10
 	ADDQ        R10, R8
 	DECQ        R9
-	JNZ         again25
+	JNZ         again75
 	VPSLLD      $0x10, Z1, Z4
 	VPSUBD      Z4, Z0, Z0
 	VCVTDQ2PS   Z0, Z0
@@ -945,10 +1719,12 @@ again25:
 	VMOVUPS     192(DX), Z1
 	VFMADD231PS 192(CX), Z0, Z1
 	VMOVUPS     Z1, 192(BX)
-	ADDQ        $+256, BX
-	ADDQ        $+128, SI
-	DECQ        DI
-	JNZ         again24
+
+done73:
+	ADDQ $+256, BX
+	ADDQ $+128, SI
+	DECQ DI
+	JNZ  again71
 	VZEROUPPER
 	RET
 
@@ -958,34 +1734,146 @@ TEXT ·drawCoarseAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         decoding_step+0(AX), CX
 	MOVQ         decoding_bias+0(AX), DX
 	MOVQ         decoding_base+0(AX), BX
-	MOVQ         decoding_draws+0(AX), SI
+	MOVQ         $+0, SI
 	VBROADCASTSS decoding_first+0(AX), Z0
 	VPADDD       constants<>+448(SB), Z0, Z0
 	VPMULLD.BCST constants<>+512(SB), Z0, Z0
 	MOVQ         decoding_sums+0(AX), DI
 	MOVQ         decoding_lanes+0(AX), R8
 
-again26:
-	VBROADCASTSS     laneDraw_keyLow+0(SI), Z1
+again76:
+	MOVQ             decoding_outputs+0(AX), R9
+	CMPQ             R9, $+32
+	JG               above77
+	MOVQ             decoding_keyLow+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z1
 	VPADDD           Z1, Z0, Z1
-	VBROADCASTSS     laneDraw_keyHigh+0(SI), Z2
-	VPADDD.BCST      constants<>+8(SB), Z1, Z3
-	VPADDD.BCST      constants<>+516(SB), Z1, Z4
-	VPADDD.BCST      constants<>+520(SB), Z1, Z5
-	VPADDD.BCST      constants<>+524(SB), Z1, Z6
-	VPADDD.BCST      constants<>+528(SB), Z1, Z1
-	VPSRLD           $0x10, Z3, Z1
-	VPSRLD           $0x10, Z4, Z7
-	VPSRLD           $0x10, Z5, Z8
-	VPSRLD           $0x10, Z6, Z9
-	VXORPS           Z1, Z3, Z1
-	VXORPS           Z7, Z4, Z3
-	VXORPS           Z8, Z5, Z4
-	VXORPS           Z9, Z6, Z5
-	VPMULLD.BCST     constants<>+532(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+532(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+532(SB), Z5, Z8
+	MOVQ             decoding_keyHigh+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z2
+	VPADDD.BCST      constants<>+516(SB), Z1, Z3
+	VPSRLD           $0x10, Z1, Z4
+	VPSRLD           $0x10, Z3, Z5
+	VXORPS           Z4, Z1, Z1
+	VXORPS           Z5, Z3, Z3
+	VPMULLD.BCST     constants<>+520(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+520(SB), Z3, Z4
+	VPSRLD           $0x0f, Z1, Z3
+	VPSRLD           $0x0f, Z4, Z5
+	VXORPS           Z3, Z1, Z1
+	VXORPS           Z5, Z4, Z3
+	VXORPS           Z2, Z1, Z1
+	VXORPS           Z2, Z3, Z2
+	VPMULLD.BCST     constants<>+524(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+524(SB), Z2, Z3
+	VPSRLD           $0x10, Z1, Z2
+	VPSRLD           $0x10, Z3, Z4
+	VXORPS           Z2, Z1, Z1
+	VXORPS           Z4, Z3, Z2
+	VPMULLD.BCST     constants<>+528(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+528(SB), Z2, Z2
+	VPSRLD           $0x01, Z1, Z1
+	VPSRLD           $0x01, Z2, Z3
+	VCVTDQ2PS        Z1, Z2
+	VCVTDQ2PS        Z3, Z4
+	VADDPS.BCST      constants<>+532(SB), Z2, Z2
+	VADDPS.BCST      constants<>+532(SB), Z4, Z4
+	VXORPS.BCST      constants<>+0(SB), Z1, Z1
+	VXORPS.BCST      constants<>+0(SB), Z3, Z3
+	VCVTDQ2PS        Z1, Z1
+	VCVTDQ2PS        Z3, Z3
+	VADDPS.BCST      constants<>+532(SB), Z1, Z1
+	VADDPS.BCST      constants<>+532(SB), Z3, Z3
+	VDIVPS           Z1, Z2, Z1
+	VDIVPS           Z3, Z4, Z3
+	VANDPS.BCST      constants<>+536(SB), Z1, Z2
+	VANDPS.BCST      constants<>+536(SB), Z3, Z4
+	VORPS.BCST       constants<>+540(SB), Z2, Z2
+	VORPS.BCST       constants<>+540(SB), Z4, Z4
+	VCVTDQ2PS        Z1, Z1
+	VCVTDQ2PS        Z3, Z5
+	VBROADCASTSS     constants<>+544(SB), Z3
+	VBROADCASTSS     constants<>+544(SB), Z6
+	VFMADD213PS.BCST constants<>+548(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+548(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+552(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+552(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+556(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+556(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+560(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+560(SB), Z4, Z6
+	VFMADD231PS.BCST constants<>+564(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+564(SB), Z5, Z6
+	MOVQ             decoding_beta+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z1
+	MOVQ             decoding_slack+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z2
+	VXORPS           Z4, Z4, Z4
+	VXORPS           Z5, Z5, Z5
+	MOVQ             DI, R9
+	MOVQ             decoding_spans+0(AX), R10
+
+	PCALIGN $64
+again79:
+	VMOVUPS      (R9), Z7
+	VPADDD       Z7, Z4, Z4
+	VPADDD.BCST  constants<>+384(SB), Z7, Z7
+	VPSRAD       $0x10, Z7, Z7
+	VPADDD       Z7, Z5, Z5
+	MOVQ         decoding_spanStride+0(AX), R11
+	ADDQ         R11, R9
+	DECQ         R10
+	JNZ          again79
+	VPSLLD       $0x10, Z5, Z7
+	VPSUBD       Z7, Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VMOVUPS      (DX), Z7
+	VFMADD231PS  (CX), Z4, Z7
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z1, Z7, Z4
+	VBROADCASTSS decoding_margin+0(AX), Z7
+	VFMADD231PS  (CX), Z2, Z7
+	VCMPPS       $0x11, Z4, Z3, K1
+	VSUBPS       Z3, Z4, Z3
+	VANDPS.BCST  constants<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z3, Z7, K2
+	KMOVW        K1, decoding_bits+0(AX)(SI*8)
+	KMOVW        K2, decoding_sure+0(AX)(SI*8)
+	VCVTDQ2PS    Z5, Z3
+	VMOVUPS      64(DX), Z4
+	VFMADD231PS  64(CX), Z3, Z4
+	VMOVUPS      64(BX), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS decoding_margin+0(AX), Z1
+	VFMADD231PS  64(CX), Z2, Z1
+	VCMPPS       $0x11, Z3, Z6, K1
+	VSUBPS       Z6, Z3, Z2
+	VANDPS.BCST  constants<>+0(SB), Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	KMOVW        K1, decoding_bits+2(AX)(SI*8)
+	KMOVW        K2, decoding_sure+2(AX)(SI*8)
+	JMP          done78
+
+above77:
+	MOVQ             decoding_keyLow+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z1
+	VPADDD           Z1, Z0, Z1
+	MOVQ             decoding_keyHigh+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z2
+	VPADDD.BCST      constants<>+516(SB), Z1, Z3
+	VPADDD.BCST      constants<>+568(SB), Z1, Z4
+	VPADDD.BCST      constants<>+572(SB), Z1, Z5
+	VPSRLD           $0x10, Z1, Z6
+	VPSRLD           $0x10, Z3, Z7
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
+	VXORPS           Z6, Z1, Z1
+	VXORPS           Z7, Z3, Z3
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
+	VPMULLD.BCST     constants<>+520(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+520(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z5, Z8
 	VPSRLD           $0x0f, Z1, Z5
 	VPSRLD           $0x0f, Z3, Z6
 	VPSRLD           $0x0f, Z4, Z7
@@ -998,10 +1886,10 @@ again26:
 	VXORPS           Z2, Z3, Z3
 	VXORPS           Z2, Z4, Z4
 	VXORPS           Z2, Z5, Z2
-	VPMULLD.BCST     constants<>+536(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+536(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+536(SB), Z2, Z7
+	VPMULLD.BCST     constants<>+524(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+524(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z2, Z7
 	VPSRLD           $0x10, Z1, Z2
 	VPSRLD           $0x10, Z3, Z5
 	VPSRLD           $0x10, Z4, Z6
@@ -1010,10 +1898,10 @@ again26:
 	VXORPS           Z5, Z3, Z2
 	VXORPS           Z6, Z4, Z3
 	VXORPS           Z8, Z7, Z4
-	VPMULLD.BCST     constants<>+540(SB), Z1, Z1
-	VPMULLD.BCST     constants<>+540(SB), Z2, Z2
-	VPMULLD.BCST     constants<>+540(SB), Z3, Z3
-	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z1, Z1
+	VPMULLD.BCST     constants<>+528(SB), Z2, Z2
+	VPMULLD.BCST     constants<>+528(SB), Z3, Z3
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
 	VPSRLD           $0x01, Z1, Z1
 	VPSRLD           $0x01, Z2, Z2
 	VPSRLD           $0x01, Z3, Z3
@@ -1022,10 +1910,10 @@ again26:
 	VCVTDQ2PS        Z2, Z5
 	VCVTDQ2PS        Z3, Z6
 	VCVTDQ2PS        Z7, Z8
-	VADDPS.BCST      constants<>+544(SB), Z4, Z4
-	VADDPS.BCST      constants<>+544(SB), Z5, Z5
-	VADDPS.BCST      constants<>+544(SB), Z6, Z6
-	VADDPS.BCST      constants<>+544(SB), Z8, Z8
+	VADDPS.BCST      constants<>+532(SB), Z4, Z4
+	VADDPS.BCST      constants<>+532(SB), Z5, Z5
+	VADDPS.BCST      constants<>+532(SB), Z6, Z6
+	VADDPS.BCST      constants<>+532(SB), Z8, Z8
 	VXORPS.BCST      constants<>+0(SB), Z1, Z1
 	VXORPS.BCST      constants<>+0(SB), Z2, Z2
 	VXORPS.BCST      constants<>+0(SB), Z3, Z3
@@ -1034,141 +1922,139 @@ again26:
 	VCVTDQ2PS        Z2, Z2
 	VCVTDQ2PS        Z3, Z3
 	VCVTDQ2PS        Z7, Z7
-	VADDPS.BCST      constants<>+544(SB), Z1, Z1
-	VADDPS.BCST      constants<>+544(SB), Z2, Z2
-	VADDPS.BCST      constants<>+544(SB), Z3, Z3
-	VADDPS.BCST      constants<>+544(SB), Z7, Z7
+	VADDPS.BCST      constants<>+532(SB), Z1, Z1
+	VADDPS.BCST      constants<>+532(SB), Z2, Z2
+	VADDPS.BCST      constants<>+532(SB), Z3, Z3
+	VADDPS.BCST      constants<>+532(SB), Z7, Z7
 	VDIVPS           Z1, Z4, Z1
 	VDIVPS           Z2, Z5, Z2
 	VDIVPS           Z3, Z6, Z3
 	VDIVPS           Z7, Z8, Z7
-	VANDPS.BCST      constants<>+548(SB), Z1, Z4
-	VANDPS.BCST      constants<>+548(SB), Z2, Z5
-	VANDPS.BCST      constants<>+548(SB), Z3, Z6
-	VANDPS.BCST      constants<>+548(SB), Z7, Z8
-	VORPS.BCST       constants<>+552(SB), Z4, Z4
-	VORPS.BCST       constants<>+552(SB), Z5, Z5
-	VORPS.BCST       constants<>+552(SB), Z6, Z6
-	VORPS.BCST       constants<>+552(SB), Z8, Z8
+	VANDPS.BCST      constants<>+536(SB), Z1, Z4
+	VANDPS.BCST      constants<>+536(SB), Z2, Z5
+	VANDPS.BCST      constants<>+536(SB), Z3, Z6
+	VANDPS.BCST      constants<>+536(SB), Z7, Z8
+	VORPS.BCST       constants<>+540(SB), Z4, Z4
+	VORPS.BCST       constants<>+540(SB), Z5, Z5
+	VORPS.BCST       constants<>+540(SB), Z6, Z6
+	VORPS.BCST       constants<>+540(SB), Z8, Z8
 	VCVTDQ2PS        Z1, Z1
 	VCVTDQ2PS        Z2, Z2
 	VCVTDQ2PS        Z3, Z3
 	VCVTDQ2PS        Z7, Z11
-	VBROADCASTSS     constants<>+556(SB), Z7
-	VBROADCASTSS     constants<>+556(SB), Z9
-	VBROADCASTSS     constants<>+556(SB), Z10
-	VBROADCASTSS     constants<>+556(SB), Z12
+	VBROADCASTSS     constants<>+544(SB), Z7
+	VBROADCASTSS     constants<>+544(SB), Z9
+	VBROADCASTSS     constants<>+544(SB), Z10
+	VBROADCASTSS     constants<>+544(SB), Z12
+	VFMADD213PS.BCST constants<>+548(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+548(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+548(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+548(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+552(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+552(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+552(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+552(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+556(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+556(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+556(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+556(SB), Z8, Z12
 	VFMADD213PS.BCST constants<>+560(SB), Z4, Z7
 	VFMADD213PS.BCST constants<>+560(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+560(SB), Z6, Z10
 	VFMADD213PS.BCST constants<>+560(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+564(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+564(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+564(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+564(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+568(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+568(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+568(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+568(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+572(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+572(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+572(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+572(SB), Z8, Z12
-	VFMADD231PS.BCST constants<>+576(SB), Z1, Z7
-	VFMADD231PS.BCST constants<>+576(SB), Z2, Z9
-	VFMADD231PS.BCST constants<>+576(SB), Z3, Z10
-	VFMADD231PS.BCST constants<>+576(SB), Z11, Z12
-	VXORPS           Z1, Z1, Z1
-	VXORPS           Z2, Z2, Z2
+	VFMADD231PS.BCST constants<>+564(SB), Z1, Z7
+	VFMADD231PS.BCST constants<>+564(SB), Z2, Z9
+	VFMADD231PS.BCST constants<>+564(SB), Z3, Z10
+	VFMADD231PS.BCST constants<>+564(SB), Z11, Z12
+	MOVQ             decoding_beta+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z1
+	MOVQ             decoding_slack+0(AX), R9
+	VBROADCASTSS     (R9)(SI*4), Z2
 	VXORPS           Z3, Z3, Z3
 	VXORPS           Z4, Z4, Z4
+	VXORPS           Z5, Z5, Z5
+	VXORPS           Z6, Z6, Z6
 	MOVQ             DI, R9
 	MOVQ             decoding_spans+0(AX), R10
 
 	PCALIGN $64
-again27:
-	VMOVUPS      (R9), Z5
-	VPADDD       Z5, Z1, Z1
-	VPADDD.BCST  constants<>+384(SB), Z5, Z5
-	VPSRAD       $0x10, Z5, Z5
-	VPADDD       Z5, Z2, Z2
-	VMOVUPS      64(R9), Z5
-	VPADDD       Z5, Z3, Z3
-	VPADDD.BCST  constants<>+384(SB), Z5, Z5
-	VPSRAD       $0x10, Z5, Z5
-	VPADDD       Z5, Z4, Z4
+again80:
+	VMOVUPS      (R9), Z8
+	VPADDD       Z8, Z3, Z3
+	VPADDD.BCST  constants<>+384(SB), Z8, Z8
+	VPSRAD       $0x10, Z8, Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS      64(R9), Z8
+	VPADDD       Z8, Z5, Z5
+	VPADDD.BCST  constants<>+384(SB), Z8, Z8
+	VPSRAD       $0x10, Z8, Z8
+	VPADDD       Z8, Z6, Z6
 	MOVQ         decoding_spanStride+0(AX), R11
 	ADDQ         R11, R9
 	DECQ         R10
-	JNZ          again27
-	VPSLLD       $0x10, Z2, Z5
-	VPSUBD       Z5, Z1, Z1
-	VCVTDQ2PS    Z1, Z1
-	VMOVUPS      (DX), Z5
-	VFMADD231PS  (CX), Z1, Z5
-	VBROADCASTSS laneDraw_beta+0(SI), Z1
-	VMOVUPS      (BX), Z6
-	VFMADD231PS  Z1, Z5, Z6
-	VBROADCASTSS laneDraw_slack+0(SI), Z1
-	VBROADCASTSS decoding_margin+0(AX), Z5
-	VFMADD231PS  (CX), Z1, Z5
-	VCMPPS       $0x11, Z6, Z7, K1
-	VSUBPS       Z7, Z6, Z1
-	VANDPS.BCST  constants<>+0(SB), Z1, Z1
-	VCMPPS       $0x11, Z1, Z5, K2
-	KMOVW        K1, laneDraw_bits+0(SI)
-	KMOVW        K2, laneDraw_sure+0(SI)
-	VCVTDQ2PS    Z2, Z1
-	VMOVUPS      64(DX), Z2
-	VFMADD231PS  64(CX), Z1, Z2
-	VBROADCASTSS laneDraw_beta+0(SI), Z1
-	VMOVUPS      64(BX), Z5
-	VFMADD231PS  Z1, Z2, Z5
-	VBROADCASTSS laneDraw_slack+0(SI), Z1
-	VBROADCASTSS decoding_margin+0(AX), Z2
-	VFMADD231PS  64(CX), Z1, Z2
-	VCMPPS       $0x11, Z5, Z9, K1
-	VSUBPS       Z9, Z5, Z1
-	VANDPS.BCST  constants<>+0(SB), Z1, Z1
-	VCMPPS       $0x11, Z1, Z2, K2
-	KMOVW        K1, laneDraw_bits+2(SI)
-	KMOVW        K2, laneDraw_sure+2(SI)
-	VPSLLD       $0x10, Z4, Z1
-	VPSUBD       Z1, Z3, Z3
-	VCVTDQ2PS    Z3, Z1
-	VMOVUPS      128(DX), Z2
-	VFMADD231PS  128(CX), Z1, Z2
-	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	JNZ          again80
+	VPSLLD       $0x10, Z4, Z8
+	VPSUBD       Z8, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      (DX), Z8
+	VFMADD231PS  (CX), Z3, Z8
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z1, Z8, Z3
+	VBROADCASTSS decoding_margin+0(AX), Z8
+	VFMADD231PS  (CX), Z2, Z8
+	VCMPPS       $0x11, Z3, Z7, K1
+	VSUBPS       Z7, Z3, Z3
+	VANDPS.BCST  constants<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z3, Z8, K2
+	KMOVW        K1, decoding_bits+0(AX)(SI*8)
+	KMOVW        K2, decoding_sure+0(AX)(SI*8)
+	VCVTDQ2PS    Z4, Z3
+	VMOVUPS      64(DX), Z4
+	VFMADD231PS  64(CX), Z3, Z4
+	VMOVUPS      64(BX), Z3
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS decoding_margin+0(AX), Z4
+	VFMADD231PS  64(CX), Z2, Z4
+	VCMPPS       $0x11, Z3, Z9, K1
+	VSUBPS       Z9, Z3, Z3
+	VANDPS.BCST  constants<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z3, Z4, K2
+	KMOVW        K1, decoding_bits+2(AX)(SI*8)
+	KMOVW        K2, decoding_sure+2(AX)(SI*8)
+	VPSLLD       $0x10, Z6, Z3
+	VPSUBD       Z3, Z5, Z5
+	VCVTDQ2PS    Z5, Z3
+	VMOVUPS      128(DX), Z4
+	VFMADD231PS  128(CX), Z3, Z4
 	VMOVUPS      128(BX), Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VBROADCASTSS laneDraw_slack+0(SI), Z1
-	VBROADCASTSS decoding_margin+0(AX), Z2
-	VFMADD231PS  128(CX), Z1, Z2
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS decoding_margin+0(AX), Z4
+	VFMADD231PS  128(CX), Z2, Z4
 	VCMPPS       $0x11, Z3, Z10, K1
-	VSUBPS       Z10, Z3, Z1
-	VANDPS.BCST  constants<>+0(SB), Z1, Z1
-	VCMPPS       $0x11, Z1, Z2, K2
-	KMOVW        K1, laneDraw_bits+4(SI)
-	KMOVW        K2, laneDraw_sure+4(SI)
-	VCVTDQ2PS    Z4, Z1
-	VMOVUPS      192(DX), Z2
-	VFMADD231PS  192(CX), Z1, Z2
-	VBROADCASTSS laneDraw_beta+0(SI), Z1
+	VSUBPS       Z10, Z3, Z3
+	VANDPS.BCST  constants<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z3, Z4, K2
+	KMOVW        K1, decoding_bits+4(AX)(SI*8)
+	KMOVW        K2, decoding_sure+4(AX)(SI*8)
+	VCVTDQ2PS    Z6, Z3
+	VMOVUPS      192(DX), Z4
+	VFMADD231PS  192(CX), Z3, Z4
 	VMOVUPS      192(BX), Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VBROADCASTSS laneDraw_slack+0(SI), Z1
-	VBROADCASTSS decoding_margin+0(AX), Z2
-	VFMADD231PS  192(CX), Z1, Z2
+	VFMADD231PS  Z1, Z4, Z3
+	VBROADCASTSS decoding_margin+0(AX), Z1
+	VFMADD231PS  192(CX), Z2, Z1
 	VCMPPS       $0x11, Z3, Z12, K1
-	VSUBPS       Z12, Z3, Z1
-	VANDPS.BCST  constants<>+0(SB), Z1, Z1
-	VCMPPS       $0x11, Z1, Z2, K2
-	KMOVW        K1, laneDraw_bits+6(SI)
-	KMOVW        K2, laneDraw_sure+6(SI)
-	LEAQ         laneDraw__size+0(SI), SI
-	ADDQ         $+128, DI
-	DECQ         R8
-	JNZ          again26
+	VSUBPS       Z12, Z3, Z2
+	VANDPS.BCST  constants<>+0(SB), Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	KMOVW        K1, decoding_bits+6(AX)(SI*8)
+	KMOVW        K2, decoding_sure+6(AX)(SI*8)
+
+done78:
+	ADDQ $+1, SI
+	ADDQ $+128, DI
+	DECQ R8
+	JNZ  again76
 	VZEROUPPER
 	RET
 
@@ -1185,7 +2071,7 @@ TEXT ·fineDotAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         dotting_count+0(AX), DI
 
 	PCALIGN $64
-again28:
+again81:
 	VMULPS    (CX), Z0, Z2
 	VCVTPS2DQ Z2, Z2
 	KMOVW     (BX), K1
@@ -1206,7 +2092,7 @@ again28:
 	ADDQ      DX, CX
 	ADDQ      SI, BX
 	DECQ      DI
-	JNZ       again28
+	JNZ       again81
 	VMOVUPS   Z1, dotting_sums+0(AX)
 	VZEROUPPER
 	RET
@@ -1221,12 +2107,12 @@ TEXT ·expandAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_y+0(AX), DX
 	MOVQ         column_yStride+0(AX), BX
 	SHLQ         $0x02, BX
-	VBROADCASTSS constants<>+552(SB), Z0
+	VBROADCASTSS constants<>+540(SB), Z0
 	MOVQ         column_units+0(AX), AX
-	JMP          test30
+	JMP          test83
 
 	PCALIGN $64
-loop29:
+loop82:
 	KMOVW     (CX), K1
 	ADDQ      $+8, CX
 	VMOVAPS.Z Z0, K1, Z1
@@ -1234,9 +2120,9 @@ loop29:
 	ADDQ      BX, DX
 	ADDQ      $-1, AX
 
-test30:
+test83:
 	CMPQ AX, $+0
-	JG   loop29
+	JG   loop82
 	VZEROUPPER
 	RET
 
@@ -1266,119 +2152,117 @@ TEXT ·drawBinaryAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS column_margin+0(AX), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test32
+	JMP          test85
 
 	PCALIGN $64
-loop31:
-	VPADDD.BCST      constants<>+8(SB), Z1, Z4
-	VPADDD.BCST      constants<>+512(SB), Z1, Z5
+loop84:
+	VPADDD.BCST      constants<>+512(SB), Z1, Z4
+	VPADDD.BCST      constants<>+576(SB), Z1, Z5
 	VPADDD.BCST      constants<>+580(SB), Z1, Z6
-	VPADDD.BCST      constants<>+584(SB), Z1, Z7
-	VPADDD.BCST      constants<>+588(SB), Z1, Z1
+	VPSRLD           $0x10, Z1, Z7
 	VPSRLD           $0x10, Z4, Z8
 	VPSRLD           $0x10, Z5, Z9
 	VPSRLD           $0x10, Z6, Z10
-	VPSRLD           $0x10, Z7, Z11
+	VXORPS           Z7, Z1, Z7
 	VXORPS           Z8, Z4, Z4
 	VXORPS           Z9, Z5, Z5
 	VXORPS           Z10, Z6, Z6
-	VXORPS           Z11, Z7, Z7
-	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+532(SB), Z7, Z10
-	VPSRLD           $0x0f, Z4, Z7
-	VPSRLD           $0x0f, Z5, Z8
-	VPSRLD           $0x0f, Z6, Z9
+	VPMULLD.BCST     constants<>+520(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+520(SB), Z6, Z10
+	VPSRLD           $0x0f, Z7, Z6
+	VPSRLD           $0x0f, Z4, Z8
+	VPSRLD           $0x0f, Z5, Z9
 	VPSRLD           $0x0f, Z10, Z11
-	VXORPS           Z7, Z4, Z4
-	VXORPS           Z8, Z5, Z5
-	VXORPS           Z9, Z6, Z6
+	VXORPS           Z6, Z7, Z6
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
 	VXORPS           Z11, Z10, Z7
+	VXORPS           Z2, Z6, Z6
 	VXORPS           Z2, Z4, Z4
 	VXORPS           Z2, Z5, Z5
-	VXORPS           Z2, Z6, Z6
 	VXORPS           Z2, Z7, Z7
-	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+536(SB), Z7, Z10
-	VPSRLD           $0x10, Z4, Z7
-	VPSRLD           $0x10, Z5, Z8
-	VPSRLD           $0x10, Z6, Z9
+	VPMULLD.BCST     constants<>+524(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+524(SB), Z7, Z10
+	VPSRLD           $0x10, Z6, Z7
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
 	VPSRLD           $0x10, Z10, Z11
-	VXORPS           Z7, Z4, Z4
-	VXORPS           Z8, Z5, Z5
-	VXORPS           Z9, Z6, Z6
+	VXORPS           Z7, Z6, Z6
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
 	VXORPS           Z11, Z10, Z7
-	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+540(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+528(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+528(SB), Z7, Z7
+	VPSRLD           $0x01, Z6, Z6
 	VPSRLD           $0x01, Z4, Z4
 	VPSRLD           $0x01, Z5, Z5
-	VPSRLD           $0x01, Z6, Z6
 	VPSRLD           $0x01, Z7, Z10
-	VCVTDQ2PS        Z4, Z7
-	VCVTDQ2PS        Z5, Z8
-	VCVTDQ2PS        Z6, Z9
+	VCVTDQ2PS        Z6, Z7
+	VCVTDQ2PS        Z4, Z8
+	VCVTDQ2PS        Z5, Z9
 	VCVTDQ2PS        Z10, Z11
-	VADDPS.BCST      constants<>+544(SB), Z7, Z7
-	VADDPS.BCST      constants<>+544(SB), Z8, Z8
-	VADDPS.BCST      constants<>+544(SB), Z9, Z9
-	VADDPS.BCST      constants<>+544(SB), Z11, Z11
+	VADDPS.BCST      constants<>+532(SB), Z7, Z7
+	VADDPS.BCST      constants<>+532(SB), Z8, Z8
+	VADDPS.BCST      constants<>+532(SB), Z9, Z9
+	VADDPS.BCST      constants<>+532(SB), Z11, Z11
+	VXORPS.BCST      constants<>+0(SB), Z6, Z6
 	VXORPS.BCST      constants<>+0(SB), Z4, Z4
 	VXORPS.BCST      constants<>+0(SB), Z5, Z5
-	VXORPS.BCST      constants<>+0(SB), Z6, Z6
 	VXORPS.BCST      constants<>+0(SB), Z10, Z10
+	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z4, Z4
 	VCVTDQ2PS        Z5, Z5
-	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z10, Z10
-	VADDPS.BCST      constants<>+544(SB), Z4, Z4
-	VADDPS.BCST      constants<>+544(SB), Z5, Z5
-	VADDPS.BCST      constants<>+544(SB), Z6, Z6
-	VADDPS.BCST      constants<>+544(SB), Z10, Z10
-	VDIVPS           Z4, Z7, Z4
-	VDIVPS           Z5, Z8, Z5
-	VDIVPS           Z6, Z9, Z6
+	VADDPS.BCST      constants<>+532(SB), Z6, Z6
+	VADDPS.BCST      constants<>+532(SB), Z4, Z4
+	VADDPS.BCST      constants<>+532(SB), Z5, Z5
+	VADDPS.BCST      constants<>+532(SB), Z10, Z10
+	VDIVPS           Z6, Z7, Z6
+	VDIVPS           Z4, Z8, Z4
+	VDIVPS           Z5, Z9, Z5
 	VDIVPS           Z10, Z11, Z10
-	VANDPS.BCST      constants<>+548(SB), Z4, Z7
-	VANDPS.BCST      constants<>+548(SB), Z5, Z8
-	VANDPS.BCST      constants<>+548(SB), Z6, Z9
-	VANDPS.BCST      constants<>+548(SB), Z10, Z11
-	VORPS.BCST       constants<>+552(SB), Z7, Z7
-	VORPS.BCST       constants<>+552(SB), Z8, Z8
-	VORPS.BCST       constants<>+552(SB), Z9, Z9
-	VORPS.BCST       constants<>+552(SB), Z11, Z11
+	VANDPS.BCST      constants<>+536(SB), Z6, Z7
+	VANDPS.BCST      constants<>+536(SB), Z4, Z8
+	VANDPS.BCST      constants<>+536(SB), Z5, Z9
+	VANDPS.BCST      constants<>+536(SB), Z10, Z11
+	VORPS.BCST       constants<>+540(SB), Z7, Z7
+	VORPS.BCST       constants<>+540(SB), Z8, Z8
+	VORPS.BCST       constants<>+540(SB), Z9, Z9
+	VORPS.BCST       constants<>+540(SB), Z11, Z11
+	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z4, Z4
 	VCVTDQ2PS        Z5, Z5
-	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z10, Z14
-	VBROADCASTSS     constants<>+556(SB), Z10
-	VBROADCASTSS     constants<>+556(SB), Z12
-	VBROADCASTSS     constants<>+556(SB), Z13
-	VBROADCASTSS     constants<>+556(SB), Z15
+	VBROADCASTSS     constants<>+544(SB), Z10
+	VBROADCASTSS     constants<>+544(SB), Z12
+	VBROADCASTSS     constants<>+544(SB), Z13
+	VBROADCASTSS     constants<>+544(SB), Z15
+	VFMADD213PS.BCST constants<>+548(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+548(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+548(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+548(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+552(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+552(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+552(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+552(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+556(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+556(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+556(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+556(SB), Z11, Z15
 	VFMADD213PS.BCST constants<>+560(SB), Z7, Z10
 	VFMADD213PS.BCST constants<>+560(SB), Z8, Z12
 	VFMADD213PS.BCST constants<>+560(SB), Z9, Z13
 	VFMADD213PS.BCST constants<>+560(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+564(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+564(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+564(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+564(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+568(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+568(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+568(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+568(SB), Z11, Z15
-	VFMADD213PS.BCST constants<>+572(SB), Z7, Z10
-	VFMADD213PS.BCST constants<>+572(SB), Z8, Z12
-	VFMADD213PS.BCST constants<>+572(SB), Z9, Z13
-	VFMADD213PS.BCST constants<>+572(SB), Z11, Z15
-	VFMADD231PS.BCST constants<>+576(SB), Z4, Z10
-	VFMADD231PS.BCST constants<>+576(SB), Z5, Z12
-	VFMADD231PS.BCST constants<>+576(SB), Z6, Z13
-	VFMADD231PS.BCST constants<>+576(SB), Z14, Z15
+	VFMADD231PS.BCST constants<>+564(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+564(SB), Z4, Z12
+	VFMADD231PS.BCST constants<>+564(SB), Z5, Z13
+	VFMADD231PS.BCST constants<>+564(SB), Z14, Z15
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -1431,43 +2315,42 @@ loop31:
 	ADDQ             $+8, SI
 	KMOVW            K2, (DI)
 	ADDQ             $+8, DI
+	VPADDD.BCST      constants<>+584(SB), Z1, Z1
 	ADDQ             $-4, AX
 
-test32:
+test85:
 	CMPQ AX, $+3
-	JG   loop31
-	JMP  test34
+	JG   loop84
+	JMP  test87
 
 	PCALIGN $64
-loop33:
-	VPADDD.BCST      constants<>+8(SB), Z1, Z4
-	VPADDD.BCST      constants<>+512(SB), Z1, Z1
-	VPSRLD           $0x10, Z4, Z5
-	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
+loop86:
+	VPSRLD           $0x10, Z1, Z4
+	VXORPS           Z4, Z1, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
 	VPSRLD           $0x0f, Z4, Z5
 	VXORPS           Z5, Z4, Z4
 	VXORPS           Z2, Z4, Z4
-	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z5
 	VXORPS           Z5, Z4, Z4
-	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
 	VPSRLD           $0x01, Z4, Z4
 	VCVTDQ2PS        Z4, Z5
-	VADDPS.BCST      constants<>+544(SB), Z5, Z5
+	VADDPS.BCST      constants<>+532(SB), Z5, Z5
 	VXORPS.BCST      constants<>+0(SB), Z4, Z4
 	VCVTDQ2PS        Z4, Z4
-	VADDPS.BCST      constants<>+544(SB), Z4, Z4
+	VADDPS.BCST      constants<>+532(SB), Z4, Z4
 	VDIVPS           Z4, Z5, Z4
-	VANDPS.BCST      constants<>+548(SB), Z4, Z5
-	VORPS.BCST       constants<>+552(SB), Z5, Z5
+	VANDPS.BCST      constants<>+536(SB), Z4, Z5
+	VORPS.BCST       constants<>+540(SB), Z5, Z5
 	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+556(SB), Z6
+	VBROADCASTSS     constants<>+544(SB), Z6
+	VFMADD213PS.BCST constants<>+548(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+552(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+556(SB), Z5, Z6
 	VFMADD213PS.BCST constants<>+560(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+564(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+568(SB), Z5, Z6
-	VFMADD213PS.BCST constants<>+572(SB), Z5, Z6
-	VFMADD231PS.BCST constants<>+576(SB), Z4, Z6
+	VFMADD231PS.BCST constants<>+564(SB), Z4, Z6
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -1481,15 +2364,16 @@ loop33:
 	ADDQ             $+8, SI
 	KMOVW            K2, (DI)
 	ADDQ             $+8, DI
+	VPADDD.BCST      constants<>+512(SB), Z1, Z1
 	ADDQ             $-1, AX
 
-test34:
+test87:
 	CMPQ AX, $+0
-	JG   loop33
+	JG   loop86
 	VZEROUPPER
 	RET
 
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         column_x+0(AX), CX
@@ -1513,235 +2397,310 @@ TEXT ·drawOneHotAVX512<>(SB), NOSPLIT, $0-8
 	VPADDD       Z1, Z2, Z1
 	MOVQ         column_keyHigh+0(AX), R8
 	VMOVUPS      (R8), Z2
-	MOVQ         column_spread+0(AX), R8
-	VMOVUPS      (R8), Z3
-	VBROADCASTSS column_step+0(AX), Z4
-	VBROADCASTSS column_margin+0(AX), Z5
-	VFMADD231PS  Z3, Z4, Z5
 	MOVQ         column_units+0(AX), R8
-	JMP          test36
+	JMP          test89
 
 	PCALIGN $64
-loop35:
-	MOVQ         CX, R9
-	MOVQ         BX, R10
-	VBROADCASTSS constants<>+592(SB), Z3
-	MOVQ         column_states+0(AX), R11
-
-	PCALIGN $64
-again37:
-	VMOVUPS      (R9), Z4
-	ADDQ         DX, R9
-	VBROADCASTSS (R10), Z6
-	ADDQ         $+4, R10
-	VFMADD231PS  Z0, Z4, Z6
-	VMAXPS       Z6, Z3, Z3
-	DECQ         R11
-	JNZ          again37
+loop88:
 	MOVQ         column_y+0(AX), R9
-	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS constants<>+588(SB), Z3
 	MOVQ         column_states+0(AX), R10
-	JMP          test39
+	JMP          test91
 
 	PCALIGN $64
-loop38:
-	VMOVUPS          (CX), Z6
+loop90:
+	VPADDD.BCST      constants<>+512(SB), Z1, Z4
+	VPADDD.BCST      constants<>+576(SB), Z1, Z5
+	VPADDD.BCST      constants<>+580(SB), Z1, Z6
+	VPSRLD           $0x10, Z1, Z7
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
+	VPSRLD           $0x10, Z6, Z10
+	VXORPS           Z7, Z1, Z7
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
+	VXORPS           Z10, Z6, Z6
+	VPMULLD.BCST     constants<>+520(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+520(SB), Z6, Z10
+	VPSRLD           $0x0f, Z7, Z6
+	VPSRLD           $0x0f, Z4, Z8
+	VPSRLD           $0x0f, Z5, Z9
+	VPSRLD           $0x0f, Z10, Z11
+	VXORPS           Z6, Z7, Z6
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
+	VXORPS           Z11, Z10, Z7
+	VXORPS           Z2, Z6, Z6
+	VXORPS           Z2, Z4, Z4
+	VXORPS           Z2, Z5, Z5
+	VXORPS           Z2, Z7, Z7
+	VPMULLD.BCST     constants<>+524(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+524(SB), Z7, Z10
+	VPSRLD           $0x10, Z6, Z7
+	VPSRLD           $0x10, Z4, Z8
+	VPSRLD           $0x10, Z5, Z9
+	VPSRLD           $0x10, Z10, Z11
+	VXORPS           Z7, Z6, Z6
+	VXORPS           Z8, Z4, Z4
+	VXORPS           Z9, Z5, Z5
+	VXORPS           Z11, Z10, Z7
+	VPMULLD.BCST     constants<>+528(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+528(SB), Z7, Z7
+	VPSRLD           $0x01, Z6, Z6
+	VPSRLD           $0x01, Z4, Z4
+	VPSRLD           $0x01, Z5, Z5
+	VPSRLD           $0x01, Z7, Z7
+	VORPS.BCST       constants<>+452(SB), Z6, Z6
+	VORPS.BCST       constants<>+452(SB), Z4, Z4
+	VORPS.BCST       constants<>+452(SB), Z5, Z5
+	VORPS.BCST       constants<>+452(SB), Z7, Z7
+	VCVTDQ2PS        Z6, Z6
+	VCVTDQ2PS        Z4, Z4
+	VCVTDQ2PS        Z5, Z5
+	VCVTDQ2PS        Z7, Z7
+	VMULPS.BCST      constants<>+592(SB), Z6, Z6
+	VMULPS.BCST      constants<>+592(SB), Z4, Z4
+	VMULPS.BCST      constants<>+592(SB), Z5, Z5
+	VMULPS.BCST      constants<>+592(SB), Z7, Z10
+	VADDPS.BCST      constants<>+540(SB), Z6, Z7
+	VADDPS.BCST      constants<>+540(SB), Z4, Z8
+	VADDPS.BCST      constants<>+540(SB), Z5, Z9
+	VADDPS.BCST      constants<>+540(SB), Z10, Z11
+	VPSUBD.BCST      constants<>+596(SB), Z7, Z7
+	VPSUBD.BCST      constants<>+596(SB), Z8, Z8
+	VPSUBD.BCST      constants<>+596(SB), Z9, Z9
+	VPSUBD.BCST      constants<>+596(SB), Z11, Z11
+	VANDPS.BCST      constants<>+588(SB), Z7, Z7
+	VANDPS.BCST      constants<>+588(SB), Z8, Z8
+	VANDPS.BCST      constants<>+588(SB), Z9, Z9
+	VANDPS.BCST      constants<>+588(SB), Z11, Z17
+	VBROADCASTSS     constants<>+540(SB), Z11
+	VBROADCASTSS     constants<>+540(SB), Z13
+	VBROADCASTSS     constants<>+540(SB), Z14
+	VBROADCASTSS     constants<>+540(SB), Z12
+	VPSUBD           Z7, Z11, Z11
+	VPSUBD           Z8, Z13, Z13
+	VPSUBD           Z9, Z14, Z15
+	VPSUBD           Z17, Z12, Z18
+	VSUBPS.BCST      constants<>+540(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+540(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+540(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+540(SB), Z18, Z19
+	VFMADD231PS      Z6, Z11, Z12
+	VFMADD231PS      Z4, Z13, Z14
+	VFMADD231PS      Z5, Z15, Z16
+	VFMADD231PS      Z10, Z18, Z19
+	VCVTDQ2PS        Z7, Z4
+	VCVTDQ2PS        Z8, Z5
+	VCVTDQ2PS        Z9, Z6
+	VCVTDQ2PS        Z17, Z7
+	VMULPS.BCST      constants<>+600(SB), Z4, Z4
+	VMULPS.BCST      constants<>+600(SB), Z5, Z5
+	VMULPS.BCST      constants<>+600(SB), Z6, Z6
+	VMULPS.BCST      constants<>+600(SB), Z7, Z10
+	VBROADCASTSS     constants<>+604(SB), Z7
+	VBROADCASTSS     constants<>+604(SB), Z8
+	VBROADCASTSS     constants<>+604(SB), Z9
+	VBROADCASTSS     constants<>+604(SB), Z11
+	VFMADD213PS.BCST constants<>+608(SB), Z12, Z7
+	VFMADD213PS.BCST constants<>+608(SB), Z14, Z8
+	VFMADD213PS.BCST constants<>+608(SB), Z16, Z9
+	VFMADD213PS.BCST constants<>+608(SB), Z19, Z11
+	VFMADD213PS.BCST constants<>+612(SB), Z12, Z7
+	VFMADD213PS.BCST constants<>+612(SB), Z14, Z8
+	VFMADD213PS.BCST constants<>+612(SB), Z16, Z9
+	VFMADD213PS.BCST constants<>+612(SB), Z19, Z11
+	VFMADD213PS.BCST constants<>+616(SB), Z12, Z7
+	VFMADD213PS.BCST constants<>+616(SB), Z14, Z8
+	VFMADD213PS.BCST constants<>+616(SB), Z16, Z9
+	VFMADD213PS.BCST constants<>+616(SB), Z19, Z11
+	VFMADD213PS.BCST constants<>+620(SB), Z12, Z7
+	VFMADD213PS.BCST constants<>+620(SB), Z14, Z8
+	VFMADD213PS.BCST constants<>+620(SB), Z16, Z9
+	VFMADD213PS.BCST constants<>+620(SB), Z19, Z11
+	VFMADD231PS      Z12, Z7, Z4
+	VFMADD231PS      Z14, Z8, Z5
+	VFMADD231PS      Z16, Z9, Z6
+	VFMADD231PS      Z19, Z11, Z10
+	VANDPS.BCST      constants<>+536(SB), Z4, Z7
+	VANDPS.BCST      constants<>+536(SB), Z5, Z8
+	VANDPS.BCST      constants<>+536(SB), Z6, Z9
+	VANDPS.BCST      constants<>+536(SB), Z10, Z11
+	VORPS.BCST       constants<>+540(SB), Z7, Z7
+	VORPS.BCST       constants<>+540(SB), Z8, Z8
+	VORPS.BCST       constants<>+540(SB), Z9, Z9
+	VORPS.BCST       constants<>+540(SB), Z11, Z11
+	VCVTDQ2PS        Z4, Z4
+	VCVTDQ2PS        Z5, Z5
+	VCVTDQ2PS        Z6, Z6
+	VCVTDQ2PS        Z10, Z14
+	VBROADCASTSS     constants<>+544(SB), Z10
+	VBROADCASTSS     constants<>+544(SB), Z12
+	VBROADCASTSS     constants<>+544(SB), Z13
+	VBROADCASTSS     constants<>+544(SB), Z15
+	VFMADD213PS.BCST constants<>+548(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+548(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+548(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+548(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+552(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+552(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+552(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+552(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+556(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+556(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+556(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+556(SB), Z11, Z15
+	VFMADD213PS.BCST constants<>+560(SB), Z7, Z10
+	VFMADD213PS.BCST constants<>+560(SB), Z8, Z12
+	VFMADD213PS.BCST constants<>+560(SB), Z9, Z13
+	VFMADD213PS.BCST constants<>+560(SB), Z11, Z15
+	VFMADD231PS.BCST constants<>+564(SB), Z4, Z10
+	VFMADD231PS.BCST constants<>+564(SB), Z5, Z12
+	VFMADD231PS.BCST constants<>+564(SB), Z6, Z13
+	VFMADD231PS.BCST constants<>+564(SB), Z14, Z15
+	PREFETCHT1       64(CX)
+	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
-	VBROADCASTSS     (BX), Z7
+	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z6, Z7
-	VSUBPS           Z3, Z7, Z6
-	VMOVUPS          (CX), Z7
-	ADDQ             DX, CX
-	VBROADCASTSS     (BX), Z8
-	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z7, Z8
-	VSUBPS           Z3, Z8, Z7
-	VMOVUPS          (CX), Z8
-	ADDQ             DX, CX
-	VBROADCASTSS     (BX), Z9
-	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z8, Z9
-	VSUBPS           Z3, Z9, Z8
-	VMOVUPS          (CX), Z9
-	ADDQ             DX, CX
-	VBROADCASTSS     (BX), Z10
-	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z9, Z10
-	VSUBPS           Z3, Z10, Z9
-	VBROADCASTSS     constants<>+596(SB), Z10
-	VBROADCASTSS     constants<>+596(SB), Z11
-	VBROADCASTSS     constants<>+596(SB), Z12
-	VBROADCASTSS     constants<>+596(SB), Z13
-	VMAXPS           Z6, Z10, Z6
-	VMAXPS           Z7, Z11, Z7
-	VMAXPS           Z8, Z12, Z8
-	VMAXPS           Z9, Z13, Z15
-	VBROADCASTSS     constants<>+600(SB), Z9
-	VBROADCASTSS     constants<>+600(SB), Z11
-	VBROADCASTSS     constants<>+600(SB), Z13
-	VBROADCASTSS     constants<>+600(SB), Z16
-	VFMADD231PS.BCST constants<>+604(SB), Z6, Z9
-	VFMADD231PS.BCST constants<>+604(SB), Z7, Z11
-	VFMADD231PS.BCST constants<>+604(SB), Z8, Z13
-	VFMADD231PS.BCST constants<>+604(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+600(SB), Z9, Z10
-	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+600(SB), Z16, Z17
-	VFMADD231PS.BCST constants<>+608(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+608(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+608(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+608(SB), Z17, Z15
-	VFMADD231PS.BCST constants<>+612(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+612(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+612(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+612(SB), Z17, Z15
-	VBROADCASTSS     constants<>+616(SB), Z10
-	VBROADCASTSS     constants<>+616(SB), Z12
-	VBROADCASTSS     constants<>+616(SB), Z14
-	VBROADCASTSS     constants<>+616(SB), Z17
-	VFMADD213PS.BCST constants<>+620(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+620(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+620(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+620(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+624(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+624(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+624(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+624(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+628(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+628(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+628(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+628(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+632(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+632(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+632(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+632(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+636(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+636(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+636(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+636(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
-	VPSLLD           $0x17, Z9, Z6
-	VPSLLD           $0x17, Z11, Z7
-	VPSLLD           $0x17, Z13, Z8
-	VPSLLD           $0x17, Z16, Z9
-	VMULPS           Z6, Z10, Z6
-	VMULPS           Z7, Z12, Z7
-	VMULPS           Z8, Z14, Z8
-	VMULPS           Z9, Z17, Z9
-	VADDPS           Z6, Z4, Z4
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z10, Z5, Z4
+	VMAXPS           Z4, Z3, Z3
 	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
-	VADDPS           Z7, Z4, Z4
+	PREFETCHT1       64(CX)
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z12, Z5, Z4
+	VMAXPS           Z4, Z3, Z3
 	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
-	VADDPS           Z8, Z4, Z4
+	PREFETCHT1       64(CX)
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z13, Z5, Z4
+	VMAXPS           Z4, Z3, Z3
 	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
-	VADDPS           Z9, Z4, Z4
+	PREFETCHT1       64(CX)
+	VMOVUPS          (CX), Z4
+	ADDQ             DX, CX
+	VBROADCASTSS     (BX), Z5
+	ADDQ             $+4, BX
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z15, Z5, Z4
+	VMAXPS           Z4, Z3, Z3
 	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
+	VPADDD.BCST      constants<>+584(SB), Z1, Z1
 	ADDQ             $-4, R10
 
-test39:
+test91:
 	CMPQ R10, $+3
-	JG   loop38
-	JMP  test41
+	JG   loop90
+	JMP  test93
 
 	PCALIGN $64
-loop40:
-	VMOVUPS          (CX), Z6
+loop92:
+	VPSRLD           $0x10, Z1, Z4
+	VXORPS           Z4, Z1, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VXORPS           Z2, Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
+	VPSRLD           $0x10, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
+	VPSRLD           $0x01, Z4, Z4
+	VORPS.BCST       constants<>+452(SB), Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VMULPS.BCST      constants<>+592(SB), Z4, Z4
+	VADDPS.BCST      constants<>+540(SB), Z4, Z5
+	VPSUBD.BCST      constants<>+596(SB), Z5, Z5
+	VANDPS.BCST      constants<>+588(SB), Z5, Z5
+	VBROADCASTSS     constants<>+540(SB), Z6
+	VPSUBD           Z5, Z6, Z6
+	VSUBPS.BCST      constants<>+540(SB), Z6, Z7
+	VFMADD231PS      Z4, Z6, Z7
+	VCVTDQ2PS        Z5, Z4
+	VMULPS.BCST      constants<>+600(SB), Z4, Z4
+	VBROADCASTSS     constants<>+604(SB), Z5
+	VFMADD213PS.BCST constants<>+608(SB), Z7, Z5
+	VFMADD213PS.BCST constants<>+612(SB), Z7, Z5
+	VFMADD213PS.BCST constants<>+616(SB), Z7, Z5
+	VFMADD213PS.BCST constants<>+620(SB), Z7, Z5
+	VFMADD231PS      Z7, Z5, Z4
+	VANDPS.BCST      constants<>+536(SB), Z4, Z5
+	VORPS.BCST       constants<>+540(SB), Z5, Z5
+	VCVTDQ2PS        Z4, Z4
+	VBROADCASTSS     constants<>+544(SB), Z6
+	VFMADD213PS.BCST constants<>+548(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+552(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+556(SB), Z5, Z6
+	VFMADD213PS.BCST constants<>+560(SB), Z5, Z6
+	VFMADD231PS.BCST constants<>+564(SB), Z4, Z6
+	PREFETCHT1       64(CX)
+	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
-	VBROADCASTSS     (BX), Z7
+	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
-	VFMADD231PS      Z0, Z6, Z7
-	VSUBPS           Z3, Z7, Z6
-	VBROADCASTSS     constants<>+596(SB), Z7
-	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+600(SB), Z7
-	VFMADD231PS.BCST constants<>+604(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+600(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+608(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+612(SB), Z8, Z6
-	VBROADCASTSS     constants<>+616(SB), Z8
-	VFMADD213PS.BCST constants<>+620(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+624(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+628(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+632(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+636(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
-	VPSLLD           $0x17, Z7, Z6
-	VMULPS           Z6, Z8, Z6
-	VADDPS           Z6, Z4, Z4
+	VFMADD231PS      Z0, Z4, Z5
+	VSUBPS           Z6, Z5, Z4
+	VMAXPS           Z4, Z3, Z3
 	VMOVUPS          Z4, (R9)
 	ADDQ             $+64, R9
+	VPADDD.BCST      constants<>+512(SB), Z1, Z1
 	ADDQ             $-1, R10
 
-test41:
+test93:
 	CMPQ             R10, $+0
-	JG               loop40
-	VPSRLD           $0x10, Z1, Z6
-	VXORPS           Z6, Z1, Z6
-	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
-	VPSRLD           $0x0f, Z6, Z7
-	VXORPS           Z7, Z6, Z6
-	VXORPS           Z2, Z6, Z6
-	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
-	VPSRLD           $0x10, Z6, Z7
-	VXORPS           Z7, Z6, Z6
-	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
-	VPSRLD           $0x01, Z6, Z6
-	VCVTDQ2PS        Z6, Z6
-	VBROADCASTSS     constants<>+644(SB), Z7
-	VFMADD231PS.BCST constants<>+648(SB), Z6, Z7
-	VMULPS           Z4, Z7, Z6
-	VBROADCASTSS     column_states+0(AX), Z7
-	VPMULLD.BCST     constants<>+512(SB), Z7, Z7
-	VPADDD           Z7, Z1, Z1
+	JG               loop92
+	MOVQ             column_spread+0(AX), R9
+	VMOVUPS          (R9), Z4
+	VBROADCASTSS     column_step+0(AX), Z5
+	VBROADCASTSS     column_margin+0(AX), Z6
+	VFMADD231PS      Z4, Z5, Z6
+	VANDPS.BCST      constants<>+0(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+624(SB), Z4, Z6
+	VSUBPS           Z6, Z3, Z3
 	MOVQ             column_y+0(AX), R9
-	VXORPS           Z7, Z7, Z7
-	VMOVUPS          Z4, Z8
+	VXORPS           Z4, Z4, Z4
+	VBROADCASTSS     constants<>+540(SB), Z5
 	MOVQ             column_states+0(AX), R10
 
 	PCALIGN $64
-again42:
-	VMOVUPS          (R9), Z9
-	ADDQ             $+64, R9
-	VSUBPS           Z6, Z9, Z9
-	VBROADCASTSS     constants<>+8(SB), Z10
-	VCMPPS           $0x11, Z7, Z10, K1
-	VBROADCASTSS     constants<>+8(SB), Z7
-	VCMPPS           $0x11, Z9, Z7, K2
-	KXORW            K1, K2, K1
-	KMOVW            K1, (SI)
-	ADDQ             $+8, SI
-	VANDPS.BCST      constants<>+0(SB), Z9, Z7
-	VMINPS           Z7, Z8, Z8
-	VMOVUPS          Z9, Z7
-	DECQ             R10
-	JNZ              again42
-	VANDPS.BCST      constants<>+0(SB), Z3, Z3
-	VMOVUPS          Z5, Z6
-	VFMADD231PS.BCST constants<>+652(SB), Z3, Z6
-	VMULPS           Z4, Z6, Z3
-	VCMPPS           $0x11, Z8, Z3, K1
-	KMOVW            K1, (DI)
-	ADDQ             $+8, DI
-	MOVQ             column_states+0(AX), R9
-	SUBQ             R9, R8
+again94:
+	VMOVUPS     (R9), Z6
+	ADDQ        $+64, R9
+	VCMPPS      $0x11, Z6, Z3, K1
+	KMOVW       K1, (SI)
+	ADDQ        $+8, SI
+	VMOVAPS.Z   Z5, K1, Z6
+	VADDPS      Z6, Z4, Z4
+	DECQ        R10
+	JNZ         again94
+	VCMPPS.BCST $0x00, constants<>+540(SB), Z4, K1
+	KMOVW       K1, (DI)
+	ADDQ        $+8, DI
+	MOVQ        column_states+0(AX), R9
+	SUBQ        R9, R8
 
-test36:
+test89:
 	CMPQ R8, $+0
-	JG   loop35
+	JG   loop88
 	VZEROUPPER
 	RET
 
@@ -1761,258 +2720,256 @@ TEXT ·drawNormalAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ         column_spread+0(AX), R9
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS column_first+0(AX), Z2
-	VPMULLD.BCST constants<>+580(SB), Z2, Z2
+	VPMULLD.BCST constants<>+576(SB), Z2, Z2
 	MOVQ         column_keyLow+0(AX), R9
 	VMOVUPS      (R9), Z3
 	VPADDD       Z2, Z3, Z2
 	MOVQ         column_keyHigh+0(AX), R9
 	VMOVUPS      (R9), Z3
 	MOVQ         column_units+0(AX), AX
-	JMP          test44
+	JMP          test96
 
 	PCALIGN $64
-loop43:
-	VPADDD.BCST      constants<>+8(SB), Z2, Z4
-	VPADDD.BCST      constants<>+580(SB), Z2, Z5
-	VPADDD.BCST      constants<>+588(SB), Z2, Z6
-	VPADDD.BCST      constants<>+656(SB), Z2, Z7
-	VPADDD.BCST      constants<>+660(SB), Z2, Z2
+loop95:
+	VPADDD.BCST      constants<>+576(SB), Z2, Z4
+	VPADDD.BCST      constants<>+584(SB), Z2, Z5
+	VPADDD.BCST      constants<>+628(SB), Z2, Z6
+	VPSRLD           $0x10, Z2, Z7
 	VPSRLD           $0x10, Z4, Z8
 	VPSRLD           $0x10, Z5, Z9
 	VPSRLD           $0x10, Z6, Z10
-	VPSRLD           $0x10, Z7, Z11
+	VXORPS           Z7, Z2, Z7
 	VXORPS           Z8, Z4, Z8
 	VXORPS           Z9, Z5, Z9
 	VXORPS           Z10, Z6, Z10
-	VXORPS           Z11, Z7, Z11
-	VPMULLD.BCST     constants<>+532(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+532(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+532(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+532(SB), Z11, Z14
+	VPMULLD.BCST     constants<>+520(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+520(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+520(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+520(SB), Z10, Z13
+	VPSRLD           $0x0f, Z7, Z10
 	VPSRLD           $0x0f, Z8, Z11
 	VPSRLD           $0x0f, Z9, Z12
-	VPSRLD           $0x0f, Z10, Z13
-	VPSRLD           $0x0f, Z14, Z15
+	VPSRLD           $0x0f, Z13, Z14
+	VXORPS           Z10, Z7, Z7
 	VXORPS           Z11, Z8, Z8
 	VXORPS           Z12, Z9, Z9
-	VXORPS           Z13, Z10, Z10
-	VXORPS           Z15, Z14, Z11
+	VXORPS           Z14, Z13, Z10
+	VXORPS           Z3, Z7, Z7
 	VXORPS           Z3, Z8, Z8
 	VXORPS           Z3, Z9, Z9
 	VXORPS           Z3, Z10, Z10
-	VXORPS           Z3, Z11, Z11
-	VPMULLD.BCST     constants<>+536(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+536(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+536(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+536(SB), Z11, Z14
+	VPMULLD.BCST     constants<>+524(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+524(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+524(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+524(SB), Z10, Z13
+	VPSRLD           $0x10, Z7, Z10
 	VPSRLD           $0x10, Z8, Z11
 	VPSRLD           $0x10, Z9, Z12
-	VPSRLD           $0x10, Z10, Z13
-	VPSRLD           $0x10, Z14, Z15
+	VPSRLD           $0x10, Z13, Z14
+	VXORPS           Z10, Z7, Z7
 	VXORPS           Z11, Z8, Z8
 	VXORPS           Z12, Z9, Z9
-	VXORPS           Z13, Z10, Z10
-	VXORPS           Z15, Z14, Z11
-	VPMULLD.BCST     constants<>+540(SB), Z8, Z8
-	VPMULLD.BCST     constants<>+540(SB), Z9, Z9
-	VPMULLD.BCST     constants<>+540(SB), Z10, Z10
-	VPMULLD.BCST     constants<>+540(SB), Z11, Z11
+	VXORPS           Z14, Z13, Z10
+	VPMULLD.BCST     constants<>+528(SB), Z7, Z7
+	VPMULLD.BCST     constants<>+528(SB), Z8, Z8
+	VPMULLD.BCST     constants<>+528(SB), Z9, Z9
+	VPMULLD.BCST     constants<>+528(SB), Z10, Z10
+	VPSRLD           $0x01, Z7, Z7
 	VPSRLD           $0x01, Z8, Z8
 	VPSRLD           $0x01, Z9, Z9
 	VPSRLD           $0x01, Z10, Z10
-	VPSRLD           $0x01, Z11, Z11
+	VCVTDQ2PS        Z7, Z7
 	VCVTDQ2PS        Z8, Z8
 	VCVTDQ2PS        Z9, Z9
-	VCVTDQ2PS        Z10, Z10
-	VCVTDQ2PS        Z11, Z14
-	VBROADCASTSS     constants<>+644(SB), Z11
-	VBROADCASTSS     constants<>+644(SB), Z12
-	VBROADCASTSS     constants<>+644(SB), Z13
-	VBROADCASTSS     constants<>+644(SB), Z15
-	VFMADD231PS.BCST constants<>+648(SB), Z8, Z11
-	VFMADD231PS.BCST constants<>+648(SB), Z9, Z12
-	VFMADD231PS.BCST constants<>+648(SB), Z10, Z13
-	VFMADD231PS.BCST constants<>+648(SB), Z14, Z15
-	VPADDD.BCST      constants<>+664(SB), Z11, Z8
-	VPADDD.BCST      constants<>+664(SB), Z12, Z9
-	VPADDD.BCST      constants<>+664(SB), Z13, Z10
-	VPADDD.BCST      constants<>+664(SB), Z15, Z14
+	VCVTDQ2PS        Z10, Z13
+	VBROADCASTSS     constants<>+632(SB), Z10
+	VBROADCASTSS     constants<>+632(SB), Z11
+	VBROADCASTSS     constants<>+632(SB), Z12
+	VBROADCASTSS     constants<>+632(SB), Z14
+	VFMADD231PS.BCST constants<>+636(SB), Z7, Z10
+	VFMADD231PS.BCST constants<>+636(SB), Z8, Z11
+	VFMADD231PS.BCST constants<>+636(SB), Z9, Z12
+	VFMADD231PS.BCST constants<>+636(SB), Z13, Z14
+	VPADDD.BCST      constants<>+640(SB), Z10, Z7
+	VPADDD.BCST      constants<>+640(SB), Z11, Z8
+	VPADDD.BCST      constants<>+640(SB), Z12, Z9
+	VPADDD.BCST      constants<>+640(SB), Z14, Z13
+	VPSRLD           $0x17, Z7, Z10
 	VPSRLD           $0x17, Z8, Z11
 	VPSRLD           $0x17, Z9, Z12
-	VPSRLD           $0x17, Z10, Z13
-	VPSRLD           $0x17, Z14, Z15
+	VPSRLD           $0x17, Z13, Z14
+	VCVTDQ2PS        Z10, Z10
 	VCVTDQ2PS        Z11, Z11
 	VCVTDQ2PS        Z12, Z12
-	VCVTDQ2PS        Z13, Z13
-	VCVTDQ2PS        Z15, Z15
-	VSUBPS.BCST      constants<>+668(SB), Z11, Z11
-	VSUBPS.BCST      constants<>+668(SB), Z12, Z12
-	VSUBPS.BCST      constants<>+668(SB), Z13, Z13
-	VSUBPS.BCST      constants<>+668(SB), Z15, Z15
-	VANDPS.BCST      constants<>+548(SB), Z8, Z8
-	VANDPS.BCST      constants<>+548(SB), Z9, Z9
-	VANDPS.BCST      constants<>+548(SB), Z10, Z10
-	VANDPS.BCST      constants<>+548(SB), Z14, Z14
-	VPADDD.BCST      constants<>+672(SB), Z8, Z8
-	VPADDD.BCST      constants<>+672(SB), Z9, Z9
-	VPADDD.BCST      constants<>+672(SB), Z10, Z10
-	VPADDD.BCST      constants<>+672(SB), Z14, Z18
-	VSUBPS.BCST      constants<>+552(SB), Z8, Z14
-	VSUBPS.BCST      constants<>+552(SB), Z9, Z16
-	VSUBPS.BCST      constants<>+552(SB), Z10, Z17
-	VSUBPS.BCST      constants<>+552(SB), Z18, Z19
-	VADDPS.BCST      constants<>+552(SB), Z8, Z8
-	VADDPS.BCST      constants<>+552(SB), Z9, Z9
-	VADDPS.BCST      constants<>+552(SB), Z10, Z10
-	VADDPS.BCST      constants<>+552(SB), Z18, Z18
-	VDIVPS           Z8, Z14, Z8
+	VCVTDQ2PS        Z14, Z14
+	VSUBPS.BCST      constants<>+644(SB), Z10, Z10
+	VSUBPS.BCST      constants<>+644(SB), Z11, Z11
+	VSUBPS.BCST      constants<>+644(SB), Z12, Z12
+	VSUBPS.BCST      constants<>+644(SB), Z14, Z14
+	VANDPS.BCST      constants<>+536(SB), Z7, Z7
+	VANDPS.BCST      constants<>+536(SB), Z8, Z8
+	VANDPS.BCST      constants<>+536(SB), Z9, Z9
+	VANDPS.BCST      constants<>+536(SB), Z13, Z13
+	VPADDD.BCST      constants<>+596(SB), Z7, Z7
+	VPADDD.BCST      constants<>+596(SB), Z8, Z8
+	VPADDD.BCST      constants<>+596(SB), Z9, Z9
+	VPADDD.BCST      constants<>+596(SB), Z13, Z17
+	VSUBPS.BCST      constants<>+540(SB), Z7, Z13
+	VSUBPS.BCST      constants<>+540(SB), Z8, Z15
+	VSUBPS.BCST      constants<>+540(SB), Z9, Z16
+	VSUBPS.BCST      constants<>+540(SB), Z17, Z18
+	VADDPS.BCST      constants<>+540(SB), Z7, Z7
+	VADDPS.BCST      constants<>+540(SB), Z8, Z8
+	VADDPS.BCST      constants<>+540(SB), Z9, Z9
+	VADDPS.BCST      constants<>+540(SB), Z17, Z17
+	VDIVPS           Z7, Z13, Z7
+	VDIVPS           Z8, Z15, Z8
 	VDIVPS           Z9, Z16, Z9
-	VDIVPS           Z10, Z17, Z10
-	VDIVPS           Z18, Z19, Z21
-	VMULPS           Z8, Z8, Z14
-	VMULPS           Z9, Z9, Z17
-	VMULPS           Z10, Z10, Z19
-	VMULPS           Z21, Z21, Z22
-	VBROADCASTSS     constants<>+676(SB), Z16
-	VBROADCASTSS     constants<>+676(SB), Z18
-	VBROADCASTSS     constants<>+676(SB), Z20
-	VBROADCASTSS     constants<>+676(SB), Z23
-	VFMADD213PS.BCST constants<>+680(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+680(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+680(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+680(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+684(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+684(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+684(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+684(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+688(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+688(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+688(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+688(SB), Z22, Z23
-	VFMADD213PS.BCST constants<>+692(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+692(SB), Z17, Z18
-	VFMADD213PS.BCST constants<>+692(SB), Z19, Z20
-	VFMADD213PS.BCST constants<>+692(SB), Z22, Z23
-	VMULPS.BCST      constants<>+696(SB), Z11, Z11
-	VMULPS.BCST      constants<>+696(SB), Z12, Z12
-	VMULPS.BCST      constants<>+696(SB), Z13, Z13
-	VMULPS.BCST      constants<>+696(SB), Z15, Z14
-	VFMADD231PS      Z8, Z16, Z11
-	VFMADD231PS      Z9, Z18, Z12
-	VFMADD231PS      Z10, Z20, Z13
-	VFMADD231PS      Z21, Z23, Z14
-	VMULPS.BCST      constants<>+700(SB), Z11, Z8
-	VMULPS.BCST      constants<>+700(SB), Z12, Z9
-	VMULPS.BCST      constants<>+700(SB), Z13, Z10
-	VMULPS.BCST      constants<>+700(SB), Z14, Z11
+	VDIVPS           Z17, Z18, Z20
+	VMULPS           Z7, Z7, Z13
+	VMULPS           Z8, Z8, Z16
+	VMULPS           Z9, Z9, Z18
+	VMULPS           Z20, Z20, Z21
+	VBROADCASTSS     constants<>+648(SB), Z15
+	VBROADCASTSS     constants<>+648(SB), Z17
+	VBROADCASTSS     constants<>+648(SB), Z19
+	VBROADCASTSS     constants<>+648(SB), Z22
+	VFMADD213PS.BCST constants<>+652(SB), Z13, Z15
+	VFMADD213PS.BCST constants<>+652(SB), Z16, Z17
+	VFMADD213PS.BCST constants<>+652(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+652(SB), Z21, Z22
+	VFMADD213PS.BCST constants<>+656(SB), Z13, Z15
+	VFMADD213PS.BCST constants<>+656(SB), Z16, Z17
+	VFMADD213PS.BCST constants<>+656(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+656(SB), Z21, Z22
+	VFMADD213PS.BCST constants<>+660(SB), Z13, Z15
+	VFMADD213PS.BCST constants<>+660(SB), Z16, Z17
+	VFMADD213PS.BCST constants<>+660(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+660(SB), Z21, Z22
+	VFMADD213PS.BCST constants<>+664(SB), Z13, Z15
+	VFMADD213PS.BCST constants<>+664(SB), Z16, Z17
+	VFMADD213PS.BCST constants<>+664(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+664(SB), Z21, Z22
+	VMULPS.BCST      constants<>+668(SB), Z10, Z10
+	VMULPS.BCST      constants<>+668(SB), Z11, Z11
+	VMULPS.BCST      constants<>+668(SB), Z12, Z12
+	VMULPS.BCST      constants<>+668(SB), Z14, Z13
+	VFMADD231PS      Z7, Z15, Z10
+	VFMADD231PS      Z8, Z17, Z11
+	VFMADD231PS      Z9, Z19, Z12
+	VFMADD231PS      Z20, Z22, Z13
+	VMULPS.BCST      constants<>+672(SB), Z10, Z7
+	VMULPS.BCST      constants<>+672(SB), Z11, Z8
+	VMULPS.BCST      constants<>+672(SB), Z12, Z9
+	VMULPS.BCST      constants<>+672(SB), Z13, Z10
+	VSQRTPS          Z7, Z7
 	VSQRTPS          Z8, Z8
 	VSQRTPS          Z9, Z9
-	VSQRTPS          Z10, Z10
-	VSQRTPS          Z11, Z11
+	VSQRTPS          Z10, Z11
+	VPADDD.BCST      constants<>+512(SB), Z2, Z10
 	VPADDD.BCST      constants<>+512(SB), Z4, Z4
 	VPADDD.BCST      constants<>+512(SB), Z5, Z5
-	VPADDD.BCST      constants<>+512(SB), Z6, Z6
-	VPADDD.BCST      constants<>+512(SB), Z7, Z14
-	VPSRLD           $0x10, Z4, Z7
-	VPSRLD           $0x10, Z5, Z12
-	VPSRLD           $0x10, Z6, Z13
+	VPADDD.BCST      constants<>+512(SB), Z6, Z14
+	VPSRLD           $0x10, Z10, Z6
+	VPSRLD           $0x10, Z4, Z12
+	VPSRLD           $0x10, Z5, Z13
 	VPSRLD           $0x10, Z14, Z15
-	VXORPS           Z7, Z4, Z4
-	VXORPS           Z12, Z5, Z5
-	VXORPS           Z13, Z6, Z6
-	VXORPS           Z15, Z14, Z7
-	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+532(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+532(SB), Z7, Z14
-	VPSRLD           $0x0f, Z4, Z7
-	VPSRLD           $0x0f, Z5, Z12
-	VPSRLD           $0x0f, Z6, Z13
+	VXORPS           Z6, Z10, Z6
+	VXORPS           Z12, Z4, Z4
+	VXORPS           Z13, Z5, Z5
+	VXORPS           Z15, Z14, Z10
+	VPMULLD.BCST     constants<>+520(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+520(SB), Z10, Z14
+	VPSRLD           $0x0f, Z6, Z10
+	VPSRLD           $0x0f, Z4, Z12
+	VPSRLD           $0x0f, Z5, Z13
 	VPSRLD           $0x0f, Z14, Z15
-	VXORPS           Z7, Z4, Z4
-	VXORPS           Z12, Z5, Z5
-	VXORPS           Z13, Z6, Z6
-	VXORPS           Z15, Z14, Z7
+	VXORPS           Z10, Z6, Z6
+	VXORPS           Z12, Z4, Z4
+	VXORPS           Z13, Z5, Z5
+	VXORPS           Z15, Z14, Z10
+	VXORPS           Z3, Z6, Z6
 	VXORPS           Z3, Z4, Z4
 	VXORPS           Z3, Z5, Z5
-	VXORPS           Z3, Z6, Z6
-	VXORPS           Z3, Z7, Z7
-	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+536(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+536(SB), Z7, Z14
-	VPSRLD           $0x10, Z4, Z7
-	VPSRLD           $0x10, Z5, Z12
-	VPSRLD           $0x10, Z6, Z13
+	VXORPS           Z3, Z10, Z10
+	VPMULLD.BCST     constants<>+524(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+524(SB), Z10, Z14
+	VPSRLD           $0x10, Z6, Z10
+	VPSRLD           $0x10, Z4, Z12
+	VPSRLD           $0x10, Z5, Z13
 	VPSRLD           $0x10, Z14, Z15
-	VXORPS           Z7, Z4, Z4
-	VXORPS           Z12, Z5, Z5
-	VXORPS           Z13, Z6, Z6
-	VXORPS           Z15, Z14, Z7
-	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
-	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
-	VPMULLD.BCST     constants<>+540(SB), Z6, Z6
-	VPMULLD.BCST     constants<>+540(SB), Z7, Z7
+	VXORPS           Z10, Z6, Z6
+	VXORPS           Z12, Z4, Z4
+	VXORPS           Z13, Z5, Z5
+	VXORPS           Z15, Z14, Z10
+	VPMULLD.BCST     constants<>+528(SB), Z6, Z6
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+528(SB), Z10, Z10
+	VPSRLD           $0x01, Z6, Z6
 	VPSRLD           $0x01, Z4, Z4
 	VPSRLD           $0x01, Z5, Z5
-	VPSRLD           $0x01, Z6, Z6
-	VPSRLD           $0x01, Z7, Z7
+	VPSRLD           $0x01, Z10, Z10
+	VCVTDQ2PS        Z6, Z6
 	VCVTDQ2PS        Z4, Z4
 	VCVTDQ2PS        Z5, Z5
-	VCVTDQ2PS        Z6, Z6
-	VCVTDQ2PS        Z7, Z14
-	VBROADCASTSS     constants<>+644(SB), Z7
-	VBROADCASTSS     constants<>+644(SB), Z12
-	VBROADCASTSS     constants<>+644(SB), Z13
-	VBROADCASTSS     constants<>+644(SB), Z15
-	VFMADD231PS.BCST constants<>+648(SB), Z4, Z7
-	VFMADD231PS.BCST constants<>+648(SB), Z5, Z12
-	VFMADD231PS.BCST constants<>+648(SB), Z6, Z13
-	VFMADD231PS.BCST constants<>+648(SB), Z14, Z15
-	VSUBPS.BCST      constants<>+544(SB), Z7, Z4
-	VSUBPS.BCST      constants<>+544(SB), Z12, Z5
-	VSUBPS.BCST      constants<>+544(SB), Z13, Z6
-	VSUBPS.BCST      constants<>+544(SB), Z15, Z7
-	VMULPS.BCST      constants<>+704(SB), Z4, Z4
-	VMULPS.BCST      constants<>+704(SB), Z5, Z5
-	VMULPS.BCST      constants<>+704(SB), Z6, Z6
-	VMULPS.BCST      constants<>+704(SB), Z7, Z17
-	VMULPS           Z4, Z4, Z7
+	VCVTDQ2PS        Z10, Z14
+	VBROADCASTSS     constants<>+632(SB), Z10
+	VBROADCASTSS     constants<>+632(SB), Z12
+	VBROADCASTSS     constants<>+632(SB), Z13
+	VBROADCASTSS     constants<>+632(SB), Z15
+	VFMADD231PS.BCST constants<>+636(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+636(SB), Z4, Z12
+	VFMADD231PS.BCST constants<>+636(SB), Z5, Z13
+	VFMADD231PS.BCST constants<>+636(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+532(SB), Z10, Z4
+	VSUBPS.BCST      constants<>+532(SB), Z12, Z5
+	VSUBPS.BCST      constants<>+532(SB), Z13, Z6
+	VSUBPS.BCST      constants<>+532(SB), Z15, Z10
+	VMULPS.BCST      constants<>+676(SB), Z4, Z4
+	VMULPS.BCST      constants<>+676(SB), Z5, Z5
+	VMULPS.BCST      constants<>+676(SB), Z6, Z6
+	VMULPS.BCST      constants<>+676(SB), Z10, Z17
+	VMULPS           Z4, Z4, Z10
 	VMULPS           Z5, Z5, Z13
 	VMULPS           Z6, Z6, Z15
 	VMULPS           Z17, Z17, Z18
-	VBROADCASTSS     constants<>+708(SB), Z12
-	VBROADCASTSS     constants<>+708(SB), Z14
-	VBROADCASTSS     constants<>+708(SB), Z16
-	VBROADCASTSS     constants<>+708(SB), Z19
-	VFMADD213PS.BCST constants<>+712(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+712(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+712(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+712(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+716(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+716(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+716(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+716(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+720(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+720(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+720(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+720(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+724(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+724(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+724(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+724(SB), Z18, Z19
-	VFMADD213PS.BCST constants<>+552(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+552(SB), Z13, Z14
-	VFMADD213PS.BCST constants<>+552(SB), Z15, Z16
-	VFMADD213PS.BCST constants<>+552(SB), Z18, Z19
+	VBROADCASTSS     constants<>+680(SB), Z12
+	VBROADCASTSS     constants<>+680(SB), Z14
+	VBROADCASTSS     constants<>+680(SB), Z16
+	VBROADCASTSS     constants<>+680(SB), Z19
+	VFMADD213PS.BCST constants<>+684(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+684(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+684(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+684(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+688(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+688(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+688(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+688(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+692(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+692(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+692(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+692(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+696(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+696(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+696(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+696(SB), Z18, Z19
+	VFMADD213PS.BCST constants<>+540(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+540(SB), Z13, Z14
+	VFMADD213PS.BCST constants<>+540(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+540(SB), Z18, Z19
 	VMULPS           Z12, Z4, Z4
 	VMULPS           Z14, Z5, Z5
 	VMULPS           Z16, Z6, Z6
-	VMULPS           Z19, Z17, Z7
-	VMULPS           Z4, Z8, Z4
-	VMULPS           Z5, Z9, Z5
-	VMULPS           Z6, Z10, Z6
-	VMULPS           Z7, Z11, Z7
+	VMULPS           Z19, Z17, Z10
+	VMULPS           Z4, Z7, Z4
+	VMULPS           Z5, Z8, Z5
+	VMULPS           Z6, Z9, Z6
+	VMULPS           Z10, Z11, Z7
 	VBROADCASTSS     (R8), Z8
 	ADDQ             $+4, R8
 	VMULPS           Z1, Z8, Z8
@@ -2061,76 +3018,75 @@ loop43:
 	VMULPS           Z7, Z4, Z4
 	VMOVUPS          Z4, (SI)
 	ADDQ             DI, SI
+	VPADDD.BCST      constants<>+700(SB), Z2, Z2
 	ADDQ             $-4, AX
 
-test44:
+test96:
 	CMPQ AX, $+3
-	JG   loop43
-	JMP  test46
+	JG   loop95
+	JMP  test98
 
 	PCALIGN $64
-loop45:
-	VPADDD.BCST      constants<>+8(SB), Z2, Z4
-	VPADDD.BCST      constants<>+580(SB), Z2, Z2
+loop97:
+	VPSRLD           $0x10, Z2, Z4
+	VXORPS           Z4, Z2, Z4
+	VPMULLD.BCST     constants<>+520(SB), Z4, Z4
+	VPSRLD           $0x0f, Z4, Z5
+	VXORPS           Z5, Z4, Z4
+	VXORPS           Z3, Z4, Z4
+	VPMULLD.BCST     constants<>+524(SB), Z4, Z4
 	VPSRLD           $0x10, Z4, Z5
-	VXORPS           Z5, Z4, Z5
-	VPMULLD.BCST     constants<>+532(SB), Z5, Z5
+	VXORPS           Z5, Z4, Z4
+	VPMULLD.BCST     constants<>+528(SB), Z4, Z4
+	VPSRLD           $0x01, Z4, Z4
+	VCVTDQ2PS        Z4, Z4
+	VBROADCASTSS     constants<>+632(SB), Z5
+	VFMADD231PS.BCST constants<>+636(SB), Z4, Z5
+	VPADDD.BCST      constants<>+640(SB), Z5, Z4
+	VPSRLD           $0x17, Z4, Z5
+	VCVTDQ2PS        Z5, Z5
+	VSUBPS.BCST      constants<>+644(SB), Z5, Z5
+	VANDPS.BCST      constants<>+536(SB), Z4, Z4
+	VPADDD.BCST      constants<>+596(SB), Z4, Z4
+	VSUBPS.BCST      constants<>+540(SB), Z4, Z6
+	VADDPS.BCST      constants<>+540(SB), Z4, Z4
+	VDIVPS           Z4, Z6, Z4
+	VMULPS           Z4, Z4, Z6
+	VBROADCASTSS     constants<>+648(SB), Z7
+	VFMADD213PS.BCST constants<>+652(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+656(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+660(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+664(SB), Z6, Z7
+	VMULPS.BCST      constants<>+668(SB), Z5, Z5
+	VFMADD231PS      Z4, Z7, Z5
+	VMULPS.BCST      constants<>+672(SB), Z5, Z4
+	VSQRTPS          Z4, Z4
+	VPADDD.BCST      constants<>+512(SB), Z2, Z5
+	VPSRLD           $0x10, Z5, Z6
+	VXORPS           Z6, Z5, Z5
+	VPMULLD.BCST     constants<>+520(SB), Z5, Z5
 	VPSRLD           $0x0f, Z5, Z6
 	VXORPS           Z6, Z5, Z5
 	VXORPS           Z3, Z5, Z5
-	VPMULLD.BCST     constants<>+536(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+524(SB), Z5, Z5
 	VPSRLD           $0x10, Z5, Z6
 	VXORPS           Z6, Z5, Z5
-	VPMULLD.BCST     constants<>+540(SB), Z5, Z5
+	VPMULLD.BCST     constants<>+528(SB), Z5, Z5
 	VPSRLD           $0x01, Z5, Z5
 	VCVTDQ2PS        Z5, Z5
-	VBROADCASTSS     constants<>+644(SB), Z6
-	VFMADD231PS.BCST constants<>+648(SB), Z5, Z6
-	VPADDD.BCST      constants<>+664(SB), Z6, Z5
-	VPSRLD           $0x17, Z5, Z6
-	VCVTDQ2PS        Z6, Z6
-	VSUBPS.BCST      constants<>+668(SB), Z6, Z6
-	VANDPS.BCST      constants<>+548(SB), Z5, Z5
-	VPADDD.BCST      constants<>+672(SB), Z5, Z5
-	VSUBPS.BCST      constants<>+552(SB), Z5, Z7
-	VADDPS.BCST      constants<>+552(SB), Z5, Z5
-	VDIVPS           Z5, Z7, Z5
-	VMULPS           Z5, Z5, Z7
-	VBROADCASTSS     constants<>+676(SB), Z8
-	VFMADD213PS.BCST constants<>+680(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+684(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+688(SB), Z7, Z8
-	VFMADD213PS.BCST constants<>+692(SB), Z7, Z8
-	VMULPS.BCST      constants<>+696(SB), Z6, Z6
-	VFMADD231PS      Z5, Z8, Z6
-	VMULPS.BCST      constants<>+700(SB), Z6, Z5
-	VSQRTPS          Z5, Z5
-	VPADDD.BCST      constants<>+512(SB), Z4, Z4
-	VPSRLD           $0x10, Z4, Z6
-	VXORPS           Z6, Z4, Z4
-	VPMULLD.BCST     constants<>+532(SB), Z4, Z4
-	VPSRLD           $0x0f, Z4, Z6
-	VXORPS           Z6, Z4, Z4
-	VXORPS           Z3, Z4, Z4
-	VPMULLD.BCST     constants<>+536(SB), Z4, Z4
-	VPSRLD           $0x10, Z4, Z6
-	VXORPS           Z6, Z4, Z4
-	VPMULLD.BCST     constants<>+540(SB), Z4, Z4
-	VPSRLD           $0x01, Z4, Z4
-	VCVTDQ2PS        Z4, Z4
-	VBROADCASTSS     constants<>+644(SB), Z6
-	VFMADD231PS.BCST constants<>+648(SB), Z4, Z6
-	VSUBPS.BCST      constants<>+544(SB), Z6, Z4
-	VMULPS.BCST      constants<>+704(SB), Z4, Z4
-	VMULPS           Z4, Z4, Z6
-	VBROADCASTSS     constants<>+708(SB), Z7
-	VFMADD213PS.BCST constants<>+712(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+716(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+720(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+724(SB), Z6, Z7
-	VFMADD213PS.BCST constants<>+552(SB), Z6, Z7
-	VMULPS           Z7, Z4, Z4
-	VMULPS           Z4, Z5, Z4
+	VBROADCASTSS     constants<>+632(SB), Z6
+	VFMADD231PS.BCST constants<>+636(SB), Z5, Z6
+	VSUBPS.BCST      constants<>+532(SB), Z6, Z5
+	VMULPS.BCST      constants<>+676(SB), Z5, Z5
+	VMULPS           Z5, Z5, Z6
+	VBROADCASTSS     constants<>+680(SB), Z7
+	VFMADD213PS.BCST constants<>+684(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+688(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+692(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+696(SB), Z6, Z7
+	VFMADD213PS.BCST constants<>+540(SB), Z6, Z7
+	VMULPS           Z7, Z5, Z5
+	VMULPS           Z5, Z4, Z4
 	VBROADCASTSS     (R8), Z5
 	ADDQ             $+4, R8
 	VMULPS           Z1, Z5, Z5
@@ -2143,11 +3099,12 @@ loop45:
 	VMULPS           Z4, Z5, Z4
 	VMOVUPS          Z4, (SI)
 	ADDQ             DI, SI
+	VPADDD.BCST      constants<>+576(SB), Z2, Z2
 	ADDQ             $-1, AX
 
-test46:
+test98:
 	CMPQ AX, $+0
-	JG   loop45
+	JG   loop97
 	VZEROUPPER
 	RET
 
@@ -2164,10 +3121,10 @@ TEXT ·sigmoidAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), AX
-	JMP     test48
+	JMP     test100
 
 	PCALIGN $64
-loop47:
+loop99:
 	VMOVUPS          (CX), Z1
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z2
@@ -2188,70 +3145,70 @@ loop47:
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z5
-	VORPS.BCST       constants<>+728(SB), Z2, Z1
-	VORPS.BCST       constants<>+728(SB), Z3, Z7
-	VORPS.BCST       constants<>+728(SB), Z4, Z9
-	VORPS.BCST       constants<>+728(SB), Z5, Z11
-	VBROADCASTSS     constants<>+596(SB), Z6
-	VBROADCASTSS     constants<>+596(SB), Z8
-	VBROADCASTSS     constants<>+596(SB), Z10
-	VBROADCASTSS     constants<>+596(SB), Z12
+	VORPS.BCST       constants<>+704(SB), Z2, Z1
+	VORPS.BCST       constants<>+704(SB), Z3, Z7
+	VORPS.BCST       constants<>+704(SB), Z4, Z9
+	VORPS.BCST       constants<>+704(SB), Z5, Z11
+	VBROADCASTSS     constants<>+708(SB), Z6
+	VBROADCASTSS     constants<>+708(SB), Z8
+	VBROADCASTSS     constants<>+708(SB), Z10
+	VBROADCASTSS     constants<>+708(SB), Z12
 	VMAXPS           Z1, Z6, Z1
 	VMAXPS           Z7, Z8, Z6
 	VMAXPS           Z9, Z10, Z7
 	VMAXPS           Z11, Z12, Z14
-	VBROADCASTSS     constants<>+600(SB), Z8
-	VBROADCASTSS     constants<>+600(SB), Z10
-	VBROADCASTSS     constants<>+600(SB), Z12
-	VBROADCASTSS     constants<>+600(SB), Z15
-	VFMADD231PS.BCST constants<>+604(SB), Z1, Z8
-	VFMADD231PS.BCST constants<>+604(SB), Z6, Z10
-	VFMADD231PS.BCST constants<>+604(SB), Z7, Z12
-	VFMADD231PS.BCST constants<>+604(SB), Z14, Z15
-	VSUBPS.BCST      constants<>+600(SB), Z8, Z9
-	VSUBPS.BCST      constants<>+600(SB), Z10, Z11
-	VSUBPS.BCST      constants<>+600(SB), Z12, Z13
-	VSUBPS.BCST      constants<>+600(SB), Z15, Z16
-	VFMADD231PS.BCST constants<>+608(SB), Z9, Z1
-	VFMADD231PS.BCST constants<>+608(SB), Z11, Z6
-	VFMADD231PS.BCST constants<>+608(SB), Z13, Z7
-	VFMADD231PS.BCST constants<>+608(SB), Z16, Z14
-	VFMADD231PS.BCST constants<>+612(SB), Z9, Z1
-	VFMADD231PS.BCST constants<>+612(SB), Z11, Z6
-	VFMADD231PS.BCST constants<>+612(SB), Z13, Z7
-	VFMADD231PS.BCST constants<>+612(SB), Z16, Z14
-	VBROADCASTSS     constants<>+616(SB), Z9
-	VBROADCASTSS     constants<>+616(SB), Z11
-	VBROADCASTSS     constants<>+616(SB), Z13
-	VBROADCASTSS     constants<>+616(SB), Z16
-	VFMADD213PS.BCST constants<>+620(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+620(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+620(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+620(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+624(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+624(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+624(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+624(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+628(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+628(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+628(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+628(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+632(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+632(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+632(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+632(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+636(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+636(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+636(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+636(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+640(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+640(SB), Z14, Z16
-	VFMADD213PS.BCST constants<>+640(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z11
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z13
-	VFMADD213PS.BCST constants<>+640(SB), Z14, Z16
+	VBROADCASTSS     constants<>+712(SB), Z8
+	VBROADCASTSS     constants<>+712(SB), Z10
+	VBROADCASTSS     constants<>+712(SB), Z12
+	VBROADCASTSS     constants<>+712(SB), Z15
+	VFMADD231PS.BCST constants<>+716(SB), Z1, Z8
+	VFMADD231PS.BCST constants<>+716(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+716(SB), Z7, Z12
+	VFMADD231PS.BCST constants<>+716(SB), Z14, Z15
+	VSUBPS.BCST      constants<>+712(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+712(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+712(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+712(SB), Z15, Z16
+	VFMADD231PS.BCST constants<>+720(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+720(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+720(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+720(SB), Z16, Z14
+	VFMADD231PS.BCST constants<>+724(SB), Z9, Z1
+	VFMADD231PS.BCST constants<>+724(SB), Z11, Z6
+	VFMADD231PS.BCST constants<>+724(SB), Z13, Z7
+	VFMADD231PS.BCST constants<>+724(SB), Z16, Z14
+	VBROADCASTSS     constants<>+728(SB), Z9
+	VBROADCASTSS     constants<>+728(SB), Z11
+	VBROADCASTSS     constants<>+728(SB), Z13
+	VBROADCASTSS     constants<>+728(SB), Z16
+	VFMADD213PS.BCST constants<>+732(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+732(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+732(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+732(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+736(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+736(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+736(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+736(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+740(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+740(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+740(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+740(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+744(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+744(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+744(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+744(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+748(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+748(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+748(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+748(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+752(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+752(SB), Z14, Z16
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z11
+	VFMADD213PS.BCST constants<>+752(SB), Z7, Z13
+	VFMADD213PS.BCST constants<>+752(SB), Z14, Z16
 	VPSLLD           $0x17, Z8, Z1
 	VPSLLD           $0x17, Z10, Z6
 	VPSLLD           $0x17, Z12, Z7
@@ -2260,7 +3217,7 @@ loop47:
 	VMULPS           Z6, Z11, Z6
 	VMULPS           Z7, Z13, Z7
 	VMULPS           Z8, Z16, Z8
-	VBROADCASTSS     constants<>+552(SB), Z9
+	VBROADCASTSS     constants<>+540(SB), Z9
 	VBROADCASTSS     constants<>+8(SB), Z10
 	VCMPPS           $0x11, Z2, Z10, K1
 	VMOVAPS          Z1, Z2
@@ -2269,7 +3226,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+552(SB), Z1
+	VBROADCASTSS     constants<>+540(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z3, Z2, K1
 	VMOVAPS          Z6, Z2
@@ -2278,7 +3235,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+552(SB), Z1
+	VBROADCASTSS     constants<>+540(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z4, Z2, K1
 	VMOVAPS          Z7, Z2
@@ -2287,7 +3244,7 @@ loop47:
 	VDIVPS           Z1, Z2, Z1
 	VMOVUPS          Z1, (SI)
 	ADDQ             DI, SI
-	VBROADCASTSS     constants<>+552(SB), Z1
+	VBROADCASTSS     constants<>+540(SB), Z1
 	VBROADCASTSS     constants<>+8(SB), Z2
 	VCMPPS           $0x11, Z5, Z2, K1
 	VMOVAPS          Z8, Z2
@@ -2298,37 +3255,37 @@ loop47:
 	ADDQ             DI, SI
 	ADDQ             $-4, AX
 
-test48:
+test100:
 	CMPQ AX, $+3
-	JG   loop47
-	JMP  test50
+	JG   loop99
+	JMP  test102
 
 	PCALIGN $64
-loop49:
+loop101:
 	VMOVUPS          (CX), Z1
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z2
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z1, Z2
-	VORPS.BCST       constants<>+728(SB), Z2, Z1
-	VBROADCASTSS     constants<>+596(SB), Z3
+	VORPS.BCST       constants<>+704(SB), Z2, Z1
+	VBROADCASTSS     constants<>+708(SB), Z3
 	VMAXPS           Z1, Z3, Z1
-	VBROADCASTSS     constants<>+600(SB), Z3
-	VFMADD231PS.BCST constants<>+604(SB), Z1, Z3
-	VSUBPS.BCST      constants<>+600(SB), Z3, Z4
-	VFMADD231PS.BCST constants<>+608(SB), Z4, Z1
-	VFMADD231PS.BCST constants<>+612(SB), Z4, Z1
-	VBROADCASTSS     constants<>+616(SB), Z4
-	VFMADD213PS.BCST constants<>+620(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+624(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+628(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+632(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+636(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
-	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
+	VBROADCASTSS     constants<>+712(SB), Z3
+	VFMADD231PS.BCST constants<>+716(SB), Z1, Z3
+	VSUBPS.BCST      constants<>+712(SB), Z3, Z4
+	VFMADD231PS.BCST constants<>+720(SB), Z4, Z1
+	VFMADD231PS.BCST constants<>+724(SB), Z4, Z1
+	VBROADCASTSS     constants<>+728(SB), Z4
+	VFMADD213PS.BCST constants<>+732(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+736(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+740(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+744(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+748(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z4
 	VPSLLD           $0x17, Z3, Z1
 	VMULPS           Z1, Z4, Z1
-	VBROADCASTSS     constants<>+552(SB), Z3
+	VBROADCASTSS     constants<>+540(SB), Z3
 	VBROADCASTSS     constants<>+8(SB), Z4
 	VCMPPS           $0x11, Z2, Z4, K1
 	VMOVAPS          Z1, Z2
@@ -2339,9 +3296,9 @@ loop49:
 	ADDQ             DI, SI
 	ADDQ             $-1, AX
 
-test50:
+test102:
 	CMPQ AX, $+0
-	JG   loop49
+	JG   loop101
 	VZEROUPPER
 	RET
 
@@ -2358,17 +3315,17 @@ TEXT ·softmaxAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ    column_yStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    column_units+0(AX), R8
-	JMP     test52
+	JMP     test104
 
 	PCALIGN $64
-loop51:
+loop103:
 	MOVQ         CX, R9
 	MOVQ         BX, R10
-	VBROADCASTSS constants<>+592(SB), Z1
+	VBROADCASTSS constants<>+588(SB), Z1
 	MOVQ         column_states+0(AX), R11
 
 	PCALIGN $64
-again53:
+again105:
 	VMOVUPS      (R9), Z2
 	ADDQ         DX, R9
 	VBROADCASTSS (R10), Z3
@@ -2376,14 +3333,14 @@ again53:
 	VFMADD231PS  Z0, Z2, Z3
 	VMAXPS       Z3, Z1, Z1
 	DECQ         R11
-	JNZ          again53
+	JNZ          again105
 	MOVQ         SI, R9
 	VXORPS       Z2, Z2, Z2
 	MOVQ         column_states+0(AX), R10
-	JMP          test55
+	JMP          test107
 
 	PCALIGN $64
-loop54:
+loop106:
 	VMOVUPS          (CX), Z3
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z4
@@ -2408,66 +3365,66 @@ loop54:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z1, Z7, Z6
-	VBROADCASTSS     constants<>+596(SB), Z7
-	VBROADCASTSS     constants<>+596(SB), Z8
-	VBROADCASTSS     constants<>+596(SB), Z9
-	VBROADCASTSS     constants<>+596(SB), Z10
+	VBROADCASTSS     constants<>+708(SB), Z7
+	VBROADCASTSS     constants<>+708(SB), Z8
+	VBROADCASTSS     constants<>+708(SB), Z9
+	VBROADCASTSS     constants<>+708(SB), Z10
 	VMAXPS           Z3, Z7, Z3
 	VMAXPS           Z4, Z8, Z4
 	VMAXPS           Z5, Z9, Z5
 	VMAXPS           Z6, Z10, Z12
-	VBROADCASTSS     constants<>+600(SB), Z6
-	VBROADCASTSS     constants<>+600(SB), Z8
-	VBROADCASTSS     constants<>+600(SB), Z10
-	VBROADCASTSS     constants<>+600(SB), Z13
-	VFMADD231PS.BCST constants<>+604(SB), Z3, Z6
-	VFMADD231PS.BCST constants<>+604(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+604(SB), Z5, Z10
-	VFMADD231PS.BCST constants<>+604(SB), Z12, Z13
-	VSUBPS.BCST      constants<>+600(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+600(SB), Z8, Z9
-	VSUBPS.BCST      constants<>+600(SB), Z10, Z11
-	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
-	VFMADD231PS.BCST constants<>+608(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+608(SB), Z9, Z4
-	VFMADD231PS.BCST constants<>+608(SB), Z11, Z5
-	VFMADD231PS.BCST constants<>+608(SB), Z14, Z12
-	VFMADD231PS.BCST constants<>+612(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+612(SB), Z9, Z4
-	VFMADD231PS.BCST constants<>+612(SB), Z11, Z5
-	VFMADD231PS.BCST constants<>+612(SB), Z14, Z12
-	VBROADCASTSS     constants<>+616(SB), Z7
-	VBROADCASTSS     constants<>+616(SB), Z9
-	VBROADCASTSS     constants<>+616(SB), Z11
-	VBROADCASTSS     constants<>+616(SB), Z14
-	VFMADD213PS.BCST constants<>+620(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+620(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+620(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+620(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+624(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+624(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+624(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+624(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+628(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+628(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+628(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+628(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+632(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+632(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+632(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+632(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+636(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+636(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+636(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+636(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+640(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+640(SB), Z12, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z3, Z7
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z9
-	VFMADD213PS.BCST constants<>+640(SB), Z5, Z11
-	VFMADD213PS.BCST constants<>+640(SB), Z12, Z14
+	VBROADCASTSS     constants<>+712(SB), Z6
+	VBROADCASTSS     constants<>+712(SB), Z8
+	VBROADCASTSS     constants<>+712(SB), Z10
+	VBROADCASTSS     constants<>+712(SB), Z13
+	VFMADD231PS.BCST constants<>+716(SB), Z3, Z6
+	VFMADD231PS.BCST constants<>+716(SB), Z4, Z8
+	VFMADD231PS.BCST constants<>+716(SB), Z5, Z10
+	VFMADD231PS.BCST constants<>+716(SB), Z12, Z13
+	VSUBPS.BCST      constants<>+712(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+712(SB), Z8, Z9
+	VSUBPS.BCST      constants<>+712(SB), Z10, Z11
+	VSUBPS.BCST      constants<>+712(SB), Z13, Z14
+	VFMADD231PS.BCST constants<>+720(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+720(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+720(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+720(SB), Z14, Z12
+	VFMADD231PS.BCST constants<>+724(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+724(SB), Z9, Z4
+	VFMADD231PS.BCST constants<>+724(SB), Z11, Z5
+	VFMADD231PS.BCST constants<>+724(SB), Z14, Z12
+	VBROADCASTSS     constants<>+728(SB), Z7
+	VBROADCASTSS     constants<>+728(SB), Z9
+	VBROADCASTSS     constants<>+728(SB), Z11
+	VBROADCASTSS     constants<>+728(SB), Z14
+	VFMADD213PS.BCST constants<>+732(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+732(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+732(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+732(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+736(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+736(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+736(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+736(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+740(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+740(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+740(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+740(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+744(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+744(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+744(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+744(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+748(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+748(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+748(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+748(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+752(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+752(SB), Z12, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z3, Z7
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z9
+	VFMADD213PS.BCST constants<>+752(SB), Z5, Z11
+	VFMADD213PS.BCST constants<>+752(SB), Z12, Z14
 	VPSLLD           $0x17, Z6, Z3
 	VPSLLD           $0x17, Z8, Z4
 	VPSLLD           $0x17, Z10, Z5
@@ -2490,34 +3447,34 @@ loop54:
 	VADDPS           Z6, Z2, Z2
 	ADDQ             $-4, R10
 
-test55:
+test107:
 	CMPQ R10, $+3
-	JG   loop54
-	JMP  test57
+	JG   loop106
+	JMP  test109
 
 	PCALIGN $64
-loop56:
+loop108:
 	VMOVUPS          (CX), Z3
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z4
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z3, Z4
 	VSUBPS           Z1, Z4, Z3
-	VBROADCASTSS     constants<>+596(SB), Z4
+	VBROADCASTSS     constants<>+708(SB), Z4
 	VMAXPS           Z3, Z4, Z3
-	VBROADCASTSS     constants<>+600(SB), Z4
-	VFMADD231PS.BCST constants<>+604(SB), Z3, Z4
-	VSUBPS.BCST      constants<>+600(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+608(SB), Z5, Z3
-	VFMADD231PS.BCST constants<>+612(SB), Z5, Z3
-	VBROADCASTSS     constants<>+616(SB), Z5
-	VFMADD213PS.BCST constants<>+620(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+624(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+628(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+632(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+636(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+640(SB), Z3, Z5
-	VFMADD213PS.BCST constants<>+640(SB), Z3, Z5
+	VBROADCASTSS     constants<>+712(SB), Z4
+	VFMADD231PS.BCST constants<>+716(SB), Z3, Z4
+	VSUBPS.BCST      constants<>+712(SB), Z4, Z5
+	VFMADD231PS.BCST constants<>+720(SB), Z5, Z3
+	VFMADD231PS.BCST constants<>+724(SB), Z5, Z3
+	VBROADCASTSS     constants<>+728(SB), Z5
+	VFMADD213PS.BCST constants<>+732(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+736(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+740(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+744(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+748(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+752(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+752(SB), Z3, Z5
 	VPSLLD           $0x17, Z4, Z3
 	VMULPS           Z3, Z5, Z3
 	VMOVUPS          Z3, (R9)
@@ -2525,26 +3482,26 @@ loop56:
 	VADDPS           Z3, Z2, Z2
 	ADDQ             $-1, R10
 
-test57:
+test109:
 	CMPQ         R10, $+0
-	JG           loop56
-	VBROADCASTSS constants<>+552(SB), Z1
+	JG           loop108
+	VBROADCASTSS constants<>+540(SB), Z1
 	VDIVPS       Z2, Z1, Z1
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again58:
+again110:
 	VMULPS  (SI), Z1, Z2
 	VMOVUPS Z2, (SI)
 	ADDQ    DI, SI
 	DECQ    R9
-	JNZ     again58
+	JNZ     again110
 	MOVQ    column_states+0(AX), R9
 	SUBQ    R9, R8
 
-test52:
+test104:
 	CMPQ R8, $+0
-	JG   loop51
+	JG   loop103
 	VZEROUPPER
 	RET
 
@@ -2562,10 +3519,10 @@ TEXT ·linearAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ    $0x02, DI
 	MOVQ    column_gain+0(AX), R8
 	MOVQ    column_units+0(AX), AX
-	JMP     test60
+	JMP     test112
 
 	PCALIGN $64
-loop59:
+loop111:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (CX), Z2
@@ -2578,9 +3535,9 @@ loop59:
 	ADDQ         DI, SI
 	ADDQ         $-1, AX
 
-test60:
+test112:
 	CMPQ AX, $+0
-	JG   loop59
+	JG   loop111
 	VZEROUPPER
 	RET
 
@@ -2594,10 +3551,10 @@ TEXT ·squareAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ column_yStride+0(AX), SI
 	SHLQ $0x02, SI
 	MOVQ column_units+0(AX), AX
-	JMP  test62
+	JMP  test114
 
 	PCALIGN $64
-loop61:
+loop113:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z0
@@ -2605,9 +3562,9 @@ loop61:
 	ADDQ    SI, BX
 	ADDQ    $-1, AX
 
-test62:
+test114:
 	CMPQ AX, $+0
-	JG   loop61
+	JG   loop113
 	VZEROUPPER
 	RET
 
@@ -2622,12 +3579,12 @@ TEXT ·softplusAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+552(SB), Z3
+	VBROADCASTSS constants<>+540(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test64
+	JMP          test116
 
 	PCALIGN $64
-loop63:
+loop115:
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
@@ -2648,70 +3605,70 @@ loop63:
 	VBROADCASTSS     (BX), Z8
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z8
-	VORPS.BCST       constants<>+728(SB), Z5, Z4
-	VORPS.BCST       constants<>+728(SB), Z6, Z10
-	VORPS.BCST       constants<>+728(SB), Z7, Z12
-	VORPS.BCST       constants<>+728(SB), Z8, Z14
-	VBROADCASTSS     constants<>+596(SB), Z9
-	VBROADCASTSS     constants<>+596(SB), Z11
-	VBROADCASTSS     constants<>+596(SB), Z13
-	VBROADCASTSS     constants<>+596(SB), Z15
+	VORPS.BCST       constants<>+704(SB), Z5, Z4
+	VORPS.BCST       constants<>+704(SB), Z6, Z10
+	VORPS.BCST       constants<>+704(SB), Z7, Z12
+	VORPS.BCST       constants<>+704(SB), Z8, Z14
+	VBROADCASTSS     constants<>+708(SB), Z9
+	VBROADCASTSS     constants<>+708(SB), Z11
+	VBROADCASTSS     constants<>+708(SB), Z13
+	VBROADCASTSS     constants<>+708(SB), Z15
 	VMAXPS           Z4, Z9, Z4
 	VMAXPS           Z10, Z11, Z9
 	VMAXPS           Z12, Z13, Z10
 	VMAXPS           Z14, Z15, Z17
-	VBROADCASTSS     constants<>+600(SB), Z11
-	VBROADCASTSS     constants<>+600(SB), Z13
-	VBROADCASTSS     constants<>+600(SB), Z15
-	VBROADCASTSS     constants<>+600(SB), Z18
-	VFMADD231PS.BCST constants<>+604(SB), Z4, Z11
-	VFMADD231PS.BCST constants<>+604(SB), Z9, Z13
-	VFMADD231PS.BCST constants<>+604(SB), Z10, Z15
-	VFMADD231PS.BCST constants<>+604(SB), Z17, Z18
-	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+600(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+600(SB), Z18, Z19
-	VFMADD231PS.BCST constants<>+608(SB), Z12, Z4
-	VFMADD231PS.BCST constants<>+608(SB), Z14, Z9
-	VFMADD231PS.BCST constants<>+608(SB), Z16, Z10
-	VFMADD231PS.BCST constants<>+608(SB), Z19, Z17
-	VFMADD231PS.BCST constants<>+612(SB), Z12, Z4
-	VFMADD231PS.BCST constants<>+612(SB), Z14, Z9
-	VFMADD231PS.BCST constants<>+612(SB), Z16, Z10
-	VFMADD231PS.BCST constants<>+612(SB), Z19, Z17
-	VBROADCASTSS     constants<>+616(SB), Z12
-	VBROADCASTSS     constants<>+616(SB), Z14
-	VBROADCASTSS     constants<>+616(SB), Z16
-	VBROADCASTSS     constants<>+616(SB), Z19
-	VFMADD213PS.BCST constants<>+620(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+620(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+620(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+620(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+624(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+624(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+624(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+624(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+628(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+628(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+628(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+628(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+632(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+632(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+632(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+632(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+636(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+636(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+636(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+636(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+640(SB), Z17, Z19
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z10, Z16
-	VFMADD213PS.BCST constants<>+640(SB), Z17, Z19
+	VBROADCASTSS     constants<>+712(SB), Z11
+	VBROADCASTSS     constants<>+712(SB), Z13
+	VBROADCASTSS     constants<>+712(SB), Z15
+	VBROADCASTSS     constants<>+712(SB), Z18
+	VFMADD231PS.BCST constants<>+716(SB), Z4, Z11
+	VFMADD231PS.BCST constants<>+716(SB), Z9, Z13
+	VFMADD231PS.BCST constants<>+716(SB), Z10, Z15
+	VFMADD231PS.BCST constants<>+716(SB), Z17, Z18
+	VSUBPS.BCST      constants<>+712(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+712(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+712(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+712(SB), Z18, Z19
+	VFMADD231PS.BCST constants<>+720(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+720(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+720(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+720(SB), Z19, Z17
+	VFMADD231PS.BCST constants<>+724(SB), Z12, Z4
+	VFMADD231PS.BCST constants<>+724(SB), Z14, Z9
+	VFMADD231PS.BCST constants<>+724(SB), Z16, Z10
+	VFMADD231PS.BCST constants<>+724(SB), Z19, Z17
+	VBROADCASTSS     constants<>+728(SB), Z12
+	VBROADCASTSS     constants<>+728(SB), Z14
+	VBROADCASTSS     constants<>+728(SB), Z16
+	VBROADCASTSS     constants<>+728(SB), Z19
+	VFMADD213PS.BCST constants<>+732(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+732(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+732(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+732(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+736(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+736(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+736(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+736(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+740(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+740(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+740(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+740(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+744(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+744(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+744(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+744(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+748(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+748(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+748(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+748(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+752(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+752(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+752(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z10, Z16
+	VFMADD213PS.BCST constants<>+752(SB), Z17, Z19
 	VPSLLD           $0x17, Z11, Z4
 	VPSLLD           $0x17, Z13, Z9
 	VPSLLD           $0x17, Z15, Z10
@@ -2754,34 +3711,34 @@ loop63:
 	VFMADD231PS      Z3, Z11, Z3
 	ADDQ             $-4, SI
 
-test64:
+test116:
 	CMPQ SI, $+3
-	JG   loop63
-	JMP  test66
+	JG   loop115
+	JMP  test118
 
 	PCALIGN $64
-loop65:
+loop117:
 	VMOVUPS          (CX), Z4
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z5
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z4, Z5
-	VORPS.BCST       constants<>+728(SB), Z5, Z4
-	VBROADCASTSS     constants<>+596(SB), Z6
+	VORPS.BCST       constants<>+704(SB), Z5, Z4
+	VBROADCASTSS     constants<>+708(SB), Z6
 	VMAXPS           Z4, Z6, Z4
-	VBROADCASTSS     constants<>+600(SB), Z6
-	VFMADD231PS.BCST constants<>+604(SB), Z4, Z6
-	VSUBPS.BCST      constants<>+600(SB), Z6, Z7
-	VFMADD231PS.BCST constants<>+608(SB), Z7, Z4
-	VFMADD231PS.BCST constants<>+612(SB), Z7, Z4
-	VBROADCASTSS     constants<>+616(SB), Z7
-	VFMADD213PS.BCST constants<>+620(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+624(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+628(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+632(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+636(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z7
-	VFMADD213PS.BCST constants<>+640(SB), Z4, Z7
+	VBROADCASTSS     constants<>+712(SB), Z6
+	VFMADD231PS.BCST constants<>+716(SB), Z4, Z6
+	VSUBPS.BCST      constants<>+712(SB), Z6, Z7
+	VFMADD231PS.BCST constants<>+720(SB), Z7, Z4
+	VFMADD231PS.BCST constants<>+724(SB), Z7, Z4
+	VBROADCASTSS     constants<>+728(SB), Z7
+	VFMADD213PS.BCST constants<>+732(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+736(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+740(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+744(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+748(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z7
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z7
 	VPSLLD           $0x17, Z6, Z4
 	VMULPS           Z4, Z7, Z4
 	VBROADCASTSS     constants<>+8(SB), Z6
@@ -2794,9 +3751,9 @@ loop65:
 	VFMADD231PS      Z3, Z4, Z3
 	ADDQ             $-1, SI
 
-test66:
+test118:
 	CMPQ    SI, $+0
-	JG      loop65
+	JG      loop117
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -2816,19 +3773,19 @@ TEXT ·logSumExpAVX512<>(SB), NOSPLIT, $0-8
 	VMOVUPS      (SI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+552(SB), Z3
+	VBROADCASTSS constants<>+540(SB), Z3
 	MOVQ         column_units+0(AX), SI
-	JMP          test68
+	JMP          test120
 
 	PCALIGN $64
-loop67:
+loop119:
 	MOVQ         CX, DI
 	MOVQ         BX, R8
-	VBROADCASTSS constants<>+592(SB), Z4
+	VBROADCASTSS constants<>+588(SB), Z4
 	MOVQ         column_states+0(AX), R9
 
 	PCALIGN $64
-again69:
+again121:
 	VMOVUPS      (DI), Z5
 	ADDQ         DX, DI
 	VBROADCASTSS (R8), Z6
@@ -2836,13 +3793,13 @@ again69:
 	VFMADD231PS  Z0, Z5, Z6
 	VMAXPS       Z6, Z4, Z4
 	DECQ         R9
-	JNZ          again69
+	JNZ          again121
 	VXORPS       Z5, Z5, Z5
 	MOVQ         column_states+0(AX), DI
-	JMP          test71
+	JMP          test123
 
 	PCALIGN $64
-loop70:
+loop122:
 	VMOVUPS          (CX), Z6
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z7
@@ -2867,66 +3824,66 @@ loop70:
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z9, Z10
 	VSUBPS           Z4, Z10, Z9
-	VBROADCASTSS     constants<>+596(SB), Z10
-	VBROADCASTSS     constants<>+596(SB), Z11
-	VBROADCASTSS     constants<>+596(SB), Z12
-	VBROADCASTSS     constants<>+596(SB), Z13
+	VBROADCASTSS     constants<>+708(SB), Z10
+	VBROADCASTSS     constants<>+708(SB), Z11
+	VBROADCASTSS     constants<>+708(SB), Z12
+	VBROADCASTSS     constants<>+708(SB), Z13
 	VMAXPS           Z6, Z10, Z6
 	VMAXPS           Z7, Z11, Z7
 	VMAXPS           Z8, Z12, Z8
 	VMAXPS           Z9, Z13, Z15
-	VBROADCASTSS     constants<>+600(SB), Z9
-	VBROADCASTSS     constants<>+600(SB), Z11
-	VBROADCASTSS     constants<>+600(SB), Z13
-	VBROADCASTSS     constants<>+600(SB), Z16
-	VFMADD231PS.BCST constants<>+604(SB), Z6, Z9
-	VFMADD231PS.BCST constants<>+604(SB), Z7, Z11
-	VFMADD231PS.BCST constants<>+604(SB), Z8, Z13
-	VFMADD231PS.BCST constants<>+604(SB), Z15, Z16
-	VSUBPS.BCST      constants<>+600(SB), Z9, Z10
-	VSUBPS.BCST      constants<>+600(SB), Z11, Z12
-	VSUBPS.BCST      constants<>+600(SB), Z13, Z14
-	VSUBPS.BCST      constants<>+600(SB), Z16, Z17
-	VFMADD231PS.BCST constants<>+608(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+608(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+608(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+608(SB), Z17, Z15
-	VFMADD231PS.BCST constants<>+612(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+612(SB), Z12, Z7
-	VFMADD231PS.BCST constants<>+612(SB), Z14, Z8
-	VFMADD231PS.BCST constants<>+612(SB), Z17, Z15
-	VBROADCASTSS     constants<>+616(SB), Z10
-	VBROADCASTSS     constants<>+616(SB), Z12
-	VBROADCASTSS     constants<>+616(SB), Z14
-	VBROADCASTSS     constants<>+616(SB), Z17
-	VFMADD213PS.BCST constants<>+620(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+620(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+620(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+620(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+624(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+624(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+624(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+624(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+628(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+628(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+628(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+628(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+632(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+632(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+632(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+632(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+636(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+636(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+636(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+636(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+640(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+640(SB), Z8, Z14
-	VFMADD213PS.BCST constants<>+640(SB), Z15, Z17
+	VBROADCASTSS     constants<>+712(SB), Z9
+	VBROADCASTSS     constants<>+712(SB), Z11
+	VBROADCASTSS     constants<>+712(SB), Z13
+	VBROADCASTSS     constants<>+712(SB), Z16
+	VFMADD231PS.BCST constants<>+716(SB), Z6, Z9
+	VFMADD231PS.BCST constants<>+716(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+716(SB), Z8, Z13
+	VFMADD231PS.BCST constants<>+716(SB), Z15, Z16
+	VSUBPS.BCST      constants<>+712(SB), Z9, Z10
+	VSUBPS.BCST      constants<>+712(SB), Z11, Z12
+	VSUBPS.BCST      constants<>+712(SB), Z13, Z14
+	VSUBPS.BCST      constants<>+712(SB), Z16, Z17
+	VFMADD231PS.BCST constants<>+720(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+720(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+720(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+720(SB), Z17, Z15
+	VFMADD231PS.BCST constants<>+724(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+724(SB), Z12, Z7
+	VFMADD231PS.BCST constants<>+724(SB), Z14, Z8
+	VFMADD231PS.BCST constants<>+724(SB), Z17, Z15
+	VBROADCASTSS     constants<>+728(SB), Z10
+	VBROADCASTSS     constants<>+728(SB), Z12
+	VBROADCASTSS     constants<>+728(SB), Z14
+	VBROADCASTSS     constants<>+728(SB), Z17
+	VFMADD213PS.BCST constants<>+732(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+732(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+732(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+732(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+736(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+736(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+736(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+736(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+740(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+740(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+740(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+740(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+744(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+744(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+744(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+744(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+748(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+748(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+748(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+748(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+752(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+752(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z15, Z17
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+752(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+752(SB), Z8, Z14
+	VFMADD213PS.BCST constants<>+752(SB), Z15, Z17
 	VPSLLD           $0x17, Z9, Z6
 	VPSLLD           $0x17, Z11, Z7
 	VPSLLD           $0x17, Z13, Z8
@@ -2941,42 +3898,42 @@ loop70:
 	VADDPS           Z9, Z5, Z5
 	ADDQ             $-4, DI
 
-test71:
+test123:
 	CMPQ DI, $+3
-	JG   loop70
-	JMP  test73
+	JG   loop122
+	JMP  test125
 
 	PCALIGN $64
-loop72:
+loop124:
 	VMOVUPS          (CX), Z6
 	ADDQ             DX, CX
 	VBROADCASTSS     (BX), Z7
 	ADDQ             $+4, BX
 	VFMADD231PS      Z0, Z6, Z7
 	VSUBPS           Z4, Z7, Z6
-	VBROADCASTSS     constants<>+596(SB), Z7
+	VBROADCASTSS     constants<>+708(SB), Z7
 	VMAXPS           Z6, Z7, Z6
-	VBROADCASTSS     constants<>+600(SB), Z7
-	VFMADD231PS.BCST constants<>+604(SB), Z6, Z7
-	VSUBPS.BCST      constants<>+600(SB), Z7, Z8
-	VFMADD231PS.BCST constants<>+608(SB), Z8, Z6
-	VFMADD231PS.BCST constants<>+612(SB), Z8, Z6
-	VBROADCASTSS     constants<>+616(SB), Z8
-	VFMADD213PS.BCST constants<>+620(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+624(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+628(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+632(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+636(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
-	VFMADD213PS.BCST constants<>+640(SB), Z6, Z8
+	VBROADCASTSS     constants<>+712(SB), Z7
+	VFMADD231PS.BCST constants<>+716(SB), Z6, Z7
+	VSUBPS.BCST      constants<>+712(SB), Z7, Z8
+	VFMADD231PS.BCST constants<>+720(SB), Z8, Z6
+	VFMADD231PS.BCST constants<>+724(SB), Z8, Z6
+	VBROADCASTSS     constants<>+728(SB), Z8
+	VFMADD213PS.BCST constants<>+732(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+736(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+740(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+744(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+748(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z8
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z8
 	VPSLLD           $0x17, Z7, Z6
 	VMULPS           Z6, Z8, Z6
 	VADDPS           Z6, Z5, Z5
 	ADDQ             $-1, DI
 
-test73:
+test125:
 	CMPQ          DI, $+0
-	JG            loop72
+	JG            loop124
 	VEXTRACTF32X8 $0x01, Z4, Y6
 	VCVTPS2PD     Y4, Z4
 	VCVTPS2PD     Y6, Z6
@@ -2986,9 +3943,9 @@ test73:
 	MOVQ          column_states+0(AX), DI
 	SUBQ          DI, SI
 
-test68:
+test120:
 	CMPQ    SI, $+0
-	JG      loop67
+	JG      loop119
 	MOVQ    column_sums+0(AX), CX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
@@ -3010,10 +3967,10 @@ TEXT ·dotBitsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test75
+	JMP    test127
 
 	PCALIGN $64
-loop74:
+loop126:
 	VMOVUPS       (DX), Z2
 	ADDQ          BX, DX
 	KMOVW         (CX), K1
@@ -3026,9 +3983,9 @@ loop74:
 	ADDQ          $+8, CX
 	ADDQ          $-1, SI
 
-test75:
+test127:
 	CMPQ    SI, $+0
-	JG      loop74
+	JG      loop126
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -3047,10 +4004,10 @@ TEXT ·dotFloatsAVX512<>(SB), NOSPLIT, $0-8
 	MOVQ   column_xStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   column_units+0(AX), DI
-	JMP    test77
+	JMP    test129
 
 	PCALIGN $64
-loop76:
+loop128:
 	VMOVUPS       (BX), Z2
 	ADDQ          SI, BX
 	VMOVUPS       (CX), Z3
@@ -3063,9 +4020,9 @@ loop76:
 	ADDQ          DX, CX
 	ADDQ          $-1, DI
 
-test77:
+test129:
 	CMPQ    DI, $+0
-	JG      loop76
+	JG      loop128
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -3083,10 +4040,10 @@ TEXT ·projectBitsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), DX
 	MOVQ   column_units+0(AX), BX
-	JMP    test79
+	JMP    test131
 
 	PCALIGN $64
-loop78:
+loop130:
 	VBROADCASTSS  (DX), Z2
 	ADDQ          $+4, DX
 	KMOVW         (CX), K1
@@ -3099,9 +4056,9 @@ loop78:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test79:
+test131:
 	CMPQ    BX, $+0
-	JG      loop78
+	JG      loop130
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -3118,10 +4075,10 @@ TEXT ·projectFloatsAVX512<>(SB), NOSPLIT, $0-8
 	VXORPS Z1, Z1, Z1
 	MOVQ   column_gain+0(AX), BX
 	MOVQ   column_units+0(AX), SI
-	JMP    test81
+	JMP    test133
 
 	PCALIGN $64
-loop80:
+loop132:
 	VBROADCASTSS  (BX), Z2
 	ADDQ          $+4, BX
 	VMOVUPS       (CX), Z3
@@ -3134,9 +4091,9 @@ loop80:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test81:
+test133:
 	CMPQ    SI, $+0
-	JG      loop80
+	JG      loop132
 	MOVQ    column_sums+0(AX), AX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
@@ -3152,18 +4109,18 @@ TEXT ·sumBitsAVX512<>(SB), NOSPLIT, $0-8
 	ADDQ DX, CX
 	MOVQ column_totals+0(AX), DX
 	MOVQ column_units+0(AX), BX
-	JMP  test83
+	JMP  test135
 
 	PCALIGN $64
-loop82:
+loop134:
 	MOVQ   CX, SI
 	MOVQ   column_beta+0(AX), DI
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R8
-	JMP    test85
+	JMP    test137
 
 	PCALIGN $64
-loop84:
+loop136:
 	VMOVUPS   (DI), Z1
 	VXORPS    Z2, Z2, Z2
 	VCMPPS    $0x00, Z2, Z1, K1
@@ -3176,9 +4133,9 @@ loop84:
 	ADDQ      $+64, DI
 	ADDQ      $-16, R8
 
-test85:
+test137:
 	CMPQ          R8, $+0
-	JG            loop84
+	JG            loop136
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -3194,9 +4151,9 @@ test85:
 	ADDQ          $+8, CX
 	ADDQ          $-1, BX
 
-test83:
+test135:
 	CMPQ BX, $+0
-	JG   loop82
+	JG   loop134
 	VZEROUPPER
 	RET
 
@@ -3208,18 +4165,18 @@ TEXT ·sumFloatsAVX512<>(SB), NOSPLIT, $0-8
 	SHLQ $0x02, DX
 	MOVQ column_totals+0(AX), BX
 	MOVQ column_units+0(AX), SI
-	JMP  test87
+	JMP  test139
 
 	PCALIGN $64
-loop86:
+loop138:
 	MOVQ   CX, DI
 	MOVQ   column_beta+0(AX), R8
 	VXORPS Z0, Z0, Z0
 	MOVQ   column_lanes+0(AX), R9
-	JMP    test89
+	JMP    test141
 
 	PCALIGN $64
-loop88:
+loop140:
 	VMOVUPS (R8), Z1
 	VXORPS  Z2, Z2, Z2
 	VCMPPS  $0x00, Z2, Z1, K1
@@ -3232,9 +4189,9 @@ loop88:
 	ADDQ    $+64, R8
 	ADDQ    $-16, R9
 
-test89:
+test141:
 	CMPQ          R9, $+0
-	JG            loop88
+	JG            loop140
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -3250,9 +4207,9 @@ test89:
 	ADDQ          DX, CX
 	ADDQ          $-1, SI
 
-test87:
+test139:
 	CMPQ SI, $+0
-	JG   loop86
+	JG   loop138
 	VZEROUPPER
 	RET
 
@@ -3386,57 +4343,63 @@ DATA constants<>+504(SB)/4, $0x0000000e
 DATA constants<>+508(SB)/4, $0x0000000f
 DATA constants<>+512(SB)/4, $0x9e3779b9
 DATA constants<>+516(SB)/4, $0xe3779b90
-DATA constants<>+520(SB)/4, $0xc6ef3720
-DATA constants<>+524(SB)/4, $0xaa66d2b0
-DATA constants<>+528(SB)/4, $0x8dde6e40
-DATA constants<>+532(SB)/4, $0x85ebca6b
-DATA constants<>+536(SB)/4, $0xc2b2ae35
-DATA constants<>+540(SB)/4, $0x27d4eb2f
-DATA constants<>+544(SB)/4, $0x3f000000
-DATA constants<>+548(SB)/4, $0x007fffff
-DATA constants<>+552(SB)/4, $0x3f800000
-DATA constants<>+556(SB)/4, $0xbd67b7a8
-DATA constants<>+560(SB)/4, $0x3ee4f458
-DATA constants<>+564(SB)/4, $0xbfbc26c5
-DATA constants<>+568(SB)/4, $0x40083169
-DATA constants<>+572(SB)/4, $0xc2b22819
-DATA constants<>+576(SB)/4, $0x33b17218
-DATA constants<>+580(SB)/4, $0x3c6ef372
-DATA constants<>+584(SB)/4, $0xdaa66d2b
-DATA constants<>+588(SB)/4, $0x78dde6e4
-DATA constants<>+592(SB)/4, $0xff800000
-DATA constants<>+596(SB)/4, $0xc2713719
-DATA constants<>+600(SB)/4, $0x4b400057
-DATA constants<>+604(SB)/4, $0x3fb8aa3b
-DATA constants<>+608(SB)/4, $0xbf318000
-DATA constants<>+612(SB)/4, $0x395e8083
-DATA constants<>+616(SB)/4, $0x4d500d01
-DATA constants<>+620(SB)/4, $0x4eb60b61
-DATA constants<>+624(SB)/4, $0x50088889
-DATA constants<>+628(SB)/4, $0x512aaaab
-DATA constants<>+632(SB)/4, $0x522aaaab
-DATA constants<>+636(SB)/4, $0x53000000
-DATA constants<>+640(SB)/4, $0x53800000
-DATA constants<>+644(SB)/4, $0x2f800000
-DATA constants<>+648(SB)/4, $0x30000000
-DATA constants<>+652(SB)/4, $0x34800000
-DATA constants<>+656(SB)/4, $0xb54cda56
-DATA constants<>+660(SB)/4, $0xf1bbcdc8
-DATA constants<>+664(SB)/4, $0x004afb0d
-DATA constants<>+668(SB)/4, $0x42fe0000
-DATA constants<>+672(SB)/4, $0x3f3504f3
-DATA constants<>+676(SB)/4, $0x3e638e39
-DATA constants<>+680(SB)/4, $0x3e924925
-DATA constants<>+684(SB)/4, $0x3ecccccd
-DATA constants<>+688(SB)/4, $0x3f2aaaab
-DATA constants<>+692(SB)/4, $0x40000000
-DATA constants<>+696(SB)/4, $0x3f317218
-DATA constants<>+700(SB)/4, $0xc0000000
-DATA constants<>+704(SB)/4, $0x40490fdb
-DATA constants<>+708(SB)/4, $0xb2d7322b
-DATA constants<>+712(SB)/4, $0x3638ef1d
-DATA constants<>+716(SB)/4, $0xb9500d01
-DATA constants<>+720(SB)/4, $0x3c088889
-DATA constants<>+724(SB)/4, $0xbe2aaaab
-DATA constants<>+728(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $732
+DATA constants<>+520(SB)/4, $0x85ebca6b
+DATA constants<>+524(SB)/4, $0xc2b2ae35
+DATA constants<>+528(SB)/4, $0x27d4eb2f
+DATA constants<>+532(SB)/4, $0x3f000000
+DATA constants<>+536(SB)/4, $0x007fffff
+DATA constants<>+540(SB)/4, $0x3f800000
+DATA constants<>+544(SB)/4, $0xbd67b7a8
+DATA constants<>+548(SB)/4, $0x3ee4f458
+DATA constants<>+552(SB)/4, $0xbfbc26c5
+DATA constants<>+556(SB)/4, $0x40083169
+DATA constants<>+560(SB)/4, $0xc2b22819
+DATA constants<>+564(SB)/4, $0x33b17218
+DATA constants<>+568(SB)/4, $0xc6ef3720
+DATA constants<>+572(SB)/4, $0xaa66d2b0
+DATA constants<>+576(SB)/4, $0x3c6ef372
+DATA constants<>+580(SB)/4, $0xdaa66d2b
+DATA constants<>+584(SB)/4, $0x78dde6e4
+DATA constants<>+588(SB)/4, $0xff800000
+DATA constants<>+592(SB)/4, $0xafffffff
+DATA constants<>+596(SB)/4, $0x3f3504f3
+DATA constants<>+600(SB)/4, $0xb3b17218
+DATA constants<>+604(SB)/4, $0xbe34d116
+DATA constants<>+608(SB)/4, $0x3e8ab909
+DATA constants<>+612(SB)/4, $0xbeac3b1d
+DATA constants<>+616(SB)/4, $0x3effb804
+DATA constants<>+620(SB)/4, $0xbf7ffdc9
+DATA constants<>+624(SB)/4, $0x35800000
+DATA constants<>+628(SB)/4, $0xb54cda56
+DATA constants<>+632(SB)/4, $0x2f800000
+DATA constants<>+636(SB)/4, $0x30000000
+DATA constants<>+640(SB)/4, $0x004afb0d
+DATA constants<>+644(SB)/4, $0x42fe0000
+DATA constants<>+648(SB)/4, $0x3e638e39
+DATA constants<>+652(SB)/4, $0x3e924925
+DATA constants<>+656(SB)/4, $0x3ecccccd
+DATA constants<>+660(SB)/4, $0x3f2aaaab
+DATA constants<>+664(SB)/4, $0x40000000
+DATA constants<>+668(SB)/4, $0x3f317218
+DATA constants<>+672(SB)/4, $0xc0000000
+DATA constants<>+676(SB)/4, $0x40490fdb
+DATA constants<>+680(SB)/4, $0xb2d7322b
+DATA constants<>+684(SB)/4, $0x3638ef1d
+DATA constants<>+688(SB)/4, $0xb9500d01
+DATA constants<>+692(SB)/4, $0x3c088889
+DATA constants<>+696(SB)/4, $0xbe2aaaab
+DATA constants<>+700(SB)/4, $0xf1bbcdc8
+DATA constants<>+704(SB)/4, $0x80000000
+DATA constants<>+708(SB)/4, $0xc2713719
+DATA constants<>+712(SB)/4, $0x4b400057
+DATA constants<>+716(SB)/4, $0x3fb8aa3b
+DATA constants<>+720(SB)/4, $0xbf318000
+DATA constants<>+724(SB)/4, $0x395e8083
+DATA constants<>+728(SB)/4, $0x4d500d01
+DATA constants<>+732(SB)/4, $0x4eb60b61
+DATA constants<>+736(SB)/4, $0x50088889
+DATA constants<>+740(SB)/4, $0x512aaaab
+DATA constants<>+744(SB)/4, $0x522aaaab
+DATA constants<>+748(SB)/4, $0x53000000
+DATA constants<>+752(SB)/4, $0x53800000
+GLOBL constants<>(SB), RODATA|NOPTR, $756

@@ -22,8 +22,9 @@ type column struct {
 	sums            []float64 // [lane]
 	products        []float32 // [lane]
 
-	// A draw is sure if it would be the same with an error of margin + spread·step.
-	// drawOneHot uses y as scratch, with a vector for each state.
+	// A draw is sure if it would be the same with an error of margin. drawOneHot adds
+	// spread·step to that, and sets the bits of all states that are within it of the
+	// best. It uses y as scratch, with a vector for each state.
 	sure         []uint64 // [variable], as bits
 	margin, step float32
 }

@@ -22,29 +22,40 @@ func (m *Machine) prepareDraw(dst *Bits, f Field, keys []uint64) {
 	m.spread = padded(m.spread, f.Beta, dst.lanes) // any finite numbers, until a coarse draw sets them
 }
 
-// settle defines a draw: it makes that of one variable in one lane, in float64. The
-// vector kernels only find the draws whose outcome is plain, and leave it the rest.
-func (m *Machine) settle(s *scratch, unit, lane int) {
-	job := &m.columns
-	s.fields = sized(s.fields, max(job.states, 1))
-	for i := range s.fields {
-		var x float32
-		if job.coarse {
-			x = m.fineField(s, unit+i, lane)
-		} else {
-			x = job.x.from(unit+i, lane)[0]
-		}
-		s.fields[i] = float64(job.base[unit+i]) + float64(m.beta[lane])*float64(x)
-	}
-	k, words := random(m.keyLow[lane], m.keyHigh[lane], unit), job.bits.from(unit, lane)
-	if job.states == 0 {
-		words[0] = withBit(words[0], lane, bit(s.fields[0] > logistic(k)))
+// settle defines a draw: it makes that of one variable in one lane, in float64. A
+// binary unit is on if its field exceeds a logistic number, and a categorical variable
+// takes the state with the largest sum of its field and a Gumbel number. The vector
+// kernels only find the draws whose outcome is plain, and leave it the rest.
+func (m *Machine) settle(s *scratch, first, lane int) {
+	words := m.columns.bits.from(first, lane)
+	randomBits := func(unit int) uint32 { return random(m.keyLow[lane], m.keyHigh[lane], unit) }
+	if m.columns.states == 0 {
+		words[0] = withBit(words[0], lane, bit(m.exactField(s, first, lane) > logistic(randomBits(first))))
 		return
 	}
-	choice := chooseState(s.fields, k)
-	for i := range s.fields {
-		words[i] = withBit(words[i], lane, bit(i == choice))
+	// The kernel has marked the states that may win, unless a field is NaN.
+	choice, best := 0, math.Inf(-1)
+	for state, word := range words[:m.columns.states] {
+		if word>>(lane&63)&1 == 0 {
+			continue
+		}
+		if score := m.exactField(s, first+state, lane) + gumbel(randomBits(first+state)); score > best {
+			choice, best = state, score
+		}
+		words[state] = withBit(word, lane, 0)
 	}
+	words[choice] = withBit(words[choice], lane, 1)
+}
+
+// exactField returns the t of the columnJob.
+func (m *Machine) exactField(s *scratch, unit, lane int) float64 {
+	var x float32
+	if m.columns.coarse {
+		x = m.fineField(s, unit, lane)
+	} else {
+		x = m.columns.x.from(unit, lane)[0]
+	}
+	return float64(m.columns.base[unit]) + float64(m.beta[lane])*float64(x)
 }
 
 // logistic turns 31 random bits into a standard logistic number.
@@ -52,20 +63,15 @@ func logistic(k uint32) float64 {
 	return math.Log((float64(k) + 0.5) / (float64(k^math.MaxInt32) + 0.5))
 }
 
-// chooseState turns 31 random bits into a draw from softmax(t), and overwrites t.
-func chooseState(t []float64, k uint32) int {
-	peak, total := slices.Max(t), 0.0
-	for i, field := range t {
-		total += math.Exp(field - peak)
-		t[i] = total
-	}
-	target := (float64(k) + 0.5) * 0x1p-31 * total
-	return max(0, slices.IndexFunc(t, func(sum float64) bool { return sum > target }))
-}
+// gumbel turns 31 random bits into a standard Gumbel number. The large values, by
+// which a rare state wins, keep 30 of those bits.
+func gumbel(k uint32) float64 { return -math.Log(-math.Log1p(-float64(belowOne(k)))) }
 
-// margin bounds what the vector kernels' rounding does to the draws of some units:
-// to the difference between a field and its logistic number, or to a cumulative
-// probability.
+// belowOne turns 31 random bits into a uniform number between 0 and 1, and never either.
+func belowOne(k uint32) float32 { return float32(int32(k|1)) * 0x1.fffffep-32 }
+
+// margin bounds the vector kernels' error in the difference that decides a draw of
+// some units: between a field and its logistic number, or between two states' scores.
 func (job *columnJob) margin(units span) float32 {
 	var base uint32
 	for _, b := range job.base[units.from:units.to] {
@@ -75,17 +81,16 @@ func (job *columnJob) margin(units span) float32 {
 	if job.states == 0 {
 		return 1e-4 + cancelled
 	}
-	return 0x1p-23*float32(job.states+64) + cancelled
+	return 2 * (1.6e-4 + cancelled)
 }
 
 // aimDraw gives a column what it needs to draw some units.
 func (m *Machine) aimDraw(s *scratch, units span) {
 	job, c := &m.columns, &s.column
-	s.totals = sized(s.totals, job.states*m.kernels.width)
-	c.sure, c.y, c.margin, c.step = sized(c.sure, units.len()), s.totals, job.margin(units), 0
+	s.scores = sized(s.scores, job.states*m.kernels.width)
+	c.sure, c.y, c.margin, c.step = sized(c.sure, units.len()), s.scores, job.margin(units), 0
 	if job.coarse {
-		// Fields that are each off by d at most move a cumulative probability by d/2 at most.
-		c.step = slices.Max(m.product.image.step[units.from:units.to]) / 2
+		c.step = 2 * slices.Max(m.product.image.step[units.from:units.to])
 	}
 }
 
@@ -96,7 +101,8 @@ func (m *Machine) settlePanel(s *scratch, units, lanes span) {
 	for _, word := range sure {
 		doubts += bits.OnesCount64(live &^ word)
 	}
-	if doubts == 0 || m.columns.coarse && !m.product.afford(doubts*width) {
+	// Only categorical variables come here with coarse fields, and most doubts are between two states.
+	if doubts == 0 || m.columns.coarse && !m.product.afford(2*doubts) {
 		return
 	}
 	for i, word := range sure {

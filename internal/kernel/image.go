@@ -43,8 +43,8 @@ func (im *image) tiles() int { return ceilDiv(im.outputs, im.width()) }
 
 func (im *image) spans() int { return ceilDiv(im.inputs, spanInputs) }
 
-// tileSize includes rows up to a whole pair of groups, whose values do not matter.
-func (im *image) tileSize() int { return (im.spans() + roundUp(im.inputs, 2*groupInputs)) * tileWords }
+// tileSize includes rows up to a whole group, whose values do not matter.
+func (im *image) tileSize() int { return (im.spans() + roundUp(im.inputs, groupInputs)) * tileWords }
 
 // span returns the words from the start of a span in a tile.
 func (im *image) span(tile, span int) []uint64 { return im.words[tile*im.tileSize()+span*spanWords:] }

@@ -100,8 +100,7 @@ type scratch struct {
 	column     column
 
 	sums   []uint64
-	totals []float32
-	fields []float64
+	scores []float32
 	outer  outerScratch
 	_      [64]byte // keeps workers off each other's cache lines
 }

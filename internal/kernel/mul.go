@@ -174,10 +174,13 @@ type decoding struct {
 
 	spans, spanStride int // of coarse sums; the stride is in bytes
 
-	first  int // the number of the first output, for the random numbers
-	base   []float32
-	margin float32
-	draws  []laneDraw
+	// drawCoarse decides as drawBinary does, with a margin that is wider by slack·step.
+	first           int // the number of the first output, for the random numbers
+	base            []float32
+	margin          float32
+	beta, slack     []float32 // [lane]
+	keyLow, keyHigh []uint32
+	bits, sure      [bandLanes]uint64 // with a bit for each output
 }
 
 // aim prepares to decode sums, given the biases of their outputs.
@@ -197,19 +200,25 @@ func (d *decoding) store(m *Machine, im *image, dst []float32, stride int) {
 	simd.Mirror(m.level, dst, stride, d.x, coarseOutputs, d.lanes, d.outputs)
 }
 
-// sumTile does the sums of task i, and aims the worker's decoding at them.
-func (m *Machine) sumTile(s *scratch, i int) (units, lanes span) {
-	job := &m.product
+// sumTile does the sums of task i, and aims the worker's decoding at them. If the
+// fields are to be stored, it fetches their place meanwhile.
+func (m *Machine) sumTile(s *scratch, i int, willStore bool) (units, lanes span) {
+	job, sel, a := &m.product, &m.product.selection, &s.summing
 	units, lanes = m.grid.task(i)
 	t := s.newSums(job.image, units.from/m.grid.chunk, lanes)
 	if job.memoUse != skipMemo {
 		t.words = job.Memo.sums[(t.tile*job.x.lanes+lanes.from)*tileWords:]
 	}
 	if job.memoUse == correctMemo {
-		job.selection.lists.apply(m.kernels.addRows, &s.summing, t, false, 0, 2)
-		job.removed.apply(m.kernels.subtractRows, &s.summing, t, false, 1, 2)
+		a.fetchRows(t, sel.lists.inputs, sel.lists.blocks(lanes)+job.removed.blocks(lanes))
+		sel.lists.apply(m.kernels.addRows, a, t, false)
+		job.removed.apply(m.kernels.subtractRows, a, t, false)
 	} else {
-		job.selection.sum(m.kernels, &s.summing, t)
+		steps := sel.steps(lanes)
+		if a.fetchRows(t, sel.stride(), steps); willStore && !sel.listed {
+			fetch(a, 1, job.x.from(units.from, 0)[:units.len()*job.x.stride], steps)
+		}
+		sel.sum(m.kernels, a, t)
 	}
 	s.decoding.aim(t, job.Bias[units.from:units.to])
 	return units, lanes
@@ -217,7 +226,7 @@ func (m *Machine) sumTile(s *scratch, i int) (units, lanes span) {
 
 func (m *Machine) fixedTask(s *scratch, i int) {
 	job := &m.product
-	units, lanes := m.sumTile(s, i)
+	units, lanes := m.sumTile(s, i, job.x.lanes <= bandLanes)
 	s.decoding.store(m, job.image, job.x.from(units.from, lanes.from), job.x.stride)
 	if job.thenDraw {
 		m.columnsOf(s, units, lanes)
@@ -232,9 +241,10 @@ func (m *Machine) denseTask(s *scratch, i int) {
 		w = job.W.floats.from(units.from, 0)
 	}
 	for u := units.from; u < units.to; u++ {
-		row, bias := x.from(u, lanes.from)[:lanes.len()], job.Bias[u]
-		for l := range row {
-			row[l] = bias
+		b := job.Bias[u]
+		biases := [4]float32{b, b, b, b}
+		for row := x.from(u, lanes.from)[:roundUp(lanes.len(), lineFloats)]; len(row) >= lineFloats; row = row[lineFloats:] {
+			*(*[4]float32)(row), *(*[4]float32)(row[4:]), *(*[4]float32)(row[8:]), *(*[4]float32)(row[12:]) = biases, biases, biases, biases
 		}
 	}
 	simd.Gemm(m.level, job.Transposed, false, units.len(), lanes.len(), in.units, w, job.W.floats.stride,

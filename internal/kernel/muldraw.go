@@ -1,7 +1,5 @@
 package kernel
 
-import "math/bits"
-
 // coarsePause is the number of draws that use the fine image after a coarse one
 // has had too many doubts.
 const coarsePause = 64
@@ -57,45 +55,37 @@ func (m *Machine) drawCoarsely() bool {
 // afford reports whether so many more fine fields are within the budget.
 func (job *productJob) afford(doubts int) bool { return job.doubtsLeft.Add(-int64(doubts)) >= 0 }
 
-// laneDraw is one lane's part in drawCoarse, which decides as drawBinary does, with
-// a margin that is wider by slack·step.
-type laneDraw struct {
-	beta, slack     float32
-	keyLow, keyHigh uint32
-	bits, sure      uint64 // a bit for each output
-}
-
 func (m *Machine) coarseTask(s *scratch, i int) {
 	job, d := &m.product, &s.decoding
 	if job.doubtsLeft.Load() < 0 {
 		return
 	}
-	units, lanes := m.sumTile(s, i)
+	units, lanes := m.sumTile(s, i, false)
 	d.base, d.margin = padded(d.base, m.columns.base[units.from:units.to], units.len()), m.columns.margin(units)
-	d.draws = extended(d.draws, lanes.len())
-	for l := range d.draws {
-		lane := lanes.from + l
-		d.draws[l] = laneDraw{beta: m.beta[lane], slack: m.spread[lane], keyLow: m.keyLow[lane], keyHigh: m.keyHigh[lane]}
-	}
+	d.beta, d.slack, d.keyLow, d.keyHigh = m.beta[lanes.from:], m.spread[lanes.from:], m.keyLow[lanes.from:], m.keyHigh[lanes.from:]
 	m.kernels.drawCoarse.call(d)
 
-	live, doubts := lowBits(units.len()), 0
-	for first := 0; first < len(d.draws); first += panelLanes {
-		var tile [panelLanes]uint64
-		for l, draw := range d.draws[first:min(first+panelLanes, len(d.draws))] {
-			tile[l] = draw.bits
-			doubts += bits.OnesCount64(live &^ draw.sure)
-		}
-		transpose(&tile)
+	clear(d.bits[lanes.len():])
+	for first := 0; first < lanes.len(); first += panelLanes {
+		tile := (*bitTile)(d.bits[first:])
+		transpose(tile)
 		copy(m.columns.bits.from(units.from, lanes.from+first), tile[:units.len()])
 	}
-	if doubts == 0 || !job.afford(doubts) {
-		return
-	}
-	for l := range d.draws {
-		for o := range ones(live &^ d.draws[l].sure) {
-			m.settle(s, units.from+o, lanes.from+l)
+	live, doubts, allowed := lowBits(units.len()), 0, int(job.doubtsLeft.Load())
+	for l, sure := range d.sure[:lanes.len()] {
+		if live&^sure == 0 {
+			continue
 		}
+		for o := range ones(live &^ sure) {
+			m.settle(s, units.from+o, lanes.from+l)
+			doubts++
+		}
+		if doubts > allowed {
+			break
+		}
+	}
+	if doubts > 0 {
+		job.afford(doubts)
 	}
 }
 

@@ -15,6 +15,7 @@ type outerJob struct {
 	terms      []outerTerm
 	current    *outerTerm // the one being transposed
 	visit      func(worker, j int, row []float32)
+	touched    [2][]float64
 	rows, cols int
 	// selection holds the panels of all terms whose In is bits, one after another.
 	selection   selection
@@ -44,8 +45,13 @@ const OuterRun = fineOutputs
 // with the sum of the terms in row. The terms, of which there is at least one,
 // may differ in lanes. row is scratch space, which visit may overwrite but not
 // keep. visit must not use m; if it panics, so does Outer.
-func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32)) {
+//
+// touched is a hint: up to two arrays laid out as the result, of which visit uses
+// row j. They are fetched into the cache while the rows are being computed.
+func (m *Machine) Outer(terms []Term, visit func(worker, j int, row []float32), touched ...[]float64) {
 	job := &m.outer
+	job.touched = [2][]float64{}
+	copy(job.touched[:], touched)
 	job.visit, job.rows, job.cols = visit, terms[0].Coef.units, shapeOf(terms[0].In).units
 	job.terms = extended(job.terms, len(terms))
 	lanes, bitLanes := 0, 0
@@ -144,6 +150,10 @@ func (m *Machine) sumBitTerms(s *scratch, units span) {
 	simd.Mirror(m.level, o.byLane.data, o.byLane.stride, o.coef.data, o.coef.stride, units.len(), lanes)
 	o.image.resize(false, lanes, units.len())
 	o.image.fill(m.kernels, &s.quantizing, 0, &o.byLane)
+	for stream, array := range job.touched {
+		rows := tail(array, units.from*job.cols)
+		fetch(&s.summing, stream, rows[:min(len(rows), units.len()*job.cols)], sel.steps(span{0, job.cols}))
+	}
 	for band := range ceilDiv(job.cols, bandLanes) {
 		t := s.newSums(&o.image, 0, piece(band, bandLanes, job.cols))
 		sel.sum(m.kernels, &s.summing, t)

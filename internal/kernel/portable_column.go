@@ -47,25 +47,26 @@ func drawBinaryPortable(c *column) {
 }
 
 func drawOneHotPortable(c *column) {
-	totals := c.y[:c.states]
+	scores := c.y[:c.states]
 	for u := 0; u < c.units; u += c.states {
 		var sure uint64
-		for s := range totals {
+		for s := range scores {
 			c.put(&c.bits[u+s], 0)
 		}
 		for l := range c.lanes {
-			peak, total := c.peak(u, l), float32(0)
-			for s := range totals {
-				total += exp(c.field(u+s, l) - peak)
-				totals[s] = total
+			best := float32(math.Inf(-1))
+			for s := range scores {
+				if scores[s] = c.field(u+s, l) + roughGumbel(random(c.keyLow[l], c.keyHigh[l], c.first+u+s)); scores[s] > best {
+					best = scores[s]
+				}
 			}
-			target, choice, below := c.uniform(c.first+u, l)*total, 0, float32(math.Inf(-1))
-			for ; choice < c.states-1 && totals[choice] <= target; choice++ {
-				below = totals[choice]
+			least, rivals := best-(c.margin+c.spread[l]*c.step+0x1p-20*abs(best)+2*roughGumbelError), uint64(0)
+			for s, score := range scores {
+				near := bit(score > least)
+				c.bits[u+s] |= near << ((c.shift + l) & 63)
+				rivals += near
 			}
-			margin := (c.margin + c.spread[l]*c.step + 0x1p-22*abs(peak)) * total
-			c.bits[u+choice] |= 1 << (c.shift + l)
-			sure |= bit(target-below > margin && totals[choice]-target > margin) << l
+			sure |= bit(rivals == 1) << l
 		}
 		c.put(&c.sure[u/c.states], sure)
 	}

@@ -35,6 +35,26 @@ func roughLogistic(k uint32) float32 {
 	return float32(int32(math.Float32bits(above)-math.Float32bits(below))) * (math.Ln2 / (1 << 23))
 }
 
+// roughGumbelError bounds the difference between roughGumbel and gumbel.
+const roughGumbelError = 0.008
+
+func roughGumbel(k uint32) float32 {
+	v := belowOne(k)
+	e := -roughLog(1 - v)
+	if v < 0.125 { // where 1−v has lost digits
+		e = v + v*v*(0.5+v/3)
+	}
+	return -roughLog(e)
+}
+
+// roughLog returns ln x to within 0.0005. Read as a whole number, the bits of
+// x = 2^n·m are linear in n and m, and a polynomial in m makes up the rest.
+func roughLog(x float32) float32 {
+	bits := math.Float32bits(x)
+	m := math.Float32frombits(bits&(1<<23-1) | 127<<23)
+	return float32(int32(bits-127<<23))*(math.Ln2/(1<<23)) + (((0.1096892*m-0.7290992)*m+1.419473)*m - 0.7996209)
+}
+
 // normal turns two uniform numbers into a standard normal one (Box and Muller, 1958).
 func normal(u, v float32) float32 {
 	return float32(math.Sqrt(-2*math.Log(float64(u))) * math.Sin(math.Pi*(float64(v)-0.5)))

@@ -64,7 +64,7 @@ func lookUpPortable(a *summing) {
 	// A group beyond the last has no bit set, and entry 0 of its table is 0.
 	for lane, word := range a.bits[:a.lanes] {
 		word >>= a.shift & 63
-		for half := 0; half < tileWords; half += tileWords / 2 {
+		for half := 0; half < a.halves*tileWords/2; half += tileWords / 2 {
 			entry := func(g int) *halfTile {
 				return (*halfTile)(tables[g*tableWords+int(word>>(groupInputs*g)&15)*tileWords+half&8:])
 			}
@@ -101,7 +101,7 @@ func addRowsPortable(a *summing) {
 	for lane, blocks := range a.blocks[:a.lanes] {
 		list := offsets[:blockRows*int(blocks)]
 		offsets = offsets[len(list):]
-		for half := 0; half < tileWords; half += tileWords / 2 {
+		for half := 0; half < a.halves*tileWords/2; half += tileWords / 2 {
 			addHalfRows((*halfTile)(a.sums[lane*tileWords+half:]), (*halfTile)(a.from[lane*a.fromStride/8+half:]), a.rows[half:], list)
 		}
 	}
@@ -178,12 +178,12 @@ func decodeCoarsePortable(d *decoding) {
 func drawCoarsePortable(d *decoding) {
 	var x [coarseOutputs]float32
 	base, step := (*[coarseOutputs]float32)(d.base), (*[coarseOutputs]float32)(d.step)
-	for lane := range d.draws {
-		draw := &d.draws[lane]
+	for lane := range d.lanes {
+		beta, slack, keyLow, keyHigh := d.beta[lane], d.slack[lane], d.keyLow[lane], d.keyHigh[lane]
 		d.coarseFields(&x, lane)
 		var on, doubtful uint64
 		for o := d.outputs - 1; o >= 0; o-- {
-			t, k, margin := base[o]+draw.beta*x[o], random(draw.keyLow, draw.keyHigh, d.first+o), d.margin+draw.slack*step[o]
+			t, k, margin := base[o]+beta*x[o], random(keyLow, keyHigh, d.first+o), d.margin+slack*step[o]
 			gap := t - roughLogistic(k)
 			if !(abs(gap) > margin+roughLogisticError) {
 				gap = t - float32(logistic(k))
@@ -191,7 +191,7 @@ func drawCoarsePortable(d *decoding) {
 			}
 			on = on<<1 | bit(gap > 0)
 		}
-		draw.bits, draw.sure = on, ^doubtful
+		d.bits[lane], d.sure[lane] = on, ^doubtful
 	}
 }
 

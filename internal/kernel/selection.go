@@ -44,6 +44,22 @@ func (sel *selection) choose(on, tiles int, coarse bool) float64 {
 	return min(byLists, byTables)
 }
 
+// stride returns the number of inputs that one call of a kernel takes.
+func (sel *selection) stride() int {
+	if sel.listed {
+		return sel.lists.inputs
+	}
+	return passInputs
+}
+
+// steps returns the number of chances to prefetch while some lanes are summed in a tile.
+func (sel *selection) steps(lanes span) int {
+	if sel.listed {
+		return sel.lists.blocks(lanes)
+	}
+	return lanes.len() * ceilDiv(sel.bits.lanes, passInputs)
+}
+
 // rowLists holds some inputs of each lane, in a list for each stretch of inputs.
 type rowLists struct {
 	inputs int // in a stretch
@@ -65,6 +81,14 @@ func (l *rowLists) resize(lanes int, coarse bool) {
 		l.inputs = spanInputs
 	}
 	l.panels = extended(l.panels, ceilDiv(lanes, panelLanes))
+}
+
+// blocks returns the total length of the lists of some panels of lanes.
+func (l *rowLists) blocks(lanes span) (n int) {
+	for _, p := range l.panels[lanes.from/panelLanes : ceilDiv(lanes.to, panelLanes)] {
+		n += p.starts[len(p.starts)-1] / blockRows
+	}
+	return n
 }
 
 // fill lists, for a panel of lanes, the inputs that are on in transposed bits and not
@@ -115,94 +139,4 @@ func listRows(dst *[fineStretch + blockRows]uint16, words []uint64) int {
 	}
 	*(*[blockRows]uint16)(dst[n:]) = [blockRows]uint16{}
 	return ceilDiv(int(n), blockRows)
-}
-
-// summing holds the arguments of lookUp, addRows and subtractRows. For each lane, they
-// apply some of the rows to a tile in from, and store the result in the lane's tile in sums.
-type summing struct {
-	sums, from []uint64
-	fromStride int // in bytes; 0 if all lanes start from one tile
-	lanes      int
-	rows       []uint64
-
-	// lookUp first builds a table for each group of rows; entry 0 stays 0. A lane's
-	// bits for those rows start at bit shift of its word.
-	groups int // an even number
-	tables []uint64
-	bits   []uint64
-	shift  int
-
-	// The other two take lists, and meanwhile prefetch from ahead, with two steps for each block.
-	blocks, offsets []uint16
-	ahead           []uint64
-	aheadStep       int // in bytes
-}
-
-var zeroTile [tileWords]uint64
-
-// tileSums is the sums of some lanes in one tile of an image, as [lane][tileWords].
-// Those of a coarse image are kept apart for each span, one span after another.
-type tileSums struct {
-	image *image
-	tile  int
-	lanes span
-	words []uint64
-}
-
-// newSums returns sums in the worker's scratch space.
-func (s *scratch) newSums(im *image, tile int, lanes span) tileSums {
-	if s.sums = sized(s.sums, lanes.len()*tileWords); im.coarse {
-		s.sums = sized(s.sums, im.spans()*len(s.sums))
-	}
-	return tileSums{im, tile, lanes, s.sums}
-}
-
-// aim points a at the sums, from the given lane on, to which an input belongs. If
-// isNew is set, they start from 0 at their first input.
-func (a *summing) aim(t tileSums, input, lane int, isNew bool) {
-	slot := 0
-	if t.image.coarse {
-		slot = input / spanInputs
-	}
-	a.sums = t.words[(slot*t.lanes.len()+lane-t.lanes.from)*tileWords:]
-	if a.from, a.fromStride = a.sums, 8*tileWords; isNew && input == slot*spanInputs {
-		a.from, a.fromStride = zeroTile[:], 0
-	}
-}
-
-// sum adds up the selected rows.
-func (sel *selection) sum(k *kernelSet, a *summing, t tileSums) {
-	if sel.listed {
-		sel.lists.apply(k.addRows, a, t, true, 0, 1)
-		return
-	}
-	a.lanes, a.tables = t.lanes.len(), sized(a.tables, passGroups*tableWords)
-	for input := 0; input < t.image.inputs; input += passInputs {
-		a.aim(t, input, t.lanes.from, true)
-		a.rows = t.image.span(t.tile, input/spanInputs)[(1+input%spanInputs)*tileWords:]
-		a.groups = 2 * ceilDiv(min(passInputs, t.image.inputs-input), 2*groupInputs)
-		a.bits, a.shift = sel.bits.from(t.lanes.from, input), input%64
-		k.lookUp.call(a)
-	}
-}
-
-// apply adds the listed rows to the sums, or subtracts them. The lists are in no order
-// that the processor could foresee, so each of the turns prefetches a share of the rows
-// that follow in the image.
-func (l *rowLists) apply(kernel routine[summing], a *summing, t tileSums, isNew bool, turn, turns int) {
-	panels := ceilDiv(t.lanes.len(), panelLanes)
-	for stretch := range ceilDiv(t.image.inputs, l.inputs) {
-		inputs := piece(stretch, l.inputs, t.image.inputs)
-		a.rows = t.image.span(t.tile, inputs.from/spanInputs)
-		for lane := t.lanes.from; lane < t.lanes.to; lane += panelLanes {
-			p := &l.panels[lane/panelLanes]
-			a.aim(t, inputs.from, lane, isNew)
-			a.lanes, a.blocks, a.offsets = min(panelLanes, t.lanes.to-lane), p.blocks[stretch*panelLanes:], p.offsets[p.starts[stretch]:]
-			size := inputs.len() * tileWords
-			share, blocks := size/(turns*panels), (p.starts[stretch+1]-p.starts[stretch])/blockRows
-			a.ahead = tail(a.rows, size+share*(turn*panels+(lane-t.lanes.from)/panelLanes))
-			a.aheadStep = min(8*share/(2*blocks+1), 8*lineWords)
-			kernel.call(a)
-		}
-	}
 }

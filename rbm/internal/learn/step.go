@@ -138,7 +138,7 @@ func (p *Parameters) stepWeights(batch, chains Phase, batchMeans, chainMeans *ke
 	p.terms[0] = kernel.Term{In: batch.Visible.State, Coef: batchMeans, Weight: negated}
 	p.terms[1] = kernel.Term{In: chains.Visible.State, Coef: chainMeans, Weight: chains.Weights}
 	p.overflow.Store(false)
-	batch.Machine.Outer(p.terms[:], p.visitor)
+	batch.Machine.Outer(p.terms[:], p.visitor, p.weights.Values, p.weights.Next)
 	for _, shift := range p.biasShifts {
 		simd.AddScaled(p.Visible.bias.Next, p.Visible.bias.Next, -1, shift)
 		clear(shift)
