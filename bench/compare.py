@@ -16,7 +16,6 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import peers
@@ -25,18 +24,17 @@ ROOT = peers.HERE.parent
 UNITS = {"gibbs": "sweeps/s", "pcd1": "updates/s", "pcd10": "updates/s", "ais": "sweeps/s"}
 
 
-@dataclass(frozen=True)
-class Build:
-    """One way to build and run the Go benchmarks."""
+# The build tags of each way to build the Go benchmarks.
+BUILDS = {"default": "", "portable": "purego"}
 
-    tags: str = ""
-    godebug: str = ""
-
-
-BUILDS = {
-    "default": Build(),
-    "no-avx512": Build(godebug="cpu.avx512f=off"),
-    "portable": Build(tags="purego"),
+# What keeps Go, OpenBLAS, PyTorch, XLA, oneDNN and NumPy off AVX-512.
+AVX2_ONLY = {
+    "GODEBUG": "cpu.avx512f=off",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
 
 # Rates by workload, and then by the name of a build or of a peer and its cores.
@@ -52,10 +50,10 @@ def output_of(command: Sequence[str | Path], folder: Path, **env: str) -> str:
     return done.stdout
 
 
-def time_ours(binary: Path, build: Build, args: argparse.Namespace) -> Iterator[tuple[str, float]]:
+def time_ours(binary: Path, args: argparse.Namespace) -> Iterator[tuple[str, float]]:
     pattern = f"^BenchmarkWorkload$/^({'|'.join(args.workloads)})$"
     flags = ["-test.run=^$", f"-test.bench={pattern}", f"-test.benchtime={args.seconds}s"]
-    text = output_of([binary, *flags], ROOT / "rbm", GODEBUG=build.godebug)
+    text = output_of([binary, *flags], ROOT / "rbm")
     for workload, rate in re.findall(r"Workload/(\w+).*\s([\d.]+) (?:sweeps|updates)/s", text):
         yield workload, float(rate)
 
@@ -87,12 +85,12 @@ def time_peers(cores: int, args: argparse.Namespace) -> Iterator[tuple[str, str,
 def measure(args: argparse.Namespace, folder: Path) -> Rates:
     binaries = {name: folder / f"{name}.exe" for name in args.builds}
     for name, binary in binaries.items():
-        output_of(["go", "test", "-c", f"-tags={BUILDS[name].tags}", "-o", binary, "./rbm"], ROOT)
+        output_of(["go", "test", "-c", f"-tags={BUILDS[name]}", "-o", binary, "./rbm"], ROOT)
     rates: Rates = {workload: defaultdict(list) for workload in args.workloads}
     for number in range(1, args.rounds + 1):
         print(f"round {number} of {args.rounds}", file=sys.stderr)
         for name, binary in binaries.items():
-            for workload, rate in time_ours(binary, BUILDS[name], args):
+            for workload, rate in time_ours(binary, args):
                 rates[workload][name].append(rate)
         for cores in sorted({1, len(usable_cores())}):
             for workload, name, rate in time_peers(cores, args):
@@ -129,6 +127,7 @@ def main() -> None:
     peers.add_choices(parser)
     parser.add_argument("--builds", nargs="+", choices=list(BUILDS), default=list(BUILDS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--avx2", action="store_true", help="keep both sides off AVX-512")
     args = parser.parse_args()
     if args.rounds < 1 or args.seconds <= 0:
         parser.error("--rounds and --seconds must be positive")
@@ -139,6 +138,8 @@ def main() -> None:
     # These would hold OpenBLAS to an older, slower kernel.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
+    if args.avx2:
+        os.environ.update(AVX2_ONLY)
     with tempfile.TemporaryDirectory() as folder:
         print(report(measure(args, Path(folder))))
 

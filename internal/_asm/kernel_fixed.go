@@ -114,7 +114,7 @@ func (d decoder) eachCoarseField(sums scalar, place, vectors int, use func(v int
 }
 
 func decodeFine(p *program) {
-	d, x := p.decoder(), p.steps("x", 2*tileBytes)
+	d, x := p.decoder(), p.steps("x", decodedBytes)
 	d.eachLane(func(sums scalar) {
 		for v, sum := range p.tile(sums, 0) {
 			p.store(x.vector(v), d.field(sum, sum.offset))
@@ -124,7 +124,7 @@ func decodeFine(p *program) {
 }
 
 func decodeCoarse(p *program) {
-	d, x := p.decoder(), p.steps("x", 2*tileBytes)
+	d, x := p.decoder(), p.steps("x", decodedBytes)
 	d.eachLane(func(sums scalar) {
 		d.eachBatch(func(place, vectors int) {
 			d.eachCoarseField(sums, place, vectors, func(_ int, field vector, place int) { p.store(at(x.pointer, place), field) })

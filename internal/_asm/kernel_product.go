@@ -2,13 +2,14 @@ package main
 
 // The sizes that package kernel gives its tiles.
 const (
-	tileShift   = 7
-	tileBytes   = 1 << tileShift
-	fineOutputs = tileBytes / 4
-	groupInputs = 4
-	passGroups  = 8
-	blockRows   = 4
-	lineBytes   = 64
+	tileShift    = 7
+	tileBytes    = 1 << tileShift
+	fineOutputs  = tileBytes / 4
+	groupInputs  = 4
+	passGroups   = 8
+	blockRows    = 4
+	decodedBytes = 2*tileBytes + lineBytes
+	lineBytes    = 64
 )
 
 // tile returns the addresses of the vectors in 128 bytes.

@@ -83,21 +83,22 @@ func (s strip) tile(height int) {
 	walk(s.c, s.store)
 }
 
-// transpose works along eight rows at a time, in blocks of four columns.
+// transpose works down four columns at a time, in blocks of eight rows, so that it
+// writes each cache line at one go.
 func transpose(p *program) {
-	left, dstRow := p.arg("dst"), p.multiples(p.stride("dstStride"))
-	top, srcRow := p.arg("src"), p.multiples(p.stride("srcStride"))
-	p.times(p.arg("octets"), func() {
-		dst, upper, lower := p.copyScalar(left), p.copyScalar(top), p.pointer(srcRow.from(top, 4))
-		p.setScalar(top, srcRow.from(lower, 4))
-		p.addNumber(left, 32)
-		p.times(p.arg("quads"), func() {
+	top, dstRow := p.arg("dst"), p.multiples(p.stride("dstStride"))
+	left, srcRow := p.arg("src"), p.multiples(p.stride("srcStride"))
+	p.times(p.arg("quads"), func() {
+		dst, upper := p.copyScalar(top), p.copyScalar(left)
+		p.setScalar(top, dstRow.from(top, 4))
+		p.addNumber(left, 16)
+		p.times(p.arg("octets"), func() {
+			lower := p.pointer(srcRow.from(upper, 4))
 			p.transposeBlock(
 				collect(4, func(j int) address { return dstRow.from(dst, j) }),
 				collect(8, func(i int) address { return srcRow.from([]scalar{upper, lower}[i/4], i%4) }))
-			p.addNumber(upper, 16)
-			p.addNumber(lower, 16)
-			p.setScalar(dst, dstRow.from(dst, 4))
+			p.setScalar(upper, srcRow.from(lower, 4))
+			p.addNumber(dst, 32)
 		})
 	})
 }

@@ -2175,7 +2175,7 @@ again70:
 	VMOVUPS     96(DX), Y1
 	VFMADD231PS 96(CX), Y0, Y1
 	VMOVUPS     Y1, 96(BX)
-	ADDQ        $+256, BX
+	ADDQ        $+320, BX
 	ADDQ        $+128, SI
 	DECQ        AX
 	JNZ         again70
@@ -2329,7 +2329,7 @@ again76:
 	VMOVUPS     Y1, 224(BX)
 
 done73:
-	ADDQ $+256, BX
+	ADDQ $+320, BX
 	ADDQ $+128, SI
 	DECQ DI
 	JNZ  again71

@@ -1627,7 +1627,7 @@ again70:
 	VMOVUPS     64(DX), Z1
 	VFMADD231PS 64(CX), Z0, Z1
 	VMOVUPS     Z1, 64(BX)
-	ADDQ        $+256, BX
+	ADDQ        $+320, BX
 	ADDQ        $+128, SI
 	DECQ        AX
 	JNZ         again70
@@ -1721,7 +1721,7 @@ again75:
 	VMOVUPS     Z1, 192(BX)
 
 done73:
-	ADDQ $+256, BX
+	ADDQ $+320, BX
 	ADDQ $+128, SI
 	DECQ DI
 	JNZ  again71

@@ -164,9 +164,12 @@ func (m *Machine) runTiles(do task) {
 	m.run(do, m.grid.tasks(), job.x.cost(job.inputs+elementCost))
 }
 
+// decodedStride is an odd number of cache lines, as paddedStride explains.
+const decodedStride = coarseOutputs + lineFloats
+
 // decoding holds the arguments of the kernels that turn each lane's sums for one
 // tile into the fields bias + step·sum. decodeFine and decodeCoarse store them in x,
-// as [lane][coarseOutputs], and drawCoarse draws from them.
+// as [lane][decodedStride], and drawCoarse draws from them.
 type decoding struct {
 	sums           []uint64
 	lanes, outputs int
@@ -192,12 +195,12 @@ func (d *decoding) aim(t tileSums, bias []float32) {
 
 // store decodes the sums into rows of floats, with one row for each output.
 func (d *decoding) store(m *Machine, im *image, dst []float32, stride int) {
-	if d.x = sized(d.x, d.lanes*coarseOutputs); im.coarse {
+	if d.x = sized(d.x, d.lanes*decodedStride); im.coarse {
 		m.kernels.decodeCoarse.call(d)
 	} else {
 		m.kernels.decodeFine.call(d)
 	}
-	simd.Mirror(m.level, dst, stride, d.x, coarseOutputs, d.lanes, d.outputs)
+	simd.Mirror(m.level, dst, stride, d.x, decodedStride, d.lanes, d.outputs)
 }
 
 // sumTile does the sums of task i, and aims the worker's decoding at them. If the

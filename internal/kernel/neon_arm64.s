@@ -3355,7 +3355,7 @@ again70:
 	WORD $0x4e24cc40 // FMLA.4S V0 V2 V4
 	WORD $0x4e25cc61 // FMLA.4S V1 V3 V5
 	FSTPQ (F0, F1), 96(R3)
-	ADD $256, R3
+	ADD $320, R3
 	ADD $128, R4
 	SUBS $1, R5
 	BNE again70
@@ -3595,7 +3595,7 @@ again76:
 	WORD $0x4e25cc23 // FMLA.4S V3 V1 V5
 	FSTPQ (F2, F3), 224(R3)
 done73:
-	ADD $256, R3
+	ADD $320, R3
 	ADD $128, R4
 	SUBS $1, R5
 	BNE again71

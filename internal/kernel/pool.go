@@ -10,10 +10,11 @@ import (
 
 // A half sweep lasts some tens of microseconds, about as long as it takes to
 // wake a thread. So helpers poll for the next job for a while before they exit,
-// and the caller polls for the last task to end before it sleeps.
+// and the caller polls for the last task to end before it sleeps. A caller that
+// sleeps also tends to wake on the helper's core, away from its data in the cache.
 const (
-	helperPatience = 200 * time.Microsecond
-	callerPatience = 50 * time.Microsecond
+	helperPatience = 500 * time.Microsecond
+	callerPatience = 500 * time.Microsecond
 	pollsPerYield  = 1000
 )
 

@@ -139,7 +139,7 @@ func addHalfRows(to, from *halfTile, rows []uint64, list []uint16) {
 func decodeFinePortable(d *decoding) {
 	step, bias := (*[fineOutputs]float32)(d.step), (*[fineOutputs]float32)(d.bias)
 	for lane := range d.lanes {
-		x := (*[fineOutputs]float32)(d.x[lane*coarseOutputs:])
+		x := (*[fineOutputs]float32)(d.x[lane*decodedStride:])
 		for k, word := range (*tileRow)(d.sums[lane*tileWords:]) {
 			word = (word + fineMiddles) ^ fineMiddles
 			x[2*k] = bias[2*k] + float32(int32(word))*step[2*k]
@@ -171,7 +171,7 @@ func (d *decoding) coarseFields(x *[coarseOutputs]float32, lane int) {
 
 func decodeCoarsePortable(d *decoding) {
 	for lane := range d.lanes {
-		d.coarseFields((*[coarseOutputs]float32)(d.x[lane*coarseOutputs:]), lane)
+		d.coarseFields((*[coarseOutputs]float32)(d.x[lane*decodedStride:]), lane)
 	}
 }
 

@@ -625,26 +625,26 @@ TEXT ·transposeAVX2<>(SB), NOSPLIT, $0-8
 	MOVQ transposeArgs_srcStride+0(AX), DI
 	SHLQ $0x02, DI
 	LEAQ (DI)(DI*2), R8
-	MOVQ transposeArgs_octets+0(AX), R9
+	MOVQ transposeArgs_quads+0(AX), R9
 
 again43:
 	MOVQ CX, R10
 	MOVQ SI, R11
-	LEAQ (SI)(DI*4), R12
-	LEAQ (R12)(DI*4), SI
-	ADDQ $+32, CX
-	MOVQ transposeArgs_quads+0(AX), R13
+	LEAQ (CX)(DX*4), CX
+	ADDQ $+16, SI
+	MOVQ transposeArgs_octets+0(AX), R12
 
 	PCALIGN $64
 again44:
+	LEAQ        (R11)(DI*4), R13
 	VMOVUPS     (R11), X0
-	VINSERTF128 $0x01, (R12), Y0, Y0
+	VINSERTF128 $0x01, (R13), Y0, Y0
 	VMOVUPS     (R11)(DI*1), X2
-	VINSERTF128 $0x01, (R12)(DI*1), Y2, Y2
+	VINSERTF128 $0x01, (R13)(DI*1), Y2, Y2
 	VMOVUPS     (R11)(DI*2), X4
-	VINSERTF128 $0x01, (R12)(DI*2), Y4, Y4
+	VINSERTF128 $0x01, (R13)(DI*2), Y4, Y4
 	VMOVUPS     (R11)(R8*1), X6
-	VINSERTF128 $0x01, (R12)(R8*1), Y6, Y6
+	VINSERTF128 $0x01, (R13)(R8*1), Y6, Y6
 	VUNPCKLPS   Y2, Y0, Y1
 	VUNPCKHPS   Y2, Y0, Y3
 	VUNPCKLPS   Y6, Y4, Y5
@@ -657,10 +657,9 @@ again44:
 	VMOVUPS     Y1, (R10)(DX*2)
 	VSHUFPS     $0xee, Y7, Y3, Y1
 	VMOVUPS     Y1, (R10)(BX*1)
-	ADDQ        $+16, R11
-	ADDQ        $+16, R12
-	LEAQ        (R10)(DX*4), R10
-	DECQ        R13
+	LEAQ        (R13)(DI*4), R11
+	ADDQ        $+32, R10
+	DECQ        R12
 	JNZ         again44
 	DECQ        R9
 	JNZ         again43

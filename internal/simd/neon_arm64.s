@@ -1565,16 +1565,16 @@ TEXT ·transposeNEON<>(SB), NOSPLIT, $0-8
 	MOVD (transposeArgs_srcStride+0)(R0), R5
 	LSL $2, R5
 	ADD R5<<1, R5, R6
-	MOVD (transposeArgs_octets+0)(R0), R7
+	MOVD (transposeArgs_quads+0)(R0), R7
 again43:
 	MOVD R1, R8
 	MOVD R4, R9
-	ADD R5<<2, R4, R10
-	ADD R5<<2, R10, R11
-	MOVD R11, R4
-	ADD $32, R1
-	MOVD (transposeArgs_quads+0)(R0), R11
+	ADD R2<<2, R1, R10
+	MOVD R10, R1
+	ADD $16, R4
+	MOVD (transposeArgs_octets+0)(R0), R10
 again44:
+	ADD R5<<2, R9, R11
 	FMOVQ (R9), F0
 	ADD R5, R9, R12
 	FMOVQ (R12), F2
@@ -1582,12 +1582,12 @@ again44:
 	FMOVQ (R12), F4
 	ADD R6, R9, R12
 	FMOVQ (R12), F6
-	FMOVQ (R10), F1
-	ADD R5, R10, R12
+	FMOVQ (R11), F1
+	ADD R5, R11, R12
 	FMOVQ (R12), F3
-	ADD R5<<1, R10, R12
+	ADD R5<<1, R11, R12
 	FMOVQ (R12), F5
-	ADD R6, R10, R12
+	ADD R6, R11, R12
 	FMOVQ (R12), F7
 	WORD $0x4e823808 // ZIP1.4S V8 V0 V2
 	WORD $0x4e833829 // ZIP1.4S V9 V1 V3
@@ -1612,11 +1612,10 @@ again44:
 	WORD $0x4ec37961 // ZIP2.2D V1 V11 V3
 	ADD R3, R8, R12
 	FSTPQ (F0, F1), 0(R12)
-	ADD $16, R9
-	ADD $16, R10
-	ADD R2<<2, R8, R12
-	MOVD R12, R8
-	SUBS $1, R11
+	ADD R5<<2, R11, R12
+	MOVD R12, R9
+	ADD $32, R8
+	SUBS $1, R10
 	BNE again44
 	SUBS $1, R7
 	BNE again43
