@@ -6,17 +6,21 @@ package kernel
 // The zero value is ready for use.
 type Memo struct {
 	bits [2]Bits // the last input and the one before, transposed as in a selection
-	// Unless image is nil, sums holds that product with the given version of its matrix.
-	image   *image
-	version uint64
-	sums    []uint64 // [tile][lane][tileWords]
+	// direction and version name the last product's weights, and repeated is set if the
+	// one before it had them too.
+	direction *direction
+	version   uint64
+	repeated  bool
+	// sums is the last product's, as [tile][lane][tileWords], if hasSums is set.
+	sums    []uint64
+	hasSums bool
 }
 
 // memoUse says what a product does with its Memo.
 type memoUse int
 
 const (
-	skipMemo    memoUse = iota // too many inputs change
+	skipMemo    memoUse = iota // too many inputs change, or the weights always do
 	startMemo                  // store new sums in it
 	correctMemo                // correct its sums
 )
@@ -28,15 +32,17 @@ func (job *productJob) chooseMemo(changes int, rival float64) memoUse {
 	if memo == nil {
 		return skipMemo
 	}
-	was, isSame := memo.image, job.previous.shape == sel.bits.shape
-	memo.image = nil
-	if !isSame || 2*sel.listsCost(changes/2, ceilDiv(job.outputs, fineOutputs), fineStretch) >= rival {
+	sameWeights := memo.direction == job.direction() && memo.version == job.W.version
+	canCorrect, mayRepeat := sameWeights && memo.hasSums, sameWeights || memo.repeated
+	memo.direction, memo.version, memo.repeated = job.direction(), job.W.version, sameWeights
+	memo.hasSums = mayRepeat && job.previous.shape == sel.bits.shape &&
+		2*sel.listsCost(changes/2, ceilDiv(job.outputs, fineOutputs), fineStretch) < rival
+	switch {
+	case !memo.hasSums:
 		return skipMemo
-	}
-	memo.image = &job.direction().fine
-	if was == memo.image && memo.version == job.W.version {
+	case canCorrect:
 		return correctMemo
 	}
-	memo.version, memo.sums = job.W.version, sized(memo.sums, ceilDiv(job.outputs, fineOutputs)*job.x.lanes*tileWords)
+	memo.sums = sized(memo.sums, ceilDiv(job.outputs, fineOutputs)*job.x.lanes*tileWords)
 	return startMemo
 }

@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // The portable level packs two fine or four coarse numbers in a word, as
 // Σ 2^(bits·i)·nᵢ, so that one addition serves them all. Adding half the range to
@@ -99,7 +102,7 @@ func buildTable(table *[tableWords]uint64, rows *[groupInputs * tileWords]uint64
 func addRowsPortable(a *summing) {
 	offsets := a.offsets
 	for lane, blocks := range a.blocks[:a.lanes] {
-		list := offsets[:blockRows*int(blocks)]
+		list := offsets[:blockBytes*int(blocks)]
 		offsets = offsets[len(list):]
 		for half := 0; half < a.halves*tileWords/2; half += tileWords / 2 {
 			addHalfRows((*halfTile)(a.sums[lane*tileWords+half:]), (*halfTile)(a.from[lane*a.fromStride/8+half:]), a.rows[half:], list)
@@ -119,9 +122,9 @@ func subtractRowsPortable(a *summing) {
 	complement()
 }
 
-func addHalfRows(to, from *halfTile, rows []uint64, list []uint16) {
-	for ; len(list) >= blockRows; list, from = list[blockRows:], to {
-		row := func(i int) *halfTile { return (*halfTile)(rows[list[i]:]) }
+func addHalfRows(to, from *halfTile, rows []uint64, list []byte) {
+	for ; len(list) >= blockBytes; list, from = list[blockBytes:], to {
+		row := func(i int) *halfTile { return (*halfTile)(rows[binary.LittleEndian.Uint16(list[2*i:]):]) }
 		r0, r1, r2, r3 := row(0), row(1), row(2), row(3)
 		sum := func(k int) { to[k] = from[k] + r0[k] + r1[k] + r2[k] + r3[k] }
 		sum(0)

@@ -1,12 +1,16 @@
 package kernel
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 const (
 	groupInputs = 4 // inputs that share a table of subset sums
 	passGroups  = 8 // tables that fit in the first-level cache together
 	passInputs  = passGroups * groupInputs
 	tableWords  = tileWords << groupInputs
+	blockBytes  = 2 * blockRows
 	blockRows   = 4 // a list of rows is a whole number of blocks
 )
 
@@ -68,7 +72,7 @@ type rowLists struct {
 
 type panelLists struct {
 	blocks  []uint16 // [stretch][lane]: the length of each list
-	offsets []uint16 // the rows' places in their stretches, with the row of zeros as padding
+	offsets []byte   // the rows' places in their stretches, in 16 bits each; the row of zeros pads a list
 	starts  []int    // [stretch]: where its lists begin in offsets, and where the last ones end
 }
 
@@ -86,7 +90,7 @@ func (l *rowLists) resize(lanes int, coarse bool) {
 // blocks returns the total length of the lists of some panels of lanes.
 func (l *rowLists) blocks(lanes span) (n int) {
 	for _, p := range l.panels[lanes.from/panelLanes : ceilDiv(lanes.to, panelLanes)] {
-		n += p.starts[len(p.starts)-1] / blockRows
+		n += p.starts[len(p.starts)-1] / blockBytes
 	}
 	return n
 }
@@ -108,35 +112,65 @@ func (l *rowLists) fill(panel int, b, except *Bits) {
 					words[i] &^= except.words[at]
 				}
 			}
-			if room := n + fineStretch + blockRows; room > len(p.offsets) {
+			if room := n + len(listSpace{}); room > len(p.offsets) {
 				p.offsets = extended(p.offsets, 2*room)
 			}
-			blocks := listRows((*[fineStretch + blockRows]uint16)(p.offsets[n:]), words)
+			blocks := listRows((*listSpace)(p.offsets[n:]), words)
 			p.blocks[stretch*panelLanes+lane%panelLanes] = uint16(blocks)
-			n += blocks * blockRows
+			n += blocks * blockBytes
 		}
 		p.starts[stretch+1] = n
 	}
 }
 
-// listRows lists the rows of the bits that are set, and returns the number of blocks.
-func listRows(dst *[fineStretch + blockRows]uint16, words []uint64) int {
-	n := uint(0)
-	for i, word := range words {
-		// Writing whole blocks, of which a part may be nonsense, spares most wrong guesses of a branch.
-		first, end := (1+64*i+64*i/spanInputs)*tileWords, n+uint(bits.OnesCount64(word))
-		next := func() uint16 {
-			b := bits.TrailingZeros64(word | 1<<63)
-			word &= word - 1
-			return uint16(first + b*tileWords)
+// listSpace has room for the longest list, and for writing two blocks past its end.
+type listSpace = [2*fineStretch + 2*blockBytes]byte
+
+// byteLists holds the list of each byte's bits, in two blocks.
+var byteLists = func() (lists [256][2]uint64) {
+	for b := range lists {
+		for i, bit := range slices.Collect(ones(uint64(b))) {
+			lists[b][i/blockRows] |= uint64(bit*tileWords) << (i % blockRows * 16)
 		}
-		for more := true; more; more = word != 0 {
-			block := (*[blockRows]uint16)(dst[n%fineStretch:])
-			block[0], block[1], block[2], block[3] = next(), next(), next(), next()
-			n += blockRows
-		}
-		n = end
 	}
-	*(*[blockRows]uint16)(dst[n:]) = [blockRows]uint16{}
-	return ceilDiv(int(n), blockRows)
+	return lists
+}()
+
+// listRows lists the rows of the bits that are set, and returns the number of blocks.
+// It writes eight entries for each byte and keeps as many as it has bits, since a
+// branch on the bits could not be predicted.
+func listRows(dst *listSpace, words []uint64) int {
+	const everyEntry = 0x0001000100010001
+	var n uint64
+	for i, word := range words {
+		if word == 0 {
+			continue
+		}
+		first := uint64(1+64*i+64*i/spanInputs) * tileWords * everyEntry
+		sizes := 2 * countInBytes(word)
+		next := func() {
+			list, to := &byteLists[uint8(word)], dst[n%(2*fineStretch):][:2*blockBytes]
+			binary.LittleEndian.PutUint64(to, first+list[0])
+			binary.LittleEndian.PutUint64(to[blockBytes:], first+list[1])
+			n += uint64(uint8(sizes))
+			word, sizes, first = word>>8, sizes>>8, first+8*tileWords*everyEntry
+		}
+		next()
+		next()
+		next()
+		next()
+		next()
+		next()
+		next()
+		next()
+	}
+	binary.LittleEndian.PutUint64(dst[n:], 0)
+	return ceilDiv(int(n), blockBytes)
+}
+
+// countInBytes returns the number of ones in each byte of a word.
+func countInBytes(word uint64) uint64 {
+	word -= word >> 1 & 0x5555555555555555
+	word = word&0x3333333333333333 + word>>2&0x3333333333333333
+	return (word + word>>4) & 0x0f0f0f0f0f0f0f0f
 }

@@ -19,7 +19,8 @@ type summing struct {
 	shift  int
 
 	// The other two take lists.
-	blocks, offsets []uint16
+	blocks  []uint16
+	offsets []byte
 
 	// At each step, which is a lane of lookUp or a block of a list, the assembly
 	// prefetches from both addresses and moves them on by so many bytes.
