@@ -78,7 +78,7 @@ type panelLists struct {
 
 // fineStretch is the most inputs in a list for a fine image. One for a coarse image
 // stays within a span.
-const fineStretch = 4 * spanInputs
+const fineStretch = 1024
 
 func (l *rowLists) resize(lanes int, coarse bool) {
 	if l.inputs = fineStretch; coarse {
