@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"regexp"
+
 	"github.com/mmcloughlin/avo/build"
 	avo "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -11,6 +14,18 @@ type avx2 struct{ x86 }
 
 func newAVX2(c *constants) backend {
 	return &avx2{x86{Context: build.NewContext(), constants: c, lanes: 8}}
+}
+
+// needsAVX512 matches what avo uses unasked: it allocates all 32 vector registers, of
+// which AVX2 has 16. Such code passes every test on a processor that has AVX-512.
+var needsAVX512 = regexp.MustCompile(`\b[XY](1[6-9]|2\d|3[01])\b|AVX512`)
+
+func (x *avx2) text() (string, error) {
+	text, err := x.x86.text()
+	if found := needsAVX512.FindString(text); found != "" {
+		return "", fmt.Errorf("the code uses %s", found)
+	}
+	return text, err
 }
 
 // firstLanes spreads a byte of ones for each lane over the lanes.

@@ -42,7 +42,7 @@ func expand(p *program) {
 
 func drawBinary(p *program) {
 	f, bits, sure, g, margin := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.broadcast(p.field("margin"))
-	p.eachRandom(p.arg("units"), g, p.logistic, func(noise vector) {
+	p.eachRandom(p.arg("units"), p.batch, g, p.logistic, func(noise vector) {
 		on, certain := p.decide(p.nextField(f), noise, margin)
 		bits.putMask(on)
 		sure.putMask(certain)
@@ -53,7 +53,7 @@ func drawOneHot(p *program) {
 	f, bits, sure, g, units := p.fields(), p.bits(), p.sure(), p.newGenerator(1), p.arg("units")
 	p.whileAbove(units, 0, func() {
 		scores, best := p.steps("y", p.vectorBytes()), p.variable(math.Inf(-1))
-		p.eachRandom(p.arg("states"), g, p.logExponential, func(noise vector) {
+		p.eachRandom(p.arg("states"), p.batch, g, p.logExponential, func(noise vector) {
 			p.prefetch(at(f.x.pointer, lineBytes)) // for the next column
 			score := p.do(sub, p.nextField(f), noise)
 			p.update(maximum, best, score)
@@ -74,7 +74,7 @@ func drawOneHot(p *program) {
 
 func drawNormal(p *program) {
 	f, y, scale, spread, g := p.fields(), p.floats("y"), p.unitValues("gain"), p.laneValues("spread"), p.newGenerator(2)
-	p.eachRandom(p.arg("units"), g, p.normal, func(z vector) {
+	p.eachRandom(p.arg("units"), p.normalBatch, g, p.normal, func(z vector) {
 		sd := p.do(mul, next(scale, p.broadcast), spread)
 		y.put(p.do(mul, sd, p.mulAdd(sd, p.nextField(f), z)))
 	})
@@ -82,7 +82,7 @@ func drawNormal(p *program) {
 
 // eachOdds passes each unit's field t and exp(−|t|).
 func (p *program) eachOdds(f fields, body func(t, odds vector)) {
-	p.inBatches(p.arg("units"), func(n int) {
+	p.inBatches(p.arg("units"), p.batch, func(n int) {
 		t := collect(n, func(int) vector { return p.nextField(f) })
 		for i, odds := range p.together(t, func(t vector) vector { return p.exp(p.negativeAbs(t)) }) {
 			body(t[i], odds)

@@ -25,7 +25,9 @@ type level struct {
 	name, arch string
 	newBackend func(constants *constants) backend
 	width      int // lanes in a vector
-	batch      int // vectors that go through a long formula together
+
+	batch       int // vectors that go through a long formula together
+	normalBatch int // and through that of normal numbers, which needs more registers
 
 	stripSums     int // sums that multiply keeps in registers
 	stripVectors  int // vectors in its widest strip
@@ -34,16 +36,16 @@ type level struct {
 
 var levels = []level{
 	{
-		name: "AVX512", arch: "amd64", newBackend: newAVX512, width: 16, batch: 4,
+		name: "AVX512", arch: "amd64", newBackend: newAVX512, width: 16, batch: 4, normalBatch: 4,
 		stripSums: 24, stripVectors: 4, raggedVectors: 4,
 	},
 	{
-		name: "AVX2", arch: "amd64", newBackend: newAVX2, width: 8, batch: 3,
+		name: "AVX2", arch: "amd64", newBackend: newAVX2, width: 8, batch: 3, normalBatch: 2,
 		stripSums: 12, stripVectors: 2, raggedVectors: 1,
 	},
 	{
 		// A vector is two registers, so multiply has 24 for sums, 4 for B and one for A.
-		name: "NEON", arch: "arm64", newBackend: newNEON, width: 8, batch: 2,
+		name: "NEON", arch: "arm64", newBackend: newNEON, width: 8, batch: 2, normalBatch: 2,
 		stripSums: 12, stripVectors: 2, raggedVectors: 1,
 	},
 }

@@ -96,8 +96,8 @@ func (p *program) counters(g generator, n int) []vector {
 }
 
 // eachRandom passes body a random number, made from its counter by draw, for each item of count.
-func (p *program) eachRandom(count scalar, g generator, draw func(generator, vector) vector, body func(vector)) {
-	p.inBatches(count, func(n int) {
+func (p *program) eachRandom(count scalar, batch int, g generator, draw func(generator, vector) vector, body func(vector)) {
+	p.inBatches(count, batch, func(n int) {
 		for _, random := range p.together(p.counters(g, n), func(counter vector) vector { return draw(g, counter) }) {
 			body(random)
 		}

@@ -133,9 +133,9 @@ func (p *program) together(sources []vector, f func(vector) vector) []vector {
 	return results
 }
 
-// inBatches passes body the level's batch of items of count, or else one, until it is used up.
-func (p *program) inBatches(count scalar, body func(n int)) {
-	for _, n := range []int{p.batch, 1} {
+// inBatches passes body a batch of items of count, or else one, until it is used up.
+func (p *program) inBatches(count scalar, batch int, body func(n int)) {
+	for _, n := range []int{batch, 1} {
 		p.whileAbove(count, n-1, func() {
 			body(n)
 			p.addNumber(count, -n)

@@ -34,7 +34,7 @@ func (p *program) peak(f fields) vector {
 
 // eachMass passes exp(t − peak) for each state of the next variable.
 func (p *program) eachMass(f fields, peak vector, body func(mass vector)) {
-	p.inBatches(p.arg("states"), func(n int) {
+	p.inBatches(p.arg("states"), p.batch, func(n int) {
 		t := collect(n, func(int) vector { return p.do(sub, p.nextField(f), peak) })
 		for _, mass := range p.together(t, p.exp) {
 			body(mass)

@@ -3621,225 +3621,153 @@ TEXT ·drawNormalAVX2<>(SB), NOSPLIT, $0-8
 	PCALIGN $64
 loop97:
 	VPADDD       constants<>+864(SB), Y2, Y4
-	VPADDD       constants<>+1280(SB), Y2, Y5
-	VPSRLD       $0x10, Y2, Y6
-	VPSRLD       $0x10, Y4, Y7
-	VPSRLD       $0x10, Y5, Y8
-	VXORPS       Y6, Y2, Y6
-	VXORPS       Y7, Y4, Y7
-	VXORPS       Y8, Y5, Y8
-	VPMULLD      constants<>+416(SB), Y6, Y6
-	VPMULLD      constants<>+416(SB), Y7, Y7
-	VPMULLD      constants<>+416(SB), Y8, Y10
-	VPSRLD       $0x0f, Y6, Y8
-	VPSRLD       $0x0f, Y7, Y9
-	VPSRLD       $0x0f, Y10, Y11
-	VXORPS       Y8, Y6, Y6
-	VXORPS       Y9, Y7, Y7
-	VXORPS       Y11, Y10, Y8
-	VXORPS       Y3, Y6, Y6
-	VXORPS       Y3, Y7, Y7
-	VXORPS       Y3, Y8, Y8
-	VPMULLD      constants<>+448(SB), Y6, Y6
-	VPMULLD      constants<>+448(SB), Y7, Y7
-	VPMULLD      constants<>+448(SB), Y8, Y10
-	VPSRLD       $0x10, Y6, Y8
-	VPSRLD       $0x10, Y7, Y9
-	VPSRLD       $0x10, Y10, Y11
-	VXORPS       Y8, Y6, Y6
-	VXORPS       Y9, Y7, Y7
-	VXORPS       Y11, Y10, Y8
-	VPMULLD      constants<>+480(SB), Y6, Y6
-	VPMULLD      constants<>+480(SB), Y7, Y7
-	VPMULLD      constants<>+480(SB), Y8, Y8
-	VPSRLD       $0x01, Y6, Y6
-	VPSRLD       $0x01, Y7, Y7
-	VPSRLD       $0x01, Y8, Y8
-	VCVTDQ2PS    Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VCVTDQ2PS    Y8, Y10
-	VMOVUPS      constants<>+1312(SB), Y8
-	VMOVUPS      constants<>+1312(SB), Y9
-	VMOVUPS      constants<>+1312(SB), Y11
-	VFMADD231PS  constants<>+1344(SB), Y6, Y8
-	VFMADD231PS  constants<>+1344(SB), Y7, Y9
-	VFMADD231PS  constants<>+1344(SB), Y10, Y11
-	VPADDD       constants<>+1376(SB), Y8, Y6
-	VPADDD       constants<>+1376(SB), Y9, Y7
-	VPADDD       constants<>+1376(SB), Y11, Y10
-	VPSRLD       $0x17, Y6, Y8
-	VPSRLD       $0x17, Y7, Y9
-	VPSRLD       $0x17, Y10, Y11
-	VCVTDQ2PS    Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VCVTDQ2PS    Y11, Y11
-	VSUBPS       constants<>+1408(SB), Y8, Y8
-	VSUBPS       constants<>+1408(SB), Y9, Y9
-	VSUBPS       constants<>+1408(SB), Y11, Y11
-	VANDPS       constants<>+544(SB), Y6, Y6
-	VANDPS       constants<>+544(SB), Y7, Y7
-	VANDPS       constants<>+544(SB), Y10, Y10
-	VPADDD       constants<>+1024(SB), Y6, Y6
-	VPADDD       constants<>+1024(SB), Y7, Y7
-	VPADDD       constants<>+1024(SB), Y10, Y13
-	VSUBPS       constants<>+576(SB), Y6, Y10
-	VSUBPS       constants<>+576(SB), Y7, Y12
-	VSUBPS       constants<>+576(SB), Y13, Y14
-	VADDPS       constants<>+576(SB), Y6, Y6
-	VADDPS       constants<>+576(SB), Y7, Y7
-	VADDPS       constants<>+576(SB), Y13, Y13
-	VDIVPS       Y6, Y10, Y6
-	VDIVPS       Y7, Y12, Y7
-	VDIVPS       Y13, Y14, Y15
-	VMULPS       Y6, Y6, Y10
-	VMULPS       Y7, Y7, Y13
-	VMULPS       Y15, Y15, Y16
-	VMOVUPS      constants<>+1440(SB), Y12
-	VMOVUPS      constants<>+1440(SB), Y14
-	VMOVUPS      constants<>+1440(SB), Y17
-	VFMADD213PS  constants<>+1472(SB), Y10, Y12
-	VFMADD213PS  constants<>+1472(SB), Y13, Y14
-	VFMADD213PS  constants<>+1472(SB), Y16, Y17
-	VFMADD213PS  constants<>+1504(SB), Y10, Y12
-	VFMADD213PS  constants<>+1504(SB), Y13, Y14
-	VFMADD213PS  constants<>+1504(SB), Y16, Y17
-	VFMADD213PS  constants<>+1536(SB), Y10, Y12
-	VFMADD213PS  constants<>+1536(SB), Y13, Y14
-	VFMADD213PS  constants<>+1536(SB), Y16, Y17
-	VFMADD213PS  constants<>+1568(SB), Y10, Y12
-	VFMADD213PS  constants<>+1568(SB), Y13, Y14
-	VFMADD213PS  constants<>+1568(SB), Y16, Y17
-	VMULPS       constants<>+1600(SB), Y8, Y8
-	VMULPS       constants<>+1600(SB), Y9, Y9
-	VMULPS       constants<>+1600(SB), Y11, Y10
-	VFMADD231PS  Y6, Y12, Y8
-	VFMADD231PS  Y7, Y14, Y9
-	VFMADD231PS  Y15, Y17, Y10
-	VMULPS       constants<>+1632(SB), Y8, Y6
-	VMULPS       constants<>+1632(SB), Y9, Y7
-	VMULPS       constants<>+1632(SB), Y10, Y8
-	VSQRTPS      Y6, Y6
-	VSQRTPS      Y7, Y7
-	VSQRTPS      Y8, Y9
-	VPADDD       constants<>+288(SB), Y2, Y8
-	VPADDD       constants<>+288(SB), Y4, Y4
-	VPADDD       constants<>+288(SB), Y5, Y11
-	VPSRLD       $0x10, Y8, Y5
-	VPSRLD       $0x10, Y4, Y10
-	VPSRLD       $0x10, Y11, Y12
-	VXORPS       Y5, Y8, Y5
-	VXORPS       Y10, Y4, Y4
-	VXORPS       Y12, Y11, Y8
+	VPSRLD       $0x10, Y2, Y5
+	VPSRLD       $0x10, Y4, Y6
+	VXORPS       Y5, Y2, Y5
+	VXORPS       Y6, Y4, Y6
 	VPMULLD      constants<>+416(SB), Y5, Y5
-	VPMULLD      constants<>+416(SB), Y4, Y4
-	VPMULLD      constants<>+416(SB), Y8, Y11
-	VPSRLD       $0x0f, Y5, Y8
-	VPSRLD       $0x0f, Y4, Y10
-	VPSRLD       $0x0f, Y11, Y12
-	VXORPS       Y8, Y5, Y5
-	VXORPS       Y10, Y4, Y4
-	VXORPS       Y12, Y11, Y8
+	VPMULLD      constants<>+416(SB), Y6, Y7
+	VPSRLD       $0x0f, Y5, Y6
+	VPSRLD       $0x0f, Y7, Y8
+	VXORPS       Y6, Y5, Y5
+	VXORPS       Y8, Y7, Y6
 	VXORPS       Y3, Y5, Y5
-	VXORPS       Y3, Y4, Y4
-	VXORPS       Y3, Y8, Y8
+	VXORPS       Y3, Y6, Y6
 	VPMULLD      constants<>+448(SB), Y5, Y5
-	VPMULLD      constants<>+448(SB), Y4, Y4
-	VPMULLD      constants<>+448(SB), Y8, Y11
-	VPSRLD       $0x10, Y5, Y8
-	VPSRLD       $0x10, Y4, Y10
-	VPSRLD       $0x10, Y11, Y12
-	VXORPS       Y8, Y5, Y5
-	VXORPS       Y10, Y4, Y4
-	VXORPS       Y12, Y11, Y8
+	VPMULLD      constants<>+448(SB), Y6, Y7
+	VPSRLD       $0x10, Y5, Y6
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y6, Y5, Y5
+	VXORPS       Y8, Y7, Y6
 	VPMULLD      constants<>+480(SB), Y5, Y5
-	VPMULLD      constants<>+480(SB), Y4, Y4
-	VPMULLD      constants<>+480(SB), Y8, Y8
+	VPMULLD      constants<>+480(SB), Y6, Y6
 	VPSRLD       $0x01, Y5, Y5
-	VPSRLD       $0x01, Y4, Y4
-	VPSRLD       $0x01, Y8, Y8
+	VPSRLD       $0x01, Y6, Y6
 	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y7
+	VMOVUPS      constants<>+1280(SB), Y6
+	VMOVUPS      constants<>+1280(SB), Y8
+	VFMADD231PS  constants<>+1312(SB), Y5, Y6
+	VFMADD231PS  constants<>+1312(SB), Y7, Y8
+	VPADDD       constants<>+1344(SB), Y6, Y5
+	VPADDD       constants<>+1344(SB), Y8, Y7
+	VPSRLD       $0x17, Y5, Y6
+	VPSRLD       $0x17, Y7, Y8
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y8, Y8
+	VSUBPS       constants<>+1376(SB), Y6, Y6
+	VSUBPS       constants<>+1376(SB), Y8, Y8
+	VANDPS       constants<>+544(SB), Y5, Y5
+	VANDPS       constants<>+544(SB), Y7, Y7
+	VPADDD       constants<>+1024(SB), Y5, Y5
+	VPADDD       constants<>+1024(SB), Y7, Y9
+	VSUBPS       constants<>+576(SB), Y5, Y7
+	VSUBPS       constants<>+576(SB), Y9, Y10
+	VADDPS       constants<>+576(SB), Y5, Y5
+	VADDPS       constants<>+576(SB), Y9, Y9
+	VDIVPS       Y5, Y7, Y5
+	VDIVPS       Y9, Y10, Y10
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y10, Y10, Y11
+	VMOVUPS      constants<>+1408(SB), Y9
+	VMOVUPS      constants<>+1408(SB), Y12
+	VFMADD213PS  constants<>+1440(SB), Y7, Y9
+	VFMADD213PS  constants<>+1440(SB), Y11, Y12
+	VFMADD213PS  constants<>+1472(SB), Y7, Y9
+	VFMADD213PS  constants<>+1472(SB), Y11, Y12
+	VFMADD213PS  constants<>+1504(SB), Y7, Y9
+	VFMADD213PS  constants<>+1504(SB), Y11, Y12
+	VFMADD213PS  constants<>+1536(SB), Y7, Y9
+	VFMADD213PS  constants<>+1536(SB), Y11, Y12
+	VMULPS       constants<>+1568(SB), Y6, Y6
+	VMULPS       constants<>+1568(SB), Y8, Y7
+	VFMADD231PS  Y5, Y9, Y6
+	VFMADD231PS  Y10, Y12, Y7
+	VMULPS       constants<>+1600(SB), Y6, Y5
+	VMULPS       constants<>+1600(SB), Y7, Y6
+	VSQRTPS      Y5, Y5
+	VSQRTPS      Y6, Y7
+	VPADDD       constants<>+288(SB), Y2, Y6
+	VPADDD       constants<>+288(SB), Y4, Y8
+	VPSRLD       $0x10, Y6, Y4
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y4, Y6, Y4
+	VXORPS       Y9, Y8, Y6
+	VPMULLD      constants<>+416(SB), Y4, Y4
+	VPMULLD      constants<>+416(SB), Y6, Y8
+	VPSRLD       $0x0f, Y4, Y6
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y9, Y8, Y6
+	VXORPS       Y3, Y4, Y4
+	VXORPS       Y3, Y6, Y6
+	VPMULLD      constants<>+448(SB), Y4, Y4
+	VPMULLD      constants<>+448(SB), Y6, Y8
+	VPSRLD       $0x10, Y4, Y6
+	VPSRLD       $0x10, Y8, Y9
+	VXORPS       Y6, Y4, Y4
+	VXORPS       Y9, Y8, Y6
+	VPMULLD      constants<>+480(SB), Y4, Y4
+	VPMULLD      constants<>+480(SB), Y6, Y6
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
 	VCVTDQ2PS    Y4, Y4
-	VCVTDQ2PS    Y8, Y11
-	VMOVUPS      constants<>+1312(SB), Y8
-	VMOVUPS      constants<>+1312(SB), Y10
-	VMOVUPS      constants<>+1312(SB), Y12
-	VFMADD231PS  constants<>+1344(SB), Y5, Y8
-	VFMADD231PS  constants<>+1344(SB), Y4, Y10
-	VFMADD231PS  constants<>+1344(SB), Y11, Y12
-	VSUBPS       constants<>+512(SB), Y8, Y4
-	VSUBPS       constants<>+512(SB), Y10, Y5
-	VSUBPS       constants<>+512(SB), Y12, Y8
-	VMULPS       constants<>+1664(SB), Y4, Y4
-	VMULPS       constants<>+1664(SB), Y5, Y5
-	VMULPS       constants<>+1664(SB), Y8, Y13
-	VMULPS       Y4, Y4, Y8
-	VMULPS       Y5, Y5, Y11
-	VMULPS       Y13, Y13, Y14
-	VMOVUPS      constants<>+1696(SB), Y10
-	VMOVUPS      constants<>+1696(SB), Y12
-	VMOVUPS      constants<>+1696(SB), Y15
-	VFMADD213PS  constants<>+1728(SB), Y8, Y10
-	VFMADD213PS  constants<>+1728(SB), Y11, Y12
-	VFMADD213PS  constants<>+1728(SB), Y14, Y15
-	VFMADD213PS  constants<>+1760(SB), Y8, Y10
-	VFMADD213PS  constants<>+1760(SB), Y11, Y12
-	VFMADD213PS  constants<>+1760(SB), Y14, Y15
-	VFMADD213PS  constants<>+1792(SB), Y8, Y10
-	VFMADD213PS  constants<>+1792(SB), Y11, Y12
-	VFMADD213PS  constants<>+1792(SB), Y14, Y15
-	VFMADD213PS  constants<>+1824(SB), Y8, Y10
-	VFMADD213PS  constants<>+1824(SB), Y11, Y12
-	VFMADD213PS  constants<>+1824(SB), Y14, Y15
-	VFMADD213PS  constants<>+576(SB), Y8, Y10
-	VFMADD213PS  constants<>+576(SB), Y11, Y12
-	VFMADD213PS  constants<>+576(SB), Y14, Y15
-	VMULPS       Y10, Y4, Y4
-	VMULPS       Y12, Y5, Y5
-	VMULPS       Y15, Y13, Y8
-	VMULPS       Y4, Y6, Y4
-	VMULPS       Y5, Y7, Y5
-	VMULPS       Y8, Y9, Y6
-	VBROADCASTSS (R8), Y7
+	VCVTDQ2PS    Y6, Y8
+	VMOVUPS      constants<>+1280(SB), Y6
+	VMOVUPS      constants<>+1280(SB), Y9
+	VFMADD231PS  constants<>+1312(SB), Y4, Y6
+	VFMADD231PS  constants<>+1312(SB), Y8, Y9
+	VSUBPS       constants<>+512(SB), Y6, Y4
+	VSUBPS       constants<>+512(SB), Y9, Y6
+	VMULPS       constants<>+1632(SB), Y4, Y4
+	VMULPS       constants<>+1632(SB), Y6, Y9
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y9, Y9, Y10
+	VMOVUPS      constants<>+1664(SB), Y8
+	VMOVUPS      constants<>+1664(SB), Y11
+	VFMADD213PS  constants<>+1696(SB), Y6, Y8
+	VFMADD213PS  constants<>+1696(SB), Y10, Y11
+	VFMADD213PS  constants<>+1728(SB), Y6, Y8
+	VFMADD213PS  constants<>+1728(SB), Y10, Y11
+	VFMADD213PS  constants<>+1760(SB), Y6, Y8
+	VFMADD213PS  constants<>+1760(SB), Y10, Y11
+	VFMADD213PS  constants<>+1792(SB), Y6, Y8
+	VFMADD213PS  constants<>+1792(SB), Y10, Y11
+	VFMADD213PS  constants<>+576(SB), Y6, Y8
+	VFMADD213PS  constants<>+576(SB), Y10, Y11
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y11, Y9, Y6
+	VMULPS       Y4, Y5, Y4
+	VMULPS       Y6, Y7, Y5
+	VBROADCASTSS (R8), Y6
 	ADDQ         $+4, R8
-	VMULPS       Y1, Y7, Y7
-	VMOVUPS      (CX), Y8
-	ADDQ         DX, CX
-	VBROADCASTSS (BX), Y9
-	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y8, Y9
-	VFMADD231PS  Y7, Y9, Y4
-	VMULPS       Y4, Y7, Y4
-	VMOVUPS      Y4, (SI)
-	ADDQ         DI, SI
-	VBROADCASTSS (R8), Y4
-	ADDQ         $+4, R8
-	VMULPS       Y1, Y4, Y4
+	VMULPS       Y1, Y6, Y6
 	VMOVUPS      (CX), Y7
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y8
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y7, Y8
-	VFMADD231PS  Y4, Y8, Y5
-	VMULPS       Y5, Y4, Y4
+	VFMADD231PS  Y6, Y8, Y4
+	VMULPS       Y4, Y6, Y4
 	VMOVUPS      Y4, (SI)
 	ADDQ         DI, SI
 	VBROADCASTSS (R8), Y4
 	ADDQ         $+4, R8
 	VMULPS       Y1, Y4, Y4
-	VMOVUPS      (CX), Y5
+	VMOVUPS      (CX), Y6
 	ADDQ         DX, CX
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
-	VFMADD231PS  Y0, Y5, Y7
-	VFMADD231PS  Y4, Y7, Y6
-	VMULPS       Y6, Y4, Y4
+	VFMADD231PS  Y0, Y6, Y7
+	VFMADD231PS  Y4, Y7, Y5
+	VMULPS       Y5, Y4, Y4
 	VMOVUPS      Y4, (SI)
 	ADDQ         DI, SI
-	VPADDD       constants<>+1856(SB), Y2, Y2
-	ADDQ         $-3, AX
+	VPADDD       constants<>+1824(SB), Y2, Y2
+	ADDQ         $-2, AX
 
 test98:
-	CMPQ AX, $+2
+	CMPQ AX, $+1
 	JG   loop97
 	JMP  test100
 
@@ -3857,26 +3785,26 @@ loop99:
 	VPMULLD      constants<>+480(SB), Y4, Y4
 	VPSRLD       $0x01, Y4, Y4
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      constants<>+1312(SB), Y5
-	VFMADD231PS  constants<>+1344(SB), Y4, Y5
-	VPADDD       constants<>+1376(SB), Y5, Y4
+	VMOVUPS      constants<>+1280(SB), Y5
+	VFMADD231PS  constants<>+1312(SB), Y4, Y5
+	VPADDD       constants<>+1344(SB), Y5, Y4
 	VPSRLD       $0x17, Y4, Y5
 	VCVTDQ2PS    Y5, Y5
-	VSUBPS       constants<>+1408(SB), Y5, Y5
+	VSUBPS       constants<>+1376(SB), Y5, Y5
 	VANDPS       constants<>+544(SB), Y4, Y4
 	VPADDD       constants<>+1024(SB), Y4, Y4
 	VSUBPS       constants<>+576(SB), Y4, Y6
 	VADDPS       constants<>+576(SB), Y4, Y4
 	VDIVPS       Y4, Y6, Y4
 	VMULPS       Y4, Y4, Y6
-	VMOVUPS      constants<>+1440(SB), Y7
+	VMOVUPS      constants<>+1408(SB), Y7
+	VFMADD213PS  constants<>+1440(SB), Y6, Y7
 	VFMADD213PS  constants<>+1472(SB), Y6, Y7
 	VFMADD213PS  constants<>+1504(SB), Y6, Y7
 	VFMADD213PS  constants<>+1536(SB), Y6, Y7
-	VFMADD213PS  constants<>+1568(SB), Y6, Y7
-	VMULPS       constants<>+1600(SB), Y5, Y5
+	VMULPS       constants<>+1568(SB), Y5, Y5
 	VFMADD231PS  Y4, Y7, Y5
-	VMULPS       constants<>+1632(SB), Y5, Y4
+	VMULPS       constants<>+1600(SB), Y5, Y4
 	VSQRTPS      Y4, Y4
 	VPADDD       constants<>+288(SB), Y2, Y5
 	VPSRLD       $0x10, Y5, Y6
@@ -3891,16 +3819,16 @@ loop99:
 	VPMULLD      constants<>+480(SB), Y5, Y5
 	VPSRLD       $0x01, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constants<>+1312(SB), Y6
-	VFMADD231PS  constants<>+1344(SB), Y5, Y6
+	VMOVUPS      constants<>+1280(SB), Y6
+	VFMADD231PS  constants<>+1312(SB), Y5, Y6
 	VSUBPS       constants<>+512(SB), Y6, Y5
-	VMULPS       constants<>+1664(SB), Y5, Y5
+	VMULPS       constants<>+1632(SB), Y5, Y5
 	VMULPS       Y5, Y5, Y6
-	VMOVUPS      constants<>+1696(SB), Y7
+	VMOVUPS      constants<>+1664(SB), Y7
+	VFMADD213PS  constants<>+1696(SB), Y6, Y7
 	VFMADD213PS  constants<>+1728(SB), Y6, Y7
 	VFMADD213PS  constants<>+1760(SB), Y6, Y7
 	VFMADD213PS  constants<>+1792(SB), Y6, Y7
-	VFMADD213PS  constants<>+1824(SB), Y6, Y7
 	VFMADD213PS  constants<>+576(SB), Y6, Y7
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y5, Y4, Y4
@@ -3957,33 +3885,36 @@ loop101:
 	VBROADCASTSS (BX), Y4
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y4
-	VORPS        constants<>+1888(SB), Y2, Y1
-	VORPS        constants<>+1888(SB), Y3, Y6
-	VORPS        constants<>+1888(SB), Y4, Y8
-	VMOVUPS      constants<>+1920(SB), Y5
-	VMOVUPS      constants<>+1920(SB), Y7
-	VMOVUPS      constants<>+1920(SB), Y9
+	VORPS        constants<>+1856(SB), Y2, Y1
+	VORPS        constants<>+1856(SB), Y3, Y6
+	VORPS        constants<>+1856(SB), Y4, Y8
+	VMOVUPS      constants<>+1888(SB), Y5
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMOVUPS      constants<>+1888(SB), Y9
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y6, Y7, Y5
 	VMAXPS       Y8, Y9, Y10
-	VMOVUPS      constants<>+1952(SB), Y6
-	VMOVUPS      constants<>+1952(SB), Y8
-	VMOVUPS      constants<>+1952(SB), Y11
-	VFMADD231PS  constants<>+1984(SB), Y1, Y6
-	VFMADD231PS  constants<>+1984(SB), Y5, Y8
-	VFMADD231PS  constants<>+1984(SB), Y10, Y11
-	VSUBPS       constants<>+1952(SB), Y6, Y7
-	VSUBPS       constants<>+1952(SB), Y8, Y9
-	VSUBPS       constants<>+1952(SB), Y11, Y12
+	VMOVUPS      constants<>+1920(SB), Y6
+	VMOVUPS      constants<>+1920(SB), Y8
+	VMOVUPS      constants<>+1920(SB), Y11
+	VFMADD231PS  constants<>+1952(SB), Y1, Y6
+	VFMADD231PS  constants<>+1952(SB), Y5, Y8
+	VFMADD231PS  constants<>+1952(SB), Y10, Y11
+	VSUBPS       constants<>+1920(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VSUBPS       constants<>+1920(SB), Y11, Y12
+	VFMADD231PS  constants<>+1984(SB), Y7, Y1
+	VFMADD231PS  constants<>+1984(SB), Y9, Y5
+	VFMADD231PS  constants<>+1984(SB), Y12, Y10
 	VFMADD231PS  constants<>+2016(SB), Y7, Y1
 	VFMADD231PS  constants<>+2016(SB), Y9, Y5
 	VFMADD231PS  constants<>+2016(SB), Y12, Y10
-	VFMADD231PS  constants<>+2048(SB), Y7, Y1
-	VFMADD231PS  constants<>+2048(SB), Y9, Y5
-	VFMADD231PS  constants<>+2048(SB), Y12, Y10
-	VMOVUPS      constants<>+2080(SB), Y7
-	VMOVUPS      constants<>+2080(SB), Y9
-	VMOVUPS      constants<>+2080(SB), Y12
+	VMOVUPS      constants<>+2048(SB), Y7
+	VMOVUPS      constants<>+2048(SB), Y9
+	VMOVUPS      constants<>+2048(SB), Y12
+	VFMADD213PS  constants<>+2080(SB), Y1, Y7
+	VFMADD213PS  constants<>+2080(SB), Y5, Y9
+	VFMADD213PS  constants<>+2080(SB), Y10, Y12
 	VFMADD213PS  constants<>+2112(SB), Y1, Y7
 	VFMADD213PS  constants<>+2112(SB), Y5, Y9
 	VFMADD213PS  constants<>+2112(SB), Y10, Y12
@@ -3999,12 +3930,9 @@ loop101:
 	VFMADD213PS  constants<>+2240(SB), Y1, Y7
 	VFMADD213PS  constants<>+2240(SB), Y5, Y9
 	VFMADD213PS  constants<>+2240(SB), Y10, Y12
-	VFMADD213PS  constants<>+2272(SB), Y1, Y7
-	VFMADD213PS  constants<>+2272(SB), Y5, Y9
-	VFMADD213PS  constants<>+2272(SB), Y10, Y12
-	VFMADD213PS  constants<>+2272(SB), Y1, Y7
-	VFMADD213PS  constants<>+2272(SB), Y5, Y9
-	VFMADD213PS  constants<>+2272(SB), Y10, Y12
+	VFMADD213PS  constants<>+2240(SB), Y1, Y7
+	VFMADD213PS  constants<>+2240(SB), Y5, Y9
+	VFMADD213PS  constants<>+2240(SB), Y10, Y12
 	VPSLLD       $0x17, Y6, Y1
 	VPSLLD       $0x17, Y8, Y5
 	VPSLLD       $0x17, Y11, Y6
@@ -4012,7 +3940,7 @@ loop101:
 	VMULPS       Y5, Y9, Y5
 	VMULPS       Y6, Y12, Y6
 	VMOVUPS      constants<>+576(SB), Y7
-	VMOVUPS      constants<>+2304(SB), Y8
+	VMOVUPS      constants<>+2272(SB), Y8
 	VCMPPS       $0x11, Y2, Y8, Y2
 	VBLENDVPS    Y2, Y7, Y1, Y2
 	VADDPS       Y1, Y7, Y1
@@ -4020,7 +3948,7 @@ loop101:
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
 	VMOVUPS      constants<>+576(SB), Y1
-	VMOVUPS      constants<>+2304(SB), Y2
+	VMOVUPS      constants<>+2272(SB), Y2
 	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y5, Y2
 	VADDPS       Y5, Y1, Y1
@@ -4028,7 +3956,7 @@ loop101:
 	VMOVUPS      Y1, (SI)
 	ADDQ         DI, SI
 	VMOVUPS      constants<>+576(SB), Y1
-	VMOVUPS      constants<>+2304(SB), Y2
+	VMOVUPS      constants<>+2272(SB), Y2
 	VCMPPS       $0x11, Y4, Y2, Y2
 	VBLENDVPS    Y2, Y1, Y6, Y2
 	VADDPS       Y6, Y1, Y1
@@ -4049,26 +3977,26 @@ loop103:
 	VBROADCASTSS (BX), Y2
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y1, Y2
-	VORPS        constants<>+1888(SB), Y2, Y1
-	VMOVUPS      constants<>+1920(SB), Y3
+	VORPS        constants<>+1856(SB), Y2, Y1
+	VMOVUPS      constants<>+1888(SB), Y3
 	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constants<>+1952(SB), Y3
-	VFMADD231PS  constants<>+1984(SB), Y1, Y3
-	VSUBPS       constants<>+1952(SB), Y3, Y4
+	VMOVUPS      constants<>+1920(SB), Y3
+	VFMADD231PS  constants<>+1952(SB), Y1, Y3
+	VSUBPS       constants<>+1920(SB), Y3, Y4
+	VFMADD231PS  constants<>+1984(SB), Y4, Y1
 	VFMADD231PS  constants<>+2016(SB), Y4, Y1
-	VFMADD231PS  constants<>+2048(SB), Y4, Y1
-	VMOVUPS      constants<>+2080(SB), Y4
+	VMOVUPS      constants<>+2048(SB), Y4
+	VFMADD213PS  constants<>+2080(SB), Y1, Y4
 	VFMADD213PS  constants<>+2112(SB), Y1, Y4
 	VFMADD213PS  constants<>+2144(SB), Y1, Y4
 	VFMADD213PS  constants<>+2176(SB), Y1, Y4
 	VFMADD213PS  constants<>+2208(SB), Y1, Y4
 	VFMADD213PS  constants<>+2240(SB), Y1, Y4
-	VFMADD213PS  constants<>+2272(SB), Y1, Y4
-	VFMADD213PS  constants<>+2272(SB), Y1, Y4
+	VFMADD213PS  constants<>+2240(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y1
 	VMULPS       Y1, Y4, Y1
 	VMOVUPS      constants<>+576(SB), Y3
-	VMOVUPS      constants<>+2304(SB), Y4
+	VMOVUPS      constants<>+2272(SB), Y4
 	VCMPPS       $0x11, Y2, Y4, Y2
 	VBLENDVPS    Y2, Y3, Y1, Y2
 	VADDPS       Y1, Y3, Y1
@@ -4140,30 +4068,33 @@ loop108:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y5, Y6
 	VSUBPS       Y1, Y6, Y5
-	VMOVUPS      constants<>+1920(SB), Y6
-	VMOVUPS      constants<>+1920(SB), Y7
-	VMOVUPS      constants<>+1920(SB), Y8
+	VMOVUPS      constants<>+1888(SB), Y6
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMOVUPS      constants<>+1888(SB), Y8
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y8, Y9
-	VMOVUPS      constants<>+1952(SB), Y5
-	VMOVUPS      constants<>+1952(SB), Y7
-	VMOVUPS      constants<>+1952(SB), Y10
-	VFMADD231PS  constants<>+1984(SB), Y3, Y5
-	VFMADD231PS  constants<>+1984(SB), Y4, Y7
-	VFMADD231PS  constants<>+1984(SB), Y9, Y10
-	VSUBPS       constants<>+1952(SB), Y5, Y6
-	VSUBPS       constants<>+1952(SB), Y7, Y8
-	VSUBPS       constants<>+1952(SB), Y10, Y11
+	VMOVUPS      constants<>+1920(SB), Y5
+	VMOVUPS      constants<>+1920(SB), Y7
+	VMOVUPS      constants<>+1920(SB), Y10
+	VFMADD231PS  constants<>+1952(SB), Y3, Y5
+	VFMADD231PS  constants<>+1952(SB), Y4, Y7
+	VFMADD231PS  constants<>+1952(SB), Y9, Y10
+	VSUBPS       constants<>+1920(SB), Y5, Y6
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VSUBPS       constants<>+1920(SB), Y10, Y11
+	VFMADD231PS  constants<>+1984(SB), Y6, Y3
+	VFMADD231PS  constants<>+1984(SB), Y8, Y4
+	VFMADD231PS  constants<>+1984(SB), Y11, Y9
 	VFMADD231PS  constants<>+2016(SB), Y6, Y3
 	VFMADD231PS  constants<>+2016(SB), Y8, Y4
 	VFMADD231PS  constants<>+2016(SB), Y11, Y9
-	VFMADD231PS  constants<>+2048(SB), Y6, Y3
-	VFMADD231PS  constants<>+2048(SB), Y8, Y4
-	VFMADD231PS  constants<>+2048(SB), Y11, Y9
-	VMOVUPS      constants<>+2080(SB), Y6
-	VMOVUPS      constants<>+2080(SB), Y8
-	VMOVUPS      constants<>+2080(SB), Y11
+	VMOVUPS      constants<>+2048(SB), Y6
+	VMOVUPS      constants<>+2048(SB), Y8
+	VMOVUPS      constants<>+2048(SB), Y11
+	VFMADD213PS  constants<>+2080(SB), Y3, Y6
+	VFMADD213PS  constants<>+2080(SB), Y4, Y8
+	VFMADD213PS  constants<>+2080(SB), Y9, Y11
 	VFMADD213PS  constants<>+2112(SB), Y3, Y6
 	VFMADD213PS  constants<>+2112(SB), Y4, Y8
 	VFMADD213PS  constants<>+2112(SB), Y9, Y11
@@ -4179,12 +4110,9 @@ loop108:
 	VFMADD213PS  constants<>+2240(SB), Y3, Y6
 	VFMADD213PS  constants<>+2240(SB), Y4, Y8
 	VFMADD213PS  constants<>+2240(SB), Y9, Y11
-	VFMADD213PS  constants<>+2272(SB), Y3, Y6
-	VFMADD213PS  constants<>+2272(SB), Y4, Y8
-	VFMADD213PS  constants<>+2272(SB), Y9, Y11
-	VFMADD213PS  constants<>+2272(SB), Y3, Y6
-	VFMADD213PS  constants<>+2272(SB), Y4, Y8
-	VFMADD213PS  constants<>+2272(SB), Y9, Y11
+	VFMADD213PS  constants<>+2240(SB), Y3, Y6
+	VFMADD213PS  constants<>+2240(SB), Y4, Y8
+	VFMADD213PS  constants<>+2240(SB), Y9, Y11
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y7, Y4
 	VPSLLD       $0x17, Y10, Y5
@@ -4215,21 +4143,21 @@ loop110:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y3, Y4
 	VSUBPS       Y1, Y4, Y3
-	VMOVUPS      constants<>+1920(SB), Y4
+	VMOVUPS      constants<>+1888(SB), Y4
 	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constants<>+1952(SB), Y4
-	VFMADD231PS  constants<>+1984(SB), Y3, Y4
-	VSUBPS       constants<>+1952(SB), Y4, Y5
+	VMOVUPS      constants<>+1920(SB), Y4
+	VFMADD231PS  constants<>+1952(SB), Y3, Y4
+	VSUBPS       constants<>+1920(SB), Y4, Y5
+	VFMADD231PS  constants<>+1984(SB), Y5, Y3
 	VFMADD231PS  constants<>+2016(SB), Y5, Y3
-	VFMADD231PS  constants<>+2048(SB), Y5, Y3
-	VMOVUPS      constants<>+2080(SB), Y5
+	VMOVUPS      constants<>+2048(SB), Y5
+	VFMADD213PS  constants<>+2080(SB), Y3, Y5
 	VFMADD213PS  constants<>+2112(SB), Y3, Y5
 	VFMADD213PS  constants<>+2144(SB), Y3, Y5
 	VFMADD213PS  constants<>+2176(SB), Y3, Y5
 	VFMADD213PS  constants<>+2208(SB), Y3, Y5
 	VFMADD213PS  constants<>+2240(SB), Y3, Y5
-	VFMADD213PS  constants<>+2272(SB), Y3, Y5
-	VFMADD213PS  constants<>+2272(SB), Y3, Y5
+	VFMADD213PS  constants<>+2240(SB), Y3, Y5
 	VPSLLD       $0x17, Y4, Y3
 	VMULPS       Y3, Y5, Y3
 	VMOVUPS      Y3, (R9)
@@ -4355,33 +4283,36 @@ loop117:
 	VBROADCASTSS (BX), Y7
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y7
-	VORPS        constants<>+1888(SB), Y5, Y4
-	VORPS        constants<>+1888(SB), Y6, Y9
-	VORPS        constants<>+1888(SB), Y7, Y11
-	VMOVUPS      constants<>+1920(SB), Y8
-	VMOVUPS      constants<>+1920(SB), Y10
-	VMOVUPS      constants<>+1920(SB), Y12
+	VORPS        constants<>+1856(SB), Y5, Y4
+	VORPS        constants<>+1856(SB), Y6, Y9
+	VORPS        constants<>+1856(SB), Y7, Y11
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMOVUPS      constants<>+1888(SB), Y10
+	VMOVUPS      constants<>+1888(SB), Y12
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y9, Y10, Y8
 	VMAXPS       Y11, Y12, Y13
-	VMOVUPS      constants<>+1952(SB), Y9
-	VMOVUPS      constants<>+1952(SB), Y11
-	VMOVUPS      constants<>+1952(SB), Y14
-	VFMADD231PS  constants<>+1984(SB), Y4, Y9
-	VFMADD231PS  constants<>+1984(SB), Y8, Y11
-	VFMADD231PS  constants<>+1984(SB), Y13, Y14
-	VSUBPS       constants<>+1952(SB), Y9, Y10
-	VSUBPS       constants<>+1952(SB), Y11, Y12
-	VSUBPS       constants<>+1952(SB), Y14, Y15
+	VMOVUPS      constants<>+1920(SB), Y9
+	VMOVUPS      constants<>+1920(SB), Y11
+	VMOVUPS      constants<>+1920(SB), Y14
+	VFMADD231PS  constants<>+1952(SB), Y4, Y9
+	VFMADD231PS  constants<>+1952(SB), Y8, Y11
+	VFMADD231PS  constants<>+1952(SB), Y13, Y14
+	VSUBPS       constants<>+1920(SB), Y9, Y10
+	VSUBPS       constants<>+1920(SB), Y11, Y12
+	VSUBPS       constants<>+1920(SB), Y14, Y15
+	VFMADD231PS  constants<>+1984(SB), Y10, Y4
+	VFMADD231PS  constants<>+1984(SB), Y12, Y8
+	VFMADD231PS  constants<>+1984(SB), Y15, Y13
 	VFMADD231PS  constants<>+2016(SB), Y10, Y4
 	VFMADD231PS  constants<>+2016(SB), Y12, Y8
 	VFMADD231PS  constants<>+2016(SB), Y15, Y13
-	VFMADD231PS  constants<>+2048(SB), Y10, Y4
-	VFMADD231PS  constants<>+2048(SB), Y12, Y8
-	VFMADD231PS  constants<>+2048(SB), Y15, Y13
-	VMOVUPS      constants<>+2080(SB), Y10
-	VMOVUPS      constants<>+2080(SB), Y12
-	VMOVUPS      constants<>+2080(SB), Y15
+	VMOVUPS      constants<>+2048(SB), Y10
+	VMOVUPS      constants<>+2048(SB), Y12
+	VMOVUPS      constants<>+2048(SB), Y15
+	VFMADD213PS  constants<>+2080(SB), Y4, Y10
+	VFMADD213PS  constants<>+2080(SB), Y8, Y12
+	VFMADD213PS  constants<>+2080(SB), Y13, Y15
 	VFMADD213PS  constants<>+2112(SB), Y4, Y10
 	VFMADD213PS  constants<>+2112(SB), Y8, Y12
 	VFMADD213PS  constants<>+2112(SB), Y13, Y15
@@ -4397,19 +4328,16 @@ loop117:
 	VFMADD213PS  constants<>+2240(SB), Y4, Y10
 	VFMADD213PS  constants<>+2240(SB), Y8, Y12
 	VFMADD213PS  constants<>+2240(SB), Y13, Y15
-	VFMADD213PS  constants<>+2272(SB), Y4, Y10
-	VFMADD213PS  constants<>+2272(SB), Y8, Y12
-	VFMADD213PS  constants<>+2272(SB), Y13, Y15
-	VFMADD213PS  constants<>+2272(SB), Y4, Y10
-	VFMADD213PS  constants<>+2272(SB), Y8, Y12
-	VFMADD213PS  constants<>+2272(SB), Y13, Y15
+	VFMADD213PS  constants<>+2240(SB), Y4, Y10
+	VFMADD213PS  constants<>+2240(SB), Y8, Y12
+	VFMADD213PS  constants<>+2240(SB), Y13, Y15
 	VPSLLD       $0x17, Y9, Y4
 	VPSLLD       $0x17, Y11, Y8
 	VPSLLD       $0x17, Y14, Y9
 	VMULPS       Y4, Y10, Y4
 	VMULPS       Y8, Y12, Y8
 	VMULPS       Y9, Y15, Y9
-	VMOVUPS      constants<>+2304(SB), Y10
+	VMOVUPS      constants<>+2272(SB), Y10
 	VMAXPS       Y5, Y10, Y5
 	VEXTRACTF128 $0x01, Y5, X10
 	VCVTPS2PD    X5, Y5
@@ -4417,7 +4345,7 @@ loop117:
 	VADDPD       Y5, Y1, Y1
 	VADDPD       Y10, Y2, Y2
 	VFMADD231PS  Y3, Y4, Y3
-	VMOVUPS      constants<>+2304(SB), Y4
+	VMOVUPS      constants<>+2272(SB), Y4
 	VMAXPS       Y6, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -4425,7 +4353,7 @@ loop117:
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y5, Y2, Y2
 	VFMADD231PS  Y3, Y8, Y3
-	VMOVUPS      constants<>+2304(SB), Y4
+	VMOVUPS      constants<>+2272(SB), Y4
 	VMAXPS       Y7, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VCVTPS2PD    X4, Y4
@@ -4447,25 +4375,25 @@ loop119:
 	VBROADCASTSS (BX), Y5
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y4, Y5
-	VORPS        constants<>+1888(SB), Y5, Y4
-	VMOVUPS      constants<>+1920(SB), Y6
+	VORPS        constants<>+1856(SB), Y5, Y4
+	VMOVUPS      constants<>+1888(SB), Y6
 	VMAXPS       Y4, Y6, Y4
-	VMOVUPS      constants<>+1952(SB), Y6
-	VFMADD231PS  constants<>+1984(SB), Y4, Y6
-	VSUBPS       constants<>+1952(SB), Y6, Y7
+	VMOVUPS      constants<>+1920(SB), Y6
+	VFMADD231PS  constants<>+1952(SB), Y4, Y6
+	VSUBPS       constants<>+1920(SB), Y6, Y7
+	VFMADD231PS  constants<>+1984(SB), Y7, Y4
 	VFMADD231PS  constants<>+2016(SB), Y7, Y4
-	VFMADD231PS  constants<>+2048(SB), Y7, Y4
-	VMOVUPS      constants<>+2080(SB), Y7
+	VMOVUPS      constants<>+2048(SB), Y7
+	VFMADD213PS  constants<>+2080(SB), Y4, Y7
 	VFMADD213PS  constants<>+2112(SB), Y4, Y7
 	VFMADD213PS  constants<>+2144(SB), Y4, Y7
 	VFMADD213PS  constants<>+2176(SB), Y4, Y7
 	VFMADD213PS  constants<>+2208(SB), Y4, Y7
 	VFMADD213PS  constants<>+2240(SB), Y4, Y7
-	VFMADD213PS  constants<>+2272(SB), Y4, Y7
-	VFMADD213PS  constants<>+2272(SB), Y4, Y7
+	VFMADD213PS  constants<>+2240(SB), Y4, Y7
 	VPSLLD       $0x17, Y6, Y4
 	VMULPS       Y4, Y7, Y4
-	VMOVUPS      constants<>+2304(SB), Y6
+	VMOVUPS      constants<>+2272(SB), Y6
 	VMAXPS       Y5, Y6, Y5
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTPS2PD    X5, Y5
@@ -4542,30 +4470,33 @@ loop124:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y8, Y9
 	VSUBPS       Y4, Y9, Y8
-	VMOVUPS      constants<>+1920(SB), Y9
-	VMOVUPS      constants<>+1920(SB), Y10
-	VMOVUPS      constants<>+1920(SB), Y11
+	VMOVUPS      constants<>+1888(SB), Y9
+	VMOVUPS      constants<>+1888(SB), Y10
+	VMOVUPS      constants<>+1888(SB), Y11
 	VMAXPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y11, Y12
-	VMOVUPS      constants<>+1952(SB), Y8
-	VMOVUPS      constants<>+1952(SB), Y10
-	VMOVUPS      constants<>+1952(SB), Y13
-	VFMADD231PS  constants<>+1984(SB), Y6, Y8
-	VFMADD231PS  constants<>+1984(SB), Y7, Y10
-	VFMADD231PS  constants<>+1984(SB), Y12, Y13
-	VSUBPS       constants<>+1952(SB), Y8, Y9
-	VSUBPS       constants<>+1952(SB), Y10, Y11
-	VSUBPS       constants<>+1952(SB), Y13, Y14
+	VMOVUPS      constants<>+1920(SB), Y8
+	VMOVUPS      constants<>+1920(SB), Y10
+	VMOVUPS      constants<>+1920(SB), Y13
+	VFMADD231PS  constants<>+1952(SB), Y6, Y8
+	VFMADD231PS  constants<>+1952(SB), Y7, Y10
+	VFMADD231PS  constants<>+1952(SB), Y12, Y13
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VSUBPS       constants<>+1920(SB), Y10, Y11
+	VSUBPS       constants<>+1920(SB), Y13, Y14
+	VFMADD231PS  constants<>+1984(SB), Y9, Y6
+	VFMADD231PS  constants<>+1984(SB), Y11, Y7
+	VFMADD231PS  constants<>+1984(SB), Y14, Y12
 	VFMADD231PS  constants<>+2016(SB), Y9, Y6
 	VFMADD231PS  constants<>+2016(SB), Y11, Y7
 	VFMADD231PS  constants<>+2016(SB), Y14, Y12
-	VFMADD231PS  constants<>+2048(SB), Y9, Y6
-	VFMADD231PS  constants<>+2048(SB), Y11, Y7
-	VFMADD231PS  constants<>+2048(SB), Y14, Y12
-	VMOVUPS      constants<>+2080(SB), Y9
-	VMOVUPS      constants<>+2080(SB), Y11
-	VMOVUPS      constants<>+2080(SB), Y14
+	VMOVUPS      constants<>+2048(SB), Y9
+	VMOVUPS      constants<>+2048(SB), Y11
+	VMOVUPS      constants<>+2048(SB), Y14
+	VFMADD213PS  constants<>+2080(SB), Y6, Y9
+	VFMADD213PS  constants<>+2080(SB), Y7, Y11
+	VFMADD213PS  constants<>+2080(SB), Y12, Y14
 	VFMADD213PS  constants<>+2112(SB), Y6, Y9
 	VFMADD213PS  constants<>+2112(SB), Y7, Y11
 	VFMADD213PS  constants<>+2112(SB), Y12, Y14
@@ -4581,12 +4512,9 @@ loop124:
 	VFMADD213PS  constants<>+2240(SB), Y6, Y9
 	VFMADD213PS  constants<>+2240(SB), Y7, Y11
 	VFMADD213PS  constants<>+2240(SB), Y12, Y14
-	VFMADD213PS  constants<>+2272(SB), Y6, Y9
-	VFMADD213PS  constants<>+2272(SB), Y7, Y11
-	VFMADD213PS  constants<>+2272(SB), Y12, Y14
-	VFMADD213PS  constants<>+2272(SB), Y6, Y9
-	VFMADD213PS  constants<>+2272(SB), Y7, Y11
-	VFMADD213PS  constants<>+2272(SB), Y12, Y14
+	VFMADD213PS  constants<>+2240(SB), Y6, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y12, Y14
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y10, Y7
 	VPSLLD       $0x17, Y13, Y8
@@ -4611,21 +4539,21 @@ loop126:
 	ADDQ         $+4, BX
 	VFMADD231PS  Y0, Y6, Y7
 	VSUBPS       Y4, Y7, Y6
-	VMOVUPS      constants<>+1920(SB), Y7
+	VMOVUPS      constants<>+1888(SB), Y7
 	VMAXPS       Y6, Y7, Y6
-	VMOVUPS      constants<>+1952(SB), Y7
-	VFMADD231PS  constants<>+1984(SB), Y6, Y7
-	VSUBPS       constants<>+1952(SB), Y7, Y8
+	VMOVUPS      constants<>+1920(SB), Y7
+	VFMADD231PS  constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y6
 	VFMADD231PS  constants<>+2016(SB), Y8, Y6
-	VFMADD231PS  constants<>+2048(SB), Y8, Y6
-	VMOVUPS      constants<>+2080(SB), Y8
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y6, Y8
 	VFMADD213PS  constants<>+2112(SB), Y6, Y8
 	VFMADD213PS  constants<>+2144(SB), Y6, Y8
 	VFMADD213PS  constants<>+2176(SB), Y6, Y8
 	VFMADD213PS  constants<>+2208(SB), Y6, Y8
 	VFMADD213PS  constants<>+2240(SB), Y6, Y8
-	VFMADD213PS  constants<>+2272(SB), Y6, Y8
-	VFMADD213PS  constants<>+2272(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
 	VPSLLD       $0x17, Y7, Y6
 	VMULPS       Y6, Y8, Y6
 	VADDPS       Y6, Y5, Y5
@@ -5236,268 +5164,260 @@ DATA constants<>+1264(SB)/4, $0x35800000
 DATA constants<>+1268(SB)/4, $0x35800000
 DATA constants<>+1272(SB)/4, $0x35800000
 DATA constants<>+1276(SB)/4, $0x35800000
-DATA constants<>+1280(SB)/4, $0x78dde6e4
-DATA constants<>+1284(SB)/4, $0x78dde6e4
-DATA constants<>+1288(SB)/4, $0x78dde6e4
-DATA constants<>+1292(SB)/4, $0x78dde6e4
-DATA constants<>+1296(SB)/4, $0x78dde6e4
-DATA constants<>+1300(SB)/4, $0x78dde6e4
-DATA constants<>+1304(SB)/4, $0x78dde6e4
-DATA constants<>+1308(SB)/4, $0x78dde6e4
-DATA constants<>+1312(SB)/4, $0x2f800000
-DATA constants<>+1316(SB)/4, $0x2f800000
-DATA constants<>+1320(SB)/4, $0x2f800000
-DATA constants<>+1324(SB)/4, $0x2f800000
-DATA constants<>+1328(SB)/4, $0x2f800000
-DATA constants<>+1332(SB)/4, $0x2f800000
-DATA constants<>+1336(SB)/4, $0x2f800000
-DATA constants<>+1340(SB)/4, $0x2f800000
-DATA constants<>+1344(SB)/4, $0x30000000
-DATA constants<>+1348(SB)/4, $0x30000000
-DATA constants<>+1352(SB)/4, $0x30000000
-DATA constants<>+1356(SB)/4, $0x30000000
-DATA constants<>+1360(SB)/4, $0x30000000
-DATA constants<>+1364(SB)/4, $0x30000000
-DATA constants<>+1368(SB)/4, $0x30000000
-DATA constants<>+1372(SB)/4, $0x30000000
-DATA constants<>+1376(SB)/4, $0x004afb0d
-DATA constants<>+1380(SB)/4, $0x004afb0d
-DATA constants<>+1384(SB)/4, $0x004afb0d
-DATA constants<>+1388(SB)/4, $0x004afb0d
-DATA constants<>+1392(SB)/4, $0x004afb0d
-DATA constants<>+1396(SB)/4, $0x004afb0d
-DATA constants<>+1400(SB)/4, $0x004afb0d
-DATA constants<>+1404(SB)/4, $0x004afb0d
-DATA constants<>+1408(SB)/4, $0x42fe0000
-DATA constants<>+1412(SB)/4, $0x42fe0000
-DATA constants<>+1416(SB)/4, $0x42fe0000
-DATA constants<>+1420(SB)/4, $0x42fe0000
-DATA constants<>+1424(SB)/4, $0x42fe0000
-DATA constants<>+1428(SB)/4, $0x42fe0000
-DATA constants<>+1432(SB)/4, $0x42fe0000
-DATA constants<>+1436(SB)/4, $0x42fe0000
-DATA constants<>+1440(SB)/4, $0x3e638e39
-DATA constants<>+1444(SB)/4, $0x3e638e39
-DATA constants<>+1448(SB)/4, $0x3e638e39
-DATA constants<>+1452(SB)/4, $0x3e638e39
-DATA constants<>+1456(SB)/4, $0x3e638e39
-DATA constants<>+1460(SB)/4, $0x3e638e39
-DATA constants<>+1464(SB)/4, $0x3e638e39
-DATA constants<>+1468(SB)/4, $0x3e638e39
-DATA constants<>+1472(SB)/4, $0x3e924925
-DATA constants<>+1476(SB)/4, $0x3e924925
-DATA constants<>+1480(SB)/4, $0x3e924925
-DATA constants<>+1484(SB)/4, $0x3e924925
-DATA constants<>+1488(SB)/4, $0x3e924925
-DATA constants<>+1492(SB)/4, $0x3e924925
-DATA constants<>+1496(SB)/4, $0x3e924925
-DATA constants<>+1500(SB)/4, $0x3e924925
-DATA constants<>+1504(SB)/4, $0x3ecccccd
-DATA constants<>+1508(SB)/4, $0x3ecccccd
-DATA constants<>+1512(SB)/4, $0x3ecccccd
-DATA constants<>+1516(SB)/4, $0x3ecccccd
-DATA constants<>+1520(SB)/4, $0x3ecccccd
-DATA constants<>+1524(SB)/4, $0x3ecccccd
-DATA constants<>+1528(SB)/4, $0x3ecccccd
-DATA constants<>+1532(SB)/4, $0x3ecccccd
-DATA constants<>+1536(SB)/4, $0x3f2aaaab
-DATA constants<>+1540(SB)/4, $0x3f2aaaab
-DATA constants<>+1544(SB)/4, $0x3f2aaaab
-DATA constants<>+1548(SB)/4, $0x3f2aaaab
-DATA constants<>+1552(SB)/4, $0x3f2aaaab
-DATA constants<>+1556(SB)/4, $0x3f2aaaab
-DATA constants<>+1560(SB)/4, $0x3f2aaaab
-DATA constants<>+1564(SB)/4, $0x3f2aaaab
-DATA constants<>+1568(SB)/4, $0x40000000
-DATA constants<>+1572(SB)/4, $0x40000000
-DATA constants<>+1576(SB)/4, $0x40000000
-DATA constants<>+1580(SB)/4, $0x40000000
-DATA constants<>+1584(SB)/4, $0x40000000
-DATA constants<>+1588(SB)/4, $0x40000000
-DATA constants<>+1592(SB)/4, $0x40000000
-DATA constants<>+1596(SB)/4, $0x40000000
-DATA constants<>+1600(SB)/4, $0x3f317218
-DATA constants<>+1604(SB)/4, $0x3f317218
-DATA constants<>+1608(SB)/4, $0x3f317218
-DATA constants<>+1612(SB)/4, $0x3f317218
-DATA constants<>+1616(SB)/4, $0x3f317218
-DATA constants<>+1620(SB)/4, $0x3f317218
-DATA constants<>+1624(SB)/4, $0x3f317218
-DATA constants<>+1628(SB)/4, $0x3f317218
-DATA constants<>+1632(SB)/4, $0xc0000000
-DATA constants<>+1636(SB)/4, $0xc0000000
-DATA constants<>+1640(SB)/4, $0xc0000000
-DATA constants<>+1644(SB)/4, $0xc0000000
-DATA constants<>+1648(SB)/4, $0xc0000000
-DATA constants<>+1652(SB)/4, $0xc0000000
-DATA constants<>+1656(SB)/4, $0xc0000000
-DATA constants<>+1660(SB)/4, $0xc0000000
-DATA constants<>+1664(SB)/4, $0x40490fdb
-DATA constants<>+1668(SB)/4, $0x40490fdb
-DATA constants<>+1672(SB)/4, $0x40490fdb
-DATA constants<>+1676(SB)/4, $0x40490fdb
-DATA constants<>+1680(SB)/4, $0x40490fdb
-DATA constants<>+1684(SB)/4, $0x40490fdb
-DATA constants<>+1688(SB)/4, $0x40490fdb
-DATA constants<>+1692(SB)/4, $0x40490fdb
-DATA constants<>+1696(SB)/4, $0xb2d7322b
-DATA constants<>+1700(SB)/4, $0xb2d7322b
-DATA constants<>+1704(SB)/4, $0xb2d7322b
-DATA constants<>+1708(SB)/4, $0xb2d7322b
-DATA constants<>+1712(SB)/4, $0xb2d7322b
-DATA constants<>+1716(SB)/4, $0xb2d7322b
-DATA constants<>+1720(SB)/4, $0xb2d7322b
-DATA constants<>+1724(SB)/4, $0xb2d7322b
-DATA constants<>+1728(SB)/4, $0x3638ef1d
-DATA constants<>+1732(SB)/4, $0x3638ef1d
-DATA constants<>+1736(SB)/4, $0x3638ef1d
-DATA constants<>+1740(SB)/4, $0x3638ef1d
-DATA constants<>+1744(SB)/4, $0x3638ef1d
-DATA constants<>+1748(SB)/4, $0x3638ef1d
-DATA constants<>+1752(SB)/4, $0x3638ef1d
-DATA constants<>+1756(SB)/4, $0x3638ef1d
-DATA constants<>+1760(SB)/4, $0xb9500d01
-DATA constants<>+1764(SB)/4, $0xb9500d01
-DATA constants<>+1768(SB)/4, $0xb9500d01
-DATA constants<>+1772(SB)/4, $0xb9500d01
-DATA constants<>+1776(SB)/4, $0xb9500d01
-DATA constants<>+1780(SB)/4, $0xb9500d01
-DATA constants<>+1784(SB)/4, $0xb9500d01
-DATA constants<>+1788(SB)/4, $0xb9500d01
-DATA constants<>+1792(SB)/4, $0x3c088889
-DATA constants<>+1796(SB)/4, $0x3c088889
-DATA constants<>+1800(SB)/4, $0x3c088889
-DATA constants<>+1804(SB)/4, $0x3c088889
-DATA constants<>+1808(SB)/4, $0x3c088889
-DATA constants<>+1812(SB)/4, $0x3c088889
-DATA constants<>+1816(SB)/4, $0x3c088889
-DATA constants<>+1820(SB)/4, $0x3c088889
-DATA constants<>+1824(SB)/4, $0xbe2aaaab
-DATA constants<>+1828(SB)/4, $0xbe2aaaab
-DATA constants<>+1832(SB)/4, $0xbe2aaaab
-DATA constants<>+1836(SB)/4, $0xbe2aaaab
-DATA constants<>+1840(SB)/4, $0xbe2aaaab
-DATA constants<>+1844(SB)/4, $0xbe2aaaab
-DATA constants<>+1848(SB)/4, $0xbe2aaaab
-DATA constants<>+1852(SB)/4, $0xbe2aaaab
-DATA constants<>+1856(SB)/4, $0xb54cda56
-DATA constants<>+1860(SB)/4, $0xb54cda56
-DATA constants<>+1864(SB)/4, $0xb54cda56
-DATA constants<>+1868(SB)/4, $0xb54cda56
-DATA constants<>+1872(SB)/4, $0xb54cda56
-DATA constants<>+1876(SB)/4, $0xb54cda56
-DATA constants<>+1880(SB)/4, $0xb54cda56
-DATA constants<>+1884(SB)/4, $0xb54cda56
-DATA constants<>+1888(SB)/4, $0x80000000
-DATA constants<>+1892(SB)/4, $0x80000000
-DATA constants<>+1896(SB)/4, $0x80000000
-DATA constants<>+1900(SB)/4, $0x80000000
-DATA constants<>+1904(SB)/4, $0x80000000
-DATA constants<>+1908(SB)/4, $0x80000000
-DATA constants<>+1912(SB)/4, $0x80000000
-DATA constants<>+1916(SB)/4, $0x80000000
-DATA constants<>+1920(SB)/4, $0xc2713719
-DATA constants<>+1924(SB)/4, $0xc2713719
-DATA constants<>+1928(SB)/4, $0xc2713719
-DATA constants<>+1932(SB)/4, $0xc2713719
-DATA constants<>+1936(SB)/4, $0xc2713719
-DATA constants<>+1940(SB)/4, $0xc2713719
-DATA constants<>+1944(SB)/4, $0xc2713719
-DATA constants<>+1948(SB)/4, $0xc2713719
-DATA constants<>+1952(SB)/4, $0x4b400057
-DATA constants<>+1956(SB)/4, $0x4b400057
-DATA constants<>+1960(SB)/4, $0x4b400057
-DATA constants<>+1964(SB)/4, $0x4b400057
-DATA constants<>+1968(SB)/4, $0x4b400057
-DATA constants<>+1972(SB)/4, $0x4b400057
-DATA constants<>+1976(SB)/4, $0x4b400057
-DATA constants<>+1980(SB)/4, $0x4b400057
-DATA constants<>+1984(SB)/4, $0x3fb8aa3b
-DATA constants<>+1988(SB)/4, $0x3fb8aa3b
-DATA constants<>+1992(SB)/4, $0x3fb8aa3b
-DATA constants<>+1996(SB)/4, $0x3fb8aa3b
-DATA constants<>+2000(SB)/4, $0x3fb8aa3b
-DATA constants<>+2004(SB)/4, $0x3fb8aa3b
-DATA constants<>+2008(SB)/4, $0x3fb8aa3b
-DATA constants<>+2012(SB)/4, $0x3fb8aa3b
-DATA constants<>+2016(SB)/4, $0xbf318000
-DATA constants<>+2020(SB)/4, $0xbf318000
-DATA constants<>+2024(SB)/4, $0xbf318000
-DATA constants<>+2028(SB)/4, $0xbf318000
-DATA constants<>+2032(SB)/4, $0xbf318000
-DATA constants<>+2036(SB)/4, $0xbf318000
-DATA constants<>+2040(SB)/4, $0xbf318000
-DATA constants<>+2044(SB)/4, $0xbf318000
-DATA constants<>+2048(SB)/4, $0x395e8083
-DATA constants<>+2052(SB)/4, $0x395e8083
-DATA constants<>+2056(SB)/4, $0x395e8083
-DATA constants<>+2060(SB)/4, $0x395e8083
-DATA constants<>+2064(SB)/4, $0x395e8083
-DATA constants<>+2068(SB)/4, $0x395e8083
-DATA constants<>+2072(SB)/4, $0x395e8083
-DATA constants<>+2076(SB)/4, $0x395e8083
-DATA constants<>+2080(SB)/4, $0x4d500d01
-DATA constants<>+2084(SB)/4, $0x4d500d01
-DATA constants<>+2088(SB)/4, $0x4d500d01
-DATA constants<>+2092(SB)/4, $0x4d500d01
-DATA constants<>+2096(SB)/4, $0x4d500d01
-DATA constants<>+2100(SB)/4, $0x4d500d01
-DATA constants<>+2104(SB)/4, $0x4d500d01
-DATA constants<>+2108(SB)/4, $0x4d500d01
-DATA constants<>+2112(SB)/4, $0x4eb60b61
-DATA constants<>+2116(SB)/4, $0x4eb60b61
-DATA constants<>+2120(SB)/4, $0x4eb60b61
-DATA constants<>+2124(SB)/4, $0x4eb60b61
-DATA constants<>+2128(SB)/4, $0x4eb60b61
-DATA constants<>+2132(SB)/4, $0x4eb60b61
-DATA constants<>+2136(SB)/4, $0x4eb60b61
-DATA constants<>+2140(SB)/4, $0x4eb60b61
-DATA constants<>+2144(SB)/4, $0x50088889
-DATA constants<>+2148(SB)/4, $0x50088889
-DATA constants<>+2152(SB)/4, $0x50088889
-DATA constants<>+2156(SB)/4, $0x50088889
-DATA constants<>+2160(SB)/4, $0x50088889
-DATA constants<>+2164(SB)/4, $0x50088889
-DATA constants<>+2168(SB)/4, $0x50088889
-DATA constants<>+2172(SB)/4, $0x50088889
-DATA constants<>+2176(SB)/4, $0x512aaaab
-DATA constants<>+2180(SB)/4, $0x512aaaab
-DATA constants<>+2184(SB)/4, $0x512aaaab
-DATA constants<>+2188(SB)/4, $0x512aaaab
-DATA constants<>+2192(SB)/4, $0x512aaaab
-DATA constants<>+2196(SB)/4, $0x512aaaab
-DATA constants<>+2200(SB)/4, $0x512aaaab
-DATA constants<>+2204(SB)/4, $0x512aaaab
-DATA constants<>+2208(SB)/4, $0x522aaaab
-DATA constants<>+2212(SB)/4, $0x522aaaab
-DATA constants<>+2216(SB)/4, $0x522aaaab
-DATA constants<>+2220(SB)/4, $0x522aaaab
-DATA constants<>+2224(SB)/4, $0x522aaaab
-DATA constants<>+2228(SB)/4, $0x522aaaab
-DATA constants<>+2232(SB)/4, $0x522aaaab
-DATA constants<>+2236(SB)/4, $0x522aaaab
-DATA constants<>+2240(SB)/4, $0x53000000
-DATA constants<>+2244(SB)/4, $0x53000000
-DATA constants<>+2248(SB)/4, $0x53000000
-DATA constants<>+2252(SB)/4, $0x53000000
-DATA constants<>+2256(SB)/4, $0x53000000
-DATA constants<>+2260(SB)/4, $0x53000000
-DATA constants<>+2264(SB)/4, $0x53000000
-DATA constants<>+2268(SB)/4, $0x53000000
-DATA constants<>+2272(SB)/4, $0x53800000
-DATA constants<>+2276(SB)/4, $0x53800000
-DATA constants<>+2280(SB)/4, $0x53800000
-DATA constants<>+2284(SB)/4, $0x53800000
-DATA constants<>+2288(SB)/4, $0x53800000
-DATA constants<>+2292(SB)/4, $0x53800000
-DATA constants<>+2296(SB)/4, $0x53800000
-DATA constants<>+2300(SB)/4, $0x53800000
-DATA constants<>+2304(SB)/4, $0x00000000
-DATA constants<>+2308(SB)/4, $0x00000000
-DATA constants<>+2312(SB)/4, $0x00000000
-DATA constants<>+2316(SB)/4, $0x00000000
-DATA constants<>+2320(SB)/4, $0x00000000
-DATA constants<>+2324(SB)/4, $0x00000000
-DATA constants<>+2328(SB)/4, $0x00000000
-DATA constants<>+2332(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $2336
+DATA constants<>+1280(SB)/4, $0x2f800000
+DATA constants<>+1284(SB)/4, $0x2f800000
+DATA constants<>+1288(SB)/4, $0x2f800000
+DATA constants<>+1292(SB)/4, $0x2f800000
+DATA constants<>+1296(SB)/4, $0x2f800000
+DATA constants<>+1300(SB)/4, $0x2f800000
+DATA constants<>+1304(SB)/4, $0x2f800000
+DATA constants<>+1308(SB)/4, $0x2f800000
+DATA constants<>+1312(SB)/4, $0x30000000
+DATA constants<>+1316(SB)/4, $0x30000000
+DATA constants<>+1320(SB)/4, $0x30000000
+DATA constants<>+1324(SB)/4, $0x30000000
+DATA constants<>+1328(SB)/4, $0x30000000
+DATA constants<>+1332(SB)/4, $0x30000000
+DATA constants<>+1336(SB)/4, $0x30000000
+DATA constants<>+1340(SB)/4, $0x30000000
+DATA constants<>+1344(SB)/4, $0x004afb0d
+DATA constants<>+1348(SB)/4, $0x004afb0d
+DATA constants<>+1352(SB)/4, $0x004afb0d
+DATA constants<>+1356(SB)/4, $0x004afb0d
+DATA constants<>+1360(SB)/4, $0x004afb0d
+DATA constants<>+1364(SB)/4, $0x004afb0d
+DATA constants<>+1368(SB)/4, $0x004afb0d
+DATA constants<>+1372(SB)/4, $0x004afb0d
+DATA constants<>+1376(SB)/4, $0x42fe0000
+DATA constants<>+1380(SB)/4, $0x42fe0000
+DATA constants<>+1384(SB)/4, $0x42fe0000
+DATA constants<>+1388(SB)/4, $0x42fe0000
+DATA constants<>+1392(SB)/4, $0x42fe0000
+DATA constants<>+1396(SB)/4, $0x42fe0000
+DATA constants<>+1400(SB)/4, $0x42fe0000
+DATA constants<>+1404(SB)/4, $0x42fe0000
+DATA constants<>+1408(SB)/4, $0x3e638e39
+DATA constants<>+1412(SB)/4, $0x3e638e39
+DATA constants<>+1416(SB)/4, $0x3e638e39
+DATA constants<>+1420(SB)/4, $0x3e638e39
+DATA constants<>+1424(SB)/4, $0x3e638e39
+DATA constants<>+1428(SB)/4, $0x3e638e39
+DATA constants<>+1432(SB)/4, $0x3e638e39
+DATA constants<>+1436(SB)/4, $0x3e638e39
+DATA constants<>+1440(SB)/4, $0x3e924925
+DATA constants<>+1444(SB)/4, $0x3e924925
+DATA constants<>+1448(SB)/4, $0x3e924925
+DATA constants<>+1452(SB)/4, $0x3e924925
+DATA constants<>+1456(SB)/4, $0x3e924925
+DATA constants<>+1460(SB)/4, $0x3e924925
+DATA constants<>+1464(SB)/4, $0x3e924925
+DATA constants<>+1468(SB)/4, $0x3e924925
+DATA constants<>+1472(SB)/4, $0x3ecccccd
+DATA constants<>+1476(SB)/4, $0x3ecccccd
+DATA constants<>+1480(SB)/4, $0x3ecccccd
+DATA constants<>+1484(SB)/4, $0x3ecccccd
+DATA constants<>+1488(SB)/4, $0x3ecccccd
+DATA constants<>+1492(SB)/4, $0x3ecccccd
+DATA constants<>+1496(SB)/4, $0x3ecccccd
+DATA constants<>+1500(SB)/4, $0x3ecccccd
+DATA constants<>+1504(SB)/4, $0x3f2aaaab
+DATA constants<>+1508(SB)/4, $0x3f2aaaab
+DATA constants<>+1512(SB)/4, $0x3f2aaaab
+DATA constants<>+1516(SB)/4, $0x3f2aaaab
+DATA constants<>+1520(SB)/4, $0x3f2aaaab
+DATA constants<>+1524(SB)/4, $0x3f2aaaab
+DATA constants<>+1528(SB)/4, $0x3f2aaaab
+DATA constants<>+1532(SB)/4, $0x3f2aaaab
+DATA constants<>+1536(SB)/4, $0x40000000
+DATA constants<>+1540(SB)/4, $0x40000000
+DATA constants<>+1544(SB)/4, $0x40000000
+DATA constants<>+1548(SB)/4, $0x40000000
+DATA constants<>+1552(SB)/4, $0x40000000
+DATA constants<>+1556(SB)/4, $0x40000000
+DATA constants<>+1560(SB)/4, $0x40000000
+DATA constants<>+1564(SB)/4, $0x40000000
+DATA constants<>+1568(SB)/4, $0x3f317218
+DATA constants<>+1572(SB)/4, $0x3f317218
+DATA constants<>+1576(SB)/4, $0x3f317218
+DATA constants<>+1580(SB)/4, $0x3f317218
+DATA constants<>+1584(SB)/4, $0x3f317218
+DATA constants<>+1588(SB)/4, $0x3f317218
+DATA constants<>+1592(SB)/4, $0x3f317218
+DATA constants<>+1596(SB)/4, $0x3f317218
+DATA constants<>+1600(SB)/4, $0xc0000000
+DATA constants<>+1604(SB)/4, $0xc0000000
+DATA constants<>+1608(SB)/4, $0xc0000000
+DATA constants<>+1612(SB)/4, $0xc0000000
+DATA constants<>+1616(SB)/4, $0xc0000000
+DATA constants<>+1620(SB)/4, $0xc0000000
+DATA constants<>+1624(SB)/4, $0xc0000000
+DATA constants<>+1628(SB)/4, $0xc0000000
+DATA constants<>+1632(SB)/4, $0x40490fdb
+DATA constants<>+1636(SB)/4, $0x40490fdb
+DATA constants<>+1640(SB)/4, $0x40490fdb
+DATA constants<>+1644(SB)/4, $0x40490fdb
+DATA constants<>+1648(SB)/4, $0x40490fdb
+DATA constants<>+1652(SB)/4, $0x40490fdb
+DATA constants<>+1656(SB)/4, $0x40490fdb
+DATA constants<>+1660(SB)/4, $0x40490fdb
+DATA constants<>+1664(SB)/4, $0xb2d7322b
+DATA constants<>+1668(SB)/4, $0xb2d7322b
+DATA constants<>+1672(SB)/4, $0xb2d7322b
+DATA constants<>+1676(SB)/4, $0xb2d7322b
+DATA constants<>+1680(SB)/4, $0xb2d7322b
+DATA constants<>+1684(SB)/4, $0xb2d7322b
+DATA constants<>+1688(SB)/4, $0xb2d7322b
+DATA constants<>+1692(SB)/4, $0xb2d7322b
+DATA constants<>+1696(SB)/4, $0x3638ef1d
+DATA constants<>+1700(SB)/4, $0x3638ef1d
+DATA constants<>+1704(SB)/4, $0x3638ef1d
+DATA constants<>+1708(SB)/4, $0x3638ef1d
+DATA constants<>+1712(SB)/4, $0x3638ef1d
+DATA constants<>+1716(SB)/4, $0x3638ef1d
+DATA constants<>+1720(SB)/4, $0x3638ef1d
+DATA constants<>+1724(SB)/4, $0x3638ef1d
+DATA constants<>+1728(SB)/4, $0xb9500d01
+DATA constants<>+1732(SB)/4, $0xb9500d01
+DATA constants<>+1736(SB)/4, $0xb9500d01
+DATA constants<>+1740(SB)/4, $0xb9500d01
+DATA constants<>+1744(SB)/4, $0xb9500d01
+DATA constants<>+1748(SB)/4, $0xb9500d01
+DATA constants<>+1752(SB)/4, $0xb9500d01
+DATA constants<>+1756(SB)/4, $0xb9500d01
+DATA constants<>+1760(SB)/4, $0x3c088889
+DATA constants<>+1764(SB)/4, $0x3c088889
+DATA constants<>+1768(SB)/4, $0x3c088889
+DATA constants<>+1772(SB)/4, $0x3c088889
+DATA constants<>+1776(SB)/4, $0x3c088889
+DATA constants<>+1780(SB)/4, $0x3c088889
+DATA constants<>+1784(SB)/4, $0x3c088889
+DATA constants<>+1788(SB)/4, $0x3c088889
+DATA constants<>+1792(SB)/4, $0xbe2aaaab
+DATA constants<>+1796(SB)/4, $0xbe2aaaab
+DATA constants<>+1800(SB)/4, $0xbe2aaaab
+DATA constants<>+1804(SB)/4, $0xbe2aaaab
+DATA constants<>+1808(SB)/4, $0xbe2aaaab
+DATA constants<>+1812(SB)/4, $0xbe2aaaab
+DATA constants<>+1816(SB)/4, $0xbe2aaaab
+DATA constants<>+1820(SB)/4, $0xbe2aaaab
+DATA constants<>+1824(SB)/4, $0x78dde6e4
+DATA constants<>+1828(SB)/4, $0x78dde6e4
+DATA constants<>+1832(SB)/4, $0x78dde6e4
+DATA constants<>+1836(SB)/4, $0x78dde6e4
+DATA constants<>+1840(SB)/4, $0x78dde6e4
+DATA constants<>+1844(SB)/4, $0x78dde6e4
+DATA constants<>+1848(SB)/4, $0x78dde6e4
+DATA constants<>+1852(SB)/4, $0x78dde6e4
+DATA constants<>+1856(SB)/4, $0x80000000
+DATA constants<>+1860(SB)/4, $0x80000000
+DATA constants<>+1864(SB)/4, $0x80000000
+DATA constants<>+1868(SB)/4, $0x80000000
+DATA constants<>+1872(SB)/4, $0x80000000
+DATA constants<>+1876(SB)/4, $0x80000000
+DATA constants<>+1880(SB)/4, $0x80000000
+DATA constants<>+1884(SB)/4, $0x80000000
+DATA constants<>+1888(SB)/4, $0xc2713719
+DATA constants<>+1892(SB)/4, $0xc2713719
+DATA constants<>+1896(SB)/4, $0xc2713719
+DATA constants<>+1900(SB)/4, $0xc2713719
+DATA constants<>+1904(SB)/4, $0xc2713719
+DATA constants<>+1908(SB)/4, $0xc2713719
+DATA constants<>+1912(SB)/4, $0xc2713719
+DATA constants<>+1916(SB)/4, $0xc2713719
+DATA constants<>+1920(SB)/4, $0x4b400057
+DATA constants<>+1924(SB)/4, $0x4b400057
+DATA constants<>+1928(SB)/4, $0x4b400057
+DATA constants<>+1932(SB)/4, $0x4b400057
+DATA constants<>+1936(SB)/4, $0x4b400057
+DATA constants<>+1940(SB)/4, $0x4b400057
+DATA constants<>+1944(SB)/4, $0x4b400057
+DATA constants<>+1948(SB)/4, $0x4b400057
+DATA constants<>+1952(SB)/4, $0x3fb8aa3b
+DATA constants<>+1956(SB)/4, $0x3fb8aa3b
+DATA constants<>+1960(SB)/4, $0x3fb8aa3b
+DATA constants<>+1964(SB)/4, $0x3fb8aa3b
+DATA constants<>+1968(SB)/4, $0x3fb8aa3b
+DATA constants<>+1972(SB)/4, $0x3fb8aa3b
+DATA constants<>+1976(SB)/4, $0x3fb8aa3b
+DATA constants<>+1980(SB)/4, $0x3fb8aa3b
+DATA constants<>+1984(SB)/4, $0xbf318000
+DATA constants<>+1988(SB)/4, $0xbf318000
+DATA constants<>+1992(SB)/4, $0xbf318000
+DATA constants<>+1996(SB)/4, $0xbf318000
+DATA constants<>+2000(SB)/4, $0xbf318000
+DATA constants<>+2004(SB)/4, $0xbf318000
+DATA constants<>+2008(SB)/4, $0xbf318000
+DATA constants<>+2012(SB)/4, $0xbf318000
+DATA constants<>+2016(SB)/4, $0x395e8083
+DATA constants<>+2020(SB)/4, $0x395e8083
+DATA constants<>+2024(SB)/4, $0x395e8083
+DATA constants<>+2028(SB)/4, $0x395e8083
+DATA constants<>+2032(SB)/4, $0x395e8083
+DATA constants<>+2036(SB)/4, $0x395e8083
+DATA constants<>+2040(SB)/4, $0x395e8083
+DATA constants<>+2044(SB)/4, $0x395e8083
+DATA constants<>+2048(SB)/4, $0x4d500d01
+DATA constants<>+2052(SB)/4, $0x4d500d01
+DATA constants<>+2056(SB)/4, $0x4d500d01
+DATA constants<>+2060(SB)/4, $0x4d500d01
+DATA constants<>+2064(SB)/4, $0x4d500d01
+DATA constants<>+2068(SB)/4, $0x4d500d01
+DATA constants<>+2072(SB)/4, $0x4d500d01
+DATA constants<>+2076(SB)/4, $0x4d500d01
+DATA constants<>+2080(SB)/4, $0x4eb60b61
+DATA constants<>+2084(SB)/4, $0x4eb60b61
+DATA constants<>+2088(SB)/4, $0x4eb60b61
+DATA constants<>+2092(SB)/4, $0x4eb60b61
+DATA constants<>+2096(SB)/4, $0x4eb60b61
+DATA constants<>+2100(SB)/4, $0x4eb60b61
+DATA constants<>+2104(SB)/4, $0x4eb60b61
+DATA constants<>+2108(SB)/4, $0x4eb60b61
+DATA constants<>+2112(SB)/4, $0x50088889
+DATA constants<>+2116(SB)/4, $0x50088889
+DATA constants<>+2120(SB)/4, $0x50088889
+DATA constants<>+2124(SB)/4, $0x50088889
+DATA constants<>+2128(SB)/4, $0x50088889
+DATA constants<>+2132(SB)/4, $0x50088889
+DATA constants<>+2136(SB)/4, $0x50088889
+DATA constants<>+2140(SB)/4, $0x50088889
+DATA constants<>+2144(SB)/4, $0x512aaaab
+DATA constants<>+2148(SB)/4, $0x512aaaab
+DATA constants<>+2152(SB)/4, $0x512aaaab
+DATA constants<>+2156(SB)/4, $0x512aaaab
+DATA constants<>+2160(SB)/4, $0x512aaaab
+DATA constants<>+2164(SB)/4, $0x512aaaab
+DATA constants<>+2168(SB)/4, $0x512aaaab
+DATA constants<>+2172(SB)/4, $0x512aaaab
+DATA constants<>+2176(SB)/4, $0x522aaaab
+DATA constants<>+2180(SB)/4, $0x522aaaab
+DATA constants<>+2184(SB)/4, $0x522aaaab
+DATA constants<>+2188(SB)/4, $0x522aaaab
+DATA constants<>+2192(SB)/4, $0x522aaaab
+DATA constants<>+2196(SB)/4, $0x522aaaab
+DATA constants<>+2200(SB)/4, $0x522aaaab
+DATA constants<>+2204(SB)/4, $0x522aaaab
+DATA constants<>+2208(SB)/4, $0x53000000
+DATA constants<>+2212(SB)/4, $0x53000000
+DATA constants<>+2216(SB)/4, $0x53000000
+DATA constants<>+2220(SB)/4, $0x53000000
+DATA constants<>+2224(SB)/4, $0x53000000
+DATA constants<>+2228(SB)/4, $0x53000000
+DATA constants<>+2232(SB)/4, $0x53000000
+DATA constants<>+2236(SB)/4, $0x53000000
+DATA constants<>+2240(SB)/4, $0x53800000
+DATA constants<>+2244(SB)/4, $0x53800000
+DATA constants<>+2248(SB)/4, $0x53800000
+DATA constants<>+2252(SB)/4, $0x53800000
+DATA constants<>+2256(SB)/4, $0x53800000
+DATA constants<>+2260(SB)/4, $0x53800000
+DATA constants<>+2264(SB)/4, $0x53800000
+DATA constants<>+2268(SB)/4, $0x53800000
+DATA constants<>+2272(SB)/4, $0x00000000
+DATA constants<>+2276(SB)/4, $0x00000000
+DATA constants<>+2280(SB)/4, $0x00000000
+DATA constants<>+2284(SB)/4, $0x00000000
+DATA constants<>+2288(SB)/4, $0x00000000
+DATA constants<>+2292(SB)/4, $0x00000000
+DATA constants<>+2296(SB)/4, $0x00000000
+DATA constants<>+2300(SB)/4, $0x00000000
+GLOBL constants<>(SB), RODATA|NOPTR, $2304
