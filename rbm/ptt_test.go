@@ -216,7 +216,8 @@ func TestPTTRejectsAModelThatItCannotEquilibrate(t *testing.T) {
 func TestPTTGivesUp(t *testing.T) {
 	trainer := must(NewTrainer(toy.data, TrainSettings{Hidden: 8, Method: PTT{}, Rate: optim.Constant(1e15)}))
 	start := trainer.Model()
-	assert.ErrorContains(t, trainer.Run(t.Context()), "update 30: PTT has halved the learning rate 30 times")
+	// A step may pass by chance, to be undone by the next rejection.
+	assert.Regexp(t, `update 3\d: PTT has halved the learning rate 30 times`, trainer.Run(t.Context()))
 	assertSameModel(t, start, trainer.Model())
 }
 

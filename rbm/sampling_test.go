@@ -132,7 +132,7 @@ func TestPublishedModel(t *testing.T) {
 	train, test, err := mnist.Load(reference.External(t, "mnist"))
 	require.NoError(t, err)
 	assert.InDelta(t, -381.37968, stat.Mean(must(m.FreeEnergies(test.Threshold())), nil), 1e-5)
-	logZ := must(m.AIS(t.Context(), AISSettings{Data: train.Threshold(), Steps: 15_000})).LogZ
+	logZ := must(m.AIS(t.Context(), AISSettings{Data: train.Threshold(), Steps: 30_000})).LogZ
 	assert.Less(t, logZ.StdErr, 0.2)
 	consistent(t, 451.28, logZ, "log Z")
 }
