@@ -49,8 +49,8 @@ type LayeredTrainSettings struct {
 	// the flip rate of the visible units, and the gap between the mean-field
 	// free energies of the batch and of the chains' visible units and labels.
 	Thermostat thermo.Thermostat
-	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch. The
-	// observer also gets the last update.
+	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch, or the
+	// cadence that the [thermo.Thermostat] asks for. The observer also gets the last update.
 	ThermostatEvery, ObserveEvery int
 	Observer                      func(ebm.Report)
 

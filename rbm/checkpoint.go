@@ -31,6 +31,9 @@ func (t *Trainer) Save(path string) error { return t.loop.Save(path) }
 // thermostat and hooks of the same types, whose state Restore overwrites. A
 // difference is an error that names it. Only the length of the run, the rate
 // schedule, the starting model's values, Workers and the observer may differ.
+//
+// A run that had no thermostat can be given one here, to rescue it if its chains
+// have frozen. The thermostat must start at the saved run's temperature.
 func (t *Trainer) Restore(path string) error { return t.loop.Restore(path) }
 
 func (t *Trainer) put(f *tensorfile.File) error {

@@ -76,7 +76,8 @@ type TrainSettings struct {
 	// and that is what [Trainer.Model] returns.
 	Thermostat thermo.Thermostat
 	// ThermostatEvery is the number of updates whose mean makes one observation;
-	// 0 means an epoch. A thermostat's constants are per observation.
+	// 0 means an epoch, or the cadence that the [thermo.Thermostat] asks for. A
+	// thermostat's constants are per observation.
 	ThermostatEvery int
 	// Observer, unless nil, gets every ObserveEvery-th update (0 means each
 	// epoch's last) and the final one. It never changes a result.

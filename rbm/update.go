@@ -34,7 +34,7 @@ func (t *Trainer) update(batch train.Batch, rate float64) (r ebm.Report, err err
 	}
 	t.parametersChanged()
 
-	// The thermostat sees the flip rate and the gap in free energy.
+	// The thermostat sees the flip rates and the gap in free energy.
 	if measure {
 		r.Gap = t.batch.Mean(t.batch.FreeEnergies()) - t.chains.Mean(t.chains.FreeEnergies())
 	}
@@ -110,7 +110,7 @@ func (t *Trainer) sweepChains(sweeps int, measure bool) (flip, hiddenFlip float6
 
 // regulate counts the update, and brings the model to the thermostat's temperature.
 func (t *Trainer) regulate(r ebm.Report) error {
-	observation := thermo.Observation{Flip: r.Flip, Gap: r.Gap}
+	observation := thermo.Observation{Flip: r.Flip, Gap: r.Gap, HiddenFlip: r.HiddenFlip, HasHidden: t.params.Shape.Hidden.Discrete()}
 	if t.chains.Watched() == t.chains.Hidden {
 		observation.Flip = r.HiddenFlip
 	}

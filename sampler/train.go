@@ -47,8 +47,8 @@ type TrainSettings struct {
 	// The model may need to be [Temperable]. If every coordinate is continuous it sees the
 	// acceptance rate, so give the kernel a fixed Step.
 	Thermostat thermo.Thermostat
-	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch. The
-	// observer also gets the last update.
+	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch, or the
+	// cadence that the [thermo.Thermostat] asks for. The observer also gets the last update.
 	ThermostatEvery, ObserveEvery int
 	Observer                      func(ebm.Report)
 

@@ -176,3 +176,30 @@ func TestSetPointHoldsTheFlipRate(t *testing.T) {
 		assert.Equal(t, stable, miss < 1e-6, "gain of %g × the limit misses by %g", factor, miss)
 	}
 }
+
+func TestDefaultSetPointHeatsOnlyWhereThatHelps(t *testing.T) {
+	for name, c := range map[string]struct {
+		o     Observation
+		error float64
+	}{
+		"frozen hidden layer":      {Observation{Flip: 0.4, HasHidden: true, Gap: 1}, 1},
+		"slow visible layer":       {Observation{Flip: 0.15, HiddenFlip: 0.5, HasHidden: true, Gap: 1}, 0.5},
+		"slow, but fits the data":  {Observation{Flip: 0.1, HasHidden: true, Gap: -1}, -0.1},
+		"moving, without a layer":  {Observation{Flip: 0.5, Gap: 1}, -0.1},
+		"a sampler, without a gap": {Observation{Flip: 0.15}, 0.5},
+	} {
+		th := must(NewSetPoint(SetPointSettings{Start: 2}))
+		require.NoError(t, th.Update(c.o))
+		assert.InDelta(t, 2*math.Exp(0.02*c.error), th.Temperature(), 1e-12, name)
+	}
+}
+
+func TestDefaultSetPointIgnoresTheNoiseOfTheGap(t *testing.T) {
+	for meanGap, heats := range map[float64]bool{-0.2: false, 1: true} {
+		th, rng := must(NewSetPoint(SetPointSettings{})), rand.New(rand.NewPCG(1, 1))
+		for range 2000 {
+			require.NoError(t, th.Update(Observation{Flip: 0.01, Gap: meanGap + rng.NormFloat64()}))
+		}
+		assert.Equal(t, heats, th.Temperature() > 1, "mean gap %g", meanGap)
+	}
+}

@@ -15,11 +15,14 @@
 //
 // # The rules
 //
-//	rule       what it does                           what it does not do
-//	Fixed      holds T                                react
-//	FlipRate   heats for a while when r drops         hold r up
-//	Hybrid     the same, and cools by the data's gap  hold r up
-//	SetPoint   holds r at a target                    find a better optimum
+//	rule       what it does                              what it does not do
+//	Fixed      holds T                                   react
+//	FlipRate   heats for a while when r drops            hold r up
+//	Hybrid     the same, and cools by the data's gap     hold r up
+//	SetPoint   thaws a frozen run, or holds r at a rate  find a better optimum
+//
+// Start with NewSetPoint(SetPointSettings{}). It can also be given to a trainer
+// that restores the checkpoint of a frozen run.
 //
 // [FlipRate] and [Hybrid] are from G. C. Süleymanoğlu, "Thermodynamic
 // Regulation of Finite-Time Gibbs Training in Energy-Based Models: A Restricted
@@ -30,8 +33,6 @@
 // All constants are per call of Update. The published ones assume a call every
 // epoch, and another cadence changes their meaning.
 //
-// Two cautions apply to every rule. Training at a constant T only rescales: it
-// is training θ/T at temperature 1, with the learning rate divided by T. And
-// the flip rate of an RBM's visible units can miss freezing, since pixels keep
-// flipping under stuck hidden units: watch the hidden flip rate too.
+// Training at a constant T only rescales: it is training θ/T at temperature 1,
+// with the learning rate divided by T.
 package thermo

@@ -27,7 +27,7 @@ var kinds = map[string]func(gain float64) saver{
 }
 
 func used(t *testing.T, th saver) saver {
-	for _, o := range []Observation{{0.25, -100}, {0.2, -60}, {0.1, -30}} {
+	for _, o := range []Observation{{Flip: 0.25, Gap: -100}, {Flip: 0.2, Gap: -60}, {Flip: 0.1, Gap: -30}} {
 		require.NoError(t, th.Update(o))
 	}
 	return th
@@ -42,7 +42,7 @@ func TestBadSettings(t *testing.T) {
 		"Leak is NaN":          errorOf(NewFlipRate(FlipRateSettings{Leak: math.NaN()})),
 		"Min is 2000, above":   errorOf(NewFlipRate(FlipRateSettings{Min: 2000})),
 		"GapGain is +Inf":      errorOf(NewHybrid(HybridSettings{GapGain: math.Inf(1)})),
-		"needs a Target":       errorOf(NewSetPoint(SetPointSettings{})),
+		"Target is 1;":         errorOf(NewSetPoint(SetPointSettings{Target: 1})),
 		"Target is 15":         errorOf(NewSetPoint(SetPointSettings{Target: 15})),
 		"Start is 0.5":         errorOf(NewSetPoint(SetPointSettings{Target: 0.1, Start: 0.5})),
 		"Min is 1, above":      errorOf(NewSetPoint(SetPointSettings{Target: 0.1, Max: 0.5})),
@@ -53,7 +53,7 @@ func TestBadSettings(t *testing.T) {
 }
 
 func TestBadObservationsChangeNothing(t *testing.T) {
-	for _, o := range []Observation{{Flip: -0.1}, {Flip: 1.1}, {Flip: math.NaN()}, {Gap: math.NaN()}, {Gap: math.Inf(-1)}} {
+	for _, o := range []Observation{{Flip: -0.1}, {Flip: 1.1}, {Flip: math.NaN()}, {HiddenFlip: 2}, {Gap: math.NaN()}, {Gap: math.Inf(-1)}} {
 		assert.Error(t, Fixed(1).Update(o))
 		for _, build := range kinds {
 			th := used(t, build(0))

@@ -8,6 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+
+	"gonum.org/v1/gonum/floats/scalar"
 
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/rows"
@@ -15,6 +18,8 @@ import (
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/thermo"
 )
+
+const thermostatName, hiddenFlipName = "loop.thermostat", "loop.hidden_flip"
 
 // Save writes a checkpoint: the learner's state, the position, every Param with
 // its optimiser's state, the thermostat with its part-filled observation, and the
@@ -32,6 +37,9 @@ func (s *Shell) Save(path string) error {
 	f.Meta["temperature"] = strconv.FormatFloat(s.Temperature(), 'g', -1, 64)
 	f.PutInts("loop.position", []int{s.done, s.observed})
 	f.PutFloats("loop.observation", []float64{s.sum.Flip, s.sum.Gap})
+	if s.sum.HasHidden {
+		f.PutFloats(hiddenFlipName, []float64{s.sum.HiddenFlip})
+	}
 	for name, values := range s.arrays() {
 		if i := valid.IndexNotFinite(values); i >= 0 {
 			return s.wrap(fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i]))
@@ -57,12 +65,12 @@ func (s *Shell) Restore(path string) error {
 
 // restore brings the loop to a checkpoint, and returns what does so for the learner.
 func (s *Shell) restore(f *tensorfile.File) (install func(), err error) {
-	if err := s.settings().Compare(f); err != nil {
+	if err := cmp.Or(s.addThermostat(f), s.settings().Compare(f)); err != nil {
 		return nil, err
 	}
 	install, learnerErr := s.learner.Get(f)
 	position, positionErr := f.Ints("loop.position", 2)
-	sum, sumErr := f.Floats("loop.observation", 2)
+	sum, sumErr := readObservation(f)
 	before := tensorfile.New("", 1)
 	if err := cmp.Or(learnerErr, positionErr, sumErr, s.eachValue(before, SaveValue)); err != nil {
 		return nil, err
@@ -94,8 +102,37 @@ func (s *Shell) restore(f *tensorfile.File) (install func(), err error) {
 	if err := exchange(f); err != nil {
 		return nil, errors.Join(err, exchange(before))
 	}
-	s.done, s.observed, s.sum = position[0], position[1], thermo.Observation{Flip: sum[0], Gap: sum[1]}
+	s.done, s.observed, s.sum = position[0], position[1], sum
 	return install, nil
+}
+
+// addThermostat gives the run's thermostat to a checkpoint that was saved at a fixed
+// temperature. The raw parameters mean the same model only at that temperature.
+func (s *Shell) addThermostat(f *tensorfile.File) error {
+	const key = settingPrefix + "Thermostat"
+	saved, fixed := strings.CutPrefix(f.Meta[key], "fixed at ")
+	if !fixed || !s.Regulated() {
+		return nil
+	}
+	if temperature, _ := strconv.ParseFloat(saved, 64); !scalar.EqualWithinRel(temperature, s.Temperature(), 1e-12) {
+		return fmt.Errorf("the checkpoint has the fixed temperature %.20s, and the Thermostat stands at %g; add a new thermostat that starts there",
+			saved, s.Temperature())
+	}
+	delete(f.Meta, key)
+	return SaveValue(f, thermostatName, s.config.Thermostat)
+}
+
+// readObservation returns the thermostat's part-filled observation.
+func readObservation(f *tensorfile.File) (o thermo.Observation, err error) {
+	sum, err := f.Floats("loop.observation", 2)
+	hidden := []float64{0}
+	if o.HasHidden = f.Has(hiddenFlipName); o.HasHidden && err == nil {
+		hidden, err = f.Floats(hiddenFlipName, 1)
+	}
+	if err == nil {
+		o.Flip, o.Gap, o.HiddenFlip = sum[0], sum[1], hidden[0]
+	}
+	return o, err
 }
 
 // eachValue saves or restores the hooks and the thermostat.
@@ -104,7 +141,7 @@ func (s *Shell) eachValue(f *tensorfile.File, transfer func(f *tensorfile.File, 
 		err = cmp.Or(err, transfer(f, "hook."+strconv.Itoa(i), hook.State))
 	}
 	if s.Regulated() {
-		err = cmp.Or(err, transfer(f, "loop.thermostat", s.config.Thermostat))
+		err = cmp.Or(err, transfer(f, thermostatName, s.config.Thermostat))
 	}
 	return err
 }

@@ -38,8 +38,8 @@ type Config struct {
 	Rate      optim.Schedule
 	// Thermostat is nil for T = 1.
 	Thermostat thermo.Thermostat
-	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch. The
-	// observer also gets the last update.
+	// ThermostatEvery and ObserveEvery count updates; 0 means an epoch, or the
+	// thermostat's own Cadence. The observer also gets the last update.
 	ThermostatEvery, ObserveEvery int
 	Observer                      func(ebm.Report)
 	Seed                          uint64
@@ -100,6 +100,9 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 		perEpoch = rows / c.BatchSize
 	}
 	c.Updates = cmp.Or(c.Updates, min(c.Epochs, math.MaxInt/perEpoch)*perEpoch)
+	if paced, ok := c.Thermostat.(interface{ Cadence() int }); ok {
+		c.ThermostatEvery = cmp.Or(c.ThermostatEvery, max(paced.Cadence(), 0))
+	}
 	c.ThermostatEvery, c.ObserveEvery = cmp.Or(c.ThermostatEvery, perEpoch), cmp.Or(c.ObserveEvery, perEpoch)
 	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, kept: map[string][]float64{}, epoch: -1, order: make([]int, rows)}
 	if _, err := l.rate(); err != nil {
@@ -218,11 +221,14 @@ func (l *Loop) Finish(o thermo.Observation) error {
 	}
 	l.sum.Flip += o.Flip
 	l.sum.Gap += o.Gap
+	l.sum.HiddenFlip += o.HiddenFlip
+	// An older checkpoint's part-filled observation has no hidden flip rate.
+	l.sum.HasHidden = o.HasHidden && (l.observed == 0 || l.sum.HasHidden)
 	if l.observed++; l.observed < l.config.ThermostatEvery {
 		return nil
 	}
 	n := float64(l.observed)
-	mean := thermo.Observation{Flip: min(l.sum.Flip/n, 1), Gap: l.sum.Gap / n}
+	mean := thermo.Observation{Flip: min(l.sum.Flip/n, 1), Gap: l.sum.Gap / n, HiddenFlip: min(l.sum.HiddenFlip/n, 1), HasHidden: l.sum.HasHidden}
 	l.sum, l.observed = thermo.Observation{}, 0
 	if err := l.config.Thermostat.Update(mean); err != nil {
 		return fmt.Errorf("after update %d: %w", l.done, err)

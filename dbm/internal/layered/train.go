@@ -130,7 +130,7 @@ func (t *Trainer) Update(batch train.Batch, rate float64) (report ebm.Report, er
 		}
 		report.Gap = onData - onChains
 	}
-	return report, t.loop.Finish(thermo.Observation{Flip: report.Flip, Gap: report.Gap})
+	return report, t.loop.Finish(thermo.Observation{Flip: report.Flip, Gap: report.Gap, HiddenFlip: report.HiddenFlip, HasHidden: true})
 }
 
 // refresh brings the float32 parameters up to date.
