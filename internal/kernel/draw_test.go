@@ -59,7 +59,7 @@ func TestDrawFrequencies(t *testing.T) {
 	})
 }
 
-// Every level makes the same draws, but for the rare one that rounding decides.
+// Every level makes the same discrete draws, and normal ones that differ in rounding.
 func TestLevelsDrawAlike(t *testing.T) {
 	const units, lanes = 630, 131
 	for _, states := range []int{0, 21} {
@@ -69,10 +69,9 @@ func TestLevelsDrawAlike(t *testing.T) {
 		portable.Draw(want, f, keys)
 		portable.DrawNormal(wantNormal, f, scale, precision, keys)
 		forLevels(t, func(t *testing.T, level isa.Level) {
-			m, got, gotNormal, flips := New(level, 1), NewBits(units, lanes), NewFloats(units, lanes), make([]int, lanes)
+			m, got, gotNormal := New(level, 1), NewBits(units, lanes), NewFloats(units, lanes)
 			m.Draw(got, f, keys)
-			Flips(flips, got, want)
-			assert.LessOrEqual(t, sumOf(lanes, func(l int) float64 { return float64(flips[l]) }), 2.0)
+			assert.Equal(t, want.words, got.words)
 			m.DrawNormal(gotNormal, f, scale, precision, keys)
 			checkOperand(t, gotNormal, 2e-6, read(wantNormal).at)
 		})
