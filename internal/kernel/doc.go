@@ -3,26 +3,36 @@
 //
 // # Lanes
 //
-// An [Operand] is units × lanes, where a lane is a chain or a row of data. A
-// vector register holds one unit of several lanes, so lanes never meet, and
-// within one [isa.Level] a lane's results are bit-identical whatever the number
-// of lanes, its position among them and the number of workers.
+// An [Operand] is units × lanes, where a lane is a chain or a row of data. Lanes
+// never meet: within one [isa.Level] a lane's results are bit-identical whatever the
+// number of lanes, its position among them and the number of workers.
 //
 // # The product
 //
-// Inputs are taken in groups of g. For one output, the 2^g subset sums of the
-// group's weights make a table that fits in registers, and a lane's g bits are
-// an index into it. One permute and one add then do g multiply-adds for every
-// lane of a vector, in float32 and at any density. Groups that are zero in
-// every lane are skipped. With few set bits it is cheaper to add up the rows
-// of weights that they select; that path sums in the same order, so the choice
-// between the two never shows in a result.
+// A field is the sum of the weights whose inputs are on. The weights are rounded to
+// whole numbers of steps, so that sums are exact and their order does not matter. That
+// leaves the product free to choose the cheapest of three methods in each call:
+//
+//   - Tables. The 16 subset sums of four inputs' weights, for a tile of outputs, fit in
+//     the first-level cache. A lane's four bits select one entry to add.
+//   - Lists. If few inputs are on, each lane adds their rows of weights one by one.
+//   - Corrections. If few inputs have changed, it adds and subtracts their rows in the
+//     sums that a [Memo] has kept.
+//
+// The fine image of a [Matrix] has 32 bits a weight, and defines the product. A draw
+// starts from the coarse image, which has 16 bits and takes half the time. It computes
+// a fine field only where the coarse one's largest possible error could change the
+// outcome, so the draws are those of the fine fields.
+//
+// A matrix with a weight above 256, a very small matrix, and an input that is not bits
+// use a dense product in float32.
 //
 // # Random numbers
 //
-// There is no generator state. A draw hashes the lane's key with the number of
-// the unit, and compares 31 bits of the hash with the probability of the less
-// likely outcome, so that both tails are resolved down to 2⁻³¹.
+// There is no generator state. A draw hashes the lane's key with the number of the
+// unit into 31 bits, and turns them into a logistic or a Gumbel number. The outcome is
+// defined in float64, and the vector routines only settle the cases that are plain. So
+// all levels make the same discrete draws from the same fields.
 //
 // # Levels
 //
