@@ -71,6 +71,10 @@ func (r *textReader) findHeader(probes []probe) (first int, err error) {
 		for first = header + 1; first < len(probes) && r.isUnits(probes[first:]); {
 			first++
 		}
+		if first == header+1 && first < len(probes) && r.Header == Detect && r.couldBeSecondLevel(probes[first]) {
+			return 0, fmt.Errorf("line %d: %s could be data or a second row of names; set ReadSettings.Header to Present, "+
+				"and for a row of names also ReadSettings.SkipLines to %d", probes[first].number, excerpt(probes[first].text), probes[first].number-1)
+		}
 		return first, nil
 	}
 	for first < len(probes) && r.isTitle(probes[first:]) {
@@ -156,6 +160,24 @@ func (l *layout) setHeader(p probe, unique bool) {
 	}
 }
 
+// couldBeSecondLevel reports whether the header names groups of columns, and p tells the
+// columns of each group apart by rising whole numbers, as in a pivot table of pandas.
+func (l *layout) couldBeSecondLevel(p probe) bool {
+	if !l.fits(p.cells) {
+		return false
+	}
+	grouped := 0
+	for j := 1; j < l.width; j++ {
+		if l.header[j] != l.header[j-1] || l.header[j] == "" {
+			continue
+		}
+		if grouped++; !(p.values[j] > p.values[j-1]) || isFraction(p.values[j]) {
+			return false
+		}
+	}
+	return grouped > 0 && 2*grouped >= l.width-1
+}
+
 // isUnits reports whether probes[0], under the header, has words or dashes in place of
 // numbers, and nothing that names a sample.
 func (r *textReader) isUnits(probes []probe) bool {
@@ -214,7 +236,7 @@ func (l *layout) numberedHeader(rows []probe) (header, doubt bool) {
 	}
 	if cellText(p.cells[0]) == "" && len(values)+names >= l.width-1 && rest[0].kinds[0] != missingCell {
 		index := column(rest, 0)
-		header = l.isText[0] || countsUp(index) && (index[0] == 0 || p.text[0] == '"')
+		header = l.isText[0] || countsUp(index) && (index[0] == 0 || p.text[0] == '"') || countsUp(values) && values[0] == 0 && distinct(index) == len(rest)
 		return header, (len(rest) > 1 || slices.IsSorted(values)) && distinct(index) == len(rest) && !slices.ContainsFunc(index, isFraction)
 	}
 	// Count the columns whose first cell is unlike the rest, and those in which it cannot be a value.
