@@ -69,8 +69,10 @@ func (t *Trainer) get(f *tensorfile.File) (install func(), err error) {
 
 func (t *Trainer) sharedSettings() train.Settings {
 	s, m := t.settings, t.params.Shape
+	// What is new since the first release is part of a setting which that release
+	// compares, so that it refuses to resume such a run.
 	return train.Settings{
-		"layers":      fmt.Sprintf("%d %s × %d %s units", m.Visible.Units(), m.Visible.Kinds(), m.Hidden.Units(), m.Hidden.Kinds()),
+		"layers":      fmt.Sprintf("%d %s × %d %s units", m.Visible.Units(), m.Visible.Kinds(), m.Hidden.Units(), m.Hidden.Kinds()) + describeHeld(t.held),
 		"Method":      t.sampler.String(),
 		"Sweeps":      strconv.Itoa(t.plannedSweeps),
 		"RowWeights":  fmt.Sprintf("%d with checksum %08x", len(s.RowWeights), train.Checksum(0, s.RowWeights)),

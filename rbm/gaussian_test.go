@@ -27,6 +27,19 @@ func TestGaussianDataInAnyUnits(t *testing.T) {
 		exactLogLikelihood(t, must(Train(t.Context(), &moved, s)), &moved)+jacobian, 0.01)
 }
 
+func TestAnOffsetDoesNotChangeTheFit(t *testing.T) {
+	fit := func(offset float64) float64 {
+		data := generated(500, 12, func(rng *rand.Rand, row, column int) float64 {
+			if (row%10 < 7) != (column%3 == 0) {
+				return offset + 3 + rng.NormFloat64()
+			}
+			return offset + rng.NormFloat64()
+		})
+		return exactLogLikelihood(t, must(Train(t.Context(), data, TrainSettings{VisibleKind: Gaussian, Hidden: 8, Updates: 1000})), data)
+	}
+	assert.InDelta(t, fit(0), fit(1e6), 0.2)
+}
+
 func TestScalesAreLearned(t *testing.T) {
 	skipIfShort(t)
 	truth := clustered(Gaussian, Binary)

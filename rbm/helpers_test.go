@@ -22,6 +22,7 @@ var pairs = [][2]Kind{
 	{Spin, Binary}, {Spin, Spin}, {Spin, Gaussian},
 	{Gaussian, Binary}, {Gaussian, Spin},
 	{Categorical, Binary}, {Categorical, Spin}, {Categorical, Gaussian},
+	{Binary, ReLU}, {Spin, DoubleReLU}, {Categorical, DoubleReLU},
 }
 
 func forPairs(t *testing.T, test func(t *testing.T, visible, hidden Kind)) {
@@ -64,7 +65,12 @@ func randomModel(visible, hidden Kind, n, m int, size float64, seed uint64) *Mod
 		switch kind {
 		case Categorical:
 			l.States, n = 3, 3*n
-		case Gaussian:
+		case DoubleReLU:
+			for range n {
+				l.NegativeScale, l.Threshold = append(l.NegativeScale, 0.5+0.7*rng.Float64()), append(l.Threshold, rng.Float64()-0.3)
+			}
+			fallthrough
+		case Gaussian, ReLU:
 			for range n {
 				l.Scale = append(l.Scale, 0.5+0.7*rng.Float64())
 			}

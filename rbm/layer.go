@@ -9,13 +9,15 @@ import (
 // Kind is the type of a layer's variables.
 type Kind int
 
-// The kinds. At most one layer may be Gaussian, and only the visible one may
-// be Categorical.
+// The kinds. Only the visible layer may be Categorical, and only the hidden one ReLU
+// or DoubleReLU. At least one of the two layers must be discrete.
 const (
 	Binary      Kind = iota // 0 or 1
 	Spin                    // −1 or +1
 	Gaussian                // any real number
 	Categorical             // 0, 1, …, States−1; also known as Potts
+	ReLU                    // any number from 0 up: a Gaussian unit cut off at 0
+	DoubleReLU              // any real number, with a Gaussian piece on each side of 0; "drelu" in text
 )
 
 // String returns the kind's name in lower case.
@@ -48,7 +50,8 @@ type Layer struct {
 	// Bias has one element a unit.
 	Bias []float64
 	// Scale holds each Gaussian unit's standard deviation given the other
-	// layer; nil means 1.
+	// layer; nil means 1. For a ReLU or DoubleReLU unit it is that of the Gaussian
+	// piece above 0.
 	Scale []float64
 	// States is the number of values of a categorical variable; 0 means the
 	// length of Alphabet.
@@ -56,15 +59,23 @@ type Layer struct {
 	// Alphabet optionally names the categorical states, a letter each. It is
 	// saved with the model.
 	Alphabet string
+	// NegativeScale is the scale of each DoubleReLU unit below 0; nil means Scale.
+	NegativeScale []float64
+	// Threshold adds Threshold·|h| to the energy of each DoubleReLU unit h; nil means
+	// 0. A positive one keeps the unit near 0 in weaker fields, and a negative one
+	// gives it two peaks.
+	Threshold []float64
 }
 
 // build checks l and copies it. The name is units.Visible or units.Hidden.
 func (l Layer) build(name string) (*units.Layer, error) {
-	return units.NewLayer(name, units.Description{Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States, Alphabet: l.Alphabet})
+	return units.NewLayer(name, units.Description{
+		Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States, Alphabet: l.Alphabet, NegativeScale: l.NegativeScale, Threshold: l.Threshold,
+	})
 }
 
 // describe reverses build, for a layer of one segment.
 func describe(l *units.Layer) Layer {
 	d := l.Describe()[0]
-	return Layer{Kind(d.Kind), d.Bias, d.Scale, d.States, d.Alphabet}
+	return Layer{Kind(d.Kind), d.Bias, d.Scale, d.States, d.Alphabet, d.NegativeScale, d.Threshold}
 }

@@ -43,7 +43,7 @@ var _ interface {
 // nil means all 0.
 func New(visible, hidden Layer, weights mat.Matrix) (*Model, error) {
 	var w *mat.Dense
-	if weights != nil {
+	if !valid.IsNil(weights) {
 		if rows, columns := weights.Dims(); rows == 0 || columns == 0 {
 			return nil, errors.New("rbm: the weight matrix is empty")
 		}

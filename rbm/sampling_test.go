@@ -39,7 +39,7 @@ func TestSamplesMatchEnumeration(t *testing.T) {
 	forLevels(t, func(t *testing.T, level isa.Level) {
 		forPairs(t, func(t *testing.T, visible, hidden Kind) {
 			m := randomModel(visible, hidden, 37, 5, 0.15, 4).at(level)
-			if hidden == Gaussian {
+			if m.core.Hidden.Unbounded() {
 				m = randomModel(visible, hidden, 5, 37, 0.1, 4).at(level)
 			}
 			const chains = 1501

@@ -9,12 +9,14 @@ import (
 	"unicode/utf8"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/learn"
 	"github.com/boltzmann/boltzmann/rbm/internal/units"
 	"github.com/boltzmann/boltzmann/thermo"
 )
@@ -31,7 +33,7 @@ type TrainSettings struct {
 	Alphabet string
 	// Start, if not nil, is the model to start from, and the fields above must
 	// be left alone. Otherwise the weights start small and random, the visible
-	// units match the data's means and the hidden biases are 0.
+	// units match the data's means and the hidden fields are near 0.
 	Start *Model
 
 	// Method finds the model's half of the gradient; nil means PCD{Sweeps: 5}.
@@ -48,8 +50,8 @@ type TrainSettings struct {
 	// data. Only their ratios matter.
 	RowWeights []float64
 
-	// Optimizer is nil for plain SGD. If Rate is nil too, a Gaussian hidden layer
-	// gets Adam, as the largest stable rate of SGD then depends on the data;
+	// Optimizer is nil for plain SGD. If Rate is nil too, a hidden layer of real
+	// values gets Adam, as the largest stable rate of SGD then depends on the data;
 	// except under [PTT], which finds that rate itself.
 	Optimizer optim.Optimizer
 	// Rate is nil for a rate that falls linearly to 0 from a value that suits
@@ -69,7 +71,16 @@ type TrainSettings struct {
 	// FixedScales keeps the scales of a Gaussian layer from being learned. A new
 	// model's are the data's deviations on the visible layer and 1 on the hidden
 	// one. A learned scale never falls below a hundredth of its start.
+	// It also keeps the scales and thresholds of DoubleReLU units. Otherwise those
+	// learn their thresholds and the ratio of their two scales. The size of their
+	// scales, like a ReLU unit's, always stays, since the weights can do its work.
 	FixedScales bool
+	// Mask, if not nil, has a 0 for each weight that is 0 and stays so, and a 1 for
+	// the others. It has a column for each hidden unit, and a row for each visible
+	// unit or for each visible variable.
+	Mask mat.Matrix
+	// Fixed marks weights and biases that are not trained.
+	Fixed Fixed
 
 	// Thermostat sets the temperature T of both phases; nil means 1. The step is
 	// not divided by T. The model being trained is the parameters divided by T,
@@ -190,4 +201,17 @@ func initialModel(blank *core.Model, mean []float64, spread *core.Frame, n int, 
 	rng := stream.New(seed, "weights").Rand()
 	w.Apply(func(i, _ int, _ float64) float64 { return sizes[i] * rng.NormFloat64() }, w)
 	return blank.Derive(visible, hidden, w)
+}
+
+// centerHiddenFields sets the free hidden biases of a model that is not yet in use,
+// so that its first fields do not depend on how far from 0 the data lie.
+func centerHiddenFields(m *core.Model, spread *core.Frame, held learn.Held) {
+	for s := range m.Visible.Affine() {
+		for i, origin := range s.Columns(spread.Origin) {
+			floats.AddScaled(m.Hidden.Bias, -origin, m.Weights.RawRowView(s.FirstUnit+i))
+		}
+	}
+	for _, j := range held.HiddenBias {
+		m.Hidden.Bias[j] = 0
+	}
 }

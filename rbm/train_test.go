@@ -42,7 +42,7 @@ func clustered(visible, hidden Kind) *Model {
 	shape := randomModel(visible, hidden, 8, 1, 0, 1)
 	v, w := shape.Visible(), shape.Weights()
 	visibleGain, _ := shape.core.Visible.Coding()
-	size := map[Kind]float64{Binary: 2.4, Spin: 1.2, Gaussian: 0.9}[hidden] / visibleGain
+	size := map[Kind]float64{Binary: 2.4, Spin: 1.2, Gaussian: 0.9, ReLU: 1, DoubleReLU: 0.9}[hidden] / visibleGain
 	for i := range v.Bias {
 		w.Set(i, 0, size*float64(1-2*(i%2)))
 		if visible == Categorical {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -40,6 +41,7 @@ type Trainer struct {
 	// frame holds the coordinates in which params, batch and chains are.
 	frame  *core.Frame
 	params *learn.Parameters
+	held   learn.Held
 	// baseRate holds the biases of independent units that match the data.
 	baseRate []float64
 
@@ -130,11 +132,21 @@ func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
 	if err != nil {
 		return err
 	}
-	step := learn.Settings{L1: s.L1, L2: s.L2, FixedScales: s.FixedScales, Workers: t.machine.Workers()}
+	if t.held, start, err = s.holdParameters(start); err != nil {
+		return err
+	}
+	if s.Start == nil && spread != nil {
+		centerHiddenFields(start, spread, t.held)
+	}
+	step := learn.Settings{L1: s.L1, L2: s.L2, FixedScales: s.FixedScales, Held: t.held, Workers: t.machine.Workers()}
 	if !s.Uncentered {
 		t.frame, step.CenterRate = spread, s.CenterRate
+		if spread != nil && len(t.held.VisibleBias)+len(t.held.HiddenBias) > 0 {
+			clear(spread.Origin) // moving it would mix the biases with the other parameters
+		}
 		for segment := range start.Visible.Affine() {
-			clear(segment.Units(mean))
+			floats.Sub(segment.Units(mean), segment.Columns(spread.Origin))
+			floats.Div(segment.Units(mean), segment.Columns(spread.Unit))
 		}
 	}
 	if start, err = t.frame.Enter(start); err != nil {

@@ -72,7 +72,7 @@ type target struct {
 }
 
 func kernelTarget(l level) target {
-	return target{
+	t := target{
 		name:     "kernel",
 		accuracy: accuracy{lowest: -87, expDegree: 7, logDegree: 4},
 		sizes:    []size{{"width", l.width}},
@@ -107,6 +107,14 @@ func kernelTarget(l level) target {
 			{"sumFloats", "column", sumLanes(floatsOperand)},
 		},
 	}
+	if l.name != "AVX512" { // which uses AVX2's; see kernel.Machine.narrowVectors
+		t.routines = append(t.routines, []routine{
+			{"drawRectified", "column", drawRectified},
+			{"meanRectified", "column", meanRectified},
+			{"logNormRectified", "column", logNormRectified},
+		}...)
+	}
+	return t
 }
 
 func simdTarget(l level) target {

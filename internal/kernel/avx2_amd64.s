@@ -34,6 +34,9 @@ DATA ·avx2Kernels+kernelSet_projectBits(SB)/8, $·projectBitsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_projectFloats(SB)/8, $·projectFloatsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_sumBits(SB)/8, $·sumBitsAVX2<>(SB)
 DATA ·avx2Kernels+kernelSet_sumFloats(SB)/8, $·sumFloatsAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_drawRectified(SB)/8, $·drawRectifiedAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_meanRectified(SB)/8, $·meanRectifiedAVX2<>(SB)
+DATA ·avx2Kernels+kernelSet_logNormRectified(SB)/8, $·logNormRectifiedAVX2<>(SB)
 GLOBL ·avx2Kernels(SB), RODATA, $kernelSet__size
 
 // Requires: AVX, AVX2
@@ -4844,6 +4847,795 @@ test141:
 	VZEROUPPER
 	RET
 
+// Requires: AVX, AVX2, FMA3
+TEXT ·drawRectifiedAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ         args+0(FP), AX
+	MOVQ         column_x+0(AX), CX
+	MOVQ         column_xStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         column_base+0(AX), BX
+	MOVQ         column_beta+0(AX), SI
+	VMOVUPS      (SI), Y0
+	MOVQ         column_shapes+0(AX), SI
+	MOVQ         column_y+0(AX), DI
+	MOVQ         column_yStride+0(AX), R8
+	SHLQ         $0x02, R8
+	VBROADCASTSS column_first+0(AX), Y1
+	VPMULLD      constants<>+864(SB), Y1, Y1
+	MOVQ         column_keyLow+0(AX), R9
+	VMOVUPS      (R9), Y2
+	VPADDD       Y1, Y2, Y1
+	MOVQ         column_keyHigh+0(AX), R9
+	VMOVUPS      (R9), Y2
+	MOVQ         column_units+0(AX), R9
+	JMP          test145
+
+	PCALIGN $64
+loop144:
+	VMOVUPS      (CX), Y3
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y3, Y4
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS 8(SI), Y5
+	VMULPS       Y3, Y3, Y3
+	VDIVPS       Y3, Y5, Y3
+	VSUBPS       Y3, Y4, Y5
+	VXORPS       constants<>+1856(SB), Y4, Y4
+	VSUBPS       Y3, Y4, Y3
+	VBROADCASTSS (SI), Y4
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y6
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y5, Y4, Y5
+	VMULPS       Y5, Y5, Y6
+	VMULPS       constants<>+2304(SB), Y6, Y6
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+1920(SB), Y7
+	VFMADD231PS  constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y6
+	VFMADD231PS  constants<>+2016(SB), Y8, Y6
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y6, Y8
+	VFMADD213PS  constants<>+2112(SB), Y6, Y8
+	VFMADD213PS  constants<>+2144(SB), Y6, Y8
+	VFMADD213PS  constants<>+2176(SB), Y6, Y8
+	VFMADD213PS  constants<>+2208(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
+	VANDPS       constants<>+0(SB), Y5, Y7
+	VADDPS       constants<>+2336(SB), Y7, Y8
+	VMOVUPS      constants<>+2336(SB), Y9
+	VDIVPS       Y8, Y9, Y8
+	VSUBPS       constants<>+512(SB), Y8, Y9
+	VMOVUPS      constants<>+2368(SB), Y10
+	VFMADD213PS  constants<>+2400(SB), Y9, Y10
+	VFMADD213PS  constants<>+2432(SB), Y9, Y10
+	VFMADD213PS  constants<>+2464(SB), Y9, Y10
+	VFMADD213PS  constants<>+2496(SB), Y9, Y10
+	VFMADD213PS  constants<>+2528(SB), Y9, Y10
+	VFMADD213PS  constants<>+2560(SB), Y9, Y10
+	VFMADD213PS  constants<>+2592(SB), Y9, Y10
+	VFMADD213PS  constants<>+2624(SB), Y9, Y10
+	VFMADD213PS  constants<>+2656(SB), Y9, Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      constants<>+2272(SB), Y9
+	VCMPPS       $0x11, Y5, Y9, Y9
+	VMOVUPS      constants<>+576(SB), Y10
+	VDIVPS       Y7, Y10, Y7
+	VMULPS       Y7, Y6, Y10
+	VMOVUPS      constants<>+2688(SB), Y11
+	VSUBPS       Y10, Y11, Y10
+	VDIVPS       Y10, Y6, Y6
+	VADDPS       Y6, Y5, Y6
+	VBLENDVPS    Y9, Y6, Y8, Y6
+	VBLENDVPS    Y9, Y10, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 4(SI), Y6
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y3, Y6, Y3
+	VMULPS       Y3, Y3, Y7
+	VMULPS       constants<>+2304(SB), Y7, Y7
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VMOVUPS      constants<>+1920(SB), Y8
+	VFMADD231PS  constants<>+1952(SB), Y7, Y8
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VFMADD231PS  constants<>+1984(SB), Y9, Y7
+	VFMADD231PS  constants<>+2016(SB), Y9, Y7
+	VMOVUPS      constants<>+2048(SB), Y9
+	VFMADD213PS  constants<>+2080(SB), Y7, Y9
+	VFMADD213PS  constants<>+2112(SB), Y7, Y9
+	VFMADD213PS  constants<>+2144(SB), Y7, Y9
+	VFMADD213PS  constants<>+2176(SB), Y7, Y9
+	VFMADD213PS  constants<>+2208(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VPSLLD       $0x17, Y8, Y7
+	VMULPS       Y7, Y9, Y7
+	VANDPS       constants<>+0(SB), Y3, Y8
+	VADDPS       constants<>+2336(SB), Y8, Y9
+	VMOVUPS      constants<>+2336(SB), Y10
+	VDIVPS       Y9, Y10, Y9
+	VSUBPS       constants<>+512(SB), Y9, Y10
+	VMOVUPS      constants<>+2368(SB), Y11
+	VFMADD213PS  constants<>+2400(SB), Y10, Y11
+	VFMADD213PS  constants<>+2432(SB), Y10, Y11
+	VFMADD213PS  constants<>+2464(SB), Y10, Y11
+	VFMADD213PS  constants<>+2496(SB), Y10, Y11
+	VFMADD213PS  constants<>+2528(SB), Y10, Y11
+	VFMADD213PS  constants<>+2560(SB), Y10, Y11
+	VFMADD213PS  constants<>+2592(SB), Y10, Y11
+	VFMADD213PS  constants<>+2624(SB), Y10, Y11
+	VFMADD213PS  constants<>+2656(SB), Y10, Y11
+	VMULPS       Y11, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VMOVUPS      constants<>+2272(SB), Y10
+	VCMPPS       $0x11, Y3, Y10, Y10
+	VMOVUPS      constants<>+576(SB), Y11
+	VDIVPS       Y8, Y11, Y8
+	VMULPS       Y8, Y7, Y11
+	VMOVUPS      constants<>+2688(SB), Y12
+	VSUBPS       Y11, Y12, Y11
+	VDIVPS       Y11, Y7, Y7
+	VADDPS       Y7, Y3, Y7
+	VBLENDVPS    Y10, Y7, Y9, Y7
+	VBLENDVPS    Y10, Y11, Y8, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      constants<>+2272(SB), Y7
+	VMAXPS       Y5, Y7, Y7
+	VMULPS       Y7, Y7, Y7
+	VMULPS       constants<>+512(SB), Y7, Y7
+	VMOVUPS      constants<>+2272(SB), Y8
+	VMAXPS       Y3, Y8, Y8
+	VMULPS       Y8, Y8, Y8
+	VMULPS       constants<>+512(SB), Y8, Y8
+	VMAXPS       Y8, Y7, Y9
+	VSUBPS       Y9, Y7, Y7
+	VMOVUPS      constants<>+1888(SB), Y10
+	VMAXPS       Y7, Y10, Y7
+	VMOVUPS      constants<>+1920(SB), Y10
+	VFMADD231PS  constants<>+1952(SB), Y7, Y10
+	VSUBPS       constants<>+1920(SB), Y10, Y11
+	VFMADD231PS  constants<>+1984(SB), Y11, Y7
+	VFMADD231PS  constants<>+2016(SB), Y11, Y7
+	VMOVUPS      constants<>+2048(SB), Y11
+	VFMADD213PS  constants<>+2080(SB), Y7, Y11
+	VFMADD213PS  constants<>+2112(SB), Y7, Y11
+	VFMADD213PS  constants<>+2144(SB), Y7, Y11
+	VFMADD213PS  constants<>+2176(SB), Y7, Y11
+	VFMADD213PS  constants<>+2208(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VPSLLD       $0x17, Y10, Y7
+	VMULPS       Y7, Y11, Y7
+	VMULPS       Y7, Y4, Y4
+	VSUBPS       Y9, Y8, Y7
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VMOVUPS      constants<>+1920(SB), Y8
+	VFMADD231PS  constants<>+1952(SB), Y7, Y8
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VFMADD231PS  constants<>+1984(SB), Y9, Y7
+	VFMADD231PS  constants<>+2016(SB), Y9, Y7
+	VMOVUPS      constants<>+2048(SB), Y9
+	VFMADD213PS  constants<>+2080(SB), Y7, Y9
+	VFMADD213PS  constants<>+2112(SB), Y7, Y9
+	VFMADD213PS  constants<>+2144(SB), Y7, Y9
+	VFMADD213PS  constants<>+2176(SB), Y7, Y9
+	VFMADD213PS  constants<>+2208(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VPSLLD       $0x17, Y8, Y7
+	VMULPS       Y7, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPSRLD       $0x10, Y1, Y7
+	VXORPS       Y7, Y1, Y7
+	VPMULLD      constants<>+416(SB), Y7, Y7
+	VPSRLD       $0x0f, Y7, Y8
+	VXORPS       Y8, Y7, Y7
+	VXORPS       Y2, Y7, Y7
+	VPMULLD      constants<>+448(SB), Y7, Y7
+	VPSRLD       $0x10, Y7, Y8
+	VXORPS       Y8, Y7, Y7
+	VPMULLD      constants<>+480(SB), Y7, Y7
+	VPSRLD       $0x01, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMOVUPS      constants<>+1280(SB), Y8
+	VFMADD231PS  constants<>+1312(SB), Y7, Y8
+	VPADDD       constants<>+288(SB), Y1, Y1
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y8, Y4
+	VCMPPS       $0x11, Y6, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VBROADCASTSS 4(SI), Y5
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y6
+	VMULPS       Y6, Y5, Y5
+	VXORPS       constants<>+1856(SB), Y5, Y5
+	VBROADCASTSS (SI), Y6
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y7
+	VMULPS       Y7, Y6, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VPSRLD       $0x10, Y1, Y5
+	VXORPS       Y5, Y1, Y5
+	VPMULLD      constants<>+416(SB), Y5, Y5
+	VPSRLD       $0x0f, Y5, Y6
+	VXORPS       Y6, Y5, Y5
+	VXORPS       Y2, Y5, Y5
+	VPMULLD      constants<>+448(SB), Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VXORPS       Y6, Y5, Y5
+	VPMULLD      constants<>+480(SB), Y5, Y5
+	VPSRLD       $0x01, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      constants<>+1280(SB), Y6
+	VFMADD231PS  constants<>+1312(SB), Y5, Y6
+	VPADDD       constants<>+288(SB), Y1, Y1
+	VMOVUPS      constants<>+2720(SB), Y5
+	VMINPS       Y6, Y5, Y5
+	VMULPS       Y3, Y3, Y6
+	VMULPS       constants<>+2304(SB), Y6, Y6
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+1920(SB), Y7
+	VFMADD231PS  constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y6
+	VFMADD231PS  constants<>+2016(SB), Y8, Y6
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y6, Y8
+	VFMADD213PS  constants<>+2112(SB), Y6, Y8
+	VFMADD213PS  constants<>+2144(SB), Y6, Y8
+	VFMADD213PS  constants<>+2176(SB), Y6, Y8
+	VFMADD213PS  constants<>+2208(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
+	VANDPS       constants<>+0(SB), Y3, Y7
+	VADDPS       constants<>+2336(SB), Y7, Y8
+	VMOVUPS      constants<>+2336(SB), Y9
+	VDIVPS       Y8, Y9, Y8
+	VSUBPS       constants<>+512(SB), Y8, Y9
+	VMOVUPS      constants<>+2368(SB), Y10
+	VFMADD213PS  constants<>+2400(SB), Y9, Y10
+	VFMADD213PS  constants<>+2432(SB), Y9, Y10
+	VFMADD213PS  constants<>+2464(SB), Y9, Y10
+	VFMADD213PS  constants<>+2496(SB), Y9, Y10
+	VFMADD213PS  constants<>+2528(SB), Y9, Y10
+	VFMADD213PS  constants<>+2560(SB), Y9, Y10
+	VFMADD213PS  constants<>+2592(SB), Y9, Y10
+	VFMADD213PS  constants<>+2624(SB), Y9, Y10
+	VFMADD213PS  constants<>+2656(SB), Y9, Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMULPS       constants<>+2688(SB), Y7, Y9
+	VDIVPS       Y9, Y6, Y6
+	VMOVUPS      constants<>+2272(SB), Y9
+	VCMPPS       $0x11, Y3, Y9, Y9
+	VMOVUPS      constants<>+576(SB), Y10
+	VSUBPS       Y6, Y10, Y10
+	VBLENDVPS    Y9, Y10, Y6, Y11
+	VMULPS       Y11, Y5, Y11
+	VBLENDVPS    Y9, Y6, Y10, Y6
+	VMOVUPS      constants<>+576(SB), Y9
+	VSUBPS       Y5, Y9, Y9
+	VFMADD231PS  Y5, Y6, Y9
+	VCMPPS       $0x11, constants<>+2752(SB), Y3, Y6
+	VCMPPS       $0x11, Y9, Y11, Y10
+	VMINPS       Y9, Y11, Y9
+	VBLENDVPS    Y6, Y5, Y9, Y5
+	VPADDD       constants<>+1344(SB), Y5, Y5
+	VPSRLD       $0x17, Y5, Y9
+	VCVTDQ2PS    Y9, Y9
+	VSUBPS       constants<>+1376(SB), Y9, Y9
+	VANDPS       constants<>+544(SB), Y5, Y5
+	VPADDD       constants<>+1024(SB), Y5, Y5
+	VSUBPS       constants<>+576(SB), Y5, Y11
+	VADDPS       constants<>+576(SB), Y5, Y5
+	VDIVPS       Y5, Y11, Y5
+	VMULPS       Y5, Y5, Y11
+	VMOVUPS      constants<>+1408(SB), Y12
+	VFMADD213PS  constants<>+1440(SB), Y11, Y12
+	VFMADD213PS  constants<>+1472(SB), Y11, Y12
+	VFMADD213PS  constants<>+1504(SB), Y11, Y12
+	VFMADD213PS  constants<>+1536(SB), Y11, Y12
+	VMULPS       constants<>+1568(SB), Y9, Y9
+	VFMADD231PS  Y5, Y12, Y9
+	VMULPS       constants<>+1600(SB), Y9, Y5
+	VMOVUPS      Y7, Y9
+	VFMADD231PS  Y8, Y5, Y9
+	VMULPS       Y9, Y7, Y8
+	VSQRTPS      Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VDIVPS       Y7, Y5, Y7
+	VSQRTPS      Y5, Y5
+	VADDPS       constants<>+576(SB), Y5, Y8
+	VMOVUPS      constants<>+1536(SB), Y9
+	VDIVPS       Y8, Y9, Y8
+	VSUBPS       constants<>+512(SB), Y8, Y8
+	VMOVUPS      constants<>+2784(SB), Y9
+	VFMADD213PS  constants<>+2816(SB), Y8, Y9
+	VFMADD213PS  constants<>+2848(SB), Y8, Y9
+	VFMADD213PS  constants<>+2880(SB), Y8, Y9
+	VFMADD213PS  constants<>+2912(SB), Y8, Y9
+	VFMADD213PS  constants<>+2944(SB), Y8, Y9
+	VFMADD213PS  constants<>+2976(SB), Y8, Y9
+	VFMADD213PS  constants<>+3008(SB), Y8, Y9
+	VFMADD213PS  constants<>+3040(SB), Y8, Y9
+	VSUBPS       Y9, Y5, Y5
+	VADDPS       Y5, Y3, Y8
+	VSUBPS       Y5, Y3, Y3
+	VBLENDVPS    Y10, Y8, Y3, Y3
+	VBLENDVPS    Y6, Y7, Y3, Y3
+	VMOVUPS      constants<>+2272(SB), Y5
+	VMAXPS       Y3, Y5, Y3
+	VMULPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (DI)
+	ADDQ         R8, DI
+	ADDQ         $+12, SI
+	ADDQ         $-1, R9
+
+test145:
+	CMPQ R9, $+0
+	JG   loop144
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, FMA3
+TEXT ·meanRectifiedAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ    args+0(FP), AX
+	MOVQ    column_x+0(AX), CX
+	MOVQ    column_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    column_base+0(AX), BX
+	MOVQ    column_beta+0(AX), SI
+	VMOVUPS (SI), Y0
+	MOVQ    column_shapes+0(AX), SI
+	MOVQ    column_y+0(AX), DI
+	MOVQ    column_yStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    column_units+0(AX), R9
+	JMP     test147
+
+	PCALIGN $64
+loop146:
+	VMOVUPS      (CX), Y1
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y2
+	ADDQ         $+4, BX
+	VFMADD231PS  Y0, Y1, Y2
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS 8(SI), Y3
+	VMULPS       Y1, Y1, Y1
+	VDIVPS       Y1, Y3, Y1
+	VSUBPS       Y1, Y2, Y3
+	VXORPS       constants<>+1856(SB), Y2, Y2
+	VSUBPS       Y1, Y2, Y1
+	VBROADCASTSS (SI), Y2
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y3, Y2, Y3
+	VMULPS       Y3, Y3, Y4
+	VMULPS       constants<>+2304(SB), Y4, Y4
+	VMOVUPS      constants<>+1888(SB), Y5
+	VMAXPS       Y4, Y5, Y4
+	VMOVUPS      constants<>+1920(SB), Y5
+	VFMADD231PS  constants<>+1952(SB), Y4, Y5
+	VSUBPS       constants<>+1920(SB), Y5, Y6
+	VFMADD231PS  constants<>+1984(SB), Y6, Y4
+	VFMADD231PS  constants<>+2016(SB), Y6, Y4
+	VMOVUPS      constants<>+2048(SB), Y6
+	VFMADD213PS  constants<>+2080(SB), Y4, Y6
+	VFMADD213PS  constants<>+2112(SB), Y4, Y6
+	VFMADD213PS  constants<>+2144(SB), Y4, Y6
+	VFMADD213PS  constants<>+2176(SB), Y4, Y6
+	VFMADD213PS  constants<>+2208(SB), Y4, Y6
+	VFMADD213PS  constants<>+2240(SB), Y4, Y6
+	VFMADD213PS  constants<>+2240(SB), Y4, Y6
+	VPSLLD       $0x17, Y5, Y4
+	VMULPS       Y4, Y6, Y4
+	VANDPS       constants<>+0(SB), Y3, Y5
+	VADDPS       constants<>+2336(SB), Y5, Y6
+	VMOVUPS      constants<>+2336(SB), Y7
+	VDIVPS       Y6, Y7, Y6
+	VSUBPS       constants<>+512(SB), Y6, Y7
+	VMOVUPS      constants<>+2368(SB), Y8
+	VFMADD213PS  constants<>+2400(SB), Y7, Y8
+	VFMADD213PS  constants<>+2432(SB), Y7, Y8
+	VFMADD213PS  constants<>+2464(SB), Y7, Y8
+	VFMADD213PS  constants<>+2496(SB), Y7, Y8
+	VFMADD213PS  constants<>+2528(SB), Y7, Y8
+	VFMADD213PS  constants<>+2560(SB), Y7, Y8
+	VFMADD213PS  constants<>+2592(SB), Y7, Y8
+	VFMADD213PS  constants<>+2624(SB), Y7, Y8
+	VFMADD213PS  constants<>+2656(SB), Y7, Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      constants<>+2272(SB), Y7
+	VCMPPS       $0x11, Y3, Y7, Y7
+	VMOVUPS      constants<>+576(SB), Y8
+	VDIVPS       Y5, Y8, Y5
+	VMULPS       Y5, Y4, Y8
+	VMOVUPS      constants<>+2688(SB), Y9
+	VSUBPS       Y8, Y9, Y8
+	VDIVPS       Y8, Y4, Y4
+	VADDPS       Y4, Y3, Y4
+	VBLENDVPS    Y7, Y4, Y6, Y4
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 4(SI), Y5
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y1, Y5, Y1
+	VMULPS       Y1, Y1, Y6
+	VMULPS       constants<>+2304(SB), Y6, Y6
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+1920(SB), Y7
+	VFMADD231PS  constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y6
+	VFMADD231PS  constants<>+2016(SB), Y8, Y6
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y6, Y8
+	VFMADD213PS  constants<>+2112(SB), Y6, Y8
+	VFMADD213PS  constants<>+2144(SB), Y6, Y8
+	VFMADD213PS  constants<>+2176(SB), Y6, Y8
+	VFMADD213PS  constants<>+2208(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
+	VANDPS       constants<>+0(SB), Y1, Y7
+	VADDPS       constants<>+2336(SB), Y7, Y8
+	VMOVUPS      constants<>+2336(SB), Y9
+	VDIVPS       Y8, Y9, Y8
+	VSUBPS       constants<>+512(SB), Y8, Y9
+	VMOVUPS      constants<>+2368(SB), Y10
+	VFMADD213PS  constants<>+2400(SB), Y9, Y10
+	VFMADD213PS  constants<>+2432(SB), Y9, Y10
+	VFMADD213PS  constants<>+2464(SB), Y9, Y10
+	VFMADD213PS  constants<>+2496(SB), Y9, Y10
+	VFMADD213PS  constants<>+2528(SB), Y9, Y10
+	VFMADD213PS  constants<>+2560(SB), Y9, Y10
+	VFMADD213PS  constants<>+2592(SB), Y9, Y10
+	VFMADD213PS  constants<>+2624(SB), Y9, Y10
+	VFMADD213PS  constants<>+2656(SB), Y9, Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      constants<>+2272(SB), Y9
+	VCMPPS       $0x11, Y1, Y9, Y9
+	VMOVUPS      constants<>+576(SB), Y10
+	VDIVPS       Y7, Y10, Y7
+	VMULPS       Y7, Y6, Y10
+	VMOVUPS      constants<>+2688(SB), Y11
+	VSUBPS       Y10, Y11, Y10
+	VDIVPS       Y10, Y6, Y6
+	VADDPS       Y6, Y1, Y6
+	VBLENDVPS    Y9, Y6, Y8, Y6
+	VBLENDVPS    Y9, Y10, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VMOVUPS      constants<>+2272(SB), Y7
+	VMAXPS       Y3, Y7, Y7
+	VMULPS       Y7, Y7, Y7
+	VMULPS       constants<>+512(SB), Y7, Y7
+	VMOVUPS      constants<>+2272(SB), Y8
+	VMAXPS       Y1, Y8, Y8
+	VMULPS       Y8, Y8, Y8
+	VMULPS       constants<>+512(SB), Y8, Y8
+	VMAXPS       Y8, Y7, Y9
+	VSUBPS       Y9, Y7, Y7
+	VMOVUPS      constants<>+1888(SB), Y10
+	VMAXPS       Y7, Y10, Y7
+	VMOVUPS      constants<>+1920(SB), Y10
+	VFMADD231PS  constants<>+1952(SB), Y7, Y10
+	VSUBPS       constants<>+1920(SB), Y10, Y11
+	VFMADD231PS  constants<>+1984(SB), Y11, Y7
+	VFMADD231PS  constants<>+2016(SB), Y11, Y7
+	VMOVUPS      constants<>+2048(SB), Y11
+	VFMADD213PS  constants<>+2080(SB), Y7, Y11
+	VFMADD213PS  constants<>+2112(SB), Y7, Y11
+	VFMADD213PS  constants<>+2144(SB), Y7, Y11
+	VFMADD213PS  constants<>+2176(SB), Y7, Y11
+	VFMADD213PS  constants<>+2208(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VFMADD213PS  constants<>+2240(SB), Y7, Y11
+	VPSLLD       $0x17, Y10, Y7
+	VMULPS       Y7, Y11, Y7
+	VMULPS       Y7, Y2, Y2
+	VSUBPS       Y9, Y8, Y7
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VMOVUPS      constants<>+1920(SB), Y8
+	VFMADD231PS  constants<>+1952(SB), Y7, Y8
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VFMADD231PS  constants<>+1984(SB), Y9, Y7
+	VFMADD231PS  constants<>+2016(SB), Y9, Y7
+	VMOVUPS      constants<>+2048(SB), Y9
+	VFMADD213PS  constants<>+2080(SB), Y7, Y9
+	VFMADD213PS  constants<>+2112(SB), Y7, Y9
+	VFMADD213PS  constants<>+2144(SB), Y7, Y9
+	VFMADD213PS  constants<>+2176(SB), Y7, Y9
+	VFMADD213PS  constants<>+2208(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VPSLLD       $0x17, Y8, Y7
+	VMULPS       Y7, Y9, Y7
+	VMULPS       Y7, Y5, Y5
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS (SI), Y8
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      constants<>+576(SB), Y9
+	VFMADD231PS  Y3, Y4, Y9
+	VMULPS       Y9, Y8, Y3
+	VMULPS       Y2, Y8, Y8
+	VBROADCASTSS column_moments+4(AX), Y9
+	VBROADCASTSS column_moments+0(AX), Y10
+	VMULPS       Y10, Y4, Y4
+	VFMADD231PS  Y3, Y9, Y4
+	VFMADD231PS  Y8, Y4, Y7
+	VBROADCASTSS 4(SI), Y3
+	MOVQ         column_spread+0(AX), R10
+	VMOVUPS      (R10), Y4
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      constants<>+576(SB), Y4
+	VFMADD231PS  Y1, Y6, Y4
+	VMULPS       Y4, Y3, Y1
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS column_moments+12(AX), Y4
+	VBROADCASTSS column_moments+8(AX), Y8
+	VMULPS       Y8, Y6, Y6
+	VFMADD231PS  Y1, Y4, Y6
+	VFMADD231PS  Y3, Y6, Y7
+	VADDPS       Y5, Y2, Y1
+	VDIVPS       Y1, Y7, Y1
+	VMOVUPS      Y1, (DI)
+	ADDQ         R8, DI
+	ADDQ         $+12, SI
+	ADDQ         $-1, R9
+
+test147:
+	CMPQ R9, $+0
+	JG   loop146
+	VZEROUPPER
+	RET
+
+// Requires: AVX, AVX2, FMA3
+TEXT ·logNormRectifiedAVX2<>(SB), NOSPLIT, $0-8
+	MOVQ    args+0(FP), AX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    column_x+0(AX), CX
+	MOVQ    column_xStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    column_base+0(AX), BX
+	MOVQ    column_beta+0(AX), SI
+	VMOVUPS (SI), Y2
+	MOVQ    column_shapes+0(AX), SI
+	MOVQ    column_units+0(AX), DI
+	JMP     test149
+
+	PCALIGN $64
+loop148:
+	VMOVUPS      (CX), Y3
+	ADDQ         DX, CX
+	VBROADCASTSS (BX), Y4
+	ADDQ         $+4, BX
+	VFMADD231PS  Y2, Y3, Y4
+	MOVQ         column_spread+0(AX), R8
+	VMOVUPS      (R8), Y3
+	VBROADCASTSS 8(SI), Y5
+	VMULPS       Y3, Y3, Y3
+	VDIVPS       Y3, Y5, Y3
+	VSUBPS       Y3, Y4, Y5
+	VXORPS       constants<>+1856(SB), Y4, Y4
+	VSUBPS       Y3, Y4, Y3
+	VBROADCASTSS (SI), Y4
+	MOVQ         column_spread+0(AX), R8
+	VMOVUPS      (R8), Y6
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y5, Y4, Y5
+	VMULPS       Y5, Y5, Y6
+	VMULPS       constants<>+2304(SB), Y6, Y6
+	VMOVUPS      constants<>+1888(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      constants<>+1920(SB), Y7
+	VFMADD231PS  constants<>+1952(SB), Y6, Y7
+	VSUBPS       constants<>+1920(SB), Y7, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y6
+	VFMADD231PS  constants<>+2016(SB), Y8, Y6
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y6, Y8
+	VFMADD213PS  constants<>+2112(SB), Y6, Y8
+	VFMADD213PS  constants<>+2144(SB), Y6, Y8
+	VFMADD213PS  constants<>+2176(SB), Y6, Y8
+	VFMADD213PS  constants<>+2208(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VFMADD213PS  constants<>+2240(SB), Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VMULPS       Y6, Y8, Y6
+	VANDPS       constants<>+0(SB), Y5, Y7
+	VADDPS       constants<>+2336(SB), Y7, Y8
+	VMOVUPS      constants<>+2336(SB), Y9
+	VDIVPS       Y8, Y9, Y8
+	VSUBPS       constants<>+512(SB), Y8, Y9
+	VMOVUPS      constants<>+2368(SB), Y10
+	VFMADD213PS  constants<>+2400(SB), Y9, Y10
+	VFMADD213PS  constants<>+2432(SB), Y9, Y10
+	VFMADD213PS  constants<>+2464(SB), Y9, Y10
+	VFMADD213PS  constants<>+2496(SB), Y9, Y10
+	VFMADD213PS  constants<>+2528(SB), Y9, Y10
+	VFMADD213PS  constants<>+2560(SB), Y9, Y10
+	VFMADD213PS  constants<>+2592(SB), Y9, Y10
+	VFMADD213PS  constants<>+2624(SB), Y9, Y10
+	VFMADD213PS  constants<>+2656(SB), Y9, Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      constants<>+2272(SB), Y9
+	VCMPPS       $0x11, Y5, Y9, Y9
+	VMOVUPS      constants<>+576(SB), Y10
+	VDIVPS       Y7, Y10, Y7
+	VMULPS       Y7, Y6, Y10
+	VMOVUPS      constants<>+2688(SB), Y11
+	VSUBPS       Y10, Y11, Y10
+	VDIVPS       Y10, Y6, Y6
+	VADDPS       Y6, Y5, Y6
+	VBLENDVPS    Y9, Y6, Y8, Y6
+	VBLENDVPS    Y9, Y10, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 4(SI), Y6
+	MOVQ         column_spread+0(AX), R8
+	VMOVUPS      (R8), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y3, Y6, Y3
+	VMULPS       Y3, Y3, Y7
+	VMULPS       constants<>+2304(SB), Y7, Y7
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VMOVUPS      constants<>+1920(SB), Y8
+	VFMADD231PS  constants<>+1952(SB), Y7, Y8
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VFMADD231PS  constants<>+1984(SB), Y9, Y7
+	VFMADD231PS  constants<>+2016(SB), Y9, Y7
+	VMOVUPS      constants<>+2048(SB), Y9
+	VFMADD213PS  constants<>+2080(SB), Y7, Y9
+	VFMADD213PS  constants<>+2112(SB), Y7, Y9
+	VFMADD213PS  constants<>+2144(SB), Y7, Y9
+	VFMADD213PS  constants<>+2176(SB), Y7, Y9
+	VFMADD213PS  constants<>+2208(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VFMADD213PS  constants<>+2240(SB), Y7, Y9
+	VPSLLD       $0x17, Y8, Y7
+	VMULPS       Y7, Y9, Y7
+	VANDPS       constants<>+0(SB), Y3, Y8
+	VADDPS       constants<>+2336(SB), Y8, Y9
+	VMOVUPS      constants<>+2336(SB), Y10
+	VDIVPS       Y9, Y10, Y9
+	VSUBPS       constants<>+512(SB), Y9, Y10
+	VMOVUPS      constants<>+2368(SB), Y11
+	VFMADD213PS  constants<>+2400(SB), Y10, Y11
+	VFMADD213PS  constants<>+2432(SB), Y10, Y11
+	VFMADD213PS  constants<>+2464(SB), Y10, Y11
+	VFMADD213PS  constants<>+2496(SB), Y10, Y11
+	VFMADD213PS  constants<>+2528(SB), Y10, Y11
+	VFMADD213PS  constants<>+2560(SB), Y10, Y11
+	VFMADD213PS  constants<>+2592(SB), Y10, Y11
+	VFMADD213PS  constants<>+2624(SB), Y10, Y11
+	VFMADD213PS  constants<>+2656(SB), Y10, Y11
+	VMULPS       Y11, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VMOVUPS      constants<>+2272(SB), Y10
+	VCMPPS       $0x11, Y3, Y10, Y10
+	VMOVUPS      constants<>+576(SB), Y11
+	VDIVPS       Y8, Y11, Y8
+	VMULPS       Y8, Y7, Y11
+	VMOVUPS      constants<>+2688(SB), Y12
+	VSUBPS       Y11, Y12, Y11
+	VDIVPS       Y11, Y7, Y7
+	VADDPS       Y7, Y3, Y7
+	VBLENDVPS    Y10, Y7, Y9, Y7
+	VBLENDVPS    Y10, Y11, Y8, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVUPS      constants<>+2272(SB), Y7
+	VMAXPS       Y5, Y7, Y5
+	VMULPS       Y5, Y5, Y5
+	VMULPS       constants<>+512(SB), Y5, Y5
+	VMOVUPS      constants<>+2272(SB), Y7
+	VMAXPS       Y3, Y7, Y3
+	VMULPS       Y3, Y3, Y3
+	VMULPS       constants<>+512(SB), Y3, Y3
+	VMAXPS       Y3, Y5, Y7
+	VSUBPS       Y7, Y5, Y5
+	VMOVUPS      constants<>+1888(SB), Y8
+	VMAXPS       Y5, Y8, Y5
+	VMOVUPS      constants<>+1920(SB), Y8
+	VFMADD231PS  constants<>+1952(SB), Y5, Y8
+	VSUBPS       constants<>+1920(SB), Y8, Y9
+	VFMADD231PS  constants<>+1984(SB), Y9, Y5
+	VFMADD231PS  constants<>+2016(SB), Y9, Y5
+	VMOVUPS      constants<>+2048(SB), Y9
+	VFMADD213PS  constants<>+2080(SB), Y5, Y9
+	VFMADD213PS  constants<>+2112(SB), Y5, Y9
+	VFMADD213PS  constants<>+2144(SB), Y5, Y9
+	VFMADD213PS  constants<>+2176(SB), Y5, Y9
+	VFMADD213PS  constants<>+2208(SB), Y5, Y9
+	VFMADD213PS  constants<>+2240(SB), Y5, Y9
+	VFMADD213PS  constants<>+2240(SB), Y5, Y9
+	VPSLLD       $0x17, Y8, Y5
+	VMULPS       Y5, Y9, Y5
+	VMULPS       Y5, Y4, Y4
+	VSUBPS       Y7, Y3, Y3
+	VMOVUPS      constants<>+1888(SB), Y5
+	VMAXPS       Y3, Y5, Y3
+	VMOVUPS      constants<>+1920(SB), Y5
+	VFMADD231PS  constants<>+1952(SB), Y3, Y5
+	VSUBPS       constants<>+1920(SB), Y5, Y8
+	VFMADD231PS  constants<>+1984(SB), Y8, Y3
+	VFMADD231PS  constants<>+2016(SB), Y8, Y3
+	VMOVUPS      constants<>+2048(SB), Y8
+	VFMADD213PS  constants<>+2080(SB), Y3, Y8
+	VFMADD213PS  constants<>+2112(SB), Y3, Y8
+	VFMADD213PS  constants<>+2144(SB), Y3, Y8
+	VFMADD213PS  constants<>+2176(SB), Y3, Y8
+	VFMADD213PS  constants<>+2208(SB), Y3, Y8
+	VFMADD213PS  constants<>+2240(SB), Y3, Y8
+	VFMADD213PS  constants<>+2240(SB), Y3, Y8
+	VPSLLD       $0x17, Y5, Y3
+	VMULPS       Y3, Y8, Y3
+	VMULPS       Y3, Y6, Y6
+	VADDPS       Y6, Y4, Y3
+	VPADDD       constants<>+1344(SB), Y3, Y3
+	VPSRLD       $0x17, Y3, Y4
+	VCVTDQ2PS    Y4, Y4
+	VSUBPS       constants<>+1376(SB), Y4, Y4
+	VANDPS       constants<>+544(SB), Y3, Y3
+	VPADDD       constants<>+1024(SB), Y3, Y3
+	VSUBPS       constants<>+576(SB), Y3, Y5
+	VADDPS       constants<>+576(SB), Y3, Y3
+	VDIVPS       Y3, Y5, Y3
+	VMULPS       Y3, Y3, Y5
+	VMOVUPS      constants<>+1408(SB), Y6
+	VFMADD213PS  constants<>+1440(SB), Y5, Y6
+	VFMADD213PS  constants<>+1472(SB), Y5, Y6
+	VFMADD213PS  constants<>+1504(SB), Y5, Y6
+	VFMADD213PS  constants<>+1536(SB), Y5, Y6
+	VMULPS       constants<>+1568(SB), Y4, Y4
+	VFMADD231PS  Y3, Y6, Y4
+	VADDPS       Y4, Y7, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VCVTPS2PD    X3, Y3
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y3, Y0, Y0
+	VADDPD       Y4, Y1, Y1
+	ADDQ         $+12, SI
+	ADDQ         $-1, DI
+
+test149:
+	CMPQ    DI, $+0
+	JG      loop148
+	MOVQ    column_sums+0(AX), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x7fffffff
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x7fffffff
@@ -5420,4 +6212,196 @@ DATA constants<>+2288(SB)/4, $0x00000000
 DATA constants<>+2292(SB)/4, $0x00000000
 DATA constants<>+2296(SB)/4, $0x00000000
 DATA constants<>+2300(SB)/4, $0x00000000
-GLOBL constants<>(SB), RODATA|NOPTR, $2304
+DATA constants<>+2304(SB)/4, $0xbf000000
+DATA constants<>+2308(SB)/4, $0xbf000000
+DATA constants<>+2312(SB)/4, $0xbf000000
+DATA constants<>+2316(SB)/4, $0xbf000000
+DATA constants<>+2320(SB)/4, $0xbf000000
+DATA constants<>+2324(SB)/4, $0xbf000000
+DATA constants<>+2328(SB)/4, $0xbf000000
+DATA constants<>+2332(SB)/4, $0xbf000000
+DATA constants<>+2336(SB)/4, $0x40400000
+DATA constants<>+2340(SB)/4, $0x40400000
+DATA constants<>+2344(SB)/4, $0x40400000
+DATA constants<>+2348(SB)/4, $0x40400000
+DATA constants<>+2352(SB)/4, $0x40400000
+DATA constants<>+2356(SB)/4, $0x40400000
+DATA constants<>+2360(SB)/4, $0x40400000
+DATA constants<>+2364(SB)/4, $0x40400000
+DATA constants<>+2368(SB)/4, $0x3efc62f2
+DATA constants<>+2372(SB)/4, $0x3efc62f2
+DATA constants<>+2376(SB)/4, $0x3efc62f2
+DATA constants<>+2380(SB)/4, $0x3efc62f2
+DATA constants<>+2384(SB)/4, $0x3efc62f2
+DATA constants<>+2388(SB)/4, $0x3efc62f2
+DATA constants<>+2392(SB)/4, $0x3efc62f2
+DATA constants<>+2396(SB)/4, $0x3efc62f2
+DATA constants<>+2400(SB)/4, $0xbdd3264c
+DATA constants<>+2404(SB)/4, $0xbdd3264c
+DATA constants<>+2408(SB)/4, $0xbdd3264c
+DATA constants<>+2412(SB)/4, $0xbdd3264c
+DATA constants<>+2416(SB)/4, $0xbdd3264c
+DATA constants<>+2420(SB)/4, $0xbdd3264c
+DATA constants<>+2424(SB)/4, $0xbdd3264c
+DATA constants<>+2428(SB)/4, $0xbdd3264c
+DATA constants<>+2432(SB)/4, $0xbf2b2c31
+DATA constants<>+2436(SB)/4, $0xbf2b2c31
+DATA constants<>+2440(SB)/4, $0xbf2b2c31
+DATA constants<>+2444(SB)/4, $0xbf2b2c31
+DATA constants<>+2448(SB)/4, $0xbf2b2c31
+DATA constants<>+2452(SB)/4, $0xbf2b2c31
+DATA constants<>+2456(SB)/4, $0xbf2b2c31
+DATA constants<>+2460(SB)/4, $0xbf2b2c31
+DATA constants<>+2464(SB)/4, $0x3e282498
+DATA constants<>+2468(SB)/4, $0x3e282498
+DATA constants<>+2472(SB)/4, $0x3e282498
+DATA constants<>+2476(SB)/4, $0x3e282498
+DATA constants<>+2480(SB)/4, $0x3e282498
+DATA constants<>+2484(SB)/4, $0x3e282498
+DATA constants<>+2488(SB)/4, $0x3e282498
+DATA constants<>+2492(SB)/4, $0x3e282498
+DATA constants<>+2496(SB)/4, $0x3f126e13
+DATA constants<>+2500(SB)/4, $0x3f126e13
+DATA constants<>+2504(SB)/4, $0x3f126e13
+DATA constants<>+2508(SB)/4, $0x3f126e13
+DATA constants<>+2512(SB)/4, $0x3f126e13
+DATA constants<>+2516(SB)/4, $0x3f126e13
+DATA constants<>+2520(SB)/4, $0x3f126e13
+DATA constants<>+2524(SB)/4, $0x3f126e13
+DATA constants<>+2528(SB)/4, $0xbe0acca1
+DATA constants<>+2532(SB)/4, $0xbe0acca1
+DATA constants<>+2536(SB)/4, $0xbe0acca1
+DATA constants<>+2540(SB)/4, $0xbe0acca1
+DATA constants<>+2544(SB)/4, $0xbe0acca1
+DATA constants<>+2548(SB)/4, $0xbe0acca1
+DATA constants<>+2552(SB)/4, $0xbe0acca1
+DATA constants<>+2556(SB)/4, $0xbe0acca1
+DATA constants<>+2560(SB)/4, $0xbefd54e2
+DATA constants<>+2564(SB)/4, $0xbefd54e2
+DATA constants<>+2568(SB)/4, $0xbefd54e2
+DATA constants<>+2572(SB)/4, $0xbefd54e2
+DATA constants<>+2576(SB)/4, $0xbefd54e2
+DATA constants<>+2580(SB)/4, $0xbefd54e2
+DATA constants<>+2584(SB)/4, $0xbefd54e2
+DATA constants<>+2588(SB)/4, $0xbefd54e2
+DATA constants<>+2592(SB)/4, $0x3cbb7334
+DATA constants<>+2596(SB)/4, $0x3cbb7334
+DATA constants<>+2600(SB)/4, $0x3cbb7334
+DATA constants<>+2604(SB)/4, $0x3cbb7334
+DATA constants<>+2608(SB)/4, $0x3cbb7334
+DATA constants<>+2612(SB)/4, $0x3cbb7334
+DATA constants<>+2616(SB)/4, $0x3cbb7334
+DATA constants<>+2620(SB)/4, $0x3cbb7334
+DATA constants<>+2624(SB)/4, $0x3f0f9f1a
+DATA constants<>+2628(SB)/4, $0x3f0f9f1a
+DATA constants<>+2632(SB)/4, $0x3f0f9f1a
+DATA constants<>+2636(SB)/4, $0x3f0f9f1a
+DATA constants<>+2640(SB)/4, $0x3f0f9f1a
+DATA constants<>+2644(SB)/4, $0x3f0f9f1a
+DATA constants<>+2648(SB)/4, $0x3f0f9f1a
+DATA constants<>+2652(SB)/4, $0x3f0f9f1a
+DATA constants<>+2656(SB)/4, $0x3f10f24f
+DATA constants<>+2660(SB)/4, $0x3f10f24f
+DATA constants<>+2664(SB)/4, $0x3f10f24f
+DATA constants<>+2668(SB)/4, $0x3f10f24f
+DATA constants<>+2672(SB)/4, $0x3f10f24f
+DATA constants<>+2676(SB)/4, $0x3f10f24f
+DATA constants<>+2680(SB)/4, $0x3f10f24f
+DATA constants<>+2684(SB)/4, $0x3f10f24f
+DATA constants<>+2688(SB)/4, $0x40206c99
+DATA constants<>+2692(SB)/4, $0x40206c99
+DATA constants<>+2696(SB)/4, $0x40206c99
+DATA constants<>+2700(SB)/4, $0x40206c99
+DATA constants<>+2704(SB)/4, $0x40206c99
+DATA constants<>+2708(SB)/4, $0x40206c99
+DATA constants<>+2712(SB)/4, $0x40206c99
+DATA constants<>+2716(SB)/4, $0x40206c99
+DATA constants<>+2720(SB)/4, $0x3f7fffff
+DATA constants<>+2724(SB)/4, $0x3f7fffff
+DATA constants<>+2728(SB)/4, $0x3f7fffff
+DATA constants<>+2732(SB)/4, $0x3f7fffff
+DATA constants<>+2736(SB)/4, $0x3f7fffff
+DATA constants<>+2740(SB)/4, $0x3f7fffff
+DATA constants<>+2744(SB)/4, $0x3f7fffff
+DATA constants<>+2748(SB)/4, $0x3f7fffff
+DATA constants<>+2752(SB)/4, $0xc0c00000
+DATA constants<>+2756(SB)/4, $0xc0c00000
+DATA constants<>+2760(SB)/4, $0xc0c00000
+DATA constants<>+2764(SB)/4, $0xc0c00000
+DATA constants<>+2768(SB)/4, $0xc0c00000
+DATA constants<>+2772(SB)/4, $0xc0c00000
+DATA constants<>+2776(SB)/4, $0xc0c00000
+DATA constants<>+2780(SB)/4, $0xc0c00000
+DATA constants<>+2784(SB)/4, $0xbfb7001b
+DATA constants<>+2788(SB)/4, $0xbfb7001b
+DATA constants<>+2792(SB)/4, $0xbfb7001b
+DATA constants<>+2796(SB)/4, $0xbfb7001b
+DATA constants<>+2800(SB)/4, $0xbfb7001b
+DATA constants<>+2804(SB)/4, $0xbfb7001b
+DATA constants<>+2808(SB)/4, $0xbfb7001b
+DATA constants<>+2812(SB)/4, $0xbfb7001b
+DATA constants<>+2816(SB)/4, $0x3fac3421
+DATA constants<>+2820(SB)/4, $0x3fac3421
+DATA constants<>+2824(SB)/4, $0x3fac3421
+DATA constants<>+2828(SB)/4, $0x3fac3421
+DATA constants<>+2832(SB)/4, $0x3fac3421
+DATA constants<>+2836(SB)/4, $0x3fac3421
+DATA constants<>+2840(SB)/4, $0x3fac3421
+DATA constants<>+2844(SB)/4, $0x3fac3421
+DATA constants<>+2848(SB)/4, $0xbf056408
+DATA constants<>+2852(SB)/4, $0xbf056408
+DATA constants<>+2856(SB)/4, $0xbf056408
+DATA constants<>+2860(SB)/4, $0xbf056408
+DATA constants<>+2864(SB)/4, $0xbf056408
+DATA constants<>+2868(SB)/4, $0xbf056408
+DATA constants<>+2872(SB)/4, $0xbf056408
+DATA constants<>+2876(SB)/4, $0xbf056408
+DATA constants<>+2880(SB)/4, $0x3ea1d502
+DATA constants<>+2884(SB)/4, $0x3ea1d502
+DATA constants<>+2888(SB)/4, $0x3ea1d502
+DATA constants<>+2892(SB)/4, $0x3ea1d502
+DATA constants<>+2896(SB)/4, $0x3ea1d502
+DATA constants<>+2900(SB)/4, $0x3ea1d502
+DATA constants<>+2904(SB)/4, $0x3ea1d502
+DATA constants<>+2908(SB)/4, $0x3ea1d502
+DATA constants<>+2912(SB)/4, $0xbe767587
+DATA constants<>+2916(SB)/4, $0xbe767587
+DATA constants<>+2920(SB)/4, $0xbe767587
+DATA constants<>+2924(SB)/4, $0xbe767587
+DATA constants<>+2928(SB)/4, $0xbe767587
+DATA constants<>+2932(SB)/4, $0xbe767587
+DATA constants<>+2936(SB)/4, $0xbe767587
+DATA constants<>+2940(SB)/4, $0xbe767587
+DATA constants<>+2944(SB)/4, $0x3e9c502f
+DATA constants<>+2948(SB)/4, $0x3e9c502f
+DATA constants<>+2952(SB)/4, $0x3e9c502f
+DATA constants<>+2956(SB)/4, $0x3e9c502f
+DATA constants<>+2960(SB)/4, $0x3e9c502f
+DATA constants<>+2964(SB)/4, $0x3e9c502f
+DATA constants<>+2968(SB)/4, $0x3e9c502f
+DATA constants<>+2972(SB)/4, $0x3e9c502f
+DATA constants<>+2976(SB)/4, $0xbe171e56
+DATA constants<>+2980(SB)/4, $0xbe171e56
+DATA constants<>+2984(SB)/4, $0xbe171e56
+DATA constants<>+2988(SB)/4, $0xbe171e56
+DATA constants<>+2992(SB)/4, $0xbe171e56
+DATA constants<>+2996(SB)/4, $0xbe171e56
+DATA constants<>+3000(SB)/4, $0xbe171e56
+DATA constants<>+3004(SB)/4, $0xbe171e56
+DATA constants<>+3008(SB)/4, $0x3f90565d
+DATA constants<>+3012(SB)/4, $0x3f90565d
+DATA constants<>+3016(SB)/4, $0x3f90565d
+DATA constants<>+3020(SB)/4, $0x3f90565d
+DATA constants<>+3024(SB)/4, $0x3f90565d
+DATA constants<>+3028(SB)/4, $0x3f90565d
+DATA constants<>+3032(SB)/4, $0x3f90565d
+DATA constants<>+3036(SB)/4, $0x3f90565d
+DATA constants<>+3040(SB)/4, $0x3f36a011
+DATA constants<>+3044(SB)/4, $0x3f36a011
+DATA constants<>+3048(SB)/4, $0x3f36a011
+DATA constants<>+3052(SB)/4, $0x3f36a011
+DATA constants<>+3056(SB)/4, $0x3f36a011
+DATA constants<>+3060(SB)/4, $0x3f36a011
+DATA constants<>+3064(SB)/4, $0x3f36a011
+DATA constants<>+3068(SB)/4, $0x3f36a011
+GLOBL constants<>(SB), RODATA|NOPTR, $3072

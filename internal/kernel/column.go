@@ -17,6 +17,9 @@ type column struct {
 	base, gain []float32 // [unit]
 	totals     []float64 // [unit]
 
+	shapes  []Rectifier // [unit]
+	moments Moments
+
 	beta, spread    []float32 // [lane]
 	keyLow, keyHigh []uint32  // [lane]
 	sums            []float64 // [lane]
@@ -42,6 +45,8 @@ type columnJob struct {
 	bits       *Bits
 	base, gain []float32
 	states     int
+	shapes     []Rectifier
+	moments    Moments
 
 	draws, reduces bool
 	coarse         bool // the draws are from the productJob's coarse fields
@@ -76,6 +81,7 @@ func (m *Machine) columnsOf(s *scratch, units, lanes span) {
 	job, c, width := &m.columns, &s.column, m.kernels.width
 	c.units, c.first, c.states = units.len(), units.from, job.states
 	c.base, c.gain = tail(job.base, units.from), tail(job.gain, units.from)
+	c.shapes, c.moments = tail(job.shapes, units.from), job.moments
 	partials := m.partialsOf(units.from / m.grid.chunk)
 	if job.draws {
 		m.aimDraw(s, units)

@@ -55,11 +55,15 @@ func (m *Machine) DrawNormal(dst *Floats, f Field, scale, precision []float32, k
 	checkLen("units", len(scale), dst.units)
 	m.columns.gain = scale
 	m.setKeys(keys, dst.lanes)
-	m.spread = padded(m.spread, precision, dst.lanes)
+	m.setSpread(precision, dst.lanes)
+	m.runColumns(dst.shape)
+}
+
+func (m *Machine) setSpread(precision []float32, lanes int) {
+	m.spread = padded(m.spread, precision, lanes)
 	for lane, p := range precision {
 		m.spread[lane] = float32(1 / math.Sqrt(float64(p)))
 	}
-	m.runColumns(dst.shape)
 }
 
 // Mean stores σ(t), or softmax(t). Values below about 1e-26 are stored as 0.

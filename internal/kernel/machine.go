@@ -23,6 +23,8 @@ type kernelSet struct {
 	dotBits, dotFloats                 routine[column]
 	projectBits, projectFloats         routine[column]
 	sumBits, sumFloats                 routine[column]
+
+	drawRectified, meanRectified, logNormRectified routine[column] // AVX-512 has none
 }
 
 var portableKernels = kernelSet{
@@ -41,6 +43,8 @@ var portableKernels = kernelSet{
 	dotBits: inGo(dotBitsPortable), dotFloats: inGo(dotFloatsPortable),
 	projectBits: inGo(projectBitsPortable), projectFloats: inGo(projectFloatsPortable),
 	sumBits: inGo(sumBitsPortable), sumFloats: inGo(sumFloatsPortable),
+
+	drawRectified: inGo(drawRectifiedPortable), meanRectified: inGo(meanRectifiedPortable), logNormRectified: inGo(logNormRectifiedPortable),
 }
 
 // The generated assembly fills in those that the build has.

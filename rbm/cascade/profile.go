@@ -16,8 +16,14 @@ import (
 
 // layerOf returns the formulas of one of a model's layers.
 func layerOf(l rbm.Layer) *units.Layer {
-	// The model has checked the layer, and a visible one may be of any kind.
-	layer, _ := units.NewLayer(units.Visible, units.Description{Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States})
+	name := units.Visible
+	if units.Families[l.Kind].HiddenOnly {
+		name = units.Hidden
+	}
+	// The model has checked the layer.
+	layer, _ := units.NewLayer(name, units.Description{
+		Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States, NegativeScale: l.NegativeScale, Threshold: l.Threshold,
+	})
 	return layer
 }
 

@@ -3,6 +3,7 @@ package learn
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -19,6 +20,7 @@ type Settings struct {
 	// CenterRate is 0 for the plain gradient.
 	CenterRate  float64
 	FixedScales bool
+	Held        Held
 	Workers     int
 }
 
@@ -43,6 +45,8 @@ type Layer struct {
 
 	layer *units.Layer
 	bias  *train.Param
+	// held lists the units whose biases stay.
+	held []int32
 	// learners has an element for each segment, which is nil unless its potential
 	// has parameters.
 	learners []units.Learner
@@ -77,6 +81,7 @@ func New(loop *train.Loop, start *core.Model, mean []float64, s Settings) (*Para
 		Shape: start, Visible: newLayer("v", start.Visible), Hidden: newLayer("h", start.Hidden), Packed: gibbs.NewPacked(start),
 		loop: loop, weights: loop.NewBuffered("weights", w.RawMatrix().Data),
 	}
+	p.Visible.held, p.Hidden.held = s.Held.VisibleBias, s.Held.HiddenBias
 	if centered {
 		copy(p.Visible.Center, mean)
 		start.Hidden.Means(p.Hidden.Center, p.Hidden.Center)
@@ -108,13 +113,18 @@ func (p *Parameters) Pack(temperature float64) error {
 
 // Set makes θ/T the given model, except for parameters that are fixed.
 func (p *Parameters) Set(m *core.Model) error {
+	before, n := slices.Clone(p.weights.Values), p.Shape.Visible.Units()
 	p.weightMatrix().Scale(p.Temperature, m.Weights.T())
+	for j, held := range p.settings.Held.Weights {
+		hold(p.weights.Values[j*n:], before[j*n:], held)
+	}
 	p.Visible.set(m.Visible.Tempered(p.Temperature))
 	p.Hidden.set(m.Hidden.Tempered(p.Temperature))
 	return p.Pack(p.Temperature)
 }
 
 func (l *Layer) set(from *units.Layer) {
+	hold(from.Bias, l.bias.Values, l.held)
 	copy(l.bias.Values, from.Bias)
 	for k, learner := range l.learners {
 		if learner != nil {

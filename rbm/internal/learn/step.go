@@ -41,7 +41,8 @@ func (p Phase) Mean(values []float64) float64 {
 // moves W and the biases of that form. The ordinary biases, which are the ones
 // stored, then move by a further −ΔW·ν and −ΔWᵀ·μ. For plain SGD this is the
 // centred gradient of Melchior, Fischer and Wiskott; applying it to the step
-// taken, not to the gradient, keeps it right for momentum and Adam.
+// taken, not to the gradient, keeps it right for momentum and Adam. A held bias
+// cannot move, so its unit's weights see the centre 0 on the other layer.
 type stepper struct {
 	settings Settings
 
@@ -84,6 +85,8 @@ func (p *Parameters) Step(batch, chains Phase, rate, share float64) error {
 	if p.overflow.Load() {
 		return p.loop.Diverged("weights")
 	}
+	hold(p.Visible.bias.Next, p.Visible.bias.Values, p.Visible.held)
+	hold(p.Hidden.bias.Next, p.Hidden.bias.Values, p.Hidden.held)
 	p.loop.Swap()
 	if !p.Packed.SetLayers(p.Visible.current(), p.Hidden.current(), p.weights.Values, 1/p.Temperature) {
 		p.loop.Swap()
@@ -156,10 +159,17 @@ func (p *Parameters) stepWeightRow(worker, j int, product []float32) {
 
 	simd.WeightedSum(grad, share*visibleGain*hiddenGain, product,
 		hiddenOffset-p.Hidden.Center[j], p.Visible.grad, -p.Hidden.grad[j], p.storedCenter)
+	if _, held := slices.BinarySearch(p.Hidden.held, int32(j)); held {
+		simd.AddScaled(grad, grad, p.Hidden.grad[j], p.Visible.Center)
+	}
+	for _, i := range p.Visible.held {
+		grad[i] += p.Hidden.Center[j] * p.Visible.grad[i]
+	}
 	if s.L1 != 0 || s.L2 != 0 {
 		simd.Penalize(grad, present, share*s.L1, share*s.L2)
 	}
 	p.loop.Step(next, p.weights, first, grad, p.size.Rate)
+	hold(next, present, s.Held.weightsOf(j))
 	if !p.Packed.SetWeights(j, next, 1/p.Temperature) {
 		p.overflow.Store(true)
 	}

@@ -29,6 +29,23 @@ func SegmentSuffix(k int) string {
 	return "." + strconv.Itoa(k)
 }
 
+// parameter is a field of a description with a value for each unit, and its name in files.
+type parameter struct {
+	name   string
+	values *[]float64
+	used   bool
+}
+
+// potential lists the parameters that the potential of some kind has.
+func (d *Description) potential() []parameter {
+	family := Families[d.Kind]
+	return []parameter{
+		{"scale", &d.Scale, family.HasScale},
+		{"negative_scale", &d.NegativeScale, family.HasSides},
+		{"threshold", &d.Threshold, family.HasSides},
+	}
+}
+
 // Put adds the layer to f. Its name is [Visible] or [Hidden], and every name in
 // the file starts with prefix.
 func (l *Layer) Put(f *tensorfile.File, prefix, name string) {
@@ -36,8 +53,10 @@ func (l *Layer) Put(f *tensorfile.File, prefix, name string) {
 	for k, d := range l.Describe() {
 		entry, tensor, suffix := prefix+name, prefix+name[:1], SegmentSuffix(k)
 		f.PutFloats(tensor+"bias"+suffix, d.Bias)
-		if d.Scale != nil {
-			f.PutFloats(tensor+"scale"+suffix, d.Scale)
+		for _, p := range d.potential() {
+			if p.used {
+				f.PutFloats(tensor+p.name+suffix, *p.values)
+			}
 		}
 		if d.States != 0 {
 			f.Meta[entry+".states"+suffix] = strconv.Itoa(d.States)
@@ -75,9 +94,11 @@ func GetLayer(f *tensorfile.File, prefix, name string) (*Layer, error) {
 		if len(d.Bias) == 0 {
 			return nil, fmt.Errorf("the model has 0 %s units", name)
 		}
-		if scale := tensor + "scale" + suffix; f.Has(scale) || Families[kind].HasScale {
-			if d.Scale, err = f.Floats(scale, len(d.Bias)); err != nil {
-				return nil, err
+		for _, p := range d.potential() {
+			if name := tensor + p.name + suffix; p.used || f.Has(name) {
+				if *p.values, err = f.Floats(name, len(d.Bias)); err != nil {
+					return nil, err
+				}
 			}
 		}
 		segments = append(segments, d)

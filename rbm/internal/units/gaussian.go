@@ -1,7 +1,6 @@
 package units
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/train"
-	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // The rate is low because too large a step of an unbounded unit grows without limit.
@@ -20,31 +18,13 @@ var gaussianFamily = &Family{Name: "gaussian", RateDivisor: 5, Unbounded: true, 
 type gaussian struct{ scale []float64 }
 
 func newGaussian(d *Description) (Kind, error) {
-	if d.Scale == nil {
-		d.Scale = slices.Repeat([]float64{1}, len(d.Bias))
-	}
-	if len(d.Scale) != len(d.Bias) {
-		return nil, fmt.Errorf("has %d scales for %d units", len(d.Scale), len(d.Bias))
-	}
-	for i, s := range d.Scale {
-		if !(s > 0) || math.IsInf(s, 1) {
-			return nil, fmt.Errorf("has the scale %g at unit %d; it must be positive and finite", s, i)
-		}
-	}
-	return &gaussian{slices.Clone(d.Scale)}, nil
+	scale, err := perUnit("scale", d.Scale, slices.Repeat([]float64{1}, len(d.Bias)), true)
+	return &gaussian{scale}, err
 }
 
 func (*gaussian) Values() []float64 { return nil }
 
-func (*gaussian) Refuse(value float64) string {
-	if !valid.Finite(value) {
-		return missingRemedy
-	}
-	if math.Abs(value) > 1e15 {
-		return "its square is too large for the float32 kernels; change the column's unit"
-	}
-	return ""
-}
+func (*gaussian) Refuse(value float64) string { return refuseReal(value) }
 
 func (*gaussian) Coding() (gain, offset float64) { return 1, 0 }
 
@@ -82,7 +62,7 @@ func (u *gaussian) BaseRate(dst []float64, i int, mean []float64, _ float64) {
 func (*gaussian) GuessBaseRates(bias []float64) [][]float64 { return [][]float64{bias} }
 
 func (u *gaussian) Tempered(beta float64) Kind {
-	return &gaussian{floats.ScaleTo(make([]float64, len(u.scale)), 1/math.Sqrt(beta), u.scale)}
+	return &gaussian{scaled(1/math.Sqrt(beta), u.scale)}
 }
 
 func (u *gaussian) Mapped(bias, origin, unit []float64) Kind {
@@ -95,7 +75,7 @@ func (u *gaussian) Mapped(bias, origin, unit []float64) Kind {
 
 // LogScaleGradient uses that a potential is proportional to 1/scale².
 func (*gaussian) LogScaleGradient(excess []float64) []float64 {
-	return floats.ScaleTo(make([]float64, len(excess)), 2, excess)
+	return scaled(2, excess)
 }
 
 func (u *gaussian) Describe(d *Description) { d.Scale = slices.Clone(u.scale) }
@@ -138,15 +118,6 @@ func (r *gaussianRoutines) Potential(dst []float64, l Lanes) {
 	l.Machine.Project(dst, l.Scratch, r.inverseVariance)
 	floats.Scale(0.5, dst)
 }
-
-const (
-	// minScaleRatio bounds how far a learned scale can shrink. That of a constant
-	// column would shrink for ever.
-	minScaleRatio = 0.01
-	// maxScales is the distance from 0, in scales, at which a float32 can no longer
-	// hold a unit's noise.
-	maxScales = 1e6
-)
 
 // scaleLearner learns the logarithms of the scales.
 type scaleLearner struct {

@@ -14,7 +14,7 @@ import (
 )
 
 // Families lists the kinds, in the order of the constants of package rbm.
-var Families = []*Family{binaryFamily, spinFamily, gaussianFamily, categoricalFamily}
+var Families = []*Family{binaryFamily, spinFamily, gaussianFamily, categoricalFamily, reluFamily, doubleReLUFamily}
 
 // Family is what is known of a kind before it has a size and parameters.
 type Family struct {
@@ -31,10 +31,11 @@ type Family struct {
 	Quadratic bool
 	// Symmetric is set if a variable has two values that differ only in sign.
 	Symmetric bool
-	// VisibleOnly keeps the kind out of the hidden layer.
-	VisibleOnly bool
-	// HasScale and HasStates say which fields of a [Description] the kind uses.
-	HasScale, HasStates bool
+	// VisibleOnly and HiddenOnly keep the kind out of the other layer.
+	VisibleOnly, HiddenOnly bool
+	// HasScale, HasStates and HasSides say which fields of a [Description] the kind
+	// uses. The last stands for NegativeScale and Threshold.
+	HasScale, HasStates, HasSides bool
 
 	// build checks a description, and fills in its defaults. The message of its
 	// error continues "the visible layer …".

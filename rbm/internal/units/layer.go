@@ -18,6 +18,8 @@ type Description struct {
 	Bias, Scale []float64
 	States      int
 	Alphabet    string
+
+	NegativeScale, Threshold []float64
 }
 
 // Segment is a run of variables of one kind.
@@ -87,6 +89,10 @@ func (l *Layer) add(name string, d Description) error {
 	switch {
 	case family.VisibleOnly && name != Visible:
 		return fmt.Errorf("is %s, which only the visible layer can be", family.Name)
+	case family.HiddenOnly && name != Hidden:
+		return fmt.Errorf("is %s, which only the hidden layer can be", family.Name)
+	case (d.NegativeScale != nil || d.Threshold != nil) && !family.HasSides:
+		return fmt.Errorf("is %s, so it cannot have a NegativeScale or a Threshold", family.Name)
 	case len(d.Bias) == 0:
 		return errors.New("has no units")
 	case d.Scale != nil && !family.HasScale:
@@ -188,6 +194,16 @@ func (l *Layer) Coding() (gain, offset float64) { return l.Segments[0].Coding() 
 func (l *Layer) Locate(i int) (*Segment, int) {
 	s := l.Segments[l.segmentOf[i]]
 	return s, i - s.FirstVariable
+}
+
+// VariableOfUnits returns the variable to which each unit belongs.
+func (l *Layer) VariableOfUnits() (variables []int) {
+	for _, s := range l.Segments {
+		for unit := range s.Variables * s.Width {
+			variables = append(variables, s.FirstVariable+unit/s.Width)
+		}
+	}
+	return variables
 }
 
 // Values is [Kind.Values] of variable i.
