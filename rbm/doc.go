@@ -6,9 +6,11 @@
 //
 //	E(v, h) = Q(v) + Q(h) − a·v − b·h − vᵀWh,     p(v, h) = exp(−E) / Z
 //
-// Each layer is [Binary], [Spin] or [Gaussian], and the visible one may be
-// [Categorical]. Q is Σ x²/(2s²) on a Gaussian layer with scales s, and 0 on the
-// others. Given one layer, the variables of the other are independent, in the
+// Each layer is [Binary], [Spin] or [Gaussian]. The visible one may also be
+// [Categorical], and the hidden one [ReLU] or [DoubleReLU]. Q is 0 on a discrete layer,
+// and Σ u²/(2s²) on a Gaussian or ReLU layer with scales s. A double ReLU has the scales
+// s₊ and s₋ on the two sides of 0, and adds θ|u| (Tubiana, Cocco and Monasson, eLife 2019).
+// Given one layer, the variables of the other are independent, in the
 // field x = b + Wᵀv or x = a + Wh:
 //
 //	kind          distribution            ψ(x), the log normaliser
@@ -16,8 +18,11 @@
 //	Spin          P(+1) = σ(2x)           log 2cosh x
 //	Gaussian      N(s²x, s²)              s²x²/2 + log(√(2π)·s)
 //	Categorical   softmax(x)              log Σ eˣ
+//	ReLU          N(s²x, s²) for u ≥ 0    log M(x, s)
+//	DoubleReLU    one piece on each side  log(M(x − θ, s₊) + M(−x − θ, s₋))
 //
-// So the hidden layer can be summed out: log p(v) = −f(v) − log Z, with the free
+// Here M(x, s) = √(2π)·s·exp(s²x²/2)·Φ(sx), and Φ is the normal distribution function.
+// The hidden layer can be summed out: log p(v) = −f(v) − log Z, with the free
 // energy f(v) = Q(v) − a·v − Σ ψ(b + Wᵀv). A model has no temperature of its own;
 // see [Model.Tempered].
 //
@@ -28,7 +33,8 @@
 // model, and a [Method] says how the second average is sampled. By default the
 // gradient is centred (Melchior, Fischer and Wiskott, "How to Center Deep
 // Boltzmann Machines", JMLR 2016). Any thermostat of package thermo can set the
-// temperature.
+// temperature. [TrainSettings].Mask keeps chosen weights at 0, and [Fixed] keeps
+// weights and biases at their first values.
 //
 // # Clustered data
 //

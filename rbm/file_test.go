@@ -76,7 +76,7 @@ func TestLoadRefuses(t *testing.T) {
 	for want, damage := range map[string]func(*tensorfile.File){
 		"upgrade Boltzmann":       func(f *tensorfile.File) { f.Meta["boltzmann.version"] = "2" },
 		`of kind "dbm"`:           func(f *tensorfile.File) { f.Meta["boltzmann.kind"] = "dbm" },
-		`unknown kind of layer`:   func(f *tensorfile.File) { f.Meta["hidden"] = "relu" },
+		`unknown kind of layer`:   func(f *tensorfile.File) { f.Meta["hidden"] = "softsign" },
 		`no tensor "hscale"`:      func(f *tensorfile.File) { f.Meta["hidden"] = "gaussian" },
 		"cannot have scales":      func(f *tensorfile.File) { f.PutFloats("hscale", []float64{1}) },
 		"save its transpose":      func(f *tensorfile.File) { f.PutFloats("weight_matrix", []float64{1, 2}, 1, 2) },

@@ -37,7 +37,7 @@ func TestDoubleReLUPotentialsStepAlongTheGradient(t *testing.T) {
 }
 
 // Two peaks of unequal weight are beyond one Gaussian unit.
-func TestADoubleReLULearnsTwoPeaks(t *testing.T) {
+func TestRectifiedUnitsFitTwoPeaksBetter(t *testing.T) {
 	skipIfShort(t)
 	const columns, noise = 12, 0.25
 	data := generated(2000, columns, func(rng *rand.Rand, row, _ int) float64 {
@@ -49,5 +49,7 @@ func TestADoubleReLULearnsTwoPeaks(t *testing.T) {
 	fit := func(kind Kind) float64 {
 		return exactLogLikelihood(t, must(Train(t.Context(), data, TrainSettings{HiddenKind: kind, Hidden: 1, Updates: 3000})), data)
 	}
-	t.Log(fit(Gaussian), fit(ReLU), fit(DoubleReLU), fit(Binary))
+	gaussian := fit(Gaussian)
+	assert.Greater(t, fit(ReLU), gaussian+0.01)
+	assert.Greater(t, fit(DoubleReLU), gaussian+0.01)
 }
