@@ -42,15 +42,13 @@ func clustered(visible, hidden Kind) *Model {
 	shape := randomModel(visible, hidden, 8, 1, 0, 1)
 	v, w := shape.Visible(), shape.Weights()
 	visibleGain, _ := shape.core.Visible.Coding()
-	size := map[Kind]float64{Binary: 2.4, Spin: 1.2, Gaussian: 0.9, ReLU: 1, DoubleReLU: 0.9}[hidden] / visibleGain
+	size := map[Kind]float64{Binary: 2.4, Spin: 1.2, Gaussian: 0.9, ReLU: 1.5, DoubleReLU: 0.9}[hidden] / visibleGain
 	for i := range v.Bias {
 		w.Set(i, 0, size*float64(1-2*(i%2)))
 		if visible == Categorical {
 			w.Set(i, 0, size*float64(i%3-1)*0.7)
 		}
-		if hidden == Binary {
-			v.Bias[i] = -w.At(i, 0) / 2
-		}
+		v.Bias[i] = map[Kind]float64{Binary: -0.5, ReLU: -1.6}[hidden] * w.At(i, 0)
 	}
 	return must(New(v, Layer{Kind: hidden, Bias: []float64{0}}, w))
 }
@@ -235,7 +233,7 @@ func TestReportsAndThermostatCadence(t *testing.T) {
 				flip = float64(floats.Count(func(d float64) bool { return d != 0 }, flat(before))) / (40 * 8)
 				assert.InDelta(t, flip, r.Flip, 1e-12)
 			}
-			assert.Equal(t, hidden != Gaussian, r.HiddenFlip > 0)
+			assert.Equal(t, truth.core.Hidden.Discrete(), r.HiddenFlip > 0)
 			mean.Flip, mean.Gap = mean.Flip+flip/3, mean.Gap+r.Gap/3
 		}
 		require.Len(t, thermostat.seen, 1)
