@@ -43,8 +43,9 @@ func (m *Machine) setKeys(keys []uint64, lanes int) {
 	checkLen("keys", len(keys), lanes)
 	n := roundUp(lanes, lineFloats)
 	m.keyLow, m.keyHigh = sized(m.keyLow, n), sized(m.keyHigh, n)
+	low, high := m.keyLow[:len(keys)], m.keyHigh[:len(keys)]
 	for lane, key := range keys {
-		m.keyLow[lane], m.keyHigh[lane] = uint32(key), uint32(key>>32)
+		low[lane], high[lane] = uint32(key), uint32(key>>32)
 	}
 }
 

@@ -21,6 +21,14 @@ func (k Key) At(i int) Key {
 	return Key(mix(uint64(k) ^ mix(uint64(i))))
 }
 
+// EachAt stores At(i) of each of the keys in dst, in half the time of separate calls.
+func EachAt(dst []uint64, keys []Key, i int) {
+	mixed, dst := mix(uint64(i)), dst[:len(keys)]
+	for j, k := range keys {
+		dst[j] = mix(uint64(k) ^ mixed)
+	}
+}
+
 // Seed restarts src on the stream, without allocating.
 func (k Key) Seed(src *rand.PCG) {
 	src.Seed(uint64(k), mix(uint64(k)))

@@ -42,3 +42,9 @@ func TestSeedRestartsWithoutAllocating(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { k.Seed(src) }))
 	assert.Equal(t, k.Rand().Uint64(), src.Uint64())
 }
+
+func TestEachAtIsAt(t *testing.T) {
+	keys, got := []Key{New(1, "a"), New(2, "b")}, make([]uint64, 2)
+	EachAt(got, keys, 7)
+	assert.Equal(t, []uint64{uint64(keys[0].At(7)), uint64(keys[1].At(7))}, got)
+}

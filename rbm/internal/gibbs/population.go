@@ -77,9 +77,7 @@ func (p *Population) SeedEach(key func(lane int) stream.Key) {
 
 // nextKeys returns the lanes' random keys for one draw.
 func (p *Population) nextKeys() []uint64 {
-	for i, s := range p.streams {
-		p.keys[i] = uint64(s.At(p.draws))
-	}
+	stream.EachAt(p.keys, p.streams, p.draws)
 	p.draws++
 	return p.keys
 }
