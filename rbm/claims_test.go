@@ -129,7 +129,7 @@ func TestClaimSetPointOnMNIST(t *testing.T) {
 	trainSet, testSet := mnist.Sample()
 	train, test := trainSet.Threshold(), testSet.Threshold()
 	blank := newModel(must(TrainSettings{Hidden: 16}.shape(784)))
-	baseRate := must(blank.baseRate(train))
+	baseRate := must(blank.baseRate(t.Context(), train))
 	score := func(thermostat func() thermo.Thermostat) float64 {
 		scores := make([]float64, 3)
 		for seed := range uint64(3) {

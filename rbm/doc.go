@@ -39,7 +39,7 @@
 // # Clustered data
 //
 // Gibbs chains cannot pass between distant modes, so [PCD] and [CD] get their
-// weights wrong, and so does [Model.Sample]. The models along a training run
+// weights wrong. The models along a training run
 // overlap, though, and make a ladder on which replica exchange does pass: a
 // [Trajectory] (Béreux and others, arXiv:2405.15376). The method [PTT] trains on
 // that ladder; under any other, a [Recorder] keeps it. A [LikelihoodCurve] anneals
@@ -47,10 +47,11 @@
 //
 // # Likelihood
 //
-// [Model.LogLikelihood] needs log Z. [Model.ExactLogZ] gives it when one layer is
-// small. Otherwise [Model.AIS] and [Model.RAISE] estimate it from below and from
-// above (Salakhutdinov and Murray, "On the Quantitative Analysis of Deep Belief
-// Networks", ICML 2008; Burda, Grosse and Salakhutdinov, arXiv:1412.8566).
+// [Model.LogLikelihood] needs log Z. [Model.LogZ] gives it: by an exact sum when one
+// layer is small, and otherwise by annealed importance sampling that checks itself,
+// [Model.AIS] (Salakhutdinov and Murray, "On the Quantitative Analysis of Deep Belief
+// Networks", ICML 2008). [Model.RAISE] anneals in reverse, for a conservative likelihood
+// (Burda, Grosse and Salakhutdinov, arXiv:1412.8566).
 // Likelihoods of differently binarised data cannot be compared: one MNIST model
 // scores 16 nats better on thresholded pixels than on sampled ones.
 //

@@ -14,8 +14,10 @@ import (
 // ExactLogZ returns log Z by summing over all states of the smaller discrete
 // layer, on all cores. If those states times the other layer's units exceed 2³⁴
 // (a 784 × 24 model is just within), the error wraps [errors.ErrUnsupported].
-func (m *Model) ExactLogZ(ctx context.Context) (ebm.Estimate, error) {
-	logZ, err := m.core.LogZ(ctx)
+func (m *Model) ExactLogZ(ctx context.Context) (ebm.Estimate, error) { return m.exactLogZ(ctx, 0) }
+
+func (m *Model) exactLogZ(ctx context.Context, workers int) (ebm.Estimate, error) {
+	logZ, err := m.core.LogZ(ctx, workers)
 	if err != nil {
 		return ebm.Estimate{}, err
 	}

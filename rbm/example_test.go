@@ -29,7 +29,7 @@ func ExampleTrain() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	logZ, err := model.ExactLogZ(ctx)
+	logZ, err := model.LogZ(ctx, rbm.LogZSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}

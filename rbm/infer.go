@@ -56,7 +56,7 @@ func (m *Model) FreeEnergies(data mat.Matrix) ([]float64, error) {
 }
 
 // LogLikelihood returns the mean of log p(v) over the rows of data, in nats,
-// given log Z from [Model.ExactLogZ], [Model.AIS] or [Model.RAISE]. The data
+// given log Z from [Model.LogZ] or another estimator. The data
 // count as fixed, so the standard error is that of log Z.
 //
 // It is an error if logZ would give a row a probability above 1, which proves
@@ -68,7 +68,7 @@ func (m *Model) LogLikelihood(data mat.Matrix, logZ ebm.Estimate) (ebm.Estimate,
 	}
 	const rounding = 1e-3 // of the float32 kernels behind an estimate
 	if row := floats.MinIdx(f); m.core.Visible.Discrete() && !(logZ.Value+5*logZ.StdErr+rounding >= -f[row]) {
-		return ebm.Estimate{}, fmt.Errorf("rbm: log Z cannot be %v, since row %d alone contributes %g; anneal with more steps",
+		return ebm.Estimate{}, fmt.Errorf("rbm: log Z cannot be %v, since row %d alone contributes %g; use Model.LogZ",
 			logZ, row, -f[row])
 	}
 	logZ.Value = -stat.Mean(f, nil) - logZ.Value

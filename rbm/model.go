@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -14,6 +15,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/core"
 	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+	"github.com/boltzmann/boltzmann/rbm/internal/modes"
 	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
@@ -28,7 +30,8 @@ type Model struct {
 
 	// Made on first use.
 	packed      func() (*gibbs.Packed, error)
-	ownBaseRate func() ([]float64, error)
+	ownBaseRate atomic.Pointer[[]float64]
+	ownAtlas    atomic.Pointer[modes.Atlas]
 }
 
 var _ interface {
@@ -68,15 +71,7 @@ func newModel(c *core.Model) *Model {
 	if c == nil {
 		return nil
 	}
-	m := &Model{core: c, packed: sync.OnceValues(func() (*gibbs.Packed, error) { return gibbs.Pack(c, gibbs.Origin(c)) })}
-	m.ownBaseRate = sync.OnceValues(func() ([]float64, error) {
-		packed, err := m.packed()
-		if err != nil {
-			return nil, err
-		}
-		return gibbs.FindBaseRate(c, packed)
-	})
-	return m
+	return &Model{core: c, packed: sync.OnceValues(func() (*gibbs.Packed, error) { return gibbs.Pack(c, gibbs.Origin(c)) })}
 }
 
 // wrap names the package in an error that leaves it.

@@ -1,6 +1,7 @@
 // Evaluate finds log Z of a saved RBM, and its log-likelihood on MNIST's test
 // images if it is given them: exactly if the model is small enough, and else by
-// annealed importance sampling, forwards and in reverse.
+// checked annealing, forwards and in reverse. It fails, with the reason, if the
+// result cannot be trusted.
 package main
 
 import (
@@ -24,8 +25,9 @@ var (
 	modelPath = flag.String("model", "", "safetensors `file` (default: train a small model on the built-in digits)")
 	dataDir   = flag.String("data", "", "`folder` of the MNIST files")
 	threshold = flag.Bool("threshold", false, "threshold the pixels of -data, where the default samples them")
-	steps     = flag.Int("steps", 20_000, "steps of annealing")
-	chains    = flag.Int("chains", 256, "annealing runs")
+	anneal    = flag.Bool("anneal", false, "anneal even if the exact sum is quick")
+	steps     = flag.Int("steps", 0, "steps of one unchecked run of annealing (default: as many as the checks need)")
+	chains    = flag.Int("chains", 0, "chains of one unchecked run of annealing")
 	out       = flag.String("out", "out/evaluate", "`folder` for the plots and summary.json")
 	seed      = flag.Uint64("seed", 1, "seed of the random numbers")
 	quick     = flag.Bool("quick", false, "run a small version that takes a few seconds")
@@ -37,9 +39,6 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(ebm.PrepareOutput(*out, os.Stderr))
-	if *quick {
-		*steps = 200
-	}
 	ctx, summary := context.Background(), map[string]any{}
 	model, train, test := load(ctx)
 	if test != nil {
@@ -57,25 +56,44 @@ func main() {
 		}
 	}
 
-	if logZ, err := model.ExactLogZ(ctx); !errors.Is(err, errors.ErrUnsupported) {
-		check(err)
+	s := rbm.AISSettings{Data: train, Steps: *steps, Chains: *chains, Seed: *seed, Observer: figure.Progress(os.Stderr, "annealing")}
+	logZ := findLogZ(ctx, model, s, summary)
+	if logZ.ESS == 0 {
 		summary["method"] = "exact"
 		report("", "exact", logZ)
 	} else {
-		s := rbm.AISSettings{Data: train, Steps: *steps, Chains: *chains, Seed: *seed, Observer: figure.Progress(os.Stderr, "annealing")}
-		ais, err := model.AIS(ctx, s)
-		check(err)
-		summary["method"], summary["ess"], summary["var_log_weight"] = "ais", ais.LogZ.ESS, ais.VarLogWeight
-		report("", "AIS", ais.LogZ)
-		if test != nil {
-			s.Observer = figure.Progress(os.Stderr, "annealing in reverse")
-			logZ, err := model.RAISE(ctx, test, s)
+		summary["method"], summary["ess"] = "ais", logZ.ESS
+		report("", "AIS", logZ)
+	}
+	if logZ.ESS > 0 && test != nil {
+		s.Observer = figure.Progress(os.Stderr, "annealing in reverse")
+		reverse, err := model.RAISE(ctx, test, s)
+		if _, refused := errors.AsType[*ebm.UnreliableError](err); refused {
+			log.Println(err) // the forward result has passed its own checks
+		} else {
 			check(err)
-			report("_raise", "RAISE", logZ)
+			report("_raise", "RAISE", reverse)
 		}
 	}
 	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
+}
+
+// findLogZ calls LogZ, which is all that most programs need. Where that would anneal
+// anyway it calls AIS, which also takes a budget and describes the chains' weights.
+func findLogZ(ctx context.Context, model *rbm.Model, s rbm.AISSettings, summary map[string]any) ebm.Estimate {
+	if visible, hidden := model.Dims(); !*anneal && min(visible, hidden) <= 22 {
+		logZ, err := model.LogZ(ctx, rbm.LogZSettings{Data: s.Data, Seed: s.Seed, Observer: s.Observer})
+		check(err)
+		return logZ
+	}
+	ais, err := model.AIS(ctx, s)
+	check(err)
+	for _, warning := range ais.Warnings {
+		log.Println("warning:", warning)
+	}
+	summary["var_log_weight"] = ais.VarLogWeight
+	return ais.LogZ
 }
 
 // load returns the model, and binarised images if there are any for it.

@@ -76,20 +76,18 @@ func newThermostat(name string) (t thermo.Thermostat) {
 func (r recipe) score(ctx context.Context, model *rbm.Model, summary map[string]any) {
 	record := func(key string, logZ ebm.Estimate) { summary[key], summary[key+"_se"] = logZ.Value, logZ.StdErr }
 	s := r.ais
-	s.Observer = figure.Progress(os.Stderr, "annealing")
-	ais, err := model.AIS(ctx, s)
+	logZ, err := model.LogZ(ctx, rbm.LogZSettings{Data: s.Data, Seed: s.Seed, Observer: figure.Progress(os.Stderr, "annealing")})
 	check(err)
-	likelihood, err := model.LogLikelihood(r.test, ais.LogZ)
+	likelihood, err := model.LogLikelihood(r.test, logZ)
 	check(err)
-	fmt.Printf("test log-likelihood %v nats (%s pixels); log Z = %v, ESS %.0f of %d\n", likelihood, r.pixels, ais.LogZ, ais.LogZ.ESS, s.Chains)
-	summary["test_log_likelihood"], summary["binarisation"], summary["ess"] = likelihood.Value, r.pixels, ais.LogZ.ESS
-	record("log_z", ais.LogZ)
+	fmt.Printf("test log-likelihood %v nats (%s pixels); log Z = %v\n", likelihood, r.pixels, logZ)
+	summary["test_log_likelihood"], summary["binarisation"], summary["ess"] = likelihood.Value, r.pixels, logZ.ESS
+	record("log_z", logZ)
 	if !r.crossCheck {
 		return
 	}
 
-	// AIS errs on the side of a good likelihood. A longer ladder and a reverse
-	// run would both show it.
+	// Plain annealing, forwards on a long ladder and in reverse, gives independent values.
 	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, figure.Progress(os.Stderr, "annealing, twice the steps")
 	doubled, err := model.AIS(ctx, s)
 	check(err)

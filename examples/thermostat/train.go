@@ -37,7 +37,7 @@ func train(ctx context.Context, name string, thermostat thermo.Thermostat) (h hi
 		if done%200 != 0 {
 			continue
 		}
-		logZ, err := trainer.Model().ExactLogZ(ctx)
+		logZ, err := trainer.Model().LogZ(ctx, rbm.LogZSettings{})
 		check(err)
 		likelihood, err := trainer.Model().LogLikelihood(data, logZ)
 		check(err)

@@ -16,13 +16,13 @@ import (
 
 // writeSamples draws from fresh chains, and shows the samples beside the data.
 func writeSamples(ctx context.Context, model *rbm.Model, data mat.Matrix, width int) {
-	s := rbm.SampleSettings{Chains: 256, Sweeps: 2000, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
+	s := rbm.SampleSettings{Chains: 256, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
 	if *quick {
 		s.Sweeps = 200
 	}
 	samples, err := model.Sample(ctx, s)
 	check(err)
-	fmt.Printf("the samples' last sweep changed %.1f%% of the hidden units (near 0%% would mean frozen chains)\n", 100*samples.HiddenFlip)
+	fmt.Printf("the samples' last sweep changed %.1f%% of the hidden units\n", 100*samples.HiddenFlip)
 	check(dataset.WriteNPY(filepath.Join(*out, "samples.npy"), samples.Visible))
 
 	shown := spreadRows(data, 2000)

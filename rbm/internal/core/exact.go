@@ -6,56 +6,133 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/internal/parallel"
 	"github.com/boltzmann/boltzmann/internal/simd"
+	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 // Limits on log₂ of the states enumerated times the other layer's units.
 const (
-	maxLogZWork    = 34
+	MaxLogZWork    = 34
 	maxMomentsWork = 30
 )
 
-// LogZ sums over all states of the smaller discrete layer, on all cores.
-func (m *Model) LogZ(ctx context.Context) (float64, error) {
-	s, states, err := m.SmallerSide(maxLogZWork)
+// enumeration lists the states of the smaller discrete layer. A state is a head and a
+// tail, and the tails' fields are prepared once.
+type enumeration struct {
+	Side
+	tailLength  int
+	tails       []units.FieldPart
+	tailWeights []float64
+	// headWeights holds the log sum over the states of each head.
+	headWeights []float64
+}
+
+func (m *Model) enumerate(ctx context.Context, workers int) (*enumeration, error) {
+	s, states, err := m.SmallerSide(MaxLogZWork)
+	if err != nil {
+		return nil, err
+	}
+	e, tailCount := &enumeration{Side: s}, 1
+	for tailCount*tailCount < states && tailCount*s.Other.Units() < 1<<15 {
+		e.tailLength, tailCount = e.tailLength+1, tailCount*len(s.Own.Values(e.tailLength))
+	}
+	e.tails, e.tailWeights = make([]units.FieldPart, tailCount), make([]float64, tailCount)
+	for k := range e.tails {
+		e.tails[k], e.tailWeights[k] = e.part(0, e.tailLength, k, slices.Clone(s.Other.Bias))
+	}
+	e.headWeights = make([]float64, states/tailCount)
+	return e, parallel.For(workers, len(e.headWeights), func(_, head int) error {
+		e.headWeights[head] = floats.LogSumExp(e.logWeights(head))
+		return ctx.Err()
+	})
+}
+
+// part adds to field the input from some variables in their index-th state. It returns
+// the sum, and what their biases add to the log weight.
+func (e *enumeration) part(first, length, index int, field []float64) (units.FieldPart, float64) {
+	var logWeight float64
+	for i, value := range e.NthState(make([]float64, length), first, index) {
+		unit, activity := e.Own.Encode(first+i, value)
+		simd.AddScaled(field, field, activity, e.Weights.RawRowView(unit))
+		logWeight += e.Own.Bias[unit] * activity
+	}
+	return e.Other.NewFieldPart(field), logWeight
+}
+
+// logWeights returns those of the states with the given head.
+func (e *enumeration) logWeights(index int) []float64 {
+	head, headWeight := e.part(e.tailLength, e.Own.Variables-e.tailLength, index, make([]float64, e.Other.Units()))
+	terms := make([]float64, len(e.tails))
+	for k, tail := range e.tails {
+		terms[k] = headWeight + e.tailWeights[k] + e.Other.LogNormOfParts(head, tail)
+	}
+	return terms
+}
+
+// LogZ sums over all states of the smaller discrete layer.
+func (m *Model) LogZ(ctx context.Context, workers int) (float64, error) {
+	e, err := m.enumerate(ctx, workers)
 	if err != nil {
 		return 0, err
 	}
-	// A state is a head and a tail; the tails' fields are prepared once.
-	tailLength, tailCount := 0, 1
-	for tailCount*tailCount < states && tailCount*s.Other.Units() < 1<<15 {
-		tailLength, tailCount = tailLength+1, tailCount*len(s.Own.Values(tailLength))
+	return floats.LogSumExp(e.headWeights), nil
+}
+
+// DrawExactly returns n independent draws of the visible variables, one a row.
+func (m *Model) DrawExactly(ctx context.Context, n int, key stream.Key, workers int) (*mat.Dense, error) {
+	e, err := m.enumerate(ctx, workers)
+	if err != nil {
+		return nil, err
 	}
-	part := func(first, length, index int, field []float64) (units.FieldPart, float64) {
-		var logWeight float64
-		for i, value := range s.NthState(make([]float64, length), first, index) {
-			unit, activity := s.Own.Encode(first+i, value)
-			simd.AddScaled(field, field, activity, s.Weights.RawRowView(unit))
-			logWeight += s.Own.Bias[unit] * activity
+	_, total := logspace.Weights(e.headWeights, e.headWeights)
+	rowsOf, rng := make([][]int, len(e.headWeights)), key.At(0).Rand()
+	cumulative := floats.CumSum(e.headWeights, e.headWeights)
+	for row := range n {
+		head := min(sort.SearchFloat64s(cumulative, total*(1-rng.Float64())), len(cumulative)-1)
+		rowsOf[head] = append(rowsOf[head], row)
+	}
+	visible := mat.NewDense(n, m.Visible.Variables, nil)
+	return visible, parallel.For(workers, len(rowsOf), func(_, head int) error {
+		if len(rowsOf[head]) == 0 {
+			return nil
 		}
-		return s.Other.NewFieldPart(field), logWeight
-	}
-	tails, tailWeights := make([]units.FieldPart, tailCount), make([]float64, tailCount)
-	for k := range tails {
-		tails[k], tailWeights[k] = part(0, tailLength, k, slices.Clone(s.Other.Bias))
-	}
-	sums := make([]float64, states/tailCount)
-	err = parallel.For(0, len(sums), func(_, index int) error {
-		head, headWeight := part(tailLength, s.Own.Variables-tailLength, index, make([]float64, s.Other.Units()))
-		terms := make([]float64, tailCount)
-		for k, tail := range tails {
-			terms[k] = tailWeights[k] + s.Other.LogNormOfParts(head, tail)
+		weights := e.logWeights(head)
+		logspace.Normalize(weights, weights)
+		for _, row := range rowsOf[head] {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			rng := key.At(1).At(row).Rand()
+			x := e.NthState(make([]float64, e.Own.Variables), 0, head*len(weights)+logspace.Pick(weights, rng.Float64()))
+			if e.Own != m.Visible {
+				x = e.DrawOther(x, rng)
+			}
+			visible.SetRow(row, x)
 		}
-		sums[index] = headWeight + floats.LogSumExp(terms)
-		return ctx.Err()
+		return nil
 	})
-	return floats.LogSumExp(sums), err
+}
+
+// QuickToSum reports whether LogZ costs no more than it does for so many states
+// opposite a layer of up to 1,024 two-state units. Other kinds cost about 32 times as much.
+func (m *Model) QuickToSum(budget float64) bool {
+	s, states, err := m.SmallerSide(MaxLogZWork)
+	if err != nil {
+		return false
+	}
+	cost := float64(states) * max(float64(s.Other.Units())/1024, 1)
+	if slices.ContainsFunc(s.Other.Segments, func(s *units.Segment) bool { return s.Width != 1 || len(s.Values()) != 2 }) {
+		cost *= 32
+	}
+	return cost <= budget
 }
 
 // SmallerSide returns the discrete layer with the fewer states, and their number.
@@ -76,7 +153,7 @@ func (m *Model) SmallerSide(maxWork float64) (Side, int, error) {
 	}
 	// Each state costs a logarithm or two, however few the other layer's units.
 	if work := bits(s.Own) + math.Log2(float64(max(s.Other.Units(), 64))); work > maxWork {
-		return Side{}, 0, fmt.Errorf("rbm: the smaller layer has 2^%.4g states, too many for an exact sum; use AIS: %w",
+		return Side{}, 0, fmt.Errorf("rbm: the smaller layer has 2^%.4g states, too many for an exact sum; use LogZ: %w",
 			bits(s.Own), errors.ErrUnsupported)
 	}
 	return s, int(math.Round(math.Exp2(bits(s.Own)))), nil
@@ -121,7 +198,7 @@ func (m *Model) ModelAverages(ctx context.Context) (*Averages, float64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	logZ, err := m.LogZ(ctx)
+	logZ, err := m.LogZ(ctx, 0)
 	if err != nil {
 		return nil, 0, err
 	}

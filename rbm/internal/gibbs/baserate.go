@@ -16,7 +16,7 @@ import (
 // the main mode, as they do from uniform noise on some models of digits. A lopsided
 // one tips the chains into one of two equal modes, so a guess displaces an earlier
 // one only if it finds clearly more of Z.
-func FindBaseRate(m *core.Model, packed *Packed) ([]float64, error) {
+func FindBaseRate(ctx context.Context, m *core.Model, packed *Packed) ([]float64, error) {
 	const chains, steps, clearly = 32, 300, 1.5
 	var (
 		best     []float64
@@ -25,7 +25,7 @@ func FindBaseRate(m *core.Model, packed *Packed) ([]float64, error) {
 	)
 	try := func(guess []float64) error {
 		path := NewPath(m, packed, guess, EvenBetas(steps))
-		result, err := tempering.AIS(context.Background(), path, tempering.AISSettings{Chains: chains, Workers: 1})
+		result, err := tempering.AIS(ctx, path, tempering.AISSettings{Chains: chains, Workers: 1})
 		if err == nil && (best == nil || result.LogZ.Value > most+clearly) {
 			best, bestPath, most = guess, path, result.LogZ.Value
 		}
@@ -36,7 +36,7 @@ func FindBaseRate(m *core.Model, packed *Packed) ([]float64, error) {
 			return nil, err
 		}
 	}
-	refined, err := bestPath.finalRates()
+	refined, err := bestPath.finalRates(ctx)
 	if err == nil {
 		err = try(refined)
 	}
@@ -44,13 +44,16 @@ func FindBaseRate(m *core.Model, packed *Packed) ([]float64, error) {
 }
 
 // finalRates returns the base rate that matches chains annealed along the path.
-func (l *Path) finalRates() ([]float64, error) {
+func (l *Path) finalRates(ctx context.Context) ([]float64, error) {
 	const chains = 128
 	p, err := l.NewChains(ebm.Streams{N: chains, Workers: 1}, "base rate")
 	if err != nil {
 		return nil, err
 	}
 	for _, beta := range l.betas[1:] {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		p.SetBeta(beta)
 		p.Sweep(nil, 1)
 	}

@@ -1,0 +1,34 @@
+package gibbs
+
+import "github.com/boltzmann/boltzmann/internal/kernel"
+
+// What package modes needs to make moves of its own between the draws.
+
+// Product returns the product that gives the block's field.
+func (b *Block) Product() kernel.Product { return b.product() }
+
+// Opposite returns the other layer.
+func (b *Block) Opposite() *Block { return b.opposite }
+
+// Changed must follow a change of State that no method of the block has made.
+func (b *Block) Changed() { b.opposite.fresh = false }
+
+// Linear returns a unit's own coefficient in the log density, as base + β·bias.
+func (l *PackedLayer) Linear(unit int) (base, bias float32) {
+	if l.base != nil {
+		base = l.base[unit]
+	}
+	return base, l.bias[unit]
+}
+
+// Decode turns what the kernels store, or means of it, into activities.
+func (l *PackedLayer) Decode(x []float64) { l.decode(x) }
+
+// Constant returns the term of the log density, at β = 1, that no unit changes.
+func (p *Packed) Constant() float64 { return p.constant }
+
+// Betas returns the β of each chain, not to be written.
+func (p *Population) Betas() []float32 { return p.beta }
+
+// NextKeys returns a fresh random key for each lane, valid until the next draw.
+func (p *Population) NextKeys() []uint64 { return p.nextKeys() }

@@ -1,0 +1,234 @@
+package modes
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/internal/logspace"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+)
+
+const (
+	searchIterations = 30
+	// A search makes between minStarts and maxStarts starts from each layer, minStarts at a time.
+	minStarts, maxStarts = 128, 512
+	// maxParents bounds the chains from which it starts.
+	maxParents = 128
+	// negligible is the logarithm of the share of Z below which a mode is ignored.
+	negligible = -10
+)
+
+// mode is a fixed point of the mean-field equations that differs from its parent, the
+// fixed point of a chain.
+type mode struct {
+	// hidden holds the hidden units' means.
+	hidden []float64
+	// mask leads from the parent to the mode, and signs has the direction in which it
+	// changes each of its units. centers are halfway between the two.
+	mask           Move
+	signs, centers []float64
+	// slope is how much faster than its parent's the mode's log weight grows with β.
+	// Annealing is likeliest to miss a steep one, which matters only late on the path.
+	slope float64
+}
+
+// drawVisible returns a visible state within the mode.
+func (f mode) drawVisible(m *core.Model, src rand.Source) []float64 {
+	return m.HiddenSide().DrawOther(f.hidden, src)
+}
+
+// searcher looks for the modes of one model.
+type searcher struct {
+	model  *core.Model
+	packed *gibbs.Packed
+	// strongest lists the variables of each layer by falling barrier.
+	strongest [2][]int
+	// spans holds, for each unit, the change that counts as 1: two standard deviations
+	// if it is continuous.
+	spans [2][]float64
+}
+
+func newSearcher(m *core.Model, packed *gibbs.Packed) *searcher {
+	s := &searcher{model: m, packed: packed}
+	for layer, side := range [2]core.Side{m.VisibleSide(), m.HiddenSide()} {
+		barrier := barriers(side)
+		s.strongest[layer] = rows.Range(len(barrier))
+		slices.SortStableFunc(s.strongest[layer], func(a, b int) int { return cmp.Compare(barrier[b], barrier[a]) })
+		s.spans[layer] = variances(side.Own)
+		for _, segment := range side.Own.Segments {
+			for u, variance := range segment.Units(s.spans[layer]) {
+				if segment.Units(s.spans[layer])[u] = 1; segment.Values() == nil {
+					segment.Units(s.spans[layer])[u] = 2 * math.Sqrt(variance)
+				}
+			}
+		}
+	}
+	return s
+}
+
+// starts returns the number of starts from a layer: both signs of its strongest variables.
+func starts(variables int) int {
+	return min((2*variables+minStarts-1)/minStarts*minStarts, maxStarts)
+}
+
+// searchAffordable reports whether a search would add at most a tenth to a run of so many
+// sweeps of single chains, or at most double it and take a few hundredths of a second.
+func searchAffordable(m *core.Model, sweeps float64) bool {
+	cost := float64(2 * searchIterations * (starts(m.Visible.Variables) + starts(m.Hidden.Variables)))
+	return cost <= sweeps/10 || cost <= sweeps && cost*sweepCost(m) <= 1e8
+}
+
+// search returns the modes that may matter, steepest first. It starts from the visible
+// states of chains with the given log weights; logZ is +Inf if it is not known.
+func (s *searcher) search(ctx context.Context, chains *gibbs.Population, logWeights []float64, logZ float64, rng *rand.Rand) ([]mode, error) {
+	work, n := newMeanField(chains.Machine, s.packed, minStarts), min(chains.Lanes, maxParents)
+	stored := make([]float64, chains.Visible.Units())
+	for lane := range n {
+		chains.Visible.State.Lane(stored, lane)
+		work.means[0].SetLane(lane, stored)
+	}
+	parents, err := work.settle(ctx, 2*searchIterations, n)
+	if err != nil {
+		return nil, err
+	}
+	weights := logspace.Normalize(make([]float64, n), logWeights[:n])
+
+	var found []mode
+	for layer := range 2 {
+		for first := 0; first < starts(len(s.strongest[layer])); first += minStarts {
+			chosen := make([]int, minStarts)
+			for lane := range chosen {
+				chosen[lane] = logspace.Pick(weights, rng.Float64())
+				s.push(work, lane, layer, first+lane, parents[chosen[lane]], rng)
+			}
+			if work.fields[1-layer].means(work.means[1-layer]); layer == 0 {
+				work.update(0)
+			}
+			children, err := work.settle(ctx, searchIterations, minStarts)
+			if err != nil {
+				return nil, err
+			}
+			for lane, child := range children {
+				if f, ok := s.describe(child, parents[chosen[lane]], chains); ok && s.matters(child, parents, chosen[lane], weights, logZ) {
+					found = append(found, f)
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b mode) int { return cmp.Compare(b.slope, a.slope) })
+	var distinct []mode
+	for _, f := range found {
+		if !slices.ContainsFunc(distinct, func(d mode) bool { return d.mask.sameUnits(f.mask) }) {
+			distinct = append(distinct, f)
+		}
+	}
+	return distinct, nil
+}
+
+// push sets a lane's field on the layer opposite to the given one: the parent's, pushed
+// along the weights of one unit, or against them if start is odd. Discrete variables
+// with over a tenth of the unit's largest weight go all the way.
+func (s *searcher) push(work *meanField, lane, layer, start int, parent point, rng *rand.Rand) {
+	target := work.fields[1-layer]
+	segment, i := work.fields[layer].block.Locate(s.strongest[layer][start/2%len(s.strongest[layer])])
+	unit := segment.FirstUnit + i*segment.Width + rng.IntN(segment.Width)
+	weights := make([]float32, target.block.Units())
+	target.block.Product().Input(weights, unit)
+	largest := float64(max(slices.Max(weights), -slices.Min(weights)))
+
+	// Continuous variables have no end to go to, so they get the push of 1 to 16 such units.
+	const saturating = 1e4
+	sign, strength := float64(1-2*(start%2)), s.spans[layer][unit]*float64(int(1)<<rng.IntN(5))
+	pushed := slices.Clone(parent.fields[1-layer])
+	for _, segment := range target.block.Segments {
+		for u := segment.FirstUnit; u < segment.EndUnit(); u++ {
+			if w := float64(weights[u]); segment.Values() == nil {
+				pushed[u] += sign * strength * w
+			} else if math.Abs(w) > largest/10 {
+				pushed[u] += sign * saturating * w / largest
+			}
+		}
+	}
+	target.SetLane(lane, pushed)
+}
+
+// describe returns a child as a mode, unless no unit differs from the parent's by over
+// half its span. The mask is in the layer that differs less.
+func (s *searcher) describe(child, parent point, chains *gibbs.Population) (best mode, ok bool) {
+	least := math.Inf(1)
+	for layer, block := range [2]*gibbs.Block{chains.Visible, chains.Hidden} {
+		f, distance := mode{mask: Move{hidden: layer == 1}}, 0.0
+		delta := floats.SubTo(make([]float64, block.Units()), child.means[layer], parent.means[layer])
+		for u, d := range delta {
+			distance += math.Abs(d) / s.spans[layer][u]
+		}
+		for _, segment := range block.Segments {
+			for i := range segment.Variables {
+				first, d := segment.FirstUnit+i*segment.Width, segment.Of(delta, i)
+				up, down := first+floats.MaxIdx(d), first+floats.MinIdx(d)
+				if !(max(delta[up], -delta[down]) > s.spans[layer][first]/2) {
+					continue
+				}
+				c := change{variable: segment.FirstVariable + i, unit: min(up, down), partner: max(up, down)}
+				if segment.Values() == nil {
+					c.shift = float32(delta[first])
+				}
+				f.mask.changes = append(f.mask.changes, c)
+				f.signs = append(f.signs, math.Copysign(1/s.spans[layer][first], delta[c.unit]))
+				f.centers = append(f.centers, parent.means[layer][c.unit]+delta[c.unit]/2)
+			}
+		}
+		if len(f.signs) > 0 && distance < least {
+			best, least, ok = f, distance, true
+		}
+	}
+	if !ok {
+		return best, false
+	}
+	best.hidden, best.slope = slices.Clone(child.means[1]), child.pull-parent.pull
+	chains.Hidden.Decode(best.hidden)
+	for u, mean := range child.means[0] {
+		_, bias := chains.Visible.Linear(u)
+		best.slope += float64(bias) * (mean - parent.means[0][u])
+	}
+	return best, true
+}
+
+// matters reports whether a child may hold a share of Z that is not negligible. Its
+// bound can be far below its true weight in a large model, so it is also compared with
+// its parent, which stands for all the parents that are like it where the child differs.
+func (s *searcher) matters(child point, parents []point, chosen int, weights []float64, logZ float64) bool {
+	parent := parents[chosen]
+	if child.bound-logZ > negligible {
+		return true
+	}
+	if !(child.bound-parent.bound > negligible) {
+		return false
+	}
+	var share float64
+	for k, other := range parents {
+		if k != chosen && s.alike(other, parent, child) {
+			share += weights[k]
+		}
+	}
+	return child.bound-parent.bound+math.Log(share) > negligible
+}
+
+// alike reports whether other is near parent in every unit in which child is not.
+func (s *searcher) alike(other, parent, child point) bool {
+	for layer, spans := range s.spans {
+		for u, mean := range parent.means[layer] {
+			if math.Abs(child.means[layer][u]-mean) > 0.1*spans[u] && math.Abs(other.means[layer][u]-mean) > 0.25*spans[u] {
+				return false
+			}
+		}
+	}
+	return true
+}
