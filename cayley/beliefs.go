@@ -1,6 +1,7 @@
 package cayley
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,9 +58,9 @@ func (t *Tree) Propagate(ctx context.Context, beta float64, s PropagateSettings)
 	b, failures, err := refinement[Beliefs]{
 		limit: min(maxNodes, 1<<24/len(t.vertices)), observer: s.Observer,
 		run: func(g *grid, _ *Beliefs, observer func(ebm.Progress)) (*Beliefs, error) {
-			tree, err := t.checks.same.on(g)
+			tree, err := t.checks.same.on(ctx, g)
 			if err != nil {
-				return nil, err
+				return nil, cmp.Or(ctx.Err(), err)
 			}
 			if t != t.checks.same {
 				observer = nil

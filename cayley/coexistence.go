@@ -54,7 +54,7 @@ func coexistenceOn(ctx context.Context, g *grid, pair [2]*Phase) (*[2]*Phase, er
 			return nil, cmp.Or(ctx.Err(), stalledAt(p.Beta))
 		}
 		var err error
-		if pair[i], err = newPhase(ev); err != nil {
+		if pair[i], err = newPhase(ctx, ev); err != nil {
 			return nil, err
 		}
 	}
@@ -90,13 +90,13 @@ func (p *Phase) continueTo(ctx context.Context, beta float64) (*Phase, error) {
 		return p, nil
 	}
 	heading := math.Copysign(1, beta-p.Beta)
-	branch, err := newPath(p.equation, p.law, p.Beta, heading)
+	branch, err := newPath(ctx, p.equation, p.law, p.Beta, heading)
 	for err == nil {
 		if err = branch.advance(ctx); err != nil {
 			break
 		}
-		if r, ok := branch.passes(beta); ok {
-			return newPhase(r.evaluation)
+		if r, ok := branch.passes(ctx, beta); ok {
+			return newPhase(ctx, r.evaluation)
 		}
 		if branch.to.heading()*heading <= 0 {
 			err = stalledAt(branch.to.beta)

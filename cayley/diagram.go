@@ -162,11 +162,11 @@ func (t *tracer) run(ctx context.Context, m *Model, s ContinueSettings, other *t
 		t.crossSections = append(t.crossSections, &crossSection{beta: beta, found: found, unreached: slices.Clone(found.Phases)})
 		progress.Report(s.Observer, i+1, 2*len(shares))
 	}
-	origin, err := originPath(m)
+	origin, err := originPath(ctx, m)
 	if err != nil {
 		return err
 	}
-	first, err := newPhase(origin.to.evaluation)
+	first, err := newPhase(ctx, origin.to.evaluation)
 	if err == nil {
 		err = t.addBranch(ctx, first, 1)
 	}
@@ -221,7 +221,7 @@ type event struct {
 // follow returns the phases after seed, until the branch leaves the range or
 // meets a part of the diagram that is already traced.
 func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*Phase, error) {
-	p, err := newPath(seed.equation, seed.law, seed.Beta, heading)
+	p, err := newPath(ctx, seed.equation, seed.law, seed.Beta, heading)
 	if err != nil {
 		return nil, err
 	}
@@ -231,12 +231,12 @@ func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*P
 		if err := p.advance(ctx); err != nil {
 			return arm, err
 		}
-		events, err := t.events(p)
+		events, err := t.events(ctx, p)
 		if err != nil {
 			return arm, err
 		}
 		for _, s := range events {
-			phase, err := newPhase(s.evaluation)
+			phase, err := newPhase(ctx, s.evaluation)
 			if err != nil {
 				return arm, err
 			}
@@ -252,38 +252,38 @@ func (t *tracer) follow(ctx context.Context, seed *Phase, heading float64) ([]*P
 }
 
 // events returns the cross-sections and transitions of the latest step, and its end.
-func (t *tracer) events(p *path) ([]event, error) {
-	events, err := transitions(p)
+func (t *tracer) events(ctx context.Context, p *path) ([]event, error) {
+	events, err := transitions(ctx, p)
 	for _, at := range t.crossSections {
-		if r, ok := p.passes(at.beta); ok {
+		if r, ok := p.passes(ctx, at.beta); ok {
 			events = append(events, event{root: r, crossSection: at})
 		}
 	}
 	events = append(events, event{root: root{point: p.to, offset: p.length}})
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.offset, b.offset) })
-	return events, err
+	return events, cmp.Or(err, ctx.Err())
 }
 
-func transitions(p *path) ([]event, error) {
+func transitions(ctx context.Context, p *path) ([]event, error) {
 	if p.to.order == 1 {
 		return nil, nil // A cold chain's λ₂ rounds to 1, but never reaches it.
 	}
-	measure := func(at *point) ([]float64, error) {
-		values, err := at.spectrum()
+	measure := func(ctx context.Context, at *point) ([]float64, error) {
+		values, err := at.spectrum(ctx)
 		return growth(values, 1), err
 	}
-	before, errBefore := measure(p.from)
-	after, errAfter := measure(p.to)
+	before, errBefore := measure(ctx, p.from)
+	after, errAfter := measure(ctx, p.to)
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return nil, err
 	}
 	var events []event
 	for rank, end := crossingRanks(before, after); rank < end; rank++ {
-		r, err := p.crossing(measure, rank, before, after)
+		r, err := p.crossing(ctx, measure, rank, before, after)
 		if err != nil {
 			return nil, err
 		}
-		values, err := r.spectrum()
+		values, err := r.spectrum(ctx)
 		if err != nil {
 			return nil, err
 		}

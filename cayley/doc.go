@@ -75,6 +75,9 @@
 // error of λ₂ as it nears a divergence. A feature of the kernel that is narrower
 // than 1/64 can lie between all the points that are examined, and is then missed.
 //
+// A call whose context ends returns at once. An eigenvalue problem on a fine grid
+// cannot be interrupted, and then finishes in the background.
+//
 // # What to expect
 //
 // Away from bifurcations the number of phases is odd. At a continuous transition

@@ -129,11 +129,16 @@ func (ev *evaluation) system(border int) (*mat.Dense, []float64) {
 	return identityMinus(jacobian, border), ev.restrict(byBeta)
 }
 
-// newtonStep returns the step towards a solution, or false if there is none.
-func (ev *evaluation) newtonStep() ([]float64, bool) {
-	a, _ := ev.system(0)
-	step := slices.Clone(ev.defect)
-	return step, solveLinear(a, step) != 0
+// newtonStep returns the step towards a solution, or false if there is none or ctx has ended.
+func (ev *evaluation) newtonStep(ctx context.Context) ([]float64, bool) {
+	step, err := await(ctx, ev.grid, func() ([]float64, error) {
+		a, _ := ev.system(0)
+		if step := slices.Clone(ev.defect); solveLinear(a, step) != 0 {
+			return step, nil
+		}
+		return nil, errStalled
+	})
+	return step, err == nil
 }
 
 // newton solves the equation from start. If deflate is given, it may rescale
@@ -146,7 +151,7 @@ func (eq equation) newton(ctx context.Context, k *transfer, start []float64, def
 		if ev.solved() {
 			return ev, true
 		}
-		step, ok := ev.newtonStep()
+		step, ok := ev.newtonStep(ctx)
 		if !ok {
 			break
 		}
@@ -160,10 +165,10 @@ func (eq equation) newton(ctx context.Context, k *transfer, start []float64, def
 }
 
 // iterate applies T to the law up to the given number of times.
-func (eq equation) iterate(k *transfer, law []float64, steps int) []float64 {
+func (eq equation) iterate(ctx context.Context, k *transfer, law []float64, steps int) []float64 {
 	for range steps {
 		ev := eq.evaluate(k, eq.restrict(law))
-		if law = ev.image(); ev.solved() {
+		if law = ev.image(); ev.solved() || ctx.Err() != nil {
 			break
 		}
 	}

@@ -96,3 +96,28 @@ func TestCancellation(t *testing.T) {
 		assert.ErrorIs(t, err, context.Canceled)
 	}
 }
+
+func TestCancellationStopsTheTableOfAKernel(t *testing.T) {
+	for name, call := range map[string]func(context.Context, *cayley.Model) error{
+		"Solve": func(ctx context.Context, m *cayley.Model) error {
+			return errorOf(m.Solve(ctx, 1, cayley.SolveSettings{}))
+		},
+		"Critical": func(ctx context.Context, m *cayley.Model) error {
+			return errorOf(m.Critical(ctx, cayley.ThresholdSettings{}))
+		},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		calls := math.MinInt
+		m := newModel(t, func(t, u float64) float64 {
+			if calls++; calls == 5 {
+				cancel()
+			}
+			return t + u
+		}, 2, cayley.ModelSettings{Nodes: 8})
+		calls = 0
+		assert.ErrorIs(t, call(ctx, m), context.Canceled, name)
+		assert.Equal(t, 5, calls, name)
+		assert.NoError(t, call(t.Context(), m), "%s: the half-made table was not kept", name)
+		cancel()
+	}
+}

@@ -59,14 +59,14 @@ func (f *finder) try(ctx context.Context, starts []start) error {
 		eq := equation{f.Model, f.period, s.even}
 		law := slices.Clone(s.law)
 		floats.AddConst(-floats.LogSumExp(floats.AddTo(make([]float64, len(law)), law, f.logWeight)), law)
-		if ev, ok := eq.newton(ctx, f.transfer, eq.iterate(f.transfer, law, s.plainSteps), s.deflate); ok {
+		if ev, ok := eq.newton(ctx, f.transfer, eq.iterate(ctx, f.transfer, law, s.plainSteps), s.deflate); ok {
 			laws[i] = ev.law()
 		}
 		return ctx.Err()
 	})
 	for _, law := range laws {
 		if law != nil && (ctx.Err() == nil || len(f.found) == 0) {
-			if err := f.add(law); err != nil {
+			if err := f.add(ctx, law); err != nil {
 				return err
 			}
 		}
@@ -91,18 +91,18 @@ func (f *finder) knows(law []float64, radius float64) bool {
 
 // add keeps a solution if it is new, with its images under the symmetries of
 // the equation.
-func (f *finder) add(law []float64) error {
+func (f *finder) add(ctx context.Context, law []float64) error {
 	if f.knows(law, sameLaw) {
 		return nil
 	}
 	eq := equation{f.Model, f.period, f.field == 0 && distance(law, flipped(law)) < sameLaw}
 	ev := eq.evaluate(f.transfer, eq.restrict(law))
-	if step, ok := ev.newtonStep(); ok {
+	if step, ok := ev.newtonStep(ctx); ok {
 		if polished := eq.evaluate(f.transfer, floats.AddTo(step, step, eq.restrict(law))); polished.residual() < ev.residual() {
 			ev = polished
 		}
 	}
-	phase, err := newPhase(ev)
+	phase, err := newPhase(ctx, ev)
 	if err != nil {
 		return err
 	}
@@ -114,10 +114,10 @@ func (f *finder) add(law []float64) error {
 	}
 	f.found = append(f.found, solution{phase, radius})
 	if phase.Alternating {
-		err = f.add(ev.levels[0].image)
+		err = f.add(ctx, ev.levels[0].image)
 	}
 	if err == nil && f.field == 0 {
-		err = f.add(flipped(phase.law))
+		err = f.add(ctx, flipped(phase.law))
 	}
 	return err
 }
@@ -144,7 +144,7 @@ func (f *finder) fromNodes(ctx context.Context) error {
 		}
 	}
 	for _, hint := range f.hints {
-		if s := (start{law: hint.lawOn(f.nodes), even: hint.Symmetric}); s.even {
+		if s := (start{law: hint.lawOn(ctx, f.nodes), even: hint.Symmetric}); s.even {
 			even = append(even, s)
 		} else {
 			polarized = append(polarized, s)

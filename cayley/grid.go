@@ -1,6 +1,8 @@
 package cayley
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"slices"
 )
@@ -55,7 +57,7 @@ type grid struct {
 	peak      float64 // the largest |ξ|
 }
 
-func newGrid(q *quadrature, size int) (*grid, error) {
+func newGrid(ctx context.Context, q *quadrature, size int) (*grid, error) {
 	nodes, weights := q.rule(size)
 	g := &grid{quadrature: q, size: size, nodes: nodes}
 	for state := range nodes.states() {
@@ -63,8 +65,9 @@ func newGrid(q *quadrature, size int) (*grid, error) {
 		g.labels = append(g.labels, nodes.spin(state).Phi)
 	}
 	var err error
-	if g.edge, err = newEdge(q.kernel, g.nodes, g.nodes); err != nil {
-		return nil, err
+	kernel := func(t, u float64) float64 { return nanIfEnded(ctx, func() float64 { return q.kernel(t, u) }) }
+	if g.edge, err = newEdge(kernel, g.nodes, g.nodes); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	// No node lies on the border, which is where a kernel usually blows up.
 	if _, err = newEdge(q.kernel, support{0, 1}, support{0, 1}); err != nil {

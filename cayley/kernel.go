@@ -77,7 +77,7 @@ func Logistic(y, prediction float64) float64 {
 // The measure favours large |ξ|, so cooling it raises L. To make it favour
 // good fits, use L.Scaled(c, −1) with c at least the largest loss.
 func EmpiricalLoss(data mat.Matrix, f Predictor, loss Loss) (Kernel, error) {
-	if data == nil || f == nil || loss == nil {
+	if valid.IsNil(data) || f == nil || loss == nil {
 		return nil, errors.New("cayley: an empirical loss needs data, a predictor and a loss, and one of them is nil")
 	}
 	n, columns := data.Dims()

@@ -2,6 +2,7 @@ package cayley
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -61,8 +62,8 @@ const maxModelNodes, maxDiagramNodes = 256, 128
 func (m *Model) on(g *grid) *Model { return &Model{g, m.order, m.rootChildren} }
 
 // refined returns the same model on twice the nodes.
-func (m *Model) refined() (*Model, error) {
-	g, err := m.gridOf(2 * m.size)
+func (m *Model) refined(ctx context.Context) (*Model, error) {
+	g, err := m.gridOf(ctx, 2*m.size)
 	return m.on(g), err
 }
 

@@ -1,6 +1,7 @@
 package cayley
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,11 +36,16 @@ func lower(v []float64) []float64 {
 }
 
 // correct finds the solution on the plane through guess that is normal to the
-// direction, by Newton's method. It overwrites guess.
-func (eq equation) correct(guess, direction []float64) (*point, bool) {
+// direction, by Newton's method. It overwrites guess, and fails if ctx ends.
+func (eq equation) correct(ctx context.Context, guess, direction []float64) (*point, bool) {
+	p, _ := await(ctx, eq.grid, func() (*point, error) { return eq.solveOnPlane(ctx, guess, direction), nil }) // Only ctx can fail.
+	return p, p != nil
+}
+
+func (eq equation) solveOnPlane(ctx context.Context, guess, direction []float64) *point {
 	const maxSteps = 8
 	last, normal := len(guess)-1, lower(direction)
-	for range maxSteps {
+	for i := 0; i < maxSteps && ctx.Err() == nil; i++ {
 		ev := eq.evaluate(eq.edge.at(guess[last]*eq.betaUnit()), guess[:last])
 		a, byBeta := ev.system(1)
 		for i, d := range byBeta {
@@ -54,16 +60,16 @@ func (eq equation) correct(guess, direction []float64) (*point, bool) {
 		}
 		if ev.solved() {
 			floats.Scale(1/math.Sqrt(floats.Dot(tangent, lower(tangent))), tangent)
-			return &point{ev, guess, tangent, orientation}, true
+			return &point{ev, guess, tangent, orientation}
 		}
 		floats.Add(guess, step)
 	}
-	return nil, false
+	return nil
 }
 
 // stepAlong returns the solution at the given distance along the tangent.
-func (p *point) stepAlong(length float64) (*point, bool) {
-	return p.correct(floats.AddScaledTo(make([]float64, len(p.position)), p.position, length, p.tangent), p.tangent)
+func (p *point) stepAlong(ctx context.Context, length float64) (*point, bool) {
+	return p.correct(ctx, floats.AddScaledTo(make([]float64, len(p.position)), p.position, length, p.tangent), p.tangent)
 }
 
 // path follows a branch by pseudo-arclength continuation, which passes folds.
@@ -77,21 +83,21 @@ type path struct {
 
 // newPath starts at a solution, towards larger β if heading is 1 and smaller β
 // if it is −1.
-func newPath(eq equation, law []float64, beta, heading float64) (*path, error) {
+func newPath(ctx context.Context, eq equation, law []float64, beta, heading float64) (*path, error) {
 	position := append(slices.Clone(eq.restrict(law)), beta/eq.betaUnit())
 	direction := make([]float64, len(position))
 	direction[len(direction)-1] = heading
-	first, ok := eq.correct(position, direction)
+	first, ok := eq.correct(ctx, position, direction)
 	if !ok {
-		return nil, stalledAt(beta)
+		return nil, cmp.Or(ctx.Err(), stalledAt(beta))
 	}
 	return &path{to: first, length: 0.1, maxBetaStep: math.Inf(1)}, nil
 }
 
 // originPath starts at the one solution for β = 0.
-func originPath(m *Model) (*path, error) {
+func originPath(ctx context.Context, m *Model) (*path, error) {
 	eq := equation{m, 1, m.field == 0}
-	return newPath(eq, m.recurse(m.edge.at(0), make([]float64, m.nodes.states())).image, 0, 1)
+	return newPath(ctx, eq, m.recurse(m.edge.at(0), make([]float64, m.nodes.states())).image, 0, 1)
 }
 
 func stalledAt(beta float64) error {
@@ -114,7 +120,7 @@ func (p *path) advance(ctx context.Context) error {
 	from := p.to
 	length := min(1.6*p.length, 0.25+0.15*from.beta/from.betaUnit(), p.maxBetaStep/math.Abs(from.heading()*from.betaUnit()))
 	for p.steps++; length > minLength && p.steps < maxSteps; length /= 2 {
-		next, ok := from.stepAlong(length)
+		next, ok := from.stepAlong(ctx, length)
 		if !ok || floats.Dot(next.tangent, lower(from.tangent)) < minCosine {
 			continue
 		}
@@ -125,7 +131,7 @@ func (p *path) advance(ctx context.Context) error {
 			return nil
 		}
 	}
-	return stalledAt(from.beta)
+	return cmp.Or(ctx.Err(), stalledAt(from.beta))
 }
 
 // root is where a function vanishes within the latest step of a path.
@@ -137,13 +143,13 @@ type root struct {
 
 // locate finds the root of g, whose values at the ends of the latest step are
 // gFrom and gTo, by the Illinois variant of false position.
-func (p *path) locate(gFrom, gTo float64, g func(*point) (float64, error)) (root, error) {
+func (p *path) locate(ctx context.Context, gFrom, gTo float64, g func(*point) (float64, error)) (root, error) {
 	const maxSteps, tolerance = 40, 1e-13
 	best := root{p.to, p.length, math.Abs(gTo)}
 	a, ga, b, gb := 0.0, gFrom, p.length, gTo
 	for i := 0; i < maxSteps && best.residual > tolerance && a != b; i++ {
 		offset := (a*gb - b*ga) / (gb - ga)
-		at, ok := p.from.stepAlong(offset)
+		at, ok := p.from.stepAlong(ctx, offset)
 		if !ok {
 			break
 		}
@@ -161,29 +167,29 @@ func (p *path) locate(gFrom, gTo float64, g func(*point) (float64, error)) (root
 		}
 		b, gb = offset, value
 	}
-	return best, nil
+	return best, ctx.Err()
 }
 
 // passes returns the point at which the latest step reaches beta, if it does.
-func (p *path) passes(beta float64) (root, bool) {
+func (p *path) passes(ctx context.Context, beta float64) (root, bool) {
 	gap := func(at *point) float64 { return (at.beta - beta) / max(beta, at.betaUnit()) }
 	before, after := gap(p.from), gap(p.to)
 	if (before > 0) == (after > 0) || p.steps == 1 && math.Abs(before) < 1e-14 {
 		return root{}, false
 	}
-	r, _ := p.locate(before, after, func(at *point) (float64, error) { return gap(at), nil }) // The function cannot fail.
-	return r, true
+	r, err := p.locate(ctx, before, after, func(at *point) (float64, error) { return gap(at), nil })
+	return r, err == nil
 }
 
 // modeFunc measures the modes at a point, in falling order. A mode is past its
 // threshold when its value is positive.
-type modeFunc func(*point) ([]float64, error)
+type modeFunc func(context.Context, *point) ([]float64, error)
 
 // crossing locates the point at which the mode of the given rank reaches its
 // threshold. The modes at the ends of the latest step are before and after.
-func (p *path) crossing(measure modeFunc, rank int, before, after []float64) (root, error) {
-	return p.locate(before[rank], after[rank], func(at *point) (float64, error) {
-		modes, err := measure(at)
+func (p *path) crossing(ctx context.Context, measure modeFunc, rank int, before, after []float64) (root, error) {
+	return p.locate(ctx, before[rank], after[rank], func(at *point) (float64, error) {
+		modes, err := measure(ctx, at)
 		if err != nil {
 			return 0, err
 		}

@@ -60,7 +60,11 @@ type Phase struct {
 // sameLaw is the distance within which two log laws count as one.
 const sameLaw = 1e-6
 
-func newPhase(ev *evaluation) (*Phase, error) {
+func newPhase(ctx context.Context, ev *evaluation) (*Phase, error) {
+	return await(ctx, ev.grid, ev.phase)
+}
+
+func (ev *evaluation) phase() (*Phase, error) {
 	top := ev.levels[0]
 	p := &Phase{
 		Beta:          ev.beta,
@@ -105,7 +109,7 @@ func (p *Phase) measureResponse(ev *evaluation) {
 }
 
 func (p *Phase) measureStability(ev *evaluation) error {
-	values, err := ev.spectrum()
+	values, err := ev.eigenvalues()
 	if err != nil {
 		return err
 	}
@@ -189,14 +193,14 @@ func (p *Phase) Bethe() (float64, error) {
 // units of scale.
 func (p *Phase) summary(scale float64) []float64 {
 	values := []float64{p.Magnetization, p.MeanT, p.Bond / scale, cmplx.Abs(p.Lambda2), p.LogEigenvalue, p.bethe}
-	return append(values, p.lawOn(support{0, 0.5, 1})...)
+	return append(values, p.lawOn(context.Background(), support{0, 0.5, 1})...)
 }
 
-// lawOn interpolates the log law on to other nodes.
-func (p *Phase) lawOn(nodes support) []float64 {
+// lawOn interpolates the log law on to other nodes. It stops short if ctx ends.
+func (p *Phase) lawOn(ctx context.Context, nodes support) []float64 {
 	law := make([]float64, nodes.states())
-	for i, t := range nodes {
-		law[i], law[i+len(nodes)] = p.LogLaw(t)
+	for i := 0; i < len(nodes) && ctx.Err() == nil; i++ {
+		law[i], law[i+len(nodes)] = p.LogLaw(nodes[i])
 	}
 	return law
 }
@@ -204,19 +208,20 @@ func (p *Phase) lawOn(nodes support) []float64 {
 // on solves for the same phase on another grid.
 func (p *Phase) on(ctx context.Context, g *grid) (*evaluation, bool) {
 	eq := equation{p.equation.on(g), p.equation.period, p.equation.even}
-	return eq.newton(ctx, g.edge.at(p.Beta), p.lawOn(g.nodes), nil)
+	return eq.newton(ctx, g.edge.at(p.Beta), p.lawOn(ctx, g.nodes), nil)
 }
 
 // QuadratureError estimates the error that the grid causes: it solves again on
 // twice the nodes, and returns the largest change of log f or log g.
 func (p *Phase) QuadratureError() (float64, error) {
-	fine, err := p.equation.refined()
+	ctx := context.Background()
+	fine, err := p.equation.refined(ctx)
 	if err != nil {
 		return 0, err
 	}
-	ev, ok := p.on(context.Background(), fine.grid)
+	ev, ok := p.on(ctx, fine.grid)
 	if !ok {
 		return 0, fmt.Errorf("cayley: the phase has no counterpart on %d nodes; raise Nodes", len(fine.nodes))
 	}
-	return distance(ev.law(), p.lawOn(fine.nodes)), nil
+	return distance(ev.law(), p.lawOn(ctx, fine.nodes)), nil
 }

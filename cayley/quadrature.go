@@ -57,15 +57,15 @@ func firstGrid(kernel Kernel, nodes int, field, tolerance float64, moreJumps fun
 		jumps = append(jumps, kernelJumps(kernel)...)
 	}
 	q.borders = panelBorders(jumps)
-	return q.gridOf(cmp.Or(nodes, defaultNodes))
+	return q.gridOf(context.Background(), cmp.Or(nodes, defaultNodes))
 }
 
 // gridOf returns the grid of the given size, which is its number of nodes if there is one panel.
-func (q *quadrature) gridOf(size int) (*grid, error) {
+func (q *quadrature) gridOf(ctx context.Context, size int) (*grid, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.grids[size] == nil {
-		g, err := newGrid(q, size)
+		g, err := newGrid(ctx, q, size)
 		if err != nil {
 			return nil, err
 		}
@@ -125,8 +125,8 @@ type attempt[R any] struct {
 	err    error
 }
 
-func (r refinement[R]) on(q *quadrature, size int, previous *R, observer func(ebm.Progress)) (a attempt[R]) {
-	g, err := q.gridOf(size)
+func (r refinement[R]) on(ctx context.Context, q *quadrature, size int, previous *R, observer func(ebm.Progress)) (a attempt[R]) {
+	g, err := q.gridOf(ctx, size)
 	if err != nil {
 		return attempt[R]{err: err}
 	}
@@ -149,12 +149,12 @@ func (r refinement[R]) between(a, b attempt[R]) float64 {
 // from starts on g, and returns the finest result with the failure of its check,
 // if any. The result is nil only with an error.
 func (r refinement[R]) from(ctx context.Context, g *grid) (*R, []failure, error) {
-	latest := r.on(g.quadrature, g.size, nil, r.observer)
+	latest := r.on(ctx, g.quadrature, g.size, nil, r.observer)
 	if latest.err != nil && (g.fixed || !errors.Is(latest.err, errStalled) && !errors.Is(latest.err, ErrNoTransition)) {
 		return latest.result, nil, latest.err
 	}
 	best, size, nodes := latest.result, g.size, len(g.nodes)
-	gap, earlierGap := r.between(latest, r.on(g.quadrature, g.coarserSize(), best, nil)), math.Inf(1)
+	gap, earlierGap := r.between(latest, r.on(ctx, g.quadrature, g.coarserSize(), best, nil)), math.Inf(1)
 	if g.fixed {
 		// If the error falls as 1/size, which is the slowest case, it is three times the gap.
 		if err := ctx.Err(); err != nil || 3*gap <= g.tolerance {
@@ -177,7 +177,7 @@ func (r refinement[R]) from(ctx context.Context, g *grid) (*R, []failure, error)
 		if len(finer) > r.limit {
 			return r.giveUp(best, latest.err, nodes, estimate, g.tolerance)
 		}
-		next := r.on(g.quadrature, size, best, r.observer)
+		next := r.on(ctx, g.quadrature, size, best, r.observer)
 		if gap, earlierGap, latest = r.between(next, latest), gap, next; next.err == nil {
 			best, nodes = next.result, len(finer)
 		}

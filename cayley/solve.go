@@ -161,8 +161,8 @@ func (f *finder) fromEigenvector(ctx context.Context) error {
 		operator = block(operator, evenBlock)
 	}
 	var eigen mat.Eigen
-	if !eigen.Factorize(operator, mat.EigenRight) {
-		return errEigen
+	if ok, err := await(ctx, f.grid, func() (bool, error) { return eigen.Factorize(operator, mat.EigenRight), nil }); !ok {
+		return cmp.Or(err, errEigen)
 	}
 	values := eigen.Values(nil)
 	leading := slices.Index(values, slices.MaxFunc(values, func(a, b complex128) int { return cmp.Compare(real(a), real(b)) }))

@@ -2,6 +2,7 @@ package cayley
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math/cmplx"
 	"slices"
@@ -32,7 +33,11 @@ func eigenvalues(matrices ...*mat.Dense) ([]complex128, error) {
 }
 
 // spectrum returns the eigenvalues of the Jacobian of T.
-func (ev *evaluation) spectrum() ([]complex128, error) {
+func (ev *evaluation) spectrum(ctx context.Context) ([]complex128, error) {
+	return await(ctx, ev.grid, ev.eigenvalues)
+}
+
+func (ev *evaluation) eigenvalues() ([]complex128, error) {
 	jacobian, _, _ := ev.linearize()
 	if ev.even {
 		return eigenvalues(block(jacobian, evenBlock), block(jacobian, oddBlock))

@@ -119,11 +119,11 @@ func (l *learner) propose(ctx context.Context, damping float64, measures []Stage
 func (m *Model) meanStep(ctx context.Context, measure Stage) (step, error) {
 	eq, k := equation{m, 1, !measure.Ordered}, m.edge.at(measure.Beta)
 	start := floats.ScaleTo(make([]float64, len(m.labels)), 3, m.labels)
-	ev, ok := eq.newton(ctx, k, eq.iterate(k, start, plainSteps), nil)
+	ev, ok := eq.newton(ctx, k, eq.iterate(ctx, k, start, plainSteps), nil)
 	if !ok || measure.Ordered && distance(ev.law(), flipped(ev.law())) < sameLaw {
 		return step{}, ctx.Err()
 	}
-	phase, err := newPhase(ev)
+	phase, err := newPhase(ctx, ev)
 	if err != nil {
 		return step{}, err
 	}

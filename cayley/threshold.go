@@ -52,15 +52,17 @@ func (m *Model) Critical(ctx context.Context, s ThresholdSettings) (*Threshold, 
 // k|λ₂|² = 1. Beyond it the symmetric measure is not extremal, and distant
 // vertices keep information about the root. Errors are as for [Model.Critical].
 func (m *Model) KestenStigum(ctx context.Context, s ThresholdSettings) (*Threshold, error) {
-	return m.threshold(ctx, "β_KS", s, func(at *point) ([]float64, error) {
-		values, err := at.spectrum()
+	return m.threshold(ctx, "β_KS", s, func(ctx context.Context, at *point) ([]float64, error) {
+		values, err := at.spectrum(ctx)
 		return growth(values, math.Sqrt(at.order)), err
 	})
 }
 
-func realOddModes(at *point) ([]float64, error) {
-	jacobian, _, _ := at.linearize()
-	values, err := eigenvalues(block(jacobian, oddBlock))
+func realOddModes(ctx context.Context, at *point) ([]float64, error) {
+	values, err := await(ctx, at.grid, func() ([]complex128, error) {
+		jacobian, _, _ := at.linearize()
+		return eigenvalues(block(jacobian, oddBlock))
+	})
 	modes := make([]float64, len(values))
 	for i, v := range values {
 		if modes[i] = -1; imag(v) == 0 {
@@ -108,7 +110,7 @@ func (m *Model) threshold(ctx context.Context, name string, s ThresholdSettings,
 
 // firstCrossing searches the symmetric branch on the model's own grid.
 func firstCrossing(ctx context.Context, m *Model, maxBeta float64, measure modeFunc) (*Threshold, error) {
-	p, err := originPath(m)
+	p, err := originPath(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -118,18 +120,18 @@ func firstCrossing(ctx context.Context, m *Model, maxBeta float64, measure modeF
 		if err := p.advance(ctx); err != nil {
 			return nil, err
 		}
-		after, err := measure(p.to)
+		after, err := measure(ctx, p.to)
 		if err != nil {
 			return nil, err
 		}
 		if first, end := crossingRanks(before, after); first < end {
-			r, err := p.crossing(measure, first, before, after)
+			r, err := p.crossing(ctx, measure, first, before, after)
 			if err != nil {
 				return nil, err
 			}
 			// Two real eigenvalues that come out of a complex pair jump, and do not cross.
 			if r.residual < 1e-4 && r.beta <= maxBeta {
-				phase, err := newPhase(r.evaluation)
+				phase, err := newPhase(ctx, r.evaluation)
 				return &Threshold{Beta: r.beta, Residual: r.residual, Converged: r.residual < 1e-9, Phase: phase, measure: measure}, err
 			}
 		}
@@ -141,7 +143,7 @@ func firstCrossing(ctx context.Context, m *Model, maxBeta float64, measure modeF
 // QuadratureError estimates the error that the grid causes: it searches again
 // on twice the nodes, and returns the absolute change of Beta.
 func (t *Threshold) QuadratureError(ctx context.Context) (float64, error) {
-	fine, err := t.Phase.equation.refined()
+	fine, err := t.Phase.equation.refined(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -2,6 +2,7 @@ package cayley
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -137,26 +138,30 @@ func newCheckedTree(g *grid, s *shape, observed []ObservedVertex, logBias func(v
 		return nil, err
 	}
 	t.checks.same = t
-	if coarser, err := g.gridOf(g.coarserSize()); err == nil {
+	if coarser, err := g.gridOf(context.Background(), g.coarserSize()); err == nil {
 		t.checks.coarser, _ = newTree(coarser, s, observed, logBias) // Without it the first check fails.
 	}
 	return t, nil
 }
 
 // on returns the same tree on another grid.
-func (t *Tree) on(g *grid) (*Tree, error) {
+func (t *Tree) on(ctx context.Context, g *grid) (*Tree, error) {
+	logBias := t.logBias
+	if logBias != nil {
+		logBias = func(v int, s Spin) float64 { return nanIfEnded(ctx, func() float64 { return t.logBias(v, s) }) }
+	}
 	switch {
 	case g == t.grid:
 		return t, nil
 	case t.checks.coarser != nil && g == t.checks.coarser.grid:
 		return t.checks.coarser, nil
 	case t.logBias != nil:
-		again, err := newTree(t.grid, t.shape, t.observed, t.logBias)
+		again, err := newTree(t.grid, t.shape, t.observed, logBias)
 		if err != nil || !slices.EqualFunc(again.vertices, t.vertices, func(a, b vertex) bool { return slices.Equal(a.logBase, b.logBase) }) {
 			return nil, errors.New("cayley: LogBias has changed since NewTree; it must keep its values")
 		}
 	}
-	return newTree(g, t.shape, t.observed, t.logBias)
+	return newTree(g, t.shape, t.observed, logBias)
 }
 
 func newTree(g *grid, s *shape, observed []ObservedVertex, logBias func(v int, s Spin) float64) (*Tree, error) {

@@ -6,8 +6,8 @@
 //	filled, err := model.Complete(ctx, damaged, missing, dbm.InferSettings{})
 //	classes, err := model.Classify(ctx, damaged, missing, dbm.InferSettings{})
 //
-// Data has one sample a row and holds categories 0, 1, 2, …. The mask named
-// missing holds 1 where a value is unknown.
+// Data has one sample a row and holds categories 0, 1, 2, … or grey levels. The mask
+// named missing holds 1 where a value is unknown.
 //
 // # The monotone model
 //
@@ -51,6 +51,35 @@
 // where c is a constant near the mean of q. There is no negative phase and no
 // log Z. The loss fits conditionals rather than the distribution of the data, so
 // Gibbs samples of a trained model do not look like data.
+//
+// # Grey levels
+//
+// A tier that is Grey takes levels from 0 to 1, and [ForImages] gives a structure for
+// grey or colour images. This is our own extension: the paper cuts a level into 20
+// categories, which share one bound on their couplings and so complete images poorly.
+//
+// A grey variable has two states. An observed level x clamps its marginal to
+// q₁ = ½ + (x − ½)/4, where the softmax is nearly linear. A hidden level is predicted as
+// ½ + τ²(z₁ − z₀)/4, clipped to [0, 1], and its loss is 20 times the squared error. That
+// prediction is a mean, with no distribution over levels. Scale the data to fill the
+// range. The energy and the Gibbs chains see only the two states.
+//
+// # Length and validation
+//
+// With neither Epochs nor Updates set, both trainers hold out a tenth of the rows, up
+// to 1000, unless you give Validation rows. They then go through the learning-rate
+// schedule in cycles, each twice as long as the last, and score the validation rows after
+// each. A run lasts at least 10 epochs and about 1000 updates, and goes on while a cycle
+// lowers the loss by 0.5%. No cycle starts after 20 epochs or 10,000 updates, whichever is
+// more. The run ends with the model that scored best. Of fewer than 100 rows none are
+// held out, and the run makes 1000 updates in one cycle.
+//
+// With a length set, the run has exactly that length and uses every row. If you give
+// Validation rows too, it scores them 20 times and ends with the best of those models.
+//
+// A monotone model is scored by its training loss, after its weights are shrunk for as
+// long as that helps. A layered model is scored by the log loss of mean field on the label
+// and on a tenth of the values, which it hides.
 //
 // # Differences from the authors' code
 //

@@ -75,6 +75,9 @@ func (d driver) complete(ctx context.Context, data, missing mat.Matrix, s InferS
 			p := scratch[:e.States[i]]
 			solver.Predict(p, slot, i)
 			values[column], mean[column] = float64(floats.MaxIdx(p)), floats.Dot(p, e.Values(i))
+			if e.IsGrey(i) {
+				values[column] = mean[column]
+			}
 			shares := result.sharesOf(row, column)
 			for k := range shares {
 				shares[k] = float32(p[k])

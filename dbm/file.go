@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/layered"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
@@ -14,24 +15,44 @@ const (
 	checkpointKind        = "monotone-dbm-checkpoint"
 	layeredKind           = "layered-dbm"
 	layeredCheckpointKind = "layered-dbm-checkpoint"
-	fileVersion           = 1
+
+	// Version 2 added grey tiers and untied links, and validation to checkpoints. A
+	// model that needs neither is saved in the first version.
+	firstVersion, fileVersion = 1, 2
 )
 
 // kernels yields the name and shape of each link's tensor, in the order of Parameters.Weights.
 func (s Structure) kernels(yield func(name string, shape []int) bool) {
 	for b, block := range s.Blocks {
 		for i, link := range block.Links {
-			if !yield(fmt.Sprintf("kernel.%d.%d", b, i), []int{link.Height, link.Width, s.Tiers[link.Tier].channels(), block.Channels}) {
+			if !yield(fmt.Sprintf("kernel.%d.%d", b, i), link.shape(s.Tiers[link.Tier], block.Channels)) {
 				return
 			}
 		}
 	}
 }
 
+func elements(shape []int) int {
+	count := 1
+	for _, n := range shape {
+		count *= n
+	}
+	return count
+}
+
+// version returns the oldest version of the format that can hold s.
+func (s Structure) version() int {
+	untied := func(b Block) bool { return slices.ContainsFunc(b.Links, func(k Link) bool { return k.Untied }) }
+	if slices.ContainsFunc(s.Tiers, func(t Tier) bool { return t.Grey }) || slices.ContainsFunc(s.Blocks, untied) {
+		return fileVersion
+	}
+	return firstVersion
+}
+
 // weights returns the length of Parameters.Weights.
 func (s Structure) weights() (count int) {
 	for _, shape := range s.kernels {
-		count += shape[0] * shape[1] * shape[2] * shape[3]
+		count += elements(shape)
 	}
 	return count
 }
@@ -68,12 +89,13 @@ func (s Structure) compare(f *tensorfile.File) error {
 // Save writes the model to a safetensors file, and replaces an existing one
 // only when the new one is whole. The metadata holds the structure as JSON. The
 // tensors are bias, center, tau, and kernel.B.L for link L of block B, of shape
-// [height, width, groups·states, channels].
+// [height, width, groups·states, channels]. An untied link has the height and
+// the width of its output before those.
 func (m *Model) Save(path string) error {
-	f, p := tensorfile.New(modelKind, fileVersion), m.engine.Params
+	f, p := tensorfile.New(modelKind, m.structure.version()), m.engine.Params
 	f.Meta["structure"] = m.structure.text()
 	for name, shape := range m.structure.kernels {
-		size := shape[0] * shape[1] * shape[2] * shape[3]
+		size := elements(shape)
 		f.PutFloats(name, p.Weights[:size], shape...)
 		p.Weights = p.Weights[size:]
 	}
@@ -148,7 +170,7 @@ func decodeModel(f *tensorfile.File) (*Model, error) {
 // and the metadata entry label. Whatever stops it, path holds either what it
 // held before or the whole new file.
 func (m *Layered) Save(path string) error {
-	f := tensorfile.New(layeredKind, fileVersion)
+	f := tensorfile.New(layeredKind, firstVersion)
 	m.engine.Encode(f)
 	return wrap(f.Write(path))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/reference"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 )
@@ -53,6 +54,25 @@ func TestEveryReleaseOpensTheFirstFiles(t *testing.T) {
 	assert.Equal(t, 4, trainer.Progress().Done)
 	m, err = Load(releasedCheckpoint)
 	require.NoError(t, err)
+	assert.Equal(t, trainer.Model().Parameters(), m.Parameters())
+	assert.NoError(t, trainer.Run(t.Context()))
+}
+
+// The model has a grey tier and an untied link, and the run was stopped in its second cycle.
+func TestEveryReleaseOpensTheSecondFormat(t *testing.T) {
+	const model, checkpoint = "testdata/monotone-v2.safetensors", "testdata/monotone-checkpoint-v2.safetensors"
+	data, _ := stripes(1, 100)
+	structure := Structure{
+		Tiers:  []Tier{{Width: 12, Grey: true}},
+		Blocks: []Block{{Channels: 1, Links: []Link{{Width: 4, Stride: 4, Untied: true}}}},
+	}
+	trainer, err := NewTrainer(structure, data, nil, TrainSettings{})
+	require.NoError(t, err)
+	require.NoError(t, trainer.Restore(checkpoint))
+	assert.Equal(t, ebm.Progress{Done: 110, Total: 1500}, trainer.Progress())
+	m, err := Load(model)
+	require.NoError(t, err)
+	assert.Equal(t, trainer.Model().Structure(), m.Structure())
 	assert.Equal(t, trainer.Model().Parameters(), m.Parameters())
 	assert.NoError(t, trainer.Run(t.Context()))
 }

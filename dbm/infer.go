@@ -107,10 +107,10 @@ type MeanField struct {
 // Completion is data with its unknown values filled in.
 type Completion struct {
 	// Filled holds the known values as they were, and the most probable
-	// category in place of each unknown one.
+	// category in place of each unknown one, or the mean of a grey level.
 	Filled *mat.Dense
 	// Mean holds the expected category under the predicted distribution: for a
-	// binary variable, the probability of 1.
+	// binary variable, the probability of 1. For a grey variable it is the expected level.
 	Mean *mat.Dense
 	Convergence
 
@@ -121,7 +121,8 @@ type Completion struct {
 }
 
 // Probabilities returns the predicted probability of each category of one value.
-// A value that was known has all of the probability.
+// A value that was known has all of the probability. A grey level has only a mean m,
+// and gives 1 − m and m.
 func (c *Completion) Probabilities(row, column int) []float64 {
 	mean := c.Mean.At(row, column)
 	if c.first[column] == c.first[column+1] {

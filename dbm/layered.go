@@ -94,7 +94,7 @@ func (m *Layered) NewChains(e ebm.Energy, s ebm.Streams) (ebm.Chains, error) {
 //
 // With default settings the probabilities are those of the model, up to the error
 // in StdErrs. They are exact if the unknown units of the odd layers, or those of the
-// even ones, have at most 2¹⁴ states. Otherwise 32 or more Gibbs chains start from
+// even ones, have at most 2¹⁴ states. Otherwise 32 to 256 Gibbs chains start from
 // each class, from the patterns of the strongest units and at random. They jump between
 // the modes that they find, and flip frozen units with the neighbours summed out. They
 // run until no probability has a standard error above 0.025 and no chain stands apart,

@@ -18,9 +18,15 @@ import (
 
 // LayeredTrainSettings control the training of a Layered model. The zero value works.
 type LayeredTrainSettings struct {
-	// Epochs or Updates, not both, is the length of the run. The default is 10 epochs,
-	// or on a small data set as many as make about 1000 updates.
+	// Epochs or Updates, not both, sets the length of the run. With neither, validation
+	// rows set it; see "Length and validation" in the package's documentation.
 	Epochs, Updates int
+	// Validation holds rows like those of the data, and the run then ends with the model
+	// that predicted them best. By default a run of no set length holds out a tenth of
+	// the data. ValidationLabels and ValidationMissing are the labels and the mask of
+	// these rows; nil means that no label is known, or that no value is missing.
+	Validation, ValidationMissing mat.Matrix
+	ValidationLabels              []int
 	// BatchSize is 64 if 0. DropLast leaves out a short last batch.
 	BatchSize int
 	DropLast  bool
@@ -115,6 +121,10 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 	if err != nil {
 		return nil, wrap(err)
 	}
+	rows, err := validationSettings{s.Validation, s.ValidationMissing, s.ValidationLabels, s.Epochs+s.Updates != 0, s.Seed}.resolve(set, "units")
+	if err != nil {
+		return nil, err
+	}
 	loop, err := newLoop(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: cmp.Or(s.BatchSize, 64), DropLast: s.DropLast,
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
@@ -133,8 +143,8 @@ func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrai
 		return nil, wrap(err)
 	}
 	t := &LayeredTrainer{trainer: trainer{budgetSet: s.MaxIterations > 0}, engine: engine}
-	t.start(loop, set, own.Limits, train.Learner{
-		Kind: layeredCheckpointKind, Update: engine.Update, Put: engine.Put, Get: engine.Get,
+	t.start(loop, set, rows, own.Limits, train.Learner{
+		Kind: layeredCheckpointKind, Update: engine.Update, Put: engine.Put, Get: engine.Get, Validator: rows.validator(engine.Validator),
 		Settings: func() train.Settings {
 			return train.Settings{
 				"L2": fmt.Sprint(own.L2), "Uncentered": fmt.Sprint(own.Uncentered),

@@ -20,7 +20,8 @@ import (
 type Parameters struct {
 	// Weights are the kernels of all links, block by block. Each is laid out as
 	// [kernel row][kernel column][group][state][block channel]. For a [Dense]
-	// structure that is Aᵀ by rows.
+	// structure that is Aᵀ by rows. An untied link has one such kernel for each position
+	// of its output, row by row.
 	Weights []float64
 	// Bias and Center have one number an entry and give the logits
 	// z = Φ(q − Center) + Bias. Centring changes only how well training goes:

@@ -44,6 +44,10 @@ type Tier struct {
 	Width  int  `json:"width"`
 	Groups int  `json:"groups"`
 	States int  `json:"states"`
+	// Grey gives the variables of a visible tier a level from 0 to 1 in the data, in
+	// place of a category; see "Grey levels" in the package's documentation. They have
+	// two states, so leave States 0. For colour, make each channel a group.
+	Grey bool `json:"grey,omitempty"`
 }
 
 // Block is a grid of rows of A, with Channels rows at each position. It is the
@@ -67,6 +71,9 @@ type Link struct {
 	Stride int `json:"stride"`
 	// Pad is the width of the border of zeros around the tier.
 	Pad int `json:"pad"`
+	// Untied gives each position of the output a kernel of its own. It needs more
+	// data, and suits images whose objects are centred.
+	Untied bool `json:"untied,omitempty"`
 }
 
 // Dense returns the structure in which every variable meets every other,
@@ -77,10 +84,42 @@ func Dense(rank int, margin float64, tiers ...Tier) Structure {
 	links, freedom := make([]Link, len(tiers)), 0.0
 	for t, tier := range tiers {
 		links[t].Tier = t
-		freedom += float64(max(tier.Height, 1)) * float64(max(tier.Width, 1)) * float64(max(tier.Groups, 1)) * float64(tier.States-1)
+		freedom += float64(max(tier.Height, 1)) * float64(max(tier.Width, 1)) * float64(max(tier.Groups, 1)) * float64(max(tier.States-1, 1))
 	}
 	rank = cmp.Or(rank, int(min(max(freedom, 1), 256)))
 	return Structure{Tiers: slices.Clone(tiers), Blocks: []Block{{Channels: rank, Links: links}}, Margin: margin}
+}
+
+// ForImages returns a structure that completes grey or colour images and, unless classes
+// is 0, classifies them. A row of data holds an image line after line, with the
+// channels of a pixel together, as levels from 0 to 1.
+//
+// Untied 8×8 kernels with stride 4 join the pixels to a grid of latent variables, which
+// a dense block joins to the label. Another dense block couples distant pixels.
+func ForImages(height, width, channels, classes int) Structure {
+	const pixels, features, label = 0, 1, 2
+	// The padding lets the kernels cover a side of any length.
+	patches := Link{Tier: pixels, Height: 8, Width: 8, Stride: 4, Pad: 2, Untied: true}
+	if height%4 == 3 || width%4 == 3 || min(height, width) < 4 {
+		patches.Pad = 4
+	}
+	rows, columns := patches.output(Tier{Height: height, Width: width})
+	s := Structure{
+		Margin: -0.999,
+		Tiers: []Tier{
+			pixels:   {Role: Visible, Height: height, Width: width, Groups: channels, Grey: true},
+			features: {Role: Latent, Height: rows, Width: columns, Groups: 8, States: 4},
+		},
+		Blocks: []Block{
+			{Channels: 24 * max(channels, 1), Links: []Link{patches, {Tier: features, Height: 1, Width: 1, Untied: true}}},
+			{Channels: 96, Links: []Link{{Tier: pixels}}},
+		},
+	}
+	if classes != 0 {
+		s.Tiers = append(s.Tiers, Tier{Role: Label, States: classes})
+		s.Blocks = append(s.Blocks, Block{Channels: classes + 2, Links: []Link{{Tier: features}, {Tier: label}}})
+	}
+	return s
 }
 
 // maxSize bounds every count of a structure, so that no index overflows.
@@ -91,6 +130,16 @@ func (t Tier) variables() int { return t.Height * t.Width * t.Groups }
 
 func (k Link) output(t Tier) (height, width int) {
 	return (t.Height+2*k.Pad-k.Height)/k.Stride + 1, (t.Width+2*k.Pad-k.Width)/k.Stride + 1
+}
+
+// shape returns the shape of the link's weights.
+func (k Link) shape(t Tier, channels int) []int {
+	shape := []int{k.Height, k.Width, t.channels(), channels}
+	if k.Untied {
+		height, width := k.output(t)
+		return append([]int{height, width}, shape...)
+	}
+	return shape
 }
 
 func (s Structure) clone() Structure {
@@ -134,7 +183,7 @@ func (s Structure) resolve() (Structure, error) {
 func (s Structure) layout() *monotone.Layout {
 	tiers, blocks := make([]monotone.Tier, len(s.Tiers)), make([]monotone.Block, len(s.Blocks))
 	for i, t := range s.Tiers {
-		tiers[i] = monotone.Tier{Role: meanfield.Role(t.Role), Height: t.Height, Width: t.Width, Groups: t.Groups, States: t.States}
+		tiers[i] = monotone.Tier{Role: meanfield.Role(t.Role), Height: t.Height, Width: t.Width, Groups: t.Groups, States: t.States, Grey: t.Grey}
 	}
 	for i, b := range s.Blocks {
 		blocks[i].Channels = b.Channels
@@ -161,7 +210,12 @@ func (s *tableSize) add(factors ...int) error {
 }
 
 func (t *Tier) resolve(size *tableSize) error {
+	if t.Grey {
+		t.States = cmp.Or(t.States, 2)
+	}
 	switch {
+	case t.Grey && (t.Role != Visible || t.States != 2):
+		return fmt.Errorf("it is Grey, with the role %d and %d states; make it Visible, and leave States 0", t.Role, t.States)
 	case t.Role < Visible || t.Role > Label:
 		return fmt.Errorf("the role is %d; use Visible, Latent or Label", t.Role)
 	case min(t.Height, t.Width, t.Groups) < 0:
@@ -193,7 +247,7 @@ func (b *Block) resolve(tiers []Tier, size *tableSize) error {
 				i, h, w, height, width)
 		}
 		height, width = h, w
-		if err := size.add(link.Height, link.Width, tier.channels(), max(b.Channels, tier.States)); err != nil {
+		if err := size.add(link.shape(tier, max(b.Channels, tier.States))...); err != nil {
 			return err
 		}
 		if err := size.add(link.Height, link.Width, tier.Groups, h, w); err != nil {

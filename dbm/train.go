@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/mat"
@@ -19,10 +20,20 @@ import (
 )
 
 // TrainSettings control the training of a [Model]. The zero value is ready to use.
+//
+// A model with a grey tier has other defaults: a BatchSize of 64, a first rate of
+// 0.015 (a tenth of it for the biases), a LabelWeight of 0.05, and a Tolerance of a
+// hundredth of the standard deviation of the levels.
 type TrainSettings struct {
-	// Epochs or Updates, not both, gives the length of the run. The default is
-	// 10 epochs, or on a small data set as many as make about 1000 updates.
+	// Epochs or Updates, not both, sets the length of the run. With neither, validation
+	// rows set it; see "Length and validation" in the package's documentation.
 	Epochs, Updates int
+	// Validation holds rows like those of the data, and the run then ends with the model
+	// that predicted them best. By default a run of no set length holds out a tenth of
+	// the data. ValidationLabels and ValidationMissing are the labels and the mask of
+	// these rows; nil means that no label is known, or that no value is missing.
+	Validation, ValidationMissing mat.Matrix
+	ValidationLabels              []int
 	// BatchSize defaults to 32. A worker takes 16 rows at a time, so multiples
 	// of 16 × Workers are fastest.
 	BatchSize int
@@ -51,7 +62,7 @@ type TrainSettings struct {
 	// LabelWeight is the label's share of the loss, up to 1; the hidden visible
 	// values have the rest. The default is 0.3 if there is a label.
 	LabelWeight float64
-	// Focus is the γ of the focal loss −(1−p)^γ·log p on visible values, which
+	// Focus is the γ of the focal loss −(1−p)^γ·log p on visible categories, which
 	// discounts the easy ones. Zero is cross-entropy.
 	Focus float64
 	// Balance is a β below 1 that weighs a category with n targets in the batch
@@ -94,14 +105,31 @@ func (s TrainSettings) resolve(v *meanfield.Variables) (TrainSettings, error) {
 	case len(v.Visible) == 0:
 		return s, errors.New("dbm: training needs a tier whose role is Visible")
 	}
+	labelWeight, batchSize, rate := 0.3, 32, 0.02
+	if v.Grey != nil {
+		labelWeight, batchSize, rate = 0.05, 64, 0.015
+	}
 	if v.Label != meanfield.None {
-		s.LabelWeight = cmp.Or(s.LabelWeight, 0.3)
+		s.LabelWeight = cmp.Or(s.LabelWeight, labelWeight)
+	}
+	if s.Rate == nil {
+		s.Rate = optim.Linear(rate, 0)
 	}
 	if s.Hide != nil {
 		s.HideRate = cmp.Or(s.HideRate, firstHideRate)
 	}
-	s.BatchSize, s.Tolerance = cmp.Or(s.BatchSize, 32), cmp.Or(s.Tolerance, 0.02)
+	s.BatchSize = cmp.Or(s.BatchSize, batchSize)
 	return s, nil
+}
+
+// trainingTolerance is the default. The marginals of grey levels vary only by a
+// quarter of the levels' spread, and a residual must be small beside that.
+func trainingTolerance(set *meanfield.TrainingSet) float64 {
+	if set.Grey == nil {
+		return 0.02
+	}
+	// It is rounded because a checkpoint records it, and must resume on any processor.
+	return max(math.Round(100*set.Spread), 1) / 10_000
 }
 
 // Train fits a monotone model by hiding values and learning to predict them.
@@ -144,14 +172,18 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 	if err != nil {
 		return nil, wrap(err)
 	}
+	rows, err := validationSettings{s.Validation, s.ValidationMissing, s.ValidationLabels, s.Epochs+s.Updates != 0, s.Seed}.resolve(set, "variables")
+	if err != nil {
+		return nil, err
+	}
 	loop, err := newLoop(data, train.Config{
 		Epochs: s.Epochs, Updates: s.Updates, BatchSize: s.BatchSize, DropLast: s.DropLast, Optimizer: s.Optimizer, Rate: s.Rate,
 		ObserveEvery: s.ObserveEvery, Observer: s.Observer, Seed: s.Seed,
-	}, optim.Adam{}, optim.Linear(0.02, 0))
+	}, optim.Adam{}, s.Rate)
 	if err != nil {
 		return nil, wrap(err)
 	}
-	limits := meanfield.Limits{Tolerance: s.Tolerance, MaxIterations: cmp.Or(s.MaxIterations, trainingIterations)}
+	limits := meanfield.Limits{Tolerance: cmp.Or(s.Tolerance, trainingTolerance(set)), MaxIterations: cmp.Or(s.MaxIterations, trainingIterations)}
 	engine, err := monotone.NewTrainer(l, loop, set, monotone.TrainSettings{
 		Limits: limits, HideRate: s.HideRate, LabelWeight: s.LabelWeight, Focus: s.Focus, Balance: s.Balance, Hide: s.Hide,
 		Start: (*monotone.Parameters)(s.Start), Seed: s.Seed, Workers: s.Workers,
@@ -160,8 +192,8 @@ func NewTrainer(structure Structure, data mat.Matrix, labels []int, s TrainSetti
 		return nil, wrap(err)
 	}
 	t := &Trainer{trainer: trainer{budgetSet: s.MaxIterations > 0}, engine: engine, model: &Model{structure: structure, engine: engine.Model}}
-	t.start(loop, set, limits, train.Learner{
-		Kind: checkpointKind, Update: engine.Update, Accept: engine.Check,
+	t.start(loop, set, rows, limits, train.Learner{
+		Kind: checkpointKind, Update: engine.Update, Accept: engine.Check, Validator: rows.validator(engine.Validator),
 		Put: func(f *tensorfile.File) error {
 			hideRateSetting(engine.HideRate()).Put(f)
 			return structure.put(f)

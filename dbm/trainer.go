@@ -41,7 +41,7 @@ func newLoop(data mat.Matrix, c train.Config, optimizer optim.Optimizer, rate op
 
 // start builds the shell from a model's own learner, to which it adds the count
 // and the settings that are shared.
-func (t *trainer) start(loop *train.Loop, data *meanfield.TrainingSet, limits meanfield.Limits, own train.Learner) {
+func (t *trainer) start(loop *train.Loop, data *meanfield.TrainingSet, v *validation, limits meanfield.Limits, own train.Learner) {
 	l := own
 	l.Package, l.Version = "dbm", fileVersion
 	l.Update = func(b train.Batch, rate float64) (ebm.Report, error) {
@@ -53,6 +53,9 @@ func (t *trainer) start(loop *train.Loop, data *meanfield.TrainingSet, limits me
 		s := own.Settings()
 		s["Tolerance"] = fmt.Sprint(limits.Tolerance)
 		s["labels"], s["Missing"] = data.Checksums()
+		if v != nil {
+			s["Validation"] = v.checksum
+		}
 		return s
 	}
 	l.Put = func(f *tensorfile.File) error {
@@ -70,11 +73,12 @@ func (t *trainer) start(loop *train.Loop, data *meanfield.TrainingSet, limits me
 	t.shell, t.limits = train.NewShell(loop, l), limits
 }
 
-// Progress returns the numbers of updates made and planned.
+// Progress returns the numbers of updates made and planned. With no length set, the
+// plan changes as the run goes on.
 func (t *trainer) Progress() ebm.Progress { return t.shell.Progress() }
 
-// Run makes the remaining updates. When ctx is cancelled it stops between two of
-// them, where the run can be saved or run again. Its errors are those of [Train]
+// Run makes the remaining updates. When ctx is cancelled it drops the update under
+// way, and the run can be saved or run again. Its errors are those of [Train]
 // and [TrainLayered].
 func (t *trainer) Run(ctx context.Context) error {
 	if err := t.shell.Run(ctx); err != nil {
@@ -112,4 +116,6 @@ func (t *trainer) Save(path string) error { return t.shell.Save(path) }
 // Restore moves the trainer to a checkpoint. The trainer must have the saved
 // run's structure, data and settings, apart from the length of the run, Rate,
 // MaxIterations, Workers and the observer. After an error it is unchanged.
+//
+// If only one of the two runs validates, the run goes on without validation, on all rows.
 func (t *trainer) Restore(path string) error { return t.shell.Restore(path) }

@@ -23,6 +23,16 @@ func scatter(rate float64) damage {
 	}
 }
 
+// scatterPixels hides all the channels of a pixel together.
+func scatterPixels(channels int) damage {
+	return func(hidden []bool, src rand.Source) {
+		scatter(hideRate)(hidden, src)
+		for j := range hidden {
+			hidden[j] = hidden[j-j%channels]
+		}
+	}
+}
+
 // hidePatch hides a square, away from the blank border.
 func hidePatch(hidden []bool, src rand.Source) {
 	const border = 5
@@ -45,8 +55,8 @@ func hideEither(hidden []bool, src rand.Source) {
 }
 
 // masks returns the damage to count images, one a row.
-func (d damage) masks(count int, src rand.Source) *dataset.Bits {
-	missing, hidden := dataset.NewBits(count, pixels), make([]bool, pixels)
+func (d damage) masks(count, columns int, src rand.Source) *dataset.Bits {
+	missing, hidden := dataset.NewBits(count, columns), make([]bool, columns)
 	for i := range count {
 		clear(hidden)
 		d(hidden, src)

@@ -4,7 +4,8 @@
 // Both models train on MNIST and are then scored on test images of which 60% of
 // the pixels, or a square patch, are hidden. Last, mean field is started from
 // many points on a few images, to count its fixed points. The monotone model trains
-// on that very task; the layered one trains by likelihood, on whole images.
+// on that very task; the layered one trains by likelihood, on whole images. Both
+// are scored by mean field, which for the layered one is the fast way and not the default.
 //
 //	go run ./examples/dbm                the built-in 10,000 images
 //	go run ./examples/dbm -data DIR      all of MNIST, from its four IDX files
@@ -13,6 +14,13 @@
 // -margin 0.1 and with -margin -0.9:
 //
 //	go run ./examples/dbm -data DIR -small -epochs 1 -margin 0.1 -baseline=false
+//
+// With -grey, a monotone model alone completes grey or colour images of any size, and
+// its means and the mask go to completed.npy and missing.npy. -data may then also be
+// an .npz file, or a folder with one, that holds x_train, y_train, x_test and y_test.
+// The picture shows the images, their hidden pixels in ochre, and their completions.
+//
+//	go run ./examples/dbm -data DIR -grey
 //
 // Ctrl-C during training saves a checkpoint, and -resume continues from it. The
 // output folder gets completions.png, summary.json and the models.
@@ -38,6 +46,7 @@ var (
 	margin   = flag.Float64("margin", -0.99, "monotonicity margin, between −1 and 1; lower allows stronger couplings")
 	small    = flag.Bool("small", false, "train a model of 33,000 parameters with the default settings")
 	baseline = flag.Bool("baseline", true, "train and score the layered machine too")
+	grey     = flag.Bool("grey", false, "complete grey or colour images, not thresholded ones, with the monotone model alone")
 	resume   = flag.Bool("resume", false, "continue from the checkpoints in the output folder")
 	out      = flag.String("out", "out/dbm", "`folder` for the plots and summary.json")
 	seed     = flag.Uint64("seed", 1, "seed of the random numbers")
@@ -51,6 +60,24 @@ func main() {
 	}
 	check(ebm.PrepareOutput(*out, os.Stderr))
 	ctx := context.Background()
+	if *grey {
+		if *small {
+			log.Fatal("-small is a model of thresholded images; leave it out with -grey")
+		}
+		runGrey(ctx)
+	} else {
+		runBinary(ctx)
+	}
+	log.Println("Results are in", *out)
+}
+
+func isSet(name string) (set bool) {
+	flag.Visit(func(f *flag.Flag) { set = set || f.Name == name })
+	return set
+}
+
+// runBinary trains and scores both models on thresholded digits.
+func runBinary(ctx context.Context) {
 	train, test := load()
 	models := []*candidate{trainMonotone(ctx, train)}
 	if *baseline {
@@ -88,19 +115,22 @@ func main() {
 		row("Completed by the "+m.name+" model", m.Patch.completed, nil)
 	}
 	check(page.Save(filepath.Join(*out, "completions.png")))
-	log.Println("Results are in", *out)
+}
+
+func readMNIST() (train, test *mnist.Set) {
+	if *dataDir == "" {
+		return mnist.Sample()
+	}
+	train, test, err := mnist.Load(*dataDir)
+	check(err)
+	return train, test
 }
 
 func load() (train, test *mnist.Set) {
-	train, test = mnist.Sample()
-	if *dataDir != "" {
-		var err error
-		train, test, err = mnist.Load(*dataDir)
-		check(err)
-	}
+	train, test = readMNIST()
 	for _, set := range []*mnist.Set{train, test} {
 		if set.Height != side || set.Width != side {
-			log.Fatalf("the images in %s are %d×%d; this example's models are for %d×%[4]d", *dataDir, set.Height, set.Width, side)
+			log.Fatalf("the images in %s are %d×%d; without -grey, this example's models are for %d×%[4]d", *dataDir, set.Height, set.Width, side)
 		}
 	}
 	if *quick {

@@ -9,6 +9,6 @@ import (
 )
 
 func TestPatchesAreWholeSquares(t *testing.T) {
-	missing := damage(hidePatch).masks(50, rand.NewPCG(1, 1))
+	missing := damage(hidePatch).masks(50, pixels, rand.NewPCG(1, 1))
 	assert.Equal(t, float64(50*patchSide*patchSide), mat.Sum(missing))
 }

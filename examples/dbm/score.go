@@ -66,7 +66,7 @@ type testSet struct {
 
 func newTestSet(test *mnist.Set) *testSet {
 	src := rand.NewPCG(*seed, 1)
-	return &testSet{test.Threshold(), scatter(hideRate).masks(test.Len(), src), damage(hidePatch).masks(test.Len(), src), test.Labels}
+	return &testSet{test.Threshold(), scatter(hideRate).masks(test.Len(), pixels, src), damage(hidePatch).masks(test.Len(), pixels, src), test.Labels}
 }
 
 // score fills in and prints the scores of m.
@@ -122,7 +122,7 @@ func (t *testSet) countFixedPoints(ctx context.Context, m *candidate, hidden flo
 		images = min(2, images)
 	}
 	c, rng := fixedPoints{Hidden: hidden, Starts: starts}, rand.New(rand.NewPCG(*seed, 2))
-	missing := scatter(hidden).masks(images, rng)
+	missing := scatter(hidden).masks(images, pixels, rng)
 	start := mat.NewDense(starts, m.entries, nil)
 	for image := range images {
 		start.Apply(func(int, int, float64) float64 { return float64(rng.IntN(2)) }, start)

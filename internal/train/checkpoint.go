@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gonum.org/v1/gonum/floats/scalar"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm/optim"
 	"github.com/boltzmann/boltzmann/internal/rows"
@@ -40,6 +41,7 @@ func (s *Shell) Save(path string) error {
 	if s.sum.HasHidden {
 		f.PutFloats(hiddenFlipName, []float64{s.sum.HiddenFlip})
 	}
+	s.putValidation(f)
 	for name, values := range s.arrays() {
 		if i := valid.IndexNotFinite(values); i >= 0 {
 			return s.wrap(fmt.Errorf("the run has diverged and cannot be saved: element %d of %s is %g", i, name, values[i]))
@@ -60,7 +62,7 @@ func (s *Shell) Restore(path string) error {
 	}
 	install()
 	s.failure = nil
-	return nil
+	return s.wrap(s.validate())
 }
 
 // restore brings the loop to a checkpoint, and returns what does so for the learner.
@@ -77,6 +79,10 @@ func (s *Shell) restore(f *tensorfile.File) (install func(), err error) {
 	}
 	if done, observed := position[0], position[1]; observed < 0 || observed > done {
 		return nil, fmt.Errorf("the checkpoint's position %v is impossible", position)
+	}
+	plan, validates, err := s.getValidation(f, position[0])
+	if err != nil {
+		return nil, err
 	}
 	for _, p := range s.params {
 		p.Values = slices.Clone(p.Values) // a model that was handed out may share the old slice
@@ -103,6 +109,8 @@ func (s *Shell) restore(f *tensorfile.File) (install func(), err error) {
 		return nil, errors.Join(err, exchange(before))
 	}
 	s.done, s.observed, s.sum = position[0], position[1], sum
+	s.validates = validates
+	s.adopt(plan)
 	return install, nil
 }
 
@@ -215,17 +223,22 @@ func (s *Shell) settings() Settings {
 	return prefixed
 }
 
-// dataChecksum describes the data well enough to notice other data.
+// dataChecksum is the [DataChecksum] of the run's data.
 func (l *Loop) dataChecksum() string {
 	if l.checksum == "" {
-		n, columns := l.data.Dims()
-		row := make([]float64, columns)
-		var sum uint32
-		for i := range n {
-			rows.Copy(row, l.data, i)
-			sum = Checksum(sum, row)
-		}
-		l.checksum = fmt.Sprintf("%d × %d with checksum %08x", n, columns, sum)
+		l.checksum = DataChecksum(l.data)
 	}
 	return l.checksum
+}
+
+// DataChecksum describes data well enough to notice other data.
+func DataChecksum(data mat.Matrix) string {
+	n, columns := data.Dims()
+	row := make([]float64, columns)
+	var sum uint32
+	for i := range n {
+		rows.Copy(row, data, i)
+		sum = Checksum(sum, row)
+	}
+	return fmt.Sprintf("%d × %d with checksum %08x", n, columns, sum)
 }

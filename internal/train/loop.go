@@ -12,6 +12,7 @@ package train
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -55,6 +56,11 @@ type Loop struct {
 	kept     map[string][]float64
 
 	done int
+	// The schedule runs from the update cycleStart to cycleEnd, and no batch contains the
+	// rows in heldOut. Only a [Validator] changes them.
+	cycleStart, cycleEnd int
+	heldOut              []int
+	ctx                  context.Context // of the call of Run that is under way
 	// The thermostat's part-filled observation.
 	sum      thermo.Observation
 	observed int
@@ -104,7 +110,7 @@ func New(data mat.Matrix, c Config) (*Loop, error) {
 		c.ThermostatEvery = cmp.Or(c.ThermostatEvery, max(paced.Cadence(), 0))
 	}
 	c.ThermostatEvery, c.ObserveEvery = cmp.Or(c.ThermostatEvery, perEpoch), cmp.Or(c.ObserveEvery, perEpoch)
-	l := &Loop{config: c, data: data, perEpoch: perEpoch, moments: moments, kept: map[string][]float64{}, epoch: -1, order: make([]int, rows)}
+	l := &Loop{config: c, cycleEnd: c.Updates, data: data, perEpoch: perEpoch, moments: moments, kept: map[string][]float64{}, epoch: -1, order: make([]int, rows)}
 	if _, err := l.rate(); err != nil {
 		return nil, err
 	}
@@ -126,6 +132,10 @@ func ByValue(o optim.Optimizer) optim.Optimizer {
 func (l *Loop) Progress() ebm.Progress {
 	return ebm.Progress{Done: l.done, Total: l.config.Updates}
 }
+
+// Context returns the context of [Shell.Run], or outside it one that never ends. An
+// update may return its error, as long as it has changed nothing.
+func (l *Loop) Context() context.Context { return cmp.Or(l.ctx, context.Background()) }
 
 // BatchSize returns the number of rows of a full batch.
 func (l *Loop) BatchSize() int { return l.config.BatchSize }
@@ -153,6 +163,7 @@ func (l *Loop) Batch() Batch {
 		stream.New(l.config.Seed, "shuffle").At(epoch).Rand().Shuffle(len(l.order), func(i, j int) {
 			l.order[i], l.order[j] = l.order[j], l.order[i]
 		})
+		l.replaceHeldOut(epoch)
 		l.epoch, l.epochData = epoch, l.data
 		if r, ok := l.data.(ebm.Redrawer); ok {
 			l.epochData = r.Redraw(epoch)
@@ -164,7 +175,7 @@ func (l *Loop) Batch() Batch {
 
 // rate returns the learning rate of the coming update.
 func (l *Loop) rate() (float64, error) {
-	rate := l.config.Rate(l.done, l.config.Updates)
+	rate := l.config.Rate(l.done-l.cycleStart, l.cycleEnd-l.cycleStart)
 	if !(rate >= 0) || math.IsInf(rate, 1) {
 		return 0, fmt.Errorf("the schedule gives the learning rate %g for update %d; it must be finite and not negative", rate, l.done+1)
 	}

@@ -29,6 +29,8 @@ type Learner struct {
 	Update func(b Batch, rate float64) (ebm.Report, error)
 	// Hooks run, in order, after every update, and are saved in checkpoints.
 	Hooks []Hook
+	// Validator is nil for a run that watches no validation rows.
+	Validator *Validator
 
 	// Settings returns those that a resumed run must share with the saved one,
 	// beyond the ones in [Config].
@@ -59,21 +61,34 @@ type Shell struct {
 	failure error
 	// midUpdate is set until the thermostat and every hook have seen an update.
 	midUpdate bool
+
+	validates   bool
+	validation  validation
+	fixedLength int // the length in the Config, before validation changes it
 }
 
 // NewShell returns the trainer that drives a learner through a loop.
-func NewShell(loop *Loop, learner Learner) *Shell { return &Shell{Loop: loop, learner: learner} }
+func NewShell(loop *Loop, learner Learner) *Shell {
+	s := &Shell{Loop: loop, learner: learner, validates: learner.Validator != nil, fixedLength: loop.config.Updates}
+	s.adopt(s.plan(learner.Validator))
+	return s
+}
 
 // Failure returns the error that has ended the run, or nil.
 func (s *Shell) Failure() error { return s.failure }
 
-// Run makes the planned updates that remain. It stops only between updates, where
-// a checkpoint can be saved.
+// Run makes the planned updates that remain. It stops between updates, where a checkpoint
+// can be saved; a learner that watches [Loop.Context] drops the update under way.
 func (s *Shell) Run(ctx context.Context) (err error) {
-	for err == nil && s.done < s.config.Updates {
+	s.ctx = ctx
+	defer func() { s.ctx = nil }()
+	for err = s.wrap(s.validate()); err == nil && s.done < s.config.Updates; {
 		if err = ctx.Err(); err == nil {
 			err = s.Update()
 		}
+	}
+	if s.failure == nil && errors.Is(err, ctx.Err()) {
+		return ctx.Err() // It is the same error wherever the run stopped.
 	}
 	return err
 }
@@ -85,6 +100,9 @@ func (s *Shell) Update() error { return s.UpdateOn(s.Batch()) }
 func (s *Shell) UpdateOn(b Batch) error {
 	if s.failure != nil {
 		return s.failure
+	}
+	if err := s.validate(); err != nil { // A cancellation may have left a check undone.
+		return s.wrap(err)
 	}
 	rate, err := s.rate()
 	if err != nil {
@@ -107,12 +125,13 @@ func (s *Shell) UpdateOn(b Batch) error {
 		}
 	}
 	s.midUpdate = false
-	if s.Reporting() {
+	reporting, err := s.Reporting(), s.validate()
+	if reporting {
 		report.Progress, report.Epoch = s.Progress(), s.done/s.perEpoch
 		report.Rate, report.Temperature = cmp.Or(report.Rate, rate), temperature
 		s.config.Observer(report)
 	}
-	return nil
+	return s.wrap(err)
 }
 
 // wrap names the package in an error that does not name it yet.

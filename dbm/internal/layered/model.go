@@ -10,6 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // maxParameter bounds the parameters, so that no field overflows a float32.
@@ -35,7 +37,7 @@ type Parameters struct {
 func NewModel(p Parameters) (*Model, error) {
 	var sizes []int
 	for l, w := range p.Weights {
-		if w == nil {
+		if valid.IsNil(w) {
 			return nil, fmt.Errorf("weight matrix %d is nil", l)
 		}
 		below, above := w.Dims()

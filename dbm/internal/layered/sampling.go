@@ -32,8 +32,9 @@ const (
 	// The pilot holds the seeded units, lets the chains settle, and then measures
 	// their modes. The burn-in follows, with jumps.
 	holdSweeps, settledSweep, pilotSweeps, burnInSweeps = 6, 16, 24, 16
-	// The chains with each kind of start. There are more if there are more classes.
+	// The chains with each kind of start. More classes get more chains, up to maxChains in all.
 	annealedChains, randomChains, unitChains, classChains = 6, 4, 12, 10
+	maxChains                                             = 256
 )
 
 // marginals returns the checked means of the units. Sweeps, unless 0, asks for one
@@ -150,7 +151,7 @@ type ensemble struct {
 func newEnsemble(c *conditional, key stream.Key) *ensemble {
 	n := annealedChains + randomChains + unitChains + classChains
 	if c.hasLabel() {
-		n += max(0, c.Sizes[c.top()]-classChains)
+		n = min(n+max(0, c.Sizes[c.top()]-classChains), maxChains)
 	}
 	e := &ensemble{conditional: c, means: make([]float32, n*c.Units()), rng: key.At(n).Rand()}
 	e.chains = &sampler{block: newBlock(c.network, n), sources: make([]rand.PCG, n), scratch: make([]float32, slices.Max(c.Sizes))}

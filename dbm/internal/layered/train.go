@@ -153,15 +153,15 @@ func (t *Trainer) refresh() {
 }
 
 // solve runs mean field on n queries, under the present parameters.
-func (t *Trainer) solve(n int, read meanfield.Source, done func(i int, s *solver[float32], r meanfield.Result)) error {
+func (t *Trainer) solve(ctx context.Context, n int, read meanfield.Source, done func(i int, s *solver[float32], r meanfield.Result)) error {
 	t.refresh()
-	return t.workers.Solve(context.Background(), 0, n, BlockRows(n, t.settings.Workers), read, done)
+	return t.workers.Solve(ctx, 0, n, BlockRows(n, t.settings.Workers), read, done)
 }
 
 // positivePhase hands the batch's mean field to the ascent.
 func (t *Trainer) positivePhase(n int, data meanfield.Source) (unconverged int, err error) {
 	residuals := make([]float64, n)
-	err = t.solve(n, data, func(i int, s *solver[float32], r meanfield.Result) {
+	err = t.solve(t.loop.Context(), n, data, func(i int, s *solver[float32], r meanfield.Result) {
 		residuals[i] = r.Residual
 		for l := range t.Sizes {
 			copy(t.ascent.sample(l, i), s.row(l, r.Slot))
@@ -172,7 +172,8 @@ func (t *Trainer) positivePhase(n int, data meanfield.Source) (unconverged int, 
 
 func (t *Trainer) meanFreeEnergy(n int, read meanfield.Source) (float64, error) {
 	free := make([]float64, n)
-	err := t.solve(n, read, func(i int, s *solver[float32], r meanfield.Result) { free[i] = s.freeEnergy(r.Slot) })
+	// The parameters have moved, so the update can no longer be cancelled.
+	err := t.solve(context.Background(), n, read, func(i int, s *solver[float32], r meanfield.Result) { free[i] = s.freeEnergy(r.Slot) })
 	return stat.Mean(free, nil), err
 }
 

@@ -3,6 +3,7 @@ package meanfield
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -28,6 +29,9 @@ func NewEvidence(v *Variables, data, missing mat.Matrix) (*Evidence, error) {
 	if valid.IsNil(data) {
 		return nil, errors.New("the data is nil")
 	}
+	if missing != nil && valid.IsNil(missing) {
+		return nil, errors.New("the mask is a nil pointer; leave it out if no value is missing")
+	}
 	count, columns := data.Dims()
 	e := &Evidence{Variables: v, Data: data, Rows: rows.Range(count), Columns: v.Visible}
 	switch {
@@ -47,9 +51,11 @@ func NewEvidence(v *Variables, data, missing mat.Matrix) (*Evidence, error) {
 type TrainingSet struct {
 	*Evidence
 	// Frequencies holds each variable's distribution in the data, with add-one
-	// smoothing. That of a latent variable is uniform.
+	// smoothing. That of a latent variable is uniform, and a level counts towards both states.
 	Frequencies [][]float64
-	mask        mat.Matrix
+	// Spread is the root mean square distance of the grey levels from their columns' means.
+	Spread float64
+	mask   mat.Matrix
 }
 
 // NewTrainingSet reads all of the data, so that no fault waits for its batch.
@@ -69,22 +75,32 @@ func NewTrainingSet(v *Variables, noun string, data, missing mat.Matrix, labels 
 	for i, states := range v.States {
 		counts[i] = make([]float64, states)
 	}
+	var squares, levels float64
 	for row := range e.Rows {
 		queries, err := reader.Read(data, e.Rows[row:row+1])
 		if err != nil {
 			return nil, err
 		}
 		for i, k := range queries[0].Observed {
-			if k != None {
+			switch {
+			case k == None:
+			case v.IsGrey(i):
+				level := queries[0].Levels[i]
+				counts[i][0], counts[i][1] = counts[i][0]+1-level, counts[i][1]+level
+				squares, levels = squares+level*level, levels+1
+			default:
 				counts[i][k]++
 			}
 		}
 	}
-	for _, count := range counts {
+	for i, count := range counts {
+		if v.IsGrey(i) {
+			squares -= count[1] * count[1] / max(count[0]+count[1], 1)
+		}
 		floats.AddConst(1, count)
 		Normalize(count)
 	}
-	return &TrainingSet{Evidence: e, Frequencies: counts, mask: missing}, nil
+	return &TrainingSet{Evidence: e, Frequencies: counts, Spread: math.Sqrt(max(squares, 0) / max(levels, 1)), mask: missing}, nil
 }
 
 func (e *Evidence) setLabels(labels []int) error {
@@ -139,7 +155,7 @@ func (e *Evidence) NewReader() *Reader {
 // Blank returns n queries that observe nothing. They are valid until the reader is next used.
 func (r *Reader) Blank(n int) []Query {
 	for len(r.queries) < n {
-		r.queries = append(r.queries, Query{Observed: make([]int, r.evidence.Dim())})
+		r.queries = append(r.queries, Query{Observed: make([]int, r.evidence.Dim()), Levels: make([]float64, len(r.evidence.Grey))})
 	}
 	for _, q := range r.queries[:n] {
 		for i := range q.Observed {
@@ -161,6 +177,14 @@ func (r *Reader) Read(data mat.Matrix, which []int) ([]Query, error) {
 		observed := queries[j].Observed
 		for column, i := range e.Columns {
 			if r.mask[column] == 1 {
+				continue
+			}
+			if level := r.values[column]; e.IsGrey(i) {
+				if !(level >= 0 && level <= 1) {
+					return nil, &ebm.DataError{Row: row, Column: column, Value: level,
+						Remedy: "a grey level lies between 0 and 1; divide bytes by 255, and mark unknown values in the mask"}
+				}
+				observed[i], queries[j].Levels[i] = 0, level
 				continue
 			}
 			if !e.Allows(i, r.values[column]) {

@@ -22,8 +22,10 @@ func (l Limits) Single() bool { return !l.Double && l.Tolerance >= SingleToleran
 
 // Query is one row of mean field.
 type Query struct {
-	Observed []int     // a category or None, for each variable
-	Start    []float64 // marginals to start from, or nil for the model's own
+	Observed []int // a category or None, for each variable
+	// Levels holds the value of each grey variable that is known. Observed has 0 there.
+	Levels []float64
+	Start  []float64 // marginals to start from, or nil for the model's own
 }
 
 // Result says how a query ended.

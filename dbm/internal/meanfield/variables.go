@@ -48,6 +48,8 @@ type Variables struct {
 	Visible    []int     // the variables that are columns of the data
 	Label      int       // the label variable, or None
 	Categories []float64 // those of the variable that has the most
+	// Grey is nil, or marks the variables that have a level from 0 to 1 in the data.
+	Grey []bool
 }
 
 // NewVariables returns an empty list.
@@ -68,6 +70,9 @@ func (v *Variables) Add(role Role, count, states int) {
 		v.Categories = append(v.Categories, float64(len(v.Categories)))
 	}
 }
+
+// IsGrey reports whether the data has a level for variable i, and not a category.
+func (v *Variables) IsGrey(i int) bool { return v.Grey != nil && v.Grey[i] }
 
 // Dim returns the number of variables.
 func (v *Variables) Dim() int { return len(v.States) }

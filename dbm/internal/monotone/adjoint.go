@@ -52,22 +52,29 @@ func newAdjointSolver[T simd.Float](o *operator[T], limits meanfield.Limits, foc
 }
 
 // differentiate overwrites d with the derivatives for up to simd.Lanes examples.
-func (s *adjointSolver[T]) differentiate(d *derivatives[T], examples []example) error {
-	queries := make([]meanfield.Query, len(examples))
-	for lane := range examples {
-		queries[lane] = examples[lane].Query
-	}
-	// An update is never cut short, so that a run always stops where it can resume.
-	if err := s.Solve(context.Background(), queries, func(meanfield.Result) {}); err != nil {
+func (s *adjointSolver[T]) differentiate(ctx context.Context, d *derivatives[T], examples []example) error {
+	if err := s.solveAndScore(ctx, d, examples); err != nil {
 		return err
 	}
-	s.score(d, examples)
-	unsolved := s.solveAdjoint(s.settings.Tolerance, s.settings.MaxIterations)
+	unsolved := s.solveAdjoint(ctx, s.settings.Tolerance, s.settings.MaxIterations)
 	d.unconverged = 0
 	for lane := range examples {
 		d.unconverged += meanfield.Indicator(unsolved[lane] || !(float64(s.residual[lane]) <= s.settings.Tolerance))
 	}
 	s.collect(d)
+	return ctx.Err()
+}
+
+// solveAndScore is the forward half of differentiate, which finds d.loss.
+func (s *adjointSolver[T]) solveAndScore(ctx context.Context, d *derivatives[T], examples []example) error {
+	queries := make([]meanfield.Query, len(examples))
+	for lane := range examples {
+		queries[lane] = examples[lane].Query
+	}
+	if err := s.Solve(ctx, queries, func(meanfield.Result) {}); err != nil {
+		return err
+	}
+	s.score(d, examples)
 	return nil
 }
 
@@ -85,6 +92,12 @@ func (s *adjointSolver[T]) score(d *derivatives[T], examples []example) {
 			count += meanfield.Indicator(examples[lane].target[i] != meanfield.None)
 		}
 		if count == 0 {
+			continue
+		}
+		if s.IsGrey(i) {
+			for _, lane := range scored[:count] {
+				s.scoreLevel(d, &examples[lane], i, lane)
+			}
 			continue
 		}
 		tau := T(s.model.Params.Tau[i])
@@ -123,9 +136,12 @@ func focalLoss(p, logP, gamma float64) (loss, slope float64) {
 // is symmetric and positive definite in the inner product of J, so conjugate
 // gradients apply where plain iteration can diverge. It returns the rows that
 // missed the tolerance, which is relative to the first residual.
-func (s *adjointSolver[T]) solveAdjoint(tolerance float64, maxIterations int) (unsolved laneSet) {
+func (s *adjointSolver[T]) solveAdjoint(ctx context.Context, tolerance float64, maxIterations int) (unsolved laneSet) {
 	// The forward solver has no more use for these.
 	r, p, u, y := s.before.theta, s.before.z, s.before.q, s.now.theta
+	for _, sp := range s.spans { // J vanishes where a variable is softly clamped.
+		s.maskClamped(s.now.q.in(sp), s.now.q.in(sp), sp)
+	}
 
 	s.apply(s.backward, s.lambda, s.zeros)
 	copy(r, s.backward.field)
@@ -139,7 +155,7 @@ func (s *adjointSolver[T]) solveAdjoint(tolerance float64, maxIterations int) (u
 			const negligible = 1e-32
 			unsolved[lane] = float64(rho[lane]) > max(tolerance*tolerance*float64(firstRho[lane]), negligible)
 		}
-		if unsolved == (laneSet{}) || iteration == maxIterations {
+		if unsolved == (laneSet{}) || iteration == maxIterations || ctx.Err() != nil {
 			return unsolved
 		}
 		s.apply(s.step, u, s.zeros)

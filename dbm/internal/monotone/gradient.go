@@ -1,6 +1,8 @@
 package monotone
 
 import (
+	"context"
+
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
@@ -25,32 +27,62 @@ func newGradient(l *Layout) *gradient {
 	}
 }
 
-// differentiator sets g to the gradient of a model's loss on some examples.
-type differentiator func(g *gradient, m *Model, examples []example) error
+// objective is the loss of a model on some examples.
+type objective interface {
+	loss(ctx context.Context, m *Model, examples []example) (float64, error)
+	// differentiate sets g to the loss and its gradient.
+	differentiate(ctx context.Context, g *gradient, m *Model, examples []example) error
+}
 
-// newDifferentiator shares the examples between workers. Each batch of sixteen
-// has derivatives of its own, so their sum does not depend on who did which.
-func newDifferentiator[T simd.Float](level isa.Level, limits meanfield.Limits, focus []float64, workers int) differentiator {
-	var (
-		o     *operator[T]
-		parts []*derivatives[T]
-	)
-	pool := meanfield.Pool[adjointSolver[T]]{Workers: workers, New: func() *adjointSolver[T] { return newAdjointSolver(o, limits, focus) }}
-	return func(g *gradient, m *Model, examples []example) error {
-		batches := (len(examples) + simd.Lanes - 1) / simd.Lanes
-		for len(parts) < batches {
-			parts = append(parts, newDerivatives[T](m.Layout))
-		}
-		o = newOperator[T](m, level)
-		err := pool.Run(0, len(examples), simd.Lanes, func(s *adjointSolver[T], from, to int) error {
-			s.operator = o
-			return s.differentiate(parts[from/simd.Lanes], examples[from:to])
-		})
-		if err == nil {
-			assemble(g, m, parts[:batches], workers)
-		}
-		return err
+// batchObjective shares the examples between workers. Each batch of sixteen has
+// derivatives of its own, so their sum does not depend on who did which.
+type batchObjective[T simd.Float] struct {
+	level    isa.Level
+	operator *operator[T]
+	pool     meanfield.Pool[adjointSolver[T]]
+	parts    []*derivatives[T]
+}
+
+func newObjective[T simd.Float](level isa.Level, limits meanfield.Limits, focus []float64, workers int) objective {
+	o := &batchObjective[T]{level: level}
+	o.pool = meanfield.Pool[adjointSolver[T]]{Workers: workers, New: func() *adjointSolver[T] { return newAdjointSolver(o.operator, limits, focus) }}
+	return o
+}
+
+// eachBatch calls body with a solver for m, and the number and the examples of a batch.
+func (o *batchObjective[T]) eachBatch(m *Model, examples []example, body func(s *adjointSolver[T], i int, batch []example) error) error {
+	if o.operator == nil || o.operator.model != m {
+		o.operator = newOperator[T](m, o.level)
 	}
+	return o.pool.Run(0, len(examples), simd.Lanes, func(s *adjointSolver[T], from, to int) error {
+		s.operator = o.operator
+		return body(s, from/simd.Lanes, examples[from:to])
+	})
+}
+
+func (o *batchObjective[T]) loss(ctx context.Context, m *Model, examples []example) (float64, error) {
+	losses := make([]float64, (len(examples)+simd.Lanes-1)/simd.Lanes)
+	err := o.eachBatch(m, examples, func(s *adjointSolver[T], i int, batch []example) error {
+		d := derivatives[T]{tau: make([]T, m.Dim())}
+		err := s.solveAndScore(ctx, &d, batch)
+		losses[i] = d.loss
+		return err
+	})
+	return floats.SumCompensated(losses), err
+}
+
+func (o *batchObjective[T]) differentiate(ctx context.Context, g *gradient, m *Model, examples []example) error {
+	batches := (len(examples) + simd.Lanes - 1) / simd.Lanes
+	for len(o.parts) < batches {
+		o.parts = append(o.parts, newDerivatives[T](m.Layout))
+	}
+	err := o.eachBatch(m, examples, func(s *adjointSolver[T], i int, batch []example) error {
+		return s.differentiate(ctx, o.parts[i], batch)
+	})
+	if err == nil {
+		assemble(g, m, o.parts[:batches], o.pool.Workers)
+	}
+	return err
 }
 
 // assemble sets g from the derivatives of the batches, taken in order.

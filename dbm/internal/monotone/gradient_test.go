@@ -16,7 +16,7 @@ import (
 func gradientOf[T simd.Float](t *testing.T, m *Model, level isa.Level, examples []example, focus []float64, tolerance float64) *gradient {
 	limits := meanfield.Limits{Tolerance: tolerance, MaxIterations: 1000}
 	g := newGradient(m.Layout)
-	require.NoError(t, newDifferentiator[T](level, limits, focus, 1)(g, m, examples))
+	require.NoError(t, newObjective[T](level, limits, focus, 1).differentiate(t.Context(), g, m, examples))
 	require.Zero(t, g.unconverged)
 	return g
 }
@@ -87,5 +87,39 @@ func TestGradientOfManyRowsIsTheSumOfTheirs(t *testing.T) {
 	for _, level := range isa.Available() {
 		got := flat(gradientOf[float32](t, m, level, examples, focus, meanfield.SingleTolerance))
 		assert.InDeltaSlice(t, want, got, 1e-3, "level %v", level)
+	}
+}
+
+// The model has grey pixels, some of whose means are clipped, and an untied link.
+func TestGreyGradientMatchesCentralDifferences(t *testing.T) {
+	const step = 1e-6
+	rng := Seeded(1)
+	l := NewLayout(-0.9, []Tier{
+		{Height: 3, Width: 2, Groups: 2, States: 2, Grey: true},
+		{Role: meanfield.Label, Height: 1, Width: 1, Groups: 1, States: 3},
+	}, []Block{
+		{Height: 2, Width: 1, Channels: 2, Links: []Link{{Tier: 0, Height: 2, Width: 2, Stride: 1, Untied: true}}},
+		{Height: 1, Width: 1, Channels: 2, Links: []Link{{Tier: 0, Height: 3, Width: 2, Stride: 1}, {Tier: 1, Height: 1, Width: 1, Stride: 1}}},
+	})
+	x := slices.Concat(NormalDraws(rng, l.weights, 0.5), NormalDraws(rng, l.entries, 0.7), NormalDraws(rng, l.Dim(), 2))
+	examples := make([]example, 3)
+	for j := range examples {
+		row := &examples[j]
+		for range l.Dim() {
+			pair, hidden := []int{0, meanfield.None}, rng.IntN(2)
+			row.Observed, row.target = append(row.Observed, pair[hidden]), append(row.target, pair[1-hidden])
+			row.Levels, row.weight = append(row.Levels, rng.Float64()), append(row.weight, rng.Float64()/10)
+		}
+	}
+	center := NormalDraws(rng, l.entries, 0.3)
+	at := func(j int, shift float64) *gradient {
+		x := slices.Clone(x)
+		x[j] += shift
+		m := NewModel(l, Parameters{Weights: x[:l.weights], Bias: x[l.weights:][:l.entries], Tau: x[l.weights+l.entries:], Center: center}, 1)
+		return gradientOf[float64](t, m, isa.Best(), examples, make([]float64, l.Dim()), 1e-13)
+	}
+	g := at(0, 0)
+	for j, want := range slices.Concat(g.weights, g.bias, g.tau) {
+		assert.InDelta(t, want, (at(j, step).loss-at(j, -step).loss)/(2*step), 1e-6, "parameter %d", j)
 	}
 }

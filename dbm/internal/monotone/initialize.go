@@ -38,14 +38,19 @@ func (l *Layout) initialParameters(frequencies [][]float64, hide float64, seed u
 	for i := range l.variables {
 		v := &l.variables[i]
 		bias, center := v.of(p.Bias), v.of(p.Center)
-		switch v.role {
-		case meanfield.Latent:
+		switch {
+		case l.IsGrey(i):
+			// A level that is hidden and takes no field is predicted as its mean.
+			mean := greyMarginal(frequencies[i][1])
+			p.Tau[i], center[0], center[1] = math.Sqrt(1/greyContrast), 1-mean, mean
+			bias[0], bias[1] = math.Log(1-mean), math.Log(mean)
+		case v.role == meanfield.Latent:
 			p.Tau[i], bias[0] = 1, restingBias
 			logspace.Normalize(center, bias)
-		case meanfield.Label:
+		case v.role == meanfield.Label:
 			p.Tau[i] = math.Sqrt(labelSharpness)
 			logspace.Normalize(center, bias)
-		case meanfield.Visible:
+		default:
 			p.Tau[i] = math.Sqrt(visibleSharpness)
 			for k, frequency := range frequencies[i] {
 				bias[k] = math.Log(frequency) / visibleSharpness
@@ -70,6 +75,14 @@ func (k kernel) initialDeviation(pace float64) float64 {
 // move a row of A, and with it L, much further in a step than a narrow link's.
 // No link is faster than the pace of its model.
 func (k kernel) rateFactor(pace float64) float64 { return min(pace, 256/k.fanIn) }
+
+// biasPace slows the biases of a model of grey levels, whose logits are small.
+func (l *Layout) biasPace() float64 {
+	if l.grey != nil {
+		return 0.1
+	}
+	return 1
+}
 
 // pace slows the learning of a model that couples every pair of a table's columns. The
 // random part of such weights adds noise to a prediction, which grows as the square root

@@ -10,6 +10,7 @@ import (
 type Tier struct {
 	Role                          meanfield.Role
 	Height, Width, Groups, States int
+	Grey                          bool
 }
 
 // Block is a grid of rows of A, with Channels rows at each position.
@@ -19,7 +20,10 @@ type Block struct {
 }
 
 // Link is a convolution from a tier to a block.
-type Link struct{ Tier, Height, Width, Stride, Pad int }
+type Link struct {
+	Tier, Height, Width, Stride, Pad int
+	Untied                           bool
+}
 
 // Layout is a model's structure compiled into index tables. An entry is one
 // state of one variable, and so a column of A.
@@ -27,6 +31,7 @@ type Layout struct {
 	*meanfield.Variables
 	margin    float64
 	variables []variable
+	grey      []int // the grey variables
 
 	kernels []kernel
 	filters []filter
@@ -51,7 +56,7 @@ type kernel struct {
 	weight, size int
 	fanIn        float64 // the number of entries that it reads for one row of A
 	fanOut       float64 // the mean number of rows that read an entry
-	table        bool    // whether it reads a whole visible tier at once
+	table        bool    // whether it reads a whole visible tier of categories at once
 }
 
 // filter is the states × channels part of a kernel that one tap applies to one group.
@@ -75,6 +80,7 @@ type piece struct {
 type span struct {
 	from, to     int // entries
 	states, gram int
+	grey         bool
 }
 
 const spanEntries = 96
@@ -103,11 +109,20 @@ func NewLayout(margin float64, tiers []Tier, blocks []Block) *Layout {
 		for position := range block.Height * block.Width {
 			for i, link := range block.Links {
 				l.addWindow(link, tiers[link.Tier], position/block.Width, position%block.Width, firstVariable[link.Tier], firstFilter[i])
+				if link.Untied {
+					firstFilter[i] += link.Height * link.Width * tiers[link.Tier].Groups
+				}
 			}
 			l.rows += block.Channels
 		}
 	}
 	l.findTwins()
+	if l.grey != nil {
+		l.Grey = make([]bool, l.Dim())
+		for _, i := range l.grey {
+			l.Grey[i] = true
+		}
+	}
 	return l
 }
 
@@ -125,7 +140,10 @@ func (l *Layout) addTier(tier Tier) {
 	l.Add(tier.Role, count, tier.States)
 	for i := range count {
 		if i%max(spanEntries/tier.States, 1) == 0 {
-			l.spans = append(l.spans, span{from: l.entries, states: tier.States, gram: l.grams})
+			l.spans = append(l.spans, span{from: l.entries, states: tier.States, gram: l.grams, grey: tier.Grey})
+		}
+		if tier.Grey {
+			l.grey = append(l.grey, len(l.variables))
 		}
 		l.variables = append(l.variables, variable{role: tier.Role, entry: l.entries, states: tier.States, gram: l.grams})
 		l.entries += tier.States
@@ -139,10 +157,14 @@ func (l *Layout) addTier(tier Tier) {
 
 func (l *Layout) addKernel(block Block, link Link, tier Tier) {
 	filters := link.Height * link.Width * tier.Groups
+	fanIn := float64(filters * tier.States)
+	if link.Untied {
+		filters *= block.Height * block.Width
+	}
 	taps := max(1, float64(block.Height*block.Width*link.Height*link.Width)/float64(tier.Height*tier.Width))
 	l.kernels = append(l.kernels, kernel{weight: l.weights, size: filters * tier.States * block.Channels,
-		fanIn: float64(filters * tier.States), fanOut: taps * float64(block.Channels),
-		table: tier.Role == meanfield.Visible && block.Height*block.Width == 1})
+		fanIn: fanIn, fanOut: taps * float64(block.Channels),
+		table: tier.Role == meanfield.Visible && !tier.Grey && block.Height*block.Width == 1})
 	for range filters {
 		l.filters = append(l.filters, filter{weight: l.weights, states: tier.States, channels: block.Channels, gram: l.filterGrams})
 		l.weights += tier.States * block.Channels

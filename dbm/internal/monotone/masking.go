@@ -27,6 +27,10 @@ type masker struct {
 	source   rand.PCG
 }
 
+func newMasker(e *meanfield.Evidence, s TrainSettings) *masker {
+	return &masker{Variables: e.Variables, settings: s, reader: e.NewReader(), hidden: make([]bool, len(e.Visible))}
+}
+
 // prepare returns the examples of a batch, which are valid until the next call.
 func (m *masker) prepare(batch train.Batch, key stream.Key) ([]example, error) {
 	queries, err := m.reader.Read(batch.Data, batch.Rows)

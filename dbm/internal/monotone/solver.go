@@ -67,6 +67,7 @@ type solver[T simd.Float] struct {
 	settings    Settings
 	queries     []meanfield.Query
 	bias        batch[T]
+	free        batch[T] // 0 where a grey variable is clamped, and otherwise 1
 	now, before point[T]
 	forward     product[T] // Φ(q − Center) at now
 	residual    simd.Vector[T]
@@ -79,7 +80,7 @@ type solver[T simd.Float] struct {
 func newSolver[T simd.Float](o *operator[T], s Settings) *solver[T] {
 	entries := func() batch[T] { return make(batch[T], o.entries) }
 	return &solver[T]{
-		operator: o, settings: s, bias: entries(), forward: newProduct[T](o.Layout),
+		operator: o, settings: s, bias: entries(), free: slices.Repeat(batch[T]{simd.Fill[T](1)}, o.entries), forward: newProduct[T](o.Layout),
 		now: point[T]{entries(), entries(), entries()}, before: point[T]{entries(), entries(), entries()},
 		scratch: make(batch[T], o.longestSpan), logNorm: make(batch[T], o.longestSpan),
 		ones: slices.Repeat(batch[T]{simd.Fill[T](1)}, o.longestSpan),
@@ -106,7 +107,7 @@ func (s *solver[T]) Solve(ctx context.Context, queries []meanfield.Query, done f
 	case Anderson:
 		step = s.eachLane((&anderson{proximal: newProximal(s.Layout, s.settings.Step)}).step)
 	case Sequential:
-		step = s.eachLane(s.model.sweepMarginals)
+		step = s.eachLane(s.sweepMarginals)
 	}
 	clear(s.iterations[:])
 	for range s.settings.MaxIterations {
@@ -130,29 +131,36 @@ func (s *solver[T]) Solve(ctx context.Context, queries []meanfield.Query, done f
 	return nil
 }
 
-// Describe returns F = −½qᵀ(z + b) + Σ q log q.
+// Describe returns F = −½qᵀ(z + b) + Σ q log q, with the last sum over the hidden variables.
 func (s *solver[T]) Describe(q, z []float64, lane int) (freeEnergy float64) {
 	s.now.q.laneTo(q, lane)
 	s.logits(z, lane, 0)
 	for e, b := range s.model.bias() {
 		if q[e] > 0 {
-			freeEnergy += q[e] * (math.Log(q[e]) - (z[e]+b)/2)
+			freeEnergy += q[e] * (float64(s.free[e][lane])*math.Log(q[e]) - (z[e]+b)/2)
 		}
 	}
 	return freeEnergy
 }
 
-// Predict gives softmax(τ²z) for a variable that was not observed.
+// Predict gives softmax(τ²z) for a variable that was not observed. For a grey one it
+// gives the distribution on 0 and 1 whose mean is the level.
 func (s *solver[T]) Predict(p []float64, lane, i int) {
-	if k := s.queries[lane].Observed[i]; k != meanfield.None {
+	q, tau := &s.queries[lane], s.model.Params.Tau[i]
+	s.logits(p, lane, s.variables[i].entry)
+	switch k := q.Observed[i]; {
+	case s.IsGrey(i):
+		if p[1] = clipLevel(greyMean(tau, p[1]-p[0])); k != meanfield.None {
+			p[1] = q.Levels[i]
+		}
+		p[0] = 1 - p[1]
+	case k != meanfield.None:
 		clear(p)
 		p[k] = 1
-		return
+	default:
+		floats.Scale(tau*tau, p)
+		logspace.Normalize(p, p)
 	}
-	s.logits(p, lane, s.variables[i].entry)
-	tau := s.model.Params.Tau[i]
-	floats.Scale(tau*tau, p)
-	logspace.Normalize(p, p)
 }
 
 // logits fills z from the given entry on, as if no variable were clamped.
@@ -179,10 +187,11 @@ func (s *solver[T]) clamp(queries []meanfield.Query) {
 			}
 		}
 	}
+	s.clampLevels()
 	copy(s.now.theta, s.bias)
 	for lane, row := range queries {
 		for e, q := range row.Start {
-			if s.bias[e][lane] != excluded {
+			if s.bias[e][lane] != excluded && s.free[e][lane] == 1 {
 				s.now.theta[e][lane] = T(math.Log(max(q, 1e-12)))
 			}
 		}
@@ -210,7 +219,7 @@ func (s *solver[T]) evaluate() {
 	clear(s.residual[:])
 	for _, sp := range s.spans {
 		z := s.now.z.in(sp)
-		simd.Combine(s.level, z, &s.plus, s.forward.field.in(sp), &s.plus, s.bias.in(sp))
+		simd.Combine(s.level, z, &s.plus, s.maskClamped(z, s.forward.field.in(sp), sp), &s.plus, s.bias.in(sp))
 		target := s.scratch[:len(z)]
 		simd.SoftmaxPanel(s.level, target, z, nil, sp.states)
 		simd.MaxDistance(s.level, &s.residual, target, s.now.q.in(sp))
@@ -258,12 +267,13 @@ func (s *solver[T]) eachLane(update func(lane int, q, z []float64)) iteration {
 }
 
 // sweepMarginals updates one variable after another, each from the latest
-// marginals of the rest. It needs z only to tell what is clamped.
-func (m *Model) sweepMarginals(_ int, q, z []float64) {
+// marginals of the rest.
+func (s *solver[T]) sweepMarginals(lane int, q, _ []float64) {
+	m := s.model
 	image := m.imageOf(q)
 	for i := range m.variables {
 		v := &m.variables[i]
-		if slices.Min(v.of(z)) < excluded/2 {
+		if s.queries[lane].Observed[i] != meanfield.None {
 			continue
 		}
 		m.addVariable(image, i, q, -1)

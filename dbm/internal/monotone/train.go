@@ -35,7 +35,7 @@ type Trainer struct {
 	center             []float64
 	masker             *masker
 	gradient           *gradient
-	differentiate      differentiator
+	objective          objective
 	workers            int
 }
 
@@ -50,7 +50,7 @@ func NewTrainer(l *Layout, loop *train.Loop, data *meanfield.TrainingSet, s Trai
 	t = &Trainer{
 		loop: loop, center: p.Center, gradient: newGradient(l), workers: s.Workers,
 		weights: loop.NewParam("weights", p.Weights), bias: loop.NewParam("bias", p.Bias), tau: loop.NewParam("tau", p.Tau),
-		masker: &masker{Variables: l.Variables, settings: s, reader: data.NewReader(), hidden: make([]bool, len(l.Visible))},
+		masker: newMasker(data.Evidence, s),
 	}
 	loop.Keep("center", t.center)
 	t.Model = NewModel(l, t.parameters(), s.Workers)
@@ -60,9 +60,9 @@ func NewTrainer(l *Layout, loop *train.Loop, data *meanfield.TrainingSet, s Trai
 		focus[i] = s.Focus
 	}
 	if s.Single() {
-		t.differentiate = newDifferentiator[float32](isa.Best(), s.Limits, focus, s.Workers)
+		t.objective = newObjective[float32](isa.Best(), s.Limits, focus, s.Workers)
 	} else {
-		t.differentiate = newDifferentiator[float64](isa.Best(), s.Limits, focus, s.Workers)
+		t.objective = newObjective[float64](isa.Best(), s.Limits, focus, s.Workers)
 	}
 	return t, nil
 }
@@ -80,7 +80,7 @@ func (t *Trainer) Update(batch train.Batch, rate float64) (report ebm.Report, er
 		return report, err
 	}
 	g := t.gradient
-	if err := t.differentiate(g, t.Model, examples); err != nil {
+	if err := t.objective.differentiate(t.loop.Context(), g, t.Model, examples); err != nil {
 		return report, err
 	}
 	if sum := g.loss + floats.Sum(g.weights) + floats.Sum(g.bias) + floats.Sum(g.tau); !valid.Finite(sum) {
@@ -92,7 +92,7 @@ func (t *Trainer) Update(batch train.Batch, rate float64) (report ebm.Report, er
 	for _, k := range t.Model.kernels {
 		t.loop.Step(weights[k.weight:][:k.size], t.weights, k.weight, g.weights[k.weight:][:k.size], rate*k.rateFactor(pace))
 	}
-	t.loop.Step(bias, t.bias, 0, g.bias, rate*pace)
+	t.loop.Step(bias, t.bias, 0, g.bias, rate*pace*t.Model.biasPace())
 	t.loop.Step(tau, t.tau, 0, g.tau, rate*pace)
 	if max(firstUnsound(weights), firstUnsound(bias), firstUnsound(tau)) != meanfield.None {
 		return report, t.loop.Diverged("parameters")

@@ -1,0 +1,70 @@
+package monotone
+
+import (
+	"context"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/train"
+)
+
+const (
+	// validationBatch bounds the memory of a check.
+	validationBatch = 256
+	// A check scales the weights by shrinkage, up to mostShrinkings times.
+	shrinkage, mostShrinkings = 0.8, 12
+)
+
+// Validator scores the model by the loss of training, on masks that never change.
+//
+// On a small data set much of the weights is noise, which makes predictions too sure. So
+// a check shrinks a copy of the weights for as long as that does not raise the loss, and
+// the snapshot is of that copy.
+func (t *Trainer) Validator(v meanfield.ValidationRows) *train.Validator {
+	masker, best := newMasker(v.Evidence, t.masker.settings), t.Model
+	return &train.Validator{
+		Loss: func(ctx context.Context) (float64, error) {
+			best = t.Model
+			least, err := t.validationLoss(ctx, best, masker, v)
+			for i := 0; i < mostShrinkings && err == nil; i++ {
+				p := best.Params.Clone()
+				floats.Scale(shrinkage, p.Weights)
+				shrunk := NewModel(best.Layout, p, t.workers)
+				// While all weights are clipped, shrinking changes only the rounding.
+				loss, err := t.validationLoss(ctx, shrunk, masker, v)
+				if err != nil || loss > least*(1+1e-5) {
+					return least, err
+				}
+				least, best = loss, shrunk
+			}
+			return least, err
+		},
+		Snapshot: func() []float64 { return slices.Concat(best.Params.Weights, best.Params.Bias, best.Params.Tau) },
+		Install: func(snapshot []float64) {
+			for _, p := range []*train.Param{t.weights, t.bias, t.tau} {
+				p.Values, snapshot = slices.Clone(snapshot[:len(p.Values)]), snapshot[len(p.Values):]
+			}
+			t.Install()
+		},
+	}
+}
+
+func (t *Trainer) validationLoss(ctx context.Context, m *Model, masker *masker, v meanfield.ValidationRows) (mean float64, err error) {
+	key := stream.New(masker.settings.Seed, "dbm validation masks")
+	for rows := range slices.Chunk(v.Rows, validationBatch) {
+		key = key.At(0)
+		examples, err := masker.prepare(train.Batch{Data: v.Evidence.Data, Rows: rows}, key)
+		if err != nil {
+			return 0, err
+		}
+		loss, err := t.objective.loss(ctx, m, examples)
+		if err != nil {
+			return 0, err
+		}
+		mean += loss * float64(len(rows)) / float64(len(v.Rows))
+	}
+	return mean, nil
+}
