@@ -68,9 +68,10 @@ type AISResult struct {
 // annealing back down from where they ended must agree; and chains that are cooled at
 // once must find no deep mode that annealing misses. If a check fails, AIS starts again
 // with four times the work: a [Temperatures] gets more rungs and another ladder more
-// sweeps, and either may get more chains. It stops at 16 times the first run's work, or at that of 16,384
-// steps if that is more, and then returns its last result with an
-// [ebm.UnreliableError]. No check can see a mode that neither kind of chain enters.
+// sweeps, and either may get more chains. The chains of a Temperatures also jump
+// between modes if they can. It stops at 16 times the first run's work, or at that of
+// 16,384 steps if that is more, and then returns its last result with an
+// [ebm.UnreliableError].
 //
 // A cancelled run returns only the context's error, as its weights belong to
 // no rung that was asked for.
@@ -141,22 +142,6 @@ func rowsDiffer(m mat.Matrix) bool {
 	return false
 }
 
-// drawReplicas returns a population of exact draws from rung 0, and that rung's log Z.
-func drawReplicas(l Ladder, s AISSettings) (Replicas, float64, error) {
-	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First, N: s.Chains, Workers: s.Workers})
-	if err != nil {
-		return nil, 0, err
-	}
-	logZ0, err := replicas.DrawFirst()
-	if err != nil {
-		return nil, 0, fmt.Errorf("tempering: AIS needs exact draws from rung 0: %w", err)
-	}
-	if !valid.Finite(logZ0) {
-		return nil, 0, fmt.Errorf("tempering: log Z of rung 0 is %g; that rung must be a proper distribution", logZ0)
-	}
-	return replicas, logZ0, nil
-}
-
 // setStates moves each replica to its row of start.
 func setStates(r Replicas, start mat.Matrix) error {
 	_, dim := start.Dims()
@@ -175,12 +160,21 @@ func setStates(r Replicas, start mat.Matrix) error {
 // the standard deviation of the log ratios between each rung and the next.
 func anneal(ctx context.Context, l Ladder, start mat.Matrix, s AISSettings, spread []float64) (*AISResult, Replicas, error) {
 	n, reverse := s.Chains, start != nil
-	replicas, logZ0, err := drawReplicas(l, s)
-	if err == nil && reverse {
-		err = setStates(replicas, start)
-	}
+	replicas, err := newReplicas(l, ebm.Streams{Seed: s.Seed, First: s.First, N: n, Workers: s.Workers})
 	if err != nil {
 		return nil, nil, err
+	}
+	logZ0, err := replicas.DrawFirst()
+	if err != nil {
+		return nil, nil, fmt.Errorf("tempering: AIS needs exact draws from rung 0: %w", err)
+	}
+	if !valid.Finite(logZ0) {
+		return nil, nil, fmt.Errorf("tempering: log Z of rung 0 is %g; that rung must be a proper distribution", logZ0)
+	}
+	if reverse {
+		if err := setStates(replicas, start); err != nil {
+			return nil, nil, err
+		}
 	}
 	logW, ratio, from, to := make([]float64, n), make([]float64, n), make([]int, n), make([]int, n)
 	last := l.Rungs() - 1

@@ -22,7 +22,7 @@ const (
 	checkChains = 32
 	// missedMode is the log of how much likelier the model may make a state than
 	// annealing does. In a run that passes the other checks, that is about 0 ± 1.5.
-	missedMode = 10
+	missedMode = 5
 	// logZRounding allows for ladders that compute in float32.
 	logZRounding = 1e-3
 )
@@ -57,6 +57,12 @@ func annealChecked(ctx context.Context, l Ladder, start mat.Matrix, s AISSetting
 		if 4*work > limit {
 			result.Warnings = doubts.Warnings()
 			return result, doubts.Err("tempering", "log Z")
+		}
+		// Uneven weights in the first run most often mean no more than too few rungs.
+		if t, thermal := l.(*Temperatures); thermal && start == nil && t.modes == nil && (before > 0 || len(result.Warnings) == 0) {
+			if jumping := t.withJumps(ctx, statesOf(replicas, l.Dim()), s.Seed, s.Workers); jumping != nil {
+				l = jumping
+			}
 		}
 		before += l.Rungs() - 1
 		s.Seed = uint64(stream.New(s.Seed, "longer"))
@@ -116,26 +122,16 @@ func checkByReversing(ctx context.Context, l Ladder, up *AISResult, ended Replic
 	for i := range checkChains {
 		ended.State(start.RawRowView(i), picks[i*len(picks)/checkChains])
 	}
-	quenched, _, err := drawReplicas(l, s)
-	if err != nil {
-		return nil, err
-	}
-	quenchedDepth, err := settle(ctx, l, quenched, min(2+l.Rungs()*s.Sweeps/4, 100))
-	if err != nil {
-		return nil, err
-	}
-	if deepest := floats.MinIdx(quenchedDepth); quenchedDepth[deepest] < floats.Min(depth) {
-		quenched.State(start.RawRowView(checkChains), deepest)
+	if state, quenched := deepestQuench(ctx, l, s.Seed, s.Workers); quenched < floats.Min(depth) {
+		start.SetRow(checkChains, state)
 		s.Chains++
 	}
-	s.Seed++
 	down, _, err := anneal(ctx, l, start, s, nil)
 	if err != nil {
 		return nil, err
 	}
 	if excess := down.LogZ0 - down.LogWeights[s.Chains-1] - up.LogZ.Value; s.Chains > checkChains && excess > missedMode {
-		return doubt.New("use a kernel that can jump between the modes, or anneal along another path",
-			"cooling at once found a deep mode that annealing does not reach"), nil
+		return missedModeDoubt(), nil
 	}
 	both := up.LogZ0 + bennett(up.LogWeights, down.LogWeights[:checkChains], math.NaN())
 	if !(math.Abs(both-up.LogZ.Value) <= 2*up.LogZ.StdErr+logZRounding) {
@@ -143,18 +139,6 @@ func checkByReversing(ctx context.Context, l Ladder, up *AISResult, ended Replic
 			"annealing up gives %v, but with the way back down it gives %.4g, so the chains lag behind the ladder", up.LogZ, both), nil
 	}
 	return nil, nil
-}
-
-// settle sweeps the replicas on the last rung. It returns their log ratios towards
-// the rung before, which on a ladder of temperatures rise with the energy.
-func settle(ctx context.Context, l Ladder, r Replicas, sweeps int) ([]float64, error) {
-	last, ratio := slices.Repeat([]int{l.Rungs() - 1}, r.Len()), make([]float64, r.Len())
-	for range sweeps {
-		if err := sweep(ctx, r, nil, last, 1); err != nil {
-			return nil, err
-		}
-	}
-	return ratio, r.LogRatio(ratio, last, slices.Repeat([]int{l.Rungs() - 2}, r.Len()))
 }
 
 // checkByAscending compares reverse annealing with forward annealing, which errs the other way.

@@ -12,10 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/combin"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/tempering"
 )
 
@@ -58,24 +61,18 @@ func TestDefaultAISWorksUntilItIsRight(t *testing.T) {
 	}
 }
 
-// The last of 31 spins opens a well of log weight 25 around one state of the others.
-// Annealing closes it before they find it, and chains that are cooled at once fall in.
-func TestAISGoesOnWhenAQuenchFindsAMissedMode(t *testing.T) {
-	model := custom{ring{n: 31}, func(x []float64) float64 { return (1 + x[30]) / 2 * (275 - 10*floats.Sum(x[:30])) }}
-	ladder := temperatures(t, model, span(100, 0, 1)...)
-	r, err := tempering.AIS(t.Context(), ladder, tempering.AISSettings{Sweeps: 1})
-	require.NoError(t, err)
-	assert.InDelta(t, 30*math.Ln2, r.LogZ.Value, 1, "an unchecked run misses the well")
-	assert.Empty(t, r.Warnings, "and has even weights")
-
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	_, err = tempering.AIS(ctx, ladder, tempering.AISSettings{Observer: func(p ebm.Progress) {
-		if p.Total > 99 { // Working up to the cap would take too long here.
-			cancel()
-		}
-	}})
-	assert.ErrorIs(t, err, context.Canceled)
+// No rung is hot enough to cross between the two wells, which have about equal weights.
+// At this seed every chain starts with one replica in each, so the chains agree.
+func TestJumpsWeighContinuousModes(t *testing.T) {
+	skipIfShort(t)
+	model := posterior{2, func(theta float64) float64 {
+		return -logspace.Add(distuv.Normal{Mu: -2, Sigma: 0.05}.LogProb(theta), distuv.Normal{Mu: 2, Sigma: 0.1}.LogProb(theta))
+	}}
+	curves := respond(t, model, tempering.ResponseSettings{Betas: []float64{0.9, 1}, FixedBetas: true}, first)
+	assert.Empty(t, curves.Warnings)
+	density := func(theta float64) float64 { return math.Exp(ebm.LogDensity(model, []float64{theta}, 1)) }
+	mean := quad.Fixed(func(theta float64) float64 { return theta * density(theta) }, -3, 3, 500, nil, 0) / quad.Fixed(density, -3, 3, 500, nil, 0)
+	agrees(t, mean, curves.MBAR.At(1).Observables[0].Mean, "the mean")
 }
 
 func TestAISRefusesWhatItCannotMend(t *testing.T) {
@@ -111,9 +108,10 @@ func TestDefaultResponseWorksUntilItIsRight(t *testing.T) {
 func TestSwapsDoNotHideFrozenModes(t *testing.T) {
 	skipIfShort(t)
 	model := custom{ring{n: 3}, func(x []float64) float64 { return x[2] - 30*x[0]*x[1] }}
-	run, err := tempering.Sample(t.Context(), temperatures(t, model, span(4, 1, 1.1)...), []tempering.Observable{first}, tempering.SampleSettings{})
-	requireRefusal(t, err, "observable 0 has not mixed")
-	assert.NotEmpty(t, run.Warnings)
+	s := tempering.ResponseSettings{Betas: span(4, 1, 1.1), FixedBetas: true, Scans: 2000}
+	assert.Contains(t, fmt.Sprint(respond(t, model, s, first).Warnings), "observable 0 has not mixed")
+	s.Scans = 0
+	agrees(t, 0, respond(t, model, s, first).MBAR.At(1).Observables[0].Mean, "with jumps")
 }
 
 func TestAColdLadderIsAnswered(t *testing.T) {

@@ -49,6 +49,11 @@
 // you set does exactly that work, and lists failed checks in its result's Warnings.
 // [NewMBAR] and [Draws.LogZ] cannot draw more, so they return that error at once.
 //
+// No temperature connects a narrow mode with a broad one, so the checks also search
+// for modes with chains that are cooled at once. If a check fails and up to 8 modes,
+// each with nearly independent coordinates, cover all that was found, the replicas
+// of a [Temperatures] get a Metropolis–Hastings move that jumps between them.
+//
 // Swaps correlate the rungs, so errors come from a jackknife that deletes one
 // block of scans from all rungs at once. A narrow mode that no chain enters, at any
 // temperature or from any start, is invisible to a method that knows only the energy.

@@ -77,7 +77,10 @@ func NewMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, error) {
 
 // solveMBAR is NewMBAR without a judgement of how well the draws have mixed.
 func solveMBAR(ctx context.Context, d Draws, s MBARSettings) (*MBAR, doubt.List, error) {
-	if err := cmp.Or(wrap(valid.NotNegativeFields(s)), d.check()); err != nil {
+	if err := cmp.Or(wrap(valid.NotNegativeFields(s)), ctx.Err()); err != nil {
+		return nil, nil, err
+	}
+	if err := d.check(); err != nil {
 		return nil, nil, err
 	}
 	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 1e-10), cmp.Or(s.MaxIterations, 100)

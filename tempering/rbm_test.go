@@ -1,6 +1,7 @@
 package tempering_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -71,6 +72,48 @@ func TestResponseOfSmallRBMs(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The hidden unit opens a narrow mode that holds half of the mass. No chain finds it
+// by slow cooling, and the weights and the mixing look perfect without it.
+func TestANarrowModeIsFoundAndWeighed(t *testing.T) {
+	skipIfShort(t)
+	for _, blocks := range []int{1, 2} {
+		model, logZ := needles(t, blocks)
+		ladder := temperatures(t, model, span(100, 0, 1)...)
+		r, err := tempering.AIS(t.Context(), ladder, tempering.AISSettings{Sweeps: 1})
+		require.NoError(t, err)
+		assert.InDelta(t, logZ-float64(blocks)*math.Ln2, r.LogZ.Value, 5*r.LogZ.StdErr, "an unchecked run misses the modes")
+		r, err = tempering.AIS(t.Context(), ladder, tempering.AISSettings{})
+		require.NoError(t, err)
+		agrees(t, logZ, r.LogZ, "AIS, %d blocks", blocks)
+	}
+	model, _ := needles(t, 1)
+	lastUnit := func(x []float64) float64 { return x[len(x)-1] }
+	curves := respond(t, model, tempering.ResponseSettings{Betas: []float64{0, 0.25, 0.5, 0.8, 1}, FixedBetas: true}, lastUnit)
+	agrees(t, 0.5, curves.MBAR.At(1).Observables[0].Mean, "the weight of the narrow mode")
+}
+
+// Five narrow modes that open independently make 32, which are too many for jumps.
+func TestNarrowModesThatCannotBeWeighedAreRefused(t *testing.T) {
+	skipIfShort(t)
+	model, _ := needles(t, 5)
+	run, err := tempering.Sample(t.Context(), temperatures(t, model, 0.9, 1), nil, tempering.SampleSettings{})
+	requireRefusal(t, err, "narrow mode")
+	assert.NotEmpty(t, run.Warnings)
+}
+
+// needles returns independent blocks of 60 visible units and a hidden one, and their log Z.
+func needles(t *testing.T, blocks int) (*rbm.Model, float64) {
+	const n = 60
+	w := mat.NewDense(n*blocks, blocks, nil)
+	for i := range n * blocks {
+		w.Set(i, i/n, float64(6-12*(i%2)))
+	}
+	bias := n*math.Ln2 - n/2*(math.Log1p(math.Exp(6))+math.Log1p(math.Exp(-6)))
+	model, err := rbm.New(rbm.Layer{Bias: make([]float64, n*blocks)}, rbm.Layer{Bias: slices.Repeat([]float64{bias}, blocks)}, w)
+	require.NoError(t, err)
+	return model, float64(blocks) * (n + 1) * math.Ln2
 }
 
 // Parts start at odd lanes of the vector kernels, and must still give the same bits.

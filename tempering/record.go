@@ -121,12 +121,14 @@ func (r *recorder) read(state []float64, replica int) {
 	r.x.replicas.State(state, replica)
 }
 
-// endScan records the log ratios that the swaps used.
+// endScan records the log ratios that the swaps used, or who held each rung.
 func (r *recorder) endScan() {
-	if r.run.ratio != nil {
-		for slot, i := range r.placed {
-			k, draw := r.place(slot)
+	for slot, i := range r.placed {
+		switch k, draw := r.place(slot); {
+		case r.run.ratio != nil:
 			r.run.ratio[k][draw] = r.x.ratio[i]
+		case r.run.holder != nil:
+			r.run.holder[k][draw] = int32(i % r.x.rungs)
 		}
 	}
 	r.done++
@@ -140,23 +142,27 @@ func (r *recorder) finish() *Run {
 	}
 	run := r.run
 	run.tally, run.Stats = r.x.tally, r.x.Stats()
-	if r.done == run.Scans {
-		return run
+	if r.done < run.Scans {
+		run.keep(r.done, 1)
 	}
-	tables := run.tables()
+	return run
+}
+
+// keep cuts each chain down to the given number of scans, which lie stride apart.
+func (r *Run) keep(scans, stride int) {
+	tables := r.tables()
 	for _, table := range tables {
 		for k, data := range table {
-			planned := len(data) / run.Chains
-			made := planned / run.Scans * r.done
-			for c := range run.Chains {
-				copy(data[c*made:], data[c*planned:][:made])
+			width := len(data) / (r.Chains * r.Scans)
+			for draw := range r.Chains * scans {
+				from := draw/scans*r.Scans + draw%scans*stride
+				copy(data[draw*width:], data[from*width:][:width])
 			}
-			table[k] = data[:run.Chains*made]
+			table[k] = data[:r.Chains*scans*width]
 		}
 	}
-	run.Scans = r.done
-	run.setTables(tables)
-	return run
+	r.Scans, r.holder = scans, nil
+	r.setTables(tables)
 }
 
 // The entries of [Run.tables].

@@ -11,7 +11,11 @@ import (
 	"github.com/boltzmann/boltzmann/internal/progress"
 )
 
-const fastSweeps = 4
+const (
+	fastSweeps = 4
+	// maxCancelledDraws are analysed in about 50 ms.
+	maxCancelledDraws = 1 << 17
+)
 
 // ResponseSettings configures [Response]. The zero value works.
 type ResponseSettings struct {
@@ -70,7 +74,8 @@ type Curves struct {
 // or posterior is refused as in [NewTemperatures].
 //
 // A run cancelled after its warm-up returns the curves of the draws that it has
-// made, together with the context's error.
+// made, together with the context's error. To do so promptly it thins the run to about
+// 130,000 draws over all rungs. [Sample] keeps every draw when it is cancelled.
 func Response(ctx context.Context, e ebm.Energy, observables []Observable, s ResponseSettings) (*Curves, error) {
 	if _, fast := e.(ebm.Kernel); fast {
 		s.SweepsPerScan = cmp.Or(s.SweepsPerScan, fastSweeps)
@@ -101,8 +106,13 @@ func Response(ctx context.Context, e ebm.Energy, observables []Observable, s Res
 	if run == nil {
 		return nil, stopped
 	}
-	// The analysis is brief beside the sampling, and the draws are worth keeping.
-	mbar, unsolved, err := solveMBAR(context.WithoutCancel(ctx), run.Draws, MBARSettings{Workers: s.Workers})
+	mbar, unsolved, err := solveMBAR(ctx, run.Draws, MBARSettings{Workers: s.Workers})
+	if err != nil && ctx.Err() != nil { // The draws are worth keeping.
+		stride := run.Scans/max(maxCancelledDraws/(run.Chains*run.rungs), 2) + 1
+		run.keep(run.Scans/stride, stride)
+		stopped = ctx.Err()
+		mbar, unsolved, err = solveMBAR(context.WithoutCancel(ctx), run.Draws, MBARSettings{Workers: s.Workers})
+	}
 	if err != nil {
 		return nil, errors.Join(stopped, err)
 	}

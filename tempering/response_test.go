@@ -231,6 +231,14 @@ func TestCancelledResponseKeepsItsDraws(t *testing.T) {
 	assert.Equal(t, short.Points, partial.Points)
 	assert.Equal(t, short.Run.Draws, partial.Run.Draws)
 	assert.Equal(t, short.Run.Stats, partial.Run.Stats)
+
+	s.Scans = 10_000
+	thinned, err := stopWith(1)
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Less(t, thinned.Run.Scans, s.Scans*2/3)
+	last := len(thinned.Run.Betas) - 1
+	assert.Equal(t, thinned.Run.Values[0][last][7], magnetization(thinned.Run.States[last].RawRowView(7)))
+	agrees(t, exact(t, model, 1).Mean(model.Energy), thinned.MBAR.At(1).MeanEnergy, "the mean energy")
 }
 
 func TestStartStatesFollowTheirRungs(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -68,7 +69,10 @@ type Run struct {
 	rungs, workers int
 	// ratio holds, by rung and draw, the log ratio towards the rung that a swap
 	// was proposed with. Temperatures have their energies instead.
-	ratio  [][]float64
+	ratio [][]float64
+	// holder says, by rung and draw, which of its chain's replicas made the draw. It is
+	// kept only while a checked run without exact draws on rung 0 is examined.
+	holder [][]int32
 	tally  tally
 	origin origin
 }
@@ -76,13 +80,15 @@ type Run struct {
 // Sample runs an [Exchange] on l and records the observables on every rung.
 // Rung 0 is drawn afresh in every scan if the replicas are a [Refresher].
 //
-// With default settings the run must pass the checks of [Run.Diagnose]. If it does
-// not, all of it becomes the warm-up of a run three times as long, which records every
-// third scan so that the result keeps its size. That repeats up to 27 times the first
-// length, or 9 times if the checks are far from passing. Sample then returns the last
-// run together with an [ebm.UnreliableError].
+// With default settings the run must pass the checks of [Run.Diagnose], and on a
+// [Temperatures] it must reach energies as low as those of chains that are cooled at
+// once. If it does not, all of it becomes the warm-up of a run three times as long,
+// which records every third scan so that the result keeps its size, and whose replicas
+// jump between modes if they can. That repeats up to 27 times the first length, or 9
+// times if the checks are far from passing. Sample then returns the last run together
+// with an [ebm.UnreliableError].
 //
-// A cancelled run returns the scans that it has recorded, or nil if there are
+// A cancelled run returns the scans that it has recorded, unchecked, or nil if there are
 // none, together with the context's error.
 func Sample(ctx context.Context, l Ladder, observables []Observable, s SampleSettings) (*Run, error) {
 	checked := s.Scans == 0 && s.Chains == 0 && s.First == 0
@@ -99,10 +105,15 @@ func sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 	if err != nil {
 		return nil, nil, err
 	}
+	t, thermal := l.(*Temperatures)
+	deepest := math.Inf(1)
+	if checked && thermal {
+		_, deepest = deepestQuench(ctx, l, s.Seed, s.Workers)
+	}
 	var run *Run
 	var doubts doubt.List
 	for stride := 1; ; stride *= strideGrowth {
-		next, err := x.record(ctx, observables, s, stride)
+		next, err := x.record(ctx, observables, s, stride, checked && thermal && t.betas[0] > 0)
 		if err != nil && !errors.Is(err, ctx.Err()) {
 			return nil, nil, err
 		}
@@ -111,14 +122,28 @@ func sample(ctx context.Context, l Ladder, observables []Observable, s SampleSet
 		}
 		var shortfall float64
 		run = next
-		doubts, shortfall = run.examine()
+		doubts, shortfall = run.examine(ctx)
+		if run.holder, err = nil, ctx.Err(); err != nil {
+			doubts = doubt.New("call Diagnose", "the run was cancelled before it was checked")
+			run.Warnings = doubts.Warnings()
+			return run, doubts, err
+		}
+		if thermal && run.misses(deepest) {
+			doubts, shortfall = append(missedModeDoubt(), doubts...), math.Inf(1)
+		}
 		hopeless := stride*strideGrowth == maxStride && shortfall > 3*strideGrowth
-		last := doubts == nil || err != nil || !checked || stride == maxStride || hopeless
-		if t, ok := l.(*Temperatures); ok && last && doubts != nil && !properAtZero(t.energy) {
+		last := doubts == nil || !checked || stride == maxStride || hopeless
+		if thermal && last && doubts != nil && !properAtZero(t.energy) {
 			doubts = append(improper(t.energy, t.betas[0]), doubts...)
 		}
 		if run.Warnings = doubts.Warnings(); last {
-			return run, doubts, err
+			return run, doubts, nil
+		}
+		if thermal && stride == 1 && x.addJumps(ctx) {
+			deepest = math.Inf(1) // The jumps reach that mode, and enter it if it has any weight.
+			if err := x.burnIn(ctx, s, strideGrowth*s.Scans); err != nil {
+				return run, doubts, err
+			}
 		}
 	}
 }
@@ -146,20 +171,31 @@ func (s *SampleSettings) warmUp(ctx context.Context, l Ladder, observables []Obs
 	if err := x.startFrom(s.Start); err != nil {
 		return nil, err
 	}
+	return x, x.burnIn(ctx, *s, s.Scans)
+}
+
+// burnIn makes the scans of the warm-up, which the given number will follow.
+func (x *Exchange) burnIn(ctx context.Context, s SampleSettings, following int) error {
+	total := x.scans + s.Warmup + following
 	for range s.Warmup {
 		if err := x.scan(ctx, nil); err != nil {
-			return nil, err
+			return err
 		}
-		progress.Report(s.Observer, x.scans, s.Warmup+s.Scans)
+		progress.Report(s.Observer, x.scans, total)
 	}
-	return x, nil
+	return nil
 }
 
 // record makes stride·Scans scans and records one in every stride. After an error
 // it returns those that it has recorded, or nil.
-func (x *Exchange) record(ctx context.Context, observables []Observable, s SampleSettings, stride int) (*Run, error) {
+func (x *Exchange) record(ctx context.Context, observables []Observable, s SampleSettings, stride int, followReplicas bool) (*Run, error) {
 	x.ResetStats()
 	rec, total := newRecorder(x, observables, s), x.scans+stride*s.Scans
+	if followReplicas {
+		for range x.rungs {
+			rec.run.holder = append(rec.run.holder, make([]int32, s.Chains*s.Scans))
+		}
+	}
 	for i := range stride * s.Scans {
 		var err error
 		if i%stride > 0 {

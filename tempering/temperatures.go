@@ -19,6 +19,8 @@ type Temperatures struct {
 	energy ebm.Energy
 	kernel ebm.Kernel
 	betas  []float64
+	// modes, unless nil, are those that the replicas jump between after their sweeps.
+	modes []shape
 }
 
 // NewTemperatures returns the ladder of e at betas, which must increase and
@@ -84,7 +86,7 @@ func (t *Temperatures) NewReplicas(s ebm.Streams) (Replicas, error) {
 		return nil, err
 	}
 	return &thermalReplicas{
-		ladder: t, Chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"),
+		ladder: t, Chains: chains, first: s.First, drawKey: stream.New(s.Seed, "first rung"), jumpKey: stream.New(s.Seed, "jump"),
 		beta: make([]float64, s.N), energy: make([]float64, s.N), x: make([]float64, t.Dim()),
 	}, nil
 }
@@ -108,10 +110,10 @@ func (t *Temperatures) newChains(s ebm.Streams) (ebm.Chains, error) {
 // thermalReplicas turns rungs into the β of each chain.
 type thermalReplicas struct {
 	ebm.Chains
-	ladder  *Temperatures
-	first   int
-	drawKey stream.Key
-	draws   int
+	ladder           *Temperatures
+	first            int
+	drawKey, jumpKey stream.Key
+	draws, jumps     int
 
 	beta, x []float64
 	energy  []float64
@@ -158,7 +160,10 @@ func (r *thermalReplicas) Sweep(moves []ebm.Move, rung []int, n int) error {
 		r.beta[i] = r.ladder.betas[k]
 	}
 	r.current = false
-	return r.ladder.nameRung(r.Chains.Sweep(moves, r.beta, n), rung)
+	if err := r.Chains.Sweep(moves, r.beta, n); err != nil || r.ladder.modes == nil {
+		return r.ladder.nameRung(err, rung)
+	}
+	return r.jump()
 }
 
 // nameRung adds the rung to a sampler's report of a NaN, which knows only the chain.

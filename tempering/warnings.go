@@ -1,6 +1,7 @@
 package tempering
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -28,15 +29,15 @@ const (
 // energy and of each observable must have an ESS of 200 on every rung, and so must
 // their sum over the rungs. Swaps hardly change that sum, so it shows when they only
 // pass around states that never leave their modes. Chains that disagree or drift
-// have a small ESS. No check can see a mode that no replica ever entered.
+// have a small ESS.
 func (r *Run) Diagnose() (warnings []string) {
-	doubts, _ := r.examine()
+	doubts, _ := r.examine(context.Background())
 	return doubts.Warnings()
 }
 
 // examine returns the failed checks, and about how many times as long the run
-// would have to be to pass them.
-func (r *Run) examine() (doubts doubt.List, shortfall float64) {
+// would have to be to pass them. They mean nothing once ctx is cancelled.
+func (r *Run) examine(ctx context.Context) (doubts doubt.List, shortfall float64) {
 	if len(r.Stats.Rejection) == 0 || r.Chains < 1 || r.Energies == nil && r.ratio == nil {
 		return doubt.New("make it with tempering.Sample", "the run is empty"), math.Inf(1)
 	}
@@ -59,7 +60,7 @@ func (r *Run) examine() (doubts doubt.List, shortfall float64) {
 		if j == 0 && r.ratio != nil {
 			name, table, mayFreeze = "the log ratio to the next rung", r.upwardRatios(), true
 		}
-		failed, ess := r.mixing(name, table, mayFreeze)
+		failed, ess := r.mixing(ctx, name, table, mayFreeze)
 		doubts, shortfall = append(doubts, failed...), max(shortfall, fewestESS/ess)
 	}
 	return doubts, shortfall
@@ -80,13 +81,16 @@ func (r *Run) upwardRatios() [][]float64 {
 }
 
 // mixing checks one quantity on every rung, and returns its smallest ESS.
-func (r *Run) mixing(name string, table [][]float64, mayFreeze bool) (doubts doubt.List, worst float64) {
+func (r *Run) mixing(ctx context.Context, name string, table [][]float64, mayFreeze bool) (doubts doubt.List, worst float64) {
 	scores, ess := make([][]float64, len(table)), make([]float64, len(table))
-	_ = parallel.For(r.workers, len(table), func(_, k int) error {
+	cancelled := parallel.For(r.workers, len(table), func(_, k int) error {
 		scores[k] = rankScores(table[k])
 		ess[k] = r.ess(scores[k])
-		return nil
+		return ctx.Err()
 	})
+	if cancelled != nil {
+		return nil, 0
+	}
 	if math.IsInf(floats.Min(ess), 1) && !mayFreeze {
 		return doubt.New("start the ladder where the chains move freely, or drop a constant observable", "%s is frozen on every rung", name), 0
 	}
@@ -105,10 +109,30 @@ func (r *Run) mixing(name string, table [][]float64, mayFreeze bool) (doubts dou
 	if unmixed != nil {
 		where = fmt.Sprintf("on rungs %v", unmixed)
 	}
-	if worst = min(floats.Min(ess), r.ess(sum), r.ess(spread)); worst < fewestESS {
+	if worst = min(floats.Min(ess), r.ess(sum), r.ess(spread), r.replicaESS(scores)); worst < fewestESS {
 		doubts = doubt.New("set more Scans, or start the ladder at a smaller β", "%s has not mixed %s (ESS down to %.0f)", name, where, worst)
 	}
 	return doubts, worst
+}
+
+// replicaESS follows each replica through its swaps. Frozen replicas pass every other
+// check if each chain happens to have as many of them in each mode. The result is scaled
+// so that 200 stands for a dozen independent draws by each of the default chains' replicas.
+func (r *Run) replicaESS(scores [][]float64) float64 {
+	if r.holder == nil {
+		return math.Inf(1)
+	}
+	traces := newTable(r.Chains*r.rungs, r.Scans)
+	for k, holders := range r.holder {
+		for draw, replica := range holders {
+			traces[draw/r.Scans*r.rungs+int(replica)][draw%r.Scans] = scores[k][draw]
+		}
+	}
+	if !slices.ContainsFunc(scores, func(s []float64) bool { return floats.Norm(s, 1) > 0 }) {
+		return math.Inf(1) // The quantity is constant on every rung.
+	}
+	mean, _ := diagnose.Mean(traces) // Frozen traces have an ESS of 0.
+	return 4 * mean.ESS / float64(r.rungs)
 }
 
 // ess returns the ESS of a series of the run, or +Inf if it is constant.
