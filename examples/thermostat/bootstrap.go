@@ -12,7 +12,7 @@ import (
 )
 
 // The arms of the paper's experiment. The first is compared with the others.
-var arms = []string{"hybrid", "fixed-1", "fixed-best"}
+var arms = []string{"hybrid", "fixed-1", "fixed-0.92", "fixed-best"}
 
 var measures = []struct {
 	name string

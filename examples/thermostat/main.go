@@ -3,7 +3,7 @@
 // and with them the exact likelihood.
 //
 // With -paper it runs the MNIST experiment of Süleymanoğlu, arXiv:2603.02525, in
-// full. That takes about an hour, and goes on where it was stopped.
+// full. That takes hours unless -shorten is set, and goes on where it was stopped.
 package main
 
 import (
@@ -25,6 +25,7 @@ var (
 	paper   = flag.Bool("paper", false, "run the paper's MNIST experiment")
 	dataDir = flag.String("data", "", "`folder` of the MNIST files, for -paper")
 	seeds   = flag.Int("seeds", 3, "runs of each thermostat, for -paper")
+	shorten = flag.Int("shorten", 1, "for -paper, divide the updates and the chains of AIS by this `factor`")
 	out     = flag.String("out", "out/thermostat", "`folder` for the plots and summary.json")
 	seed    = flag.Uint64("seed", 1, "seed of the random numbers")
 	quick   = flag.Bool("quick", false, "run a small version that takes a few seconds")

@@ -31,6 +31,9 @@ const (
 	paperBatch = 128
 )
 
+// hybridEnd is the temperature at which the hybrid ends. Holding it shows what needs no feedback.
+const hybridEnd = 0.92
+
 // experiment is the paper's, on thresholded MNIST.
 type experiment struct {
 	dataID                              string
@@ -43,6 +46,9 @@ func reproducePaper(ctx context.Context) (summary map[string]any) {
 	if *seeds < 2 {
 		log.Fatalf("-seeds is %d; a comparison needs at least 2", *seeds)
 	}
+	if *shorten < 1 || *shorten > 100 {
+		log.Fatalf("-shorten is %d; it must be from 1 to 100", *shorten)
+	}
 	train, test := mnist.Sample()
 	if *dataDir != "" {
 		var err error
@@ -51,12 +57,15 @@ func reproducePaper(ctx context.Context) (summary map[string]any) {
 	} else if !*quick {
 		log.Fatal("-paper needs all of MNIST: name its folder with -data")
 	}
-	x := experiment{hidden: 512, epochs: 400, aisChains: 3900, aisRungs: 7200, temperatures: []float64{0.125, 0.25, 0.5, 0.92}}
+	x := experiment{hidden: 512, epochs: 400, aisChains: 3900 / *shorten, aisRungs: 7200, temperatures: []float64{0.125, 0.25, 0.5, 0.92}}
 	if *quick {
 		x = experiment{hidden: 16, epochs: 2, aisChains: 32, aisRungs: 100, temperatures: []float64{0.5, 0.92}}
 	}
 	x.train, x.test = train.Threshold(), test.Threshold()
 	x.dataID = fmt.Sprintf("ink%.0f", mat.Sum(x.train))
+	if *shorten > 1 {
+		x.dataID += fmt.Sprintf("-shortened%d", *shorten)
+	}
 
 	best, pilots := x.bestTemperature(ctx)
 	fmt.Printf("best constant temperature of the pilots: %g\n", best)
@@ -64,12 +73,22 @@ func reproducePaper(ctx context.Context) (summary map[string]any) {
 	for run := range uint64(*seeds) {
 		hybrid, err := thermo.NewHybrid(thermo.HybridSettings{})
 		check(err)
-		for i, thermostat := range []thermo.Thermostat{hybrid, thermo.Fixed(1), thermo.Fixed(best)} {
-			s := rbm.TrainSettings{Thermostat: thermostat, Seed: *seed + run, Epochs: x.epochs, Rate: optim.Constant(paperRate)}
-			outcomes[arms[i]] = append(outcomes[arms[i]], x.run(ctx, arms[i], s))
+		for i, thermostat := range []thermo.Thermostat{hybrid, thermo.Fixed(1), thermo.Fixed(hybridEnd), thermo.Fixed(best)} {
+			outcomes[arms[i]] = append(outcomes[arms[i]], x.run(ctx, arms[i], x.schedule(thermostat, *seed+run)))
 		}
 	}
 	return map[string]any{"best_temperature": best, "pilots": pilots, "runs": outcomes, "differences": compare(outcomes)}
+}
+
+// schedule returns the paper's. A shortened one has as many turns of the thermostat,
+// and a rate of the same sum that falls to the paper's.
+func (x experiment) schedule(thermostat thermo.Thermostat, seed uint64) rbm.TrainSettings {
+	n, _ := x.train.Dims()
+	every := max(n/paperBatch / *shorten, 1)
+	return rbm.TrainSettings{
+		Thermostat: thermostat, ThermostatEvery: every, Seed: seed,
+		Updates: x.epochs * every, Rate: optim.Linear(float64(2**shorten-1)*paperRate, paperRate),
+	}
 }
 
 // bestTemperature tries constant temperatures on training images held out for
