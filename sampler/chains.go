@@ -238,6 +238,9 @@ var errNoStart = errors.New("found no state that the base measure allows; give a
 
 // advance makes the chain's next sweep, on that sweep's own random stream.
 func (w *worker) advance(m method, c *chain, beta float64) (accept float64, err error) {
+	if err := w.cancelled(); err != nil {
+		return 0, err
+	}
 	c.key.At(c.sweeps).Seed(&w.src)
 	c.sweeps++
 	if accept, err = m.sweep(w, c, beta); err != nil {

@@ -69,9 +69,9 @@ func (r *run) examine(ctx context.Context) *findings {
 	if len(f.Frozen) > 0 {
 		f.warn("%d of %d chains are frozen: use a higher temperature, replica exchange or a smaller step", len(f.Frozen), len(f.Draws))
 	}
-	f.profile = newProfile(f.Draws)
-	r.examineMixing(f)
-	if ctx.Err() == nil && !regulates(r.Thermostat) {
+	if err := r.examineMixing(ctx, f); err != nil {
+		f.warn("the run was cancelled before its draws were diagnosed")
+	} else if !regulates(r.Thermostat) {
 		r.examineBias(f)
 		if f.improper = r.findFlatTail(ctx, f); f.improper != "" {
 			f.warn("%s; %s", f.improper, improperRemedy)
@@ -104,7 +104,10 @@ func (r *run) result() *Result {
 }
 
 // examineMixing diagnoses the energy and the coordinates.
-func (r *run) examineMixing(f *findings) {
+func (r *run) examineMixing(ctx context.Context, f *findings) (err error) {
+	if f.profile, err = newProfile(ctx, f.Draws); err != nil {
+		return err
+	}
 	var frozen, stuck int
 	for i, values := range r.values {
 		if len(values) != 1 && f.profile.low[i] == f.profile.high[i] {
@@ -122,14 +125,17 @@ func (r *run) examineMixing(f *findings) {
 	}
 	coordinates := f.profile.suspects(maxDiagnosed)
 	summaries := make([]*diagnose.Summary, 1+len(coordinates)) // nil where nothing varies
-	_ = parallel.For(r.Workers, len(summaries), func(_, j int) error {
+	err = parallel.For(r.Workers, len(summaries), func(_, j int) error {
 		trace := f.Energies
 		if j > 0 {
 			trace = f.Trace(func(x []float64) float64 { return x[coordinates[j-1]] })
 		}
 		summaries[j] = summarize(trace)
-		return nil
+		return ctx.Err()
 	})
+	if err != nil {
+		return err
+	}
 	var worst float64
 	f.RHat, f.ESS = 0, math.Inf(1)
 	for j, s := range summaries {
@@ -154,6 +160,7 @@ func (r *run) examineMixing(f *findings) {
 	if f.unmixed != "" {
 		f.warn("%s, so the chains have not mixed: run for longer, or temper", f.unmixed)
 	}
+	return nil
 }
 
 // summarize returns nil for a constant, and the worst of summaries for chains that
@@ -187,6 +194,9 @@ func (r *run) examineBias(f *findings) {
 		}
 		worst = max(worst, excess)
 	}
+	if r.cancelled() != nil {
+		return
+	}
 	if worst > maxLangevinBias {
 		f.biased = f.warn("the step of SGLD makes a variance about %.0f%% too large: lower Step, or leave it 0", 100*worst)
 	} else if slices.ContainsFunc(f.Moves, func(m ebm.Move) bool { return m.Accept < 1 }) {
@@ -203,7 +213,7 @@ type profile struct {
 	rHat, slowness []float64
 }
 
-func newProfile(draws []*mat.Dense) *profile {
+func newProfile(ctx context.Context, draws []*mat.Dense) (*profile, error) {
 	const batches = 5 // in each half of a chain
 	n, dim := draws[0].Dims()
 	seen := newMoments(dim)
@@ -213,6 +223,9 @@ func newProfile(draws []*mat.Dense) *profile {
 	}
 	for _, chain := range draws {
 		for x := range slices.Chunk(chain.RawMatrix().Data, dim) {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			seen.add(x)
 			for i, v := range x {
 				if v < p.low[i] {
@@ -235,6 +248,9 @@ func newProfile(draws []*mat.Dense) *profile {
 	for h := range 2 * len(draws) {
 		clear(half)
 		for b := range batches {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			clear(batch)
 			for t := range length {
 				for i, v := range draws[h/2].RawRowView(h%2*(n/2) + b*length + t) {
@@ -268,7 +284,7 @@ func newProfile(draws []*mat.Dense) *profile {
 			p.rHat[i] = math.Inf(1)
 		}
 	}
-	return p
+	return p, nil
 }
 
 // suspects returns, in order, up to n coordinates that vary: half with the largest

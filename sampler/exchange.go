@@ -48,13 +48,14 @@ func (r *run) temper(ctx context.Context, f *findings, others []*visit) (built b
 	if err != nil {
 		return false, err
 	}
-	if r.proposal == nil {
-		r.proposal = &mixture{target: r.target}
-		for _, v := range slices.Concat(visits[:min(len(visits), scouts)], others) {
-			r.proposal.add(v.shape, 1)
-		}
+	modes, proposal := slices.Concat(visits[:min(len(visits), scouts)], others), &mixture{target: r.target}
+	for _, v := range modes {
+		proposal.add(v.shape, 1/float64(len(modes)))
 	}
-	r.effort = 1
+	for k := 0; r.proposal != nil && k < len(r.proposal.components); k++ {
+		proposal.add(r.proposal.components[k], r.proposal.weights[k])
+	}
+	r.proposal, r.effort = proposal, 1
 	return true, r.settle(ctx, newExchange(replicas, ladder, tuned, r.key("sampler swaps")))
 }
 
@@ -135,7 +136,8 @@ func (r *run) pilot(ctx context.Context, chains ebm.Chains, beta float64) (energ
 			energy += energies[i] / float64(draws*len(states))
 		}
 	}
-	return energy, slices.Max(newProfile(states).rHat) < stuckRHat, nil
+	seen, err := newProfile(ctx, states)
+	return energy, err == nil && slices.Max(seen.rHat) < stuckRHat, err
 }
 
 // settle warms up an exchange, and makes the run go on with it.

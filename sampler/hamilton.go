@@ -84,6 +84,9 @@ func (w *worker) cacheGradient(c *chain, beta float64) error {
 
 // gradient stores that of the log density in the continuous coordinates of dst.
 func (w *worker) gradient(dst, x []float64, beta float64) error {
+	if err := w.cancelled(); err != nil {
+		return err
+	}
 	if err := w.grader.Grad(w.energyGrad, w.baseGrad, x); err != nil {
 		return fmt.Errorf("the gradient failed: %w", err)
 	}

@@ -20,36 +20,28 @@ type component struct {
 	logNorm float64
 }
 
-// fitComponent fits a component to weighted states; nil weights are equal. It adds
-// half an observation, spread over the values of a discrete coordinate, and with the
-// standard deviation blur[i], unless blur is nil, in a continuous one.
-func (t *target) fitComponent(states [][]float64, weights, blur []float64) (c component) {
+// fitComponent fits a component to states. It adds half an observation, spread over the
+// values of a discrete coordinate, and with the standard deviation blur[i], unless blur is
+// nil, in a continuous one.
+func (t *target) fitComponent(states [][]float64, blur []float64) (c component) {
 	const prior = 0.5
-	if weights == nil {
-		weights = slices.Repeat([]float64{1}, len(states))
-	}
-	var total float64
-	for _, w := range weights {
-		total += w
-	}
+	total, column := float64(len(states)), make([]float64, len(states))
 	for _, i := range t.continuous {
-		var mean, squares float64
+		var mean float64
 		for s, x := range states {
-			mean += weights[s] / total * x[i]
+			column[s], mean = x[i], mean+x[i]/total
 		}
-		for s, x := range states {
-			squares += weights[s] * (x[i] - mean) * (x[i] - mean)
-		}
+		spread := variance(column)
 		if blur != nil {
-			squares += prior * blur[i] * blur[i]
+			spread += prior * blur[i] * blur[i] / total
 		}
-		c.mean, c.sd = append(c.mean, mean), append(c.sd, clampScale(math.Sqrt(squares/total)))
+		c.mean, c.sd = append(c.mean, mean), append(c.sd, clampScale(math.Sqrt(spread)))
 	}
 	for _, i := range t.discrete {
 		values := t.values[i]
 		counts := slices.Repeat([]float64{prior / float64(len(values))}, len(values))
-		for s, x := range states {
-			counts[max(0, slices.Index(values, x[i]))] += weights[s]
+		for _, x := range states {
+			counts[max(0, slices.Index(values, x[i]))]++
 		}
 		for _, count := range counts {
 			c.p = append(c.p, count/(total+prior))
@@ -81,6 +73,15 @@ type mixture struct {
 func (m *mixture) add(c component, weight float64) {
 	m.components, m.weights, m.logWeights = append(m.components, c), append(m.weights, weight), append(m.logWeights, math.Log(weight))
 	m.total += weight
+}
+
+// tail returns the mixture of the last n components.
+func (m *mixture) tail(n int) *mixture {
+	tail := &mixture{target: m.target}
+	for k := len(m.components) - n; k < len(m.components); k++ {
+		tail.add(m.components[k], m.weights[k])
+	}
+	return tail
 }
 
 func (m *mixture) draw(x []float64, rng *rand.Rand) {

@@ -23,6 +23,7 @@ const (
 	stuckRHat, settledRHat = 1.2, 1.05
 	// patientEffort is the effort from which chains that have not mixed count as stuck.
 	patientEffort = 8
+	maxSearches   = 3
 )
 
 // escalation is what a run has already tried.
@@ -30,6 +31,8 @@ type escalation struct {
 	rescued bool
 	// heatedAt is the effort at the last attempt to build a ladder, or 0.
 	heatedAt int
+	// searches counts those in which scouts found a new mode.
+	searches int
 }
 
 // untilReliable works on until the draws pass every check, or no remedy is left.
@@ -50,7 +53,7 @@ func (r *run) untilReliable(ctx context.Context) (*Result, error) {
 		switch {
 		case err != nil:
 			f.warn("the run stopped before its draws had passed the checks")
-			return f.Result, err
+			return f.Result, cmp.Or(ctx.Err(), err)
 		case refusal != nil:
 			refusal.Quantity = "draws from the distribution"
 			return f.Result, wrap(refusal)
@@ -77,17 +80,22 @@ func (r *run) improve(ctx context.Context, f *findings, tried *escalation) (refu
 			Cause:  f.diverged + ", such as the neck of a funnel",
 			Remedy: "write a hierarchical model in its non-centred form, leave the kernel's Step at 0, and give a forbidden state the energy +Inf",
 		}, false, nil
-	case f.failure() == "" && tempered:
+	case f.failure() == "" && tempered && len(r.discrete) > 0:
+		// Among discrete states scouts find local minima without end, which heating has weighed.
 		return nil, true, nil
 	case f.failure() == "":
 		missed, err := r.scout(ctx, f, []*region{r.newRegion(f.Draws, f.Energies, f.profile)})
 		if err != nil || len(missed) == 0 {
 			return nil, true, err
 		}
-		if built, err := r.temper(ctx, f, missed); built || err != nil {
-			return nil, false, err
+		why := "every search finds more"
+		if tried.searches++; tried.searches <= maxSearches {
+			if built, err := r.temper(ctx, f, missed); built || err != nil {
+				return nil, false, err
+			}
+			why = "heating did not let the chains cross"
 		}
-		cause := f.warn("%d of %d scouts found a mode that the chains missed, and heating did not let the chains cross", len(missed), scouts)
+		cause := f.warn("scouts found modes that the chains missed, and %s", why)
 		return &ebm.UnreliableError{Cause: cause, Remedy: modeRemedy}, false, nil
 	case inexact && (f.biased != "" || f.disagreement > stuckRHat || r.effort > langevinEffort):
 		if err := r.becomeExact(); err != nil {
@@ -137,13 +145,20 @@ func (r *run) leaveModes(ctx context.Context, f *findings, tried *escalation) (m
 	tried.heatedAt = r.effort
 	var regions []*region
 	for c := range min(len(f.Draws), maxSeeds) {
-		regions = append(regions, r.newRegion(f.Draws[c:c+1], f.Energies[c:c+1], newProfile(f.Draws[c:c+1])))
+		own, err := newProfile(ctx, f.Draws[c:c+1])
+		if err != nil {
+			return false, err
+		}
+		regions = append(regions, r.newRegion(f.Draws[c:c+1], f.Energies[c:c+1], own))
 	}
 	others, err := r.scout(ctx, f, regions)
 	if err != nil {
 		return false, err
 	}
-	return r.temper(ctx, f, others)
+	if moved, err = r.temper(ctx, f, others); !moved {
+		r.modes = r.modes[:len(r.modes)-len(others)] // the chains still miss them
+	}
+	return moved, err
 }
 
 // becomeExact replaces SGLD by the best kernel that the model allows.
@@ -203,6 +218,7 @@ func (r *run) restart(ctx context.Context, from []int, keepTuning bool) error {
 // newChains returns n chains of k in the given states.
 func (r *run) newChains(k ebm.Kernel, purpose string, n int, state func(i int) []float64) (ebm.Chains, error) {
 	chains, err := k.NewChains(r.model, ebm.Streams{Seed: uint64(r.key(purpose)), N: n, Workers: r.Workers})
+	heed(r.ctx, chains)
 	for i := 0; i < n && err == nil; i++ {
 		err = chains.SetState(i, state(i))
 	}

@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	ad "github.com/boltzmann/boltzmann/ebm/autodiff"
 	"github.com/boltzmann/boltzmann/internal/logspace"
 )
 
@@ -117,6 +118,14 @@ func spiked(dim int, spikes ...float64) withGrad {
 	}}
 }
 
+// narrowModes mixes equal shares of a wide normal at 0 and two narrow ones, in 3 dimensions.
+// From nearly everywhere the way uphill leads to the wide one.
+func narrowModes() ebm.Energy {
+	x, widths := ad.Variable(3), ad.Const([]float64{2, 0.7, 0.7})
+	squares := ad.Const([][]float64{{0, 0, 0}, {24, 10, -10}, {6, -20, 15}}).Sub(x.T()).Div(widths).Square().RowSums()
+	return must(ad.NewEnergy(squares.Mul(-0.5).Sub(widths.Log().Mul(3)).LogSumExp().Neg(), x))
+}
+
 func first(x []float64) float64 { return x[0] }
 
 func TestDefaultSampleIsRight(t *testing.T) {
@@ -139,6 +148,7 @@ func TestDefaultSampleIsRight(t *testing.T) {
 		"far mode, Metropolis":         {twoNormals(2, 0.7, 30, 1), SampleSettings{Kernel: Metropolis{}}, first, 21, true},
 		"far mode, SGLD":               {twoNormals(2, 0.7, 30, 1), SampleSettings{Kernel: SGLD{}}, first, 21, true},
 		"unequal widths, HMC":          {twoNormals(5, 0.3, 20, 3), SampleSettings{Kernel: HMC{}}, first, 6, true},
+		"narrow modes":                 {narrowModes(), SampleSettings{}, first, 10, true},
 		"slow walk":                    {spiked(2, 50), SampleSettings{Kernel: Metropolis{}}, square, 26, false},
 		"a wall":                       {solvables["wall"].model, SampleSettings{}, first, 0.5, false},
 		"a wall, SGLD":                 {solvables["wall"].model, SampleSettings{Kernel: SGLD{}}, first, 0.5, false},

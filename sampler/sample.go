@@ -21,7 +21,8 @@ import (
 type SampleSettings struct {
 	// Kernel makes the chains; nil means the best that the model allows, as in [Tune].
 	Kernel ebm.Kernel
-	// Beta is the inverse temperature; 0 means 1.
+	// Beta is the inverse temperature; 0 means 1. For a ladder that starts at β = 0, use
+	// tempering.Sample; for β = 0 alone, sweep the chains of [Tune]'s kernel yourself.
 	Beta float64
 	// Chains is the number of independent chains; 0 means 4.
 	Chains int
@@ -105,7 +106,8 @@ func (s SampleSettings) fixesBudget() bool {
 // the effective sample size (ESS) at least 100 a chain: see package diagnose. At most
 // one draw in 1000 may come with a divergence. Then 32 scouts, which are short
 // chains from far and wide, must each either reach the states that the draws cover or
-// stop in a mode of negligible weight. If a check fails, Sample works harder:
+// stop in a mode of negligible weight. So must further scouts from wherever the density
+// rises again on up to 256 rays that leave the draws. If a check fails, Sample works harder:
 //
 //	what went wrong                      what Sample does
 //	too few effective draws              runs up to 64 times as long, and thins
@@ -123,7 +125,7 @@ func (s SampleSettings) fixesBudget() bool {
 // [Result.Warnings].
 //
 // If the run is cancelled or fails after the warm-up, Sample returns the draws
-// that it has, if any, together with the error.
+// that it has, if any, together with the error. A cancelled run does not diagnose them.
 func Sample(ctx context.Context, e ebm.Energy, s SampleSettings) (*Result, error) {
 	return sample(ctx, e, s, nil)
 }
@@ -142,6 +144,7 @@ func sample(ctx context.Context, e ebm.Energy, s SampleSettings, proposal *mixtu
 	if r.target, err = newTarget(e); err != nil {
 		return nil, err
 	}
+	r.ctx = ctx
 	plain, err := s.Kernel.NewChains(e, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
 	if err != nil {
 		return nil, err
@@ -149,6 +152,7 @@ func sample(ctx context.Context, e ebm.Energy, s SampleSettings, proposal *mixtu
 	if err := chains.SetStart(plain, e.Dim(), s.Start, s.Chains); err != nil {
 		return nil, wrap(err)
 	}
+	heed(ctx, plain)
 	if _, ok := asSGLD(s.Kernel); ok && !fixed {
 		r.effort = langevinEffort
 	}
@@ -164,7 +168,8 @@ func sample(ctx context.Context, e ebm.Energy, s SampleSettings, proposal *mixtu
 		return nil, err
 	}
 	if err != nil || fixed {
-		return r.examine(ctx).Result, err
+		result := r.examine(ctx).Result
+		return result, cmp.Or(err, ctx.Err())
 	}
 	return r.untilReliable(ctx)
 }
@@ -177,6 +182,8 @@ type run struct {
 	// are the same with the jumps of proposal, if there is one.
 	kernelChains, chains ebm.Chains
 	proposal             *mixture
+	// modes are those that scouts have found.
+	modes []*visit
 	// effort multiplies Thin, and round counts the sets of chains made after the first.
 	effort, round int
 
@@ -271,7 +278,7 @@ func (r *run) sweep(ctx context.Context) (ebm.Move, error) {
 		return ebm.Move{}, err
 	}
 	if err := r.chains.Sweep(r.moves, r.betas, 1); err != nil {
-		return ebm.Move{}, err
+		return ebm.Move{}, cmp.Or(ctx.Err(), err)
 	}
 	r.observe(1)
 	move := meanMove(r.moves)

@@ -36,6 +36,9 @@ func (r *run) newRegion(draws []*mat.Dense, energies [][]float64, p *profile) *r
 	var levels []float64
 	for c, chain := range draws {
 		for t, energy := range energies[c] {
+			if t > 0 && r.cancelled() != nil {
+				break // no scout will use the region
+			}
 			g.radius = max(g.radius, g.distance(chain.RawRowView(t)))
 			if t%10 == 0 {
 				levels = append(levels, r.logDensity(chain.RawRowView(t), energy))
@@ -71,9 +74,12 @@ func (g *region) distance(x []float64) (sum float64) {
 	return sum
 }
 
-func (g *region) holds(x []float64, logDensity float64) bool {
-	// A running sum of Deltas may differ from the draws' in its last digits.
-	return logDensity >= g.floor-1e-6*(1+math.Abs(g.floor)) && g.distance(x) <= g.radius
+// covers reports whether one of the regions holds a state with the given log density.
+func covers(regions []*region, x []float64, logDensity float64) bool {
+	return slices.ContainsFunc(regions, func(g *region) bool {
+		// A running sum of Deltas may differ from the draws' in its last digits.
+		return logDensity >= g.floor-1e-6*(1+math.Abs(g.floor)) && g.distance(x) <= g.radius
+	})
 }
 
 // visit describes where a chain has stayed.
@@ -88,7 +94,7 @@ type visit struct {
 
 func (r *run) newVisit(states [][]float64, height float64) *visit {
 	v := &visit{
-		last: states[len(states)-1], shape: r.fitComponent(states, nil, nil),
+		last: states[len(states)-1], shape: r.fitComponent(states, nil),
 		height: height, margin: 15 + 2*float64(len(r.continuous)),
 	}
 	for _, sd := range v.shape.sd {
@@ -128,15 +134,20 @@ func (v *visit) deficit(best *visit) float64 {
 
 func (v *visit) negligible(best *visit) bool { return v.deficit(best) > 0 }
 
-// scout starts short chains from far and wide, and returns the visits, heaviest
-// first, of those that neither reach one of the regions nor stop where the weight is
+// scout starts short chains from far and wide, and returns the visits, heaviest first, of
+// those that find a new mode, outside the regions and of a weight that may not be
 // negligible. A scout on which the model fails is dropped: it goes to states that no
 // chain would visit.
 func (r *run) scout(ctx context.Context, f *findings, regions []*region) ([]*visit, error) {
-	best, found := heaviest(r.visits(f)), make([]*visit, scouts)
-	err := parallel.For(r.Workers, scouts, func(_, i int) error {
+	hills := r.findHills(f, regions)
+	best, found := heaviest(r.visits(f)), make([]*visit, scouts+len(hills))
+	err := parallel.For(r.Workers, len(found), func(_, i int) error {
 		if s := r.newScout(f, i); s != nil {
-			r.scatter(s.x, i, f, r.key("sampler scout starts").At(i).Rand())
+			if i < scouts {
+				r.scatter(s.x, i, f, r.key("sampler scout starts").At(i).Rand())
+			} else {
+				copy(s.x, hills[i-scouts])
+			}
 			if s.start(ctx, regions[0].median) {
 				found[i] = s.search(ctx, regions, best)
 			}
@@ -145,7 +156,24 @@ func (r *run) scout(ctx context.Context, f *findings, regions []*region) ([]*vis
 	})
 	found = slices.DeleteFunc(found, func(v *visit) bool { return v == nil })
 	slices.SortStableFunc(found, byWeight)
-	return found, err
+	// Each mode counts once, however many scouts found it, now or in an earlier search.
+	known := len(r.modes)
+	for _, v := range found {
+		if len(r.discrete) > 0 || !slices.ContainsFunc(r.modes, v.resembles) {
+			r.modes = append(r.modes, v)
+		}
+	}
+	return r.modes[known:], err
+}
+
+// resembles reports whether the continuous coordinates of two visits have about the same means.
+func (v *visit) resembles(other *visit) bool {
+	for j, mean := range v.shape.mean {
+		if math.Abs(mean-other.shape.mean[j]) > 2*min(v.shape.sd[j], other.shape.sd[j]) {
+			return false
+		}
+	}
+	return true
 }
 
 // scatter turns x, a chain's usual random start, into the start of scout i. The
@@ -190,6 +218,10 @@ func (r *run) newScout(f *findings, i int) *scout {
 	streams := ebm.Streams{Seed: uint64(r.key("sampler scouts")), First: i, N: 1, Workers: 1}
 	s := &scout{run: r, x: make([]float64, r.dim())}
 	main, ours := r.kernelChains.(*population)
+	var tuned int
+	if x, tempered := r.kernelChains.(*exchange); tempered {
+		main, ours, tuned = x.own, x.own != nil, x.cold(0)
+	}
 	var err error
 	if !ours || len(r.continuous) == 0 {
 		s.one, err = r.Kernel.NewChains(r.model, streams)
@@ -199,10 +231,11 @@ func (r *run) newScout(f *findings, i int) *scout {
 	if err != nil {
 		return nil
 	}
+	heed(r.ctx, s.one)
 	if s.one.State(s.x, 0); ours && len(r.continuous) > 0 {
 		s.own = s.one.(*population)
 		c := s.own.chains[0]
-		if c.tuning = main.chains[0].clone(); f.Gradients == 0 {
+		if c.tuning = main.chains[tuned].clone(); f.Gradients == 0 {
 			c.step = 1
 			for _, j := range r.continuous {
 				c.scale[j] = clampScale(f.profile.sd[j])
@@ -269,7 +302,7 @@ func (s *scout) search(ctx context.Context, regions []*region, best *visit) (las
 		)
 		for t := range leg * thin {
 			logDensity, err := s.step()
-			if err != nil || ctx.Err() != nil || slices.ContainsFunc(regions, func(g *region) bool { return g.holds(s.x, logDensity) }) {
+			if err != nil || ctx.Err() != nil || covers(regions, s.x, logDensity) {
 				return nil
 			}
 			if t%thin == 0 {

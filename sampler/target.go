@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -49,6 +50,23 @@ type target struct {
 	discrete, continuous []int
 	// toggle is the XOR of the bits of a coordinate's values if it has two, else 0.
 	toggle []uint64
+	// ctx, unless nil, makes every evaluation fail once it is cancelled, since a single
+	// sweep can take thousands of them.
+	ctx context.Context
+}
+
+// heed lets a cancellation stop this package's chains within a sweep, after which they are of no use.
+func heed(ctx context.Context, chains ebm.Chains) {
+	if p, ours := chains.(*population); ours {
+		p.ctx = ctx
+	}
+}
+
+func (t *target) cancelled() error {
+	if t.ctx == nil {
+		return nil
+	}
+	return t.ctx.Err()
 }
 
 func newTarget(e ebm.Energy) (*target, error) {
@@ -104,6 +122,9 @@ func (t *target) logBase(x []float64) (float64, error) {
 // evaluate returns the level of x. It never asks for the energy of a state
 // that the base measure excludes.
 func (t *target) evaluate(x []float64) (level, error) {
+	if err := t.cancelled(); err != nil {
+		return outside, err
+	}
 	logBase, err := t.logBase(x)
 	if err != nil || math.IsInf(logBase, -1) {
 		return outside, err

@@ -140,6 +140,7 @@ func (p *population) warmUp(ctx context.Context, a adaptive, betas []float64, sw
 	if err := p.checkBetas(betas); err != nil {
 		return err
 	}
+	heed(ctx, p)
 	err := p.each(len(p.workers), func(w *worker, i int) error {
 		c := p.chains[i]
 		c.table.lookUp(&c.tuning, betas[i])
