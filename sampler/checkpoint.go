@@ -1,6 +1,8 @@
 package sampler
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,8 +14,9 @@ import (
 )
 
 const (
-	checkpointKind    = "sampler-checkpoint"
-	checkpointVersion = 1
+	checkpointKind = "sampler-checkpoint"
+	// Version 2 added the plan.
+	checkpointVersion = 2
 )
 
 // Save writes a checkpoint as a safetensors file, replacing any old one only
@@ -23,22 +26,67 @@ func (t *Trainer[M]) Save(path string) error { return t.loop.Save(path) }
 
 // Restore continues from a checkpoint, bit for bit as the saved run would
 // have. The trainer must have the same kind of model, data and settings, apart
-// from the length, the rate, the observer and the workers. After an error the
-// trainer is unchanged.
+// from the length, the rate, the observer and the workers. A run that chooses its own steps
+// can also take over from one with a fixed budget and Adam, and the other way round.
+// After an error the trainer is unchanged.
 func (t *Trainer[M]) Restore(path string) error { return t.loop.Restore(path) }
 
 func (t *Trainer[M]) put(f *tensorfile.File) error {
 	states := t.states.RawMatrix()
 	f.PutFloats("chains", states.Data, states.Rows, states.Cols)
 	f.PutFloats("step", []float64{t.tuning.step})
+	if p := t.plan; p != nil {
+		var settled int
+		if p.settled {
+			settled = 1
+		}
+		f.PutFloats("plan", slices.Concat([]float64{p.rate, p.damping, p.jumpRate, p.path}, p.scales, p.origin, p.logWeights))
+		f.PutInts("plan.counts", []int{p.steps, p.end, p.failed, settled})
+	}
 	return nil
+}
+
+// getPlan returns the saved plan, or a new one if the saved run had none.
+func (t *Trainer[M]) getPlan(f *tensorfile.File, chains int) (*plan, error) {
+	n := len(t.param.Values)
+	position, positionErr := f.Ints("loop.position", 2)
+	if !f.Has("plan") {
+		params, err := f.Floats("param.params", n)
+		if err = cmp.Or(positionErr, err); err != nil {
+			return nil, err
+		}
+		return newPlan(params, chains, position[0]), nil
+	}
+	v, err := f.Floats("plan", 4+2*n+chains)
+	counts, countsErr := f.Ints("plan.counts", 4)
+	if err = cmp.Or(err, countsErr); err != nil {
+		return nil, err
+	}
+	if v[0] <= 0 || v[1] <= 0 || slices.Min(v[:4+n]) < 0 || slices.Min(counts) < 0 || counts[2] >= maxChecks {
+		return nil, errors.New("the saved plan is impossible; the file is damaged")
+	}
+	return &plan{
+		rate: v[0], damping: v[1], jumpRate: v[2], path: v[3], scales: v[4:][:n], origin: v[4+n:][:n], logWeights: v[4+2*n:],
+		steps: counts[0], end: counts[1], failed: counts[2], settled: counts[3] == 1,
+	}, nil
 }
 
 func (t *Trainer[M]) get(f *tensorfile.File) (install func(), err error) {
 	n, dim := t.states.Dims()
-	states, err := f.Floats("chains", n, dim)
+	saved := n
+	if shape := f.Shape("chains"); t.settings.Chains == 0 && len(shape) == 2 && shape[0] > 0 && f.Has("plan") != (t.plan != nil) {
+		saved = shape[0] // the default number of chains differs between the two kinds of run
+	}
+	states, err := f.Floats("chains", saved, dim)
 	if err != nil {
 		return nil, fmt.Errorf("%w; resume with the model and Chains of the saved run", err)
+	}
+	states = slices.Repeat(states, (n+saved-1)/saved)[:n*dim]
+	var p *plan
+	if t.plan != nil {
+		if p, err = t.getPlan(f, n); err != nil {
+			return nil, err
+		}
 	}
 	target, err := newTarget(t.model)
 	if err != nil {
@@ -58,6 +106,7 @@ func (t *Trainer[M]) get(f *tensorfile.File) (install func(), err error) {
 	}
 	return func() {
 		t.model, t.states, t.tuning.step = t.model.WithParams(t.param.Values), mat.NewDense(n, dim, states), step[0]
+		t.plan, t.refusal = p, nil
 	}, nil
 }
 

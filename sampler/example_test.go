@@ -76,7 +76,7 @@ func ExampleTrain() {
 	}
 	var data mat.Matrix = observed.Draws[0]
 
-	fitted, err := sampler.Train(ctx, ring{}, data, sampler.TrainSettings{Updates: 300, Chains: 16})
+	fitted, err := sampler.Train(ctx, ring{}, data, sampler.TrainSettings{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/ebm/optim"
-	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/chains"
 	"github.com/boltzmann/boltzmann/internal/rows"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
@@ -20,14 +21,21 @@ import (
 )
 
 // TrainSettings control [Train] and [NewTrainer]. The zero value works.
+//
+// Setting Epochs, Updates, Optimizer, Rate or a thermostat other than [thermo.Fixed]
+// fixes the budget. The run is then exactly that many steps of stochastic gradient descent,
+// and a gradient that has not vanished is no error: read [Trainer.Warnings].
 type TrainSettings struct {
-	// Epochs or Updates, not both, is the length of the run; by default 2000 updates.
+	// Epochs or Updates, not both, is the length of a run with a fixed budget; 0 means
+	// 2000 updates.
 	Epochs, Updates int
-	// BatchSize is the number of rows in an update; 0 means 128.
+	// BatchSize is the number of rows in an update; 0 means up to 1024, or 128 with a
+	// fixed budget.
 	BatchSize int
 	// DropLast leaves out a short last batch.
 	DropLast bool
-	// Optimizer is Adam by default, and Rate falls linearly from 0.02 to 0.
+	// Optimizer and Rate are those of a run with a fixed budget; nil means Adam, and a
+	// rate that falls linearly from 0.02 to 0.
 	Optimizer optim.Optimizer
 	Rate      optim.Schedule
 	// L1 and L2 add L1·Σ|θ| + ½·L2·Σθ² to the loss of a row.
@@ -35,10 +43,11 @@ type TrainSettings struct {
 
 	// Kernel makes the chains; nil means the best that the model allows, as in
 	// [Tune]. If its step is left to tuning, the step follows the model
-	// through training, in units of each column's spread.
+	// through training, in units of each column's spread. With a fixed budget, a
+	// kernel that you set makes the chains' only moves: they do not jump.
 	Kernel ebm.Kernel
 	// Chains is the number of persistent chains, which start at rows of the
-	// data; 0 means 128.
+	// data; 0 means up to 1024, or 128 with a fixed budget.
 	Chains int
 	// Sweeps is the number of sweeps in an update; 0 means 1.
 	Sweeps int
@@ -67,12 +76,25 @@ type TrainSettings struct {
 //	⟨∂E/∂θ⟩_data − ⟨∂E/∂θ⟩_model
 //
 // and the second mean is taken over chains that persist from one update to the
-// next. They must keep up with the model: if the flip rate falls towards 0, use
-// a lower Rate, more Sweeps or a thermostat. See Tieleman, "Training Restricted
-// Boltzmann Machines Using Approximations to the Likelihood Gradient" (2008).
+// next, as in Tieleman, "Training Restricted Boltzmann Machines Using Approximations to
+// the Likelihood Gradient" (2008). Two things keep them true to the model when it has
+// several modes. They try jumps to draws from a mixture that is fitted to the data, by
+// the rule of Metropolis and Hastings. And they carry importance weights, which follow
+// each change of the parameters.
 //
-// If the run is cancelled or diverges, Train returns the last good model
-// together with the error.
+// By default an update steps along the natural gradient, which does not depend on the
+// units of the data or of the parameters. The step is damped, and moves the distribution
+// by at most 0.15 nats. It halves whenever the parameters only fluctuate, until the
+// fluctuation is small beside their statistical error, as judged on at most 20,000 rows,
+// and the likelihood no longer rises by more than its standard error allows.
+// Train then checks the fit: it draws afresh from the model as [Sample] does, and the two
+// means must agree for every parameter. If they do not, it goes on from those draws. After
+// three such failures or 3000 updates, or if the model is improper or cannot be sampled,
+// it returns its last model together with an [*ebm.UnreliableError].
+//
+// The maximum may be a local one. A model that can close in on single rows, such as a
+// mixture with free widths, has none unless you set L2. If the run is cancelled or diverges, Train returns the
+// last good model together with the error.
 func Train[M Trainable[M]](ctx context.Context, model M, data mat.Matrix, s TrainSettings) (M, error) {
 	t, err := NewTrainer(model, data, s)
 	if err != nil {
@@ -95,6 +117,20 @@ type Trainer[M Trainable[M]] struct {
 	adapter     adaptive
 	tuning      tuning
 	partialSums []partialSum
+	// proposal gives the chains' jumps, and is nil if they make none.
+	proposal *mixture
+	// order is a shuffle of the rows of data.
+	data  mat.Matrix
+	order []int
+
+	// plan is nil if the budget is fixed. The rest serves a run that has one.
+	plan *plan
+	// storage has a row for the score of each chain, each guard and each of the rows of a batch.
+	storage [][]float64
+	batch   int
+	// ctx is that of Run, which every long part of an update heeds.
+	ctx     context.Context
+	refusal *ebm.UnreliableError
 }
 
 // partialSum is the scratch space and the partial sum of one part of some rows.
@@ -106,6 +142,9 @@ type partialSum struct {
 const (
 	maxParts    = 16
 	minPartRows = 16
+	chainBlock  = 128
+	// maxScores bounds the numbers that the natural gradient stores.
+	maxScores = 1 << 29
 )
 
 // NewTrainer checks the data, the settings and the model's ParamGrad, and
@@ -114,12 +153,15 @@ func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Tra
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
-	s.Chains, s.Sweeps = cmp.Or(s.Chains, 128), cmp.Or(s.Sweeps, 1)
+	if s.Chains > maxChains || s.Sweeps > maxSweeps>>(2*maxChecks) {
+		return nil, fmt.Errorf("sampler: Chains is %d and Sweeps %d; they may be at most %d and %d", s.Chains, s.Sweeps, maxChains, maxSweeps>>(2*maxChecks))
+	}
 	target, err := newTarget(model)
 	if err != nil {
 		return nil, err
 	}
-	t := &Trainer[M]{settings: s}
+	s.Sweeps = cmp.Or(s.Sweeps, 1)
+	t := &Trainer[M]{settings: s, data: data, ctx: context.Background()}
 	if err := t.start(model, target, data); err != nil {
 		return nil, wrap(err)
 	}
@@ -136,7 +178,14 @@ func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Tra
 	return t, nil
 }
 
+func (s TrainSettings) fixesBudget() bool {
+	return s.Epochs > 0 || s.Updates > 0 || s.Optimizer != nil || s.Rate != nil || regulates(s.Thermostat)
+}
+
 func (s TrainSettings) config() train.Config {
+	if !s.fixesBudget() {
+		s.Rate = optim.Constant(firstRate) // the plan has its own
+	}
 	if s.Epochs == 0 && s.Updates == 0 {
 		s.Updates = 2000
 	}
@@ -154,13 +203,20 @@ func (s TrainSettings) config() train.Config {
 }
 
 func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) error {
-	loop, err := train.New(data, t.settings.config())
+	config, update := t.settings.config(), t.update
+	if !t.settings.fixesBudget() {
+		update = t.adapt
+		if config.Observer != nil {
+			config.Observer, config.ObserveEvery = t.observe, 1
+		}
+	}
+	loop, err := train.New(data, config)
 	if err != nil {
 		return err
 	}
 	t.loop = train.NewShell(loop, train.Learner{
 		Package: "sampler", Kind: checkpointKind, Version: checkpointVersion,
-		Update: t.update, Settings: t.savedSettings, Put: t.put, Get: t.get,
+		Update: update, Settings: t.savedSettings, Put: t.put, Get: t.get,
 	})
 	params := slices.Clone(model.Params())
 	if len(params) == 0 || valid.IndexNotFinite(params) >= 0 {
@@ -180,11 +236,25 @@ func (t *Trainer[M]) start(model M, target *target, data mat.Matrix) error {
 		return err
 	}
 	t.model, t.param = model.WithParams(params), t.loop.NewParam("params", params)
-	t.states = mat.NewDense(t.settings.Chains, dim, nil)
-	for i := range t.settings.Chains {
+	t.order = t.loop.Key("sampler rows").Rand().Perm(n)
+	if t.settings.Kernel == nil || !t.settings.fixesBudget() {
+		fitted := t.someRows(min(n, 2000, max(100, 1_000_000/dim)))
+		t.proposal = target.fitProposal(fitted, t.tuning.scale, t.loop.Key("sampler clusters"))
+	}
+	chains, batch := cmp.Or(t.settings.Chains, 128), t.loop.BatchSize()
+	if !t.settings.fixesBudget() {
+		chains, batch = cmp.Or(t.settings.Chains, naturalRows(len(params))), min(n, cmp.Or(t.settings.BatchSize, naturalRows(len(params))))
+		if chains+batch > maxScores/len(params) {
+			return fmt.Errorf("%d parameters are too many for the natural gradient with %d chains and %d rows; lower Chains and BatchSize, or set Updates", len(params), chains, batch)
+		}
+		t.plan, t.batch = newPlan(params, chains, 0), batch
+		t.storage = slices.Collect(slices.Chunk(make([]float64, (chains+chains/guardShare+batch)*len(params)), len(params)))
+	}
+	t.states = mat.NewDense(chains, dim, nil)
+	for i := range chains {
 		rows.Copy(t.states.RawRowView(i), data, rng.IntN(n))
 	}
-	for range partCount(max(t.settings.Chains, t.loop.BatchSize())) {
+	for range partCount(max(chains, batch)) {
 		t.partialSums = append(t.partialSums, partialSum{padded(dim), padded(len(params)), padded(len(params))})
 	}
 	return nil
@@ -200,26 +270,67 @@ func (t *Trainer[M]) Model() M {
 	return model
 }
 
-// Progress returns the updates made and planned.
-func (t *Trainer[M]) Progress() ebm.Progress { return t.loop.Progress() }
+// Progress returns the updates made and planned. Unless the budget is fixed, the plan is
+// the most that the run may take, and falls to the updates made when it ends.
+func (t *Trainer[M]) Progress() ebm.Progress {
+	progress := t.loop.Progress()
+	if t.plan != nil {
+		progress.Total = t.plan.end
+	}
+	return progress
+}
 
-// Run makes the remaining updates. If ctx is cancelled it stops between two of
-// them, and can be saved or run again.
-func (t *Trainer[M]) Run(ctx context.Context) error { return t.loop.Run(ctx) }
+// observe passes on the reports of a run with a plan, whose batches and end the loop does not know.
+func (t *Trainer[M]) observe(r ebm.Report) {
+	batch := t.batch
+	r.Progress, r.Epoch = t.Progress(), r.Done*batch/len(t.order)
+	if r.Done%cmp.Or(t.settings.ObserveEvery, (len(t.order)+batch-1)/batch) == 0 || r.Done == r.Total {
+		t.settings.Observer(r)
+	}
+}
+
+// Run makes the remaining updates. If ctx is cancelled it drops the update under way,
+// and can be saved or run again.
+func (t *Trainer[M]) Run(ctx context.Context) error {
+	t.ctx = ctx
+	defer func() { t.ctx = context.Background() }()
+	for t.Progress().Done < t.Progress().Total {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := t.Step(); errors.Is(err, ctx.Err()) && err != nil {
+			return ctx.Err()
+		} else if err != nil {
+			return err
+		}
+	}
+	return t.loop.Failure()
+}
 
 // Step makes one update. If that leaves the finite numbers it returns an
-// [*ebm.DivergenceError]. The model then stays as it was, and only
+// [*ebm.DivergenceError], and if the run is given up an [*ebm.UnreliableError]. The model then stays as it was, and only
 // [Trainer.Restore] lets the run go on.
 func (t *Trainer[M]) Step() error { return t.loop.Update() }
 
 func (t *Trainer[M]) update(batch train.Batch, rate float64) (ebm.Report, error) {
 	beta := 1 / t.loop.Temperature()
-	chains, move, err := t.sweep(beta)
-	if err != nil {
-		return ebm.Report{}, fmt.Errorf("%w (in update %d)", err, t.loop.Progress().Done+1)
+	states := mat.DenseCopyOf(t.states)
+	if t.proposal != nil {
+		t.jump(states, 1)
 	}
+	move, err := t.sweep(states, t.settings.Sweeps)
+	if err != nil {
+		return ebm.Report{}, err
+	}
+	chains := train.Batch{Data: states, Rows: rows.Range(states.RawMatrix().Rows)}
 
 	grad := t.contrast(batch, chains, len(t.param.Values), t.model.ParamGrad)
+	if err := t.ctx.Err(); err != nil {
+		return ebm.Report{}, err
+	}
+	// The optimiser's state is about to change, so the update can no longer be dropped.
+	defer func(ctx context.Context) { t.ctx = ctx }(t.ctx)
+	t.ctx = context.Background()
 	for i, v := range t.param.Values {
 		grad[i] += t.settings.L2*v + t.settings.L1*float64(cmp.Compare(v, 0))
 	}
@@ -236,40 +347,60 @@ func (t *Trainer[M]) update(batch train.Batch, rate float64) (ebm.Report, error)
 		return ebm.Report{}, t.loop.Diverged("energies")
 	}
 
-	t.model, t.param.Values, t.states = model, params, chains.Data.(*mat.Dense)
-	if t.adapter != nil {
-		t.tuning.step = clampScale(t.tuning.step * math.Exp(0.3*(move.Accept-t.adapter.targetAccept())))
-	}
+	t.model, t.param.Values, t.states = model, params, states
+	t.followModel(move, 0.3)
 	report := ebm.Report{Flip: move.Flip, Gap: gap, WeightNorm: floats.Norm(params, 2)}
 	return report, t.loop.Finish(thermo.Observation{Flip: move.Flip, Gap: gap})
 }
 
-// sweep returns the next states of the persistent chains. Chains belong to one
+// followModel corrects the kernel's step by the acceptance rate of a sweep.
+func (t *Trainer[M]) followModel(move ebm.Move, gain float64) {
+	if t.adapter != nil {
+		t.tuning.step = clampScale(t.tuning.step * math.Exp(gain*(move.Accept-t.adapter.targetAccept())))
+	}
+}
+
+// sweep moves the states of the persistent chains, in place. Chains belong to one
 // model, so each update makes new ones, on a seed of its own: their states are
 // then all that a checkpoint needs.
-func (t *Trainer[M]) sweep(beta float64) (next train.Batch, move ebm.Move, err error) {
-	s, kernel := t.settings, t.settings.Kernel
+func (t *Trainer[M]) sweep(states *mat.Dense, sweeps int) (move ebm.Move, err error) {
+	defer func() {
+		if err != nil {
+			err = cmp.Or(t.ctx.Err(), fmt.Errorf("%w (in update %d)", err, t.loop.Progress().Done+1))
+		}
+	}()
+	n, beta, kernel := states.RawMatrix().Rows, 1/t.loop.Temperature(), t.settings.Kernel
 	if t.adapter != nil {
 		kernel = t.adapter.with(&table{{beta, t.tuning}})
 	}
-	chains, err := kernel.NewChains(t.model, ebm.Streams{Seed: uint64(t.loop.Key("sampler chains")), N: s.Chains, Workers: s.Workers})
-	if err != nil {
-		return next, move, err
+	if nuts, ok := kernel.(NUTS); ok && t.plan != nil {
+		// The step suits the narrowest mode, so a whole trajectory in the widest would be long.
+		nuts.MaxDepth = cmp.Or(nuts.MaxDepth, 4)
+		kernel = nuts
 	}
-	for i := range s.Chains {
-		if err := chains.SetState(i, t.states.RawRowView(i)); err != nil {
-			return next, move, err
+	moves := make([]ebm.Move, n)
+	// Making chains cannot be cancelled, so they are made a block at a time.
+	for first := 0; first < n; first += chainBlock {
+		if err := t.ctx.Err(); err != nil {
+			return move, err
+		}
+		size := min(chainBlock, n-first)
+		running, err := kernel.NewChains(t.model, ebm.Streams{Seed: uint64(t.loop.Key("sampler chains")), First: first, N: size, Workers: t.settings.Workers})
+		if err != nil {
+			return move, err
+		}
+		heed(t.ctx, running)
+		if err := chains.SetStart(running, t.model.Dim(), states.Slice(first, first+size, 0, t.model.Dim()), size); err != nil {
+			return move, err
+		}
+		if err := running.Sweep(moves[first:][:size], slices.Repeat([]float64{beta}, size), sweeps); err != nil {
+			return move, err
+		}
+		for i := range size {
+			running.State(states.RawRowView(first+i), i)
 		}
 	}
-	moves := make([]ebm.Move, s.Chains)
-	if err := chains.Sweep(moves, slices.Repeat([]float64{beta}, s.Chains), s.Sweeps); err != nil {
-		return next, move, err
-	}
-	states := mat.NewDense(s.Chains, t.model.Dim(), nil)
-	for i := range s.Chains {
-		chains.State(states.RawRowView(i), i)
-	}
-	return train.Batch{Data: states, Rows: rows.Range(s.Chains)}, meanMove(moves), nil
+	return meanMove(moves), nil
 }
 
 func partCount(rows int) int { return min(maxParts, (rows+minPartRows-1)/minPartRows) }
@@ -279,20 +410,11 @@ func partCount(rows int) int { return min(maxParts, (rows+minPartRows-1)/minPart
 func (t *Trainer[M]) contrast(data, chains train.Batch, n int, f func(dst, x []float64)) []float64 {
 	difference := make([]float64, n)
 	for side, b := range [...]train.Batch{data, chains} {
-		partialSums := t.partialSums[:partCount(len(b.Rows))]
-		_ = parallel.For(t.settings.Workers, len(partialSums), func(_, j int) error { // the body cannot fail
-			s := partialSums[j]
-			clear(s.sum[:n])
-			for _, row := range b.Rows[j*len(b.Rows)/len(partialSums) : (j+1)*len(b.Rows)/len(partialSums)] {
-				rows.Copy(s.x, b.Data, row)
-				f(s.grad[:n], s.x)
-				floats.Add(s.sum[:n], s.grad[:n])
-			}
-			return nil
+		t.addSum(difference, float64(1-2*side)/float64(len(b.Rows)), len(b.Rows), func(p partialSum, i int) {
+			rows.Copy(p.x, b.Data, b.Rows[i])
+			f(p.grad[:n], p.x)
+			floats.Add(p.sum[:n], p.grad[:n])
 		})
-		for _, s := range partialSums {
-			floats.AddScaled(difference, float64(1-2*side)/float64(len(b.Rows)), s.sum[:n])
-		}
 	}
 	return difference
 }
