@@ -3,10 +3,12 @@ package rbm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/internal/train"
+	"github.com/boltzmann/boltzmann/rbm/internal/units"
 )
 
 const (
@@ -54,7 +56,7 @@ func (t *Trainer) get(f *tensorfile.File) (install func(), err error) {
 	chains := t.newPhase(lanes)
 	sweeps, sweepsErr := f.Ints("sweeps", 1)
 	installSampler, samplerErr := t.sampler.get(f)
-	if err := cmp.Or(sweepsErr, samplerErr, chains.Visible.Get(f, "chains")); err != nil {
+	if err := cmp.Or(sweepsErr, samplerErr, t.gaps.checkSaved(f, chains.Visible.Layer), chains.Visible.Get(f, "chains")); err != nil {
 		return nil, err
 	}
 	if sweeps[0] < 1 {
@@ -72,7 +74,7 @@ func (t *Trainer) sharedSettings() train.Settings {
 	// What is new since the first release is part of a setting which that release
 	// compares, so that it refuses to resume such a run.
 	return train.Settings{
-		"layers":      fmt.Sprintf("%d %s × %d %s units", m.Visible.Units(), m.Visible.Kinds(), m.Hidden.Units(), m.Hidden.Kinds()) + describeHeld(t.held),
+		"layers":      fmt.Sprintf("%d %s × %d %s units", m.Visible.Units(), m.Visible.Kinds(), m.Hidden.Units(), m.Hidden.Kinds()) + describeHeld(t.held) + describeColumns(m.Visible, s.Ordered),
 		"Method":      t.sampler.String(),
 		"Sweeps":      strconv.Itoa(t.plannedSweeps),
 		"RowWeights":  fmt.Sprintf("%d with checksum %08x", len(s.RowWeights), train.Checksum(0, s.RowWeights)),
@@ -83,4 +85,15 @@ func (t *Trainer) sharedSettings() train.Settings {
 		"FixedScales": strconv.FormatBool(s.FixedScales),
 		"Hooks":       strconv.Itoa(len(s.Hooks)),
 	}
+}
+
+// describeColumns is empty for a layer of one kind with no ordered variables.
+func describeColumns(l *units.Layer, ordered []bool) (text string) {
+	if len(l.Segments) > 1 {
+		text = fmt.Sprint(", with the columns ", describe(l).Columns)
+	}
+	if slices.Contains(ordered, true) {
+		text += fmt.Sprint(", with Ordered ", ordered)
+	}
+	return text
 }

@@ -24,13 +24,15 @@ import (
 // TrainSettings configures training. The zero value trains a binary–binary model
 // well on most data.
 type TrainSettings struct {
-	// Hidden is the number of hidden units; 0 means 100.
+	// Hidden is the number of hidden units; 0 means 100, or in a tuned run as many as it finds a use for.
 	Hidden int
 	// VisibleKind and HiddenKind are the kinds of the layers.
 	VisibleKind, HiddenKind Kind
 	// States or Alphabet describes a categorical visible layer, as in [Layer].
 	States   int
 	Alphabet string
+	// Columns, if not nil, describes each variable of a [Mixed] visible layer.
+	Columns []Column
 	// Start, if not nil, is the model to start from, and the fields above must
 	// be left alone. Otherwise the weights start small and random, the visible
 	// units match the data's means and the hidden fields are near 0.
@@ -38,9 +40,15 @@ type TrainSettings struct {
 
 	// Method finds the model's half of the gradient; nil means PCD{Sweeps: 5}.
 	Method Method
-	// Epochs or Updates, not both, is the length of the run. The default is 10
-	// epochs or 5,000 updates, whichever is longer.
+	// Epochs or Updates, not both, is the length of the run. If both are 0, [Train]
+	// tunes the run, and a [Trainer] makes 10 epochs or 5,000 updates, whichever is longer.
 	Epochs, Updates int
+	// Validation, if not nil, holds the rows by which [Tune] judges its models, in
+	// place of some that it would hold out of the data.
+	Validation mat.Matrix
+	// MaxUpdates bounds a tuned run. 0 means about two minutes' work for one core, up
+	// to 200,000 updates, or else 10,000 updates or 20 epochs if either is more.
+	MaxUpdates int
 	// BatchSize is the number of rows in an update; 0 means 128. The rows are
 	// shuffled for every epoch. A short last batch takes a step in proportion to
 	// its size, so that all rows count alike, unless DropLast leaves it out.
@@ -49,9 +57,17 @@ type TrainSettings struct {
 	// RowWeights, if not nil, has a non-negative weight for each row of the
 	// data. Only their ratios matter.
 	RowWeights []float64
+	// AllowMissing takes NaN in the data for a missing value. Training then raises the
+	// likelihood of the known values, by drawing the others from the model in each
+	// update. That is sound if whether a value is missing depends on known values alone.
+	AllowMissing bool
+	// Ordered is nil, or marks the categorical variables whose states are in order, as
+	// ratings and bins are. Neighbouring states then learn from each other's rows,
+	// which helps where rows are few. It has an element for each visible variable.
+	Ordered []bool
 
-	// Optimizer is nil for plain SGD. If Rate is nil too, a hidden layer of real
-	// values gets Adam, as the largest stable rate of SGD then depends on the data;
+	// Optimizer is nil for plain SGD. If Rate is nil too, a tuned run gets Adam. So does a
+	// hidden layer of real values, as the largest stable rate of SGD then depends on the data;
 	// except under [PTT], which finds that rate itself.
 	Optimizer optim.Optimizer
 	// Rate is nil for a rate that falls linearly to 0 from a value that suits
@@ -175,15 +191,37 @@ func unitMean(weights []float64, n int) ([]float64, error) {
 // shape returns the Start model, or else one of the layers that s asks for.
 func (s TrainSettings) shape(columns int) (*core.Model, error) {
 	if s.Start != nil {
-		if s.Hidden != 0 || s.VisibleKind != 0 || s.HiddenKind != 0 || s.States != 0 || s.Alphabet != "" {
-			return nil, errors.New("the Start model fixes the layers; leave Hidden, the kinds, States and Alphabet alone")
+		if s.Hidden != 0 || s.VisibleKind != 0 || s.HiddenKind != 0 || s.States != 0 || s.Alphabet != "" || s.Columns != nil {
+			return nil, errors.New("the Start model fixes the layers; leave Hidden, the kinds, Columns, States and Alphabet alone")
 		}
 		return s.Start.core, nil
 	}
-	states := cmp.Or(s.States, utf8.RuneCountInString(s.Alphabet), 1)
+	visible := columns * cmp.Or(s.States, utf8.RuneCountInString(s.Alphabet), 1)
+	if s.Columns != nil {
+		if len(s.Columns) != columns {
+			return nil, fmt.Errorf("the data have %d columns, and Columns describes %d", columns, len(s.Columns))
+		}
+		visible = 0
+		for _, c := range s.Columns {
+			visible += max(c.States, 1)
+		}
+	}
 	return buildModel(
-		Layer{Kind: s.VisibleKind, Bias: make([]float64, columns*states), States: s.States, Alphabet: s.Alphabet},
+		Layer{Kind: s.VisibleKind, Bias: make([]float64, visible), States: s.States, Alphabet: s.Alphabet, Columns: s.Columns},
 		Layer{Kind: s.HiddenKind, Bias: make([]float64, cmp.Or(s.Hidden, 100))}, nil)
+}
+
+// orderedRuns returns the units of the variables that Ordered marks.
+func (s TrainSettings) orderedRuns(l *units.Layer) (runs []learn.Run, err error) {
+	if s.Ordered != nil && len(s.Ordered) != l.Variables {
+		return nil, fmt.Errorf("the setting Ordered has %d elements, and there are %d visible variables", len(s.Ordered), l.Variables)
+	}
+	for i, ordered := range s.Ordered {
+		if segment, j := l.Locate(i); ordered && segment.Width > 2 {
+			runs = append(runs, learn.Run{First: segment.FirstUnit + j*segment.Width, States: segment.Width})
+		}
+	}
+	return runs, nil
 }
 
 // initialModel returns the model of blank's shape from which training starts, for

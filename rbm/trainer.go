@@ -22,7 +22,18 @@ import (
 // value is checked before the first update; a bad one gives an [ebm.DataError].
 // If the run is cancelled or ends with an [ebm.DivergenceError], the last finite
 // model is returned with the error.
+//
+// With Epochs or Updates set, it makes exactly that run. Otherwise it returns the
+// model of [Tune], which chooses the length, the size and the penalty. A run that cannot
+// be tuned is that of a [Trainer]: one with Hooks or [PTT], or on fewer than 50 rows.
 func Train(ctx context.Context, data mat.Matrix, s TrainSettings) (*Model, error) {
+	if s.tunable(data) == nil || s.asksForTuning() {
+		tuned, err := Tune(ctx, data, s)
+		if tuned == nil {
+			return nil, err
+		}
+		return tuned.Model, err
+	}
 	t, err := NewTrainer(data, s)
 	if err != nil {
 		return nil, err
@@ -38,6 +49,8 @@ type Trainer struct {
 	loop     *train.Shell
 	// redrawn is the data, if it changes with the epoch.
 	redrawn ebm.Redrawer
+	// gaps is the data, if it has missing cells, with their latest draws.
+	gaps *gaps
 	// frame holds the coordinates in which params, batch and chains are.
 	frame  *core.Frame
 	params *learn.Parameters
@@ -69,6 +82,9 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, err
 	}
+	if s.asksForTuning() {
+		return nil, errors.New("a Trainer makes a run of fixed length, and has no use for Validation or MaxUpdates; call Tune")
+	}
 	n, columns := data.Dims()
 	if n == 0 || columns == 0 {
 		return nil, fmt.Errorf("the data have %d rows and %d columns", n, columns)
@@ -84,6 +100,15 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	t.redrawn, _ = data.(ebm.Redrawer)
 	if err := t.startLoop(data); err != nil {
 		return nil, err
+	}
+	if data, err = t.withGaps(data, data, shape.Visible); err != nil {
+		return nil, err
+	}
+	if t.gaps, _ = data.(*gaps); t.gaps != nil {
+		if t.redrawn != nil {
+			return nil, errors.New("data that are redrawn in every epoch cannot have missing values; train on one draw")
+		}
+		t.loop.Keep(gapsTensor, t.gaps.values)
 	}
 	if err := t.startParameters(data, shape); err != nil {
 		return nil, err
@@ -139,6 +164,9 @@ func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
 		centerHiddenFields(start, spread, t.held)
 	}
 	step := learn.Settings{L1: s.L1, L2: s.L2, FixedScales: s.FixedScales, Held: t.held, Workers: t.machine.Workers()}
+	if step.Ordered, err = s.orderedRuns(start.Visible); err != nil {
+		return err
+	}
 	if !s.Uncentered {
 		t.frame, step.CenterRate = spread, s.CenterRate
 		if spread != nil && len(t.held.VisibleBias)+len(t.held.HiddenBias) > 0 {
@@ -172,7 +200,14 @@ func (t *Trainer) Step() error { return t.loop.Update() }
 // the trainer's next. The data given to [NewTrainer] then serve only to start
 // the model and to size an epoch, and may be a part of the whole.
 func (t *Trainer) StepOn(batch mat.Matrix) error {
-	if err := t.batch.Visible.CheckData(batch); err != nil {
+	var err error
+	if t.settings.AllowMissing {
+		batch, err = t.withGaps(batch, t.Chains(), t.batch.Visible.Layer)
+	}
+	if err == nil {
+		err = t.batch.Visible.CheckData(batch)
+	}
+	if err != nil {
 		return wrap(err)
 	}
 	n, _ := batch.Dims()

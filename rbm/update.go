@@ -58,9 +58,11 @@ func (t *Trainer) update(batch train.Batch, rate float64) (r ebm.Report, err err
 // share of an average full batch. Scaling the step by it leaves the expected
 // gradient that of the weighted data.
 func (t *Trainer) loadBatch(b train.Batch) (share float64, err error) {
-	size, rowWeights := t.loop.BatchSize(), t.settings.RowWeights
+	size, rowWeights, sweeps := t.loop.BatchSize(), t.settings.RowWeights, gapSweeps
 	if b.Foreign {
-		size, rowWeights = len(b.Rows), nil
+		size, rowWeights, sweeps = len(b.Rows), nil, freshGapSweeps
+	} else if t.gaps != nil {
+		b.Data = t.gaps
 	} else if t.redrawn != nil {
 		if err := t.batch.Visible.CheckRedrawn(t.redrawn, b.Data, b.Rows); err != nil {
 			return 0, fmt.Errorf("the data redrawn for update %d: %w", t.Progress().Done+1, err)
@@ -70,6 +72,9 @@ func (t *Trainer) loadBatch(b train.Batch) (share float64, err error) {
 		t.batch = t.newPhase(size)
 	}
 	t.batch.Visible.SetRows(t.frame.Data(b.Data), b.Rows)
+	if g, ok := b.Data.(*gaps); ok {
+		t.drawGaps(g, b.Rows, sweeps)
+	}
 	var total float64
 	if rowWeights != nil {
 		for _, row := range b.Rows {

@@ -4,15 +4,17 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/dataset"
 	"github.com/boltzmann/boltzmann/rbm"
 )
 
 var (
-	units    = flag.String("units", "", "the `kind` of visible units: binary, spin, gaussian or categorical (default: from the values)")
+	units    = flag.String("units", "", "the `kind` of visible units: binary, spin, gaussian, categorical or mixed (default: from the values)")
 	binarize = flag.String("binarize", "threshold", "`how` grey levels become binary: threshold, stochastic or redrawn (every epoch)")
 )
 
@@ -22,12 +24,31 @@ type layer struct {
 	states int
 	data   mat.Matrix
 	reason string
+	// columns describes a mixed layer.
+	columns []rbm.Column
+	// pairs has, for each column of two values, those for which 0 and 1 stand.
+	pairs map[int][2]float64
+}
+
+// inTableCoding turns states of the layer into the table's values, in place.
+func (l layer) inTableCoding(states *mat.Dense) *mat.Dense {
+	states.Apply(func(_, j int, x float64) float64 {
+		if pair, ok := l.pairs[j]; ok {
+			return pair[int(x)]
+		}
+		return x
+	}, states)
+	return states
+}
+
+// discrete reports whether the layer has no Gaussian units.
+func (l layer) discrete() bool {
+	return l.kind != rbm.Gaussian && !slices.Contains(l.columns, rbm.Column{Kind: rbm.Gaussian})
 }
 
 // statistics describes all the values of a matrix.
 type statistics struct {
 	low, high, mean float64
-	atLow           float64 // the share of the values that equal low
 	whole           bool
 	twoValued       bool
 }
@@ -59,7 +80,7 @@ func survey(m mat.Matrix) statistics {
 		s.mean += sum
 	}
 	count := float64(n) * float64(columns)
-	s.mean, s.atLow, s.twoValued = s.mean/count, float64(lows)/count, float64(lows+highs) >= count
+	s.mean, s.twoValued = s.mean/count, float64(lows+highs) >= count
 	return s
 }
 
@@ -86,21 +107,72 @@ func imageWidth(t *dataset.Table) int {
 	return 0
 }
 
-// suitableKind goes by the values alone; -units overrules it.
+// areImages reports whether the rows are pictures: by the file's word, or because they
+// fill a square in which each pixel resembles the one below it.
+func areImages(t *dataset.Table) bool {
+	const smallestImage, resemblance = 8, 0.3
+	width := imageWidth(t)
+	if len(t.Shape) == 2 || width < smallestImage {
+		return width >= smallestImage
+	}
+	shown := spreadRows(t.Data, 500)
+	var below, far float64
+	for j := range width * width {
+		covariance := func(step int) float64 {
+			return stat.Covariance(mat.Col(nil, j, shown), mat.Col(nil, (j+step)%(width*width), shown), nil)
+		}
+		distant := covariance(width/2*width + width/2)
+		below, far = below+covariance(width)-distant, far+covariance(0)-distant
+	}
+	return below > resemblance*far
+}
+
+// suitableKind is that of a table whose columns are all alike, and otherwise Mixed. -units overrules it.
 func suitableKind(t *dataset.Table, s statistics) rbm.Kind {
-	const mostStates, smallestImage, background = 10, 8, 0.1
-	greyLevels := (s.white() == 1 || s.white() == 255 && s.whole) &&
-		(imageWidth(t) >= smallestImage || s.low == 0 && s.atLow > background)
 	switch {
 	case s.twoValued && s.low == -1 && math.Abs(s.high) == 1:
 		return rbm.Spin
-	case s.twoValued && s.low < s.high, s.whole && s.white() == 1, greyLevels:
+	case s.twoValued && s.low < s.high, s.whole && s.white() == 1, (s.white() == 1 || s.white() == 255 && s.whole) && areImages(t):
 		return rbm.Binary
-	case s.whole && s.low >= 0 && s.high < mostStates:
+	case s.fewStates():
 		return rbm.Categorical
 	}
-	return rbm.Gaussian
+	return rbm.Mixed
 }
+
+func (s statistics) fewStates() bool { return s.whole && s.low >= 0 && s.high < 10 }
+
+// mixedLayer chooses for each column: binary if it has two values, categorical if they
+// are whole numbers from 0 to 9, and otherwise Gaussian.
+func mixedLayer(data mat.Matrix) layer {
+	n, columns := data.Dims()
+	l, count := layer{kind: rbm.Mixed, data: data, pairs: map[int][2]float64{}}, map[rbm.Kind]int{}
+	for j := range columns {
+		s, c := survey(mat.NewDense(1, n, mat.Col(nil, j, data))), rbm.Column{Kind: rbm.Gaussian}
+		if s.twoValued && s.low < s.high {
+			c.Kind, l.pairs[j] = rbm.Binary, [2]float64{s.low, s.high}
+		} else if s.fewStates() {
+			c = rbm.Column{Kind: rbm.Categorical, States: max(2, int(s.high)+1)}
+		}
+		l.columns = append(l.columns, c)
+		count[c.Kind]++
+	}
+	if count[rbm.Gaussian] == columns {
+		return layer{kind: rbm.Gaussian, data: data, reason: gaussianReason}
+	}
+	coded := mat.DenseCopyOf(data)
+	for j, pair := range l.pairs {
+		for i := range n {
+			coded.Set(i, j, (coded.At(i, j)-pair[0])/(pair[1]-pair[0]))
+		}
+	}
+	l.data = coded
+	l.reason = fmt.Sprintf("%d columns of two values, %d of whole numbers from 0 to 9, and %d of real numbers",
+		count[rbm.Binary], count[rbm.Categorical], count[rbm.Gaussian])
+	return l
+}
+
+const gaussianReason = "the values are read as real numbers, and each column's scale is learned"
 
 func chooseLayer(t *dataset.Table, s statistics, seed uint64) (layer, error) {
 	if *binarize != "threshold" && *binarize != "stochastic" && *binarize != "redrawn" {
@@ -124,7 +196,11 @@ func chooseLayer(t *dataset.Table, s statistics, seed uint64) (layer, error) {
 		l.states = max(2, int(s.high)+1)
 		l.reason = fmt.Sprintf("the values are read as %d unordered states; for quantities, use -units gaussian", l.states)
 	case rbm.Gaussian:
-		l.reason = "the values are read as real numbers, and each column's scale is learned"
+		l.reason = gaussianReason
+	case rbm.Mixed:
+		return mixedLayer(t.Data), nil
+	default:
+		return l, fmt.Errorf("-units is %v, which only a hidden layer can be", l.kind)
 	}
 	return l, nil
 }
@@ -137,7 +213,10 @@ func binaryLayer(data mat.Matrix, s statistics, seed uint64) (l layer, err error
 		l.data, l.reason = data, "the values are 0 and 1"
 	case s.twoValued:
 		l.data, err = dataset.Threshold(data, s.low)
-		l.reason = fmt.Sprintf("%g becomes 0, and %g becomes 1", s.low, s.high)
+		l.reason, l.pairs = fmt.Sprintf("%g becomes 0, and %g becomes 1", s.low, s.high), map[int][2]float64{}
+		for _, j := data.Dims(); j > 0; j-- {
+			l.pairs[j-1] = [2]float64{s.low, s.high}
+		}
 	case white == 0:
 		err = fmt.Errorf("values from %g to %g are neither binary nor grey levels out of 1 or 255; try -units gaussian", s.low, s.high)
 	case *binarize == "threshold":

@@ -68,14 +68,14 @@ func main() {
 		check(model.Save(filepath.Join(*out, "model.safetensors")))
 
 		summary["units"], summary["pseudo_log_likelihood"] = visible.kind.String(), nil
-		if visible.kind != rbm.Gaussian { // The score is defined for discrete units only.
+		if visible.discrete() { // The score is defined for discrete units only.
 			scored := min(n, mostScoredRows)
 			score, err := model.PseudoLogLikelihood(spreadRows(visible.data, scored))
 			check(err)
 			fmt.Printf("pseudo-log-likelihood of %d training rows: %.4f nats a row\n", scored, score)
 			summary["scored_rows"], summary["pseudo_log_likelihood"] = scored, score
 		}
-		writeSamples(ctx, model, visible.data, imageWidth(table))
+		writeSamples(ctx, model, visible, imageWidth(table))
 	}
 	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
@@ -84,7 +84,7 @@ func main() {
 func train(ctx context.Context, visible layer) *rbm.Model {
 	bar := figure.Progress(os.Stderr, "training")
 	s := rbm.TrainSettings{
-		Hidden: *hidden, VisibleKind: visible.kind, States: visible.states, Epochs: *epochs, Seed: *seed,
+		Hidden: *hidden, VisibleKind: visible.kind, States: visible.states, Columns: visible.columns, Epochs: *epochs, Seed: *seed,
 		Observer: func(r ebm.Report) { bar(r.Progress) }, ObserveEvery: 20,
 	}
 	if *epochs == 0 && *quick {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -13,30 +15,47 @@ import (
 )
 
 func TestTheLayerSuitsTheValues(t *testing.T) {
+	// square returns 50 rows of 64 grey levels, which are smooth pictures or noise.
+	square := func(smooth bool) (text string) {
+		rng := rand.New(rand.NewPCG(1, 1))
+		for range 50 {
+			x, y := rng.IntN(8), rng.IntN(8)
+			for pixel := range 64 {
+				if !smooth {
+					x, y = rng.IntN(8), rng.IntN(8)
+				}
+				text += fmt.Sprint(max(255-20*((pixel%8-x)*(pixel%8-x)+(pixel/8-y)*(pixel/8-y)), 0), " ")
+			}
+			text += "\n"
+		}
+		return text
+	}
 	for _, tc := range []struct {
-		row  string
-		kind rbm.Kind
-		sum  float64 // of the data that the layer gets
+		text  string
+		kind  rbm.Kind
+		exact bool // the table can be recovered from the data that the layer gets
 	}{
-		{"0 1 1", rbm.Binary, 2},
-		{"1 1 1", rbm.Binary, 3},
-		{"-1 1 1", rbm.Spin, 1},
-		{"1 2 2", rbm.Binary, 2},
-		{"0 127 128 255", rbm.Binary, 2},
-		{"0 0.4 0.6 1", rbm.Binary, 2},
-		{"2 0 1 1", rbm.Categorical, 4},
-		{"0.25 0.5 0.75", rbm.Gaussian, 1.5},
-		{"35 180 72", rbm.Gaussian, 287},
-		{"-1 0 1.5", rbm.Gaussian, 0.5},
+		{"0 1 1", rbm.Binary, true},
+		{"1 1 1", rbm.Binary, true},
+		{"-1 1 1", rbm.Spin, true},
+		{"1 2 2", rbm.Binary, true},
+		{"2 0 1 1", rbm.Categorical, true},
+		{"0.25 0.5 0.75", rbm.Gaussian, true},
+		{"35 180 72", rbm.Gaussian, true},
+		{"0 0 0\n0.4 0.6 1\n0.1 0.2 0.3", rbm.Gaussian, true},
+		{"age smoker systolic children\n18 0 130 0\n70 1 159 3\n44 0 101 1", rbm.Mixed, true},
+		{"sex weight\n1 60.5\n2 80\n2 75", rbm.Mixed, true},
+		{square(false), rbm.Gaussian, true},
+		{square(true), rbm.Binary, false},
 	} {
-		table, err := dataset.Decode(strings.NewReader(tc.row), dataset.ReadSettings{Label: "none"})
+		table, err := dataset.Decode(strings.NewReader(tc.text), dataset.ReadSettings{Label: "none"})
 		require.NoError(t, err)
 		l, err := chooseLayer(table, survey(table.Data), 1)
 		require.NoError(t, err)
-		assert.Equal(t, tc.kind, l.kind, tc.row)
-		assert.Equal(t, tc.sum, mat.Sum(l.data), tc.row)
-		_, err = rbm.NewTrainer(l.data, rbm.TrainSettings{VisibleKind: l.kind, States: l.states})
-		assert.NoError(t, err, tc.row)
+		assert.Equal(t, tc.kind, l.kind, tc.text)
+		assert.Equal(t, tc.exact, mat.Equal(table.Data, l.inTableCoding(mat.DenseCopyOf(l.data))), tc.text)
+		_, err = rbm.NewTrainer(l.data, rbm.TrainSettings{VisibleKind: l.kind, States: l.states, Columns: l.columns})
+		assert.NoError(t, err, tc.text)
 	}
 }
 

@@ -30,9 +30,9 @@ var (
 
 // asFlags rewords the library's advice, which names fields, for the command line.
 var asFlags = strings.NewReplacer(
-	", or set ReadSettings.AllowMissing to read it as NaN", ", or remove the row or column",
+	", or set ReadSettings.AllowMissing to read it as NaN", ", or remove the row or column; examples/table takes gaps",
 	", though ReadSettings.AllowMissing admits NaN for a missing one", "",
-	", or read its words as categories with ReadMixed", "",
+	", or read its words as categories with ReadMixed", ", or give the table to examples/table, which takes words",
 	"; ReadMixed reads words, and ReadFASTA sequences", "",
 	"which ReadFASTA reads", "which examples/protein trains on",
 	"ReadSettings.Label", "-label",

@@ -15,7 +15,7 @@ import (
 )
 
 // writeSamples draws from fresh chains, and shows the samples beside the data.
-func writeSamples(ctx context.Context, model *rbm.Model, data mat.Matrix, width int) {
+func writeSamples(ctx context.Context, model *rbm.Model, visible layer, width int) {
 	s := rbm.SampleSettings{Chains: 256, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
 	if *quick {
 		s.Sweeps = 200
@@ -23,9 +23,9 @@ func writeSamples(ctx context.Context, model *rbm.Model, data mat.Matrix, width 
 	samples, err := model.Sample(ctx, s)
 	check(err)
 	fmt.Printf("the samples' last sweep changed %.1f%% of the hidden units\n", 100*samples.HiddenFlip)
-	check(dataset.WriteNPY(filepath.Join(*out, "samples.npy"), samples.Visible))
+	check(dataset.WriteNPY(filepath.Join(*out, "samples.npy"), visible.inTableCoding(samples.Visible)))
 
-	shown := spreadRows(data, 2000)
+	shown := visible.inTableCoding(mat.DenseCopyOf(spreadRows(visible.data, 2000)))
 	if width > 0 {
 		page := figure.Page{Columns: 1, Width: 640, Height: 122}
 		grid := figure.ImageSettings{Title: "data", Width: width, Columns: 16, Black: mat.Min(shown), White: mat.Max(shown)}

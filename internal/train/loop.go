@@ -137,6 +137,9 @@ func (l *Loop) Progress() ebm.Progress {
 // update may return its error, as long as it has changed nothing.
 func (l *Loop) Context() context.Context { return cmp.Or(l.ctx, context.Background()) }
 
+// SetLength changes the planned number of updates.
+func (l *Loop) SetLength(updates int) { l.config.Updates, l.cycleEnd = updates, updates }
+
 // BatchSize returns the number of rows of a full batch.
 func (l *Loop) BatchSize() int { return l.config.BatchSize }
 

@@ -16,14 +16,17 @@ import (
 
 // layerOf returns the formulas of one of a model's layers.
 func layerOf(l rbm.Layer) *units.Layer {
-	name := units.Visible
-	if units.Families[l.Kind].HiddenOnly {
-		name = units.Hidden
-	}
+	d := units.Description{Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States, NegativeScale: l.NegativeScale, Threshold: l.Threshold}
 	// The model has checked the layer.
-	layer, _ := units.NewLayer(name, units.Description{
-		Kind: int(l.Kind), Bias: l.Bias, Scale: l.Scale, States: l.States, NegativeScale: l.NegativeScale, Threshold: l.Threshold,
-	})
+	var layer *units.Layer
+	switch {
+	case l.Kind == rbm.Mixed:
+		layer, _ = units.NewMixedLayer(units.Visible, d, len(l.Columns), func(i int) (int, int) { return int(l.Columns[i].Kind), l.Columns[i].States })
+	case units.Families[l.Kind].HiddenOnly:
+		layer, _ = units.NewLayer(units.Hidden, d)
+	default:
+		layer, _ = units.NewLayer(units.Visible, d)
+	}
 	return layer
 }
 
@@ -40,30 +43,35 @@ func activities(l *units.Layer, scratch, x []float64) []float64 {
 // independent is the covariance D of a layer's variables were they independent.
 type independent struct {
 	diagonal []float64
-	// width is above 1 for categorical variables, each of which has the block
+	// segments says which variables are categorical. Each of those has the block
 	// diag(p) − ppᵀ, with p its part of the diagonal.
-	width int
+	segments []*units.Segment
 }
 
 // independentUnits returns D for the given means.
 func independentUnits(l *units.Layer, mean []float64) independent {
-	if width := l.Units() / l.Variables; width > 1 {
-		return independent{mean, width}
+	d := independent{l.Variances(mean), l.Segments}
+	for _, s := range l.Segments {
+		if s.Width > 1 {
+			copy(s.Units(d.diagonal), s.Units(mean))
+		}
 	}
-	return independent{l.Variances(mean), 1}
+	return d
 }
 
 // times stores D·x in dst, which may be x.
 func (d independent) times(dst, x []float64) {
-	if d.width == 1 {
-		floats.MulTo(dst, d.diagonal, x)
-		return
-	}
-	for first := 0; first < len(x); first += d.width {
-		p := d.diagonal[first : first+d.width]
-		mean := floats.Dot(p, x[first:first+d.width])
-		for k := range p {
-			dst[first+k] = p[k] * (x[first+k] - mean)
+	for _, s := range d.segments {
+		if s.Width == 1 {
+			floats.MulTo(s.Units(dst), s.Units(d.diagonal), s.Units(x))
+			continue
+		}
+		for first := s.FirstUnit; first < s.EndUnit(); first += s.Width {
+			p := d.diagonal[first : first+s.Width]
+			mean := floats.Dot(p, x[first:first+s.Width])
+			for k := range p {
+				dst[first+k] = p[k] * (x[first+k] - mean)
+			}
 		}
 	}
 }

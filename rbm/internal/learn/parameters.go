@@ -21,7 +21,9 @@ type Settings struct {
 	CenterRate  float64
 	FixedScales bool
 	Held        Held
-	Workers     int
+	// Ordered lists the visible variables whose states are in order.
+	Ordered []Run
+	Workers int
 }
 
 // Parameters are the float64 values θ that training changes, with their image θ/T
@@ -132,6 +134,9 @@ func (l *Layer) set(from *units.Layer) {
 		}
 	}
 }
+
+// SetL1 changes that penalty for the steps that follow.
+func (p *Parameters) SetL1(l1 float64) { p.settings.L1 = l1 }
 
 // Model returns θ/T.
 func (p *Parameters) Model() (*core.Model, error) {

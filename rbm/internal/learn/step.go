@@ -165,6 +165,12 @@ func (p *Parameters) stepWeightRow(worker, j int, product []float32) {
 	for _, i := range p.Visible.held {
 		grad[i] += p.Hidden.Center[j] * p.Visible.grad[i]
 	}
+	if s.Ordered != nil {
+		for _, i := range s.Held.weightsOf(j) {
+			grad[i] = 0
+		}
+		smooth(grad, next, s.Ordered)
+	}
 	if s.L1 != 0 || s.L2 != 0 {
 		simd.Penalize(grad, present, share*s.L1, share*s.L2)
 	}

@@ -158,4 +158,4 @@ type Phase struct {
 }
 
 // missingRemedy is what every kind says of NaN and infinity.
-const missingRemedy = "a value must be finite; drop the row, or mark the value as missing and fill it in with Complete"
+const missingRemedy = "a value must be finite; drop the row, train with AllowMissing, or mark the value as missing and fill it in with Complete"

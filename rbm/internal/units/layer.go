@@ -22,6 +22,19 @@ type Description struct {
 	NegativeScale, Threshold []float64
 }
 
+// Select returns the description of some variables, each of which is one unit.
+func (d Description) Select(which []int) Description {
+	for _, p := range append(d.potential(), parameter{values: &d.Bias, used: true}) {
+		if all := *p.values; p.used {
+			*p.values = nil
+			for _, unit := range which {
+				*p.values = append(*p.values, all[unit])
+			}
+		}
+	}
+	return d
+}
+
 // Segment is a run of variables of one kind.
 type Segment struct {
 	Kind
@@ -72,6 +85,9 @@ const (
 // NewLayer checks the descriptions of a layer's segments, and copies them. Its
 // name is [Visible] or [Hidden].
 func NewLayer(name string, segments ...Description) (*Layer, error) {
+	if name != Visible && len(segments) > 1 {
+		return nil, fmt.Errorf("the %s layer is mixed, which only the visible layer can be", name)
+	}
 	l := new(Layer)
 	for _, d := range segments {
 		if err := l.add(name, d); err != nil {
@@ -114,7 +130,7 @@ func (l *Layer) add(name string, d Description) error {
 
 	gain, offset := l.Coding()
 	if g, o := kind.Coding(); g != gain || o != offset {
-		return fmt.Errorf("cannot hold both %s and %s variables, whose values are coded differently", l.Segments[0].Name, family.Name)
+		return fmt.Errorf("cannot hold both %s and %s variables, whose values are coded differently; code spins as 0 and 1, and make them binary", l.Segments[0].Name, family.Name)
 	}
 	return nil
 }

@@ -1,0 +1,106 @@
+package table
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sort"
+
+	"github.com/boltzmann/boltzmann/internal/valid"
+)
+
+const (
+	usualBins = 16
+	// leastInBin is the fewest values that a bin should hold on average.
+	leastInBin = 8
+	// A bin's values are summed up by this many evenly spaced quantiles.
+	binQuantiles = 17
+)
+
+// bin is a run of a column's sorted values.
+type bin struct {
+	Mean      float64
+	Quantiles [binQuantiles]float64
+}
+
+func (b bin) low() float64    { return b.Quantiles[0] }
+func (b bin) median() float64 { return b.Quantiles[binQuantiles/2] }
+func (b bin) high() float64   { return b.Quantiles[binQuantiles-1] }
+
+// bins are in ascending order.
+type bins []bin
+
+// newBins cuts up the finite values of a column, which it overwrites.
+func newBins(values []float64) (all bins) {
+	values = slices.DeleteFunc(values, func(x float64) bool { return !valid.Finite(x) })
+	slices.Sort(values)
+	var counts []int // of the distinct values
+	for i, x := range values {
+		if i == 0 || x != values[i-1] {
+			counts = append(counts, 0)
+		}
+		counts[len(counts)-1]++
+	}
+	alone := func(count int) bool { return len(counts) <= usualBins || count > 1 && count*usualBins > len(values) }
+	var rest int
+	for _, count := range counts {
+		if !alone(count) {
+			rest += count
+		}
+	}
+	// The cuts lie between even quantiles and ones that crowd in the tails, where
+	// values are far apart.
+	pieces := float64(min(max(rest/leastInBin, 3), usualBins))
+	cut := func(k int) float64 {
+		share := float64(k) / pieces
+		return float64(rest) * (share + (1-math.Cos(math.Pi*share))/2) / 2
+	}
+	first, end, passed, next := 0, 0, 0, 1
+	for k, count := range counts {
+		if end += count; !alone(count) {
+			passed += count
+		}
+		closes := k == len(counts)-1 || alone(count) || alone(counts[k+1])
+		for ; next < int(pieces) && rest > 0 && float64(passed) >= cut(next); next++ {
+			closes = true
+		}
+		if closes {
+			all, first = append(all, newBin(values[first:end])), end
+		}
+	}
+	return all
+}
+
+func newBin(sorted []float64) (b bin) {
+	for _, x := range sorted {
+		b.Mean += x / float64(len(sorted))
+	}
+	for k := range b.Quantiles {
+		b.Quantiles[k] = sorted[(k*(len(sorted)-1)+binQuantiles/2)/(binQuantiles-1)]
+	}
+	b.Mean = min(max(b.Mean, b.low()), b.high()) // despite rounding
+	return b
+}
+
+// find returns the bin that holds x, or else the nearest.
+func (all bins) find(x float64) int {
+	return sort.Search(len(all)-1, func(k int) bool { return x-all[k].high() < all[k+1].low()-x })
+}
+
+// draw returns a random value of the bin.
+func (b bin) draw(rng *rand.Rand) float64 {
+	k, share := rng.IntN(binQuantiles-1), rng.Float64()
+	return b.Quantiles[k] + share*(b.Quantiles[k+1]-b.Quantiles[k])
+}
+
+// logTail is 0 unless x lies beyond the median of the first or the last bin. There it
+// is the log of the chance to lie so far out, in a tail that falls as a fourth power.
+// Without it, an age of 500 would be as likely as one of 90.
+func (all bins) logTail(x float64) float64 {
+	first, last := all[0], all[len(all)-1]
+	distance, width := first.median()-x, all[1].low()-first.median()
+	if x > last.median() {
+		distance, width = x-last.median(), last.median()-all[len(all)-2].high()
+	}
+	return -4 * math.Log1p(max(distance, 0)/(2.5*width))
+}

@@ -1,0 +1,272 @@
+package rbm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/ebm/optim"
+	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+)
+
+// Tuned is the result of [Tune].
+type Tuned struct {
+	// Model is that of Rounds[Best].
+	Model  *Model
+	Rounds []Round
+	Best   int
+}
+
+// Round is one stage of [Tune], and the model at its end.
+type Round struct {
+	// Updates is the length of the round, and L1 its penalty.
+	Updates int
+	L1      float64
+	// Hidden is the number of the model's hidden units.
+	Hidden int
+	// Validation is the mean log-likelihood of the validation rows. Its log Z is exact or
+	// comes from short annealing runs, which serve to compare rounds; report a figure
+	// from [Model.LogLikelihood] on other rows. It is too high for a last round that
+	// has trained on these rows.
+	Validation float64
+}
+
+const (
+	firstRound  = 1000 // updates
+	roundGrowth = 1.6
+	// Rounds longer than this start at a lower learning rate.
+	fullRateRound = 4000
+	// A penalty rises from 0 over this share of a round. At full strength it would keep
+	// a unit with small weights from ever growing.
+	rampShare = 0.15
+	// A round is progress if it gains this share of all the gain over independent variables.
+	leastGain = 0.001
+	// Fewer rows than this leave none to spare for validation.
+	leastTunedRows = 50
+)
+
+// penaltyMoves are the factors by which Tune changes the penalty from round to round.
+// It keeps to each until that stops helping.
+var penaltyMoves = []float64{0.4, 1, 1.6}
+
+// Tune trains a model, and chooses the length of the run from rows that it does not
+// train on. [Train] calls it when neither Epochs nor Updates is set.
+//
+// Those rows are s.Validation or else a random tenth of the data, and up to a fifth
+// of small data. Training goes in rounds, in each of which the learning rate falls to
+// 0. A round starts from the best model so far, and is longer than the last if that
+// made progress. The search ends when progress stops, or at s.MaxUpdates. A last
+// round at a third of the rate trains on all of data.
+//
+// Tune also chooses these settings, unless you do:
+//
+//   - The penalty, if L1 and L2 are 0. L1 starts near the noise of the gradient, which
+//     falls as the root of the number of rows, and is lowered as long as that helps.
+//   - The size, if Hidden is 0. Training has 4 hidden units for each binary variable,
+//     from 16 to 500, and the model keeps those to which the penalty has left weights.
+//   - The optimiser, which is Adam if Optimizer and Rate are nil. A Rate applies to each round.
+//
+// Hooks and [PTT] follow one unbroken run, and are refused. If Tune is cancelled or
+// diverges, it returns the best model so far with the error.
+func Tune(ctx context.Context, data mat.Matrix, s TrainSettings) (*Tuned, error) {
+	u, err := newTuner(data, s)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	if err = u.search(ctx); err == nil {
+		err = u.finish(ctx)
+	}
+	if u.Model == nil {
+		u.Model = u.trainer.Model()
+	}
+	return &u.Tuned, err
+}
+
+// tunable returns an error unless a run can be tuned.
+func (s TrainSettings) tunable(data mat.Matrix) error {
+	if valid.IsNil(data) {
+		return errors.New("the data are nil")
+	}
+	n, _ := data.Dims()
+	_, ptt := s.Method.(PTT)
+	_, pttPointer := s.Method.(*PTT)
+	switch {
+	case s.Epochs != 0 || s.Updates != 0:
+		return errors.New("a tuned run chooses its own length; leave Epochs and Updates 0, and bound it with MaxUpdates")
+	case s.MaxUpdates != 0 && s.MaxUpdates < 3:
+		return fmt.Errorf("the setting MaxUpdates is %d; a tuned run needs at least 3", s.MaxUpdates)
+	case len(s.Hooks) > 0 || ptt || pttPointer:
+		return errors.New("a run with Hooks or PTT cannot be tuned; set Epochs or Updates in place of Validation and MaxUpdates, and call Train")
+	case valid.IsNil(s.Validation) && len(weightedRows(n, s.RowWeights)) < leastTunedRows:
+		return fmt.Errorf("fewer than %d rows leave none to hold out; give Validation rows, or set Epochs or Updates and call Train", leastTunedRows)
+	}
+	return nil
+}
+
+func (s TrainSettings) asksForTuning() bool { return !valid.IsNil(s.Validation) || s.MaxUpdates != 0 }
+
+// tuner drives one trainer through the rounds.
+type tuner struct {
+	Tuned
+	trainer *Trainer
+	judge   *judge
+	budget  int
+	// allWeights are the user's row weights, which the trainer gets for the last round.
+	allWeights              []float64
+	tunesPenalty, tunesSize bool
+
+	// schedule spans the round under way, which began after start updates.
+	schedule      optim.Schedule
+	start, length int
+	slowdown      float64
+
+	// Of the best round: the parameters in the trainer's frame, and their score.
+	best      *core.Model
+	bestScore score
+}
+
+func newTuner(data mat.Matrix, s TrainSettings) (u *tuner, err error) {
+	if err := cmp.Or(s.tunable(data), valid.NotNegativeFields(s)); err != nil {
+		return nil, err
+	}
+	n, columns := data.Dims()
+	u = &tuner{
+		tunesPenalty: s.L1 == 0 && s.L2 == 0, slowdown: 1, length: firstRound,
+		tunesSize: s.Hidden == 0 && s.Start == nil && valid.IsNil(s.Mask) && valid.IsNil(s.Fixed.Weights) && s.Fixed.HiddenBias == nil && s.Fixed.VisibleBias == nil,
+	}
+	shape, err := s.shape(columns)
+	if err != nil {
+		return nil, err
+	}
+	visible, hidden := shape.Visible.Units(), shape.Hidden.Units()
+	if u.tunesSize {
+		hidden = max(min(3*columns+visible, n/4, 500, max(400_000/visible, 100)), 16)
+		s.Hidden = hidden
+	}
+	if s.Optimizer == nil && s.Rate == nil {
+		s.Optimizer = optim.Adam{}
+	}
+	if s, err = s.resolve(n, shape); err != nil {
+		return nil, err
+	}
+	// An update costs about 8 ns a weight and 2 µs a unit, so this is two minutes of one core.
+	affordable := min(int(120e9/float64(8*visible*hidden+2000*(visible+hidden))), 200_000)
+	u.budget = cmp.Or(s.MaxUpdates, max(affordable, 2*s.Updates))
+	u.schedule, u.allWeights = s.Rate, s.RowWeights
+	s.Rate = func(update, _ int) float64 { return u.slowdown * u.schedule(update-u.start, u.length) }
+
+	j := &judge{rows: s.Validation, seed: s.Seed, workers: s.Workers}
+	if valid.IsNil(s.Validation) {
+		s.RowWeights = j.holdOut(data, s.RowWeights)
+	}
+	s.Updates, s.Validation, s.MaxUpdates = u.budget, nil, 0
+	if u.trainer, err = newTrainer(data, s); err != nil {
+		return nil, err
+	}
+	u.judge = j
+	return u, j.prepare(u.trainer, data)
+}
+
+// search makes all rounds but the last.
+func (u *tuner) search(ctx context.Context) error {
+	penalty, length, moves := u.trainer.settings.L1, firstRound, []float64{1}
+	if u.tunesPenalty {
+		penalty, moves = u.judge.gradientNoise, penaltyMoves
+	}
+	// A round leaves room for a last one of half its length.
+	room := func() int { return (u.budget - u.trainer.Progress().Done) * 2 / 3 }
+	if _, err := u.round(ctx, min(length, room()), penalty, 1); err != nil {
+		return err
+	}
+	for _, move := range moves {
+		// A penalty that has silenced every unit must fall some way before that shows.
+		for ties, longer := 0, true; ties < 2; {
+			if penalty *= move; longer || move == 1 {
+				length = int(roundGrowth * float64(length))
+			}
+			if length = min(length, room()); length < u.Rounds[u.Best].Updates {
+				return nil
+			}
+			verdict, err := u.round(ctx, length, penalty, 1)
+			if err != nil {
+				return err
+			}
+			if longer = verdict > 0; verdict < 0 || verdict == 0 && move >= 1 {
+				break
+			}
+			ties += 1 - verdict
+		}
+		penalty = u.Rounds[u.Best].L1
+	}
+	return nil
+}
+
+// finish makes the last round.
+func (u *tuner) finish(ctx context.Context) error {
+	t, best := u.trainer, u.Rounds[u.Best]
+	length := min(max(best.Updates/2, firstRound), u.budget-t.Progress().Done)
+	t.loop.SetLength(t.Progress().Done + length)
+	t.settings.RowWeights = u.allWeights
+	_, err := u.round(ctx, length, best.L1, 1.0/3)
+	return err
+}
+
+// round trains on from the best model, and keeps the result if that is better. The
+// verdict is 1 for progress, −1 for a clear loss, and otherwise 0.
+func (u *tuner) round(ctx context.Context, length int, penalty, slowdown float64) (verdict int, err error) {
+	t := u.trainer
+	if u.best != nil && u.Best != len(u.Rounds)-1 {
+		if err := t.params.Set(u.best); err != nil {
+			return 0, wrap(err)
+		}
+		t.parametersChanged()
+	}
+	u.start, u.length, u.slowdown = t.Progress().Done, length, slowdown*min(1, math.Sqrt(fullRateRound/float64(length)))
+	for update := range length {
+		if u.tunesPenalty && slowdown == 1 {
+			t.params.SetL1(penalty * min(1, float64(update)/(rampShare*float64(min(length, fullRateRound)))))
+		} else {
+			t.params.SetL1(penalty)
+		}
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		if err := t.Step(); err != nil {
+			return 0, err
+		}
+	}
+	parameters, model, err := u.present()
+	if err != nil {
+		return 0, wrap(err)
+	}
+	score, err := u.judge.score(ctx, model, length)
+	if err != nil {
+		return 0, err
+	}
+	u.Rounds = append(u.Rounds, Round{length, penalty, model.core.Hidden.Units(), score.mean})
+	println(t.Progress().Done, length, fmt.Sprint(penalty, model.core.Hidden.Units(), score.mean)) // DEBUG
+	if u.best != nil {
+		verdict = u.judge.compare(score, u.bestScore)
+	}
+	if u.best == nil || score.mean > u.bestScore.mean {
+		u.Model, u.Best, u.best, u.bestScore = model, len(u.Rounds)-1, parameters, score
+	}
+	return verdict, nil
+}
+
+// present returns the trainer's parameters, and the model to hand out for them.
+func (u *tuner) present() (parameters *core.Model, model *Model, err error) {
+	if parameters, err = u.trainer.params.Model(); err != nil || !u.tunesSize {
+		return parameters, u.trainer.Model(), err
+	}
+	pruned, err := parameters.Pruned(u.judge.means)
+	if err == nil {
+		pruned, err = u.trainer.frame.Leave(pruned)
+	}
+	return parameters, newModel(pruned), err
+}
