@@ -114,7 +114,7 @@ type LayeredTrainer struct {
 // start. It keeps the data and the labels.
 func NewLayeredTrainer(sizes []int, data mat.Matrix, labels []int, s LayeredTrainSettings) (*LayeredTrainer, error) {
 	shape, err := layered.NewShape(sizes, labels != nil)
-	if err := cmp.Or(err, valid.NotNegativeFields(s)); err != nil {
+	if err := cmp.Or(err, valid.NotNegativeFields(s), valid.UpdateSweeps(s.Sweeps)); err != nil {
 		return nil, wrap(err)
 	}
 	set, err := meanfield.NewTrainingSet(shape.Variables, "units", data, s.Missing, labels)

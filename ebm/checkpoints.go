@@ -38,6 +38,9 @@ type CheckpointSettings struct {
 // path at intervals, at the end, and when ctx ends; it returns the context's error
 // only if that checkpoint is saved. A failed update leaves the last one in place.
 func RunWithCheckpoints(ctx context.Context, t Trainer, path string, s CheckpointSettings) error {
+	if isNil(t) {
+		return errors.New("ebm: the trainer is nil")
+	}
 	if s.Every < 0 {
 		return fmt.Errorf("ebm: the time between checkpoints is %v; it must not be negative", s.Every)
 	}

@@ -1,6 +1,9 @@
 package ebm
 
-import "fmt"
+import (
+	"fmt"
+	"reflect"
+)
 
 // DataError reports a value that a model cannot take. Rows and columns count
 // from 0.
@@ -46,4 +49,10 @@ type UnreliableError struct {
 
 func (e *UnreliableError) Error() string {
 	return fmt.Sprintf("cannot give %s reliably: %s; %s", e.Quantity, e.Cause, e.Remedy)
+}
+
+// isNil is valid.IsNil, whose package imports this one.
+func isNil(x any) bool {
+	v := reflect.ValueOf(x)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }

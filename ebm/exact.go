@@ -29,6 +29,9 @@ func Enumerate(e Energy, beta float64) (*Exact, error) {
 	if math.IsNaN(beta) || math.IsInf(beta, 0) {
 		return nil, fmt.Errorf("ebm: β is %g; it must be finite", beta)
 	}
+	if isNil(e) {
+		return nil, errors.New("ebm: the model is nil")
+	}
 	values, err := coordinateValues(e)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,7 @@ func PrepareOutput(dir string, log io.Writer, patterns ...string) error {
 	if err != nil {
 		return fmt.Errorf("ebm: cannot keep the earlier results; move them away, or choose another folder: %w", err)
 	}
-	if kept != "" && log != nil {
+	if kept != "" && !isNil(log) {
 		fmt.Fprintln(log, "Earlier results are kept in", kept)
 	}
 	return nil

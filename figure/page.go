@@ -53,7 +53,7 @@ func (g *Page) Save(path string) error {
 	if g.Columns == 0 && len(g.plots) == 4 {
 		columns = 2
 	}
-	const margin, heading = 12, 20
+	const margin, heading, maxSide = 12, 20, 14400 // The last is the limit of PDF.
 	title := newPlot("").Title.TextStyle
 	title.Font.Size = 14
 	tiles := draw.Tiles{
@@ -65,6 +65,9 @@ func (g *Page) Save(path string) error {
 	}
 	width := max(vg.Length(columns)*(cmp.Or(g.Width, 420)+margin), title.Width(g.Title)+margin) + margin
 	height := vg.Length(tiles.Rows)*(cmp.Or(g.Height, 250)+tiles.PadY) + tiles.PadTop - heading
+	if width > maxSide || height > maxSide {
+		return fmt.Errorf("drawing %s: the page is %.3g × %.3g points, and a side may have %d; use fewer or smaller plots", path, width.Points(), height.Points(), maxSide)
+	}
 	canvas, err := newCanvas(width, height, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 	if err != nil {
 		return fmt.Errorf("drawing %s: %w; end the name in .png or .svg", path, err)

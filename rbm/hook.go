@@ -34,6 +34,9 @@ type hookClock struct {
 
 // tick refuses a hook that comes from another run.
 func (c *hookClock) tick(t *Trainer) error {
+	if t == nil {
+		return errors.New("the trainer is nil")
+	}
 	now := hookClock{t.Progress().Done, t.params.Shape.Layout()}
 	if c.layout != "" && (now.updates <= c.updates || now.layout != c.layout) {
 		return errors.New("the hook has served another run; give each run a new one")

@@ -1,9 +1,11 @@
 package rbm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -96,6 +98,12 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	if s, err = s.resolve(n, shape); err != nil {
 		return nil, err
 	}
+	if valid.IsNil(s.Method) || slices.ContainsFunc(s.Hooks, func(h Hook) bool { return valid.IsNil(h) }) {
+		return nil, errors.New("the Method or one of the Hooks is a nil pointer")
+	}
+	if err := valid.Size("the number of weights", shape.Visible.Units(), shape.Hidden.Units()); err != nil {
+		return nil, err
+	}
 	t := &Trainer{settings: s, machine: kernel.New(shape.Level, s.Workers)}
 	t.redrawn, _ = data.(ebm.Redrawer)
 	if err := t.startLoop(data); err != nil {
@@ -115,7 +123,7 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	}
 	t.batch = t.newPhase(t.loop.BatchSize())
 	plan, err := s.Method.plan(t)
-	if err != nil {
+	if err := cmp.Or(err, valid.UpdateSweeps(plan.sweeps), valid.Size("Chains × units", plan.chains, shape.Visible.Units()+shape.Hidden.Units())); err != nil {
 		return nil, err
 	}
 	t.sampler, t.chains, t.sweeps, t.plannedSweeps = plan.sampler, t.newPhase(plan.chains), plan.sweeps, plan.sweeps
@@ -244,6 +252,8 @@ func (t *Trainer) Chains() *mat.Dense {
 func (t *Trainer) SetSweeps(n int) error {
 	if n < 1 {
 		return fmt.Errorf("rbm: an update needs at least one sweep, not %d", n)
+	} else if err := valid.UpdateSweeps(n); err != nil {
+		return wrap(err)
 	}
 	t.sweeps = n
 	return nil

@@ -1,6 +1,7 @@
 package rbm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/internal/valid"
 	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/rbm/internal/trajectory"
 	"github.com/boltzmann/boltzmann/tempering"
@@ -151,7 +153,7 @@ func (t *Trajectory) Dim() int { return t.rungs.Last().Visible.Variables }
 // rung 0.
 func (t *Trajectory) NewReplicas(s ebm.Streams) (tempering.Replicas, error) {
 	models, err := t.packed()
-	if err != nil {
+	if err := cmp.Or(err, valid.Streams(s)); err != nil {
 		return nil, wrap(err)
 	}
 	r, err := trajectory.NewReplicas(t.rungs.Models[0], models, s)

@@ -76,7 +76,7 @@ func (c *LikelihoodCurve) Points() []LikelihoodPoint {
 
 // AfterUpdate implements [Hook].
 func (c *LikelihoodCurve) AfterUpdate(t *Trainer) error {
-	if err := cmp.Or(valid.NotNegativeFields(*c), c.clock.tick(t)); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(*c), valid.UpdateSweeps(c.Sweeps), c.clock.tick(t)); err != nil {
 		return err
 	}
 	if c.chains == nil {

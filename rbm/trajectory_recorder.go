@@ -45,7 +45,7 @@ func checkSwapRate(rate float64) error {
 
 // AfterUpdate implements [Hook].
 func (r *Recorder) AfterUpdate(t *Trainer) error {
-	if err := cmp.Or(checkSwapRate(r.SwapRate), valid.NotNegative("Chains", r.Chains), r.clock.tick(t)); err != nil {
+	if err := cmp.Or(checkSwapRate(r.SwapRate), valid.NotNegativeFields(*r), r.clock.tick(t)); err != nil {
 		return err
 	}
 	target := cmp.Or(r.SwapRate, defaultSwapRate)

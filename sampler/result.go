@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"errors"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -59,5 +60,8 @@ func (r *Result) Trace(f func(x []float64) float64) [][]float64 {
 // Mean estimates the expectation of f, with an error that allows for
 // autocorrelation. If f never changes it returns [diagnose.ErrFrozen].
 func (r *Result) Mean(f func(x []float64) float64) (ebm.Estimate, error) {
+	if f == nil {
+		return ebm.Estimate{}, errors.New("sampler: the function whose mean is wanted is nil")
+	}
 	return diagnose.Mean(r.Trace(f))
 }

@@ -150,7 +150,7 @@ const (
 // NewTrainer checks the data, the settings and the model's ParamGrad, and
 // returns a trainer that has made no update. It never modifies model.
 func NewTrainer[M Trainable[M]](model M, data mat.Matrix, s TrainSettings) (*Trainer[M], error) {
-	if err := valid.NotNegativeFields(s); err != nil {
+	if err := cmp.Or(valid.NotNegativeFields(s), valid.UpdateSweeps(s.Sweeps)); err != nil {
 		return nil, wrap(err)
 	}
 	if s.Chains > maxChains || s.Sweeps > maxSweeps>>(2*maxChecks) {

@@ -109,7 +109,7 @@ func (b *Block) Report(i int, flipRate func() float64) {
 // is nil. It must have one row, or one for each of a group, such as the rungs of a
 // ladder. State i gets the row of its place in its group.
 func SetStart(states ebm.States, dim int, start mat.Matrix, group int) error {
-	if start == nil {
+	if valid.IsNil(start) {
 		return nil
 	}
 	n, columns := start.Dims()

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Mask marks the unknown values of some data. The zero Mask marks none.
@@ -17,7 +18,7 @@ type Mask struct {
 // NewMask checks that missing is nil, or has the columns of data and either its
 // rows or one. The values are checked as they are read.
 func NewMask(missing, data mat.Matrix) (Mask, error) {
-	if missing == nil {
+	if valid.IsNil(missing) {
 		return Mask{}, nil
 	}
 	count, columns := data.Dims()

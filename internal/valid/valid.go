@@ -4,6 +4,7 @@
 package valid
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"reflect"
@@ -39,9 +40,39 @@ func NotNegative[T int | int64 | float64](name string, values ...T) error {
 	return nil
 }
 
+// MaxCount limits every count of things that take memory, and the settings named in counts.
+const MaxCount = 1 << 24
+
+// counts are the settings that have this meaning in every package.
+var counts = []string{"Chains", "Draws", "Hidden", "MaxSteps", "Modes", "Points", "States", "Steps"}
+
+// AtMost returns an error for a value above a limit.
+func AtMost(name string, value, limit int) error {
+	if value > limit {
+		return fmt.Errorf("%s is %d, and the limit is %d; ask for less", name, value, limit)
+	}
+	return nil
+}
+
+// Size returns an error if an array with these dimensions would have 2³¹ values or more.
+func Size(name string, dimensions ...int) error {
+	product := 1.0
+	for _, n := range dimensions {
+		product *= float64(n)
+	}
+	if product > math.MaxInt32 {
+		return fmt.Errorf("%s is %.3g, and the limit is 2³¹ − 1; ask for less", name, product)
+	}
+	return nil
+}
+
+// UpdateSweeps limits the sweeps of one update of a trainer, which cannot be cancelled.
+func UpdateSweeps(n int) error { return AtMost("the number of Sweeps an update", n, 1<<20) }
+
 // NotNegativeFields applies [NotNegative] to every exported field of a struct
 // whose type is int, int64 or float64, and returns the first error. Settings in
-// which a number may be negative or infinite need a check of their own.
+// which a number may be negative or infinite need a check of their own. It also
+// holds the counts, such as Chains, to [MaxCount].
 func NotNegativeFields(settings any) error {
 	for field, value := range reflect.ValueOf(settings).Fields() {
 		if !field.IsExported() {
@@ -51,6 +82,9 @@ func NotNegativeFields(settings any) error {
 		switch field.Type {
 		case reflect.TypeFor[int](), reflect.TypeFor[int64]():
 			err = NotNegative(field.Name, value.Int())
+			if err == nil && slices.Contains(counts, field.Name) {
+				err = AtMost(field.Name, int(value.Int()), MaxCount)
+			}
 		case reflect.TypeFor[float64]():
 			err = NotNegative(field.Name, value.Float())
 		}
@@ -91,7 +125,7 @@ func Streams(s ebm.Streams) error {
 		return fmt.Errorf("the streams have N = %d, First = %d and Workers = %d; N must be positive and the others not negative",
 			s.N, s.First, s.Workers)
 	}
-	return nil
+	return cmp.Or(AtMost("the number of chains", s.N, MaxCount), AtMost("the number of the first chain", s.First, math.MaxInt-s.N))
 }
 
 // Sweep checks the arguments of [ebm.Chains.Sweep] on the given number of chains.

@@ -1,6 +1,7 @@
 package cascade
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -35,7 +36,7 @@ func (c CurieWeiss) check() error {
 	if c.N < 1 {
 		return fmt.Errorf("a Curie–Weiss model needs at least one spin, not %d", c.N)
 	}
-	return valid.NotNegative("β", c.Beta)
+	return cmp.Or(valid.NotNegative("β", c.Beta), valid.AtMost("N", c.N, valid.MaxCount))
 }
 
 // Exact sums over the N+1 values of the magnetisation.
@@ -84,7 +85,7 @@ func (r RankOne) logJoint() (*mat.Dense, error) {
 	if r.Visible < 1 || r.Hidden < 1 {
 		return nil, fmt.Errorf("cascade: both layers need a unit, and they have %d and %d", r.Visible, r.Hidden)
 	}
-	if err := valid.NotNegative("W", r.W); err != nil {
+	if err := cmp.Or(valid.NotNegative("W", r.W), valid.Size("Visible × Hidden", r.Visible, r.Hidden)); err != nil {
 		return nil, wrap(err)
 	}
 	v, h := newLevels(r.Visible), newLevels(r.Hidden)

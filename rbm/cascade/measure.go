@@ -73,6 +73,9 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	if err != nil {
 		return nil, err
 	}
+	if err := valid.Size("directions × Chains × Sweeps", len(along.directions), s.Chains, s.Sweeps); err != nil {
+		return nil, err
+	}
 	chains, err := warmChains(ctx, m, s)
 	if err != nil {
 		return nil, err
@@ -115,7 +118,7 @@ func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings) (ebm.Chain
 	if err != nil {
 		return nil, err
 	}
-	if s.Start != nil {
+	if !valid.IsNil(s.Start) {
 		if err := setVisible(chains, m, s.Start); err != nil {
 			return nil, err
 		}
@@ -162,7 +165,7 @@ func newProjector(m *rbm.Model, directions mat.Matrix) (*projector, error) {
 	if m == nil {
 		return nil, errNilModel
 	}
-	if directions == nil {
+	if valid.IsNil(directions) {
 		return nil, errors.New("the directions are nil")
 	}
 	p := &projector{visible: layerOf(m.Visible())}

@@ -85,7 +85,7 @@ var _ rbm.Hook = (*Monitor)(nil)
 // use. The first update checks their values and finds their principal components,
 // in some ten passes over them.
 func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
-	if data == nil {
+	if valid.IsNil(data) {
 		return nil, errors.New("cascade: the data are nil")
 	}
 	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
@@ -99,6 +99,9 @@ func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
 
 // AfterUpdate implements [rbm.Hook].
 func (m *Monitor) AfterUpdate(t *rbm.Trainer) error {
+	if t == nil {
+		return errors.New("cascade: the trainer is nil")
+	}
 	if m.tracker == nil {
 		if err := m.prepare(t.Model()); err != nil {
 			return wrap(err)

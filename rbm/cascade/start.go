@@ -22,7 +22,7 @@ import (
 // a transition they drift until the chains fill both lumps alike, so use a
 // hundred chains or more and a small learning rate.
 func BinaryGaussian(weights mat.Matrix) (*rbm.Model, error) {
-	if weights == nil {
+	if valid.IsNil(weights) {
 		return nil, errors.New("cascade: the weights are nil")
 	}
 	n, hidden := weights.Dims()
@@ -38,7 +38,7 @@ func BinaryGaussian(weights mat.Matrix) (*rbm.Model, error) {
 // of the given standard deviation (0 means 10⁻⁴). That is far smaller than the
 // trainer's own start, so the modes emerge well apart.
 func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*rbm.Model, error) {
-	if data == nil {
+	if valid.IsNil(data) {
 		return nil, errors.New("cascade: the data are nil")
 	}
 	if hidden < 1 {
@@ -48,6 +48,9 @@ func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*r
 		return nil, wrap(err)
 	}
 	_, columns := data.Dims()
+	if err := valid.Size("the number of weights", max(columns, 1), hidden); err != nil {
+		return nil, wrap(err)
+	}
 	visible := rbm.Layer{Bias: make([]float64, columns)}
 	layer, err := units.NewLayer(units.Visible, units.Description{Bias: visible.Bias})
 	if err != nil {

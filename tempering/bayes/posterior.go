@@ -82,6 +82,9 @@ func NewPosterior(m Model) (*Posterior, error) {
 	if err := valid.NotNegative("a count", m.Counts...); err != nil {
 		return nil, valid.Wrap("bayes", err)
 	}
+	if err := valid.AtMost("Len", m.Len, 1<<27); err != nil {
+		return nil, valid.Wrap("bayes", err)
+	}
 	total := float64(m.Len)
 	for _, count := range m.Counts {
 		total += float64(count) - 1

@@ -2,9 +2,11 @@ package layered
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/meanfield"
+	"github.com/boltzmann/boltzmann/internal/valid"
 )
 
 // Shape is the layout of the units. The label is one variable, and a one-hot
@@ -25,6 +27,8 @@ func NewShape(sizes []int, label bool) (*Shape, error) {
 		switch {
 		case size < 1:
 			return nil, fmt.Errorf("layer %d has %d units; it needs at least 1", l, size)
+		case size > valid.MaxCount || l > 0 && size > math.MaxInt32/sizes[l-1]:
+			return nil, fmt.Errorf("layer %d has %d units; the limits are 2²⁴ units a layer and 2³¹ − 1 weights between two", l, size)
 		case l == 0:
 			s.Add(meanfield.Visible, size, 2)
 		case label && l == s.top():
