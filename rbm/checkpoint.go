@@ -73,12 +73,16 @@ func (t *Trainer) sharedSettings() train.Settings {
 	s, m := t.settings, t.params.Shape
 	// What is new since the first release is part of a setting which that release
 	// compares, so that it refuses to resume such a run.
+	l1 := fmt.Sprint(s.L1)
+	if s.SquaredL1 != 0 {
+		l1 += fmt.Sprint(" with SquaredL1 ", s.SquaredL1)
+	}
 	return train.Settings{
 		"layers":      fmt.Sprintf("%d %s × %d %s units", m.Visible.Units(), m.Visible.Kinds(), m.Hidden.Units(), m.Hidden.Kinds()) + describeHeld(t.held) + describeColumns(m.Visible, s.Ordered),
 		"Method":      t.sampler.String(),
 		"Sweeps":      strconv.Itoa(t.plannedSweeps),
 		"RowWeights":  fmt.Sprintf("%d with checksum %08x", len(s.RowWeights), train.Checksum(0, s.RowWeights)),
-		"L1":          fmt.Sprint(s.L1),
+		"L1":          l1,
 		"L2":          fmt.Sprint(s.L2),
 		"Uncentered":  strconv.FormatBool(s.Uncentered),
 		"CenterRate":  fmt.Sprint(s.CenterRate),

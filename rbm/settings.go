@@ -77,6 +77,10 @@ type TrainSettings struct {
 	// With centred Gaussian data the penalties, like the reported weight norm,
 	// are on the weights of the standardised columns.
 	L1, L2 float64
+	// SquaredL1 adds SquaredL1·(Σ|w|)²/(2N) to the loss for each hidden unit, where the sum is
+	// over its weights and N is their number (Tubiana, Cocco and Monasson, eLife 2019). It makes
+	// every unit sparse, where L1 keeps a few dense units and switches the others off.
+	SquaredL1 float64
 	// Uncentered steps along the plain gradient. By default the trainer measures
 	// units from their running means over the data, and a Gaussian visible unit
 	// in the data's standard deviations. That is the same family of models, and

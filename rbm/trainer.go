@@ -171,7 +171,7 @@ func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
 	if s.Start == nil && spread != nil {
 		centerHiddenFields(start, spread, t.held)
 	}
-	step := learn.Settings{L1: s.L1, L2: s.L2, FixedScales: s.FixedScales, Held: t.held, Workers: t.machine.Workers()}
+	step := learn.Settings{L1: s.L1, L2: s.L2, SquaredL1: s.SquaredL1, FixedScales: s.FixedScales, Held: t.held, Workers: t.machine.Workers()}
 	if step.Ordered, err = s.orderedRuns(start.Visible); err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ var penaltyMoves = []float64{0.4, 1, 1.6}
 //
 // Tune also chooses these settings, unless you do:
 //
-//   - The penalty, if L1 and L2 are 0. L1 starts near the noise of the gradient, which
+//   - The penalty, if none is set. L1 starts near the noise of the gradient, which
 //     falls as the root of the number of rows, and is lowered as long as that helps.
 //   - The size, if Hidden is 0. Training has 4 hidden units for each binary variable,
 //     from 16 to 500, and the model keeps those to which the penalty has left weights.
@@ -136,7 +136,7 @@ func newTuner(data mat.Matrix, s TrainSettings) (u *tuner, err error) {
 	}
 	n, columns := data.Dims()
 	u = &tuner{
-		tunesPenalty: s.L1 == 0 && s.L2 == 0, slowdown: 1, length: firstRound,
+		tunesPenalty: s.L1 == 0 && s.L2 == 0 && s.SquaredL1 == 0, slowdown: 1, length: firstRound,
 		tunesSize: s.Hidden == 0 && s.Start == nil && valid.IsNil(s.Mask) && valid.IsNil(s.Fixed.Weights) && s.Fixed.HiddenBias == nil && s.Fixed.VisibleBias == nil,
 	}
 	shape, err := s.shape(columns)
@@ -249,7 +249,6 @@ func (u *tuner) round(ctx context.Context, length int, penalty, slowdown float64
 		return 0, err
 	}
 	u.Rounds = append(u.Rounds, Round{length, penalty, model.core.Hidden.Units(), score.mean})
-	println(t.Progress().Done, length, fmt.Sprint(penalty, model.core.Hidden.Units(), score.mean)) // DEBUG
 	if u.best != nil {
 		verdict = u.judge.compare(score, u.bestScore)
 	}

@@ -16,7 +16,7 @@ import (
 
 // Settings are those of rbm.TrainSettings that concern a step.
 type Settings struct {
-	L1, L2 float64
+	L1, L2, SquaredL1 float64
 	// CenterRate is 0 for the plain gradient.
 	CenterRate  float64
 	FixedScales bool

@@ -171,8 +171,12 @@ func (p *Parameters) stepWeightRow(worker, j int, product []float32) {
 		}
 		smooth(grad, next, s.Ordered)
 	}
-	if s.L1 != 0 || s.L2 != 0 {
-		simd.Penalize(grad, present, share*s.L1, share*s.L2)
+	l1 := s.L1
+	if s.SquaredL1 != 0 {
+		l1 += s.SquaredL1 * floats.Norm(present, 1) / float64(len(present))
+	}
+	if l1 != 0 || s.L2 != 0 {
+		simd.Penalize(grad, present, share*l1, share*s.L2)
 	}
 	p.loop.Step(next, p.weights, first, grad, p.size.Rate)
 	hold(next, present, s.Held.weightsOf(j))
