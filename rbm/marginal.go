@@ -65,7 +65,7 @@ func (m *Model) marginalFreeEnergies(ctx context.Context, data, base mat.Matrix,
 	if open == nil {
 		return f, nil
 	}
-	baseRate, err := m.baseRate(base)
+	baseRate, err := m.baseRate(ctx, base)
 	if err != nil {
 		return nil, err
 	}

@@ -122,7 +122,7 @@ func (j *judge) score(ctx context.Context, m *Model, length int) (score, error) 
 		return s, err
 	}
 	visible, hidden, _ := m.core.Clone()
-	if visible.Bias, err = m.baseRate(j.sample); err != nil {
+	if visible.Bias, err = m.baseRate(ctx, j.sample); err != nil {
 		return s, wrap(err)
 	}
 	uncoupled, err := m.core.Derive(visible, hidden, nil)
@@ -153,7 +153,7 @@ func (j *judge) scoreWith(ctx context.Context, m *Model, logZ float64) (score, e
 // gains nothing from a mode that the forward chains miss.
 func (j *judge) logZ(ctx context.Context, m *Model, steps int) (float64, error) {
 	if _, _, err := m.core.SmallerSide(cheapExactWork); err == nil {
-		return m.core.LogZ(ctx)
+		return m.core.LogZ(ctx, j.workers)
 	}
 	s := AISSettings{Data: j.sample, Steps: steps, Chains: 64, Seed: j.seed, Workers: j.workers}
 	forward, err := m.AIS(ctx, s)
