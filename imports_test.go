@@ -31,11 +31,13 @@ var mayImport = map[string]string{
 	"tempering/singular": algorithms + "tempering/bayes",
 	"rbm":                algorithms,
 	"rbm/cascade":        algorithms + "rbm dataset",
+	"rbm/protein":        algorithms + "rbm dataset",
+	"rbm/table":          algorithms + "rbm dataset",
 	"dbm":                algorithms,
 	"cayley":             algorithms,
 	"dataset":            "ebm",
 	"mnist":              "ebm dataset",
-	"figure":             algorithms + "rbm rbm/cascade cayley dataset",
+	"figure":             algorithms + "rbm rbm/cascade rbm/protein cayley dataset",
 }
 
 const (

@@ -20,6 +20,7 @@ func TestBadInputIsExplained(t *testing.T) {
 	model := newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 4})
 	tilted := newModel(t, cayley.Additive, 2, cayley.ModelSettings{Nodes: 4, Field: 0.1})
 	phase, tree := solve(t, model, 0.1, 1)[0], newTree(t, cayley.Additive, heap(3), cayley.TreeSettings{})
+	large := newTree(t, cayley.Additive, heap(1023), cayley.TreeSettings{})
 	withKernel := func(kernel cayley.Kernel) error { return errorOf(cayley.New(kernel, 2, cayley.ModelSettings{})) }
 	withParents := func(parent ...int) error { return errorOf(cayley.NewTree(constant, parent, cayley.TreeSettings{})) }
 	observing := func(observed ...cayley.ObservedVertex) error {
@@ -58,7 +59,8 @@ func TestBadInputIsExplained(t *testing.T) {
 		"order 2 and depth 100 has more":      errorOf(cayley.Ball(2, 100)),
 		"order 1 and depth 2147483647":        errorOf(cayley.Ball(1, math.MaxInt32)),
 		"3000000 vertices is too large":       withParents(make([]int, 3e6)...),
-		"chains of 3 vertices are too many":   errorOf(tree.NewChains(tree, ebm.Streams{N: math.MaxInt})),
+		"the number of chains is":             errorOf(tree.NewChains(tree, ebm.Streams{N: math.MaxInt})),
+		"of 1023 vertices are too many":       errorOf(large.NewChains(large, ebm.Streams{N: 1 << 22})),
 		"there is no vertex 3;":               observing(cayley.ObservedVertex{Vertex: 3, Phi: 1}),
 		"vertex 0 is observed twice":          observing(cayley.ObservedVertex{Phi: 1}, cayley.ObservedVertex{Phi: -1}),
 		"its Phi is 2":                        observing(cayley.ObservedVertex{Phi: 2}),

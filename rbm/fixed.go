@@ -117,3 +117,8 @@ func describeHeld(h learn.Held) string {
 	}
 	return fmt.Sprintf(", of whose parameters Mask and Fixed hold %d with checksum %08x", count, sum)
 }
+
+// holdsParameters reports whether s has a Mask or marks anything as Fixed.
+func (s TrainSettings) holdsParameters() bool {
+	return !valid.IsNil(s.Mask) || !valid.IsNil(s.Fixed.Weights) || s.Fixed.HiddenBias != nil || s.Fixed.VisibleBias != nil
+}

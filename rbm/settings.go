@@ -38,7 +38,8 @@ type TrainSettings struct {
 	// units match the data's means and the hidden fields are near 0.
 	Start *Model
 
-	// Method finds the model's half of the gradient; nil means PCD{Sweeps: 5}.
+	// Method finds the model's half of the gradient. nil means PCD with 5 sweeps, which also
+	// gives well-separated clusters their right shares: see "Clusters" in the package doc.
 	Method Method
 	// Epochs or Updates, not both, is the length of the run. If both are 0, [Train]
 	// tunes the run, and a [Trainer] makes 10 epochs or 5,000 updates, whichever is longer.
@@ -137,7 +138,7 @@ func (s TrainSettings) resolve(n int, shape *core.Model) (TrainSettings, error) 
 		s.Updates = max(5000, 10*((n+s.BatchSize-1)/s.BatchSize))
 	}
 	if s.Method == nil {
-		s.Method = PCD{Sweeps: 5}
+		s.Method = defaultMethod{}
 	}
 	if s.Optimizer == nil {
 		s.Optimizer = optim.SGD{}

@@ -16,6 +16,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/stream"
 	"github.com/boltzmann/boltzmann/internal/train"
 	"github.com/boltzmann/boltzmann/internal/valid"
+	"github.com/boltzmann/boltzmann/rbm/internal/cluster"
 	"github.com/boltzmann/boltzmann/rbm/internal/core"
 	"github.com/boltzmann/boltzmann/rbm/internal/learn"
 )
@@ -57,6 +58,8 @@ type Trainer struct {
 	frame  *core.Frame
 	params *learn.Parameters
 	held   learn.Held
+	// clusters is nil unless the default method has found some in the data.
+	clusters *cluster.Set
 	// baseRate holds the biases of independent units that match the data.
 	baseRate []float64
 
@@ -138,6 +141,9 @@ func (t *Trainer) startLoop(data mat.Matrix) error {
 		Optimizer: s.Optimizer, Rate: s.Rate, Thermostat: s.Thermostat, ThermostatEvery: s.ThermostatEvery,
 		Observer: s.Observer, ObserveEvery: s.ObserveEvery, Seed: s.Seed,
 	})
+	if err != nil {
+		return err
+	}
 	learner := train.Learner{
 		Package: "rbm", Kind: checkpointKind, Version: checkpointVersion,
 		Update: t.update, Settings: t.sharedSettings, Put: t.put, Get: t.get,
@@ -147,7 +153,7 @@ func (t *Trainer) startLoop(data mat.Matrix) error {
 		learner.Hooks = append(learner.Hooks, train.Hook{State: hook, AfterUpdate: func() error { return hook.AfterUpdate(t) }})
 	}
 	t.loop = train.NewShell(loop, learner)
-	return err
+	return nil
 }
 
 // startParameters checks the data, and chooses the frame and the first model.
@@ -186,6 +192,9 @@ func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
 		}
 	}
 	if start, err = t.frame.Enter(start); err != nil {
+		return err
+	}
+	if start, err = t.findClusters(t.frame.Data(data), start); err != nil {
 		return err
 	}
 	t.baseRate = start.Visible.BaseRates(mean, n)

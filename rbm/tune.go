@@ -137,7 +137,7 @@ func newTuner(data mat.Matrix, s TrainSettings) (u *tuner, err error) {
 	n, columns := data.Dims()
 	u = &tuner{
 		tunesPenalty: s.L1 == 0 && s.L2 == 0 && s.SquaredL1 == 0, slowdown: 1, length: firstRound,
-		tunesSize: s.Hidden == 0 && s.Start == nil && valid.IsNil(s.Mask) && valid.IsNil(s.Fixed.Weights) && s.Fixed.HiddenBias == nil && s.Fixed.VisibleBias == nil,
+		tunesSize: s.Hidden == 0 && s.Start == nil && !s.holdsParameters(),
 	}
 	shape, err := s.shape(columns)
 	if err != nil {

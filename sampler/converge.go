@@ -117,7 +117,9 @@ func (t *Trainer[M]) endWindow(chains, data weighted, p *plan) {
 	floats.Sub(ofData, t.energies(t.model, data.states))
 	loss, _ := gain(chains, data, ofChains, ofData)
 	rise, kl := t.penalty(p.origin)-t.penalty(t.param.Values)-loss, chains.variance(ofChains)/2
-	tolerance := 0.1 * float64(len(p.origin)) / float64(min(len(t.order), maxRows))
+	params := float64(len(p.origin))
+	// With few parameters a window can look still by chance, so the tolerance is lower.
+	tolerance := 0.1 * params * params / (params + 6) / float64(min(len(t.order), maxRows))
 	// A flexible model gains a little for ever, by fitting the noise of its data.
 	noise := math.Sqrt(2 * kl * (1/float64(len(t.order)) + 1/float64(len(ofChains))))
 	// When the parameters only fluctuate, kl is on average the path over windowRates.

@@ -63,23 +63,16 @@ func studySampler(ctx context.Context, t *table, small bool) error {
 	return nil
 }
 
-// normalMatrix has independent normal elements with the mean 0.
-func normalMatrix(rng *rand.Rand, rows, columns int, sd float64) *mat.Dense {
-	m := mat.NewDense(rows, columns, nil)
-	m.Apply(func(int, int, float64) float64 { return sd * rng.NormFloat64() }, m)
-	return m
-}
-
 // coldSpinGlass has 14 spins in weak fields, with couplings 3 times the critical size.
 func coldSpinGlass(rng *rand.Rand) (expectation, error) {
 	const n = 14
 	x := ad.Discrete(n, -1, 1)
-	fields := ad.Const(normalMatrix(rng, n, n, 3/math.Sqrt(2*n))).MatMul(x).Add(normalMatrix(rng, n, 1, 0.1))
+	fields := ad.Const(normalMatrix(n, n, 3/math.Sqrt(2*n), rng)).MatMul(x).Add(normalMatrix(n, 1, 0.1, rng))
 	model, err := ad.NewEnergy(fields.Dot(x), x)
 	if err != nil {
 		return expectation{}, err
 	}
-	direction := normalMatrix(rng, n, 1, 1/math.Sqrt(n)).RawMatrix().Data
+	direction := normalMatrix(n, 1, 1/math.Sqrt(n), rng).RawMatrix().Data
 	e := expectation{model: model, f: func(x []float64) float64 { return floats.Dot(direction, x) }}
 	exact, err := ebm.Enumerate(model, 1)
 	if err != nil {
@@ -125,7 +118,7 @@ func logGammas(rng *rand.Rand) (expectation, error) {
 func separatedModes(rng *rand.Rand) (expectation, error) {
 	const spread = 10
 	modes, n := 2+rng.IntN(3), 1+rng.IntN(3)
-	centres, weights, widths, heights := normalMatrix(rng, modes, n, spread), make([]float64, modes), make([]float64, modes), make([]float64, modes)
+	centres, weights, widths, heights := normalMatrix(modes, n, spread, rng), make([]float64, modes), make([]float64, modes), make([]float64, modes)
 	for k := range modes {
 		weights[k], widths[k] = 0.1+rng.Float64(), 0.5*math.Pow(4, rng.Float64())
 		heights[k] = math.Log(weights[k]) - float64(n)*math.Log(widths[k])

@@ -60,7 +60,7 @@ func TestRefuses(t *testing.T) {
 func TestLimits(t *testing.T) {
 	type settings struct{ Chains, Updates int }
 	assert.NoError(t, valid.NotNegativeFields(settings{Chains: 1 << 24, Updates: math.MaxInt}))
-	assert.ErrorContains(t, NotNegativeFields(settings{Chains: 1<<24 + 1}), "Chains is 16777217, and the limit is 16777216")
-	assert.NoError(t, Size("values", 1, math.MaxInt32))
-	assert.ErrorContains(t, Size("values", 1<<32, 1<<32), "values is 1.84e+19")
+	assert.ErrorContains(t, valid.NotNegativeFields(settings{Chains: 1<<24 + 1}), "Chains is 16777217, and the limit is 16777216")
+	assert.NoError(t, valid.Size("values", 1, math.MaxInt32))
+	assert.ErrorContains(t, valid.Size("values", 1<<32, 1<<32), "values is 1.84e+19")
 }

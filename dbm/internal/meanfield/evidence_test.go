@@ -25,6 +25,6 @@ func TestTrainingSetCountsOnlyWhatIsKnown(t *testing.T) {
 	for row, want := range [][]int{{1, 0, 2, None}, {None, 0, None, None}, {1, 1, 2, None}} {
 		queries, err := reader.Read(data, []int{row})
 		require.NoError(t, err)
-		assert.Equal(t, []Query{{Observed: want}}, queries, "row %d", row)
+		assert.Equal(t, []Query{{Levels: []float64{}, Observed: want}}, queries, "row %d", row)
 	}
 }

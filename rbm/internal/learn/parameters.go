@@ -34,6 +34,8 @@ type Parameters struct {
 	Visible, Hidden Layer
 	Packed          *gibbs.Packed
 	Temperature     float64
+	// Damping is nil for steps of full length.
+	Damping *Damping
 
 	loop    *train.Loop
 	weights *train.Param // hidden × visible, the order in which the kernel hands out gradients

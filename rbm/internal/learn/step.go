@@ -120,9 +120,14 @@ func (p *Parameters) stepLayer(l *Layer, batch, chains sample) (err error) {
 		l.Center[i] += p.size.Blend * (mean - l.Center[i])
 	}
 	p.loop.Step(l.bias.Next, l.bias, 0, l.grad, p.size.Rate)
+	size := p.size
+	if l == &p.Visible && p.Damping != nil {
+		p.Damping.apply(l.bias.Next, l.bias.Values)
+		size.Rate *= p.Damping.Scales
+	}
 	for k, learner := range l.learners {
 		if learner != nil {
-			err = cmp.Or(err, learner.Step(batch.segment(k, l.batchMean), chains.segment(k, l.chainMean), p.size))
+			err = cmp.Or(err, learner.Step(batch.segment(k, l.batchMean), chains.segment(k, l.chainMean), size))
 		}
 	}
 	return err
@@ -179,7 +184,10 @@ func (p *Parameters) stepWeightRow(worker, j int, product []float32) {
 		simd.Penalize(grad, present, share*l1, share*s.L2)
 	}
 	p.loop.Step(next, p.weights, first, grad, p.size.Rate)
-	hold(next, present, s.Held.weightsOf(j))
+	if hold(next, present, s.Held.weightsOf(j)); p.Damping != nil {
+		p.Damping.apply(next, present)
+		hold(next, present, s.Held.weightsOf(j))
+	}
 	if !p.Packed.SetWeights(j, next, 1/p.Temperature) {
 		p.overflow.Store(true)
 	}

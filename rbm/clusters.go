@@ -1,0 +1,106 @@
+package rbm
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/boltzmann/boltzmann/internal/stream"
+	"github.com/boltzmann/boltzmann/internal/tensorfile"
+	"github.com/boltzmann/boltzmann/rbm/internal/cluster"
+	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/learn"
+	"github.com/boltzmann/boltzmann/rbm/internal/modes"
+)
+
+// findClusters looks for clusters in the framed data if the run has the default method,
+// and returns the model to start from.
+func (t *Trainer) findClusters(data mat.Matrix, start *core.Model) (*core.Model, error) {
+	s := t.settings
+	if _, isDefault := s.Method.(defaultMethod); !isDefault || s.Uncentered || !start.Hidden.Discrete() {
+		return start, nil
+	}
+	t.clusters = cluster.Find(start, data, s.RowWeights, stream.New(s.Seed, "clusters").Rand())
+	if t.clusters == nil || s.Start != nil || s.holdsParameters() {
+		return start, nil
+	}
+	return t.clusters.Start(start)
+}
+
+// defaultMethod is PCD with 5 sweeps, and with jumps if the data have clusters.
+type defaultMethod struct{}
+
+func (defaultMethod) plan(t *Trainer) (methodPlan, error) {
+	plan, err := PCD{Sweeps: 5}.plan(t)
+	if t.clusters != nil {
+		plan.sampler = newJumpSampler(t, plan.sampler.(pcdSampler))
+	}
+	return plan, err
+}
+
+// probeRows is about the number of rows by which the clusters are followed.
+const probeRows = 384
+
+// jumpSampler is PCD whose chains also jump between the data's clusters.
+type jumpSampler struct {
+	pcdSampler
+	jumper modes.Jumper
+	// probes hold rows of each cluster, whose hidden means say where it now lies.
+	probes  []learn.Phase
+	means   [][]float64
+	params  *learn.Parameters
+	damping *learn.Damping
+}
+
+func newJumpSampler(t *Trainer, pcd pcdSampler) *jumpSampler {
+	j := &jumpSampler{pcdSampler: pcd, params: t.params, damping: t.clusters.Damping()}
+	for _, members := range t.clusters.Members {
+		probe := t.newPhase(min(len(members), max(probeRows/len(t.clusters.Members), 32)))
+		probe.Visible.SetRows(t.clusters.States(), members)
+		j.probes, j.means = append(j.probes, probe), append(j.means, make([]float64, probe.Hidden.Units()))
+	}
+	// Damping would hold back a model that has yet to learn the clusters.
+	j.follow()
+	j.setDamped(slices.ContainsFunc(j.means, func(m []float64) bool { return floats.Distance(m, j.means[0], 2) > 0.5 }))
+	return j
+}
+
+func (j *jumpSampler) setDamped(damped bool) {
+	if j.params.Damping = nil; damped {
+		j.params.Damping = j.damping
+	}
+}
+
+// follow finds each hidden unit's probability of being on in each cluster.
+func (j *jumpSampler) follow() {
+	for k, probe := range j.probes {
+		probe.Bind(j.params.Packed)
+		probe.Machine.Sum(j.means[k], probe.Hidden.Means(), probe.Weights)
+	}
+	j.jumper.Describe(j.means)
+}
+
+func (j *jumpSampler) prepare(t *Trainer) (int, error) {
+	key := t.loop.Key("jumps")
+	rng := key.At(0).Rand()
+	j.follow()
+	t.chains.Seed(key.At(1), 0)
+	t.chains.Hidden.Draw()
+	j.jumper.Jump(t.chains.Population, rng)
+	t.chains.Visible.Draw()
+	return t.sweeps, nil
+}
+
+const dampedTensor = "damped"
+
+func (j *jumpSampler) put(f *tensorfile.File) error {
+	if j.params.Damping != nil {
+		f.PutInts(dampedTensor, []int{1})
+	}
+	return nil
+}
+
+func (j *jumpSampler) get(f *tensorfile.File) (func(), error) {
+	return func() { j.setDamped(f.Shape(dampedTensor) != nil) }, nil
+}
