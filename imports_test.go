@@ -37,7 +37,7 @@ var mayImport = map[string]string{
 	"cayley":             algorithms,
 	"dataset":            "ebm",
 	"mnist":              "ebm dataset",
-	"figure":             algorithms + "rbm rbm/cascade rbm/protein cayley dataset",
+	"figure":             algorithms + "rbm rbm/cascade cayley dataset",
 }
 
 const (

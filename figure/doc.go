@@ -8,6 +8,9 @@
 //	[Cascade]    the phase transitions of an RBM's training
 //	[Phases]     a phase diagram of package cayley
 //	[Agreement]  a model's statistics against the data's
+//	[Mutations]  the effects of a protein's single mutations, as a heat map
+//	[Contacts]   a protein's contact map
+//	[Logo]       a hidden unit's weights, as a sequence logo
 //	[Lines]      any other series
 //
 // The result is a [plot.Plot]. Change it or add to it as you would any other,

@@ -70,10 +70,15 @@ var grey color.Color = color.Gray{0x88}
 
 // Lines draws the series. If none of their values can be shown, the legend says so.
 func Lines(s Settings, series ...Series) (*plot.Plot, error) {
-	c := chart{Plot: newPlot(s.Title), x: s.X, y: s.Y, listed: map[string]bool{"": true}}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{0xcc}, color.Gray{0xcc}
-	c.Add(grid, legendMargin{})
+	return drawChart(s, grid, series)
+}
+
+// drawChart draws the series and the overlay on a background.
+func drawChart(s Settings, background plot.Plotter, series []Series) (*plot.Plot, error) {
+	c := chart{Plot: newPlot(s.Title), x: s.X, y: s.Y, listed: map[string]bool{"": true}}
+	c.Add(background, legendMargin{})
 
 	series = slices.Concat(series, s.Overlay)
 	var colors int

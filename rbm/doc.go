@@ -7,7 +7,7 @@
 //	E(v, h) = Q(v) + Q(h) − a·v − b·h − vᵀWh,     p(v, h) = exp(−E) / Z
 //
 // Each layer is [Binary], [Spin] or [Gaussian]. The visible one may also be
-// [Categorical], and the hidden one [ReLU] or [DoubleReLU]. Q is 0 on a discrete layer,
+// [Categorical] or [Mixed], and the hidden one [ReLU] or [DoubleReLU]. Q is 0 on a discrete layer,
 // and Σ u²/(2s²) on a Gaussian or ReLU layer with scales s. A double ReLU has the scales
 // s₊ and s₋ on the two sides of 0, and adds θ|u| (Tubiana, Cocco and Monasson, eLife 2019).
 // Given one layer, the variables of the other are independent, in the
@@ -28,7 +28,9 @@
 //
 // # Training
 //
-// [Train] is one call, and a [Trainer] can be stepped, saved and resumed. The
+// [Train] is one call. Unless you set its length, it holds out some rows and chooses the
+// length, the size and the penalty by them: see [Tune]. A [Trainer] makes a run of fixed
+// length, and can be stepped, saved and resumed. The
 // gradient of the log-likelihood is ⟨v hᵀ⟩ over the data minus the same over the
 // model, and a [Method] says how the second average is sampled. By default the
 // gradient is centred (Melchior, Fischer and Wiskott, "How to Center Deep
@@ -36,14 +38,28 @@
 // temperature. [TrainSettings].Mask keeps chosen weights at 0, and [Fixed] keeps
 // weights and biases at their first values.
 //
-// # Clustered data
+// Package table builds on this one for tables of words, numbers and gaps, and package
+// protein for families of sequences.
 //
-// Gibbs chains cannot pass between distant modes, so [PCD] and [CD] get their
-// weights wrong. The models along a training run
-// overlap, though, and make a ladder on which replica exchange does pass: a
-// [Trajectory] (Béreux and others, arXiv:2405.15376). The method [PTT] trains on
-// that ladder; under any other, a [Recorder] keeps it. A [LikelihoodCurve] anneals
-// along it to give the likelihood at every stage of training.
+// # Clusters
+//
+// Gibbs chains cannot pass between distant modes, so plain [PCD] and [CD] give clusters
+// in the data arbitrary shares. The default method therefore first looks for up to 32
+// clusters that lie 5 standard deviations apart. If it finds none, it is plain PCD. Otherwise
+//
+//   - a new model starts with one hidden unit for each cluster, fitted by exact likelihood;
+//   - in every update the chains also jump between the clusters, by a Metropolis move on the
+//     hidden layer with the visible one summed out;
+//   - steps along the lines between the clusters are shortened, as are those of the scales.
+//
+// That needs binary or spin hidden units and centred training, and about doubles the
+// time of an update. Gaussian visible units have one scale for all clusters, and four or
+// more clusters in few dimensions may lie so that the model needs a larger scale than theirs.
+//
+// The models along a training run overlap, and make a ladder on which replica exchange
+// passes between modes of any kind: a [Trajectory] (Béreux and others, arXiv:2405.15376).
+// The method [PTT] trains on that ladder; under any other, a [Recorder] keeps it. A
+// [LikelihoodCurve] anneals along it to give the likelihood at every stage of training.
 //
 // # Likelihood
 //

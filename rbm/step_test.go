@@ -240,3 +240,16 @@ func requireDecayBound(t *testing.T, start, weights []float64, rate, decay float
 		}
 	}
 }
+
+func TestSquaredL1IsAnL1ForEachUnit(t *testing.T) {
+	const rate, penalty = 0.1, 0.7
+	m := must(New(Layer{Bias: make([]float64, 64)}, Layer{Bias: make([]float64, 3)}, normalWeights(64, 3, 1)))
+	stepped := func(squaredL1 float64) *mat.Dense {
+		return must(Train(t.Context(), toy.data, TrainSettings{Start: m, Updates: 1, Rate: optim.Constant(rate), Uncentered: true, SquaredL1: squaredL1})).Weights()
+	}
+	want, w := stepped(0), m.Weights()
+	want.Apply(func(i, j int, x float64) float64 {
+		return x - math.Copysign(rate*penalty*floats.Norm(mat.Col(nil, j, w), 1)/64, w.At(i, j))
+	}, want)
+	near(t, flat(want), flat(stepped(penalty)), 1e-12, "weights")
+}

@@ -1,8 +1,12 @@
 // Protein trains an RBM with categorical units on an aligned family of
 // sequences, generates new ones, and compares their statistics with the family's.
+//
+// With -predict it trains an ensemble, and writes the effects of the first sequence's
+// mutations, the contacts between sites and the motifs of some hidden units.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,7 +30,9 @@ import (
 var (
 	dataPath       = flag.String("data", "", "aligned FASTA `file` (default: a synthetic family)")
 	hidden         = flag.Int("hidden", 128, "hidden units")
-	updates        = flag.Int("updates", 20_000, "length of training")
+	updates        = flag.Int("updates", 0, "length of training (default 20000, or with -predict 2000 to 5000 for each model)")
+	predicting     = flag.Bool("predict", false, "predict mutation effects and contacts, and draw motifs")
+	models         = flag.Int("models", 10, "models in the ensemble, for -predict")
 	resume         = flag.Bool("resume", false, "go on from the checkpoint in -out")
 	alphabet       = flag.String("alphabet", "", "Alphabet: the `letters` (default: protein, DNA or RNA, by content)")
 	unknownAsGap   = flag.Bool("unknown-as-gap", false, "UnknownAsGap: read other letters as gaps")
@@ -42,10 +48,13 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(ebm.PrepareOutput(*out, os.Stderr))
-	ctx, sampling := context.Background(), rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
-	if *quick {
-		*updates, sampling.Chains, sampling.Sweeps = 300, 500, 50
+	if *predicting && *resume {
+		log.Fatal("-predict keeps no checkpoint, so it cannot -resume")
 	}
+	if *quick {
+		*updates, *models = 300, 3
+	}
+	ctx := context.Background()
 	family := syntheticFamily(*seed)
 	if *dataPath != "" {
 		var err error
@@ -57,36 +66,50 @@ func main() {
 	sequences, sites := family.Data.Dims()
 	fmt.Printf("%d sequences of %d sites, %.2f effective\n", sequences, sites, floats.Sum(weights))
 
+	summary := map[string]any{"sequences": sequences, "sites": sites, "effective_sequences": floats.Sum(weights)}
+	if *predicting {
+		predict(ctx, family, weights, summary)
+	} else {
+		generate(ctx, family, weights, summary)
+	}
+	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
+	log.Println("Results are in", *out)
+}
+
+// generate trains one model, draws sequences from it and compares them with the family.
+func generate(ctx context.Context, family *dataset.Alignment, weights []float64, summary map[string]any) {
+	sampling := rbm.SampleSettings{Chains: 10_000, Sweeps: 500, Seed: *seed, Observer: figure.Progress(os.Stderr, "sampling")}
+	if *quick {
+		sampling.Chains, sampling.Sweeps = 500, 50
+	}
 	began := time.Now()
 	model := train(ctx, family, weights).ZeroSum()
-	seconds := time.Since(began).Seconds()
+	summary["seconds"] = time.Since(began).Seconds()
 	check(model.Save(filepath.Join(*out, "model.safetensors")))
 	samples, err := model.Sample(ctx, sampling)
 	check(err)
+	for _, warning := range samples.Warnings {
+		log.Println("warning:", warning)
+	}
 	check(dataset.WriteFASTA(filepath.Join(*out, "generated.fasta"), samples.Visible, family.Alphabet, nil))
 
-	states := len(family.Alphabet)
-	natural, generated := measure(family.Data, weights, states), measure(samples.Visible, nil, states)
-	frequency, correlation := stat.Correlation(natural.sites, generated.sites, nil), stat.Correlation(natural.pairs, generated.pairs, nil)
+	natural, generated := newSample(family.Data, weights, family), newSample(samples.Visible, nil, family)
+	frequency := stat.Correlation(natural.frequencies, generated.frequencies, nil)
+	correlation, naturalPairs, generatedPairs := comparePairs(natural, generated)
 	fmt.Printf("Pearson's r with the family: %.3f for frequencies, %.3f for connected correlations\n", frequency, correlation)
-	summary := map[string]any{
-		"sequences": sequences, "sites": sites, "effective_sequences": floats.Sum(weights),
-		"correlation": correlation, "frequency_correlation": frequency, "seconds": seconds,
-	}
-	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
+	summary["correlation"], summary["frequency_correlation"] = correlation, frequency
 
 	var page figure.Page
-	page.Add(figure.Agreement(natural.sites, generated.sites, figure.Settings{Title: fmt.Sprintf("Frequencies, r = %.3f", frequency)}))
-	page.Add(figure.Agreement(natural.pairs, generated.pairs, figure.Settings{Title: fmt.Sprintf("Connected correlations, r = %.3f", correlation)}))
+	page.Add(figure.Agreement(natural.frequencies, generated.frequencies, figure.Settings{Title: fmt.Sprintf("Frequencies, r = %.3f", frequency)}))
+	page.Add(figure.Agreement(naturalPairs, generatedPairs, figure.Settings{Title: fmt.Sprintf("Connected correlations, r = %.3f", correlation)}))
 	check(page.Save(filepath.Join(*out, "statistics.png")))
-	log.Println("Results are in", *out)
 }
 
 func train(ctx context.Context, family *dataset.Alignment, weights []float64) *rbm.Model {
 	bar := figure.Progress(os.Stderr, "training")
 	trainer, err := rbm.NewTrainer(family.Data, rbm.TrainSettings{
 		VisibleKind: rbm.Categorical, Alphabet: family.Alphabet, Hidden: *hidden, RowWeights: weights,
-		Updates: *updates, L2: 1e-4, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) },
+		Updates: cmp.Or(*updates, 20_000), L2: 1e-4, Seed: *seed, Observer: func(r ebm.Report) { bar(r.Progress) },
 	})
 	check(err)
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

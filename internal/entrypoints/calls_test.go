@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -26,6 +27,8 @@ import (
 	"github.com/boltzmann/boltzmann/posterior"
 	"github.com/boltzmann/boltzmann/rbm"
 	"github.com/boltzmann/boltzmann/rbm/cascade"
+	"github.com/boltzmann/boltzmann/rbm/protein"
+	"github.com/boltzmann/boltzmann/rbm/table"
 	"github.com/boltzmann/boltzmann/sampler"
 	"github.com/boltzmann/boltzmann/sampler/diagnose"
 	"github.com/boltzmann/boltzmann/tempering"
@@ -36,7 +39,7 @@ import (
 
 // calls lists a valid call of every entry point, each as small as it can be.
 func calls(t *testing.T) []call {
-	return slices.Concat(dataCalls(), rbmCalls(t), cascadeCalls(), dbmCalls(), cayleyCalls(t), samplerCalls(t), temperingCalls(t), bayesCalls(t), figureCalls(t))
+	return slices.Concat(dataCalls(), rbmCalls(t), tableCalls(t), proteinCalls(t), cascadeCalls(), dbmCalls(), cayleyCalls(t), samplerCalls(t), temperingCalls(t), bayesCalls(t), figureCalls(t))
 }
 
 func random(r, c int, draw func(*rand.Rand) float64) *mat.Dense {
@@ -80,16 +83,16 @@ func (r rewinding) Read(p []byte) (int, error) {
 }
 
 func dataCalls() []call {
-	const table, family = "a,b,c,d\n0,1,1,0\n1,0,0,1\n", ">a\nWY\n>b\nYW\n"
-	for path, content := range map[string]string{"table": table, "family": family} {
+	const text, family = "a,b,c,d\n0,1,1,0\n1,0,0,1\n", ">a\nWY\n>b\nYW\n"
+	for path, content := range map[string]string{"table": text, "family": family} {
 		must(0, os.WriteFile(path, []byte(content), 0o666))
 	}
 	mixed, rows := must(dataset.ReadMixed("table", dataset.MixedSettings{})), bits.Slice(0, 2, 0, 4)
 	return []call{
 		of(dataset.Read, "table", dataset.ReadSettings{}),
-		of(dataset.Decode, &rewinding{strings.NewReader(table)}, dataset.ReadSettings{}),
+		of(dataset.Decode, &rewinding{strings.NewReader(text)}, dataset.ReadSettings{}),
 		of(dataset.ReadMixed, "table", dataset.MixedSettings{Variables: mixed.Variables}),
-		of(dataset.DecodeMixed, &rewinding{strings.NewReader(table)}, dataset.MixedSettings{}),
+		of(dataset.DecodeMixed, &rewinding{strings.NewReader(text)}, dataset.MixedSettings{}),
 		of(dataset.ReadFASTA, "family", dataset.FASTASettings{}),
 		of(dataset.DecodeFASTA, &rewinding{strings.NewReader(family)}, dataset.FASTASettings{}),
 		of(dataset.EncodeFASTA, new(bytes.Buffer), bits, dataset.DNA, nil),
@@ -125,6 +128,9 @@ func rbmCalls(t *testing.T) []call {
 		of(ebm.RunWithCheckpoints, trainer(), "out", ebm.CheckpointSettings{Replace: true}),
 		of(ebm.Enumerate, machine, 1),
 		of(machine.AIS, rbm.AISSettings{Data: bits, Steps: 3, Chains: 2}),
+		of(machine.LogZ, rbm.LogZSettings{Data: bits}),
+		of(machine.MarginalFreeEnergies, mat.NewDense(1, 4, []float64{0, 1, math.NaN(), 0}), nil),
+		of(rbm.Tune, bits, rbm.TrainSettings{Hidden: 2, MaxUpdates: 6, Validation: bits}),
 		of(machine.RAISE, bits, rbm.AISSettings{Steps: 3}),
 		of(machine.BaseRateLadder, bits, betas),
 		of(machine.Complete, bits, mask, rbm.CompleteSettings{Warmup: 2, Sweeps: 4}),
@@ -159,6 +165,31 @@ func rbmCalls(t *testing.T) []call {
 		of(func(h rbm.Recorder) error { return train(nil, &h) }, nil).named("rbm.Recorder"),
 		of(func(h rbm.LikelihoodCurve) error { return train(nil, &h) }, rbm.LikelihoodCurve{Data: []mat.Matrix{bits}, Chains: 16}).named("rbm.LikelihoodCurve"),
 	)
+}
+
+func tableCalls(t *testing.T) []call {
+	mixed, s := must(dataset.ReadMixed("table", dataset.MixedSettings{})), table.Settings{MaxUpdates: 3}
+	model := must(table.Fit(t.Context(), mixed, s))
+	return []call{
+		of(table.Fit, mixed, s),
+		of(model.Fill, bits),
+		of(model.Predict, bits, "a"),
+		of(model.Score, bits),
+		of(model.Sample, 2, 0),
+	}
+}
+
+func proteinCalls(t *testing.T) []call {
+	family, s := must(dataset.ReadFASTA("family", dataset.FASTASettings{})), protein.TrainSettings{Models: 1, Hidden: 2, Updates: 2}
+	ensemble, reference := must(protein.Train(t.Context(), family, s)), protein.Reference{Sequence: "WY", Positions: []int{1, 2}}
+	return []call{
+		of(protein.Train, family, s),
+		of(ensemble.SingleMutants, reference),
+		of(ensemble.Effects, reference, []string{"W1A"}),
+		of(ensemble.Contacts, family, []float64{1, 1}),
+		of(protein.Motifs, ensemble[0]),
+		of(protein.Design, ensemble[0], protein.DesignSettings{Count: 2}),
+	}
 }
 
 func stepped(trainer *rbm.Trainer) *rbm.Trainer { return must(trainer, trainer.Step()) }
@@ -355,6 +386,9 @@ func figureCalls(t *testing.T) []call {
 	return []call{
 		of(figure.Agreement, betas, betas, nil),
 		of(figure.Cascade, monitor.History(), nil, nil),
+		of(figure.Contacts, normals(3, 3), nil),
+		of(figure.Logo, bits, "ACGT", nil),
+		of(figure.Mutations, bits, "ACGT", "", nil),
 		of(figure.Images, bits, nil),
 		of(figure.Lines, nil, []figure.Series{{X: betas, Y: betas}}),
 		of(figure.Phases, must(model.Continue(t.Context(), 0.5, cayley.ContinueSettings{Points: 2})), nil, nil),

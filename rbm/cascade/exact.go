@@ -85,7 +85,7 @@ func (r RankOne) logJoint() (*mat.Dense, error) {
 	if r.Visible < 1 || r.Hidden < 1 {
 		return nil, fmt.Errorf("cascade: both layers need a unit, and they have %d and %d", r.Visible, r.Hidden)
 	}
-	if err := cmp.Or(valid.NotNegative("W", r.W), valid.Size("Visible × Hidden", r.Visible, r.Hidden)); err != nil {
+	if err := cmp.Or(valid.NotNegative("W", r.W), valid.AtMost("the larger layer", max(r.Visible, r.Hidden), 1<<20), valid.Size("Visible × Hidden", r.Visible, r.Hidden)); err != nil {
 		return nil, wrap(err)
 	}
 	v, h := newLevels(r.Visible), newLevels(r.Hidden)

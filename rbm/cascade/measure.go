@@ -73,7 +73,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	if err != nil {
 		return nil, err
 	}
-	if err := valid.Size("directions × Chains × Sweeps", len(along.directions), s.Chains, s.Sweeps); err != nil {
+	if err := cmp.Or(valid.AtMost("Sweeps", s.Sweeps, 1<<24), valid.Size("directions × Chains × Sweeps", len(along.directions), s.Chains, s.Sweeps)); err != nil {
 		return nil, err
 	}
 	chains, err := warmChains(ctx, m, s)

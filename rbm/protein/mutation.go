@@ -16,13 +16,18 @@ import (
 )
 
 // Reference is the wild type, the sequence from which mutations are counted. For the
-// first sequence of a [dataset.Alignment] a, it is Reference{a.Sequence(0), a.Positions}.
+// first sequence of a [dataset.Alignment] a, it is
+//
+//	Reference{Sequence: a.Sequence(0), Positions: a.Positions}
 type Reference struct {
 	// Sequence has one letter for each site of the models, gaps included.
 	Sequence string
 	// Positions has the residue number of each site, or 0 for a site without one.
 	// Only [Ensemble.Effects] needs them.
 	Positions []int
+	// Unpooled makes an effect the plain log ratio of [Ensemble.SingleMutants], without the
+	// term that the substitutions of a site share.
+	Unpooled bool
 }
 
 // encode returns the place of each letter in the alphabet.
@@ -40,25 +45,52 @@ func (r Reference) encode(sites int, alphabet string) ([]int, error) {
 }
 
 // SingleMutants returns the effect of every single mutation of the reference, with a
-// row for each site and a column for each letter of the alphabet. An effect is
-// log p(mutant) − log p(reference), averaged over the models, so higher is fitter and
+// row for each site and a column for each letter of the alphabet. Higher is fitter, and
 // the wild-type letter has 0.
+//
+// An effect is the log ratio log p(mutant) − log p(reference), averaged over the models,
+// plus half the mean of that ratio over the site's substitutions. A family tells more
+// surely how tolerant a site is than which of its rare letters is worst, and the second
+// term gives the former more weight.
 func (e Ensemble) SingleMutants(r Reference) (*mat.Dense, error) {
-	sites, alphabet, err := e.shape()
+	effects, wild, shared, err := e.logRatios(r)
 	if err != nil {
 		return nil, wrap(err)
 	}
-	wild, err := r.encode(sites, alphabet)
-	if err != nil {
-		return nil, wrap(err)
-	}
-	effects := mat.NewDense(sites, len(alphabet), nil)
-	for _, m := range e {
-		if err := addSingleMutants(effects, m, wild, 1/float64(len(e))); err != nil {
-			return nil, wrap(err)
-		}
+	for site, state := range wild {
+		floats.AddConst(shared[site], effects.RawRowView(site))
+		effects.Set(site, state, 0)
 	}
 	return effects, nil
+}
+
+// logRatios returns those of the single mutants, the encoded reference, and the term that
+// the substitutions of each site share.
+func (e Ensemble) logRatios(r Reference) (ratios *mat.Dense, wild []int, shared []float64, err error) {
+	const pooling = 0.5
+	sites, alphabet, err := e.shape()
+	if err == nil {
+		wild, err = r.encode(sites, alphabet)
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	ratios, shared = mat.NewDense(sites, len(alphabet), nil), make([]float64, sites)
+	for _, m := range e {
+		if err := addSingleMutants(ratios, m, wild, 1/float64(len(e))); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	for site, state := range wild {
+		var sum, count float64
+		for letter, ratio := range ratios.RawRowView(site) {
+			if letter != state && alphabet[letter] != gap && !r.Unpooled {
+				sum, count = sum+ratio, count+1
+			}
+		}
+		shared[site] = pooling * sum / max(count, 1)
+	}
+	return ratios, wild, shared, nil
 }
 
 // addSingleMutants scores each site with a model of that site alone, whose hidden biases
@@ -84,21 +116,19 @@ func addSingleMutants(dst *mat.Dense, m *rbm.Model, wild []int, share float64) e
 	return nil
 }
 
-// Effects returns the effect of each mutant, as [Ensemble.SingleMutants] defines it. A
+// Effects returns the effect of each mutant, as [Ensemble.SingleMutants] defines it: the
+// log ratio of the whole mutant, plus the shared term of each site that it changes. A
 // mutant is one or more substitutions with colons, commas, slashes, plus signs or spaces between
 // them, such as "V29C" or "V29C:A42G". A substitution is the wild-type letter, the
 // residue's number in the reference's Positions, and the new letter. A wild-type letter
 // that the reference does not have there is an error.
 func (e Ensemble) Effects(r Reference, mutants ...string) ([]float64, error) {
-	sites, alphabet, err := e.shape()
-	if err != nil {
-		return nil, wrap(err)
-	}
-	wild, err := r.encode(sites, alphabet)
+	_, wild, shared, err := e.logRatios(r)
 	siteOf, numberingErr := r.numbering()
 	if err := cmp.Or(err, numberingErr); err != nil {
 		return nil, wrap(err)
 	}
+	sites, alphabet := len(wild), e[0].Visible().Alphabet
 	sequence, baseline := make([]float64, sites), make([]float64, len(e))
 	for site, state := range wild {
 		sequence[site] = float64(state)
@@ -114,6 +144,11 @@ func (e Ensemble) Effects(r Reference, mutants ...string) ([]float64, error) {
 		}
 		for k, m := range e {
 			effects[i] += (baseline[k] - m.FreeEnergy(mutated)) / float64(len(e))
+		}
+		for site, state := range mutated {
+			if state != sequence[site] {
+				effects[i] += shared[site]
+			}
 		}
 	}
 	return effects, nil

@@ -56,7 +56,7 @@ type Set struct {
 // shape, or nil if there are not at least two. weights may be nil.
 //
 // It cuts one half of a sample into cells by k-means, and then joins the closest two
-// until all are well separated in the other half.
+// until all are well separated in the other half, and few enough for [Set.Start].
 func Find(shape *core.Model, data mat.Matrix, weights []float64, rng *rand.Rand) *Set {
 	l := shape.Visible
 	n, _ := data.Dims()
@@ -70,7 +70,9 @@ func Find(shape *core.Model, data mat.Matrix, weights []float64, rng *rand.Rand)
 	for len(p.cells) > 1 {
 		a, b, separation := p.closest()
 		if separation >= leastSeparation && len(p.cells) <= shape.Hidden.Units()+1 {
-			return newSet(l, data, weights, picked, p.cells)
+			if s := newSet(l, data, weights, picked, p.cells); s.canStart(shape.Hidden.Units()) {
+				return s
+			}
 		}
 		p.join(a, b)
 	}

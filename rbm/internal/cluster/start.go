@@ -14,6 +14,9 @@ import (
 // than makes maxWork terms of its sums, which take about a second.
 const maxEvaluations, maxWork = 3000, 3e7
 
+// centerLogShare is that of the centre of a star, where no cluster lies.
+const centerLogShare = -4
+
 // Start returns the model with its first hidden units, which must have two states,
 // replaced by one for each cluster. The other units' weights must be small. The new
 // units are fitted to the sample by exact maximum likelihood.
@@ -41,6 +44,25 @@ func (s *Set) Start(m *core.Model) (*core.Model, error) {
 	return m.Derive(visible, hidden, weights)
 }
 
+// canStart reports whether the fit is affordable, or else the first guess needs none.
+func (s *Set) canStart(maxBits int) bool {
+	const leastEvaluations = 20
+	f := s.guesses(maxBits)[0]
+	if len(f.edges) <= 4 || leastEvaluations*f.work() <= maxWork {
+		return true
+	}
+	// In a star, a state with two bits on is no cluster and must get next to no mass.
+	a, w, b := f.natural(f.x)
+	field, stray := make([]float64, len(a)), 0.0
+	for k := range b {
+		for l := range k {
+			floats.Add(floats.AddTo(field, a, w[k]), w[l])
+			stray += math.Exp(b[k] + b[l] + s.layer.LogNorm(field) - s.layer.LogNorm(a) + centerLogShare)
+		}
+	}
+	return f.nodes > len(s.means) && stray < 0.05
+}
+
 // guesses returns models in which each hidden bit is an edge of a tree through the
 // clusters. States that are no path from its root must get no mass, which needs any two
 // edges to point away from each other. A star does that in many dimensions, and the
@@ -56,7 +78,6 @@ func (s *Set) guesses(maxBits int) (guesses []*fit) {
 		logShares[c] = math.Log(share)
 	}
 	if k <= maxBits {
-		const centerLogShare = -4
 		guesses = append(guesses, s.newFit(append(fields, geometricMedian(fields)), append(logShares, centerLogShare), star(k+1, k)))
 	}
 	guesses = append(guesses, s.newFit(fields, logShares, shortestTree(fields)))
@@ -110,7 +131,7 @@ func best(guesses []*fit) *fit {
 	const rivals, leastEvaluations = 3, 200
 	byLoss := func(f, g *fit) int { return cmp.Compare(f.least, g.least) }
 	evaluations := int(min(maxWork/guesses[0].work(), maxEvaluations))
-	if evaluations <= len(guesses) {
+	if evaluations < 2 {
 		return guesses[0]
 	}
 	for _, f := range guesses {

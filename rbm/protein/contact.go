@@ -1,0 +1,208 @@
+package protein
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/boltzmann/boltzmann/dataset"
+	"github.com/boltzmann/boltzmann/internal/isa"
+	"github.com/boltzmann/boltzmann/internal/parallel"
+	"github.com/boltzmann/boltzmann/internal/rows"
+	"github.com/boltzmann/boltzmann/internal/simd"
+	"github.com/boltzmann/boltzmann/rbm"
+)
+
+// Contacts says how strongly the models couple each pair of sites.
+type Contacts struct {
+	// Norms has the Frobenius norm of each pair's couplings, without the gap. A letter
+	// counts with the fourth root of its frequency at its site, since the couplings of
+	// rare letters are mostly noise. The diagonal is 0.
+	Norms *mat.SymDense
+	// Scores is Norms after the average product correction (Dunn, Wahl and Gloor, 2008),
+	// which removes what is due to each site alone. Pairs that touch score highest.
+	// Neighbours in the chain always touch, so it is usual to rank only pairs 5 or more apart.
+	Scores *mat.SymDense
+
+	// factors has a row for each letter of each site, and a column for each hidden unit of
+	// each model. The product of two rows is their coupling.
+	factors        []float32
+	states, hidden int
+}
+
+// Contacts returns the effective couplings between the sites of a family. They are the
+// second-order terms of log p(sequence), averaged over the family and the models:
+//
+//	J(i, a; j, b) = Σ w(i, a)·w(j, b)·⟨variance of the hidden unit given a sequence⟩
+//
+// where the sum is over the hidden units. weights has one for each sequence; if it is nil,
+// [dataset.SequenceWeights] finds them.
+func (e Ensemble) Contacts(ctx context.Context, family *dataset.Alignment, weights []float64) (*Contacts, error) {
+	sites, alphabet, err := e.shape()
+	if err == nil {
+		weights, err = rowWeights(ctx, family, weights, 0)
+	}
+	if err != nil {
+		return nil, wrap(err)
+	}
+	n, columns := family.Data.Dims()
+	if columns != sites || family.Alphabet != alphabet {
+		return nil, wrap(fmt.Errorf("the family has %d sites of %q, but the models have %d of %q", columns, family.Alphabet, sites, alphabet))
+	}
+	// The averages need no more than a few thousand sequences.
+	which := slices.DeleteFunc(rows.Range(n), func(row int) bool { return weights[row] == 0 })
+	var picked []int
+	var pickedWeights []float64
+	for run := range slices.Chunk(which, 1+len(which)/3000) {
+		picked, pickedWeights = append(picked, run[0]), append(pickedWeights, weights[run[0]])
+	}
+	sample := dataset.Select(family.Data, picked)
+
+	c := &Contacts{states: len(alphabet)}
+	if err := c.setFactors(ctx, e, sample, pickedWeights); err != nil {
+		return nil, wrap(err)
+	}
+	if err := c.setNorms(ctx, letterWeights(sample, pickedWeights, alphabet)); err != nil {
+		return nil, err
+	}
+	c.Scores = correctAverageProduct(c.Norms)
+	return c, nil
+}
+
+// Couplings returns those between two sites, with a row for each letter at i and a column
+// for each letter at j. Every row and column sums to 0. It panics if a site is out of range.
+func (c *Contacts) Couplings(i, j int) *mat.Dense {
+	products := make([]float32, c.states*c.states)
+	simd.Gemm(isa.Best(), false, true, c.states, c.states, c.hidden, c.site(c.factors, i), c.hidden, c.site(c.factors, j), c.hidden, false, products, c.states)
+	couplings := mat.NewDense(c.states, c.states, nil)
+	couplings.Apply(func(a, b int, _ float64) float64 { return float64(products[a*c.states+b]) }, couplings)
+	return couplings
+}
+
+func (c *Contacts) site(factors []float32, i int) []float32 {
+	return factors[i*c.states*c.hidden:][:c.states*c.hidden]
+}
+
+func (c *Contacts) setFactors(ctx context.Context, e Ensemble, sample mat.Matrix, weights []float64) error {
+	for _, m := range e {
+		c.hidden += len(m.Hidden().Bias)
+	}
+	_, sites := sample.Dims()
+	c.factors = make([]float32, sites*c.states*c.hidden)
+	first := 0
+	for _, m := range e {
+		variances, err := hiddenVariances(m, sample, weights)
+		if err != nil {
+			return err
+		}
+		w := m.ZeroSum().Weights()
+		for unit := range sites * c.states {
+			for j, x := range w.RawRowView(unit) {
+				c.factors[unit*c.hidden+first+j] = float32(x * math.Sqrt(variances[j]/float64(len(e))))
+			}
+		}
+		if first += len(variances); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// hiddenVariances returns each unit's mean variance given a sequence. For any kind of
+// unit, that is the slope of its mean in its bias.
+func hiddenVariances(m *rbm.Model, sample mat.Matrix, weights []float64) ([]float64, error) {
+	const step = 1e-3
+	variances := make([]float64, len(m.Hidden().Bias))
+	for _, shift := range []float64{-step, step} {
+		hidden := m.Hidden()
+		floats.AddConst(shift, hidden.Bias)
+		shifted, err := rbm.New(m.Visible(), hidden, m.Weights())
+		if err != nil {
+			return nil, err
+		}
+		means, err := shifted.HiddenMeans(sample)
+		if err != nil {
+			return nil, err
+		}
+		for j := range variances {
+			variances[j] += stat.Mean(mat.Col(nil, j, means), weights) / (2 * shift)
+		}
+	}
+	for j, v := range variances {
+		variances[j] = max(v, 0)
+	}
+	return variances, nil
+}
+
+// letterWeights returns those of the norm, with a row for each site that sums to 1.
+func letterWeights(sample mat.Matrix, weights []float64, alphabet string) *mat.Dense {
+	const leastFrequency = 1e-3
+	_, sites := sample.Dims()
+	letters, total := mat.NewDense(sites, len(alphabet), nil), floats.Sum(weights)
+	for row, weight := range weights {
+		for site := range sites {
+			letters.RawRowView(site)[int(sample.At(row, site))] += weight / total
+		}
+	}
+	letters.Apply(func(_, _ int, frequency float64) float64 { return math.Pow(frequency+leastFrequency, 0.25) }, letters)
+	for site := range sites {
+		row := letters.RawRowView(site)
+		if state := strings.IndexByte(alphabet, gap); state >= 0 {
+			row[state] = 0
+		}
+		floats.Scale(1/floats.Sum(row), row)
+	}
+	return letters
+}
+
+func (c *Contacts) setNorms(ctx context.Context, letters *mat.Dense) error {
+	// Each site's factors are measured from their weighted mean, and scaled by the roots of the weights.
+	sites, _ := letters.Dims()
+	scaled := slices.Clone(c.factors)
+	for i := range sites {
+		block, mean := c.site(scaled, i), make([]float64, c.hidden)
+		for k, x := range block {
+			mean[k%c.hidden] += letters.At(i, k/c.hidden) * float64(x)
+		}
+		for k, x := range block {
+			block[k] = float32((float64(x) - mean[k%c.hidden]) * math.Sqrt(letters.At(i, k/c.hidden)))
+		}
+	}
+	c.Norms = mat.NewSymDense(sites, nil)
+	return parallel.For(0, sites, func(_, i int) error {
+		if err := ctx.Err(); err != nil || i == 0 {
+			return err
+		}
+		products := make([]float32, i*c.states*c.states)
+		simd.Gemm(isa.Best(), false, true, i*c.states, c.states, c.hidden, scaled, c.hidden, c.site(scaled, i), c.hidden, false, products, c.states)
+		for j := range i {
+			var squares float64
+			for _, x := range products[j*c.states*c.states:][:c.states*c.states] {
+				squares += float64(x) * float64(x)
+			}
+			c.Norms.SetSym(j, i, math.Sqrt(squares))
+		}
+		return nil
+	})
+}
+
+// correctAverageProduct subtracts the product of two sites' mean norms, over the mean of all.
+func correctAverageProduct(norms *mat.SymDense) *mat.SymDense {
+	sites := norms.SymmetricDim()
+	scores, means := mat.NewSymDense(sites, nil), make([]float64, sites)
+	for i := range means {
+		means[i] = floats.Sum(mat.Row(nil, i, norms)) / float64(sites-1)
+	}
+	for i, overall := 0, stat.Mean(means, nil); i < sites && overall > 0; i++ {
+		for j := range i {
+			scores.SetSym(j, i, norms.At(j, i)-means[i]*means[j]/overall)
+		}
+	}
+	return scores
+}
