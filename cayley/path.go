@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-var errStalled = errors.New("Newton's method stalled")
+var errStalled = errors.New("the Newton iteration stalled")
 
 // point is a solution on a branch.
 type point struct {

@@ -117,7 +117,7 @@ func TestGaussianHiddenDefaultsSurviveAStrongFactor(t *testing.T) {
 
 func TestGaussianLimits(t *testing.T) {
 	data := exactSamples(clustered(Gaussian, Binary), 100, 1)
-	_, err := Train(t.Context(), data, TrainSettings{VisibleKind: Gaussian, Updates: 200, Rate: optim.Constant(10)})
+	_, err := Train(t.Context(), data, TrainSettings{VisibleKind: Gaussian, Method: PCD{Sweeps: 5}, Updates: 200, Rate: optim.Constant(10)})
 	var diverged *ebm.DivergenceError
 	assert.ErrorAs(t, err, &diverged)
 

@@ -27,10 +27,11 @@ func settingsFor(m *Model) TrainSettings {
 }
 
 // gained returns the share that a trained model closes of the gap in likelihood
-// between its start, which is independent units, and the model behind the data.
+// between independent units and the model behind the data.
 func gained(t *testing.T, truth *Model, data mat.Matrix, s TrainSettings) float64 {
 	trainer := must(NewTrainer(data, s))
-	start := exactLogLikelihood(t, trainer.Model(), data)
+	s.Method = PCD{} // which does not start from the clusters
+	start := exactLogLikelihood(t, must(NewTrainer(data, s)).Model(), data)
 	require.NoError(t, trainer.Run(t.Context()))
 	gap := exactLogLikelihood(t, truth, data) - start
 	require.Greater(t, gap, 0.1, "the data must have something to learn")
@@ -323,7 +324,7 @@ func TestDivergenceKeepsTheLastModel(t *testing.T) {
 		"unscaled data":         {gaussian, TrainSettings{VisibleKind: Gaussian, Uncentered: true, Rate: optim.Constant(1), Observer: func(ebm.Report) {}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.s.Hidden = 4
+			c.s.Hidden, c.s.Updates = 4, 5000
 			trainer := must(NewTrainer(c.data, c.s))
 			var last *Model
 			var err error

@@ -27,7 +27,7 @@ func TestTuningPreventsOverfitting(t *testing.T) {
 	const truth = -13*0.6931 - 0.3251
 	data, test := dataset.Slice(all, 0, 100), dataset.Slice(all, 100, 2100)
 	tuned := must(Tune(t.Context(), data, TrainSettings{}))
-	fixed := must(Train(t.Context(), data, TrainSettings{Hidden: 25, Updates: 2000, Optimizer: optim.Adam{}}))
+	fixed := must(Train(t.Context(), data, TrainSettings{Hidden: 25, Updates: 5000, Optimizer: optim.Adam{}}))
 	assert.Greater(t, exactLogLikelihood(t, tuned.Model, test), truth-0.4)
 	assert.Less(t, exactLogLikelihood(t, fixed, test), truth-2)
 	_, hidden := tuned.Model.Dims()

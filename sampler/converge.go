@@ -119,7 +119,7 @@ func (t *Trainer[M]) endWindow(chains, data weighted, p *plan) {
 	rise, kl := t.penalty(p.origin)-t.penalty(t.param.Values)-loss, chains.variance(ofChains)/2
 	params := float64(len(p.origin))
 	// With few parameters a window can look still by chance, so the tolerance is lower.
-	tolerance := 0.1 * params * params / (params + 6) / float64(min(len(t.order), maxRows))
+	tolerance := 0.1 * params * max(params/(params+6), 0.25) / float64(min(len(t.order), maxRows))
 	// A flexible model gains a little for ever, by fitting the noise of its data.
 	noise := math.Sqrt(2 * kl * (1/float64(len(t.order)) + 1/float64(len(ofChains))))
 	// When the parameters only fluctuate, kl is on average the path over windowRates.

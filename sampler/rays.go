@@ -43,7 +43,8 @@ func (r *run) findHills(f *findings, regions []*region) (starts [][]float64) {
 		nearby := func(start []float64) bool {
 			var squares float64
 			for _, j := range r.continuous {
-				squares += math.Pow((h.x[j]-start[j])/f.profile.sd[j], 2)
+				z := (h.x[j] - start[j]) / f.profile.sd[j]
+				squares += z * z
 			}
 			return math.Sqrt(squares) < h.distance/3
 		}

@@ -9,7 +9,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -57,7 +56,8 @@ func main() {
 	summary := map[string]any{"hidden": best.Hidden, "l1": best.L1, "rounds": tuned.Rounds, "best_round": tuned.Best}
 
 	if test != nil {
-		logZ := findLogZ(ctx, tuned.Model, train)
+		logZ, err := tuned.Model.LogZ(ctx, rbm.LogZSettings{Data: train, Seed: *seed, Observer: figure.Progress(os.Stderr, "annealing")})
+		check(err)
 		likelihood, err := tuned.Model.LogLikelihood(test, logZ)
 		check(err)
 		fmt.Printf("test log-likelihood: %v nats a row\n", likelihood)
@@ -66,17 +66,6 @@ func main() {
 	summary["seconds"] = time.Since(began).Seconds()
 	check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), summary))
 	log.Println("Results are in", *out)
-}
-
-func findLogZ(ctx context.Context, model *rbm.Model, train mat.Matrix) ebm.Estimate {
-	logZ, err := model.ExactLogZ(ctx)
-	if errors.Is(err, errors.ErrUnsupported) {
-		annealed, err := model.AIS(ctx, rbm.AISSettings{Data: train, Seed: *seed, Observer: figure.Progress(os.Stderr, "annealing")})
-		check(err)
-		return annealed.LogZ
-	}
-	check(err)
-	return logZ
 }
 
 func showRounds(tuned *rbm.Tuned) {

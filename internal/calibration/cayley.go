@@ -147,7 +147,7 @@ func recordStepKernel(ctx context.Context, t *table, rng *rand.Rand) error {
 			for a := range message {
 				message[a] = term(math.Cosh, a, 0) + term(math.Cosh, a, 1)
 			}
-			law[1] = math.Pow(message[1]/message[0], 2)
+			law[1] = message[1] * message[1] / (message[0] * message[0])
 		}
 		odd := func(a, b int) float64 { return term(math.Sinh, a, b) / message[a] }
 		half := (odd(0, 0) - odd(1, 1)) / 2

@@ -57,7 +57,7 @@ func (p *rbmProblem) sample(ctx context.Context, t *table, family string, small 
 		return err
 	}
 	if p.model.Visible().Kind == rbm.Categorical {
-		return p.annealBack(ctx, t, family, s.Visible, rng)
+		return p.annealBack(ctx, t, s.Visible, rng)
 	}
 	_, hidden := p.model.Dims()
 	direction := mat.Col(nil, rng.IntN(hidden), p.model.Weights())
@@ -69,10 +69,10 @@ func (p *rbmProblem) sample(ctx context.Context, t *table, family string, small 
 	if err := t.record("`rbm.Model.Sample`, a hidden unit's mean input", family, got, floats.Dot(direction, p.means), err); err != nil || small {
 		return err
 	}
-	return cmp.Or(p.annealBack(ctx, t, family, s.Visible, rng), p.complete(ctx, t, family, s.Visible.RawRowView(0), rng))
+	return cmp.Or(p.annealBack(ctx, t, s.Visible, rng), p.complete(ctx, t, family, s.Visible.RawRowView(0), rng))
 }
 
-func (p *rbmProblem) annealBack(ctx context.Context, t *table, family string, samples *mat.Dense, rng *rand.Rand) error {
+func (p *rbmProblem) annealBack(ctx context.Context, t *table, samples *mat.Dense, rng *rand.Rand) error {
 	if rng.IntN(3) > 0 {
 		return nil // it repeats the forward run, so a third of the models will do
 	}

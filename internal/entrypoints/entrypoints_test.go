@@ -152,8 +152,11 @@ func tryAll(t *testing.T, first int) {
 	for i := first; i < len(trials); i++ {
 		fmt.Printf("trial %d: %s\n", i, trials[i].name)
 		ctx, cancel := context.WithTimeout(t.Context(), timeAllowed)
-		began, done := processorTime(), make(chan error)
-		go func() { done <- trials[i].run(ctx) }()
+		began, done := processorTime(), make(chan struct{})
+		go func() {
+			_ = trials[i].run(ctx) // an error is a good answer
+			close(done)
+		}()
 		for running := true; running; {
 			select {
 			case <-done:

@@ -81,7 +81,7 @@ func Train(ctx context.Context, family *dataset.Alignment, s TrainSettings) (Ens
 		if s.Observer != nil {
 			r.ObserveEvery = 20
 			r.Observer = func(report ebm.Report) {
-				s.Observer(ebm.Progress{Done: k*r.Updates + report.Progress.Done, Total: models * r.Updates})
+				s.Observer(ebm.Progress{Done: k*r.Updates + report.Done, Total: models * r.Updates})
 			}
 		}
 		m, err := rbm.Train(ctx, family.Data, r)

@@ -124,7 +124,7 @@ func (m *Model) Score(ctx context.Context, data mat.Matrix) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	annealed, logZErr := m.machine.AIS(ctx, rbm.AISSettings{Seed: m.seed, Workers: m.workers})
+	logZ, logZErr := m.machine.LogZ(ctx, rbm.LogZSettings{Seed: m.seed, Workers: m.workers})
 	if failed(logZErr) {
 		return nil, wrap(logZErr)
 	}
@@ -134,7 +134,7 @@ func (m *Model) Score(ctx context.Context, data mat.Matrix) ([]float64, error) {
 	}
 	scores := make([]float64, len(free))
 	for row, f := range free {
-		scores[row] = -f.Value - annealed.LogZ.Value
+		scores[row] = -f.Value - logZ.Value
 		for j, c := range m.columns {
 			if x := data.At(row, j); c.Kind == dataset.Numeric && !math.IsNaN(x) {
 				scores[row] += c.Bins.logTail(x)

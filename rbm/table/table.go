@@ -100,6 +100,7 @@ func Fit(ctx context.Context, t *dataset.MixedTable, s Settings) (*Model, error)
 	training.Columns = m.layout()
 	if n < leastTunedRows {
 		training.Hidden, training.L2, training.Updates, training.MaxUpdates = 16, 0.3/float64(n), min(training.MaxUpdates, 2000), 0
+		training.Method = rbm.PCD{Sweeps: 5} // the penalty would crush a single unit for each cluster
 	}
 	if s.Observer != nil {
 		training.Observer, training.ObserveEvery = func(r ebm.Report) { s.Observer(r.Progress) }, 50

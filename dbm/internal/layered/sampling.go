@@ -23,9 +23,10 @@ const (
 	// all. One chain that is stuck adds little to the standard error of many.
 	maxDisagreement = 0.5
 
-	// The first round of sampling has firstRound sweeps, and each later one as many
-	// as all before it, up to a total of MaxSweeps.
-	firstRound, MaxSweeps = 32, 16384
+	// The first round of sampling has firstRound sweeps, and each later one as many as all before it.
+	firstRound = 32
+	// MaxSweeps bounds the sweeps of all rounds.
+	MaxSweeps = 16384
 	// statesPerSweep states are enumerated in about the time of one sweep of all chains.
 	statesPerSweep = 128
 
