@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
@@ -132,7 +133,10 @@ func TestPublishedModel(t *testing.T) {
 	train, test, err := mnist.Load(reference.External(t, "mnist"))
 	require.NoError(t, err)
 	assert.InDelta(t, -381.37968, stat.Mean(must(m.FreeEnergies(test.Threshold())), nil), 1e-5)
-	logZ := must(m.AIS(t.Context(), AISSettings{Data: train.Threshold(), Steps: 30_000})).LogZ
+	if os.Getenv("BOLTZMANN_LONG") == "" {
+		t.Skip("annealing this model takes half a minute; set BOLTZMANN_LONG=1, as .ci/run does")
+	}
+	logZ := must(m.LogZ(t.Context(), LogZSettings{Data: train.Threshold()}))
 	assert.Less(t, logZ.StdErr, 0.2)
 	consistent(t, 451.28, logZ, "log Z")
 }
