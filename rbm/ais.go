@@ -141,12 +141,13 @@ func (m *Model) checkChains(chains int) error {
 //
 // With default settings the run is checked. Block Gibbs sampling cannot pass between
 // distant modes, so the chains also flip units, singly and in sets, with the other layer
-// summed out. They anneal from two base rates, which must agree. A mean-field search looks
+// summed out. They anneal from two base rates, which must agree; later rounds keep to the
+// better one if they do. A mean-field search looks
 // for modes that they have missed, and annealing in reverse from those modes must find no
 // weight that would change the result. The steps double until all that holds and the
-// standard error is below 0.15. After 4 rounds and 32,000 steps or more, an error below 0.3
+// standard error is below 0.2. After 4 rounds and 32,000 steps or more, an error below 0.3
 // is accepted, and any other result comes with an [ebm.UnreliableError]. The LogWeights of
-// a checked run each average one chain from either base rate.
+// a checked run each average one chain from each base rate in use.
 //
 // If you set Steps or Chains, failed checks are listed in the result's Warnings. The search
 // is then made only if it adds little to the run. A cancelled run returns only the

@@ -29,7 +29,7 @@ const (
 	minRounds, enoughSteps = 4, 32_000
 	// wantedError is the standard error of log Z above which there is another round, and
 	// maxError the one above which the last is refused.
-	wantedError, maxError = 0.15, 0.3
+	wantedError, maxError = 0.2, 0.3
 )
 
 // LogZ anneals in rounds until the result passes its checks. If it never does, the last
@@ -56,7 +56,18 @@ func (a *Annealer) LogZ(ctx context.Context) (*tempering.AISResult, error) {
 		for _, p := range a.paths {
 			a.moves = a.moves.with(p.suspects, masksPerSearch)
 		}
+		a.dropNoisyPath()
 	}
+}
+
+// dropNoisyPath leaves out of later rounds a path that has found no more of Z than the
+// other, and whose weights vary much more.
+func (a *Annealer) dropNoisyPath() {
+	best := slices.MinFunc(a.paths, func(p, q *path) int { return cmp.Compare(p.forward.VarLogWeight, q.forward.VarLogWeight) }).forward
+	a.paths = slices.DeleteFunc(a.paths, func(p *path) bool {
+		z := p.forward.LogZ
+		return p.forward.VarLogWeight > 1.3*best.VarLogWeight && z.Value-best.LogZ.Value < 2*math.Hypot(z.StdErr, best.LogZ.StdErr)
+	})
 }
 
 func (a *Annealer) remedy() string {
