@@ -76,7 +76,8 @@
 // A model's parameters, and the methods that draw no random numbers, are float64.
 // Sampling, annealing and gradients run on vector kernels (see [InstructionSet]) in
 // float32 and 32-bit fixed point, with sums over units in float64. A weight is rounded by
-// at most 6e-8 of its size plus 1e-9 of the total size of its unit's weights.
+// at most 6e-8 of its size plus 1e-9 of the total size of its unit's weights, and
+// sampling at β multiplies that error by β. Chains refuse a β above 1e15.
 // Gaussian visible units are measured from s²a there, so data far from 0 keep their
 // precision. Modes more than about a thousand scales apart do not.
 package rbm

@@ -195,6 +195,7 @@ func TestSamplingRefuses(t *testing.T) {
 	chains := must(m.NewChains(m, ebm.Streams{N: 1}))
 	assert.ErrorContains(t, chains.Sweep(nil, []float64{0}, 1), "BaseRateLadder")
 	assert.ErrorContains(t, chains.Sweep(nil, []float64{math.NaN()}, 1), "β is NaN")
+	assert.ErrorContains(t, chains.Sweep(nil, []float64{1e39}, 1), "above the limit")
 	for want, betas := range map[string][]float64{"start at β = 0": {0.1, 1}, "must rise": {0, 0.6, 0.5, 1}} {
 		_, err := m.BaseRateLadder(nil, betas)
 		assert.ErrorContains(t, err, want)

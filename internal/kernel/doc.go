@@ -24,8 +24,8 @@
 // a fine field only where the coarse one's largest possible error could change the
 // outcome, so the draws are those of the fine fields.
 //
-// A matrix with a weight above 256, a very small matrix, and an input that is not bits
-// use a dense product in float32.
+// A matrix with a weight above 256 or a unit whose weights total over 16,384 in size,
+// a very small matrix, and an input that is not bits use a dense product in float32.
 //
 // # Random numbers
 //

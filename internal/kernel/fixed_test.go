@@ -52,8 +52,10 @@ var ranges = []struct {
 	{"ordinary", withSD(0.3), true},
 	{"zero", withSD(0), true},
 	{"tiny", withSD(1e-20), true},
-	{"all the largest", func(*rand.Rand) float64 { return maxFixedWeight }, true},
-	{"all the most negative", func(*rand.Rand) float64 { return -maxFixedWeight }, true},
+	{"the largest total", func(*rand.Rand) float64 { return maxFixedTotal / 1024 }, true},
+	{"the most negative total", func(*rand.Rand) float64 { return -maxFixedTotal / 1024 }, true},
+	{"all the largest", func(*rand.Rand) float64 { return maxFixedWeight }, false},
+	{"many of 250 among 1e-4", oneIn(2, 250, 1e-4), false},
 	{"all just below a power of 2", func(*rand.Rand) float64 { return 1 - 0x1p-24 }, true},
 	{"a few of 200 among 0.01", oneIn(100, 200, 0.01), true},
 	{"a few of 1e3 among 1e-6", oneIn(1000, 1e3, 1e-6), false},
@@ -86,6 +88,26 @@ func TestFieldsAreWithinTheStatedError(t *testing.T) {
 					}
 				}
 			}
+		}
+	})
+}
+
+// In fixed point, the step of a unit with a thousand weights of 250 would round each
+// of its weights of 1e-4 to 0. The unit is a row or a column of the matrix.
+func TestManyLargeWeightsDoNotHideSmallOnes(t *testing.T) {
+	const half = 1000
+	unit := slices.Concat(slices.Repeat([]float64{250}, half), slices.Repeat([]float64{1e-4}, half))
+	in := NewBits(2*half, 1)
+	for u := half; u < 2*half; u++ {
+		in.panel(0)[u] = 1
+	}
+	forLevels(t, func(t *testing.T, level isa.Level) {
+		column := productOf(level, generate(len(unit), func(j int) []float64 { return unit[j : j+1] }), in)
+		column.Transposed, column.Bias = true, column.Bias[:1]
+		for _, p := range []Product{productOf(level, table{unit}, in), column} {
+			x := NewFloats(1, 1)
+			New(level, 1).Mul(x, p)
+			assert.InEpsilon(t, 0.1, read(x)[0][0], 1e-4, "transposed: %v", p.Transposed)
 		}
 	})
 }

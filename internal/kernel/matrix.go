@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/boltzmann/boltzmann/internal/isa"
 	"github.com/boltzmann/boltzmann/internal/simd"
 )
@@ -14,9 +16,11 @@ import (
 const (
 	// maxWeight is the largest size of a weight: sums of such stay finite in float32.
 	maxWeight = 1e30
-	// maxFixedWeight is the largest in a matrix that is multiplied in fixed point. A
-	// larger one would make the steps of its unit's other weights coarser than 2⁻²¹.
+	// A unit's step is up to 2⁻²⁹ of the total size of its weights. So that large weights
+	// do not round its small ones away, a matrix is multiplied in fixed point only if no
+	// weight is larger than maxFixedWeight, and no unit's total larger than maxFixedTotal.
 	maxFixedWeight = 256
+	maxFixedTotal  = 1 << 14
 	// minFixedSize is the fewest weights that repay the conversions to and from fixed point.
 	minFixedSize = 1024
 )
@@ -27,6 +31,7 @@ type Matrix struct {
 	level   isa.Level
 	floats  weights
 	largest []float32 // the largest size in each row
+	heavy   []bool    // whether a row's sizes add up to more than maxFixedTotal
 	changed atomic.Bool
 
 	// The rest is derived from the weights when a product first needs it.
@@ -73,7 +78,7 @@ func (w *weights) from(row, col int) []float32 {
 
 // NewMatrix returns zeros.
 func NewMatrix(level isa.Level, rows, cols int) *Matrix {
-	w := &Matrix{level: level, largest: make([]float32, rows)}
+	w := &Matrix{level: level, largest: make([]float32, rows), heavy: make([]bool, rows)}
 	w.floats.resizeByRows(rows, cols)
 	w.changed.Store(true)
 	return w
@@ -90,6 +95,7 @@ func (w *Matrix) SetRow(j int, src []float64, scale float64) (ok bool) {
 		w.changed.Store(true)
 	}
 	w.largest[j] = narrow(w.level, w.floats.from(j, 0), src, scale)
+	w.heavy[j] = w.largest[j]*float32(len(src)) > maxFixedTotal && math.Abs(scale)*floats.Norm(src, 1) > maxFixedTotal
 	return w.largest[j] <= maxWeight
 }
 
@@ -136,12 +142,32 @@ func (w *Matrix) inFixedPoint() bool {
 	if w.changed.Load() {
 		w.changed.Store(false)
 		w.version, w.mirrorFresh = w.version+1, false
-		w.fixedPoint = w.floats.rows*w.floats.cols >= minFixedSize && slices.Max(w.largest) <= maxFixedWeight
+		w.fixedPoint = w.floats.rows*w.floats.cols >= minFixedSize && slices.Max(w.largest) <= maxFixedWeight &&
+			!slices.Contains(w.heavy, true) && !w.hasHeavyColumn()
 		for i := range w.directions {
 			w.directions[i].coarse.fresh, w.directions[i].fine.fresh = false, false
 		}
 	}
 	return w.fixedPoint
+}
+
+// hasHeavyColumn reports whether a column's sizes add up to more than maxFixedTotal.
+// The rows' largest weights nearly always settle that, with no pass over the matrix.
+func (w *Matrix) hasHeavyColumn() bool {
+	var bound float32
+	for _, size := range w.largest {
+		bound += size
+	}
+	if bound <= maxFixedTotal {
+		return false
+	}
+	totals := make([]float32, w.floats.cols)
+	for j := range w.floats.rows {
+		for i, v := range w.floats.from(j, 0)[:len(totals)] {
+			totals[i] += abs(v)
+		}
+	}
+	return slices.Max(totals) > maxFixedTotal
 }
 
 // chooseImage sets the productJob's image, and brings it up to date.
