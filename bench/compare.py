@@ -31,6 +31,7 @@ BUILDS = {"default": "", "portable": "purego"}
 AVX2_ONLY = {
     "GODEBUG": "cpu.avx512f=off",
     "OPENBLAS_CORETYPE": "Haswell",
+    "OPENBLAS_L2_SIZE": "512",  # without it, the Haswell kernel crashes on a Zen 5
     "ATEN_CPU_CAPABILITY": "avx2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
