@@ -33,15 +33,14 @@ func newRecipe(train, test *mnist.Set) (r recipe) {
 		r = recipe{
 			pixels: "thresholded", train: train.Threshold(), test: test.Threshold(),
 			settings: rbm.TrainSettings{Hidden: 200, Updates: 6000, L2: 1e-4},
-			ais:      rbm.AISSettings{Steps: 10_000, Chains: 128},
 		}
 		r.settings.Thermostat = newThermostat(cmp.Or(*thermostat, "hybrid"))
 	case "best":
 		// These settings were chosen on the last 10,000 training images.
 		r = recipe{
 			pixels: "sampled", train: train.Redrawn(*seed), test: test.Stochastic(0),
-			settings: rbm.TrainSettings{Hidden: 500, Method: rbm.PCD{Sweeps: 8}, Updates: 84_000, L2: 2e-5, Rate: optim.Linear(0.5, 0)},
-			ais:      rbm.AISSettings{Steps: 30_000, Chains: 256}, crossCheck: true,
+			settings: rbm.TrainSettings{Hidden: 1000, Method: rbm.PCD{Sweeps: 8}, Updates: 28_000, L2: 2e-5, Rate: optim.Linear(0.7, 0)},
+			ais:      rbm.AISSettings{Steps: 60_000, Chains: 128}, crossCheck: true,
 		}
 		r.settings.Thermostat = newThermostat(cmp.Or(*thermostat, "fixed"))
 	default:
@@ -88,13 +87,13 @@ func (r recipe) score(ctx context.Context, model *rbm.Model, summary map[string]
 	}
 
 	// Plain annealing, forwards on a long ladder and in reverse, gives independent values.
-	s.Steps, s.Chains, s.Seed, s.Observer = 2*s.Steps, s.Chains/2, s.Seed+1, figure.Progress(os.Stderr, "annealing, twice the steps")
+	s.Seed, s.Observer = s.Seed+1, figure.Progress(os.Stderr, "plain annealing")
 	doubled, err := model.AIS(ctx, s)
 	check(err)
 	s.Observer = figure.Progress(os.Stderr, "annealing in reverse")
 	raise, err := model.RAISE(ctx, r.test, s)
 	check(err)
-	fmt.Printf("log Z with twice the steps %v, by RAISE %v\n", doubled.LogZ, raise)
+	fmt.Printf("log Z by plain annealing %v, by RAISE %v\n", doubled.LogZ, raise)
 	record("log_z_doubled", doubled.LogZ)
 	record("log_z_raise", raise)
 }
