@@ -39,7 +39,7 @@ func newRecipe(train, test *mnist.Set) (r recipe) {
 		// These settings were chosen on the last 10,000 training images.
 		r = recipe{
 			pixels: "sampled", train: train.Redrawn(*seed), test: test.Stochastic(0),
-			settings: rbm.TrainSettings{Hidden: 1000, Method: rbm.PCD{Sweeps: 8}, Updates: 28_000, L2: 2e-5, Rate: optim.Linear(0.7, 0)},
+			settings: rbm.TrainSettings{Hidden: 1000, Method: rbm.PCD{Sweeps: 8}, Updates: 60_000, L2: 2e-5, Rate: optim.Linear(0.7, 0)},
 			ais:      rbm.AISSettings{Steps: 60_000, Chains: 128}, crossCheck: true,
 		}
 		r.settings.Thermostat = newThermostat(cmp.Or(*thermostat, "fixed"))
