@@ -59,6 +59,9 @@ func (c *chains) SetState(i int, x []float64) error {
 	return nil
 }
 
+// maxBeta keeps β times a field finite in float32, in which the kernels draw.
+const maxBeta = 1e15
+
 func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 	if err := valid.SweepShape(c.Lanes, moves, len(beta), n); err != nil {
 		return wrap(err)
@@ -66,6 +69,9 @@ func (c *chains) Sweep(moves []ebm.Move, beta []float64, n int) error {
 	for i, b := range beta {
 		if err := c.source.core.CheckBeta(b); err != nil {
 			return fmt.Errorf("rbm: chain %d: %w", i, err)
+		}
+		if b > maxBeta {
+			return fmt.Errorf("rbm: chain %d: β is %g, above the limit of %g", i, b, maxBeta)
 		}
 		c.SetLaneBeta(i, b)
 	}

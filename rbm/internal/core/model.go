@@ -82,16 +82,10 @@ func (m *Model) UncoupledLogZ() float64 {
 	return m.Visible.LogNorm(m.Visible.Bias) + m.Hidden.LogNorm(m.Hidden.Bias)
 }
 
-// maxBeta keeps β times a field finite in float32, in which the kernels draw.
-const maxBeta = 1e15
-
-// CheckBeta returns an error unless the model has a normaliser at β, and can be sampled there.
+// CheckBeta returns an error unless the model has a normaliser at β.
 func (m *Model) CheckBeta(beta float64) error {
 	if err := valid.NotNegative("β", beta); err != nil {
 		return err
-	}
-	if beta > maxBeta {
-		return fmt.Errorf("β is %g, above the limit of %g", beta, maxBeta)
 	}
 	if float32(beta) == 0 && (m.Visible.Unbounded() || m.Hidden.Unbounded()) {
 		return errors.New("a layer of unbounded values, such as a Gaussian one, has no normaliser at β = 0; " +
