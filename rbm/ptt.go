@@ -200,13 +200,27 @@ func (p *pttSampler) reject(t *Trainer) error {
 }
 
 // LogZ estimates log Z of [Trainer.Model] in a run of [PTT], as the sum of
-// Bennett's estimates between each rung and the next. It costs about as much as
-// a rung, and changes nothing in the run. The error treats the rungs' samples as
-// independent, which they are not; [Trajectory.Sample] checks it afresh.
+// Bennett's estimates between each rung and the next. Those cannot see a mode that
+// the chains have lost, so it also calls [Model.LogZ], and returns that call's result
+// and error unless the two agree. It changes nothing in the run. To follow log Z through
+// a run at less cost, use a [LikelihoodCurve].
 func (t *Trainer) LogZ() (ebm.Estimate, error) {
+	own, err := t.bennettLogZ()
+	if err != nil {
+		return ebm.Estimate{}, err
+	}
+	checked, err := t.Model().LogZ(t.loop.Context(), LogZSettings{Seed: t.settings.Seed, Workers: t.settings.Workers})
+	if err != nil || !agree(own, checked) {
+		return checked, err
+	}
+	own.StdErr = max(own.StdErr, checked.StdErr) // Bennett's treats the rungs' samples as independent.
+	return widen(own, checked), nil
+}
+
+func (t *Trainer) bennettLogZ() (ebm.Estimate, error) {
 	p, ok := t.sampler.(*pttSampler)
 	if !ok {
-		return ebm.Estimate{}, fmt.Errorf("rbm: only PTT knows log Z as it trains; add a LikelihoodCurve to the Hooks, or use Model.AIS: %w",
+		return ebm.Estimate{}, fmt.Errorf("rbm: only PTT knows log Z as it trains; add a LikelihoodCurve to the Hooks, or use Model.LogZ: %w",
 			errors.ErrUnsupported)
 	}
 	if err := t.loop.Failure(); err != nil {

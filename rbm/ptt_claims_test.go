@@ -120,7 +120,7 @@ func (r *tracked) runTo(t *testing.T, update, checkEvery int) {
 		consistent(t, exact, estimate, "trajectory AIS")
 		r.aisError = max(r.aisError, math.Abs(estimate.Value-exact))
 		if _, ok := r.sampler.(*pttSampler); ok {
-			r.bennettError = max(r.bennettError, math.Abs(must(r.LogZ()).Value-exact))
+			r.bennettError = max(r.bennettError, math.Abs(must(r.bennettLogZ()).Value-exact))
 		}
 	}
 }
@@ -237,10 +237,10 @@ func TestClaimsOfPTTWithAGaussianHiddenUnit(t *testing.T) {
 		trainer := train(c, 1500)
 		logZ, share := c.integrate(trainer.Model())
 		samples := must(must(trainer.Trajectory()).Sample(t.Context(), TrajectorySettings{Warmup: 200, Scans: 200, Draws: 10}))
-		t.Logf("share %.3f, sampled %.3f; log Z %.3f, %v, %v", share, c.weights(samples.Visible), logZ, must(trainer.LogZ()), samples.LogZ)
+		t.Logf("share %.3f, sampled %.3f; log Z %.3f, %v, %v", share, c.weights(samples.Visible), logZ, must(trainer.bennettLogZ()), samples.LogZ)
 		assert.InDelta(t, 0.5, share, 0.12)
 		assert.InDelta(t, share, c.weights(samples.Visible)[0], 0.1)
-		assert.InDelta(t, logZ, must(trainer.LogZ()).Value, 0.4)
+		assert.InDelta(t, logZ, must(trainer.bennettLogZ()).Value, 0.4)
 		consistent(t, logZ, samples.LogZ, "log Z")
 	})
 	// Not every training path is continuous. Here the smaller cluster appears at

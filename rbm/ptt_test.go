@@ -41,7 +41,7 @@ func TestPTTOfEveryKind(t *testing.T) {
 	forPairs(t, func(t *testing.T, visible, hidden Kind) {
 		shape := randomModel(visible, hidden, 6, 3, 0, 1).core.Visible
 		data := twoClusters(shape)
-		curve := &LikelihoodCurve{Data: []mat.Matrix{data}, Every: 250}
+		curve := &LikelihoodCurve{Data: []mat.Matrix{data}, Every: 250, Sweeps: 1}
 		trainer := must(NewTrainer(data, TrainSettings{
 			VisibleKind: visible, HiddenKind: hidden, States: describe(shape).States, Hidden: 3, Updates: 600,
 			Method: PTT{SwapRate: 0.8}, Hooks: []Hook{curve}, Thermostat: thermo.Fixed(1.25),
@@ -57,7 +57,8 @@ func TestPTTOfEveryKind(t *testing.T) {
 		assert.True(t, slices.IsSorted(trajectory.Updates()))
 
 		before := saved(t, trainer)
-		consistent(t, logZ, must(trainer.LogZ()), "Bennett during training")
+		consistent(t, logZ, must(trainer.bennettLogZ()), "Bennett during training")
+		consistent(t, logZ, must(trainer.LogZ()), "the same, checked")
 		assert.Equal(t, before, saved(t, trainer), "LogZ changes nothing")
 		consistent(t, logZ, must(trajectory.Sample(t.Context(), TrajectorySettings{Warmup: 20, Scans: 20})).LogZ, "the ladder")
 
@@ -77,7 +78,7 @@ func TestTrajectoryFromATrainedStart(t *testing.T) {
 	data := exactSamples(start, 200, 1)
 	for name, s := range map[string]TrainSettings{"PTT": {Method: PTT{}}, "Recorder": {Method: CD{}, Hooks: []Hook{&Recorder{Chains: 500}}}} {
 		t.Run(name, func(t *testing.T) {
-			curve := new(LikelihoodCurve)
+			curve := &LikelihoodCurve{Sweeps: 1}
 			s.Start, s.Updates, s.Rate, s.Hooks = start, 3, optim.Constant(1e-3), append(s.Hooks, curve)
 			trainer := must(NewTrainer(data, s))
 			require.NoError(t, trainer.Run(t.Context()))
@@ -152,7 +153,7 @@ func TestPTTRejectsALargeStep(t *testing.T) {
 			}
 			f := must(tensorfile.Parse(saved(t, trainer)))
 			assert.Zero(t, floats.Norm(must(f.Floats("moment1.weights")), 1))
-			consistent(t, must(m.ExactLogZ(t.Context())).Value, must(trainer.LogZ()), "log Z")
+			consistent(t, must(m.ExactLogZ(t.Context())).Value, must(trainer.bennettLogZ()), "log Z")
 
 			for range 3 {
 				require.NoError(t, trainer.Step())

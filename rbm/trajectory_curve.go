@@ -26,11 +26,15 @@ import (
 //
 // to its log weight. They are resampled when fewer than 30% are effective.
 //
-// As with any AIS, log Z is low on average and so the likelihood is optimistic.
-// The more so, and the less the error bar shows of it, the larger the steps and
-// the slower the chains. If the run loses a mode and later regains it, as PCD may,
-// the error can have either sign. Check the end of the curve with
-// [Trajectory.Sample] or [Model.RAISE].
+// Those chains fall behind a model that changes quickly, and cannot follow a mode that the
+// run loses and regains. So with default settings the curve is tied to [Model.LogZ]: at the
+// first point, whenever the updates have doubled, at the last planned update, and at every
+// point if the exact sum is quick. A point between two such checks moves with them, and its
+// error includes half of the chains' drift from one to the other. Next to a check that
+// fails, the errors are infinite. [LikelihoodCurve.Err] tells whether all went well.
+//
+// If you set Chains or Sweeps you get exactly those chains, with no check. Their log Z is
+// low on average, and so the likelihood is optimistic.
 //
 // It changes nothing in the run. The zero value follows log Z alone. One
 // LikelihoodCurve serves one run.
@@ -40,12 +44,13 @@ type LikelihoodCurve struct {
 	// Every is the number of updates between points; 0 means 100. The first
 	// update and the last planned one are always points.
 	Every int
-	// Chains is their number; 0 means 128.
+	// Chains is the number of chains that follow the model; 0 means 128.
 	Chains int
-	// Sweeps is their number in each update; 0 means 1.
+	// Sweeps is the number of sweeps that they make in each update; 0 means 1.
 	Sweeps int
 
-	points []LikelihoodPoint
+	points []LikelihoodPoint // as the chains give them
+	checks curveChecks
 	chains *trajectory.Follower
 	shape  *core.Model // has the chains' layers and no parameters of interest
 	clock  hookClock
@@ -71,8 +76,22 @@ func (c *LikelihoodCurve) Points() []LikelihoodPoint {
 	for i := range points {
 		points[i].LogLikelihood = slices.Clone(points[i].LogLikelihood)
 	}
+	c.checks.correct(points)
 	return points
 }
+
+// Err returns an [ebm.UnreliableError] if a check has failed, or if the run has not
+// yet come to the check of its latest points.
+func (c *LikelihoodCurve) Err() error {
+	if !c.checked() {
+		return nil
+	}
+	return wrap(c.checks.err(c.points))
+}
+
+func (c *LikelihoodCurve) checked() bool { return c.Chains == 0 && c.Sweeps == 0 }
+
+func (c *LikelihoodCurve) every() int { return cmp.Or(c.Every, 100) }
 
 // AfterUpdate implements [Hook].
 func (c *LikelihoodCurve) AfterUpdate(t *Trainer) error {
@@ -82,10 +101,13 @@ func (c *LikelihoodCurve) AfterUpdate(t *Trainer) error {
 	if c.chains == nil {
 		return c.start(t)
 	}
+	if err := c.checks.settle(t, c.points); err != nil {
+		return err
+	}
 	if err := c.chains.Follow(t.machine, t.params.Packed, t.loop.Key("likelihood curve"), cmp.Or(c.Sweeps, 1)); err != nil {
 		return err
 	}
-	if p := t.Progress(); p.Done%cmp.Or(c.Every, 100) != 0 && p.Done != p.Total {
+	if p := t.Progress(); p.Done%c.every() != 0 && p.Done != p.Total {
 		return nil
 	}
 	return c.addPoint(t)
@@ -119,8 +141,10 @@ func (c *LikelihoodCurve) addPoint(t *Trainer) error {
 		}
 		point.LogLikelihood[i] = -free - inside.Value - t.frame.LogVolume()
 	}
-	c.points = append(c.points, point)
-	return nil
+	if c.points = append(c.points, point); c.checked() {
+		c.checks.schedule(t, c.points, c.every())
+	}
+	return c.checks.settle(t, c.points)
 }
 
 // meanFreeEnergy is that of the present model in the trainer's frame.
@@ -145,6 +169,7 @@ func (c *LikelihoodCurve) MarshalBinary() ([]byte, error) {
 		c.clock.put(f)
 		c.shape.Put(f, "shape.")
 		c.chains.Put(f, "chains.")
+		c.checks.put(f)
 		var updates []int
 		var values []float64
 		for _, p := range c.points {
@@ -168,7 +193,7 @@ func (c *LikelihoodCurve) UnmarshalBinary(data []byte) error {
 		return err
 	}
 	if !f.Has("updates") {
-		c.points, c.chains, c.shape, c.clock = nil, nil, nil, hookClock{}
+		c.points, c.checks, c.chains, c.shape, c.clock = nil, curveChecks{}, nil, nil, hookClock{}
 		return nil
 	}
 	shape, err := core.Get(f, "shape.")
@@ -179,10 +204,11 @@ func (c *LikelihoodCurve) UnmarshalBinary(data []byte) error {
 	chains, chainsErr := trajectory.GetFollower(f, "chains.", shape, cmp.Or(c.Chains, defaultHookChains))
 	updates, updatesErr := f.Ints("points.updates", tensorfile.Any)
 	values, valuesErr := f.Floats("points.values", len(updates), 3+len(c.Data))
-	if err := cmp.Or(clockErr, chainsErr, updatesErr, valuesErr); err != nil {
+	checks, checksErr := getCurveChecks(f, len(updates))
+	if err := cmp.Or(clockErr, chainsErr, updatesErr, valuesErr, checksErr); err != nil {
 		return err
 	}
-	c.points, c.chains, c.shape, c.clock = nil, chains, shape, clock
+	c.points, c.checks, c.chains, c.shape, c.clock = nil, checks, chains, shape, clock
 	for v := range slices.Chunk(values, 3+len(c.Data)) {
 		c.points = append(c.points, LikelihoodPoint{updates[len(c.points)], ebm.Estimate{Value: v[0], StdErr: v[1], ESS: v[2]}, v[3:]})
 	}

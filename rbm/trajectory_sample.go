@@ -3,6 +3,7 @@ package rbm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"gonum.org/v1/gonum/mat"
@@ -21,8 +22,9 @@ import (
 type TrajectorySettings struct {
 	// Chains is the number of replicas on each rung; 0 means 100.
 	Chains int
-	// Scans, each of which sweeps every rung and proposes swaps, follow Warmup
-	// scans that are discarded; 0 means 500 of either.
+	// Scans is the number of scans, each of which sweeps every rung and proposes
+	// swaps. They follow Warmup scans that are discarded. If both are 0 the call checks
+	// itself; otherwise you get exactly that run, with 500 for the one left at 0.
 	Scans, Warmup int
 	// SweepsPerScan is the number of sweeps between swaps; 0 means 1.
 	SweepsPerScan int
@@ -32,7 +34,8 @@ type TrajectorySettings struct {
 	Seed  uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS.
 	Workers int
-	// Observer, unless nil, is called after every scan.
+	// Observer, unless nil, is called after every scan. In a checked call the total
+	// grows with each check.
 	Observer func(ebm.Progress)
 }
 
@@ -48,22 +51,46 @@ type TrajectorySamples struct {
 	// Stats has the round trips, and the swap rates as 1 − Rejection. Judge the
 	// run by its round trips: it is they that set the weights of the modes.
 	Stats tempering.ExchangeStats
-	// Warnings lists reasons to distrust the run.
+	// Warnings lists the checks that failed.
 	Warnings []string
 }
 
 // Sample draws fresh samples of the last model, and estimates its log Z, by
 // parallel trajectory tempering. Each rung starts from the reweighted chains of
-// the one before. A cancelled run returns only the context's error.
+// the one before.
+//
+// With default settings, 500 scans follow 500 of warm-up. The run must pass
+// [tempering.Run.Diagnose] and agree with [Model.LogZ] and [Model.Sample], which search
+// for modes that no replica has entered. If it does not, their results replace its own,
+// and only Stats still describes the exchange. Where they fail too, the exchange is made
+// 8 times as long, and a run that still fails comes with an [ebm.UnreliableError].
+//
+// A cancelled run returns only the context's error.
 func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
 	if err := valid.NotNegativeFields(s); err != nil {
 		return nil, wrap(err)
 	}
+	checked := s.Scans == 0 && s.Warmup == 0
 	s.Chains, s.Scans, s.Warmup, s.Draws = cmp.Or(s.Chains, 100), cmp.Or(s.Scans, 500), cmp.Or(s.Warmup, 500), cmp.Or(s.Draws, 1)
 	// Bennett's estimate needs two proposals between each pair of rungs.
 	if s.Scans < max(s.Draws, 4) {
 		return nil, fmt.Errorf("rbm: %d Scans are too few; there must be at least 4, and one for each of the %d Draws", s.Scans, s.Draws)
 	}
+	if checked {
+		return t.sampleChecked(ctx, s)
+	}
+	r, err := t.exchange(ctx, s)
+	if err == nil {
+		err = t.warnIfInexact(ctx, r, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// exchange makes the run that s describes in full.
+func (t *Trajectory) exchange(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
 	ladder := &warmLadder{Trajectory: t, ctx: ctx}
 	visible, drawn := mat.NewDense(s.Draws*s.Chains, t.Dim(), nil), 0
 	run, err := tempering.Sample(ctx, ladder, nil, tempering.SampleSettings{
@@ -82,13 +109,15 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 		return nil, err
 	}
 	logZ, err := run.LogZ(tempering.Bennett)
-	if err != nil {
+	if failure, refused := errors.AsType[*ebm.UnreliableError](err); refused {
+		run.Warnings = append(run.Warnings, failure.Cause)
+	} else if err != nil {
 		return nil, err
 	}
 	for k := range logZ {
 		logZ[k].Value += t.rungs.Models[0].UncoupledLogZ()
 	}
-	return &TrajectorySamples{Visible: visible, LogZ: logZ[len(logZ)-1], RungLogZ: logZ, Stats: run.Stats, Warnings: run.Diagnose()}, nil
+	return &TrajectorySamples{Visible: visible, LogZ: logZ[len(logZ)-1], RungLogZ: logZ, Stats: run.Stats, Warnings: run.Warnings}, nil
 }
 
 // warmLadder is a trajectory for one exchange, and that exchange's replicas. It

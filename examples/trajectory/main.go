@@ -124,6 +124,9 @@ func trainAndSample(ctx context.Context, name string, data mat.Matrix, r recipe)
 	trainer, err := rbm.NewTrainer(data, settings)
 	check(err)
 	check(trainer.Run(ctx))
+	if err := curve.Err(); err != nil {
+		log.Println(err)
+	}
 	trajectory, err := trainer.Trajectory()
 	check(err)
 	check(trajectory.Save(filepath.Join(*out, name+".safetensors")))

@@ -37,7 +37,34 @@ func rbmStudy(ctx context.Context, t *table, small bool) error {
 			}
 		}
 	}
+	for run := range 30 {
+		if small && run > 0 {
+			break
+		}
+		if err := followTraining(ctx, t, rand.New(rand.NewPCG(uint64(len(rbmFamilies)), uint64(run)))); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// followTraining records a point of a likelihood curve that lies halfway between two checks.
+// Plain PCD loses and regains the clusters as it trains.
+func followTraining(ctx context.Context, t *table, rng *rand.Rand) error {
+	const updates, every, halfway = 800, 50, 600
+	var model *rbm.Model
+	curve := &rbm.LikelihoodCurve{Every: every}
+	trainer, err := rbm.NewTrainer(clusteredRows(rng), rbm.TrainSettings{Hidden: 14, Updates: updates, Method: rbm.PCD{}, Hooks: []rbm.Hook{curve}, Seed: rng.Uint64()})
+	for update := 1; update <= updates && err == nil; update++ {
+		if err = trainer.Step(); update == halfway {
+			model = trainer.Model()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	exact, err := model.ExactLogZ(ctx)
+	return cmp.Or(err, t.record("`rbm.LikelihoodCurve`, log Z", "PCD on clusters", curve.Points()[halfway/every].LogZ, exact.Value, curve.Err()))
 }
 
 func (p *rbmProblem) anneal(ctx context.Context, t *table, family string, rng *rand.Rand) error {
@@ -69,7 +96,32 @@ func (p *rbmProblem) sample(ctx context.Context, t *table, family string, small 
 	if err := t.record("`rbm.Model.Sample`, a hidden unit's mean input", family, got, floats.Dot(direction, p.means), err); err != nil || small {
 		return err
 	}
-	return cmp.Or(p.annealBack(ctx, t, s.Visible, rng), p.complete(ctx, t, family, s.Visible.RawRowView(0), rng))
+	return cmp.Or(p.annealBack(ctx, t, s.Visible, rng), p.complete(ctx, t, family, s.Visible.RawRowView(0), rng), p.exchange(ctx, t, rng))
+}
+
+// exchange takes a ladder of temperatures for a trajectory, which is the hard case: it may
+// cross first-order transitions.
+func (p *rbmProblem) exchange(ctx context.Context, t *table, rng *rand.Rand) error {
+	const rungs = 10
+	if rng.IntN(4) > 0 || p.model.Visible().Kind == rbm.Gaussian || p.model.Hidden().Kind == rbm.Gaussian {
+		return nil
+	}
+	models := make([]*rbm.Model, rungs)
+	for k := range models {
+		var err error
+		if models[k], err = p.model.Tempered(float64(k+1) / rungs); err != nil {
+			return err
+		}
+	}
+	trajectory, err := rbm.NewTrajectory(models...)
+	if err != nil {
+		return err
+	}
+	r, err := trajectory.Sample(ctx, rbm.TrajectorySettings{Seed: rng.Uint64()})
+	if r == nil {
+		return err
+	}
+	return t.record("`rbm.Trajectory.Sample`, log Z", "a quarter of the above", r.LogZ, p.logZ, err)
 }
 
 func (p *rbmProblem) annealBack(ctx context.Context, t *table, samples *mat.Dense, rng *rand.Rand) error {

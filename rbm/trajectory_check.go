@@ -1,0 +1,124 @@
+package rbm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/boltzmann/boltzmann/ebm"
+	"github.com/boltzmann/boltzmann/internal/progress"
+	"github.com/boltzmann/boltzmann/rbm/internal/modes"
+)
+
+// An exchange cannot see a mode that no replica enters, so its results are compared with
+// those of Model.LogZ and Model.Sample, which search for modes.
+func (t *Trajectory) sampleChecked(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
+	const comparedRows, longer = 256, 8
+	stage, m := progress.Stages(s.Observer), t.Model()
+	s.Observer = stage()
+	r, err := t.exchange(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	logZ, logZErr := m.LogZ(ctx, LogZSettings{Seed: s.Seed, Workers: s.Workers, Observer: stage()})
+	direct, sampleErr := m.Sample(ctx, SampleSettings{Chains: comparedRows, Seed: s.Seed, Workers: s.Workers, Observer: stage()})
+	if err := cmp.Or(unlessRefused(logZErr), unlessRefused(sampleErr)); err != nil {
+		return nil, err
+	}
+	refusal := cmp.Or(logZErr, sampleErr)
+	if refusal != nil && len(r.Warnings) > 0 {
+		s.Scans, s.Warmup, s.Observer = longer*s.Scans, longer*s.Warmup, stage()
+		if r, err = t.exchange(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	// Annealing that has failed its checks still bounds log Z from below.
+	if !agree(r.LogZ, logZ) && (logZErr == nil || r.LogZ.Value < logZ.Value) {
+		r.Warnings = append(r.Warnings, otherLogZ(r.LogZ, logZ))
+	} else if sampleErr == nil && modes.Differ(m.core, r.Visible, direct.Visible) {
+		r.Warnings = append(r.Warnings, "its samples differ from those of Model.Sample")
+	}
+	if len(r.Warnings) == 0 {
+		if logZErr == nil {
+			r.LogZ = widen(r.LogZ, logZ)
+			r.RungLogZ[len(r.RungLogZ)-1] = r.LogZ
+		}
+		return r, nil
+	}
+	if refusal == nil {
+		refusal = t.replace(ctx, r, logZ, s, stage)
+	}
+	if failure, ok := errors.AsType[*ebm.UnreliableError](refusal); ok {
+		return r, wrap(&ebm.UnreliableError{
+			Quantity: "samples of the trajectory",
+			Cause:    fmt.Sprintf("replica exchange fails (%s), and so does annealing (%s)", strings.Join(r.Warnings, "; "), failure.Cause),
+			Remedy:   "train with PTT, or with a higher SwapRate, so that successive models overlap more",
+		})
+	} else if refusal != nil {
+		return nil, refusal
+	}
+	r.Warnings = nil
+	return r, nil
+}
+
+// replace gives the result of a failed exchange the samples of [Model.Sample], and the
+// values of [Model.LogZ] from the last rung down to the first one that agrees with them.
+func (t *Trajectory) replace(ctx context.Context, r *TrajectorySamples, logZ ebm.Estimate, s TrajectorySettings, stage func() func(ebm.Progress)) error {
+	direct, err := t.Model().Sample(ctx, SampleSettings{Chains: s.Draws * s.Chains, Seed: s.Seed, Workers: s.Workers, Observer: stage()})
+	if err != nil {
+		return err
+	}
+	r.Visible, r.LogZ = direct.Visible, logZ
+	for k, own := range slices.Backward(r.RungLogZ) {
+		if k < len(r.RungLogZ)-1 {
+			if logZ, err = t.models[k].LogZ(ctx, LogZSettings{Seed: s.Seed, Workers: s.Workers, Observer: stage()}); err != nil {
+				return err
+			}
+		}
+		if r.RungLogZ[k] = logZ; agree(own, logZ) {
+			break
+		}
+	}
+	return nil
+}
+
+// warnIfInexact compares log Z with the exact sum, if that adds little to the run.
+func (t *Trajectory) warnIfInexact(ctx context.Context, r *TrajectorySamples, s TrajectorySettings) error {
+	if !t.Model().core.QuickToSum(float64(s.Chains) * float64(s.Scans)) {
+		return nil
+	}
+	exact, err := t.Model().exactLogZ(ctx, s.Workers)
+	if err == nil && !agree(r.LogZ, exact) {
+		r.Warnings = append(r.Warnings, otherLogZ(r.LogZ, exact)+"; leave Scans and Warmup at 0")
+	}
+	return err
+}
+
+func otherLogZ(own, checked ebm.Estimate) string {
+	return fmt.Sprintf("the exchange gives log Z = %v and Model.LogZ gives %v, so a mode has the wrong weight", own, checked)
+}
+
+// agree reports whether an estimate of log Z is of any use, and consistent with a checked one.
+func agree(own, checked ebm.Estimate) bool {
+	const rounding = 1e-3 // of sums in float32
+	return own.StdErr <= 0.3 && math.Abs(own.Value-checked.Value) <= 4*math.Hypot(own.StdErr, checked.StdErr)+rounding
+}
+
+// widen adds to an estimate's error the distance from a checked estimate that the latter's
+// own error does not explain.
+func widen(own, checked ebm.Estimate) ebm.Estimate {
+	own.StdErr = math.Hypot(own.StdErr, max(math.Abs(own.Value-checked.Value)-2*checked.StdErr, 0))
+	return own
+}
+
+// unlessRefused returns nil for an [ebm.UnreliableError], which comes with a result.
+func unlessRefused(err error) error {
+	if _, refused := errors.AsType[*ebm.UnreliableError](err); refused {
+		return nil
+	}
+	return err
+}
