@@ -67,6 +67,11 @@ func (t *Trainer[M]) adapt(batch train.Batch, _ float64) (ebm.Report, error) {
 		return t.check(&p)
 	}
 	states := mat.DenseCopyOf(t.states)
+	if done == 0 {
+		if err := t.burnIn(states); err != nil {
+			return ebm.Report{}, err
+		}
+	}
 	p.jumpRate = t.jump(states, 2<<p.failed)
 	move := ebm.Move{Flip: p.jumpRate}
 	sweeps := p.jumpRate < goodJumps || done%4 == 0
@@ -104,6 +109,32 @@ func (t *Trainer[M]) adapt(batch train.Batch, _ float64) (ebm.Report, error) {
 	t.model, t.param.Values, t.states, t.plan = next.model, next.model.Params(), states, &p
 	report := ebm.Report{Rate: p.rate, Flip: move.Flip, Gap: next.gap, WeightNorm: floats.Norm(t.param.Values, 2)}
 	return report, t.loop.Finish(thermo.Observation{})
+}
+
+// burnIn replaces chains that start far out in the first model's tails by draws from it.
+// Their weights assume equilibrium, and would favour the stragglers and keep them there.
+// If the model cannot be sampled, as when it is improper, the chains stay with the data.
+func (t *Trainer[M]) burnIn(states *mat.Dense) error {
+	n, dim := states.Dims()
+	moved := mat.DenseCopyOf(states)
+	views := slices.Collect(slices.Chunk(moved.RawMatrix().Data, dim))
+	falls := t.energies(t.model, views)
+	if _, err := t.sweep(moved, 4); err != nil {
+		return err
+	}
+	// In equilibrium a fall is as likely as a rise of the same size.
+	if floats.Sub(falls, t.energies(t.model, views)); floats.Max(falls) < 10-2*min(floats.Min(falls), 0) {
+		return t.ctx.Err()
+	}
+	start := mat.NewDense(4, dim, slices.Concat(t.someRows(4)...))
+	result, err := Sample(t.ctx, t.model, SampleSettings{Beta: 1 / t.loop.Temperature(), Start: start, Seed: uint64(t.loop.Key("sampler burn-in")), Workers: t.settings.Workers})
+	if err == nil {
+		draws := result.pooled()
+		for i := range n {
+			states.SetRow(i, draws[i*len(draws)/n])
+		}
+	}
+	return t.ctx.Err()
 }
 
 // endWindow compares the model with that at the start of the window. If it has moved no

@@ -46,6 +46,15 @@ func (polynomial) ParamGrad(dst, x []float64) {
 	}
 }
 
+// gradientless is a bell with no gradient in its state, so its chains walk at random.
+type gradientless []float64
+
+func (gradientless) Dim() int                            { return 1 }
+func (m gradientless) Params() []float64                 { return m }
+func (gradientless) WithParams(p []float64) gradientless { return p }
+func (m gradientless) Energy(x []float64) float64        { return bell(m).Energy(x) }
+func (m gradientless) ParamGrad(dst, x []float64)        { bell(m).ParamGrad(dst, x) }
+
 func TestTrainFitsAnyUnits(t *testing.T) {
 	skipIfShort(t)
 	const n = 300
@@ -58,6 +67,8 @@ func TestTrainFitsAnyUnits(t *testing.T) {
 			assert.InDelta(t, sd, gotSD, sd/math.Sqrt(2*n))
 		}
 		got := must(Train(t.Context(), bell{0, 0}, data, s))
+		check(got[0], math.Exp(got[1]))
+		got = bell(must(Train(t.Context(), gradientless{0, 0}, data, s)))
 		check(got[0], math.Exp(got[1]))
 		natural := must(Train(t.Context(), polynomial{0, 0}, data, s))
 		check(-natural[0]/natural[1]/2, math.Sqrt(0.5/natural[1]))

@@ -34,10 +34,7 @@ func (t *Trainer[M]) check(p *plan) (ebm.Report, error) {
 	if err != nil && !refused {
 		return ebm.Report{}, err
 	}
-	var draws [][]float64
-	for _, chain := range result.Draws {
-		draws = slices.AppendSeq(draws, slices.Chunk(chain.RawMatrix().Data, t.model.Dim()))
-	}
+	draws := result.pooled()
 	cause := t.findGradient(equallyWeighted(draws), min(result.ESS, float64(len(draws))))
 	if err := t.ctx.Err(); err != nil {
 		return ebm.Report{}, err
@@ -76,6 +73,14 @@ func (t *Trainer[M]) check(p *plan) (ebm.Report, error) {
 	}
 	refusal.Quantity, t.refusal = "the maximum of the likelihood", refusal
 	return report, refusal
+}
+
+// pooled returns the draws of all the chains, without copying them.
+func (r *Result) pooled() (draws [][]float64) {
+	for _, chain := range r.Draws {
+		draws = slices.AppendSeq(draws, slices.Chunk(chain.RawMatrix().Data, chain.RawMatrix().Cols))
+	}
+	return draws
 }
 
 // checkStarts returns the rows at which the chains of a check start. Two are where the model
