@@ -93,6 +93,13 @@ const (
 // marks, because a different mark follows.
 var groupedNumber = regexp.MustCompile(`^[-+]?\d{1,3}(([,' \x{a0}\x{202f}]\d{3})+\.|([.' \x{a0}\x{202f}]\d{3})+,)\d+$`)
 
+// spacedWhole matches whole numbers whose thousands separators can be nothing else.
+var spacedWhole = regexp.MustCompile(`^[-+]?\d{1,3}(['\x{2019}\x{a0}\x{2009}\x{202f}]\d{3})+$`)
+
+func ungroup(whole string) string {
+	return strings.Join(strings.FieldsFunc(whole, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) }), "")
+}
+
 // parseCell returns a cell's value and the decimal mark that it uses, if any.
 func parseCell(cell []byte) (value float64, mark byte, kind cellKind) {
 	if v, mark, ok := parseFloat(cell); ok {
@@ -114,9 +121,11 @@ func parseCell(cell []byte) (value float64, mark byte, kind cellKind) {
 	if i >= 0 && (text[i] == '.' || i > 0 && i < len(text)-1) {
 		whole := text[:i]
 		if len(whole) > len("1,000")-1 && groupedNumber.MatchString(text) {
-			whole = strings.Join(strings.FieldsFunc(whole, func(r rune) bool { return r != '-' && !unicode.IsDigit(r) }), "")
+			whole = ungroup(whole)
 		}
 		mark, text = text[i], whole+"."+strings.Replace(text[i+1:], "d", "e", 1) // Fortran writes 1.0D+00.
+	} else if spacedWhole.MatchString(text) {
+		text = ungroup(text)
 	}
 	if v, _, ok := parseFloat([]byte(text)); ok {
 		return v, mark, numberCell
@@ -140,7 +149,7 @@ func parseFloat(cell []byte) (value float64, mark byte, ok bool) {
 var (
 	// A column of cells such as 5%, [0, 12 kg or inf must not pass for one of names,
 	// as those of identifiers and dates do: 7b, 1:2045, 2024-03-01 and 1.3.2024.
-	malformedNumber = regexp.MustCompile(`(?i)^([[(<>~=$€£" ]*[-+]?[.,]?\d[\d.,; ]*(e[-+]?\d+)?([-%\])$€£" ]*| \pL{1,3}|[,;].*)|[-+]?inf(inity)?)$`)
+	malformedNumber = regexp.MustCompile(`(?i)^([[(<>~="\p{Sc}\p{Zs}]*[-+]?\p{Sc}?[.,]?\d[\d.,;'\x{2019}\p{Zs}]*(e[-+]?\d+)?([-%\])"\p{Sc}\p{Zs}]*|\p{Zs}\pL{1,3}|[,;].*)|[-+]?inf(inity)?)$`)
 	dottedDate      = regexp.MustCompile(`^\d+\.\d\d?\.\d+$`)
 	formulaError    = regexp.MustCompile(`^#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)`)
 )

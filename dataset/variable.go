@@ -153,8 +153,12 @@ func (v *vocabulary) variable() (Variable, error) {
 		return Variable{}, fmt.Errorf("%s stands among numbers; correct it, list it in MixedSettings.Missing if it marks a missing value, "+
 			"or leave the column out with ReadSettings.Drop", excerpt(words[0]))
 	}
+	freeText := len(cells) > max(fewCategories, v.known/2)
 	switch {
-	case len(cells) < 2 || len(cells) > max(fewCategories, v.known/2):
+	case freeText && len(words) > 0 && !slices.ContainsFunc(words, func(text string) bool { return !meantAsNumber(text) }):
+		return Variable{}, fmt.Errorf("%s is not a plain number; remove units and separators of thousands, "+
+			"or leave the column out with ReadSettings.Drop", excerpt(words[0]))
+	case len(cells) < 2 || freeText:
 		return Variable{Categories: cells}, nil
 	case len(cells) == 2:
 		return Variable{Kind: Binary, Categories: cells}, nil
