@@ -9,8 +9,8 @@ import (
 // standard error of 0 and an ESS of 0, as no sample lies behind it.
 type Estimate struct {
 	Value float64
-	// StdErr is the standard error of Value. It cannot see a mode that no
-	// chain reached.
+	// StdErr is the standard error of Value. It does not cover a mode that
+	// both the chains and the search for modes have missed.
 	StdErr float64
 	// ESS is the effective number of independent samples behind Value.
 	ESS float64

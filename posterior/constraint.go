@@ -61,6 +61,8 @@ func cut(prior ad.Distribution, low, high ad.Expr) (below, between ad.Expr) {
 // confine maps the real line within the bounds, and returns the terms of the log Jacobian.
 func (p *param) confine(line ad.Expr) (value, logJacobian ad.Expr) {
 	switch {
+	case slices.Equal(p.low.Values(), []float64{0}) && slices.Equal(p.high.Values(), []float64{1}):
+		return line.Sigmoid(), line.Sub(line.Softplus().Mul(2))
 	case given(p.low) && given(p.high):
 		width := p.high.Sub(p.low)
 		// Rounding must not carry the value past the upper bound.

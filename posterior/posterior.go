@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -28,6 +29,8 @@ type Posterior struct {
 	// constrained lists the coordinates that are mapped.
 	constrained    []int
 	data, uniforms int
+	// undrawable says why the prior cannot be drawn exactly, or is empty.
+	undrawable func() string
 }
 
 var (
@@ -66,6 +69,7 @@ func New(declare func(m *Model)) (*Posterior, error) {
 	}
 	final := *m // a Model that the caller kept cannot change this one
 	p := &Posterior{model: &final}
+	p.undrawable = sync.OnceValue(func() string { return p.findUndrawable() })
 	var reported []ad.Operand
 	for _, q := range m.quantities {
 		p.names, reported = append(p.names, q.elementNames()...), append(reported, q.value)
@@ -157,16 +161,36 @@ func (p *Posterior) LogLikelihoods(dst, x []float64) {
 }
 
 // DrawBase implements [ebm.BaseDrawer]. It returns an error that wraps
-// errors.ErrUnsupported and says why, if the prior is improper or is not normalised.
+// errors.ErrUnsupported and says why, if the prior is improper, is not normalised, or is so
+// vague that float64 cannot hold its draws.
 func (p *Posterior) DrawBase(x []float64, src rand.Source) (logMass float64, err error) {
-	if p.model.undrawable != "" {
-		return 0, fmt.Errorf("posterior: cannot draw from the prior: %s: %w", p.model.undrawable, errors.ErrUnsupported)
+	if why := p.undrawable(); why != "" {
+		return 0, fmt.Errorf("posterior: cannot draw from the prior: %s: %w", why, errors.ErrUnsupported)
 	}
+	_, err = p.draw(x, src)
+	return 0, err
+}
+
+// findUndrawable tries enough draws to notice if a hundredth of them would be rounded.
+func (p *Posterior) findUndrawable() string {
+	if p.model.undrawable != "" {
+		return p.model.undrawable
+	}
+	x, src := make([]float64, p.Dim()), rand.NewPCG(0, 0)
+	for range 1 + 1000/max(p.uniforms/100, 1) {
+		if rounded, _ := p.draw(x, src); rounded != "" {
+			return fmt.Sprintf("the prior of %s is so vague that its draws round to a bound", rounded)
+		}
+	}
+	return ""
+}
+
+func (p *Posterior) draw(x []float64, src rand.Source) (rounded string, err error) {
 	rng, uniforms := rand.New(src), make([]float64, p.uniforms)
 	for i := range uniforms {
 		uniforms[i] = (float64(rng.Uint64()>>12) + 0.5) / (1 << 52)
 	}
-	return 0, p.release(x, uniforms, func(k int, value []float64) error {
+	return p.release(x, uniforms, func(k int, value []float64) error {
 		if p.inverse.Eval(value, k*perParam+drawOutput, x, uniforms); p.model.params[k].ordered {
 			slices.Sort(value)
 		}
@@ -175,15 +199,15 @@ func (p *Posterior) DrawBase(x []float64, src rand.Source) (logMass float64, err
 }
 
 // release fills x from the parameters' values, which fill gives in turn. A value on its
-// bound moves just inside.
-func (p *Posterior) release(x, uniforms []float64, fill func(k int, value []float64) error) error {
+// bound moves just inside, and rounded then names its parameter.
+func (p *Posterior) release(x, uniforms []float64, fill func(k int, value []float64) error) (rounded string, err error) {
 	clear(x)
 	rest := x
 	for k, param := range p.model.params {
 		n := param.uniform.Len()
 		value, low, high := make([]float64, n), make([]float64, n), make([]float64, n)
 		if err := fill(k, value); err != nil {
-			return err
+			return "", err
 		}
 		p.inverse.Eval(low, k*perParam+lowOutput, x, uniforms)
 		p.inverse.Eval(high, k*perParam+highOutput, x, uniforms)
@@ -193,15 +217,17 @@ func (p *Posterior) release(x, uniforms []float64, fill func(k int, value []floa
 			} else if given(param.high) && v == high[i] {
 				value[i] = min(math.Nextafter(v, math.Inf(-1)), v-1e-300)
 			}
-			value[i] = min(max(value[i], -1e300), 1e300)
+			if value[i] = min(max(value[i], -1e300), 1e300); value[i] != v || param.constrained() && math.Abs(v) < 1e-250 {
+				rounded = param.name
+			}
 		}
 		free := rest[:param.free.Len()]
 		if param.release(free, value, low, high); valid.IndexNotFinite(free) >= 0 {
-			return fmt.Errorf("posterior: the value of %s breaks its constraint, or its prior has a parameter out of range", param.name)
+			return "", fmt.Errorf("posterior: the value of %s breaks its constraint, or its prior has a parameter out of range", param.name)
 		}
 		rest = rest[len(free):]
 	}
-	return nil
+	return rounded, nil
 }
 
 // State returns the state in which every parameter has the given elements, row by row.
@@ -213,7 +239,7 @@ func (p *Posterior) State(values map[string][]float64) ([]float64, error) {
 		}
 	}
 	x := make([]float64, p.Dim())
-	err := p.release(x, make([]float64, p.uniforms), func(k int, value []float64) error {
+	_, err := p.release(x, make([]float64, p.uniforms), func(k int, value []float64) error {
 		name := p.model.params[k].name
 		if copy(value, values[name]); len(values[name]) != len(value) || !valid.Finite(floats.Norm(value, 1)) {
 			return fmt.Errorf("posterior: %s needs %d finite values, and has %v", name, len(value), values[name])

@@ -81,6 +81,27 @@ func TestDefaultsFindANarrowMode(t *testing.T) {
 	}
 }
 
+// The narrow mode has weight on the middle rung alone.
+func TestEveryRungOfATrajectoryIsChecked(t *testing.T) {
+	m, logZ := needle(0)
+	hidden := m.Hidden()
+	hidden.Bias[0] -= 30
+	without := must(New(m.Visible(), hidden, m.Weights()))
+	got := must(must(NewTrajectory(without, m, without)).Sample(t.Context(), TrajectorySettings{Chains: 10, Draws: 600}))
+	for k, want := range []float64{logZ - math.Ln2, logZ - math.Ln2, logZ, logZ - math.Ln2} {
+		consistent(t, want, got.RungLogZ[k], "a rung")
+	}
+}
+
+func TestTrainerLogZAnswersAfterEveryUpdate(t *testing.T) {
+	skipIfShort(t)
+	trainer := must(NewTrainer(toy.data, TrainSettings{Hidden: 6, Updates: 150, Method: PTT{}}))
+	for range trainer.Progress().Total {
+		require.NoError(t, trainer.Step())
+		consistent(t, must(trainer.Model().ExactLogZ(t.Context())).Value, must(trainer.LogZ()), "log Z")
+	}
+}
+
 func TestASetBudgetWarnsOfAMissedMode(t *testing.T) {
 	m, logZ := needle(0)
 	annealed := must(m.AIS(t.Context(), AISSettings{Data: mat.NewDense(2, 60, slices.Concat(make([]float64, 60), slices.Repeat([]float64{1}, 60))), Steps: 2000}))

@@ -38,8 +38,8 @@ import (
 // Each rung inherits the sampling error of the one before. If the weights of
 // modes matter to a few per cent, use a thousand chains. No swap rate can see a
 // mode that appears far from all chains, as one may after very large steps, or
-// with too few hidden units for clusters of unequal size; its weight and log Z
-// are then wrong.
+// with too few hidden units for clusters of unequal size; the model then gives it the
+// wrong weight. The default method, which finds the clusters first, avoids that.
 type PTT struct {
 	// Sweeps is the number in each update; 0 means 1.
 	Sweeps int
@@ -206,7 +206,9 @@ func (p *pttSampler) reject(t *Trainer) error {
 // a run at less cost, use a [LikelihoodCurve].
 func (t *Trainer) LogZ() (ebm.Estimate, error) {
 	own, err := t.bennettLogZ()
-	if err != nil {
+	if errors.Is(err, trajectory.ErrNoEquilibrium) {
+		own.StdErr = math.Inf(1)
+	} else if err != nil {
 		return ebm.Estimate{}, err
 	}
 	checked, err := t.Model().LogZ(t.loop.Context(), LogZSettings{Seed: t.settings.Seed, Workers: t.settings.Workers})

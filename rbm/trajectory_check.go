@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/boltzmann/boltzmann/ebm"
@@ -36,54 +35,53 @@ func (t *Trajectory) sampleChecked(ctx context.Context, s TrajectorySettings) (*
 			return nil, err
 		}
 	}
-	// Annealing that has failed its checks still bounds log Z from below.
-	if !agree(r.LogZ, logZ) && (logZErr == nil || r.LogZ.Value < logZ.Value) {
+	if contradicts(r.LogZ, logZ, logZErr) {
 		r.Warnings = append(r.Warnings, otherLogZ(r.LogZ, logZ))
 	} else if sampleErr == nil && modes.Differ(m.core, r.Visible, direct.Visible) {
 		r.Warnings = append(r.Warnings, "its samples differ from those of Model.Sample")
 	}
-	if len(r.Warnings) == 0 {
-		if logZErr == nil {
-			r.LogZ = widen(r.LogZ, logZ)
-			r.RungLogZ[len(r.RungLogZ)-1] = r.LogZ
+	trusted := len(r.Warnings) == 0
+	if !trusted && refusal == nil {
+		direct, refusal = m.Sample(ctx, SampleSettings{Chains: s.Draws * s.Chains, Seed: s.Seed, Workers: s.Workers, Observer: stage()})
+		if err := unlessRefused(refusal); err != nil {
+			return nil, err
 		}
-		return r, nil
+		r.Visible = direct.Visible
 	}
-	if refusal == nil {
-		refusal = t.replace(ctx, r, logZ, s, stage)
+	if trusted {
+		refusal = nil
 	}
+	for k := len(r.RungLogZ) - 1; k > 0 && refusal == nil; k-- {
+		if k < len(r.RungLogZ)-1 {
+			logZ, logZErr = t.models[k].LogZ(ctx, LogZSettings{Seed: s.Seed, Workers: s.Workers, Observer: stage()})
+		}
+		switch own := r.RungLogZ[k]; {
+		case unlessRefused(logZErr) != nil:
+			return nil, logZErr
+		case logZErr == nil && trusted && agree(own, logZ):
+			r.RungLogZ[k] = widen(own, logZ)
+		case logZErr == nil:
+			r.RungLogZ[k] = logZ
+		case !trusted || contradicts(own, logZ, logZErr):
+			refusal, r.Warnings = logZErr, append(r.Warnings, fmt.Sprintf("log Z of rung %d is in doubt", k))
+		}
+	}
+	r.LogZ = r.RungLogZ[len(r.RungLogZ)-1]
 	if failure, ok := errors.AsType[*ebm.UnreliableError](refusal); ok {
 		return r, wrap(&ebm.UnreliableError{
 			Quantity: "samples of the trajectory",
 			Cause:    fmt.Sprintf("replica exchange fails (%s), and so does annealing (%s)", strings.Join(r.Warnings, "; "), failure.Cause),
 			Remedy:   "train with PTT, or with a higher SwapRate, so that successive models overlap more",
 		})
-	} else if refusal != nil {
-		return nil, refusal
 	}
 	r.Warnings = nil
 	return r, nil
 }
 
-// replace gives the result of a failed exchange the samples of [Model.Sample], and the
-// values of [Model.LogZ] from the last rung down to the first one that agrees with them.
-func (t *Trajectory) replace(ctx context.Context, r *TrajectorySamples, logZ ebm.Estimate, s TrajectorySettings, stage func() func(ebm.Progress)) error {
-	direct, err := t.Model().Sample(ctx, SampleSettings{Chains: s.Draws * s.Chains, Seed: s.Seed, Workers: s.Workers, Observer: stage()})
-	if err != nil {
-		return err
-	}
-	r.Visible, r.LogZ = direct.Visible, logZ
-	for k, own := range slices.Backward(r.RungLogZ) {
-		if k < len(r.RungLogZ)-1 {
-			if logZ, err = t.models[k].LogZ(ctx, LogZSettings{Seed: s.Seed, Workers: s.Workers, Observer: stage()}); err != nil {
-				return err
-			}
-		}
-		if r.RungLogZ[k] = logZ; agree(own, logZ) {
-			break
-		}
-	}
-	return nil
+// contradicts judges an estimate by a result of [Model.LogZ]. Annealing that has failed
+// its checks still bounds log Z from below.
+func contradicts(own, checked ebm.Estimate, refusal error) bool {
+	return !agree(own, checked) && (refusal == nil || own.Value < checked.Value)
 }
 
 // warnIfInexact compares log Z with the exact sum, if that adds little to the run.

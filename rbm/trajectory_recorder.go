@@ -16,7 +16,7 @@ import (
 // That rate is measured on weighted chains of its own, as a method's chains may
 // be far from equilibrium. They cost about three sweeps an update and change
 // nothing in the run. A mode that the run loses and later regains, as PCD may,
-// can be missed by these chains and by the ladder alike.
+// can be missed by these chains; [Trajectory.Sample] checks for that.
 //
 // The zero value works. One Recorder serves one run.
 type Recorder struct {

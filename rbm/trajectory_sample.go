@@ -59,11 +59,12 @@ type TrajectorySamples struct {
 // parallel trajectory tempering. Each rung starts from the reweighted chains of
 // the one before.
 //
-// With default settings, 500 scans follow 500 of warm-up. The run must pass
-// [tempering.Run.Diagnose] and agree with [Model.LogZ] and [Model.Sample], which search
-// for modes that no replica has entered. If it does not, their results replace its own,
-// and only Stats still describes the exchange. Where they fail too, the exchange is made
-// 8 times as long, and a run that still fails comes with an [ebm.UnreliableError].
+// With default settings, 500 scans, or one for each draw, follow 500 of warm-up. The run
+// must pass [tempering.Run.Diagnose], and agree with [Model.Sample] and on every rung with
+// [Model.LogZ], which search for modes that no replica has entered. Those checks can take
+// several times as long as the exchange. Where the run fails them their results replace its
+// own, and only Stats still describes it. If they fail too, the exchange is made 8 times as
+// long, and a run that still fails comes with an [ebm.UnreliableError].
 //
 // A cancelled run returns only the context's error.
 func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*TrajectorySamples, error) {
@@ -71,7 +72,7 @@ func (t *Trajectory) Sample(ctx context.Context, s TrajectorySettings) (*Traject
 		return nil, wrap(err)
 	}
 	checked := s.Scans == 0 && s.Warmup == 0
-	s.Chains, s.Scans, s.Warmup, s.Draws = cmp.Or(s.Chains, 100), cmp.Or(s.Scans, 500), cmp.Or(s.Warmup, 500), cmp.Or(s.Draws, 1)
+	s.Chains, s.Scans, s.Warmup, s.Draws = cmp.Or(s.Chains, 100), cmp.Or(s.Scans, max(s.Draws, 500)), cmp.Or(s.Warmup, 500), cmp.Or(s.Draws, 1)
 	// Bennett's estimate needs two proposals between each pair of rungs.
 	if s.Scans < max(s.Draws, 4) {
 		return nil, fmt.Errorf("rbm: %d Scans are too few; there must be at least 4, and one for each of the %d Draws", s.Scans, s.Draws)

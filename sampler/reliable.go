@@ -77,8 +77,8 @@ func (r *run) improve(ctx context.Context, f *findings, tried *escalation) (refu
 			return nil, false, err
 		}
 		return &ebm.UnreliableError{
-			Cause:  f.diverged + ", such as the neck of a funnel",
-			Remedy: "write a hierarchical model in its non-centred form, leave the kernel's Step at 0, and give a forbidden state the energy +Inf",
+			Cause:  f.diverged + ", such as the neck of a funnel or the tail of an improper density",
+			Remedy: "write a hierarchical model in its non-centred form, give every parameter a proper prior, leave the kernel's Step at 0, and give a forbidden state the energy +Inf",
 		}, false, nil
 	case f.failure() == "" && tempered && len(r.discrete) > 0:
 		// Among discrete states scouts find local minima without end, which heating has weighed.

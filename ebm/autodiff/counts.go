@@ -28,7 +28,7 @@ func logChoose(n, k Expr) Expr {
 func Binomial(n, p Operand) Distribution {
 	trials, chance := Const(n), Const(p)
 	return counts("Binomial", trials, func(k Expr) Expr {
-		return timesLog(k, chance).Add(timesLog(trials.Sub(k), Const(1).Sub(chance))).Add(logChoose(trials, k))
+		return timesLog(k, chance).Add(timesLog(trials.Sub(k), chance.complement())).Add(logChoose(trials, k))
 	})
 }
 

@@ -280,7 +280,7 @@ func InverseGamma(shape, scale Operand) Distribution {
 func Beta(a, b Operand) Distribution {
 	p, q := Const(a), Const(b)
 	return Distribution{Name: "Beta", Low: Const(0), High: Const(1), logDensity: func(x Expr) Expr {
-		return timesLog(p.Sub(1), x).Add(timesLog(q.Sub(1), Const(1).Sub(x))).Add(p.Add(q).LogGamma().Sub(p.LogGamma()).Sub(q.LogGamma()))
+		return timesLog(p.Sub(1), x).Add(timesLog(q.Sub(1), x.complement())).Add(p.Add(q).LogGamma().Sub(p.LogGamma()).Sub(q.LogGamma()))
 	}}.withLaw(0, 1, p, q, lawOf(func(a, b float64) distuv.Beta { return distuv.Beta{Alpha: a, Beta: b} }))
 }
 
@@ -292,7 +292,7 @@ func Mixture(weights Operand, components ...Distribution) Distribution {
 	logWeight := func(k int) Expr { return w.At(k).Log() }
 	switch {
 	case len(components) == 2 && w.Len() != 2:
-		logWeight = func(k int) Expr { return [...]Expr{w.Log(), w.Neg().Log1p()}[k] }
+		logWeight = func(k int) Expr { return [...]Expr{w.Log(), w.complement().Log()}[k] }
 	case len(components) != w.Len() && w.Err() == nil:
 		w = failed("Mixture has %d weights and %d components", w.Len(), len(components))
 	}

@@ -124,7 +124,7 @@ func (e Expr) Mul(v Operand) Expr {
 				}
 			}
 		},
-	}, rows, cols, args...)
+	}, rows, cols, args...).withLogOf(args[0], args[1], Expr.Add)
 }
 
 // unary applies a function that also returns its derivative.
@@ -167,7 +167,8 @@ func chain(f *frame) {
 
 // Div returns e/v.
 func (e Expr) Div(v Operand) Expr {
-	return binary("Div", e, v, func(a, b float64) (y, byA, byB float64) { return a / b, 1 / b, -a / b / b })
+	return binary("Div", e, v, func(a, b float64) (y, byA, byB float64) { return a / b, 1 / b, -a / b / b }).
+		withLogOf(e, Const(v), Expr.Sub)
 }
 
 // Pow returns e to the power v.
@@ -231,12 +232,15 @@ func (e Expr) Abs() Expr {
 
 // Sqrt returns √e.
 func (e Expr) Sqrt() Expr {
+	if Const(e).n.log != nil {
+		return e.Log().Mul(0.5).Exp()
+	}
 	return e.unary(func(x float64) (y, slope float64) { y = math.Sqrt(x); return y, 0.5 / y })
 }
 
 // Exp returns the exponential of e.
 func (e Expr) Exp() Expr {
-	return e.unary(func(x float64) (y, slope float64) { y = math.Exp(x); return y, y })
+	return e.unary(func(x float64) (y, slope float64) { y = math.Exp(x); return y, y }).withLog(func() Expr { return e })
 }
 
 // Expm1 returns exp(e) − 1, accurately near 0.
@@ -246,6 +250,9 @@ func (e Expr) Expm1() Expr {
 
 // Log returns the natural logarithm of e.
 func (e Expr) Log() Expr {
+	if log := Const(e).n.log; log != nil {
+		return log()
+	}
 	return e.unary(func(x float64) (y, slope float64) { return math.Log(x), 1 / x })
 }
 
@@ -269,7 +276,7 @@ func (e Expr) Tanh() Expr {
 
 // Sigmoid returns 1/(1 + exp(−e)), the inverse of the logit.
 func (e Expr) Sigmoid() Expr {
-	return e.unary(func(x float64) (y, slope float64) {
+	s := e.unary(func(x float64) (y, slope float64) {
 		small := math.Exp(-math.Abs(x))
 		large := 1 / (1 + small)
 		if x < 0 {
@@ -277,6 +284,10 @@ func (e Expr) Sigmoid() Expr {
 		}
 		return large, small * large * large
 	})
+	if s.n.args != nil {
+		s.n.complement = func() Expr { return e.Neg().Sigmoid() }
+	}
+	return s.withLog(func() Expr { return e.Neg().Softplus().Neg() })
 }
 
 // Softplus returns log(1 + exp(e)), without overflow.
@@ -298,16 +309,6 @@ func (e Expr) LogGamma() Expr {
 		}
 		y, _ = math.Lgamma(x)
 		return y, mathext.Digamma(x)
-	})
-}
-
-// timesLog returns a·log(b), which is 0 wherever a is.
-func timesLog(a, b Operand) Expr {
-	return binary("a log density", a, b, func(a, b float64) (y, byA, byB float64) {
-		if byA = math.Log(b); a == 0 && b >= 0 {
-			return 0, byA, 0
-		}
-		return a * byA, byA, a / b
 	})
 }
 

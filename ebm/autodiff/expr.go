@@ -35,6 +35,8 @@ type node struct {
 
 	args []*node
 	operation
+	// log and complement, unless nil, make the logarithm and 1 − value without rounding.
+	log, complement func() Expr
 }
 
 // operation computes a node from its arguments.

@@ -17,11 +17,12 @@ func (e Expr) gather(rows, cols int, from func(i, j int) int) Expr {
 		}
 		consecutive = consecutive && index[k] == index[0]+k
 	}
+	again := func(other Expr) Expr { return other.gather(rows, cols, func(i, j int) int { return index[i*cols+j] }) }
 	if first := index[0]; consecutive {
 		return apply(operation{
 			forward:  func(f *frame) { copy(f.out, f.in[0][first:]) },
 			backward: func(f *frame) { addScaled(f.inGrad[0][first:][:len(f.grad)], 1, f.grad) },
-		}, rows, cols, e)
+		}, rows, cols, e).inherit(e, again)
 	}
 	return apply(operation{
 		forward: func(f *frame) {
@@ -34,7 +35,7 @@ func (e Expr) gather(rows, cols int, from func(i, j int) int) Expr {
 				f.inGrad[0][i] += f.grad[k]
 			}
 		},
-	}, rows, cols, e)
+	}, rows, cols, e).inherit(e, again)
 }
 
 // At returns the vector of the listed elements, which may repeat. With one index it
