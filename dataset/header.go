@@ -66,6 +66,9 @@ func (l *layout) tally(probes []probe) (columns, names int, values []float64) {
 
 // findHeader sets the header, if there is one, and returns the first probe that is data.
 func (r *textReader) findHeader(probes []probe) (first int, err error) {
+	if err := r.refusePandasSummaries(probes); err != nil {
+		return 0, err
+	}
 	if header := r.namedHeader(probes); header >= 0 {
 		r.setHeader(probes[header], true)
 		for first = header + 1; first < len(probes) && r.isUnits(probes[first:]); {
@@ -110,7 +113,7 @@ func (r *textReader) findHeader(probes []probe) (first int, err error) {
 		r.setHeader(p, r.width >= longCount)
 		return first + 1, nil
 	}
-	if doubt {
+	if doubt || len(rows) > 1 && r.couldBeCrossTable(rows) {
 		return 0, fmt.Errorf("line %d: %s could be data or the names of the columns; say which with ReadSettings.Header", p.number, excerpt(p.text))
 	}
 	return first, nil
@@ -237,7 +240,8 @@ func (l *layout) numberedHeader(rows []probe) (header, doubt bool) {
 	if cellText(p.cells[0]) == "" && len(values)+names >= l.width-1 && rest[0].kinds[0] != missingCell {
 		index := column(rest, 0)
 		header = l.isText[0] || countsUp(index) && (index[0] == 0 || p.text[0] == '"') || countsUp(values) && values[0] == 0 && distinct(index) == len(rest)
-		return header, (len(rest) > 1 || slices.IsSorted(values)) && distinct(index) == len(rest) && !slices.ContainsFunc(index, isFraction)
+		doubt = (len(rest) > 1 || slices.IsSorted(values)) && distinct(index) == len(rest) || len(values) > 2 && countsUp(values)
+		return header, doubt && !slices.ContainsFunc(index, isFraction)
 	}
 	// Count the columns whose first cell is unlike the rest, and those in which it cannot be a value.
 	var unlike, alien int
@@ -257,7 +261,7 @@ func (l *layout) numberedHeader(rows []probe) (header, doubt bool) {
 		alien += int(bit(points || low >= -1 && high <= 1 && len(rest) > 2))
 	}
 	_, _, next := l.tally(rest)
-	even := len(values) > 2 && step(values) != 0 && (len(next) != len(values) || step(next) == 0)
+	even := len(values) > 2 && step(values) != 0 && (len(next) != len(values) || step(next) != step(values))
 	numbered := even && countsUp(values) && !bytes.Contains(p.text, []byte("."))
 	return numbered && (len(values) >= longCount || alien == len(values)), numbered || even && len(values) > 4 || unlike == len(values)
 }

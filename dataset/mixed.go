@@ -68,8 +68,9 @@ type MixedSettings struct {
 // Some columns are left out of the data and listed in the notes: an index, a column
 // with fewer than two distinct values, and free text such as names, which is a
 // column of words with more than 20 distinct cells and more than half as many as it
-// has known cells. A stray word in a column of many numbers is an error. A table
-// takes about 32 bytes of memory a cell, besides its text.
+// has known cells, or with 8 cells or more and no repeat. A stray word in a column of
+// many numbers is an error, and so is NA where it could be a category. A table takes
+// about 32 bytes of memory a cell, besides its text.
 func ReadMixed(path string, s MixedSettings) (*MixedTable, error) {
 	return readFile(path, func(r io.Reader) (*MixedTable, error) { return decodeMixed(r, s) })
 }
@@ -251,6 +252,9 @@ func (t *MixedTable) code(r *textReader, k int, missing []string) error {
 		}
 		t.Data.Set(i, k, value)
 		t.source.known.Set(i, k, known)
+	}
+	if slices.Sort(words.marks); words.marks != nil && v.Kind != Numeric {
+		r.note("%s has cells of %q, which are read as missing; MixedSettings.Missing changes that", r.describe(j), words.marks)
 	}
 	if unknown > 0 {
 		r.note("cells of %s that are none of its categories, and are read as NaN: %d", r.describe(j), unknown)

@@ -107,6 +107,18 @@ func TestKindsOfColumns(t *testing.T) {
 	}
 }
 
+func TestWordsThatCouldBeMisread(t *testing.T) {
+	table := func(regions ...string) string {
+		return "age,region,email\n" + lines(12, func(i int) string { return fmt.Sprintf("%d,%s,u%d@example.org", 20+i*i, regions[i%len(regions)], i) })
+	}
+	_, err := DecodeMixed(strings.NewReader(table("NA", "EMEA", "APAC", "")), MixedSettings{})
+	require.ErrorContains(t, err, "NA could be a code")
+	assert.Len(t, mixed(t, table("NA", "EMEA", "APAC", ""), MixedSettings{Missing: []string{""}}).Variables[1].Categories, 3, "the advice works")
+	got := mixed(t, table("NA", "north", "south"), MixedSettings{})
+	assert.Contains(t, strings.Join(got.Notes, "\n"), `["NA"], which are read as missing`)
+	assert.Len(t, got.Variables, 2, "addresses that never repeat are free text")
+}
+
 func TestASecondTableInTheCodingOfTheFirst(t *testing.T) {
 	first := mixed(t, "job,age\nclerk,30\nnurse,40\nfarmer,50\n", MixedSettings{})
 	second := mixed(t, "age,town,job\n35,Ayr,nurse\n?,Ely,pilot\n", MixedSettings{Variables: first.Variables})

@@ -22,8 +22,9 @@ const sequenceOverhead = 160
 
 // sequenceFile is the records of a FASTA file, a Stockholm file or a list of sequences.
 type sequenceFile struct {
-	sequences []sequence
-	nameless  bool
+	interleaved bool // a name of a Stockholm file has come again
+	sequences   []sequence
+	nameless    bool
 
 	stockholm, closed bool
 	byName            map[string]int
@@ -111,7 +112,9 @@ func (f *sequenceFile) addStockholm(line []byte, number int) error {
 		return fmt.Errorf("%s is not a name and a sequence, as the lines of a Stockholm file are", excerpt(line))
 	default:
 		i, seen := f.byName[name]
-		if !seen {
+		if f.interleaved = f.interleaved || seen; f.interleaved && !seen {
+			return fmt.Errorf("%s is new, and an earlier name has come twice; give each sequence a name of its own", excerpt(fields[0]))
+		} else if !seen {
 			i, f.byName[name] = len(f.sequences), len(f.sequences)
 			f.sequences = append(f.sequences, sequence{name: name, line: number})
 		}
@@ -137,8 +140,14 @@ func (q sequence) isAnnotation() bool {
 // dropAnnotations removes the records that are no members of the family, and says which.
 func (f *sequenceFile) dropAnnotations() (notes []string) {
 	var dropped []sequence
+	samples := map[string]bool{} // the first three letters of the names of real sequences
+	for _, q := range f.sequences {
+		if !q.isAnnotation() {
+			samples[q.name[:min(len(q.name), 3)]] = true
+		}
+	}
 	f.sequences = slices.DeleteFunc(f.sequences, func(q sequence) bool {
-		annotation := q.isAnnotation()
+		annotation := annotationName.MatchString(q.name) || q.isAnnotation() && !samples[q.name[:3]]
 		if annotation {
 			dropped = append(dropped, q)
 		}

@@ -247,7 +247,7 @@ func TestASettingSettlesEachAmbiguity(t *testing.T) {
 		{"400,410,425\n" + strings.Repeat("0.5,0.25,0.5\n", 2), "Header", ReadSettings{Header: Present}, []float64{0.5, 0.25, 0.5}},
 		{"400.5,410.5\n" + strings.Repeat("0.5,0.25\n", 4), "Header", ReadSettings{Header: Absent}, []float64{400.5, 410.5}},
 		{"country,2019,2020\nA,15,90000\nB,70000,3\n", "Header", ReadSettings{Header: Present}, []float64{15, 90000}},
-		{",x,x,y,y\n,1,2,1,2\n0,5,6,7,8\n1,4,3,2,1\n", "SkipLines to 1", ReadSettings{Header: Present, SkipLines: 1}, []float64{5, 6, 7, 8}},
+		{",x,x,y,y\n,1,2,1,2\n0,5,6,7,8\n1,4,3,2,1\n", "SkipLines to 2", ReadSettings{SkipLines: 2, Header: Absent, Index: Present}, []float64{5, 6, 7, 8}},
 		{"x,x,y,y\n1,2,1,2\n5,6,7,8\n", "Header to Present", ReadSettings{Header: Present}, []float64{1, 2, 1, 2}},
 		{"height\n1,75\n1,5\n", "DecimalComma", ReadSettings{DecimalComma: true}, []float64{1.75}},
 		{"Results\n1,75\n1,5\n", "Separator", ReadSettings{Separator: ','}, []float64{1, 75}},

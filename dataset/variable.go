@@ -77,6 +77,7 @@ type vocabulary struct {
 	count          map[string]int
 	values         map[string]float64 // of the numbers among them
 	known, numbers int                // cells
+	marks          []string           // that were taken for missing values among words
 }
 
 var (
@@ -109,12 +110,14 @@ func newVocabulary(cells, missing []string) (*vocabulary, error) {
 		}
 	}
 	words := len(v.count) - len(v.values) - len(marks)
-	if words > 1 && codes && missing == nil && v.count["NA"] > 0 {
+	if words > 0 && (words > 1 && codes || slices.Contains(cells, "")) && missing == nil && v.count["NA"] > 0 {
 		return nil, errors.New("NA could be a code like the others or a missing value; list the marks of missing values in MixedSettings.Missing")
 	}
 	for _, text := range marks {
 		if words == 0 || missing == nil && !wordLikeMark.MatchString(text) {
-			delete(v.count, text)
+			if delete(v.count, text); words > 0 {
+				v.marks = append(v.marks, text)
+			}
 		}
 	}
 	for _, n := range v.count {
@@ -139,7 +142,7 @@ func (v *vocabulary) sorted() []string {
 // variable returns the coding that suits the column. Its Kind is empty if the
 // column has under two values, or is free text with too few repeats to learn from.
 func (v *vocabulary) variable() (Variable, error) {
-	const fewNumbers, fewWords, fewCategories = 10, 3, 20
+	const fewNumbers, fewWords, fewCategories, fewCells = 10, 3, 20, 8
 	cells := v.sorted()
 	numbers, words := cells[:len(v.values)], cells[len(v.values):]
 	quantities := !slices.ContainsFunc(numbers, zeroPadded.MatchString)
@@ -153,7 +156,7 @@ func (v *vocabulary) variable() (Variable, error) {
 		return Variable{}, fmt.Errorf("%s stands among numbers; correct it, list it in MixedSettings.Missing if it marks a missing value, "+
 			"or leave the column out with ReadSettings.Drop", excerpt(words[0]))
 	}
-	freeText := len(cells) > max(fewCategories, v.known/2)
+	freeText := len(cells) > max(fewCategories, v.known/2) || len(cells) == v.known && v.known >= fewCells
 	switch {
 	case freeText && len(words) > 0 && !slices.ContainsFunc(words, func(text string) bool { return !meantAsNumber(text) }):
 		return Variable{}, fmt.Errorf("%s is not a plain number; remove units and separators of thousands, "+

@@ -44,6 +44,15 @@ func tighter(a, b ad.Expr, pick func(ad.Expr, ad.Operand) ad.Expr) ad.Expr {
 	return pick(a, b)
 }
 
+// binding returns a bound, or the zero Expr if it is known to cut nothing from a prior
+// with the given edge, where the density may be infinite. side is 1 for a lower bound.
+func binding(bound, edge ad.Expr, side float64) ad.Expr {
+	if inside := bound.Sub(edge).Mul(side).Values(); inside != nil && slices.Max(inside) <= 0 {
+		return ad.Expr{}
+	}
+	return bound
+}
+
 // cut returns the prior's mass below the bounds and between them.
 func cut(prior ad.Distribution, low, high ad.Expr) (below, between ad.Expr) {
 	switch {

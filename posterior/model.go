@@ -66,6 +66,9 @@ func (m *Model) Interval(name string, low, high ad.Operand, prior ad.Distributio
 // Ordered declares a vector of n increasing elements, within the support of their prior.
 func (m *Model) Ordered(name string, prior ad.Distribution, n int) ad.Expr {
 	p := &param{name: name, free: ad.Variable(n), ordered: true}
+	if prior.Low.Len() > 1 || prior.High.Len() > 1 {
+		m.fail(name, errors.New("the elements of an ordered vector must have the same bounds"))
+	}
 	line := p.free
 	if n > 1 {
 		steps := p.free.Slice(1, n)
@@ -115,7 +118,7 @@ func (m *Model) declare(p *param, line ad.Expr, prior ad.Distribution, shape []i
 	if prior.Name == "" && given(p.low) && given(p.high) {
 		prior, p.low, p.high = ad.Uniform(p.low, p.high), ad.Expr{}, ad.Expr{}
 	}
-	below, mass := cut(prior, p.low, p.high)
+	below, mass := cut(prior, binding(p.low, prior.Low, 1), binding(p.high, prior.High, -1))
 	p.low, p.high = tighter(p.low, prior.Low, ad.Expr.Max), tighter(p.high, prior.High, ad.Expr.Min)
 	if given(p.low) && given(p.high) && slices.ContainsFunc(p.high.Sub(p.low).Values(), func(v float64) bool { return !(v > 0) }) {
 		m.fail(p.name, errors.New("its bounds and the support of its prior leave no room"))

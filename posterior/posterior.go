@@ -179,7 +179,7 @@ func (p *Posterior) findUndrawable() string {
 	x, src := make([]float64, p.Dim()), rand.NewPCG(0, 0)
 	for range 1 + 1000/max(p.uniforms/100, 1) {
 		if rounded, _ := p.draw(x, src); rounded != "" {
-			return fmt.Sprintf("the prior of %s is so vague that its draws round to a bound", rounded)
+			return fmt.Sprintf("some draws of %s round to a bound, as its prior is very vague or is cut far out in a tail", rounded)
 		}
 	}
 	return ""
@@ -217,7 +217,9 @@ func (p *Posterior) release(x, uniforms []float64, fill func(k int, value []floa
 			} else if given(param.high) && v == high[i] {
 				value[i] = min(math.Nextafter(v, math.Inf(-1)), v-1e-300)
 			}
-			if value[i] = min(max(value[i], -1e300), 1e300); value[i] != v || param.constrained() && math.Abs(v) < 1e-250 {
+			touches := func(bound float64) bool { return math.Abs(v-bound) <= 1e-14*math.Abs(bound)+1e-250 }
+			if value[i] = min(max(value[i], -1e300), 1e300); value[i] != v || param.simplex > 0 && touches(0) ||
+				given(param.low) && touches(low[i]) || given(param.high) && touches(high[i]) {
 				rounded = param.name
 			}
 		}

@@ -245,7 +245,7 @@ func (m *Model) baseRate(ctx context.Context, data mat.Matrix) ([]float64, error
 			return gibbs.FindBaseRate(ctx, m.core, packed)
 		})
 	}
-	mean, err := m.core.Visible.DataMeans(data, nil)
+	mean, err := m.core.Visible.DataMeans(ctx, data, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package rbm
 
 import (
+	"context"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -16,7 +17,7 @@ import (
 
 // findClusters looks for clusters in the framed data if the run has the default method,
 // and returns the model to start from.
-func (t *Trainer) findClusters(data mat.Matrix, start *core.Model) (*core.Model, error) {
+func (t *Trainer) findClusters(ctx context.Context, data mat.Matrix, start *core.Model) (*core.Model, error) {
 	s := t.settings
 	if _, isDefault := s.Method.(defaultMethod); !isDefault || s.Uncentered || !start.Hidden.Discrete() {
 		return start, nil
@@ -25,7 +26,7 @@ func (t *Trainer) findClusters(data mat.Matrix, start *core.Model) (*core.Model,
 	if t.clusters == nil || s.Start != nil || s.holdsParameters() {
 		return start, nil
 	}
-	return t.clusters.Start(start)
+	return t.clusters.Start(ctx, start)
 }
 
 // defaultMethod is PCD with 5 sweeps, and with jumps if the data have clusters.

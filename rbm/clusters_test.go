@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/boltzmann/boltzmann/internal/kernel"
 	"github.com/boltzmann/boltzmann/internal/logspace"
@@ -71,6 +72,25 @@ func TestDefaultsGiveClustersTheirShares(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			assert.Less(t, sampledVariation(t, c.clusters, must(Train(t.Context(), c.data, c.TrainSettings)), 10_000), 0.03)
 		})
+	}
+}
+
+// Among few rows many bits never change within a cluster, and the smallest has about eight rows.
+func TestClustersOfFewRowsAreNotOverfitted(t *testing.T) {
+	for seed := range uint64(6) {
+		c := scattered(40+int(seed), threeShares, func(rng *rand.Rand) float64 { return float64(rng.IntN(2)) }, func(x float64, rng *rand.Rand) float64 {
+			if rng.Float64() < 0.03 {
+				return 1 - x
+			}
+			return x
+		})
+		train, test := c.data.Slice(0, 80, 0, 40+int(seed)).(*mat.Dense), c.data.Slice(80, 1000, 0, 40+int(seed))
+		m := must(Train(t.Context(), train, TrainSettings{Hidden: 8, MaxUpdates: 3000, Seed: seed}))
+		truth := -stat.Entropy(threeShares) - float64(40+seed)*stat.Entropy([]float64{0.03, 0.97})
+		got, moved := exactLogLikelihood(t, m, test), variation(c.weights(train), c.weights(exactSamples(m, 10_000, 1)))
+		// Each of the 120 or so fields costs about half a nat over the 80 rows.
+		assert.Greater(t, got, truth-1.5, seed)
+		assert.Less(t, moved, 2*math.Sqrt(0.6*0.4/80), "two standard errors of the largest share, at seed %d", seed)
 	}
 }
 

@@ -55,6 +55,8 @@
 // That needs binary or spin hidden units and centred training, and about doubles the
 // time of an update. Gaussian visible units have one scale for all clusters, and four or
 // more clusters in few dimensions may lie so that the model needs a larger scale than theirs.
+// An outlier widens that scale, as it would any normal distribution's; package rbm/table
+// cuts numbers into bins, and so suits columns with heavy tails.
 //
 // The models along a training run overlap, and make a ladder on which replica exchange
 // passes between modes of any kind: a [Trajectory] (Béreux and others, arXiv:2405.15376).

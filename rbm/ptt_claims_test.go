@@ -1,6 +1,7 @@
 package rbm
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -87,7 +88,7 @@ func (c clusters) settings(method Method, hidden, updates int, rate float64, see
 	w := normalWeights(columns, hidden, seed)
 	w.Scale(1e-3/0.05, w)
 	return TrainSettings{
-		Start:  must(New(Layer{Bias: l.BaseRates(must(l.DataMeans(c.data, nil)), n)}, Layer{Bias: make([]float64, hidden)}, w)),
+		Start:  must(New(Layer{Bias: l.BaseRates(must(l.DataMeans(context.Background(), c.data, nil)), n)}, Layer{Bias: make([]float64, hidden)}, w)),
 		Method: method, Updates: updates, BatchSize: 200, Rate: optim.Constant(rate), CenterRate: 1, Seed: seed, Workers: 1,
 	}
 }

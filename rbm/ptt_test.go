@@ -210,7 +210,7 @@ func TestPTTRejectsAModelThatItCannotEquilibrate(t *testing.T) {
 	require.NoError(t, trainer.Step())
 	require.NoError(t, trainer.params.Set(randomModel(Binary, Binary, 64, 8, 1, 1).core))
 	trainer.parametersChanged()
-	_, err := trainer.LogZ()
+	_, err := trainer.bennettLogZ()
 	assert.ErrorIs(t, err, trajectory.ErrNoEquilibrium)
 }
 

@@ -384,3 +384,25 @@ func TestRedrawnDataIsChecked(t *testing.T) {
 	var bad *ebm.DataError
 	assert.ErrorAs(t, err, &bad)
 }
+
+// cancellingRows cancels a context when a row is first read, and counts the reads.
+type cancellingRows struct {
+	mat.Matrix
+	cancel func()
+	reads  int
+}
+
+func (c *cancellingRows) At(i, j int) float64 {
+	c.cancel()
+	c.reads++
+	return c.Matrix.At(i, j)
+}
+
+func TestCancellingStopsTheReadingOfTheData(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	data := &cancellingRows{Matrix: mat.NewDense(1000, 10, nil), cancel: cancel}
+	m, err := Train(ctx, data, TrainSettings{Updates: 10})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.NotNil(t, m)
+	assert.Less(t, data.reads, 100)
+}

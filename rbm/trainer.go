@@ -37,12 +37,22 @@ func Train(ctx context.Context, data mat.Matrix, s TrainSettings) (*Model, error
 		}
 		return tuned.Model, err
 	}
-	t, err := NewTrainer(data, s)
-	if err != nil {
-		return nil, err
+	t, err := newTrainer(ctx, data, s)
+	if errors.Is(err, ctx.Err()) && err != nil {
+		return s.untrained(data), err
+	} else if err != nil {
+		return nil, wrap(err)
 	}
 	err = t.Run(ctx)
 	return t.Model(), err
+}
+
+// untrained is the model of a run that was cancelled after its settings were checked, and
+// before it had read the data.
+func (s TrainSettings) untrained(data mat.Matrix) *Model {
+	_, columns := data.Dims()
+	shape, _ := s.shape(columns)
+	return newModel(shape)
 }
 
 // Trainer is a training run that can be driven update by update, saved and
@@ -76,11 +86,11 @@ type Trainer struct {
 // NewTrainer checks data and s, and returns a run at its start. The data must
 // not change while it is in use.
 func NewTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
-	t, err := newTrainer(data, s)
+	t, err := newTrainer(context.Background(), data, s)
 	return t, wrap(err)
 }
 
-func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
+func newTrainer(ctx context.Context, data mat.Matrix, s TrainSettings) (*Trainer, error) {
 	if valid.IsNil(data) {
 		return nil, errors.New("the data are nil")
 	}
@@ -121,7 +131,7 @@ func newTrainer(data mat.Matrix, s TrainSettings) (*Trainer, error) {
 		}
 		t.loop.Keep(gapsTensor, t.gaps.values)
 	}
-	if err := t.startParameters(data, shape); err != nil {
+	if err := t.startParameters(ctx, data, shape); err != nil {
 		return nil, err
 	}
 	t.batch = t.newPhase(t.loop.BatchSize())
@@ -157,10 +167,10 @@ func (t *Trainer) startLoop(data mat.Matrix) error {
 }
 
 // startParameters checks the data, and chooses the frame and the first model.
-func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
+func (t *Trainer) startParameters(ctx context.Context, data mat.Matrix, start *core.Model) error {
 	s := t.settings
 	n, _ := data.Dims()
-	mean, err := start.Visible.DataMeans(data, s.RowWeights)
+	mean, err := start.Visible.DataMeans(ctx, data, s.RowWeights)
 	if err != nil {
 		return err
 	}
@@ -194,7 +204,7 @@ func (t *Trainer) startParameters(data mat.Matrix, start *core.Model) error {
 	if start, err = t.frame.Enter(start); err != nil {
 		return err
 	}
-	if start, err = t.findClusters(t.frame.Data(data), start); err != nil {
+	if start, err = t.findClusters(ctx, t.frame.Data(data), start); err != nil {
 		return err
 	}
 	t.baseRate = start.Visible.BaseRates(mean, n)

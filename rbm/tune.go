@@ -74,8 +74,10 @@ var penaltyMoves = []float64{0.4, 1, 1.6}
 // Hooks and [PTT] follow one unbroken run, and are refused. If Tune is cancelled or
 // diverges, it returns the best model so far with the error.
 func Tune(ctx context.Context, data mat.Matrix, s TrainSettings) (*Tuned, error) {
-	u, err := newTuner(data, s)
-	if err != nil {
+	u, err := newTuner(ctx, data, s)
+	if errors.Is(err, ctx.Err()) && err != nil {
+		return &Tuned{Model: s.untrained(data)}, err
+	} else if err != nil {
 		return nil, wrap(err)
 	}
 	if err = u.search(ctx); err == nil {
@@ -130,7 +132,7 @@ type tuner struct {
 	bestScore score
 }
 
-func newTuner(data mat.Matrix, s TrainSettings) (u *tuner, err error) {
+func newTuner(ctx context.Context, data mat.Matrix, s TrainSettings) (u *tuner, err error) {
 	if err := cmp.Or(s.tunable(data), valid.NotNegativeFields(s)); err != nil {
 		return nil, err
 	}
@@ -165,7 +167,7 @@ func newTuner(data mat.Matrix, s TrainSettings) (u *tuner, err error) {
 		s.RowWeights = j.holdOut(data, s.RowWeights)
 	}
 	s.Updates, s.Validation, s.MaxUpdates = u.budget, nil, 0
-	if u.trainer, err = newTrainer(data, s); err != nil {
+	if u.trainer, err = newTrainer(ctx, data, s); err != nil {
 		return nil, err
 	}
 	u.judge = j

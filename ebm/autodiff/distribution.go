@@ -265,7 +265,27 @@ func Gamma(shape, rate Operand) Distribution {
 	a, r := Const(shape), Const(rate)
 	return Distribution{Name: "Gamma", Low: Const(0), logDensity: func(x Expr) Expr {
 		return timesLog(a.Sub(1), x).Sub(r.Mul(x)).Add(a.Mul(r.Log()).Sub(a.LogGamma()))
-	}}.withLaw(0, Const(1).Div(r), a, 1, lawOf(func(a, _ float64) distuv.Gamma { return distuv.Gamma{Alpha: a, Beta: 1} }))
+	}}.withLaw(0, Const(1).Div(r), a, 1, lawOf(func(a, _ float64) gammaLaw { return gammaLaw{distuv.Gamma{Alpha: a, Beta: 1}} }))
+}
+
+// gammaLaw has the rate 1. gonum's quantiles lose their digits near 0, where the CDF is a power.
+type gammaLaw struct{ distuv.Gamma }
+
+func (g gammaLaw) Quantile(u float64) float64 {
+	logNorm, _ := math.Lgamma(g.Alpha + 1)
+	if x := math.Exp((math.Log(u) + logNorm) / g.Alpha); x < 1e-9 {
+		return x
+	}
+	return g.Gamma.Quantile(u)
+}
+
+type inverseGammaLaw struct{ distuv.InverseGamma }
+
+func (g inverseGammaLaw) Quantile(u float64) float64 {
+	if u < 0.5 {
+		return g.InverseGamma.Quantile(u)
+	}
+	return 1 / gammaLaw{distuv.Gamma{Alpha: g.Alpha, Beta: 1}}.Quantile(1-u)
 }
 
 // InverseGamma is the distribution of 1 over a [Gamma] value whose rate is scale.
@@ -273,7 +293,7 @@ func InverseGamma(shape, scale Operand) Distribution {
 	a, s := Const(shape), Const(scale)
 	return Distribution{Name: "InverseGamma", Low: Const(0), logDensity: func(x Expr) Expr {
 		return a.Mul(s.Log()).Sub(a.LogGamma()).Sub(a.Add(1).Mul(x.Log())).Sub(s.Div(x)).where(atLeast(x, math.SmallestNonzeroFloat64))
-	}}.withLaw(0, s, a, 1, lawOf(func(a, _ float64) distuv.InverseGamma { return distuv.InverseGamma{Alpha: a, Beta: 1} }))
+	}}.withLaw(0, s, a, 1, lawOf(func(a, _ float64) inverseGammaLaw { return inverseGammaLaw{distuv.InverseGamma{Alpha: a, Beta: 1}} }))
 }
 
 // Beta lies between 0 and 1, with the mean a/(a + b).

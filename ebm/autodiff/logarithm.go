@@ -54,7 +54,12 @@ func (e Expr) complement() Expr {
 // timesLog returns a·log(b), which is 0 wherever a is.
 func timesLog(a, b Expr) Expr {
 	if Const(b).n.log != nil {
-		return a.Mul(b.Log())
+		return binary("a log density", a, b.Log(), func(a, log float64) (y, byA, byLog float64) {
+			if a == 0 && !math.IsNaN(log) {
+				return 0, log, 0
+			}
+			return a * log, log, a
+		})
 	}
 	return binary("a log density", a, b, func(a, b float64) (y, byA, byB float64) {
 		if byA = math.Log(b); a == 0 && b >= 0 {

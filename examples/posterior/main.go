@@ -59,6 +59,7 @@ func main() {
 			summary["elpd_loo"], summary["elpd_loo_se"] = result.ELPD.Value, result.ELPD.StdErr
 		}
 		posteriors[name] = summary
+		check(ebm.PrepareOutput(filepath.Join(*out, name), os.Stderr))
 		check(fit.WriteCSV(filepath.Join(*out, name)))
 
 		shown := fit.Names[p.Dim()-1]

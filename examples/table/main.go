@@ -32,6 +32,7 @@ var (
 	missing = flag.String("missing", "", "the `marks` of a missing cell, separated by commas (default: ?, NA, N/A, NaN and null)")
 	drop    = flag.String("drop", "", "`columns` to leave out of the model, separated by commas")
 	header  = flag.String("header", "", "whether a row of names comes first: yes or no (default: detected)")
+	totals  = flag.String("summary", "", "whether rows such as Total sum up the others: yes or no (default: an error if one could)")
 	out     = flag.String("out", "out/table", "`folder` for the tables, the plot and summary.json")
 	seed    = flag.Uint64("seed", 1, "seed of the random numbers")
 	quick   = flag.Bool("quick", false, "run a small version that takes a few seconds")
@@ -91,10 +92,7 @@ func read() *dataset.MixedTable {
 	if *drop != "" {
 		s.Drop = strings.Split(*drop, ",")
 	}
-	var known bool
-	if s.Header, known = map[string]dataset.Presence{"": dataset.Detect, "yes": dataset.Present, "no": dataset.Absent}[*header]; !known {
-		log.Fatalf("-header is %q, and must be yes or no", *header)
-	}
+	s.Header, s.Summary = presence("header", *header), presence("summary", *totals)
 	if *path == "" {
 		t, err := dataset.DecodeMixed(strings.NewReader(inventPatients()), s)
 		check(err)
@@ -102,9 +100,18 @@ func read() *dataset.MixedTable {
 	}
 	t, err := dataset.ReadMixed(*path, s)
 	if err != nil {
-		log.Fatal(strings.NewReplacer("MixedSettings.Missing", "-missing", "ReadSettings.Drop", "-drop", "ReadSettings.Header", "-header").Replace(err.Error()))
+		log.Fatal(strings.NewReplacer("MixedSettings.Missing", "-missing", "ReadSettings.Drop", "-drop",
+			"ReadSettings.Header", "-header", "ReadSettings.Summary", "-summary").Replace(err.Error()))
 	}
 	return t
+}
+
+func presence(name, answer string) dataset.Presence {
+	p, known := map[string]dataset.Presence{"": dataset.Detect, "yes": dataset.Present, "no": dataset.Absent}[answer]
+	if !known {
+		log.Fatalf("-%s is %q, and must be yes or no", name, answer)
+	}
+	return p
 }
 
 // oddest returns the numbers of the five rows with the lowest score for each known cell.

@@ -2,6 +2,7 @@ package cascade
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -56,7 +57,7 @@ func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*r
 	if err != nil {
 		return nil, wrap(err)
 	}
-	means, err := layer.DataMeans(data, nil)
+	means, err := layer.DataMeans(context.Background(), data, nil)
 	if err != nil {
 		return nil, wrap(err)
 	}

@@ -51,17 +51,10 @@ func (e Ensemble) Contacts(ctx context.Context, family *dataset.Alignment, weigh
 	if err != nil {
 		return nil, wrap(err)
 	}
-	n, columns := family.Data.Dims()
-	if columns != sites || family.Alphabet != alphabet {
+	if _, columns := family.Data.Dims(); columns != sites || family.Alphabet != alphabet {
 		return nil, wrap(fmt.Errorf("the family has %d sites of %q, but the models have %d of %q", columns, family.Alphabet, sites, alphabet))
 	}
-	// The averages need no more than a few thousand sequences.
-	which := slices.DeleteFunc(rows.Range(n), func(row int) bool { return weights[row] == 0 })
-	var picked []int
-	var pickedWeights []float64
-	for run := range slices.Chunk(which, 1+len(which)/3000) {
-		picked, pickedWeights = append(picked, run[0]), append(pickedWeights, weights[run[0]])
-	}
+	picked, pickedWeights := thin(weights)
 	sample := dataset.Select(family.Data, picked)
 
 	c := &Contacts{states: len(alphabet)}
@@ -75,13 +68,33 @@ func (e Ensemble) Contacts(ctx context.Context, family *dataset.Alignment, weigh
 	return c, nil
 }
 
+// thin returns up to 3,000 rows, which is all that the averages need, with weights that
+// make them stand for all.
+func thin(weights []float64) (picked []int, pickedWeights []float64) {
+	const most = 3000
+	if len(weights) <= most {
+		return rows.Range(len(weights)), weights
+	}
+	step, passed := floats.Sum(weights)/most, 0.5
+	for row, weight := range weights {
+		before := math.Floor(passed)
+		if passed += weight / step; math.Floor(passed) > before {
+			picked, pickedWeights = append(picked, row), append(pickedWeights, math.Floor(passed)-before)
+		}
+	}
+	return picked, pickedWeights
+}
+
 // Couplings returns those between two sites, with a row for each letter at i and a column
-// for each letter at j. Every row and column sums to 0. It panics if a site is out of range.
+// for each letter at j. Every row and column sums to 0, and a site has no couplings with
+// itself. It panics if a site is out of range.
 func (c *Contacts) Couplings(i, j int) *mat.Dense {
 	products := make([]float32, c.states*c.states)
 	simd.Gemm(isa.Best(), false, true, c.states, c.states, c.hidden, c.site(c.factors, i), c.hidden, c.site(c.factors, j), c.hidden, false, products, c.states)
 	couplings := mat.NewDense(c.states, c.states, nil)
-	couplings.Apply(func(a, b int, _ float64) float64 { return float64(products[a*c.states+b]) }, couplings)
+	if i != j {
+		couplings.Apply(func(a, b int, _ float64) float64 { return float64(products[a*c.states+b]) }, couplings)
+	}
 	return couplings
 }
 

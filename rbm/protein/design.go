@@ -31,7 +31,10 @@ type DesignSettings struct {
 	Hidden map[int]float64
 	// Forbidden lists letters that no free site may take, such as "-C" for the gap and cysteine.
 	Forbidden string
-	Seed      uint64
+	// Sweeps, unless 0, is the length of each sequence's chain, which bounds the time.
+	// Checks that then fail are listed in the result's Notes, and are no error.
+	Sweeps int
+	Seed   uint64
 	// Workers bounds the number of goroutines; 0 means GOMAXPROCS. It never changes a result.
 	Workers int
 	// Observer, unless nil, is told how far the sampling has come.
@@ -41,7 +44,8 @@ type DesignSettings struct {
 // Design draws new sequences from a model under the given constraints, which hold exactly.
 // [dataset.WriteFASTA] saves them. If the checks of [rbm.Model.Sample] fail, the sequences
 // come with an [ebm.UnreliableError]: they then obey the constraints, but subfamilies may
-// not have their right shares.
+// not have their right shares. Subfamilies lie further apart at a low temperature, so the
+// checks can then take minutes.
 func Design(ctx context.Context, m *rbm.Model, s DesignSettings) (*dataset.Alignment, error) {
 	sites, alphabet, err := Ensemble{m}.shape()
 	if err == nil {
@@ -71,7 +75,7 @@ func Design(ctx context.Context, m *rbm.Model, s DesignSettings) (*dataset.Align
 	if err != nil {
 		return nil, wrap(err)
 	}
-	samples, err := constrained.Sample(ctx, rbm.SampleSettings{Chains: s.Count, Seed: s.Seed, Workers: s.Workers, Observer: s.Observer})
+	samples, err := constrained.Sample(ctx, rbm.SampleSettings{Chains: s.Count, Sweeps: s.Sweeps, Seed: s.Seed, Workers: s.Workers, Observer: s.Observer})
 	if _, doubtful := errors.AsType[*ebm.UnreliableError](err); err != nil && !doubtful {
 		return nil, wrap(err)
 	}
@@ -83,7 +87,7 @@ func Design(ctx context.Context, m *rbm.Model, s DesignSettings) (*dataset.Align
 			letters[row*sites+free[k]] = uint8(allowed[int(state)])
 		}
 	}
-	return &dataset.Alignment{Data: dataset.NewBytes(n, sites, letters), Alphabet: alphabet, Names: names}, wrap(err)
+	return &dataset.Alignment{Data: dataset.NewBytes(n, sites, letters), Alphabet: alphabet, Names: names, Notes: samples.Warnings}, wrap(err)
 }
 
 func (s DesignSettings) check(m *rbm.Model, sites int, alphabet string) error {

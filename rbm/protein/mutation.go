@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -46,7 +47,8 @@ func (r Reference) encode(sites int, alphabet string) ([]int, error) {
 
 // SingleMutants returns the effect of every single mutation of the reference, with a
 // row for each site and a column for each letter of the alphabet. Higher is fitter, and
-// the wild-type letter has 0.
+// the wild-type letter has 0. Where the reference has a gap, the row holds the effects of
+// inserting each letter.
 //
 // An effect is the log ratio log p(mutant) − log p(reference), averaged over the models,
 // plus half the mean of that ratio over the site's substitutions. A family tells more
@@ -118,7 +120,7 @@ func addSingleMutants(dst *mat.Dense, m *rbm.Model, wild []int, share float64) e
 
 // Effects returns the effect of each mutant, as [Ensemble.SingleMutants] defines it: the
 // log ratio of the whole mutant, plus the shared term of each site that it changes. A
-// mutant is one or more substitutions with colons, commas, slashes, plus signs or spaces between
+// mutant is one or more substitutions with spaces or any of : ; , / + _ between
 // them, such as "V29C" or "V29C:A42G". A substitution is the wild-type letter, the
 // residue's number in the reference's Positions, and the new letter. A wild-type letter
 // that the reference does not have there is an error.
@@ -175,12 +177,15 @@ var substitution = regexp.MustCompile(`^(\D)(\d{1,9})(\D)$`)
 
 // mutate applies a mutant's substitutions to the encoded reference.
 func (r Reference) mutate(sequence []float64, mutant string, siteOf map[int]int, alphabet string) error {
-	parts := strings.FieldsFunc(mutant, func(c rune) bool { return strings.ContainsRune(":,/+ \t\r\n", c) })
+	parts := strings.FieldsFunc(mutant, func(c rune) bool { return strings.ContainsRune(":;,/+_ \t\r\n", c) })
 	if len(parts) == 0 {
 		return errors.New("it has no substitution; write one as V29C")
 	}
 	var changed []int
 	for _, part := range parts {
+		if !strings.ContainsFunc(alphabet, unicode.IsLower) {
+			part = strings.ToUpper(part)
+		}
 		fields := substitution.FindStringSubmatch(part)
 		if fields == nil {
 			return fmt.Errorf("%q is not a substitution; write one as V29C, with the old letter, the position and the new letter", part)
@@ -193,6 +198,8 @@ func (r Reference) mutate(sequence []float64, mutant string, siteOf map[int]int,
 			return fmt.Errorf("no site has the position %d; it lies outside the alignment or in an insertion that was dropped", position)
 		case fields[1] != r.Sequence[site:site+1]:
 			return fmt.Errorf("the reference has %c at position %d, not %s; check that both count the residues alike", r.Sequence[site], position, fields[1])
+		case state < 0 && fields[3] == "*":
+			return errors.New("a model of aligned sequences cannot score a stop codon; leave such mutants out")
 		case state < 0:
 			return fmt.Errorf("the letter %q is not in the alphabet %q", fields[3], alphabet)
 		case slices.Contains(changed, site):

@@ -69,7 +69,7 @@ func TestEffectsFollowTheirDefinition(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{ratio("CA-C"), ratio("CA-A"), ratio("V--C"), 0}, must(pair.Effects(plain, "V29C", "V29C:C42A", "A30-", "A30A")), 1e-12)
 
 	first, last := (ratio("AA-C")+ratio("CA-C"))/4, (ratio("VA-A")+ratio("VA-V"))/4
-	assert.InDeltaSlice(t, []float64{ratio("CA-C") + first, ratio("CA-A") + first + last, 0}, must(pair.Effects(reference, "V29C", "C42A, V29C", "A30A")), 1e-12)
+	assert.InDeltaSlice(t, []float64{ratio("CA-C") + first, ratio("CA-A") + first + last, 0}, must(pair.Effects(reference, "V29C", "c42a; V29C", "A30A")), 1e-12)
 	assert.InDeltaSlice(t, []float64{ratio("AA-C") + first, ratio("CA-C") + first, ratio("-A-C") + first, 0}, must(pair.SingleMutants(reference)).RawRowView(0), 1e-12)
 }
 
@@ -88,6 +88,7 @@ func TestBadInputIsExplained(t *testing.T) {
 		"changes position 29 twice":         effect("V29C:V29A"),
 		`"29C" is not a substitution`:       effect("29C"),
 		`"W" is not in the alphabet`:        effect("V29W"),
+		"a stop codon":                      effect("V29*"),
 		"has no substitution":               effect(""),
 		"has 0 Positions for 4 letters":     errorOf(pair.Effects(protein.Reference{Sequence: "VA-C"}, "V1C")),
 		"has 3 letters and the models have": errorOf(pair.SingleMutants(protein.Reference{Sequence: "VAC"})),
@@ -198,4 +199,17 @@ func TestDesignMatchesEnumeration(t *testing.T) {
 	for sequence, weight := range want {
 		assert.InDelta(t, n*weight/total, counts[sequence], 4*math.Sqrt(n*weight/total)+1, sequence)
 	}
+}
+
+// Half of the weight lies on one of 5,000 rows, and it must count wherever it stands.
+func TestContactsOfALargeFamilyDoNotDependOnItsOrder(t *testing.T) {
+	norms := func(heavy int) *mat.SymDense {
+		letters, weights := make([]uint8, 4*5000), slices.Repeat([]float64{1}, 5000)
+		copy(letters[4*heavy:], []uint8{3, 1, 3, 1})
+		weights[heavy] = 4999
+		c := must(pair.Contacts(t.Context(), &dataset.Alignment{Data: dataset.NewBytes(5000, 4, letters), Alphabet: alphabet}, weights))
+		assert.Zero(t, mat.Norm(c.Couplings(2, 2), 1))
+		return c.Norms
+	}
+	assert.True(t, mat.EqualApprox(norms(0), norms(1), 1e-3))
 }

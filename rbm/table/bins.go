@@ -34,6 +34,7 @@ type bins []bin
 func newBins(values []float64) (all bins) {
 	values = slices.DeleteFunc(values, func(x float64) bool { return !valid.Finite(x) })
 	slices.Sort(values)
+	values = withoutStrays(values)
 	var counts []int // of the distinct values
 	for i, x := range values {
 		if i == 0 || x != values[i-1] {
@@ -69,6 +70,28 @@ func newBins(values []float64) (all bins) {
 		}
 	}
 	return all
+}
+
+// withoutStrays leaves out up to 2% of the values at either end, or one, if a gap of ten
+// times the range of the others sets them apart. A typing error or a code such as 9999
+// would otherwise pull every mean towards it.
+func withoutStrays(sorted []float64) []float64 {
+	const gap = 10
+	most := max(len(sorted)/50, 1)
+	first, end := 0, len(sorted)
+	if len(sorted) < 2*leastInBin || len(slices.Compact(slices.Clone(sorted[most:end-most]))) < 3 {
+		return sorted
+	}
+	low, high := sorted[most], sorted[end-1-most]
+	for k := 1; k <= most; k++ {
+		if i := len(sorted) - k; sorted[i]-sorted[i-1] > gap*(sorted[i-1]-low) {
+			end = i
+		}
+		if sorted[k]-sorted[k-1] > gap*(high-sorted[k]) {
+			first = k
+		}
+	}
+	return sorted[first:end]
 }
 
 func newBin(sorted []float64) (b bin) {

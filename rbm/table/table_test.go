@@ -114,6 +114,19 @@ func TestBinsPartitionTheirColumn(t *testing.T) {
 	}
 }
 
+func TestAStrayNumberDoesNotMoveTheBins(t *testing.T) {
+	usual := make([]float64, 120)
+	for i := range usual {
+		usual[i] = 100 + float64(i%41)
+	}
+	want := newBins(slices.Clone(usual))
+	for _, strays := range [][]float64{{1.2e6}, {9999, 9999}, {-999}, {-999, 9999}} {
+		assert.Equal(t, want, newBins(slices.Concat(usual, strays)), strays)
+	}
+	kept := newBins(append(usual, 400))
+	assert.InDelta(t, 400, kept[len(kept)-1].high(), 0, "a mere tail stays")
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	ctx, table := t.Context(), groups(9, 0)
 	m := must(Fit(ctx, table, Settings{MaxUpdates: 5}))

@@ -19,9 +19,10 @@ import (
 const (
 	// The sample has up to maxRows, and fewer if they would have over maxValues in all.
 	maxRows, maxValues = 4000, 1 << 23
-	// The search starts from up to maxCells cells of k-means, of about cellRows each.
-	maxCells, cellRows, lloydSteps = 32, 15, 8
-	// A cell with fewer than leastRows in either half of the sample joins another.
+	// The search starts from minCells to maxCells cells of k-means, of about cellRows each.
+	minCells, maxCells, cellRows, lloydSteps = 6, 32, 15, 8
+	// A cell with fewer than leastRows in the judging half of the sample joins another.
+	// In a small sample 2 will do.
 	leastRows = 5
 	// leastSeparation is the distance, in standard deviations along the line between
 	// them, from which two clusters count as apart. Digits and the usual density
@@ -40,7 +41,7 @@ type Set struct {
 	Members [][]int
 
 	layer *units.Layer
-	// states has the sample's values, and activities a column for each unit.
+	// states has the sample's values, and activities a column for each unit, smoothed.
 	states, activities *mat.Dense
 	weights            []float64 // of the rows; they sum to 1
 	// shares and means are those of the clusters.
@@ -66,7 +67,7 @@ func Find(shape *core.Model, data mat.Matrix, weights []float64, rng *rand.Rand)
 		return nil
 	}
 	p := newPartition(shape, data, picked)
-	p.cut(min(max(p.half/cellRows, 2), maxCells), rng)
+	p.cut(min(max(p.half/cellRows, minCells), maxCells), rng)
 	for len(p.cells) > 1 {
 		a, b, separation := p.closest()
 		if separation >= leastSeparation && len(p.cells) <= shape.Hidden.Units()+1 {
@@ -106,7 +107,30 @@ func newSet(l *units.Layer, data mat.Matrix, weights []float64, picked []int, ce
 			s.continuous, s.pooled[u] = append(s.continuous, u), math.Sqrt(s.varianceWithin(u)+leastScale*leastScale)
 		}
 	}
+	s.smooth()
 	return s
+}
+
+// smooth adds to each cluster one row's worth of evenly spread discrete values. Without
+// it, a value that a cluster's sample never takes would be fitted as impossible.
+func (s *Set) smooth() {
+	even := make([]float64, s.layer.Units())
+	s.layer.Means(even, even)
+	shrink := make([]float64, len(even))
+	for _, members := range s.Members {
+		for u := range shrink {
+			shrink[u] = 1 / float64(len(members)+1)
+		}
+		for _, u := range s.continuous {
+			shrink[u] = 0
+		}
+		for _, i := range members {
+			row := s.activities.RawRowView(i)
+			for u := range row {
+				row[u] += shrink[u] * (even[u] - row[u])
+			}
+		}
+	}
 }
 
 func (s *Set) varianceWithin(unit int) (variance float64) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"math"
 	"math/bits"
 	"slices"
@@ -86,11 +87,11 @@ func (f *fit) work() float64 {
 	return (math.Exp2(float64(len(f.edges))) + float64(len(f.weights)*f.nodes)/50) * float64(f.width+20)
 }
 
-func (f *fit) improve(evaluations int) {
+func (f *fit) improve(ctx context.Context, evaluations int) {
 	problem := optimize.Problem{Func: f.evaluate, Grad: func(dst, x []float64) {
 		f.evaluate(x)
 		copy(dst, f.grad)
-	}}
+	}, Status: func() (optimize.Status, error) { return optimize.NotTerminated, ctx.Err() }}
 	settings := optimize.Settings{FuncEvaluations: evaluations, Converger: &optimize.FunctionConverge{Absolute: 1e-3, Iterations: 20}}
 	// A failed line search leaves the best point so far, from which training can start as well.
 	_, _ = optimize.Minimize(problem, f.x, &settings, &optimize.LBFGS{})

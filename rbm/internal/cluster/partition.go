@@ -148,7 +148,10 @@ func (p *partition) cut(k int, rng *rand.Rand) {
 // neighbour first, with the separation 0.
 func (p *partition) closest() (a, b int, separation float64) {
 	measure, candidates := p.separation, rows.Range(len(p.cells))
-	small := slices.IndexFunc(p.cells, func(c *cell) bool { return min(len(c.fitted), len(c.held)) < leastRows })
+	least := min(max(p.half/30, 2), leastRows)
+	small := slices.IndexFunc(p.cells, func(c *cell) bool {
+		return len(c.held) < least || len(c.fitted) < least-1
+	})
 	if small >= 0 {
 		measure, candidates = func(c, d *cell) float64 { return floats.Distance(c.center, d.center, 2) }, []int{small}
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -20,8 +21,11 @@ const centerLogShare = -4
 // Start returns the model with its first hidden units, which must have two states,
 // replaced by one for each cluster. The other units' weights must be small. The new
 // units are fitted to the sample by exact maximum likelihood.
-func (s *Set) Start(m *core.Model) (*core.Model, error) {
-	f := best(s.guesses(m.Hidden.Units()))
+func (s *Set) Start(ctx context.Context, m *core.Model) (*core.Model, error) {
+	f := best(ctx, s.guesses(m.Hidden.Units()))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	a, w, b := f.natural(f.x)
 
 	visible, hidden, weights := m.Clone()
@@ -127,7 +131,7 @@ func geometricMedian(points [][]float64) (median []float64) {
 
 // best improves the three likeliest guesses and returns the winner, or the first guess
 // if exact sums cost too much.
-func best(guesses []*fit) *fit {
+func best(ctx context.Context, guesses []*fit) *fit {
 	const rivals, leastEvaluations = 3, 200
 	byLoss := func(f, g *fit) int { return cmp.Compare(f.least, g.least) }
 	evaluations := int(min(maxWork/guesses[0].work(), maxEvaluations))
@@ -140,7 +144,7 @@ func best(guesses []*fit) *fit {
 	slices.SortStableFunc(guesses, byLoss)
 	guesses = guesses[:min(len(guesses), rivals, 1+evaluations/leastEvaluations)]
 	for _, f := range guesses {
-		f.improve(evaluations / len(guesses))
+		f.improve(ctx, evaluations/len(guesses))
 	}
 	return slices.MinFunc(guesses, byLoss)
 }

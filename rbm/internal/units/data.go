@@ -1,6 +1,8 @@
 package units
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -110,7 +112,7 @@ func (l *Layer) EachRow(data mat.Matrix, workers, scratch int, visit func(row in
 
 // DataMeans checks data and returns the mean activity of each unit. The rows'
 // weights, if any, have mean 1.
-func (l *Layer) DataMeans(data mat.Matrix, weights []float64) ([]float64, error) {
+func (l *Layer) DataMeans(ctx context.Context, data mat.Matrix, weights []float64) ([]float64, error) {
 	if err := l.CheckShape(data); err != nil {
 		return nil, err
 	}
@@ -132,12 +134,17 @@ func (l *Layer) DataMeans(data mat.Matrix, weights []float64) ([]float64, error)
 				}
 			}
 		}
-	} else if err := l.EachRow(data, 1, 0, func(row int, x, _ []float64) {
-		for unit, activity := range l.Active(x) {
-			mean[unit] += weight(row) * activity
+	} else {
+		x := make([]float64, l.Variables)
+		for row := range n {
+			rows.Copy(x, data, row)
+			if err := cmp.Or(l.CheckRow(x, row), ctx.Err()); err != nil {
+				return nil, err
+			}
+			for unit, activity := range l.Active(x) {
+				mean[unit] += weight(row) * activity
+			}
 		}
-	}); err != nil {
-		return nil, err
 	}
 	floats.Scale(1/float64(n), mean)
 	return mean, nil

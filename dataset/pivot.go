@@ -1,0 +1,57 @@
+package dataset
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// refusePandasSummaries names what pandas writes for a table of tables: the output of
+// describe, and a header of several levels with numbers in it, which look like samples.
+func (r *textReader) refusePandasSummaries(probes []probe) error {
+	const mostLevels = 4
+	rows := r.fitting(probes)
+	first := func(i int) string { return cellText(rows[i].cells[0]) }
+	if len(rows) > 3 && first(1) == "count" && first(2) == "mean" && first(3) == "std" && r.Summary != Absent {
+		return fmt.Errorf("line %d: the file holds the statistics of pandas's describe, not samples; to read it anyway, set ReadSettings.Summary to Absent", rows[1].number)
+	}
+	if r.Header != Detect || r.width < 3 {
+		return nil
+	}
+	numbers, corner := 0, true
+	for i, p := range rows[:min(len(rows)-1, mostLevels+1)] {
+		numbers, corner = numbers+p.numbers, corner && first(i) == ""
+		namesIndex := i > 1 && p.kinds[0] == textCell && filledCells(p.cells) == 1
+		unnamed := func(q probe) bool { return cellText(q.cells[0]) == "" }
+		lastLevel := i > 0 && corner && filledCells(rows[i+1].cells) > 1 && !slices.ContainsFunc(rows[i+1:], unnamed)
+		if numbers > 0 && (namesIndex || lastLevel) {
+			return fmt.Errorf("line %d: %s could be data or the end of a header of several levels; for data set ReadSettings.Header to Present, and "+
+				"otherwise ReadSettings.SkipLines to %[1]d, ReadSettings.Header to Absent and ReadSettings.Index to Present", p.number, excerpt(p.text))
+		}
+	}
+	return nil
+}
+
+var upperRun, lowerRun, digitRun = regexp.MustCompile(`\p{Lu}+`), regexp.MustCompile(`\p{Ll}+`), regexp.MustCompile(`\d+`)
+
+// couldBeCrossTable reports whether the first row could name a variable and its values, as
+// in a cross-tabulation. Its numbers rise where most rows' do not, and are either too many
+// to do so by chance, or follow a name that is spelled unlike those of the rows.
+func (l *layout) couldBeCrossTable(rows []probe) bool {
+	const manyValues = 5
+	rises := func(p probe) bool {
+		values := p.values[1:l.width]
+		return p.numbers == len(values) && slices.IsSorted(values) && distinct(values) == len(values)
+	}
+	if l.width < 3 || !l.isText[0] || !rises(rows[0]) {
+		return false
+	}
+	spelling := func(p probe) string {
+		return digitRun.ReplaceAllString(lowerRun.ReplaceAllString(upperRun.ReplaceAllString(cellText(p.cells[0]), "A"), "a"), "0")
+	}
+	var rising, alike int
+	for _, p := range rows[1:] {
+		rising, alike = rising+int(bit(rises(p))), alike+int(bit(spelling(p) == spelling(rows[0])))
+	}
+	return alike == 0 && len(rows) > 2 || l.width > manyValues && 2*rising < len(rows)-1
+}
