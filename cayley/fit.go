@@ -53,7 +53,9 @@ const (
 	firstDamping = 16
 	// A fifth of the rows is held out at a time, until all or enoughHeldOut have been.
 	folds, enoughHeldOut = 5, 1000
-	fewestRows           = 2 * folds
+	// Few rows are shuffled and cut again, until leastHeldOut have been held out.
+	leastHeldOut, mostFolds = 100, 4 * folds
+	fewestRows              = 2 * folds
 	// maxFitValues bounds the copy of the data at 2 GiB.
 	maxFitValues = 1 << 28
 )
@@ -74,8 +76,8 @@ const (
 // stays near F₀, and a cold one goes to the least loss, so β acts as the penalty does
 // in ridge regression. Five-fold cross-validation chooses each stage's β, from 1 to 32,
 // and its phase, symmetric or ordered, or else skips the stage. A large data set holds
-// out fewer folds, once they have 1000 rows. The final predictor takes the chosen
-// stages on all the rows.
+// out fewer folds, once they have 1000 rows, and one of under 100 rows is cut up to four
+// times. The final predictor takes the chosen stages on all the rows.
 //
 // The paper supplies the kernel made from an empirical loss, and prediction by an
 // expectation under a Gibbs measure. The rest is this package's own: the sign of the
@@ -87,16 +89,20 @@ func Fit(ctx context.Context, data mat.Matrix, s FitSettings) (*Fitted, error) {
 		return nil, wrap(err)
 	}
 	n := len(table.labels)
-	order := stream.New(s.Seed, "cayley/folds").Rand().Perm(n)
-	if table.classifier { // Each fold gets its share of each class.
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(table.labels[a], table.labels[b]) })
-	}
 	var (
 		learners []*learner
 		heldOut  int
+		order    []int
 	)
-	for fold := 0; fold < folds && heldOut < enoughHeldOut; fold++ {
-		l := newLearner(table, func(i int) bool { return i%folds == fold }, order)
+	rng := stream.New(s.Seed, "cayley/folds").Rand()
+	for fold := 0; fold%folds > 0 && heldOut < enoughHeldOut || fold < mostFolds && heldOut < leastHeldOut; fold++ {
+		if fold%folds == 0 {
+			order = rng.Perm(n)
+			if table.classifier { // Each fold gets its share of each class.
+				slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(table.labels[a], table.labels[b]) })
+			}
+		}
+		l := newLearner(table, func(i int) bool { return i%folds == fold%folds }, order)
 		learners, heldOut = append(learners, l), heldOut+len(l.heldOut)
 	}
 	final, fitted := newLearner(table, func(int) bool { return false }, order), &Fitted{Classifier: table.classifier}

@@ -71,13 +71,14 @@
 // schedule in cycles, each twice as long as the last, and score the validation rows after
 // each. A run lasts at least 10 epochs and about 1000 updates, and goes on while a cycle
 // lowers the loss by 0.5%. No cycle starts after 20 epochs or 10,000 updates, whichever is
-// more. The run ends with the model that scored best. Of fewer than 100 rows none are
-// held out, and the run makes 1000 updates in one cycle.
+// more. The run ends with the model that scored best. Small data give up a fifth of their
+// rows, up to 20. Of fewer than 20 rows none are held out,
+// and the run makes 1000 updates in one cycle.
 //
 // With a length set, the run has exactly that length and uses every row. If you give
 // Validation rows too, it scores them 20 times and ends with the best of those models.
 //
-// A monotone model is scored by its training loss, after its weights are shrunk for as
+// A monotone model is scored by its training loss, after its weights and τ are shrunk for as
 // long as that helps. A layered model is scored by the log loss of mean field on the label
 // and on a tenth of the values, which it hides.
 //

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/boltzmann/boltzmann/dbm/internal/layered"
@@ -52,6 +53,22 @@ func NewLayered(p LayeredParameters) (*Layered, error) {
 		return nil, wrap(err)
 	}
 	return &Layered{m}, nil
+}
+
+// Bottom returns the parameters of the restricted Boltzmann machine that the two lowest
+// layers make when the third is held at its means in [LayeredParameters].Start. Package
+// rbm/cascade watches a training run through it.
+func (m *Layered) Bottom() (weights *mat.Dense, visibleBias, hiddenBias []float64) {
+	p := m.Parameters()
+	visible, hidden := p.Weights[0].Dims()
+	visibleBias, hiddenBias = p.Bias[:visible:visible], p.Bias[visible:][:hidden]
+	if len(p.Weights) > 1 {
+		_, above := p.Weights[1].Dims()
+		for unit, mean := range p.Start[visible+hidden:][:above] {
+			floats.AddScaled(hiddenBias, mean, mat.Col(nil, unit, p.Weights[1]))
+		}
+	}
+	return mat.DenseCopyOf(p.Weights[0]), visibleBias, hiddenBias
 }
 
 // Parameters returns a copy of the parameters.

@@ -1,6 +1,7 @@
 // Cascade trains an RBM from small weights and shows the phase transitions that
 // it goes through: its singular values, susceptibilities and overlaps with the
-// principal components, and the hysteresis loop of its first mode.
+// principal components, and the hysteresis loop of its first mode. With -scaling it
+// studies the first transition at several sizes.
 package main
 
 import (
@@ -22,11 +23,12 @@ import (
 )
 
 var (
-	dataName = flag.String("data", "mnist", "mnist (built in), mattis, hopfield, or a `file` of binary data")
+	dataName = flag.String("data", "mnist", "mnist (built in), mattis, hopfield, or a `file` of binary data; with -scaling also a folder of the MNIST files")
 	method   = flag.String("method", "pcd", "pcd, cd (one sweep) or adaptive (PCD with more sweeps near a transition)")
 	hidden   = flag.Int("hidden", 0, "number of hidden units (default: to suit the data)")
 	rate     = flag.Float64("rate", 0, "learning rate (default: to suit the data)")
 	updates  = flag.Int("updates", 0, "number of updates (default: to suit the data)")
+	scaling  = flag.Bool("scaling", false, "train at several sizes, collapse χ onto one curve and fit the critical value")
 	resume   = flag.Bool("resume", false, "go on from the checkpoint in -out")
 	out      = flag.String("out", "out/cascade", "`folder` for the plots and summary.json")
 	seed     = flag.Uint64("seed", 1, "seed of the random numbers")
@@ -39,6 +41,11 @@ func main() {
 		log.Fatalf("unexpected argument %q; -help lists the flags", flag.Arg(0))
 	}
 	check(ebm.PrepareOutput(*out, os.Stderr))
+	if *scaling {
+		check(ebm.WriteJSON(filepath.Join(*out, "summary.json"), studyScaling(context.Background())))
+		log.Println("Results are in", *out)
+		return
+	}
 	ctx, e := context.Background(), newExperiment()
 	rows, columns := e.data.Dims()
 	_, units := e.start.Dims()

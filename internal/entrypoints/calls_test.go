@@ -206,6 +206,9 @@ func cascadeCalls() []call {
 	return []call{
 		of(cascade.BinaryGaussian, normals(4, 2)),
 		of(cascade.FitExponent, []float64{1, 2, 4}, []ebm.Estimate{{Value: 1, StdErr: 1}, {Value: 2, StdErr: 1}, {Value: 3, StdErr: 1}}),
+		of(cascade.FitCritical, passages()),
+		of(cascade.Prepare, bits, rbm.TrainSettings{Hidden: 2}, monitoring),
+		of(must(cascade.NewMonitor(bits, monitoring)).CheckLayered, 1, must(dbm.NewLayered(dbm.LayeredParameters{Weights: []mat.Matrix{normals(4, 2)}}))),
 		of(cascade.GrowthRates, machine, bits, 1),
 		of(cascade.SmallStart, bits, 2, 0.01, 0),
 		of(cascade.NewHopfield, pattern, []float64{1, 1, 1, -1}, 1.5),
@@ -397,4 +400,17 @@ func figureCalls(t *testing.T) []call {
 		of(figure.Training, []ebm.Report{{Flip: 0.1}}, nil, nil),
 		of(save, figure.Page{Width: 120, Height: 120}).named("figure.Page"),
 	}
+}
+
+// passages lie on the scaling curve, with the critical value 4.
+func passages() (all []cascade.Passage) {
+	for _, root := range []float64{4, 8, 16} {
+		p := cascade.Passage{Size: root * root}
+		for _, w := range []float64{3, 4, 5} {
+			phi, _ := cascade.Scaling(root * (w*w/16 - 1))
+			p.Records = append(p.Records, cascade.Record{SingularValues: []float64{w}, Modes: []cascade.Fluctuation{{Chi: ebm.Estimate{Value: root * phi}}}})
+		}
+		all = append(all, p)
+	}
+	return all
 }

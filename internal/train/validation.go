@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// A tenth of the rows is held out, up to mostHeldOut. Fewer than fewestHeldOut
-	// would say too little to be worth their loss to training.
-	fewestHeldOut, mostHeldOut = 10, 1000
+	// A tenth of the rows is held out, up to mostHeldOut. Small data give up to a fifth,
+	// so as to have enoughHeldOut. Fewer than fewestHeldOut would say too little.
+	fewestHeldOut, enoughHeldOut, mostHeldOut = 4, 20, 1000
 	// The first cycle is a fifteenth of the length in the Config, so that four make that
 	// length, but has at least shortestCycle updates.
 	firstCycles, shortestCycle = 15, 100
@@ -51,10 +51,10 @@ type Validator struct {
 
 // HoldOut chooses validation rows among n, in rising order. It returns nil if n is too small.
 func HoldOut(n int, seed uint64) []int {
-	if n/10 < fewestHeldOut {
+	if n/5 < fewestHeldOut {
 		return nil
 	}
-	return slices.Sorted(slices.Values(stream.New(seed, "validation rows").Rand().Perm(n)[:min(n/10, mostHeldOut)]))
+	return slices.Sorted(slices.Values(stream.New(seed, "validation rows").Rand().Perm(n)[:min(max(n/10, min(n/5, enoughHeldOut)), mostHeldOut)]))
 }
 
 // validation is what a run has learned from its validator.

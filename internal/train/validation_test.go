@@ -36,7 +36,7 @@ func TestValidationSetsTheLengthAndKeepsTheBest(t *testing.T) {
 				last  ebm.Progress
 			)
 			heldOut := HoldOut(100, 1)
-			require.Len(t, heldOut, 10)
+			require.Len(t, heldOut, 20)
 			l, err := New(mat.NewDense(100, 1, nil), Config{Updates: 1000, BatchSize: 10, Optimizer: optim.SGD{}, Rate: optim.Linear(1, 0),
 				Observer: func(r ebm.Report) { last = r.Progress }})
 			require.NoError(t, err)
@@ -74,7 +74,7 @@ func TestValidationSetsTheLengthAndKeepsTheBest(t *testing.T) {
 }
 
 func TestHoldOutTakesATenthWithinLimits(t *testing.T) {
-	for n, want := range map[int]int{99: 0, 100: 10, 305: 30, 60_000: 1000} {
+	for n, want := range map[int]int{19: 0, 20: 4, 150: 20, 305: 30, 60_000: 1000} {
 		assert.Len(t, HoldOut(n, 1), want)
 	}
 }

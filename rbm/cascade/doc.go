@@ -31,16 +31,17 @@
 // [Transition], and can raise the number of sweeps near one. Its [History] can be
 // saved beside the model.
 //
-// The modes emerge furthest apart with [SmallStart] as the trainer's Start, plain
-// SGD at a constant rate, and a CenterRate of 1. [GrowthRates] says what rate is
-// small enough.
+// [Prepare] sets up a run in which the modes emerge well apart, for any kinds of unit:
+// very small first weights, and plain SGD at a constant rate that suits the data.
+// [Monitor.CheckLayered] watches a layered deep Boltzmann machine.
 //
 // # Studying one model
 //
 // [Analyze] gives the spectrum of a model, [Measure] its fluctuations along any
 // directions, and [Hysteresis] the loop that marks a split. For finite-size
 // scaling, [Spectrum.Collapse] puts models of different sizes on the curve of
-// [Scaling], and [FitExponent] finds how an observable grows with size.
+// [Scaling], [FitCritical] fits the critical singular value to such a collapse, and
+// [FitExponent] finds how an observable grows with size.
 //
 // # Theory to compare with
 //

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -19,8 +20,8 @@ import (
 
 // HysteresisSettings configures [Hysteresis]. The zero value works.
 type HysteresisSettings struct {
-	// MaxField is the field at both ends; 0 means 0.4. It must be strong enough to
-	// close the loop.
+	// MaxField is the field at both ends; only one that is strong enough closes the
+	// loop. With 0 it is 0.4, doubled up to 6 times until it turns the chains over both ways.
 	MaxField float64
 	// Steps is the number of equal steps each way; 0 means 40.
 	Steps int
@@ -67,13 +68,18 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	if len(direction) == 0 {
 		return nil, errors.New("the direction is empty")
 	}
-	s.MaxField, s.Steps, s.Chains = cmp.Or(s.MaxField, 0.4), cmp.Or(s.Steps, 40), cmp.Or(s.Chains, 100)
+	s.Steps, s.Chains, s.Sweeps, s.Warmup = cmp.Or(s.Steps, 40), cmp.Or(s.Chains, 100), cmp.Or(s.Sweeps, 10), cmp.Or(s.Warmup, 200)
 	along, err := newProjector(m, mat.NewDense(1, len(direction), direction))
 	if err != nil {
 		return nil, err
 	}
+	if s.MaxField == 0 {
+		if s.MaxField, err = closingField(ctx, m, along, s); err != nil {
+			return nil, err
+		}
+	}
 	sweepAt := chainsInField(ctx, m, along, s)
-	if _, err := sweepAt(s.MaxField, cmp.Or(s.Warmup, 200)); err != nil {
+	if _, err := sweepAt(s.MaxField, s.Warmup); err != nil {
 		return nil, err
 	}
 
@@ -91,7 +97,7 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 		if i == 0 || i == s.Steps {
 			width /= 2
 		}
-		magnetizations, err := sweepAt(loop.Fields[i], cmp.Or(s.Sweeps, 10))
+		magnetizations, err := sweepAt(loop.Fields[i], s.Sweeps)
 		if err != nil {
 			return nil, err
 		}
@@ -101,6 +107,38 @@ func hysteresis(ctx context.Context, m *rbm.Model, direction []float64, s Hyster
 	}
 	loop.Area = logspace.Mean(areas)
 	return loop, nil
+}
+
+// closingField returns a field that leaves chains no memory, within the sweeps of one step:
+// those from the opposite field then agree with those that have always been in this one.
+func closingField(ctx context.Context, m *rbm.Model, along *projector, s HysteresisSettings) (float64, error) {
+	const first, last = 0.4, 0.4 * 64
+	s.Chains = max(s.Chains, 16)
+	for field := first; field <= last; field *= 2 {
+		var settled, reversed [2]ebm.Estimate
+		for side, h := range []float64{field, -field} {
+			sweepAt := chainsInField(ctx, m, along, s)
+			before, err := sweepAt(h, s.Warmup)
+			if err != nil {
+				return 0, err
+			}
+			after, err := sweepAt(-h, max(s.Sweeps, 5))
+			if err != nil {
+				return 0, err
+			}
+			settled[side], reversed[1-side] = logspace.Mean(before), logspace.Mean(after)
+		}
+		agree := func(a, b ebm.Estimate) bool {
+			return math.Abs(a.Value-b.Value) <= 4*math.Hypot(a.StdErr, b.StdErr)+0.01*math.Abs(settled[0].Value-settled[1].Value)
+		}
+		if agree(settled[0], reversed[0]) && agree(settled[1], reversed[1]) {
+			return field, nil
+		}
+	}
+	return 0, &ebm.UnreliableError{
+		Quantity: "a closed loop", Cause: fmt.Sprintf("a field of %g does not turn the chains over", last),
+		Remedy: "drive the model along one of its own modes, or set MaxField",
+	}
 }
 
 // chainsInField returns a function that sweeps chains in a field, and gives their

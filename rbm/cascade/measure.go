@@ -60,11 +60,30 @@ type Measurement struct {
 // Past a transition the chains no longer cross between the lumps, whose weights
 // are then those of the start. RelaxationTime shows when that has happened.
 func Measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
-	result, err := measure(ctx, m, directions, s)
+	result, err := measure(ctx, m, subjectOf(m), directions, s)
 	return result, wrap(err)
 }
 
-func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
+// subject is the model whose chains are run. Its states begin with the visible variables.
+type subject struct {
+	model interface {
+		ebm.Energy
+		ebm.Kernel
+	}
+	// kept is the number of a state's first values that a later measurement starts from.
+	kept int
+}
+
+func subjectOf(m *rbm.Model) subject {
+	if m == nil {
+		return subject{}
+	}
+	visible, _ := m.Dims()
+	return subject{m, visible}
+}
+
+// measure takes the visible layer from m.
+func measure(ctx context.Context, m *rbm.Model, of subject, directions mat.Matrix, s MeasureSettings) (*Measurement, error) {
 	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
 		return nil, err
 	}
@@ -76,7 +95,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	if err := cmp.Or(valid.AtMost("Sweeps", s.Sweeps, 1<<24), valid.Size("directions × Chains × Sweeps", len(along.directions), s.Chains, s.Sweeps)); err != nil {
 		return nil, err
 	}
-	chains, err := warmChains(ctx, m, s)
+	chains, err := warmChains(ctx, of, along.visible.Variables, s)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +105,8 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 	for k := range traces {
 		traces[k] = trace{mat.NewDense(s.Chains, s.Sweeps+1, nil)}
 	}
-	result := &Measurement{Visible: mat.NewDense(s.Chains, along.visible.Variables, nil)}
-	state, beta := make([]float64, m.Dim()), slices.Repeat([]float64{1}, s.Chains)
+	result := &Measurement{Visible: mat.NewDense(s.Chains, of.kept, nil)}
+	state, beta := make([]float64, of.model.Dim()), slices.Repeat([]float64{1}, s.Chains)
 	for sweep := range s.Sweeps + 1 {
 		if sweep > 0 {
 			if err := cmp.Or(ctx.Err(), chains.Sweep(nil, beta, 1)); err != nil {
@@ -101,7 +120,7 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 				traces[k].Set(chain, sweep, projection)
 			}
 			if sweep == s.Sweeps {
-				result.Visible.SetRow(chain, state[:along.visible.Variables])
+				result.Visible.SetRow(chain, state[:of.kept])
 			}
 		}
 	}
@@ -113,13 +132,13 @@ func measure(ctx context.Context, m *rbm.Model, directions mat.Matrix, s Measure
 
 // warmChains does not use the model's Sample, whose path from a base rate can
 // favour one of two equal lumps. A path in temperature keeps every symmetry.
-func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings) (ebm.Chains, error) {
-	chains, err := m.NewChains(m, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
+func warmChains(ctx context.Context, of subject, visible int, s MeasureSettings) (ebm.Chains, error) {
+	chains, err := of.model.NewChains(of.model, ebm.Streams{Seed: s.Seed, N: s.Chains, Workers: s.Workers})
 	if err != nil {
 		return nil, err
 	}
 	if !valid.IsNil(s.Start) {
-		if err := setVisible(chains, m, s.Start); err != nil {
+		if err := setVisible(chains, of, visible, s.Start); err != nil {
 			return nil, err
 		}
 	}
@@ -137,16 +156,15 @@ func warmChains(ctx context.Context, m *rbm.Model, s MeasureSettings) (ebm.Chain
 }
 
 // setVisible leaves the hidden states, which a sweep draws first.
-func setVisible(chains ebm.Chains, m *rbm.Model, start mat.Matrix) error {
-	visible, _ := m.Dims()
+func setVisible(chains ebm.Chains, of subject, visible int, start mat.Matrix) error {
 	n, columns := start.Dims()
-	if n == 0 || columns != visible {
+	if n == 0 || columns != visible && columns != of.kept {
 		return fmt.Errorf("the setting Start is %d × %d, and needs rows of %d values", n, columns, visible)
 	}
-	state := make([]float64, m.Dim())
+	state := make([]float64, of.model.Dim())
 	for i := range chains.Len() {
 		chains.State(state, i)
-		rows.Copy(state[:visible], start, i%n)
+		rows.Copy(state[:columns], start, i%n)
 		if err := chains.SetState(i, state); err != nil {
 			return fmt.Errorf("the setting Start: %w", err)
 		}

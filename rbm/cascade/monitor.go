@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -22,7 +23,8 @@ type MonitorSettings struct {
 	// Modes is the number to watch; 0 means 5. It is cut down to the number of
 	// units of the smaller layer.
 	Modes int
-	// Every is the number of updates between checks; 0 means 50.
+	// Every is the number of updates between checks. 0 means 50, with more checks in the
+	// first 200 updates, so that no transition is reported over a quarter late.
 	Every int
 
 	// Chains, Warmup and Sweeps are as in [MeasureSettings], for each check. These
@@ -63,6 +65,8 @@ type MonitorSettings struct {
 type Monitor struct {
 	settings MonitorSettings
 	data     mat.Matrix
+	// checksEarly is set if Every was left to its default.
+	checksEarly bool
 
 	// Made from the data when the first model shows how they are coded.
 	tracker    *tracker
@@ -91,10 +95,11 @@ func NewMonitor(data mat.Matrix, s MonitorSettings) (*Monitor, error) {
 	if err := cmp.Or(valid.NotNegativeFields(s), checkChains(s.Chains)); err != nil {
 		return nil, wrap(err)
 	}
+	checksEarly := s.Every == 0
 	s.Modes, s.Every = cmp.Or(s.Modes, defaultModes), cmp.Or(s.Every, 50)
 	s.Chains, s.Warmup, s.Sweeps = cmp.Or(s.Chains, defaultChains), cmp.Or(s.Warmup, defaultWarmup), cmp.Or(s.Sweeps, defaultSweeps)
 	s.Tolerance, s.MaxIterations = cmp.Or(s.Tolerance, 0.01), cmp.Or(s.MaxIterations, 30)
-	return &Monitor{settings: s, data: data}, nil
+	return &Monitor{settings: s, data: data, checksEarly: checksEarly}, nil
 }
 
 // AfterUpdate implements [rbm.Hook].
@@ -108,7 +113,9 @@ func (m *Monitor) AfterUpdate(t *rbm.Trainer) error {
 		}
 	}
 	update := t.Progress().Done
-	if update%m.settings.Every != 0 {
+	// The early checks are at the numbers with three significant bits.
+	early := m.checksEarly && update < 200 && bits.Len(uint(update))-bits.TrailingZeros(uint(update)) <= 3
+	if update%m.settings.Every != 0 && !early {
 		return nil
 	}
 	record, err := m.Check(context.Background(), update, t.Model())
@@ -123,6 +130,11 @@ func (m *Monitor) AfterUpdate(t *rbm.Trainer) error {
 // that training starts from. Updates must rise from call to call. After an error
 // the history is as it was.
 func (m *Monitor) Check(ctx context.Context, update int, model *rbm.Model) (Record, error) {
+	return m.check(ctx, update, model, subjectOf(model))
+}
+
+// check takes the spectrum from model, and the fluctuations from the subject.
+func (m *Monitor) check(ctx context.Context, update int, model *rbm.Model, of subject) (Record, error) {
 	if err := m.checkNext(update, model); err != nil {
 		return Record{}, wrap(err)
 	}
@@ -136,9 +148,9 @@ func (m *Monitor) Check(ctx context.Context, update int, model *rbm.Model) (Reco
 	}
 	r.Overlaps, r.SubspaceOverlap = align(spectrum.directions, m.components.basis)
 	if !m.settings.NoChains {
-		measured, err := Measure(ctx, model, spectrum.directions, m.measureSettings(update))
+		measured, err := measure(ctx, model, of, spectrum.directions, m.measureSettings(update))
 		if err != nil {
-			return Record{}, err
+			return Record{}, wrap(err)
 		}
 		r.Modes, m.chains = measured.Modes, measured.Visible
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -180,23 +181,37 @@ func GrowthRates(start *rbm.Model, data mat.Matrix, modes int) ([]float64, error
 	if err != nil {
 		return nil, wrap(err)
 	}
-	hidden, err := hiddenVariances(start, data)
+	rates, err := p.growthRates(start, modes, false)
+	return rates, wrap(err)
+}
+
+// growthRates can measure Gaussian units in their scales, as the centred trainer does.
+func (p *profile) growthRates(start *rbm.Model, modes int, standardized bool) ([]float64, error) {
+	hidden, err := hiddenVariances(start, p.data)
 	if err != nil {
-		return nil, wrap(err)
+		return nil, err
+	}
+	visible, factors := independentUnits(p.visible, p.mean), slices.Repeat([]float64{1}, p.units)
+	for segment := range p.visible.Affine() {
+		for u := segment.FirstUnit; u < segment.EndUnit() && standardized; u++ {
+			factors[u], visible.diagonal[u] = 1/math.Sqrt(visible.diagonal[u]), 1
+		}
 	}
 	// The shift makes C − D_v positive semi-definite.
-	visible := independentUnits(p.visible, p.mean)
 	shift, image := floats.Max(visible.diagonal), make([]float64, p.units)
 	pairs, err := leading(func(dst, src *mat.Dense) {
-		p.covariance(dst, src)
+		var scaled mat.Dense
+		scaled.Apply(func(_, u int, x float64) float64 { return x * factors[u] }, src)
+		p.covariance(dst, &scaled)
 		for k := range dst.RawMatrix().Rows {
+			floats.Mul(dst.RawRowView(k), factors)
 			visible.times(image, src.RawRowView(k))
 			floats.Sub(dst.RawRowView(k), image)
 			floats.AddScaled(dst.RawRowView(k), shift, src.RawRowView(k))
 		}
 	}, randomBasis(modes, p.units), modes, dataTolerance, dataIterations)
 	if err != nil {
-		return nil, wrap(err)
+		return nil, err
 	}
 	floats.AddConst(-shift, pairs.values)
 	floats.Scale(floats.Sum(hidden)/float64(len(hidden)), pairs.values)

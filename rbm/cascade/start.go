@@ -37,7 +37,8 @@ func BinaryGaussian(weights mat.Matrix) (*rbm.Model, error) {
 // SmallStart returns a model of {0,1} units to start training from: independent
 // visible units with the means of data, hidden biases of 0, and normal weights
 // of the given standard deviation (0 means 10⁻⁴). That is far smaller than the
-// trainer's own start, so the modes emerge well apart.
+// trainer's own start, so the modes emerge well apart. [Prepare] makes such a start
+// for any kinds of unit, with the rest of the run.
 func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*rbm.Model, error) {
 	if valid.IsNil(data) {
 		return nil, errors.New("cascade: the data are nil")
@@ -59,7 +60,7 @@ func SmallStart(data mat.Matrix, hidden int, deviation float64, seed uint64) (*r
 	}
 	means, err := layer.DataMeans(context.Background(), data, nil)
 	if err != nil {
-		return nil, wrap(err)
+		return nil, fmt.Errorf("cascade: %w; for other kinds of unit, call Prepare", err)
 	}
 	// A constant column would get an infinite bias.
 	const rarest = 1e-4

@@ -285,7 +285,7 @@ func TestClaimCascadeOnMNIST(t *testing.T) {
 
 	_, history := watch(t, data, rbm.TrainSettings{
 		Start: start, CenterRate: 1, Method: rbm.PCD{Sweeps: 10}, Rate: optim.Constant(0.01), BatchSize: 250, Updates: 700, Seed: 1,
-	}, cascade.MonitorSettings{Chains: 256})
+	}, cascade.MonitorSettings{Every: 50, Chains: 256})
 	assert.InEpsilonSlice(t, []float64{5.679, 4.095, 3.486, 3.072, 2.718}, history.Variances, 1e-3)
 	ordered, _ := history.First(cascade.Ordered, 0)
 	assert.InDelta(t, 625, ordered, 75)

@@ -20,7 +20,7 @@ import (
 const (
 	invarianceTolerance = 1e-8
 	// The search makes this many attempts, in models of at most this many parameters.
-	searches, maxSearchedDim = 120, 64
+	searches, maxSearchedDim = 120, 128
 	// Two parameter vectors predict alike if no log-likelihood differs by more than this.
 	samePrediction = 1e-7
 )
@@ -36,7 +36,9 @@ var ErrNotInvariant = errors.New("bayes: the observable is not invariant")
 // squares until the log-likelihoods match, which leaves it displaced along any direction
 // that changes no prediction. It does the same for rows with some parameters set to 0,
 // as a singular model has more such directions where a unit or a component is unused.
-// The search needs more distinct data than parameters, and at most 64 parameters.
+// A full search needs more distinct data than parameters. With fewer it can judge only the
+// points at which the model is degenerate, and at least one symmetry must be given. For a
+// model of over 128 parameters the result is an [ebm.UnreliableError].
 //
 // Each of the optional symmetries changes a parameter vector in place, and is applied
 // to every row. It may change f by 10⁻⁸ (relative, or absolute below 1). One that
@@ -47,21 +49,30 @@ func CheckInvariant(m Pointwise, f func(theta []float64) float64, draws mat.Matr
 	}
 	var thetas [][]float64
 	err := eachDraw(m, draws, func(row int, theta []float64) error {
-		thetas = append(thetas, slices.Clone(theta))
+		if thetas = append(thetas, slices.Clone(theta)); math.IsNaN(f(theta)) {
+			return fmt.Errorf("bayes: the observable is NaN at draw %d", row)
+		}
 		return checkSymmetries(m, f, row, theta, symmetries)
 	})
 	if err != nil {
 		return err
 	}
 	rng := stream.New(0, "invariance").Rand()
-	data := distinctData(m, thetas[0], rng)
-	switch {
-	case len(data) > m.Dim() && m.Dim() <= maxSearchedDim:
-		return searchLevelSets(m, f, thetas, data, rng)
-	case len(symmetries) == 0:
-		return fmt.Errorf("bayes: %d parameters and %d distinct data allow no search for equal predictions; give at least one symmetry", m.Dim(), len(data))
+	if m.Dim() > maxSearchedDim {
+		return fmt.Errorf("bayes: %w", &ebm.UnreliableError{
+			Quantity: "a verdict on invariance", Remedy: "check it on a smaller model of the same kind",
+			Cause: fmt.Sprintf("no listed symmetry changes the observable, but the model has %d parameters and the search takes at most %d", m.Dim(), maxSearchedDim),
+		})
 	}
-	return nil
+	// At a special point, such as 0, different data have one likelihood.
+	data := distinctData(m, thetas[0], rng)
+	if moved := distinctData(m, jitter(thetas[0], 0.01, rng), rng); len(moved) > len(data) {
+		data = moved
+	}
+	if len(data) <= m.Dim() && len(symmetries) == 0 {
+		return fmt.Errorf("bayes: %d parameters and %d distinct data allow no full search for equal predictions; give more data, or at least one symmetry", m.Dim(), len(data))
+	}
+	return searchLevelSets(m, f, thetas, data, rng)
 }
 
 func checkSymmetries(m Pointwise, f func([]float64) float64, row int, theta []float64, symmetries []func([]float64)) error {
@@ -118,7 +129,7 @@ func searchLevelSets(m Pointwise, f func([]float64) float64, thetas [][]float64,
 	for attempt := range searches {
 		target := slices.Clone(thetas[attempt%len(thetas)])
 		for j := range target {
-			if rng.Float64() < float64(attempt%3)/4 {
+			if rng.Float64() < [...]float64{0, 0.25, 0.5, 0.95}[attempt%4] {
 				target[j] = 0
 			}
 		}
@@ -127,7 +138,9 @@ func searchLevelSets(m Pointwise, f func([]float64) float64, thetas [][]float64,
 		if twin == nil {
 			continue
 		}
-		matched = true
+		if matched = true; len(data) <= m.Dim() && !(hasSpareData(m, data, target, 1e-8) && hasSpareData(m, data, twin, 1e-4)) {
+			continue // Other data might tell the two apart.
+		}
 		// The match is not exact, so the difference must dwarf what a tiny move does to f.
 		a, b, wobble := f(target), f(twin), 0.0
 		for _, theta := range [][]float64{target, twin} {
@@ -135,27 +148,41 @@ func searchLevelSets(m Pointwise, f func([]float64) float64, thetas [][]float64,
 				wobble += math.Abs(f(near) - f(theta))
 			}
 		}
-		if math.Abs(a-b) > 300*wobble+1e-4*(math.Abs(a)+math.Abs(b))+0.01*math.Abs(f(start)-a) {
+		if math.Abs(a-b) > 300*wobble+1e-4*(math.Abs(a)+math.Abs(b))+0.01*max(math.Abs(f(start)-a), math.Abs(f(thetas[attempt%len(thetas)])-a)) {
 			return fmt.Errorf("%w: it is %g in %s and %g in %s, which give every datum the same log-likelihood",
 				ErrNotInvariant, a, valid.FormatState(target), b, valid.FormatState(twin))
 		}
 	}
-	if !matched {
+	if !matched && len(data) > m.Dim() {
 		return errors.New("bayes: no search found its way back to the predictions of a draw; the likelihood must be smooth, and the draws within the prior's support")
 	}
 	return nil
+}
+
+// hasSpareData reports whether the gradients of the data's log-likelihoods are linearly
+// dependent at theta. It is then the model that limits their rank, and not their number.
+func hasSpareData(m Pointwise, data []int, theta []float64, tolerance float64) bool {
+	jacobian := mat.NewDense(len(data), len(theta), nil)
+	fd.Jacobian(jacobian, residualsOf(m, data, make([]float64, m.Len())), theta, &fd.JacobianSettings{Formula: fd.Central})
+	var svd mat.SVD
+	return valid.Finite(mat.Sum(jacobian)) && svd.Factorize(jacobian, mat.SVDNone) && svd.Rank(tolerance) < len(data)
+}
+
+// residualsOf returns the function that subtracts want from the log-likelihoods of the data.
+func residualsOf(m Pointwise, data []int, want []float64) func(dst, theta []float64) {
+	return func(dst, theta []float64) {
+		ll := logLikelihoodsAt(m, theta)
+		for k, i := range data {
+			dst[k] = ll[i] - want[i]
+		}
+	}
 }
 
 // matchPredictions moves theta by the Levenberg–Marquardt method, on the listed data,
 // until all log-likelihoods are as wanted. It returns nil if it does not get there.
 func matchPredictions(m Pointwise, data []int, want, theta []float64) []float64 {
 	const iterations = 100
-	residuals := func(dst, theta []float64) {
-		ll := logLikelihoodsAt(m, theta)
-		for k, i := range data {
-			dst[k] = ll[i] - want[i]
-		}
-	}
+	residuals := residualsOf(m, data, want)
 	now, next := make([]float64, len(data)), make([]float64, len(data))
 	residuals(now, theta)
 	jacobian, damping := mat.NewDense(len(data), len(theta), nil), 1.0

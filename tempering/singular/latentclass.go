@@ -23,12 +23,13 @@ import (
 // class. With more classes than the truth needs it is singular: a spare class may have
 // no weight, or copy another.
 //
-// Equal rows are evaluated once. The data of the posterior are the rows in sorted
-// order, so two models of the same rows can be given to [bayes.Compare].
+// Equal rows are evaluated once.
 type LatentClass struct {
 	*bayes.Posterior
 	classes, items int
 	patterns       [][]float64
+	// patternOf has the place in patterns of each row of the data.
+	patternOf []int
 }
 
 // NewLatentClass returns the posterior of the model with K = classes, given rows x of
@@ -61,6 +62,10 @@ func NewLatentClass(x mat.Matrix, classes int, s Settings) (*LatentClass, error)
 		}
 		counts[len(counts)-1]++
 	}
+	for i := range n {
+		k, _ := slices.BinarySearchFunc(m.patterns, data.RawRowView(i), slices.Compare)
+		m.patternOf = append(m.patternOf, k)
+	}
 	m.Posterior, err = bayes.NewPosterior(bayes.Model{
 		Dim: prior.dim, Len: len(counts), Counts: counts,
 		LogPrior: prior.LogBase, PriorGrad: prior.priorGrad,
@@ -68,6 +73,16 @@ func NewLatentClass(x mat.Matrix, classes int, s Settings) (*LatentClass, error)
 		LogLikelihoods: m.logLikelihoods, LikelihoodsGrad: m.likelihoodsGrad,
 	})
 	return m, err
+}
+
+// LogLikelihoods implements [bayes.Pointwise], in the order of the rows. So the model can
+// be paired with any other of the same rows in [bayes.Compare].
+func (m *LatentClass) LogLikelihoods(dst, theta []float64) {
+	distinct := make([]float64, len(m.patterns))
+	m.logLikelihoods(distinct, theta)
+	for row, k := range m.patternOf {
+		dst[row] = distinct[k]
+	}
 }
 
 // logits returns those of the items in class k.

@@ -3,6 +3,7 @@ package singular
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -126,8 +127,10 @@ func TestOrderParametersAreInvariant(t *testing.T) {
 
 	network := must(NewNetwork(random(rng, 5, 1), random(rng, 5, 1), 2, Settings{}))
 	swap := func(p []float64) { p[0], p[1], p[2], p[3], p[4], p[5] = p[1], p[0], p[3], p[2], p[5], p[4] }
-	assert.NoError(t, bayes.CheckInvariant(network, network.EffectiveUnits, random(rng, 5, 6), mirror, swap))
-	// The documented exception: two half units predict as one whole unit does.
+	draws = random(rng, 5, 6)
+	assert.NoError(t, bayes.CheckInvariant(network, network.PredictiveUnits, draws, mirror, swap))
+	assert.ErrorIs(t, bayes.CheckInvariant(network, network.EffectiveUnits, draws, mirror, swap), bayes.ErrNotInvariant, "the search finds what the list leaves out")
+	// Two half units predict as one whole unit does.
 	halve := func(p []float64) { p[0], p[1] = p[0]/2, p[0]/2 }
 	oneUnit := mat.NewDense(1, 6, []float64{1, 0, 2, 2, 0.5, 0.5})
 	assert.ErrorIs(t, bayes.CheckInvariant(network, network.EffectiveUnits, oneUnit, halve), bayes.ErrNotInvariant)
@@ -188,6 +191,25 @@ func TestLatentClassAgainstEnumeration(t *testing.T) {
 		squares += math.Pow(stat.Correlation(mat.Col(nil, j, x), mat.Col(nil, (j+1)%3, x), p), 2)
 	}
 	reference.Near(t, math.Sqrt(squares/3), m.Dependence(theta))
+}
+
+func TestLatentClassKeepsTheOrderOfItsRows(t *testing.T) {
+	x := mat.NewDense(4, 2, []float64{1, 1, 0, 0, 1, 1, 0, 1})
+	got := make([]float64, 4)
+	must(NewLatentClass(x, 1, Settings{})).LogLikelihoods(got, []float64{0, math.Log(3), 0})
+	assert.InDeltaSlice(t, []float64{math.Log(3.0 / 8), math.Log(1.0 / 8), math.Log(3.0 / 8), math.Log(1.0 / 8)}, got, 1e-12)
+}
+
+// Three items have 8 patterns, and two classes have 8 parameters.
+func TestInvarianceIsSearchedWithFewDistinctData(t *testing.T) {
+	x := mat.NewDense(8, 3, nil)
+	x.Apply(func(i, j int, _ float64) float64 { return float64(i >> j & 1) }, x)
+	m := must(NewLatentClass(x, 2, Settings{}))
+	swap := func(p []float64) { copy(p, slices.Concat(p[1:2], p[:1], p[5:], p[2:5])) }
+	draws := random(rand.New(rand.NewPCG(1, 1)), 5, m.Dim())
+	assert.NoError(t, bayes.CheckInvariant(m, m.Dependence, draws, swap))
+	assert.ErrorIs(t, bayes.CheckInvariant(m, func(p []float64) float64 { return math.Abs(p[0] - p[1]) }, draws, swap), bayes.ErrNotInvariant)
+	assert.ErrorContains(t, bayes.CheckInvariant(m, func([]float64) float64 { return math.NaN() }, draws), "NaN")
 }
 
 func TestBadInput(t *testing.T) {

@@ -14,32 +14,36 @@ import (
 const (
 	// validationBatch bounds the memory of a check.
 	validationBatch = 256
-	// A check scales the weights by shrinkage, up to mostShrinkings times.
-	shrinkage, mostShrinkings = 0.8, 12
+	// A check scales the weights, and then τ, by these factors up to mostShrinkings times.
+	weightShrinkage, tauShrinkage, mostShrinkings = 0.8, 0.95, 12
 )
 
 // Validator scores the model by the loss of training, on masks that never change.
 //
 // On a small data set much of the weights is noise, which makes predictions too sure. So
-// a check shrinks a copy of the weights for as long as that does not raise the loss, and
-// the snapshot is of that copy.
+// a check shrinks a copy of the weights, and then of τ, for as long as that does not raise
+// the loss, and the snapshot is of that copy.
 func (t *Trainer) Validator(v meanfield.ValidationRows) *train.Validator {
 	masker, best := newMasker(v.Evidence, t.masker.settings), t.Model
 	return &train.Validator{
 		Loss: func(ctx context.Context) (float64, error) {
 			best = t.Model
 			least, err := t.validationLoss(ctx, best, masker, v)
-			for i := 0; i < mostShrinkings && err == nil; i++ {
-				p := best.Params.Clone()
-				floats.Scale(shrinkage, p.Weights)
-				shrunk := NewModel(best.Layout, p, t.workers)
-				// While all weights are clipped, shrinking changes only the rounding.
-				loss, err := t.validationLoss(ctx, shrunk, masker, v)
-				if err != nil || loss > least*(1+1e-5) {
-					return least, err
+			shrink := func(factor float64, part func(p Parameters) []float64) {
+				for i := 0; i < mostShrinkings && err == nil; i++ {
+					p := best.Params.Clone()
+					floats.Scale(factor, part(p))
+					shrunk := NewModel(best.Layout, p, t.workers)
+					// While all weights are clipped, shrinking changes only the rounding.
+					var loss float64
+					if loss, err = t.validationLoss(ctx, shrunk, masker, v); loss > least*(1+1e-5) || err != nil {
+						return
+					}
+					least, best = loss, shrunk
 				}
-				least, best = loss, shrunk
 			}
+			shrink(weightShrinkage, func(p Parameters) []float64 { return p.Weights })
+			shrink(tauShrinkage, func(p Parameters) []float64 { return p.Tau })
 			return least, err
 		},
 		Snapshot: func() []float64 { return slices.Concat(best.Params.Weights, best.Params.Bias, best.Params.Tau) },
