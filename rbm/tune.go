@@ -39,8 +39,9 @@ type Round struct {
 const (
 	firstRound  = 1000 // updates
 	roundGrowth = 1.6
-	// Rounds longer than this start at a lower learning rate.
-	fullRateRound = 4000
+	// Rounds longer than this start at a lower learning rate. From the first of them on, the
+	// default method makes lateSweeps, since the weights have grown and the chains have slowed.
+	fullRateRound, lateSweeps = 4000, 12
 	// A penalty rises from 0 over this share of a round. At full strength it would keep
 	// a unit with small weights from ever growing.
 	rampShare = 0.15
@@ -67,9 +68,10 @@ var penaltyMoves = []float64{0.4, 1, 1.6}
 //
 //   - The penalty, if none is set. L1 starts near the noise of the gradient, which
 //     falls as the root of the number of rows, and is lowered as long as that helps.
-//   - The size, if Hidden is 0. Training has 4 hidden units for each binary variable,
-//     from 16 to 500, and the model keeps those to which the penalty has left weights.
+//   - The size, if Hidden is 0. Training has 4 hidden units for each binary variable, but
+//     at most one for 4 rows, and from 16 to 500. The model keeps those to which the penalty has left weights.
 //   - The optimiser, which is Adam if Optimizer and Rate are nil. A Rate applies to each round.
+//   - The sweeps, if Method is nil: 5 at first, and 12 once a round has over 4,000 updates.
 //
 // Hooks and [PTT] follow one unbroken run, and are refused. If Tune is cancelled or
 // diverges, it returns the best model so far with the error.
@@ -229,6 +231,9 @@ func (u *tuner) round(ctx context.Context, length int, penalty, slowdown float64
 		t.parametersChanged()
 	}
 	u.start, u.length, u.slowdown = t.Progress().Done, length, slowdown*min(1, math.Sqrt(fullRateRound/float64(length)))
+	if _, isDefault := t.settings.Method.(defaultMethod); isDefault && length > fullRateRound {
+		t.sweeps = lateSweeps
+	}
 	for update := range length {
 		if u.tunesPenalty && slowdown == 1 {
 			t.params.SetL1(penalty * min(1, float64(update)/(rampShare*float64(min(length, fullRateRound)))))
