@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 
 // predict writes the effects of the first sequence's mutations, the contacts and the motifs.
 func predict(ctx context.Context, family *dataset.Alignment, weights []float64, summary map[string]any) {
+	debug.SetGCPercent(30) // The models of a long protein are large, and by default the heap grows to twice their size.
 	began := time.Now()
 	ensemble, err := protein.Train(ctx, family, protein.TrainSettings{
 		Models: *models, Hidden: *hidden, Updates: *updates, RowWeights: weights, Seed: *seed, Observer: figure.Progress(os.Stderr, "training"),

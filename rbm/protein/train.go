@@ -46,8 +46,8 @@ var recipes = []rbm.TrainSettings{
 
 const typicalSize, sparseSquaredL1 = 3000, 0.15
 
-// Train fits an ensemble to a family. With default settings that takes one to
-// ten minutes on two cores, for 30 to 1,000 sites.
+// Train fits an ensemble to a family. With default settings that takes from half a
+// minute for 50 sites to seven minutes for 1,000, on two cores with AVX-512.
 //
 // The models take turns between three recipes. The first model has sparse hidden units,
 // through a large SquaredL1 in its [rbm.TrainSettings], and is the one to give to
