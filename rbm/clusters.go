@@ -87,10 +87,27 @@ func (j *jumpSampler) prepare(t *Trainer) (int, error) {
 	rng := key.At(0).Rand()
 	j.follow()
 	t.chains.Seed(key.At(1), 0)
-	t.chains.Hidden.Draw()
-	j.jumper.Jump(t.chains.Population, rng)
-	t.chains.Visible.Draw()
+	tries := 1
+	if t.nearlySettled() {
+		tries = lastJumps
+	}
+	for crossed := 0; tries > 0 && crossed < t.chains.Lanes/8; tries-- {
+		t.chains.Hidden.Draw()
+		crossed += j.jumper.Jump(t.chains.Population, rng)
+		t.chains.Visible.Draw()
+	}
 	return t.sweeps, nil
+}
+
+// The clusters keep the shares that they have when the rate reaches 0, and with many hidden
+// units few jumps are accepted. So in the last updates the chains try up to lastJumps times.
+const lastUpdates, lastJumps = 500, 32
+
+// nearlySettled reports whether the rate is falling so as to reach 0 within lastUpdates.
+func (t *Trainer) nearlySettled() bool {
+	p := t.Progress()
+	now, next := t.settings.Rate(p.Done, p.Total), t.settings.Rate(min(p.Done+1, p.Total), p.Total)
+	return now <= lastUpdates*(now-next)
 }
 
 const dampedTensor = "damped"

@@ -56,11 +56,11 @@ func (j *Jumper) Describe(means [][]float64) {
 	}
 }
 
-// Jump proposes a jump in each chain. The chains are at β = 1, and their visible layer
-// must be drawn next.
-func (j *Jumper) Jump(p *gibbs.Population, rng *rand.Rand) {
+// Jump proposes a jump in each chain, and returns how many went from one mode to another.
+// The chains are at β = 1, and their visible layer must be drawn next.
+func (j *Jumper) Jump(p *gibbs.Population, rng *rand.Rand) (crossed int) {
 	if len(j.units) == 0 {
-		return
+		return p.Lanes // the modes are one
 	}
 	if j.mover == nil || j.mover.Population != p {
 		j.mover = NewMover(p, nil)
@@ -69,23 +69,27 @@ func (j *Jumper) Jump(p *gibbs.Population, rng *rand.Rand) {
 	for k, unit := range j.units {
 		kernel.Unit(j.bits[k*p.Lanes:][:p.Lanes], p.Hidden.State, unit)
 	}
-	logRatios := slices.Clone(j.mover.marginal(true).logNorm)
-	for lane := range logRatios {
-		logRatios[lane] = j.propose(p, lane, rng) - logRatios[lane]
+	logRatios, crosses := slices.Clone(j.mover.marginal(true).logNorm), make([]bool, p.Lanes)
+	for lane, logNorm := range logRatios {
+		logRatios[lane], crosses[lane] = j.propose(p, lane, rng)
+		logRatios[lane] -= logNorm
 		j.change(p, lane, 1)
 	}
 	p.Hidden.Changed()
 	for lane, logNorm := range j.mover.marginal(true).logNorm {
 		if math.Log(rng.Float64()) >= logRatios[lane]+logNorm {
 			j.change(p, lane, -1)
+		} else if crosses[lane] {
+			crossed++
 		}
 	}
 	p.Hidden.Changed()
+	return crossed
 }
 
 // propose fills in a lane's changes, and returns the terms of the log ratio that do not
-// involve the visible layer.
-func (j *Jumper) propose(p *gibbs.Population, lane int, rng *rand.Rand) (logRatio float64) {
+// involve the visible layer, and whether both descriptions are those of modes.
+func (j *Jumper) propose(p *gibbs.Population, lane int, rng *rand.Rand) (logRatio float64, crosses bool) {
 	logs := slices.Clone(j.logAllOff)
 	for mode, logOdds := range j.logOdds {
 		for k, x := range logOdds {
@@ -112,7 +116,7 @@ func (j *Jumper) propose(p *gibbs.Population, lane int, rng *rand.Rand) (logRati
 			logs[mode] += float64(change) * j.logOdds[mode][k]
 		}
 	}
-	return logRatio - floats.LogSumExp(logs)
+	return logRatio - floats.LogSumExp(logs), max(from, to) < len(logs)-2
 }
 
 // change applies a lane's changes, or with the sign −1 takes them back.
