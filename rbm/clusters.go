@@ -52,6 +52,10 @@ type jumpSampler struct {
 	means   [][]float64
 	params  *learn.Parameters
 	damping *learn.Damping
+	// tuned is set under [Tune], which corrects the shares afterwards if crossing, the
+	// running share of chains that change clusters in an update, is low.
+	tuned    bool
+	crossing float64
 }
 
 func newJumpSampler(t *Trainer, pcd pcdSampler) *jumpSampler {
@@ -88,15 +92,53 @@ func (j *jumpSampler) prepare(t *Trainer) (int, error) {
 	j.follow()
 	t.chains.Seed(key.At(1), 0)
 	tries := 1
-	if t.nearlySettled() {
+	if !j.tuned && t.nearlySettled() {
 		tries = lastJumps
 	}
-	for crossed := 0; tries > 0 && crossed < t.chains.Lanes/8; tries-- {
+	crossed := 0
+	for ; tries > 0 && crossed < t.chains.Lanes/8; tries-- {
 		t.chains.Hidden.Draw()
 		crossed += j.jumper.Jump(t.chains.Population, rng)
 		t.chains.Visible.Draw()
 	}
+	j.crossing += (float64(crossed)/float64(t.chains.Lanes) - j.crossing) / lastUpdates
 	return t.sweeps, nil
+}
+
+// balance returns m, a model of this run, with the data's shares of the clusters. It goes by
+// samples, as the trainer's chains have not crossed often enough to set them.
+func (t *Trainer) balance(ctx context.Context, m *Model) (*Model, error) {
+	const enoughCrossing, passes, draws, tolerance = 0.03, 3, 2000, 0.03
+	if j, ok := t.sampler.(*jumpSampler); !ok || j.crossing > enoughCrossing || t.settings.holdsParameters() {
+		return m, nil
+	}
+	for pass := range uint64(passes) {
+		samples, err := m.Sample(ctx, SampleSettings{Chains: draws, Seed: t.settings.Seed + pass, Workers: t.settings.Workers})
+		if err != nil {
+			return m, unlessRefused(err) // The user's own call of Sample will meet that refusal.
+		}
+		variation, tilt := t.clusters.Tilt(t.frame.Data(samples.Visible))
+		if variation < tolerance {
+			break
+		}
+		inside, err := t.frame.Enter(m.core)
+		if err != nil {
+			return m, wrap(err)
+		}
+		visible, hidden, w := inside.Clone()
+		floats.Add(visible.Bias, tilt)
+		if inside, err = inside.Derive(visible, hidden, w); err == nil {
+			inside, err = t.frame.Leave(inside)
+		}
+		if err != nil {
+			return m, wrap(err)
+		}
+		// A small change is predicted well enough to need no check.
+		if m = newModel(inside); variation < 3*tolerance {
+			break
+		}
+	}
+	return m, nil
 }
 
 // The clusters keep the shares that they have when the rate reaches 0, and with many hidden

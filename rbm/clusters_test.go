@@ -94,6 +94,19 @@ func TestClustersOfFewRowsAreNotOverfitted(t *testing.T) {
 	}
 }
 
+func TestBalanceRestoresTheShares(t *testing.T) {
+	points := scattered(10, threeShares, func(rng *rand.Rand) float64 { return 500 + 30*rng.NormFloat64() }, func(x float64, rng *rand.Rand) float64 { return x + 10*rng.NormFloat64() })
+	for kind, c := range map[Kind]clusters{Binary: scatteredOver(threeShares, 0, 1), Gaussian: points} {
+		trainer := must(NewTrainer(c.data, TrainSettings{VisibleKind: kind, Hidden: 3}))
+		m := trainer.Model()
+		hidden := m.Hidden()
+		hidden.Bias[0] -= 3
+		spoiled := must(New(m.Visible(), hidden, m.Weights()))
+		require.Greater(t, sampledVariation(t, c, spoiled, 10_000), 0.08, kind)
+		assert.Less(t, sampledVariation(t, c, must(trainer.balance(t.Context(), spoiled)), 10_000), 0.04, kind)
+	}
+}
+
 func TestClustersFollowRowWeightsAndSurviveMoreTraining(t *testing.T) {
 	c, weights := scatteredOver(threeShares, 0, 1), make([]float64, 1000)
 	shares := c.weights(c.data)

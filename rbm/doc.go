@@ -50,7 +50,8 @@
 //   - a new model starts with one hidden unit for each cluster, fitted by exact likelihood;
 //   - in every update the chains also jump between the clusters, by a Metropolis move on the
 //     hidden layer with the visible one summed out;
-//   - steps along the lines between the clusters are shortened, as are those of the scales.
+//   - steps along the lines between the clusters are shortened, as are those of the scales;
+//   - as the rate runs out the chains try more jumps, so that the shares settle where they should.
 //
 // That needs binary or spin hidden units and centred training, and about doubles the
 // time of an update. Gaussian visible units have one scale for all clusters, and four or

@@ -62,7 +62,8 @@ var penaltyMoves = []float64{0.4, 1, 1.6}
 // of small data. Training goes in rounds, in each of which the learning rate falls to
 // 0. A round starts from the best model so far, and is longer than the last if that
 // made progress. The search ends when progress stops, or at s.MaxUpdates. A last
-// round at a third of the rate trains on all of data.
+// round at a third of the rate trains on all of data. If the data have clusters between which
+// the chains seldom jumped, Tune then samples the model and corrects their shares.
 //
 // Tune also chooses these settings, unless you do:
 //
@@ -87,6 +88,9 @@ func Tune(ctx context.Context, data mat.Matrix, s TrainSettings) (*Tuned, error)
 	}
 	if u.Model == nil {
 		u.Model = u.trainer.Model()
+	}
+	if err == nil {
+		u.Model, err = u.trainer.balance(ctx, u.Model)
 	}
 	return &u.Tuned, err
 }
@@ -171,6 +175,9 @@ func newTuner(ctx context.Context, data mat.Matrix, s TrainSettings) (u *tuner, 
 	s.Updates, s.Validation, s.MaxUpdates = u.budget, nil, 0
 	if u.trainer, err = newTrainer(ctx, data, s); err != nil {
 		return nil, err
+	}
+	if jumps, ok := u.trainer.sampler.(*jumpSampler); ok {
+		jumps.tuned = true
 	}
 	u.judge = j
 	return u, j.prepare(u.trainer, data)
