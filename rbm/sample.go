@@ -54,8 +54,10 @@ type Samples struct {
 // units. Otherwise chains anneal for 1,000 steps and stay at the model for 1,000 to 4,000,
 // with the moves between modes that [Model.AIS] describes. Their means must have stopped
 // drifting and must not depend on their annealing weights, and a search must find no mode
-// that traps a chain. If that fails, the samples are drawn by rejection from the checked
-// annealing of Model.AIS. If that fails too, the chains come with an [ebm.UnreliableError].
+// that traps a chain. If the chains are frozen in distant clusters, the samples come from
+// annealing to each cluster from its own base rate, which also gives its share. If the
+// checks fail, the samples are drawn by rejection from the checked annealing of Model.AIS.
+// If that fails too, the chains come with an [ebm.UnreliableError].
 //
 // If you set Sweeps, failed checks are listed in the result's Warnings. A cancelled run
 // returns the chains as they stand, with the context's error.

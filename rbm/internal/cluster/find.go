@@ -59,6 +59,16 @@ type Set struct {
 // It cuts one half of a sample into cells by k-means, and then joins the closest two
 // until all are well separated in the other half, and few enough for [Set.Start].
 func Find(shape *core.Model, data mat.Matrix, weights []float64, rng *rand.Rand) *Set {
+	return find(shape, data, weights, leastSeparation, shape.Hidden.Units()+1, rng, func(s *Set) bool { return s.canStart(shape.Hidden.Units()) })
+}
+
+// Split returns the clusters of a model's samples, or nil. They may lie a little closer
+// than those of [Find].
+func Split(m *core.Model, samples mat.Matrix, rng *rand.Rand) *Set {
+	return find(m, samples, nil, leastSeparation-1, maxCells, rng, func(*Set) bool { return true })
+}
+
+func find(shape *core.Model, data mat.Matrix, weights []float64, least float64, most int, rng *rand.Rand, usable func(*Set) bool) *Set {
 	l := shape.Visible
 	n, _ := data.Dims()
 	picked := slices.DeleteFunc(rng.Perm(n), func(row int) bool { return weights != nil && weights[row] == 0 })
@@ -70,8 +80,8 @@ func Find(shape *core.Model, data mat.Matrix, weights []float64, rng *rand.Rand)
 	p.cut(min(max(p.half/cellRows, minCells), maxCells), rng)
 	for len(p.cells) > 1 {
 		a, b, separation := p.closest()
-		if separation >= leastSeparation && len(p.cells) <= shape.Hidden.Units()+1 {
-			if s := newSet(l, data, weights, picked, p.cells); s.canStart(shape.Hidden.Units()) {
+		if separation >= least && len(p.cells) <= most {
+			if s := newSet(l, data, weights, picked, p.cells); usable(s) {
 				return s
 			}
 		}
@@ -145,3 +155,13 @@ func (s *Set) varianceWithin(unit int) (variance float64) {
 
 // States returns the rows of the sample.
 func (s *Set) States() mat.Matrix { return s.states }
+
+// BaseRate returns the biases of independent units with the means of cluster k.
+func (s *Set) BaseRate(k int) []float64 { return s.layer.BaseRates(s.means[k], len(s.Members[k])) }
+
+// Of returns the cluster whose mean is closest to a state.
+func (s *Set) Of(state []float64) int {
+	activities := make([]float64, s.layer.Units())
+	s.layer.Activities(activities, state)
+	return s.nearest(activities)
+}

@@ -33,8 +33,8 @@ func (a *Annealer) Sample(ctx context.Context, n int, start mat.Matrix) (*mat.De
 	if err != nil {
 		return nil, err
 	}
-	cause, err := a.settle(ctx, chains, logWeights)
-	visible := chains.Visible.Matrix().Slice(0, n, 0, a.Model.Visible.Variables).(*mat.Dense)
+	visible := mat.NewDense(n, a.Model.Visible.Variables, nil)
+	cause, err := a.settle(ctx, visible, chains, logWeights)
 	if cause == "" || err != nil {
 		return visible, err
 	}
@@ -68,7 +68,14 @@ func (a *Annealer) startChains(ctx context.Context, n int, start mat.Matrix) (*g
 }
 
 // settle sweeps chains at β = 1 until they pass the checks, or returns the last failure.
-func (a *Annealer) settle(ctx context.Context, chains *gibbs.Population, logWeights []float64) (cause string, err error) {
+// It fills visible with their states, unless it can draw cluster by cluster.
+func (a *Annealer) settle(ctx context.Context, visible *mat.Dense, chains *gibbs.Population, logWeights []float64) (cause string, err error) {
+	var drawn bool
+	defer func() {
+		if !drawn {
+			visible.Copy(chains.Visible.Matrix())
+		}
+	}()
 	logZ := a.paths[0].pilot.LogZ.Value
 	if logWeights != nil {
 		logZ = a.paths[0].pilot.LogZ0 + logspace.LogMean(logWeights).Value
@@ -76,12 +83,14 @@ func (a *Annealer) settle(ctx context.Context, chains *gibbs.Population, logWeig
 	for done, sweeps := 0, sampleSteps; sweeps <= maxSampleSweeps; done, sweeps = sweeps, 2*sweeps {
 		a.plan(sweeps - done)
 		mover, watch := NewMover(chains, a.moves), Watch{}
+		var halfway *mat.Dense
 		for ; done < sweeps; done++ {
 			if err := ctx.Err(); err != nil {
 				return "", err
 			}
 			if done == sweeps/2 {
 				watch.Mark(chains)
+				halfway = chains.Visible.Matrix()
 			}
 			mover.Step()
 			a.advance(1)
@@ -90,6 +99,13 @@ func (a *Annealer) settle(ctx context.Context, chains *gibbs.Population, logWeig
 		modes, err := a.searcher.search(ctx, chains, make([]float64, chains.Lanes), logZ, key.At(0).Rand())
 		if err != nil {
 			return "", err
+		}
+		if set := a.frozenClusters(chains, halfway); set != nil {
+			if drawn, err = a.drawByCluster(ctx, visible, set, chains, modes); drawn || err != nil {
+				return "", err
+			}
+			cause, a.moves = frozenInClusters, a.moves.with(modes, masksPerSearch)
+			continue
 		}
 		now := takeSnapshot(chains)
 		trapped, err := a.searcher.trapped(ctx, chains.Machine, a.moves, modes, sweeps/4, key.At(1))
