@@ -107,12 +107,18 @@ func (p passage) valueAtRhoOne() float64 {
 	return math.NaN()
 }
 
+// excess is the first mode's distance past the transition, w²/critical² − 1.
+func excess(r cascade.Record, critical float64) float64 {
+	ratio := r.SingularValues[0] / critical
+	return ratio*ratio - 1
+}
+
 // relaxationExponent is fitted outside the range in which the finite size rounds the transition.
 func (p passage) relaxationExponent(critical float64) ebm.Estimate {
 	var distances []float64
 	var times []ebm.Estimate
 	for _, r := range p.Records {
-		if distance := 1 - math.Pow(r.SingularValues[0]/critical, 2); distance*math.Sqrt(p.Size) > 2 {
+		if distance := -excess(r, critical); distance*math.Sqrt(p.Size) > 2 {
 			distances, times = append(distances, distance), append(times, r.Modes[0].RelaxationTime)
 		}
 	}
@@ -129,7 +135,7 @@ func drawScaling(runs []passage, fit *cascade.CriticalFit) {
 		scaled, time := chi, chi
 		for _, r := range p.Records {
 			w, root := r.SingularValues[0], math.Sqrt(p.Size)
-			x := root * (math.Pow(w/fit.Value.Value, 2) - 1)
+			x := root * excess(r, fit.Value.Value)
 			chi.X, chi.Y = append(chi.X, w), append(chi.Y, r.Modes[0].Chi.Value)
 			scaled.X, scaled.Y = append(scaled.X, x), append(scaled.Y, r.Modes[0].Chi.Value/root)
 			time.X, time.Y = append(time.X, w), append(time.Y, r.Modes[0].RelaxationTime.Value)

@@ -98,7 +98,7 @@ func TestFitCriticalFindsTheValueOfASolvableModel(t *testing.T) {
 		for _, n := range []int{400, 800, 1600} {
 			p := cascade.Passage{Size: float64(n)}
 			for share := 0.7; share < 1.01; share += 0.05 {
-				exact := must(cascade.CurieWeiss{N: n, Beta: math.Pow(share*last/4, 2)}.Exact())
+				exact := must(cascade.CurieWeiss{N: n, Beta: share * share * last * last / 16}.Exact())
 				p.Records = append(p.Records, cascade.Record{SingularValues: []float64{share * last}, Modes: []cascade.Fluctuation{{Chi: ebm.Estimate{Value: exact.Chi}}}})
 			}
 			passages = append(passages, p)
