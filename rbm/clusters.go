@@ -2,6 +2,7 @@ package rbm
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -108,16 +109,20 @@ func (j *jumpSampler) prepare(t *Trainer) (int, error) {
 // balance returns m, a model of this run, with the data's shares of the clusters. It goes by
 // samples, as the trainer's chains have not crossed often enough to set them.
 func (t *Trainer) balance(ctx context.Context, m *Model) (*Model, error) {
-	const enoughCrossing, passes, draws, tolerance = 0.03, 3, 2000, 0.03
+	const enoughCrossing, passes, draws, tolerance = 0.03, 4, 2000, 0.03
 	if j, ok := t.sampler.(*jumpSampler); !ok || j.crossing > enoughCrossing || t.settings.holdsParameters() {
 		return m, nil
 	}
+	best, least := m, math.Inf(1)
 	for pass := range uint64(passes) {
 		samples, err := m.Sample(ctx, SampleSettings{Chains: draws, Seed: t.settings.Seed + pass, Workers: t.settings.Workers})
 		if err != nil {
-			return m, unlessRefused(err) // The user's own call of Sample will meet that refusal.
+			return best, unlessRefused(err)
 		}
 		variation, tilt := t.clusters.Tilt(t.frame.Data(samples.Visible))
+		if variation < least {
+			best, least = m, variation
+		}
 		if variation < tolerance {
 			break
 		}
@@ -135,10 +140,10 @@ func (t *Trainer) balance(ctx context.Context, m *Model) (*Model, error) {
 		}
 		// A small change is predicted well enough to need no check.
 		if m = newModel(inside); variation < 3*tolerance {
-			break
+			return m, nil
 		}
 	}
-	return m, nil
+	return best, nil
 }
 
 // The clusters keep the shares that they have when the rate reaches 0, and with many hidden

@@ -15,11 +15,13 @@ import (
 // atSeveralSizes returns the data of -data, from the smallest version to the largest.
 func atSeveralSizes() (versions []mat.Matrix) {
 	images, _ := mnist.Sample()
-	if info, err := os.Stat(*dataName); err == nil && info.IsDir() {
+	if *dataName != "mnist" {
+		info, err := os.Stat(*dataName)
+		if err != nil || !info.IsDir() {
+			return halvings(readBits(*dataName))
+		}
 		images, _, err = mnist.Load(*dataName)
 		check(err)
-	} else if *dataName != "mnist" {
-		return halvings(readBits(*dataName))
 	}
 	for _, side := range size([]int{14, 20, 28, 40, 56}, []int{10, 14, 20}) {
 		versions = append(versions, resized(images.Images, side))

@@ -34,11 +34,11 @@ const (
 //     but at most 5 times as many as the first mode needs;
 //   - a check Every 10 updates.
 //
-// The scales of continuous units are held fixed.
+// The scales of continuous units are held fixed. RowWeights and AllowMissing are refused.
 func Prepare(data mat.Matrix, s rbm.TrainSettings, watch MonitorSettings) (rbm.TrainSettings, *Monitor, error) {
 	watch.Every, watch.Seed, watch.Workers = cmp.Or(watch.Every, 10), cmp.Or(watch.Seed, s.Seed), cmp.Or(watch.Workers, s.Workers)
 	monitor, err := NewMonitor(data, watch)
-	if err != nil {
+	if err := cmp.Or(err, wrap(checkPreparable(s))); err != nil {
 		return s, nil, err
 	}
 	s.BatchSize, s.CenterRate, s.DropLast, s.FixedScales = cmp.Or(s.BatchSize, 250), cmp.Or(s.CenterRate, 1), true, true
@@ -59,6 +59,23 @@ func Prepare(data mat.Matrix, s rbm.TrainSettings, watch MonitorSettings) (rbm.T
 	}
 	s.Hooks = append(slices.Clone(s.Hooks), monitor)
 	return s, monitor, nil
+}
+
+// checkPreparable refuses settings under which the growth of the modes is not known.
+func checkPreparable(s rbm.TrainSettings) error {
+	plain := s.Optimizer == nil || s.Optimizer == optim.Optimizer(optim.SGD{})
+	constant := s.Rate == nil || s.Rate(0, 2) == s.Rate(1, 2)
+	switch {
+	case s.RowWeights != nil:
+		return errors.New("the monitor counts all rows alike; draw rows in proportion to RowWeights, and leave that nil")
+	case s.AllowMissing:
+		return errors.New("the monitor needs whole rows; fill in the gaps or drop their rows, and leave AllowMissing off")
+	case s.BatchSize == 1:
+		return errors.New("a batch of one row is its own mean, and teaches nothing; raise BatchSize")
+	case !plain && s.Rate == nil, (!plain || !constant) && s.Epochs == 0 && s.Updates == 0:
+		return errors.New("the rate and the length can be chosen only for plain SGD at a constant rate; set both Rate and Updates")
+	}
+	return nil
 }
 
 // shrunkenStart is the trainer's own start with smaller weights. The hidden biases keep the

@@ -62,6 +62,21 @@ func TestPrepareShowsTheCascadeForEveryKindOfUnit(t *testing.T) {
 	}
 }
 
+func TestPrepareRefusesWhatItCannotPace(t *testing.T) {
+	for want, s := range map[string]rbm.TrainSettings{
+		"counts all rows alike": {RowWeights: constant(1000, 1)},
+		"needs whole rows":      {AllowMissing: true},
+		"raise BatchSize":       {BatchSize: 1},
+		"only for plain SGD":    {Optimizer: optim.Adam{}},
+		"set both Rate":         {Rate: optim.Linear(0, 0.05)},
+	} {
+		_, _, err := cascade.Prepare(twoFactors(asBit), s, cascade.MonitorSettings{})
+		assert.ErrorContains(t, err, want)
+	}
+	_, _, err := cascade.Prepare(twoFactors(asBit), rbm.TrainSettings{Optimizer: optim.Adam{}, Rate: optim.Linear(0, 0.05), Updates: 10}, cascade.MonitorSettings{})
+	assert.NoError(t, err)
+}
+
 func TestTheDefaultMonitorDatesAnEarlyTransition(t *testing.T) {
 	data, s := twoFactors(asBit), rbm.TrainSettings{Hidden: 16, Updates: 100, Method: rbm.PCD{}}
 	_, exact := watch(t, data, s, cascade.MonitorSettings{Every: 1, NoChains: true})

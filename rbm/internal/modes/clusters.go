@@ -78,7 +78,7 @@ func (a *Annealer) drawByCluster(ctx context.Context, visible *mat.Dense, set *c
 	for k := range paths {
 		var err error
 		// With more draws, the shares must be more exact.
-		if paths[k], err = a.pathTo(ctx, set, k, min(max(clusterChains, n/4), 1024)); paths[k] == nil {
+		if paths[k], err = a.pathTo(ctx, set, k, min(max(clusterChains, n/4), 16_384)); paths[k] == nil {
 			return false, err
 		}
 		shares[k] = paths[k].logZ
@@ -95,6 +95,7 @@ func (a *Annealer) drawByCluster(ctx context.Context, visible *mat.Dense, set *c
 			if err != nil {
 				return false, err
 			}
+			p.largest = min(max(p.largest, floats.Max(logWeights)), p.logZ+largestWeight)
 			for lane, logWeight := range logWeights {
 				if len(open) > 0 && rng.Float64() < math.Exp(logWeight-p.largest) {
 					visible.SetRow(open[0], ends.RawRowView(lane))

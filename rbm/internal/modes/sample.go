@@ -22,6 +22,8 @@ const (
 	sampleSteps, maxSampleSweeps = 1000, 4000
 	// minSampleChains are run however few are wanted, for the sake of the checks.
 	minSampleChains = 128
+	// A log weight is cut at largestWeight above the mean, or a rare one could stall the draws.
+	largestWeight = 4
 )
 
 // Sample returns n independent draws of the visible variables. The chains start from the
@@ -137,8 +139,7 @@ func (a *Annealer) drawByRejection(ctx context.Context, visible *mat.Dense) erro
 		if err != nil {
 			return err
 		}
-		// A rare weight of over 50 times the mean is cut, or it could stall the draws.
-		largest = min(max(largest, floats.Max(r.LogWeights)), mean+4)
+		largest = min(max(largest, floats.Max(r.LogWeights)), mean+largestWeight)
 		rng := s.key.At(0).Rand()
 		for lane, logWeight := range r.LogWeights {
 			if done < n && rng.Float64() < math.Exp(logWeight-largest) {
