@@ -2,7 +2,6 @@ package rbm
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -12,6 +11,7 @@ import (
 	"github.com/boltzmann/boltzmann/internal/tensorfile"
 	"github.com/boltzmann/boltzmann/rbm/internal/cluster"
 	"github.com/boltzmann/boltzmann/rbm/internal/core"
+	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
 	"github.com/boltzmann/boltzmann/rbm/internal/learn"
 	"github.com/boltzmann/boltzmann/rbm/internal/modes"
 )
@@ -106,44 +106,34 @@ func (j *jumpSampler) prepare(t *Trainer) (int, error) {
 	return t.sweeps, nil
 }
 
-// balance returns m, a model of this run, with the data's shares of the clusters. It goes by
-// samples, as the trainer's chains have not crossed often enough to set them.
+// balance returns m, a model of this run, with the data's shares of the clusters, if the
+// chains have not crossed often enough to set them. The run cannot go on afterwards.
 func (t *Trainer) balance(ctx context.Context, m *Model) (*Model, error) {
-	const enoughCrossing, passes, draws, tolerance = 0.03, 4, 2000, 0.03
+	const enoughCrossing = 0.03
 	if j, ok := t.sampler.(*jumpSampler); !ok || j.crossing > enoughCrossing || t.settings.holdsParameters() {
 		return m, nil
 	}
-	best, least := m, math.Inf(1)
-	for pass := range uint64(passes) {
-		samples, err := m.Sample(ctx, SampleSettings{Chains: draws, Seed: t.settings.Seed + pass, Workers: t.settings.Workers})
-		if err != nil {
-			return best, unlessRefused(err)
-		}
-		variation, tilt := t.clusters.Tilt(t.frame.Data(samples.Visible))
-		if variation < least {
-			best, least = m, variation
-		}
-		if variation < tolerance {
-			break
-		}
-		inside, err := t.frame.Enter(m.core)
-		if err != nil {
-			return m, wrap(err)
-		}
-		visible, hidden, w := inside.Clone()
-		floats.Add(visible.Bias, tilt)
-		if inside, err = inside.Derive(visible, hidden, w); err == nil {
-			inside, err = t.frame.Leave(inside)
-		}
-		if err != nil {
-			return m, wrap(err)
-		}
-		// A small change is predicted well enough to need no check.
-		if m = newModel(inside); variation < 3*tolerance {
-			return m, nil
-		}
+	inside, err := t.frame.Enter(m.core)
+	if err != nil {
+		return m, wrap(err)
 	}
-	return best, nil
+	packed, err := gibbs.Pack(inside, nil)
+	if err != nil {
+		return m, wrap(err)
+	}
+	samples, logWeights, err := modes.WeighClusters(ctx, modes.Problem{Model: inside, Packed: packed, Seed: t.settings.Seed, Workers: t.settings.Workers}, t.clusters)
+	if samples == nil {
+		return m, err
+	}
+	visible, hidden, w := inside.Clone()
+	floats.Add(visible.Bias, t.clusters.Tilt(samples, logWeights))
+	if inside, err = inside.Derive(visible, hidden, w); err == nil {
+		inside, err = t.frame.Leave(inside)
+	}
+	if err != nil {
+		return m, wrap(err)
+	}
+	return newModel(inside), nil
 }
 
 // The clusters keep the shares that they have when the rate reaches 0, and with many hidden

@@ -95,8 +95,7 @@ func TestClustersOfFewRowsAreNotOverfitted(t *testing.T) {
 }
 
 func TestBalanceRestoresTheShares(t *testing.T) {
-	points := scattered(10, threeShares, func(rng *rand.Rand) float64 { return 500 + 30*rng.NormFloat64() }, func(x float64, rng *rand.Rand) float64 { return x + 10*rng.NormFloat64() })
-	for kind, c := range map[Kind]clusters{Binary: scatteredOver(threeShares, 0, 1), Gaussian: points} {
+	for kind, c := range map[Kind]clusters{Binary: scatteredOver(threeShares, 0, 1), Spin: scatteredOver(threeShares, -1, 1)} {
 		trainer := must(NewTrainer(c.data, TrainSettings{VisibleKind: kind, Hidden: 3}))
 		m := trainer.Model()
 		hidden := m.Hidden()

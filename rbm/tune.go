@@ -63,7 +63,7 @@ var penaltyMoves = []float64{0.4, 1, 1.6}
 // 0. A round starts from the best model so far, and is longer than the last if that
 // made progress. The search ends when progress stops, or at s.MaxUpdates. A last
 // round at a third of the rate trains on all of data. If the data have clusters between which
-// the chains seldom jumped, Tune then samples the model and corrects their shares.
+// the chains seldom jumped, Tune then finds their shares by annealing, and corrects them.
 //
 // Tune also chooses these settings, unless you do:
 //

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -11,12 +10,12 @@ import (
 	"github.com/boltzmann/boltzmann/internal/rows"
 )
 
-// Tilt compares the clusters' shares in samples of a model with those in the data. It
-// returns their total variation, and what to add to the visible biases to remove it.
+// Tilt compares the clusters' shares in weighted samples of a model with those in the
+// data. It returns what to add to the visible biases to make them agree.
 //
 // The change lies along the lines between the clusters. These are long beside the
 // clusters' widths, so it moves their shares and leaves their shapes almost alone.
-func (s *Set) Tilt(samples mat.Matrix) (variation float64, bias []float64) {
+func (s *Set) Tilt(samples mat.Matrix, logWeights []float64) (bias []float64) {
 	n, _ := samples.Dims()
 	k, width := len(s.means), s.layer.Units()
 	activities, x := mat.NewDense(n, width, nil), make([]float64, s.layer.Variables)
@@ -33,36 +32,31 @@ func (s *Set) Tilt(samples mat.Matrix) (variation float64, bias []float64) {
 	for c, mean := range s.means[1:] {
 		floats.Div(floats.SubTo(lines.RawRowView(c), mean, s.means[0]), s.pooled)
 	}
+	bias = make([]float64, width)
 	var svd mat.SVD
 	if !svd.Factorize(lines, mat.SVDThin) {
-		return 0, nil
+		return bias
 	}
 
 	// Weighting the samples predicts the shares after a change, which corrects the change.
 	const steps = 8
-	bias = make([]float64, width)
-	var logWeights, step mat.VecDense
-	for done := range steps {
-		logWeights.MulVec(activities, mat.NewVecDense(width, bias))
+	var tilted, step mat.VecDense
+	for range steps {
+		tilted.MulVec(activities, mat.NewVecDense(width, bias))
+		floats.Add(tilted.RawVector().Data, logWeights)
 		got := make([]float64, k)
-		for i, weight := range logspace.Normalize(make([]float64, n), logWeights.RawVector().Data) {
+		for i, weight := range logspace.Normalize(make([]float64, n), tilted.RawVector().Data) {
 			got[nearest[i]] += weight
-		}
-		if done == 0 {
-			variation = floats.Distance(got, want, 1) / 2
 		}
 		gaps := make([]float64, k)
 		for c := range gaps {
-			gaps[c] = math.Log((want[c] + 1/float64(n)) / (got[c] + 1/float64(n)))
+			gaps[c] = math.Log(max(want[c], 1e-4) / max(got[c], 1e-12))
 		}
 		floats.AddConst(-gaps[0], gaps)
 		svd.SolveVecTo(&step, mat.NewVecDense(k-1, gaps[1:]), max(svd.Rank(1e-3), 1))
 		floats.Add(bias, floats.DivTo(make([]float64, width), step.RawVector().Data, s.pooled))
-		if slices.Contains(got, 0) {
-			break // Only new samples can tell what that step has done.
-		}
 	}
-	return variation, bias
+	return bias
 }
 
 // nearest returns the cluster whose mean is closest to the activities.

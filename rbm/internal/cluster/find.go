@@ -165,3 +165,22 @@ func (s *Set) Of(state []float64) int {
 	s.layer.Activities(activities, state)
 	return s.nearest(activities)
 }
+
+// Join merges cluster b into cluster a. Those after b move down by one.
+func (s *Set) Join(a, b int) {
+	total := s.shares[a] + s.shares[b]
+	floats.Scale(s.shares[a]/total, s.means[a])
+	floats.AddScaled(s.means[a], s.shares[b]/total, s.means[b])
+	s.Members[a], s.shares[a] = append(s.Members[a], s.Members[b]...), total
+	s.Members, s.shares, s.means = slices.Delete(s.Members, b, b+1), slices.Delete(s.shares, b, b+1), slices.Delete(s.means, b, b+1)
+}
+
+// StatesOf returns up to so many random rows of the sample that lie in cluster k.
+func (s *Set) StatesOf(k, most int) *mat.Dense {
+	members := slices.Sorted(slices.Values(s.Members[k]))
+	states := mat.NewDense(min(len(members), most), s.layer.Variables, nil)
+	for i := range states.RawMatrix().Rows {
+		states.SetRow(i, s.states.RawRowView(members[i]))
+	}
+	return states
+}

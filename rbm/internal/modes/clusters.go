@@ -8,9 +8,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/boltzmann/boltzmann/ebm"
 	"github.com/boltzmann/boltzmann/internal/logspace"
 	"github.com/boltzmann/boltzmann/rbm/internal/cluster"
 	"github.com/boltzmann/boltzmann/rbm/internal/gibbs"
+	"github.com/boltzmann/boltzmann/tempering"
 )
 
 // Annealing from one base rate splits the chains between distant clusters at a sudden
@@ -28,6 +30,9 @@ type clusterPath struct {
 	ladder *gibbs.Path
 	// logZ is the cluster's part of Z, and largest the largest log weight so far.
 	logZ, largest float64
+	// ends and logWeights are those of the run that gave logZ.
+	ends       *mat.Dense
+	logWeights []float64
 }
 
 const frozenInClusters = "the chains cannot pass between its clusters"
@@ -70,18 +75,21 @@ func (a *Annealer) drawByCluster(ctx context.Context, visible *mat.Dense, set *c
 		}
 		return inside > chains.Lanes/20
 	})
-	if trapped, err := a.searcher.trapped(ctx, chains.Machine, a.moves, missed, sampleSteps/4, key.At(1)); trapped || err != nil {
+	if trapped, err := a.searcher.trapped(ctx, chains.Machine, nil, missed, sampleSteps/4, key.At(1)); trapped || err != nil {
 		return false, err
 	}
 	n, _ := visible.Dims()
-	paths, shares := make([]*clusterPath, len(set.Members)), make([]float64, len(set.Members))
-	for k := range paths {
-		var err error
-		// With more draws, the shares must be more exact.
-		if paths[k], err = a.pathTo(ctx, set, k, min(max(clusterChains, n/4), 16_384)); paths[k] == nil {
-			return false, err
+	paths, err := a.pathsTo(ctx, set, min(max(clusterChains, n/4), 16_384)) // more draws need more exact shares
+	if len(paths) < 2 {
+		return false, err
+	}
+	shares := make([]float64, len(paths))
+	for k, p := range paths {
+		// A cluster may hold two modes, of which annealing has reached only one. A few chains
+		// show that, where all of them would show slight differences too.
+		if shares[k] = p.logZ; Differ(a.Model, set.StatesOf(k, clusterChains), p.ends) {
+			return false, nil
 		}
-		shares[k] = paths[k].logZ
 	}
 	logspace.Normalize(shares, shares)
 	rows, rng := make([][]int, len(paths)), key.At(2).Rand()
@@ -107,28 +115,58 @@ func (a *Annealer) drawByCluster(ctx context.Context, visible *mat.Dense, set *c
 	return true, nil
 }
 
-// pathTo returns nil if the weights stay uneven.
-func (a *Annealer) pathTo(ctx context.Context, set *cluster.Set, k, chains int) (*clusterPath, error) {
-	for steps := firstClusterSteps; steps <= lastClusterSteps; steps *= 2 {
-		ladder := gibbs.NewPath(a.Model, a.Packed, set.BaseRate(k), gibbs.EvenBetas(steps))
-		_, logWeights, err := a.annealTo(ctx, set, k, ladder, chains)
-		if err != nil {
+// pathsTo returns a path to each cluster, or nil if the weights of one stay uneven. It
+// joins clusters between which plain chains turn out to pass.
+func (a *Annealer) pathsTo(ctx context.Context, set *cluster.Set, chains int) (paths []*clusterPath, err error) {
+	for steps := firstClusterSteps; len(paths) < len(set.Members); {
+		k := len(paths)
+		p := &clusterPath{ladder: gibbs.NewPath(a.Model, a.Packed, set.BaseRate(k), gibbs.EvenBetas(steps))}
+		if p.ends, p.logWeights, err = a.annealTo(ctx, set, k, p.ladder, chains); err != nil {
 			return nil, err
 		}
-		logZ := logspace.LogMean(logWeights)
-		if logZ.ESS >= float64(chains)/2 {
-			return &clusterPath{ladder, logZ.Value, floats.Max(logWeights)}, nil
-		} else if !(logZ.ESS >= float64(chains)/16) {
-			break
+		strays := make([]float64, len(set.Members))
+		for lane := range chains {
+			if other := set.Of(p.ends.RawRowView(lane)); other != k {
+				strays[other] += 1 / float64(chains)
+			}
+		}
+		switch other, logZ := floats.MaxIdx(strays), logspace.LogMean(p.logWeights); {
+		case strays[other] > 0.1:
+			set.Join(min(k, other), max(k, other))
+			paths, steps = paths[:min(k, other)], firstClusterSteps
+		case logZ.ESS >= float64(chains)/2:
+			p.logZ, p.largest = logZ.Value, floats.Max(p.logWeights)
+			paths, steps = append(paths, p), firstClusterSteps
+		case steps < lastClusterSteps && logZ.ESS >= float64(chains)/16:
+			steps *= 2
+		default:
+			return nil, nil
 		}
 	}
-	return nil, nil
+	return paths, nil
+}
+
+// WeighClusters returns weighted samples of the model from annealing to each cluster of the
+// set, which it may join. They are nil if their weights are too uneven to go by.
+func WeighClusters(ctx context.Context, p Problem, set *cluster.Set) (samples *mat.Dense, logWeights []float64, err error) {
+	const chains = 512
+	paths, err := (&Annealer{Problem: p}).pathsTo(ctx, set, chains)
+	if len(paths) < 2 {
+		return nil, nil, err
+	}
+	var values []float64
+	for _, path := range paths {
+		values, logWeights = append(values, path.ends.RawMatrix().Data...), append(logWeights, path.logWeights...)
+	}
+	return mat.NewDense(len(logWeights), p.Model.Visible.Variables, values), logWeights, nil
 }
 
 // annealTo returns the ends of a run, with log weights whose mean is cluster k's part of Z.
 func (a *Annealer) annealTo(ctx context.Context, set *cluster.Set, k int, ladder *gibbs.Path, chains int) (*mat.Dense, []float64, error) {
 	a.plan(ladder.Rungs() - 1)
-	r, err := a.newStage().anneal(ctx, ladder, chains, nil)
+	// The moves are left out, as they would carry chains to other clusters.
+	s := a.newStage()
+	r, err := anneal(ctx, ladder, nil, nil, tempering.AISSettings{Chains: chains, Seed: uint64(s.key), Workers: s.workers, Observer: func(ebm.Progress) { s.advance(1) }})
 	if err != nil {
 		return nil, nil, err
 	}

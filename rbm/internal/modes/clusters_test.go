@@ -16,7 +16,7 @@ import (
 )
 
 // One hidden unit turns 40 bits from mostly off to mostly on, so its bias gives the odds of
-// the two clusters. The chains start half in each, and make no moves between modes.
+// the two clusters. The chains start half in each.
 func TestFrozenChainsAreDrawnByCluster(t *testing.T) {
 	const bits, draws = 40, 2000
 	for _, share := range []float64{0.1, 0.7} {
@@ -35,7 +35,6 @@ func TestFrozenChainsAreDrawnByCluster(t *testing.T) {
 		require.NoError(t, err)
 		annealer, err := NewAnnealer(t.Context(), Problem{Model: m, Packed: packed, BaseRate: make([]float64, bits)})
 		require.NoError(t, err)
-		annealer.moves = nil
 
 		start, rng := mat.NewDense(128, bits, nil), rand.New(rand.NewPCG(1, 1))
 		start.Apply(func(row, _ int, _ float64) float64 {
